@@ -1,0 +1,56 @@
+PYTHON ?= python3
+PREFIX ?= $(HOME)/.local
+VENV ?= .venv
+PYTEST_ARGS ?=
+
+BIN := $(abspath $(VENV))/bin
+APP := $(PREFIX)/share/git-agentwt
+CHECK_PYTHON := $(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed; name one with PYTHON=")'
+
+.PHONY: help demo test lint stress bench install uninstall clean
+
+help:
+	@echo "make demo     play the main stories on a scratch clone"
+	@echo "make test     run the tests (also: lint, stress, bench)"
+	@echo "make install  install the command and its man page under $(PREFIX)"
+
+$(VENV)/ready: setup.cfg
+	@$(CHECK_PYTHON)
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@
+
+demo: $(VENV)/ready
+	@PATH="$(BIN):$$PATH" sh docs/demo.sh
+
+test: $(VENV)/ready
+	$(BIN)/python -m pytest -q -n auto $(PYTEST_ARGS)
+
+lint: $(VENV)/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	shellcheck hooks/pre-remove hooks/post-checkout docs/demo.sh .ci/run
+	mandoc -Tlint man/git-agentwt.1
+
+stress: $(VENV)/ready
+	STRESS_CALLERS=64 STRESS_OPERATIONS=1000 $(BIN)/python -m pytest -q -s tests/safety/test_concurrency.py
+
+bench: $(VENV)/ready
+	$(BIN)/python tests/bench/bench.py $(BENCH_ARGS)
+
+install:
+	@$(CHECK_PYTHON)
+	$(PYTHON) -m venv --clear "$(APP)"
+	"$(APP)/bin/python" -m pip install --quiet --disable-pip-version-check '.[mcp]'
+	mkdir -p "$(PREFIX)/bin" "$(PREFIX)/share/man/man1"
+	ln -sf "$(APP)/bin/git-agentwt" "$(PREFIX)/bin/"
+	ln -sf "$(APP)/share/man/man1/git-agentwt.1" "$(PREFIX)/share/man/man1/"
+	@case ":$$PATH:" in *":$(PREFIX)/bin:"*) ;; *) echo 'Now add it to your PATH: export PATH="$(PREFIX)/bin:$$PATH"' ;; esac
+
+uninstall:
+	rm -rf "$(APP)"
+	rm -f "$(PREFIX)/bin/git-agentwt" "$(PREFIX)/share/man/man1/git-agentwt.1"
+
+clean:
+	rm -rf $(VENV) .tools build dist *.egg-info .hypothesis .mypy_cache .pytest_cache .ruff_cache

@@ -1,0 +1,101 @@
+"""The errors that callers see, each with a code for programs and hints for people."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+Code = Literal[
+    "bad-config",
+    "bad-name",
+    "bad-revision",
+    "cannot-confine",
+    "cannot-start",
+    "conflict",
+    "damaged",
+    "git-failed",
+    "commit-failed",
+    "internal",
+    "interrupted",
+    "io",
+    "large-file",
+    "lock-timeout",
+    "missing",
+    "name-taken",
+    "newer-format",
+    "no-attempt-succeeded",
+    "no-commit",
+    "no-target",
+    "not-a-repository",
+    "not-found",
+    "not-installed",
+    "read-only",
+    "refused",
+    "run-failed",
+    "setup-failed",
+    "test-failed",
+    "timeout",
+    "unhealthy",
+    "unsupported",
+    "usage",
+]
+
+_STATUSES: dict[Code, int] = {
+    "usage": 2,
+    "refused": 3,
+    "conflict": 4,
+    "test-failed": 4,
+    "timeout": 124,
+    "interrupted": 130,
+}
+
+
+class AgentwtError(Exception):
+    """Anything that went wrong in a way that the caller can act on."""
+
+    def __init__(self, code: Code, message: str, *hints: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.hints = hints
+        self.status = _STATUSES.get(code, 1)
+
+
+class ConflictError(AgentwtError):
+    """Changes that cannot be combined."""
+
+    def __init__(self, message: str, paths: Sequence[str], *hints: str) -> None:
+        super().__init__("conflict", message, *hints)
+        self.paths = tuple(paths)
+
+
+def explain(error: Exception) -> AgentwtError:
+    """The operating system's errors in our terms."""
+    if isinstance(error, AgentwtError):
+        return error
+    if isinstance(error, OSError):
+        where = f": {error.filename}" if error.filename else ""
+        return AgentwtError("io", f"{error.strerror or error}{where}")
+    return AgentwtError("internal", f"{type(error).__name__}: {error}", "this is a bug in git agentwt")
+
+
+def shell(*words: object) -> str:
+    """A command line that can be pasted. Unlike shlex, it leaves names in other scripts unquoted."""
+    return " ".join(
+        word if re.fullmatch(r"[\w@%+=:,./-]+", word) else "'" + word.replace("'", "'\\''") + "'"
+        for word in map(str, words)
+    )
+
+
+def ours(*words: object) -> str:
+    return shell("git", "agentwt", *words)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def some(items: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]).replace("\n", "\\n") + more

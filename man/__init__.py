@@ -1,0 +1,1 @@
+"""The man page, shipped as package data."""
