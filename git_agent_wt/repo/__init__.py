@@ -1,0 +1,1 @@
+"""Git, locks, settings and stored state: the bottom layer."""

@@ -1,0 +1,149 @@
+"""Settings, which are plain git config. Each is checked when it is used, so a bad one stops only what
+depends on it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from pathlib import PurePosixPath
+from typing import Generic, TypeVar
+
+from git_agent_wt.errors import AgentwtError, shell
+
+T = TypeVar("T")
+DAY = 86400
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
+
+
+def duration(text: str) -> float:
+    if not (match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?|\.\d+)([smhdw]?)", text.strip())):
+        raise ValueError("a time such as 90s, 10m, 2h or 7d")
+    return float(match[1]) * _SECONDS[match[2]]
+
+
+def inner_path(text: str) -> str:
+    path = PurePosixPath(text)
+    if not path.parts or path.is_absolute() or "\n" in text or {"..", ".git"} & set(path.parts):
+        raise ValueError("a relative path inside the project")
+    return str(path)
+
+
+def boolean(text: str) -> bool:
+    if text.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0", ""):
+        raise ValueError("true or false")
+    return text.lower() in ("true", "yes", "on", "1")
+
+
+def _interval(text: str) -> float | None:
+    try:
+        return None if text == "never" else duration(text)
+    except ValueError as error:
+        raise ValueError(f"{error}, or never") from None
+
+
+def _days(text: str) -> float:
+    if not re.fullmatch(r"\d{1,5}(\.\d+)?", text):
+        raise ValueError("a number of days")
+    return float(text)
+
+
+def _size(text: str) -> int:
+    if not (match := re.fullmatch(r"(\d+)([kmg]?)", text.lower())):
+        raise ValueError("a size such as 500k, 100m or 2g")
+    return int(match[1]) << 10 * ("", "k", "m", "g").index(match[2])
+
+
+def _between(least: int, most: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or not least <= int(text) <= most:
+            raise ValueError(f"a whole number from {least} to {most}")
+        return int(text)
+
+    return parse
+
+
+def _on_failure(text: str) -> str:
+    if text not in ("clean", "keep"):
+        raise ValueError("clean or keep")
+    return text
+
+
+def _branch_prefix(text: str) -> str:
+    from git_agent_wt.repo.names import ref_problem
+
+    if ref_problem(f"{text}x"):
+        raise ValueError("the start of a branch name")
+    return text
+
+
+class Setting(Generic[T]):
+    def __init__(self, key: str, parse: Callable[[str], T], default: str) -> None:
+        self.key, self.parse, self.default = f"agentwt.{key}", parse, default
+
+    def __get__(self, config: Config, owner: type) -> T:
+        value = config.get(self.key)
+        return self.checked(self.default if value is None else value)
+
+    def checked(self, value: str) -> T:
+        try:
+            return self.parse(value)
+        except ValueError as error:
+            raise AgentwtError(
+                "bad-config",
+                f"{self.key} is '{value}', but must be {error}",
+                f"see where it is set: {shell('git', 'config', '--show-origin', '--get-all', self.key)}",
+            ) from None
+
+
+class ListSetting:
+    """A key that may be given many times. As in git, an empty value forgets the earlier ones."""
+
+    def __init__(self, key: str, parse: Callable[[str], str] = str) -> None:
+        self.each = Setting(key, parse, "")
+        self.key = self.each.key
+
+    def __get__(self, config: Config, owner: type) -> tuple[str, ...]:
+        values: list[str] = []
+        for value in config.values.get(self.key.lower(), ()):
+            values = [*values, self.each.checked(value)] if value else []
+        return tuple(values)
+
+
+class Config:
+    root = Setting("root", str, "")
+    branch_prefix = Setting("branchPrefix", _branch_prefix, "worktree-")
+    base = Setting("base", str, "")
+    on_failure = Setting("onFailure", _on_failure, "clean")
+    setup = ListSetting("setup")
+    teardown = ListSetting("teardown")
+    test = Setting("test", str, "")
+    link = ListSetting("link", inner_path)
+    sparse = ListSetting("sparse", inner_path)
+    submodules = Setting("submodules", boolean, "true")
+    port_base = Setting("portBase", _between(1024, 65526), "20000")
+    disposable = ListSetting("disposable")
+    trash_days = Setting("trashDays", _days, "14")
+    idle_days = Setting("idleDays", _days, "7")
+    gc_interval = Setting("gcInterval", _interval, "10m")
+    lock_timeout = Setting("lockTimeout", duration, "2m")
+    pool_size = Setting("poolSize", _between(0, 64), "0")
+    max_file_size = Setting("maxFileSize", _size, "100m")
+
+    def __init__(self, listing: Iterable[str]) -> None:
+        """From the fields of `git config --list -z`."""
+        self.values: dict[str, list[str]] = {}
+        for field in listing:
+            key, has_value, value = field.partition("\n")
+            self.values.setdefault(key, []).append(value if has_value else "true")
+
+    def get(self, key: str) -> str | None:
+        values = self.values.get(key) or self.values.get(key.lower())
+        return values[-1] if values else None
+
+    def is_on(self, key: str) -> bool:
+        return (self.get(key) or "").lower() in ("true", "yes", "on", "1")
+
+
+def settings() -> dict[str, str]:
+    """Each setting's key, with its attribute of Config."""
+    return {each.key: name for name, each in vars(Config).items() if isinstance(each, Setting | ListSetting)}

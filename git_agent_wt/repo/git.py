@@ -1,0 +1,231 @@
+"""Calls to real git. The only importer of sh."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import IO, Any, NamedTuple, TypedDict, Unpack
+
+import sh
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.repo import locks
+
+# `git rev-parse --local-env-vars` without the harmless `-c` ones, plus those that change what a
+# pathspec, a diff or a ref means.
+_REPOSITORY_VARIABLES = frozenset(
+    f"GIT_{name}"
+    for name in (
+        *("ALTERNATE_OBJECT_DIRECTORIES", "COMMON_DIR", "CONFIG", "DIR", "GRAFT_FILE", "IMPLICIT_WORK_TREE"),
+        *("INDEX_FILE", "INTERNAL_SUPER_PREFIX", "NO_REPLACE_OBJECTS", "OBJECT_DIRECTORY", "PREFIX"),
+        *("QUARANTINE_PATH", "REPLACE_REF_BASE", "SHALLOW_FILE", "WORK_TREE", "NAMESPACE", "DIFF_OPTS"),
+        *("GLOB_PATHSPECS", "ICASE_PATHSPECS", "LITERAL_PATHSPECS", "NOGLOB_PATHSPECS"),
+    )
+)
+# Other people's git does not take our locks: these failures pass once it has finished.
+_TRANSIENT = re.compile(
+    r"\.lock': File exists|could not lock config|commondir|Invalid path|cannot lock references"
+    r"|(could not create directory of|could not open|failed to read) '?\S*worktrees/"
+)
+_RETRY_SECONDS = 5.0
+_NO_IDENTITY = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "git agentwt"), ("EMAIL", "agentwt@localhost"))
+}
+# On Python 3.12+, once filelock is imported, forks that overlap raise RuntimeError.
+SPAWNING = threading.Lock()
+
+
+class GitError(AgentwtError):
+    def __init__(self, command: str, stderr: str) -> None:
+        super().__init__("git-failed", f"git {command} failed: {stderr.strip()}")
+        self.stderr = stderr
+
+
+class Options(TypedDict, total=False):
+    input: bytes
+    ok: tuple[int, ...] | None
+    """The exit statuses that are no failure. With None, all of them, and nothing is retried."""
+    whole: bool
+    """Runs git in a session of its own, where a signal to our process group cannot cut it short."""
+    stdout: IO[Any]
+    stderr: IO[Any]
+
+
+class Result(NamedTuple):
+    status: int
+    raw: bytes
+    stderr: str
+
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.raw).removesuffix("\n")
+
+    @property
+    def lines(self) -> list[str]:
+        return self.text.split("\n") if self.raw else []
+
+    @property
+    def fields(self) -> list[str]:
+        """The output of a `-z` command."""
+        return os.fsdecode(self.raw).split("\0")[:-1]
+
+
+class Object(NamedTuple):
+    id: str
+    type: str
+
+
+def clean_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+
+
+def nul_joined(paths: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{path}\0" for path in paths))
+
+
+def line_joined(lines: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{line}\n" for line in lines))
+
+
+class Git(NamedTuple):
+    """Git, bound to a place. Naming the git dir outright means that a worktree which has lost its
+    `.git` file can never be answered for by the checkout around it."""
+
+    prefix: tuple[str, ...]
+    env: Mapping[str, str]
+
+    @classmethod
+    def at(cls, cwd: Path, git_dir: Path | None = None, work_tree: Path | None = None) -> Git:
+        prefix = ["-C", str(cwd)]
+        prefix += [f"--git-dir={git_dir}"] if git_dir else []
+        prefix += [f"--work-tree={work_tree}"] if work_tree else []
+        return cls(tuple(prefix), {})
+
+    def with_config(self, *settings: str) -> Git:
+        return Git((*self.prefix, *(word for each in settings for word in ("-c", each))), self.env)
+
+    def with_env(self, **variables: str) -> Git:
+        return Git(self.prefix, {**self.env, **variables})
+
+    def with_index(self, index: Path) -> Git:
+        private = self.with_config("core.splitIndex=false", "core.fsmonitor=", "core.ignoreStat=false")
+        return private.with_env(GIT_INDEX_FILE=str(index))
+
+    def start(self, *args: str | Path, **options: Unpack[Options]) -> Call:
+        """Starts git and returns, so that independent calls run side by side."""
+        return Call(self, [str(arg) for arg in args], options)
+
+    def __call__(self, *args: str | Path, **options: Unpack[Options]) -> Result:
+        return self.start(*args, **options).wait()
+
+    def objects(self, names: Iterable[str]) -> dict[str, Object]:
+        """Looks up many revisions in one call, leaving out those that do not exist."""
+        asked = list(dict.fromkeys(names))
+        found = self("cat-file", "--batch-check=%(objectname) %(objecttype)", input=line_joined(asked))
+        answers = (Object(*line.rsplit(" ", 1)) for line in found.lines)
+        return {
+            name: answer
+            for name, answer in zip(asked, answers, strict=True)
+            if answer.type in ("commit", "tree", "blob", "tag")
+        }
+
+    def ids(self, *names: str) -> dict[str, str]:
+        return {name: found.id for name, found in self.objects(names).items()}
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return older == newer or self("merge-base", "--is-ancestor", older, newer, ok=(0, 1)).status == 0
+
+    def update_refs(self, reason: str, *instructions: str) -> None:
+        arguments = ("update-ref", "--no-deref", "-m", f"agentwt: {reason}", "--stdin")
+        self(*arguments, input=line_joined(instructions), whole=True)
+
+    def private_commit(self, tree: str, parents: Iterable[str], message: str) -> str:
+        """A commit for our own bookkeeping, which needs no identity and no signing key."""
+        flags = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
+        return self.with_env(**_NO_IDENTITY)("commit-tree", "--no-gpg-sign", *flags, "-m", message, tree).text
+
+
+class Call:
+    """One running git. Its streams are anonymous files, not pipes: sh reads those slowly, and stalls
+    for seconds on one that a hook's daemon keeps open."""
+
+    def __init__(self, git: Git, args: list[str], options: Options) -> None:
+        self._git, self._args, self._options = git, args, options
+        self._spawn()
+
+    def _spawn(self) -> None:
+        options = self._options
+        self._stdout, self._stderr = _anonymous_file(), _anonymous_file()
+        # sh encodes arguments strictly; Latin-1 carries any bytes through.
+        argv = [os.fsencode(arg).decode("latin-1") for arg in (*self._git.prefix, *self._args)]
+        with _anonymous_file() as stdin, SPAWNING:
+            stdin.write(options.get("input", b""))
+            stdin.seek(0)
+            self._process = _command(os.environ.get("PATH"))(
+                *argv,
+                _in=stdin,
+                _out=options.get("stdout", self._stdout),
+                _err=options.get("stderr", self._stderr),
+                _env={**clean_environment(), "LANGUAGE": "en", **self._git.env},
+                _encoding="latin-1",
+                _pass_fds=set(locks.held_descriptors()),
+                _new_session=options.get("whole", False),
+                _bg=True,
+                _bg_exc=False,
+                _tty_out=False,
+                _return_cmd=True,
+            ).process
+
+    def _finish(self) -> Result:
+        with self._stdout, self._stderr:
+            try:
+                status = self._process.wait()
+            except KeyboardInterrupt:
+                # Whoever cleans up after the interruption must not race with this git.
+                with suppress(OSError):
+                    if not self._options.get("whole") and self._process.exit_code is None:
+                        self._process.terminate()
+                    self._process.wait()
+                raise
+            self._stdout.seek(0)
+            self._stderr.seek(0)
+            return Result(status, self._stdout.read(), os.fsdecode(self._stderr.read()))
+
+    def wait(self) -> Result:
+        ok = self._options.get("ok", (0,))
+        waited, pause = 0.0, 0.02
+        while True:
+            result = self._finish()
+            if ok is None or result.status in ok:
+                return result
+            if waited > _RETRY_SECONDS or not _TRANSIENT.search(result.stderr):
+                raise GitError(self._args[0], result.stderr or f"exit status {result.status}")
+            time.sleep(pause)
+            # Git has itself waited a second for this one.
+            waited += pause + ("packed-refs.lock" in result.stderr)
+            pause = min(pause * 2, 0.5)
+            self._spawn()
+
+
+def _anonymous_file() -> IO[bytes]:
+    if hasattr(os, "memfd_create"):  # works on a full or read-only disk too
+        return open(os.memfd_create("git"), "w+b")
+    return tempfile.TemporaryFile()
+
+
+@cache
+def _command(search_path: str | None) -> Any:
+    program = shutil.which("git", path=search_path)
+    if not program:
+        raise AgentwtError("unsupported", "git was not found on PATH; git 2.38 or newer is needed")
+    return sh.Command(program)

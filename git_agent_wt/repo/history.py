@@ -1,0 +1,72 @@
+"""Where a worktree's own changes begin."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from git_agent_wt.repo import trees
+from git_agent_wt.repo.git import Git
+from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.records import Record
+
+CARRIED = "agentwt: uncommitted work, carried over"
+
+
+class Span(NamedTuple):
+    start: str
+    """The commit that the changes are measured from."""
+    commits: list[str]
+    """The worktree's own commits, oldest first."""
+
+
+def landed_tip(git: Git, record: Record) -> str | None:
+    """The tip that `merge` squashed or replayed, as long as a branch still has the result."""
+    if not record.rewritten:
+        return None
+    tip, result = record.rewritten
+    alive = len(git.ids(tip, result)) == len({tip, result})
+    return tip if alive and not git("rev-list", "-1", result, "--not", "--branches", "--remotes").raw else None
+
+
+def span(git: Git, record: Record, head: str, target: str | None) -> Span:
+    """Since the base, or after a rebase or sync since the merge base with the commit `target`."""
+    base = record.base
+    if (landed := landed_tip(git, record)) and git.is_ancestor(landed, head):
+        base = landed
+    if head == base:
+        return Span(base, [])
+    others = [base, target] if target else [base]
+    listed = git("rev-list", "--boundary", "--topo-order", "--reverse", head, "--not", *others).lines
+    commits = [line for line in listed if not line.startswith("-")]
+    if [line for line in listed if line.startswith("-")] == [f"-{base}"] or not target:
+        return Span(base, commits)
+    fork = git("merge-base", head, target, ok=(0, 1)).text
+    if not fork or git.is_ancestor(fork, base):
+        return Span(base, commits)
+    if git.is_ancestor(base, fork):
+        return Span(fork, commits)
+    # The base holds something that the target lacks. If the worktree still has that too, it began
+    # from both.
+    replayed = git("rev-list", "-F", f"--grep={CARRIED}", head, f"^{fork}").lines if record.carried else []
+    if not replayed and not git.is_ancestor(base, head):
+        return Span(fork, commits)
+    both = trees.three_way(git, git("merge-base", base, fork).text, fork, base)
+    start = git.private_commit(both.tree, [fork, base], "agentwt: start of changes")
+    return Span(start, [commit for commit in commits if commit not in replayed])
+
+
+def target_tip(git: Git, record: Record) -> str | None:
+    return git.ids(record.target_ref).get(record.target_ref) if record.target_ref else None
+
+
+def as_concluded(git: Git, head: str) -> str:
+    """A stand-in for HEAD that has the parents which a paused merge will give it."""
+    merging = git.ids("MERGE_HEAD").values()
+    return git.private_commit(f"{head}^{{tree}}", [head, *merging], "agentwt: paused merge") if merging else head
+
+
+def start_of(repo: Repo, record: Record, head: str) -> str:
+    """Where the changes in a live worktree's snapshot begin."""
+    if (record.admin(repo) / "MERGE_HEAD").exists():
+        head = as_concluded(record.admin_git(repo), head)
+    return span(repo.git, record, head, target_tip(repo.git, record)).start

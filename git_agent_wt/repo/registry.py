@@ -1,0 +1,170 @@
+"""Git's own list of worktrees: the admin folders, and the links between them and the folders."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from git_agent_wt.errors import ours, shell
+from git_agent_wt.repo import files
+from git_agent_wt.repo.git import Call, Git
+from git_agent_wt.repo.layout import Repo, linked_git_dir
+from git_agent_wt.repo.records import Record
+
+_LOCK_MARK = "managed by git agentwt"
+Link = Literal["sound", "moved", "missing", "broken", "foreign"]
+
+
+class Checkout(NamedTuple):
+    path: Path
+    branch: str | None
+
+
+def start_listing(repo: Repo) -> Call:
+    return repo.git.start("worktree", "list", "--porcelain", "-z")
+
+
+def checkouts(repo: Repo, listing: Call | None = None) -> list[Checkout]:
+    """Every checkout of the repository, ours or not. The first is the main one."""
+    found: list[Checkout] = []
+    for field in (listing or start_listing(repo)).wait().fields:
+        if field.startswith("worktree "):
+            found.append(Checkout(Path(field.removeprefix("worktree ")) if found else repo.home, None))
+        elif field.startswith("branch refs/heads/"):
+            found[-1] = found[-1]._replace(branch=field.removeprefix("branch refs/heads/"))
+    return found
+
+
+def is_being_rewritten(repo: Repo, branch: str) -> bool:
+    """A rebase or bisect detaches HEAD, but its checkout still means to come back to the branch."""
+    admins = [f"worktrees/{name}" for name in files.names_in(repo.common / "worktrees")]
+    return any(
+        files.read_line(f"{repo.common}/{admin}/{name}") in (branch, f"refs/heads/{branch}")
+        for admin in (".", *admins)
+        for name in BRANCH_NOTES
+    )
+
+
+BRANCH_NOTES = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
+
+
+def lock_reason(repo: Repo, record: Record) -> str:
+    return (
+        f"{_LOCK_MARK}: remove it with `{ours('rm', record.name)}`, "
+        f"or take it over with `{shell('git', 'worktree', 'unlock', record.folder(repo))}`"
+    )
+
+
+def foreign_lock(admin: Path) -> str | None:
+    """The reason of a `git worktree lock` that is not ours."""
+    reason = files.read_line(admin / "locked")
+    return None if reason is None or reason.startswith(_LOCK_MARK) else reason or "no reason given"
+
+
+def staging_folder(repo: Repo, record: Record) -> Path:
+    """Git names the admin folder after the folder, so a worktree is added here and then renamed."""
+    return record.folder(repo).parent / record.id
+
+
+def add(repo: Repo, record: Record) -> None:
+    """Registers an empty folder on the record's branch. The caller holds the registry lock."""
+    staging, reason = staging_folder(repo, record), lock_reason(repo, record)
+    flags = ("--quiet", "--no-checkout", "--lock", "--reason", reason)
+    repo.git("worktree", "add", *flags, "--", staging, record.branch, whole=True)
+    staging.rename(record.folder(repo))
+    link(repo, record)
+    share_keys(repo, record.admin(repo))
+
+
+def share_keys(repo: Repo, admin: Path) -> None:
+    """git-crypt looks for its key in the worktree's own git dir."""
+    if (repo.common / "git-crypt").is_dir():
+        (admin / "git-crypt").symlink_to(os.path.relpath(repo.common / "git-crypt", admin))
+
+
+def link(repo: Repo, record: Record) -> None:
+    """Points folder and admin folder at each other. `git worktree repair` would do, but in a copy of a
+    repository it rewrites the original's worktrees."""
+    folder, admin = record.folder(repo), record.admin(repo)
+    relative = repo.config.is_on("worktree.useRelativePaths") and repo.git_version >= (2, 48)
+    back = os.path.relpath(folder, admin) if relative else folder
+    files.write_atomically(admin / "gitdir", f"{back}/.git\n")
+    if files.is_folder(folder) and not (folder / ".git").is_dir() and linked_git_dir(folder) != admin:
+        files.make_writable(folder)
+        files.write_atomically(folder / ".git", f"gitdir: {os.path.relpath(admin, folder) if relative else admin}\n")
+
+
+def registered_folder(admin: Path) -> Path | None:
+    line = files.read_line(admin / "gitdir")
+    return Path(os.path.realpath(admin / os.path.dirname(line))) if line else None
+
+
+def link_state(repo: Repo, record: Record) -> Link:
+    folder, admin = record.folder(repo), record.admin(repo)
+    if not os.path.lexists(folder):
+        elsewhere = registered_folder(admin)
+        return "foreign" if elsewhere and linked_git_dir(elsewhere) == admin else "missing"
+    if not files.is_folder(folder) or not (points_at := linked_git_dir(folder)):
+        return "broken"
+    if points_at != admin and points_at.exists():
+        return "foreign"
+    if points_at.name != record.id or not admin.is_dir():
+        return "broken"
+    return "sound" if points_at == admin and registered_folder(admin) == folder.resolve() else "moved"
+
+
+def module_dirs(admin: Path) -> Iterator[Path]:
+    """The git dirs of a worktree's submodules at any depth, checked out or not."""
+    for prefix, entries in files.walk(admin / "modules"):
+        if {"HEAD", "objects"} <= {entry.name for entry in entries}:
+            yield admin / "modules" / prefix
+            entries[:] = [entry for entry in entries if entry.name == "modules"]
+
+
+def module_git(git_dir: Path) -> Git:
+    """Git dies on a `core.worktree` that is gone, unless it is given another work tree."""
+    return Git.at(git_dir, git_dir, git_dir)
+
+
+def link_submodules(repo: Repo, record: Record) -> None:
+    """Submodules spell out the way between their folder and their git dir, which a move changes."""
+    admin = record.admin(repo)
+    if not (admin / "modules").is_dir() or not files.is_folder(record.folder(repo)):
+        return
+    for prefix, entries in files.walk(record.folder(repo), on_error=lambda prefix: None):
+        folder = record.folder(repo) / prefix
+        line = files.read_line(folder / ".git") if any(entry.name == ".git" for entry in entries) else None
+        if (match := re.search(f"/{record.id}/(modules/.+)", line or "")) and (admin / match[1]).is_dir():
+            git_dir = admin / match[1]
+            files.write_atomically(folder / ".git", f"gitdir: {os.path.relpath(git_dir, folder)}\n")
+            repo.git("config", "--file", git_dir / "config", "core.worktree", os.path.relpath(folder, git_dir))
+
+
+def exclude(repo: Repo, pattern: str) -> None:
+    """Adds a line to `info/exclude`, once. The caller holds the registry lock."""
+    path = repo.common / "info" / "exclude"
+    text = path.read_bytes() if path.exists() else b""
+    if os.fsencode(pattern) not in text.splitlines():
+        path.parent.mkdir(exist_ok=True)
+        with path.open("ab") as file:
+            file.write(b"\n" * (text[-1:] not in (b"", b"\n")) + os.fsencode(pattern) + b"\n")
+
+
+def literal_pattern(path: str) -> str:
+    return "/" + re.sub(r"[\\*?\[ ]", lambda match: "\\" + match[0], path)
+
+
+def drop_empty_root(repo: Repo, record: Record) -> None:
+    """The caller holds the registry lock. A root that the user chose is theirs, and stays."""
+    if record.folder(repo).parent == repo.home / ".agentwt":
+        files.remove_if_empty(repo.home / ".agentwt")
+
+
+def unlock_all(repo: Repo) -> None:
+    with repo.lock_registry():
+        for name in files.names_in(repo.common / "worktrees"):
+            if (files.read_line(lock := repo.common / "worktrees" / name / "locked") or "").startswith(_LOCK_MARK):
+                lock.unlink()

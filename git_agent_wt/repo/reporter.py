@@ -1,0 +1,25 @@
+"""How an action says something on the way, without knowing who listens."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+Level = Literal["warning", "note", "hint", "output"]
+
+
+class Reporter:
+    """Collects warnings and drops the rest. The command line subclasses it."""
+
+    def __init__(self) -> None:
+        self.warnings: list[str] = []
+
+    def tell(self, level: Level, text: str) -> None:
+        if level == "warning":
+            self.warnings.append(text)
+
+    @contextmanager
+    def progress(self, text: str) -> Iterator[Callable[[str], None]]:
+        """Marks a step that may be slow, and yields a function that rewords it."""
+        yield lambda text: None

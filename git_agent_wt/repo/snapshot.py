@@ -1,0 +1,111 @@
+"""A checkout's files as a git tree: the one meaning of "its changes" for diffs, merges and checkpoints.
+
+It goes through git's filters and leaves out ignored files, so it is never what the trash relies on.
+The checkout's own index is left alone.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from git_agent_wt.errors import AgentwtError, ours, some
+from git_agent_wt.repo import files, placed, registry, trees
+from git_agent_wt.repo.git import Git, nul_joined
+from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.status import Reading, Status, copy_index, looking
+
+
+class Snapshot(NamedTuple):
+    head: str
+    tree: str
+    status: Status
+    too_large: list[str]
+    nested: list[str]
+    """Like the files that are too large, these repositories were left out."""
+
+
+@contextmanager
+def staged(
+    repo: Repo, folder: Path, git_dir: Path, status: Status | None = None, only: Container[str] | None = None
+) -> Iterator[tuple[Snapshot, Git]]:
+    """The snapshot, and git on a private index that holds it. `only` limits the untracked files."""
+    repo.require_writable()
+    status = status or placed.without_placed(Reading(folder, git_dir).wait(), folder, git_dir)
+    if status.unreadable:
+        raise AgentwtError("io", f"cannot read {some(status.unreadable)} in {folder}")
+    if not status.head:
+        raise AgentwtError("no-commit", f"{folder} is on a branch with no commit")
+    untracked = [path for path in status.untracked if only is None or path in only]
+    nested = [path.rstrip("/") for path in untracked if path.endswith("/")]
+    limit = repo.config.max_file_size
+    too_large = [path for path in untracked if _size(folder / path) > limit]
+    changed = [change.path for change in status.changes if change.unstaged]
+    # Git refuses to look at a file that a folder or a link has replaced, or at one behind a link.
+    gone = {path for path in changed if _is_replaced(folder, path)}
+    present = [path for path in (*changed, *untracked) if not path.endswith("/") and path not in gone]
+    with files.scratch_folder() as scratch:
+        git = copy_index(looking(Git.at(folder, git_dir, folder)), git_dir, scratch, status.flagged)
+        if gone:
+            git("update-index", "--force-remove", "-z", "--stdin", input=nul_joined(gone))
+        if present:
+            paths = nul_joined(path for path in present if path not in too_large)
+            adding = git.with_config("core.safecrlf=false")
+            adding("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=paths)
+        yield Snapshot(status.head, git("write-tree").text, status, too_large, nested), git
+
+
+def take(repo: Repo, record: Record, status: Status | None = None) -> Snapshot:
+    require_folder(repo, record)
+    with staged(repo, record.folder(repo), record.admin(repo), status) as (snapshot, _):
+        return snapshot
+
+
+def require_folder(repo: Repo, record: Record) -> None:
+    link = registry.link_state(repo, record)
+    if link == "missing":
+        message = f"the folder of worktree '{record.name}' is missing"
+        raise AgentwtError("missing", message, f"rebuild it: {ours('restore', record.name)}")
+    if link in ("broken", "foreign"):
+        message = f"the folder of worktree '{record.name}' is no longer linked to this repository"
+        raise AgentwtError("damaged", message, f"see how to mend it: {ours('doctor')}")
+
+
+def warn_of_omissions(repo: Repo, snapshot: Snapshot, where: str) -> None:
+    if snapshot.too_large:
+        repo.reporter.tell("warning", f"left out {where}, as over agentwt.maxFileSize: {some(snapshot.too_large)}")
+    if snapshot.nested:
+        repo.reporter.tell("warning", f"left out {where}, as a nested repository: {some(snapshot.nested)}")
+
+
+def checkpoint(repo: Repo, record: Record, status: Status | None = None) -> None:
+    """Pins the changes, so that they outlive a folder that is deleted by hand. A failure only warns:
+    the worktree itself is as safe as before."""
+    try:
+        snapshot = take(repo, record, status)
+        commit = repo.git.private_commit(snapshot.tree, [snapshot.head], f"agentwt: checkpoint of {record.name}")
+        repo.git.update_refs("checkpoint", f"update {record.checkpoint_ref} {commit}")
+        warn_of_omissions(repo, snapshot, "of the checkpoint")
+    except (AgentwtError, OSError) as error:
+        repo.reporter.tell("warning", f"no checkpoint of '{record.name}' was made: {error}")
+
+
+def checkpoint_on(git: Git, checkpoint: str, head: str) -> trees.Merged:
+    """A checkpoint's uncommitted changes on top of `head`, which may have moved on since."""
+    return trees.three_way(git, git("rev-parse", f"{checkpoint}^").text, head, checkpoint)
+
+
+def _size(path: Path) -> int:
+    with suppress(FileNotFoundError):
+        return path.lstat().st_size
+    return 0
+
+
+def _is_replaced(folder: Path, path: str) -> bool:
+    if files.is_folder(folder / path):
+        return not os.path.lexists(folder / path / ".git")
+    return any(os.path.islink(f"{folder}/{parent}") for parent in files.ancestors(path))

@@ -1,0 +1,65 @@
+"""Comparing and merging trees in the object store, with no checkout involved."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from git_agent_wt.repo.git import Git, GitError
+
+GITLINK = "160000"
+ABSENT = "000000"
+DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+
+
+class Merged(NamedTuple):
+    tree: str
+    conflicts: list[str]
+
+
+class Difference(NamedTuple):
+    path: str
+    old_mode: str
+    new_mode: str
+
+
+class Size(NamedTuple):
+    paths: list[str]
+    insertions: int
+    deletions: int
+
+
+def tree_of(git: Git, revision: str) -> str:
+    return git("rev-parse", "--verify", f"{revision}^{{tree}}").text
+
+
+def three_way(git: Git, base: str, ours: str, theirs: str) -> Merged:
+    """Merges two trees or commits as changes to the commit `base`, whatever their real history."""
+    if base == ours:
+        return Merged(tree_of(git, theirs), [])
+    # `merge-tree --merge-base` needs git 2.40; two children of the base do the same.
+    sides = [git.private_commit(f"{side}^{{tree}}", [base], "agentwt: merge side") for side in (ours, theirs)]
+    result = git("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides, ok=(0, 1))
+    if not result.fields:
+        raise GitError("merge-tree", result.stderr)
+    tree, *paths = result.fields
+    for side in sides:  # a file in the way of a folder is reported as PATH~SIDE
+        paths = [path.removesuffix(f"~{side}") for path in paths]
+    conflicts = sorted(set(filter(None, paths)))
+    return Merged(tree, conflicts or ["(a renamed folder)"] * result.status)
+
+
+def differences(git: Git, old: str, new: str) -> list[Difference]:
+    fields = git(*DIFF, "--no-renames", "-z", old, new).fields
+    return [Difference(path, *header[1:].split()[:2]) for header, path in zip(fields[::2], fields[1::2], strict=True)]
+
+
+def size(git: Git, old: str, new: str) -> Size:
+    """A renamed file has both its paths listed, but only its edited lines counted."""
+    fields = iter(git(*DIFF, "-M", "--numstat", "-z", old, new).fields)
+    paths, insertions, deletions = [], 0, 0
+    for field in fields:
+        added, removed, path = field.split("\t", 2)
+        paths += [path] if path else [next(fields), next(fields)]
+        if added != "-":
+            insertions, deletions = insertions + int(added), deletions + int(removed)
+    return Size(paths, insertions, deletions)
