@@ -1,0 +1,196 @@
+"""The guard: what would be at risk if this worktree went. Every removal, `check` and the `pre-remove`
+hook ask this one function. An error while looking is a finding too."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from git_agent_wt.errors import AgentwtError, count, explain, some
+from git_agent_wt.repo import files, history, placed, records, registry, snapshot, status, trees
+from git_agent_wt.repo.git import Git
+from git_agent_wt.repo.layout import Repo, linked_git_dir
+from git_agent_wt.repo.records import Record
+from git_agent_wt.safety import contents, landed, leases, processes, submodules
+from git_agent_wt.safety.findings import WORK, Finding, about
+
+
+class Caller(NamedTuple):
+    owner: str | None = None
+    run: str | None = None
+    """The run whose verdict this is."""
+    may_stand_in_it: bool = True
+    """Whether the caller's own shell and pipeline are overlooked."""
+    keeps_branch: bool = False
+
+
+class Inspection:
+    """The findings, with what was learnt on the way that a removal needs."""
+
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+        self.status: status.Status | None = None
+        self.tips: set[str] = set()
+        self.checkouts: list[registry.Checkout] | None = None
+        self.submodules = submodules.Submodules([], [], {}, True)
+        self.index: str | None = None
+        """The index file's signature, from before the status."""
+
+    @property
+    def kinds(self) -> set[str]:
+        return {finding.kind for finding in self.findings}
+
+    @property
+    def ignored(self) -> list[str]:
+        return (self.status.ignored if self.status else []) + self.submodules.ignored
+
+    def is_untouched(self, record: Record) -> bool:
+        return not self.kinds & WORK and self.tips <= {record.base} and self.submodules.untouched
+
+    @contextmanager
+    def step(self) -> Iterator[None]:
+        try:
+            yield
+        except (AgentwtError, OSError) as error:
+            finding = Finding("unknown", explain(error).message)
+            self.findings += [finding] * (finding not in self.findings)
+
+
+def inspect(repo: Repo, record: Record, caller: Caller) -> Inspection:
+    found = Inspection()
+    folder, admin = record.folder(repo), record.admin(repo)
+    link = registry.link_state(repo, record)
+    if link == "foreign":
+        other = linked_git_dir(folder)
+        reason = f"it belongs to {other}" if other else f"it was moved to {registry.registered_folder(admin)}"
+        found.findings.append(Finding("foreign", reason, (str(folder),)))
+        return found
+    # Git works on these while we walk.
+    listing = registry.start_listing(repo)
+    found.index = files.signature(admin / "index")
+    reading = status.Reading(folder, admin) if link in ("sound", "moved") else None
+    if link == "broken":
+        reason = "its link to git is broken" if files.is_folder(folder) else "its folder was replaced"
+        found.findings.append(Finding("unknown", reason, (str(folder),)))
+    inside = contents.Contents({}, [], [], [], [])
+    with found.step():
+        if files.is_folder(folder):
+            mounts = [os.path.relpath(mount, folder.resolve()) for mount in files.mounts_within(folder)]
+            found.findings += about("mount", mounts, "something is mounted at {}")
+            inside = contents.survey(folder, admin, skip=mounts)
+    with found.step():
+        if reading:
+            found.status = placed.without_placed(reading.wait(), folder, admin)
+            found.findings += _files(found.status)
+        elif link == "missing":
+            found.findings += _left_behind(repo, record)
+    with found.step():
+        found.findings += _commits(repo, record, caller, found)
+    with found.step():
+        if operation := status.paused_operation(record.admin_git(repo), admin):
+            found.findings.append(Finding("in-progress", f"a paused {operation}"))
+    with found.step():
+        found.submodules = submodules.inspect(repo, record, inside.submodules if reading else {})
+        found.findings += found.submodules.findings
+    with found.step():
+        found.checkouts = registry.checkouts(repo, listing)
+    found.findings += _inside(repo, record, inside, found)
+    found.findings += claims(repo, record, caller)
+    with found.step():
+        if files.is_folder(folder) and "running" not in found.kinds:
+            found.findings += _users(repo, record, caller)
+    return found
+
+
+def claims(repo: Repo, record: Record, caller: Caller) -> list[Finding]:
+    """Who has declared that the worktree is theirs."""
+    found = []
+    if record.run != caller.run and leases.is_running(repo, record):
+        found.append(Finding("running", " ".join(record.command or ["a run"])[:200]))
+    if record.state == "active" and (owner := leases.owner_of(repo, record)) and owner != caller.owner:
+        found.append(Finding("owned", f"by {owner}"))
+    if reason := registry.foreign_lock(record.admin(repo)):
+        found.append(Finding("locked", f"by git worktree lock: {reason}"))
+    return found
+
+
+def _files(state: status.Status) -> list[Finding]:
+    return [
+        *about("uncommitted", [change.path for change in state.changes if not change.inside_submodule]),
+        *about("untracked", [path for path in state.untracked if not path.endswith("/")]),
+    ]
+
+
+def _left_behind(repo: Repo, record: Record) -> list[Finding]:
+    """What the index and the checkpoint of a missing worktree still hold."""
+    git = _refs_git(repo, record)
+    tip = "HEAD" if record.admin(repo).is_dir() else record.ref
+    ids = git.ids(tip, record.checkpoint_ref)
+    head, paths = ids.get(tip, record.base), []
+    if (record.admin(repo) / "index").exists():
+        paths += git("diff-index", "--cached", "--name-only", "-z", head, "--").fields
+    if checkpoint := ids.get(record.checkpoint_ref):
+        merged = snapshot.checkpoint_on(repo.git, checkpoint, head)
+        paths += merged.conflicts + [each.path for each in trees.differences(repo.git, head, merged.tree)]
+    return about("uncommitted", sorted(set(paths)), "{} (the folder is missing, but restore can rebuild them)")
+
+
+def _refs_git(repo: Repo, record: Record) -> Git:
+    return record.admin_git(repo) if record.admin(repo).is_dir() else repo.git
+
+
+def _commits(repo: Repo, record: Record, caller: Caller, found: Inspection) -> list[Finding]:
+    if found.status and found.status.head and found.status.branch == record.branch:
+        found.tips = {found.status.head}
+    else:
+        names = ["HEAD", record.ref] if record.admin(repo).is_dir() else [record.ref]
+        found.tips = set(_refs_git(repo, record).ids(*names).values())
+    if found.tips <= {record.base}:
+        return []
+    git = repo.git
+    doomed = {*records.branches(repo), record.branch} - {record.branch if caller.keeps_branch else "", ""}
+    homes = [*filter(None, [record.base, history.landed_tip(git, record)])]
+    homes += [*(f"--exclude={branch}" for branch in sorted(doomed)), "--branches", "--tags", "--remotes"]
+    subjects: dict[str, str] = {}
+    for tip in sorted(found.tips):
+        lines = git("rev-list", "--no-commit-header", "--format=%H %s", tip, "--not", *homes).lines
+        if lines and not landed.has_landed(git, record, tip, landed.targets(repo, record, anywhere=True)):
+            subjects |= {commit: subject for commit, _, subject in (line.partition(" ") for line in lines)}
+    if not subjects:
+        return []
+    named = some([f"{commit[:7]} {subject[:60]}" for commit, subject in subjects.items()], 2)
+    return [Finding("unmerged", f"{count(len(subjects), 'commit')} ({named})", commits=tuple(subjects))]
+
+
+def _inside(repo: Repo, record: Record, inside: contents.Contents, found: Inspection) -> list[Finding]:
+    folder = record.folder(repo)
+    registered = [
+        str(checkout.path.relative_to(folder))
+        for checkout in found.checkouts or ()
+        if checkout.path != folder and files.is_within(checkout.path, folder) and checkout.path.exists()
+    ]
+    # A bare repository that the project tracks, as a test fixture, is no one's work.
+    loose = {*found.ignored, *(found.status.untracked if found.status else ())}
+    bare = [
+        path
+        for path in inside.bare
+        if loose & {f"{path}/HEAD", f"{path}/", *(f"{parent}/" for parent in files.ancestors(path))}
+    ]
+    nested = {*inside.repositories, *bare}
+    if found.status:
+        nested |= {path.rstrip("/") for path in found.status.untracked if path.endswith("/")}
+    unreadable = sorted({*inside.unreadable, *(found.status.unreadable if found.status else ())})
+    worktrees = {*inside.worktrees, *registered}
+    return [
+        *about("nested-repo", sorted(nested - worktrees)),
+        *about("contains-worktree", sorted(worktrees)),
+        *about("unknown", unreadable, "cannot read {}"),
+    ]
+
+
+def _users(repo: Repo, record: Record, caller: Caller) -> list[Finding]:
+    users = processes.staying_in(record.folder(repo), spare_caller=caller.may_stand_in_it)
+    named = some([f"{user.command[:60]} (process {user.pid})" for user in users], 3)
+    return [Finding("in-use", f"by {named}", processes=tuple(users))] if users else []

@@ -1,0 +1,127 @@
+"""Moves a worktree into the trash, in steps that can be repeated after a kill.
+
+The folder's rename is the point of no return: before it an interrupted removal is undone, after it
+finished. The caller holds the worktree's lock, and has asked the guard.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import time
+from pathlib import Path
+
+from git_agent_wt.repo import files, records, registry
+from git_agent_wt.repo.git import GitError
+from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.records import Record
+from git_agent_wt.safety import pins, trash
+from git_agent_wt.safety.guard import Inspection
+from git_agent_wt.safety.trash import Entry, Reason
+
+
+def to_trash(repo: Repo, record: Record, seen: Inspection, reason: Reason, keep_branch: bool = False) -> Entry:
+    folder, admin = record.folder(repo), record.admin(repo)
+    clean_index = seen.status and not any(change.staged for change in seen.status.changes)
+    held = pins.gather(
+        repo,
+        record,
+        with_index=not clean_index or files.signature(admin / "index") != seen.index,
+        damaged=seen.status is None,
+    )
+    entry_id = files.token(8)
+    refs = [f"{trash.PINS}/{entry_id}" + f"-{n}" * bool(n) for n in range(len(held.objects))]
+    entry = Entry(
+        id=entry_id,
+        record=record._replace(intent=None)._asdict(),
+        reason=reason,
+        removed=time.time(),
+        pins=refs,
+        head=held.head,
+        head_branch=seen.status.branch if seen.status else None,
+        tip=held.tip,
+        checkpoint=held.checkpoint,
+        reflog=held.reflog,
+        had_folder=os.path.lexists(folder),
+        keeps_branch=keep_branch,
+        untouched=(reason == "aborted" or seen.is_untouched(record)) and {held.head, held.tip} <= {record.base, None},
+        ignored=seen.ignored,
+        submodules=seen.submodules.heads,
+    )
+    record = records.save(repo, record._replace(intent=record.intent or "removing", trash_id=entry_id))
+    try:
+        trash.save(repo, entry)
+        repo.git.update_refs("pin", *(f"create {ref} {oid}" for ref, oid in zip(refs, held.objects, strict=True)))
+        if entry.had_folder:
+            _move_folder(repo, entry, folder)
+    except BaseException:
+        resume(repo, record)
+        raise
+    _finish(repo, record, entry, seen.checkouts)
+    return entry
+
+
+def resume(repo: Repo, record: Record) -> Entry | None:
+    """Finishes an interrupted removal and returns its entry, or undoes it."""
+    assert record.trash_id
+    entry = trash.load(repo, record.trash_id)
+    if entry and (os.path.lexists(entry.tree(repo)) or entry.admin(repo).exists()):
+        _finish(repo, record, entry, None)
+        return entry
+    if entry := entry or trash.load(repo, record.trash_id, "gone"):
+        trash.delete(repo, entry)
+    else:
+        files.delete_tree(trash.folder_of(repo, record.trash_id))
+    records.save(repo, record._replace(intent=None if record.intent == "removing" else record.intent, trash_id=None))
+    return None
+
+
+def move_folder(source: Path, destination: Path) -> None:
+    """Renaming a folder rewrites its `..`, so it must be writable for that moment."""
+    mode = source.lstat().st_mode
+    if not files.is_folder(source) or os.access(source, os.W_OK):
+        source.rename(destination)
+        return
+    files.make_writable(source)
+    try:
+        source = source.rename(destination)
+    finally:
+        source.chmod(mode)
+
+
+def _move_folder(repo: Repo, entry: Entry, folder: Path) -> None:
+    try:
+        move_folder(folder, entry.tree(repo))
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        files.write_atomically(entry.annex(repo) / "owner", f"{entry.folder(repo)}\n")
+        move_folder(folder, entry.tree(repo))
+
+
+def _finish(repo: Repo, record: Record, entry: Entry, checkouts: list[registry.Checkout] | None) -> None:
+    with repo.lock_registry():
+        # One rename both saves and unregisters it, so that git never sees half an admin folder.
+        if record.admin(repo).is_dir():
+            record.admin(repo).rename(entry.admin(repo))
+        deletions = [f"delete {record.base_ref}", f"delete {record.checkpoint_ref}"]
+        if entry.tip and not entry.keeps_branch and not _is_wanted(repo, record, entry, checkouts):
+            deletions.append(f"delete {record.ref} {entry.tip}")
+        try:
+            repo.git.update_refs("remove", *deletions)
+        except GitError:
+            # A branch that has moved since it was pinned holds new work, and stays.
+            if repo.git.ids(record.ref).get(record.ref) == entry.tip:
+                raise
+            repo.git.update_refs("remove", *deletions[:2])
+        registry.drop_empty_root(repo, record)
+    records.delete(repo, record)
+
+
+def _is_wanted(repo: Repo, record: Record, entry: Entry, checkouts: list[registry.Checkout] | None) -> bool:
+    """Whether another checkout is on the branch. `update-ref` would delete it even so."""
+    if checkouts is None or entry.head_branch != record.branch:
+        checkouts = registry.checkouts(repo)
+        if registry.is_being_rewritten(repo, record.branch):
+            return True
+    return any(each.branch == record.branch and each.path != record.folder(repo) for each in checkouts)
