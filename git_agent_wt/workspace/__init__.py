@@ -1,0 +1,1 @@
+"""What fills a worktree, and how commands run in it."""

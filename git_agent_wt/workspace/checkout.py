@@ -1,0 +1,111 @@
+"""Writes a registered worktree's tracked files, and those of its submodules."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from git_agent_wt.errors import ours, some
+from git_agent_wt.repo import files
+from git_agent_wt.repo.git import Git, GitError, line_joined
+from git_agent_wt.repo.layout import Repo, linked_git_dir
+from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.status import LOOKING, TRUST_NOTHING
+
+_SLOW_SECONDS = 3.0
+_LARGE_INDEX = 200_000
+
+
+def in_parallel(repo: Repo, git: Git) -> Git:
+    return git if repo.config.get("checkout.workers") else git.with_config("checkout.workers=0")
+
+
+def write_files(repo: Repo, git: Git, tree: str) -> None:
+    git = in_parallel(repo, git).with_config(*TRUST_NOTHING)
+    git("read-tree", "-u", "--reset", "--no-recurse-submodules", tree)
+
+
+def fill(repo: Repo, record: Record, sparse: Sequence[str]) -> None:
+    git, started = record.git(repo), time.monotonic()
+    if sparse:
+        _make_sparse(repo, record, sparse)
+    elif repo.config.pool_size:
+        from git_agent_wt.workspace import spares
+
+        spares.claim(repo, record)
+        repo.chores.add("refill")
+    with repo.reporter.progress(f"checking out {record.name}"):
+        write_files(repo, git, "HEAD")
+    settle_later(repo, record)
+    if time.monotonic() - started > _SLOW_SECONDS and not sparse and not repo.config.pool_size:
+        repo.hint_once("pool", f"spare checkouts make this much quicker: {ours('pool', '--size', 2)}")
+    if repo.caller and repo.config.submodules:
+        _add_submodules(repo, repo.caller, record.folder(repo), record.admin(repo))
+
+
+def _make_sparse(repo: Repo, record: Record, folders: Sequence[str]) -> None:
+    git = record.git(repo)
+    found = git.ids(*(f"HEAD:{folder}" for folder in folders))
+    if absent := [folder for folder in folders if f"HEAD:{folder}" not in found]:
+        repo.reporter.tell("warning", f"the sparse checkout names folders that the base lacks: {some(absent)}")
+    with repo.lock_registry():  # the first one turns on extensions.worktreeConfig
+        git("sparse-checkout", "set", "--cone", "--skip-checks", "--stdin", input=line_joined(folders))
+
+
+def _add_submodules(repo: Repo, source: Path, folder: Path, git_dir: Path) -> None:
+    """Clones each one that `source` has from there, which needs neither the network nor shared config."""
+    if not (folder / ".gitmodules").is_file():
+        return
+    git = Git.at(folder, git_dir, folder)
+    for field in git("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$", ok=None).fields:
+        key, _, path = field.partition("\n")
+        section = key.removesuffix(".path")
+        local = linked_git_dir(source / path) or source / path / ".git"
+        if not (local / "HEAD").exists() or not files.is_folder(folder / path):
+            continue
+        settings = {f"{section}.url": str(local), f"{section}.active": "true", "protocol.file.allow": "always"}
+        try:
+            with repo.reporter.progress(f"checking out submodule {path}"):
+                cloning = _with_settings(git, settings).with_env(GIT_LITERAL_PATHSPECS="1")
+                cloning("submodule", "--quiet", "update", "--checkout", "--no-fetch", "--", path)
+        except GitError as error:
+            repo.reporter.tell("warning", f"submodule {path} was not checked out: {error.stderr.strip()}")
+        if clone := linked_git_dir(folder / path):
+            if url := git("config", "--file", local / "config", "remote.origin.url", ok=(0, 1)).text:
+                git("config", "--file", clone / "config", "--", "remote.origin.url", url)
+            _add_submodules(repo, source / path, folder / path, clone)
+
+
+def _with_settings(git: Git, settings: dict[str, str]) -> Git:
+    """`-c` would split a submodule's name at any `=` in it."""
+    flags = [f"--config-env={key}=AGENTWT_SETTING_{n}" for n, key in enumerate(settings)]
+    values = {f"AGENTWT_SETTING_{n}": value for n, value in enumerate(settings.values())}
+    return Git((*git.prefix, *flags), {**git.env, **values})
+
+
+def settle_later(repo: Repo, record: Record) -> None:
+    index = record.admin(repo) / "index"
+    if index.exists() and index.stat().st_size > _LARGE_INDEX:
+        repo.chores.add(f"settle:{record.name}")
+
+
+def settle_index(repo: Repo, record: Record) -> None:
+    """Files written in the same second as the index are re-read by every status until it is refreshed.
+    That is done on a copy, so that an agent's own git meets `index.lock` for microseconds at most."""
+    index = record.admin(repo) / "index"
+    before, copy = files.signature(index), index.with_name("index.agentwt")
+    copy.unlink(missing_ok=True)
+    try:
+        files.copy_file(index, copy)
+        git = record.git(repo).with_index(copy).with_env(**{LOOKING: "1"})
+        git("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh", ok=(0, 1))
+        lock = index.with_name("index.lock")
+        os.link(copy, lock)
+        if files.signature(index) == before:
+            lock.rename(index)
+        else:
+            lock.unlink()
+    finally:
+        copy.unlink(missing_ok=True)

@@ -1,0 +1,37 @@
+"""A block of ports for each worktree."""
+
+from __future__ import annotations
+
+import errno
+import socket
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.repo import records
+from git_agent_wt.repo.layout import Repo
+
+BLOCK = 10
+
+
+def allocate(repo: Repo, wanted: int | None = None) -> int:
+    """The caller holds the registry lock until it has saved the record."""
+    taken = {port for record in records.load_all(repo) if record.port for port in _block(record.port)}
+    for first in (*filter(None, [wanted]), *range(repo.config.port_base, 65537 - BLOCK, BLOCK)):
+        if taken.isdisjoint(_block(first)) and all(map(_is_free, _block(first))):
+            return first
+    raise AgentwtError("bad-config", f"no block of {BLOCK} ports is free from agentwt.portBase up")
+
+
+def _block(first: int) -> range:
+    return range(first, first + BLOCK)
+
+
+def _is_free(port: int) -> bool:
+    for family in (socket.AF_INET, socket.AF_INET6):
+        try:
+            with socket.socket(family) as probe:
+                probe.bind(("", port))
+        except OSError as error:
+            # Any other error is a machine without IPv6, or a sandbox that forbids listening.
+            if error.errno == errno.EADDRINUSE:
+                return False
+    return True
