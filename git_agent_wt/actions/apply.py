@@ -1,0 +1,47 @@
+"""`apply`: a worktree's changes as uncommitted edits in the caller's checkout, all or nothing."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from git_agent_wt.actions import pending, session
+from git_agent_wt.actions.merge import MergeResult
+from git_agent_wt.errors import AgentwtError, ConflictError, ours
+from git_agent_wt.repo import history, snapshot, trees
+from git_agent_wt.repo.config import DAY
+from git_agent_wt.repo.git import GitError
+from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.records import Record
+
+
+def apply(repo: Repo, found: Record) -> MergeResult:
+    if not repo.caller or repo.caller == found.folder(repo):
+        raise AgentwtError("usage", f"run apply from the checkout that is to get the changes of '{found.name}'")
+    with repo.lock("merge", "the merge queue", at_least=DAY), session.holding(repo, found) as record:
+        pending.require_at_rest(repo, record, "applied")
+        theirs = snapshot.take(repo, record)
+        start = history.start_of(repo, record, theirs.head)
+        pending.require_landable(repo, record, theirs, start, "applied")
+        touched = {each.path for each in trees.differences(repo.git, start, theirs.tree)}
+        # The files are written through a private index, so the caller's own stays as it is.
+        with snapshot.staged(repo, repo.caller, repo.caller_git_dir, only=touched) as (ours_, git):
+            merged = trees.three_way(repo.git, start, ours_.tree, theirs.tree)
+            changes = trees.differences(repo.git, ours_.tree, merged.tree)
+            unresolved = {change.path for change in ours_.status.changes if change.conflicted}
+            if blocked := merged.conflicts or pending.in_the_way(repo.caller, ours_.status, changes, unresolved):
+                message = f"worktree '{record.name}' was not applied: it conflicts with your checkout"
+                raise ConflictError(message, blocked, f"see its changes: {ours('diff', record.name)}")
+            git("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
+            update = ("read-tree", "-u", "--no-recurse-submodules")
+            git(*update, "-m", "--dry-run", ours_.tree, merged.tree)
+            try:
+                # Git only warns about a file that it cannot delete.
+                if "unable to unlink" in (said := git(*update, "-m", ours_.tree, merged.tree, whole=True).stderr):
+                    raise GitError("read-tree", said)
+            except GitError:
+                with suppress(GitError):
+                    git("read-tree", "-m", "-i", ours_.tree, merged.tree)
+                    git(*update, "--reset", ours_.tree, whole=True)
+                raise
+    session.update(repo, record)
+    return MergeResult(None, len(changes), None)

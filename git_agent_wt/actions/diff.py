@@ -1,0 +1,31 @@
+"""`diff`: all of a worktree's changes, committed or not, through git's own diff."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+from git_agent_wt.repo import history, snapshot
+from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.records import Record
+
+
+def sides(repo: Repo, record: Record, other: Record | None) -> tuple[str, str]:
+    """From where its changes begin to the worktree, or from the worktree to the other one."""
+    taken = [snapshot.take(repo, each) for each in filter(None, (record, other))]
+    for each in taken:
+        snapshot.warn_of_omissions(repo, each, "of the diff")
+    if other:
+        return taken[0].tree, taken[1].tree
+    return history.start_of(repo, record, taken[0].head), taken[0].tree
+
+
+def text(repo: Repo, between: tuple[str, str], options: Sequence[str] = (), paths: Sequence[str] = ()) -> str:
+    """A plain patch, whatever the user's settings."""
+    plain = ("--no-ext-diff", "--no-color", "--src-prefix=a/", "--dst-prefix=b/")
+    return repo.git("diff", *plain, *options, *between, "--", *paths, ok=(0, 1)).raw.decode(errors="replace")
+
+
+def show(repo: Repo, between: tuple[str, str], options: Sequence[str], paths: Sequence[str]) -> int:
+    """Lends git our own output, so that it brings its colours and its pager. Returns its exit status."""
+    return repo.git("diff", *options, *between, "--", *paths, stdout=sys.stdout, stderr=sys.stderr, ok=None).status

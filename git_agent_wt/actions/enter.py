@@ -1,0 +1,182 @@
+"""`enter`: the one way that a worktree is made."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from git_agent_wt.actions import background, origin, recovery, session, status
+from git_agent_wt.actions.origin import Origin
+from git_agent_wt.errors import AgentwtError, count, ours
+from git_agent_wt.repo import config, files, names, records, registry
+from git_agent_wt.repo.git import Call
+from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.status import LOOKING
+from git_agent_wt.workspace import checkout, ports, setup
+
+
+class Start(NamedTuple):
+    """The options that `enter`, `run` and `fanout` share."""
+
+    base: str | None = None
+    pr: int | None = None
+    branch: str | None = None
+    carry: bool = False
+    sparse: Sequence[str] = ()
+    resume: bool = False
+    owner: str | None = None
+
+
+class Entered(NamedTuple):
+    record: Record
+    previous: Record | None
+    """What a resumed worktree was before."""
+
+
+def enter(repo: Repo, name: str | None, start: Start) -> status.Worktree:
+    record, previous = obtain(repo, name, start, {"state": "active"}, begin_at(repo, name, start))
+    return status.describe(repo, record) if previous else status.fresh(repo, record)
+
+
+def begin_at(repo: Repo, name: str | None, start: Start) -> Origin | None:
+    """Checks the request before anything is written. With `--resume`, an origin may not be needed."""
+    if name is not None:
+        names.check(name)
+    elif start.resume:
+        raise AgentwtError("usage", "--resume needs the name of the worktree")
+    if start.branch is not None:
+        names.check(start.branch, "branch")
+    return None if start.resume else origin.resolve(repo, start.base, start.pr, start.carry)
+
+
+def obtain(repo: Repo, name: str | None, start: Start, fields: Mapping[str, Any], begin: Origin | None) -> Entered:
+    """A new or resumed worktree, whose record has `fields` from the first moment that others can see it."""
+    name = name or names.generate()
+    fields = {"owner": start.owner or None, **fields}
+    with session.locked(repo, name) as previous:
+        background.schedule_gc(repo)
+        if start.resume:
+            from git_agent_wt.actions import restore
+
+            if previous := restore.for_resuming(repo, name, previous, start.owner):
+                setup.advise(repo, previous)
+                resumed = Record(**{**previous._asdict(), **fields, "used": time.time()})
+                stays_kept = resumed.state == "running" and (resumed.keep or previous.state == "kept")
+                return Entered(records.save(repo, resumed._replace(keep=stays_kept)), previous)
+        begin = begin or origin.resolve(repo, start.base, start.pr, start.carry)
+        return Entered(_create(repo, name, begin, start, fields), None)
+
+
+def _create(repo: Repo, name: str, begin: Origin, start: Start, fields: Mapping[str, Any]) -> Record:
+    sparse = _sparse_folders(repo, start)
+    record = Record(
+        id=f"agentwt-{files.token()}",
+        name=name,
+        path=records.stored_path(repo, repo.root / names.folder(name)),
+        branch=start.branch or repo.config.branch_prefix + name,
+        created=time.time(),
+        used=time.time(),
+        intent="creating",
+        **begin._asdict(),
+        **fields,
+    )
+    require_free(repo, record)
+    hide_root(repo)
+    staying = _start_counting(repo) if not start.carry and not record.group else None
+    try:
+        record = _register(repo, record)
+        checkout.fill(repo, record, sparse)
+        copies = _furnish(repo, record)
+    except BaseException:
+        if records.load(repo, name):
+            recovery.roll_back(repo, record, handed_out=False)
+        raise
+    _set_up(repo, record, copies)
+    setup.advise(repo, record)
+    if staying and (left := len(staying.wait().fields)):
+        repo.reporter.tell("note", f"{count(left, 'uncommitted change')} stayed behind (--carry takes them along)")
+    return records.save(repo, record._replace(intent=None))
+
+
+def _sparse_folders(repo: Repo, start: Start) -> Sequence[str]:
+    try:
+        return [config.inner_path(folder) for folder in start.sparse] or repo.config.sparse
+    except ValueError as error:
+        raise AgentwtError("usage", f"--sparse takes {error}") from None
+
+
+def require_free(repo: Repo, record: Record, branch_may_exist: bool = False, hint: str = "") -> None:
+    """Refuses whatever some file system or git would take for the same name."""
+    folder, key = record.folder(repo), names.key(record.name)
+    for other in records.folder_names(repo):
+        if names.folded(other) == key and other == folder.name:
+            resume = f"use it: {ours('enter', record.name, '--resume')}"
+            raise AgentwtError("name-taken", f"worktree '{record.name}' already exists", hint or resume)
+        if names.folded(other) == key:
+            message = f"'{record.name}' differs from worktree '{other}' only in letter case or Unicode form"
+            raise AgentwtError("name-taken", message, hint or "choose another name")
+    for other in files.names_in(folder.parent):
+        if names.folded(other) == key:
+            raise AgentwtError("name-taken", f"{folder.parent / other} already exists", hint or "choose another name")
+    wanted = names.folded(record.branch)
+    for ref in repo.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").lines:
+        other = names.folded(ref)
+        if ref == record.branch and branch_may_exist:
+            continue
+        if files.is_within(other, wanted) or files.is_within(wanted, other):
+            clash = "already exists" if ref == record.branch else f"is in the way of '{record.branch}'"
+            raise AgentwtError("name-taken", f"branch '{ref}' {clash}", hint or "choose another name, or --branch")
+
+
+def hide_root(repo: Repo) -> None:
+    if repo.main and files.is_within(repo.root, repo.main) and not files.is_within(repo.root, repo.common):
+        with repo.lock_registry():
+            registry.exclude(repo, registry.literal_pattern(os.path.relpath(repo.root, repo.main)) + "/")
+
+
+def _start_counting(repo: Repo) -> Call | None:
+    git = repo.caller_git.with_env(GIT_OPTIONAL_LOCKS="0", **{LOOKING: "1"})
+    return git.start("status", "--porcelain", "-z", "--no-renames", "-unormal", ok=None) if repo.caller else None
+
+
+def _register(repo: Repo, record: Record) -> Record:
+    with repo.lock_registry():
+        recovery.note_location(repo)
+        record = records.save(repo, record._replace(port=ports.allocate(repo)))
+        creations = (f"create {ref} {record.base}" for ref in (record.ref, record.base_ref))
+        repo.git.update_refs("enter", *creations)
+        registry.add(repo, record)
+    return record
+
+
+def _furnish(repo: Repo, record: Record) -> list[str] | None:
+    """The copies that were placed, or None if nothing at all was."""
+    if not repo.config.link and not (repo.source and (repo.source / ".worktreeinclude").exists()):
+        return None
+    from git_agent_wt.workspace import includes
+
+    includes.link(repo, record)
+    return includes.copy(repo, record)
+
+
+def _set_up(repo: Repo, record: Record, copies: list[str] | None) -> None:
+    """Other people's code runs from here on, so a failure goes through the trash."""
+    try:
+        has_hook = setup.post_checkout(repo, record)
+        failure = setup.run_each(repo, record, "agentwt.setup", repo.config.setup)
+        if not failure and (has_hook or repo.config.setup or copies is not None):
+            from git_agent_wt.workspace import includes
+
+            includes.remember(repo, record, copies or [])
+    except BaseException:
+        recovery.roll_back(repo, record, handed_out=True)
+        raise
+    if failure:
+        from git_agent_wt.actions import exit
+
+        gone = exit.remove(repo, record, exit.REGARDLESS, "failed")
+        hints = [f"to see what it left: {ours('restore', record.name)}"] * (not gone.untouched)
+        raise AgentwtError("setup-failed", failure, *hints)

@@ -1,0 +1,201 @@
+"""`merge`: lands all of a worktree's changes on its target, then removes it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from git_agent_wt.actions import commit, enter, exit, integrate, pending, run, session, status
+from git_agent_wt.actions.origin import Origin
+from git_agent_wt.actions.target import Target
+from git_agent_wt.errors import AgentwtError, ConflictError, explain, ours
+from git_agent_wt.repo import history, names, records, snapshot, trees
+from git_agent_wt.repo.config import DAY
+from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.records import Record
+from git_agent_wt.safety import findings, trash
+from git_agent_wt.safety.findings import Finding
+from git_agent_wt.safety.guard import Caller
+from git_agent_wt.workspace import process
+
+_MOST_TRIES = 20
+
+
+class MergeOptions(NamedTuple):
+    into: str | None = None
+    squash: bool = False
+    message: str | None = None
+    test: str | None = None
+    keep: bool = False
+    discard_others: bool = False
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class MergeResult:
+    commit: str | None
+    """The target's new tip; None if nothing was committed."""
+    files: int
+    target: str | None
+    conflicts: tuple[str, ...] = ()
+    results: tuple[exit.ExitResult, ...] = ()
+
+
+def merge(repo: Repo, found: Record, options: MergeOptions, caller: Caller) -> MergeResult:
+    if not (branch := found.target if options.into is None else options.into):
+        message = f"worktree '{found.name}' has no target: it was made from a detached HEAD"
+        raise AgentwtError("no-target", message, f"name one: {ours('merge', found.name, '--into')} BRANCH")
+    if options.message is not None and not options.message.strip():
+        raise AgentwtError("usage", "the commit message is empty")
+    policy = exit.Policy(caller=caller._replace(may_stand_in_it=False))
+    # A merge ahead of this one may be running a long test.
+    with repo.lock("merge", "the merge queue", at_least=DAY), session.holding(repo, found) as record:
+        result, had_work = _Landing(repo, record, branch, options, caller).land()
+        if options.dry_run:
+            return result
+        record = records.load(repo, record.name) or record
+        if options.keep:
+            records.save(repo, record if record.state != "preserved" else record._replace(state="kept"))
+            results = [exit.ExitResult(record.name, "kept", record.folder(repo), record.branch)]
+        else:
+            results = [_remove(repo, record, policy, "merged")]
+    if options.discard_others and had_work and record.group:
+        results += _discard_others(repo, record, policy._replace(allow=findings.CHANGES))
+    elif options.discard_others:
+        why = "is in no group" if had_work else "had no changes"
+        repo.reporter.tell("warning", f"nothing was discarded: '{record.name}' {why}")
+    return replace(result, results=tuple(results))
+
+
+class _Landing:
+    def __init__(self, repo: Repo, record: Record, branch: str, options: MergeOptions, caller: Caller) -> None:
+        self.repo, self.record, self.branch, self.options, self.caller = repo, record, branch, options, caller
+        self.tested: str | None = None
+
+    def land(self) -> tuple[MergeResult, bool]:
+        """Also says whether the worktree had made anything."""
+        repo, record = self.repo, self.record
+        snapshot.require_folder(repo, record)
+        concludes_merge = pending.require_at_rest(repo, record, "merged", self.caller.run)
+        for _ in range(_MOST_TRIES):
+            target, taken = Target(repo, record, self.branch), snapshot.take(repo, record)
+            span = self._span(taken.head, target, concludes_merge)
+            pending.require_landable(repo, record, taken, span.start, "merged")
+            tree = self._combine(span.start, target, taken.tree)
+            changes = trees.differences(repo.git, target.tip, tree)
+            target.require_room(changes)
+            self._test(target, tree)
+            had_work = taken.tree != trees.tree_of(repo.git, record.base)
+            if self.options.dry_run:
+                return MergeResult(None, len(changes), self.branch), had_work
+            if concludes_merge or (changes and not self.options.squash):
+                message = None if self.options.squash else self.options.message
+                head = commit.record_pending(repo, record, message, "merged", self.caller.run).commit or taken.head
+                span, concludes_merge = self._span(head, target, False), False
+            elif not changes:
+                integrate.absorb(repo, record, taken, taken.tree)
+            landing = self._build(span, target, tree) if changes else target.tip
+            # A commit hook may have changed the files since they were tested.
+            self._test(target, trees.tree_of(repo.git, landing))
+            self._note_rewriting(landing)
+            if landing == target.tip or target.advance(landing):
+                files = len(trees.differences(repo.git, target.tip, landing))
+                return MergeResult(landing if changes else None, files, self.branch), had_work
+        raise AgentwtError("lock-timeout", f"{self.branch} kept moving while '{record.name}' was being merged")
+
+    def _span(self, head: str, target: Target, concludes_merge: bool) -> history.Span:
+        """With `--into`, the worktree may have been synced with either branch."""
+        git, record = self.repo.git, self.record
+        if concludes_merge:
+            head = history.as_concluded(record.git(self.repo), head)
+        span = history.span(git, record, head, target.tip)
+        if self.branch != record.target and (usual := history.target_tip(git, record)):
+            other = history.span(git, record, head, usual)
+            return other if 0 < len(other.commits) < len(span.commits) else span
+        return span
+
+    def _combine(self, start: str, target: Target, tree: str) -> str:
+        merged = trees.three_way(self.repo.git, start, target.tip, tree)
+        if merged.conflicts:
+            name = self.record.name
+            resolve = [f"bring the conflict into the worktree, to resolve it there: {ours('sync', name)}"]
+            message = f"worktree '{name}' was not merged: it conflicts with {self.branch}"
+            raise ConflictError(message, merged.conflicts, *resolve * (self.branch == self.record.target))
+        return merged.tree
+
+    def _build(self, span: history.Span, target: Target, expected: str) -> str:
+        repo, record, git = self.repo, self.record, self.repo.git
+        if not self.options.squash:
+            head = record.git(repo)("rev-parse", "HEAD").text
+            expected = self._combine(span.start, target, head)
+            if git.is_ancestor(span.start, target.tip) and git.is_ancestor(span.start, head):
+                if git.is_ancestor(target.tip, head):
+                    return head
+                message = self.options.message or f"Merge branch '{record.branch}' into {self.branch}"
+                return integrate.merge_commit(repo, record, expected, [target.tip, head], message)
+            # The target lacks the base, and merging the branch would land that too.
+            replayed = integrate.replay(repo, span.commits, target.tip)
+            if replayed and trees.tree_of(git, replayed) == expected:
+                return replayed
+            repo.reporter.tell("note", f"its commits do not apply to {self.branch} one by one, so they land as one")
+        squashed = integrate.squash(repo, record, span, self.options.message)
+        self._combine(span.start, target, squashed)
+        return integrate.replay(repo, [squashed], target.tip) or target.tip
+
+    def _note_rewriting(self, landing: str) -> None:
+        """Before it lands, so that a kill in between leaves nothing that looks unmerged."""
+        head = self.record.git(self.repo)("rev-parse", "HEAD").text
+        stacked = records.is_ours(self.repo, self.branch)
+        if head != self.record.base and (stacked or not self.repo.git.is_ancestor(head, landing)):
+            records.save(self.repo, self.record._replace(rewritten=[head, landing]))
+
+    def _test(self, target: Target, tree: str) -> None:
+        if self.options.test and tree != self.tested:
+            merged = self.repo.git.private_commit(tree, [target.tip], f"agentwt: trial merge of {self.record.name}")
+            if failure := _test_in_scratch_worktree(self.repo, merged, self.options.test):
+                raise AgentwtError(
+                    "test-failed",
+                    f"worktree '{self.record.name}' was not merged: the test failed on the merged result "
+                    f"(exit status {failure})",
+                    f"to work on it there: {ours('sync', self.record.name)}",
+                )
+            self.tested = tree
+
+
+def _test_in_scratch_worktree(repo: Repo, merged: str, test: str) -> int:
+    command, name = process.in_shell(test), names.generate("merge-test")
+    job = run.prepare(repo, command, name, enter.Start(), run.RunOptions(), name, Origin(merged, None))
+    with job.lease:
+        try:
+            repo.reporter.tell("note", f"testing the merged result: {test}")
+            launch = process.Launch(command, process.NO_INPUT, 2, run=job.record.run, lease=job.lease.descriptor)
+            return process.supervise(repo, job.record, launch).status
+        finally:
+            with session.holding(repo, job.record) as scratch:
+                gone = exit.remove(repo, scratch, exit.REGARDLESS, "unchanged")
+            # It was never anyone's: all that it holds is the test's output.
+            if gone.trash_id:
+                with trash.lock(repo, gone.trash_id):
+                    if entry := trash.load(repo, gone.trash_id):
+                        trash.delete(repo, entry)
+
+
+def _remove(repo: Repo, record: Record, policy: exit.Policy, reason: trash.Reason) -> exit.ExitResult:
+    """The merge has landed, so nothing that goes wrong here is its failure."""
+    try:
+        return exit.remove(repo, record, policy, reason)
+    except (AgentwtError, OSError) as error:
+        unknown = (Finding("unknown", explain(error).message),)
+        return exit.ExitResult(record.name, "refused", record.folder(repo), record.branch, findings=unknown)
+
+
+def _discard_others(repo: Repo, winner: Record, policy: exit.Policy) -> list[exit.ExitResult]:
+    results = []
+    for other in records.load_all(repo):
+        if other.group == winner.group and other.id != winner.id:
+            with session.locked(repo, other.name) as record:
+                if record and record.id == other.id and status.state_of(repo, record) in ("preserved", "crashed"):
+                    results.append(_remove(repo, record, policy, "discarded"))
+                elif record:
+                    results.append(exit.ExitResult(record.name, "kept", record.folder(repo), record.branch))
+    return results

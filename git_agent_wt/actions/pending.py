@@ -1,0 +1,110 @@
+"""What `commit`, `sync`, `merge` and `apply` check before they take a worktree's work anywhere."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from git_agent_wt.errors import AgentwtError, ConflictError, ours, shell, some
+from git_agent_wt.repo import files, trees
+from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.snapshot import Snapshot
+from git_agent_wt.repo.status import Status, paused_operation
+from git_agent_wt.safety import contents, guard, processes, submodules
+from git_agent_wt.safety.findings import Finding, RefusedError, about
+
+
+def require_at_rest(repo: Repo, record: Record, verb: str, run: str | None = None) -> bool:
+    """Refuses while someone else's run or a git operation is under way, except a merge, which a commit
+    concludes. Says whether there is such a merge."""
+    caller = guard.Caller(run=run or os.environ.get(processes.RUN_MARK))
+    if running := [each for each in guard.claims(repo, record, caller) if each.kind == "running"]:
+        hints = (f"wait for it: {ours('wait', record.name)}", f"or stop it:  {ours('stop', record.name)}")
+        raise RefusedError(f"worktree '{record.name}' was not {verb}: it is still running", running, *hints)
+    operation = paused_operation(record.admin_git(repo), record.admin(repo))
+    if operation not in (None, "merge"):
+        raise RefusedError(
+            f"worktree '{record.name}' was not {verb}: git is in the middle of something there",
+            [Finding("in-progress", f"a paused {operation}")],
+            f"see how to finish or abort it: {ours('exec', record.name, '--', 'git', 'status')}",
+        )
+    return operation == "merge"
+
+
+def require_whole(repo: Repo, record: Record, taken: Snapshot, verb: str) -> None:
+    """Refuses a snapshot that leaves work out, or that has a conflict in it."""
+    folder, name = record.folder(repo), record.name
+    if unresolved := [
+        each.path for each in taken.status.changes if each.conflicted and _is_unresolved(folder, each.path)
+    ]:
+        raise ConflictError(
+            f"worktree '{name}' was not {verb}: it has unresolved conflicts",
+            unresolved,
+            f"edit those files in {folder}, or `git add` them if they are right",
+        )
+    if taken.too_large:
+        raise AgentwtError(
+            "large-file",
+            f"worktree '{name}' was not {verb}: over agentwt.maxFileSize and untracked: {some(taken.too_large)}",
+            f"to include it: {shell('git', '-C', folder, 'add', '--', taken.too_large[0])}",
+            "otherwise delete it, ignore it, or raise agentwt.maxFileSize",
+        )
+    if nested := about("nested-repo", taken.nested):
+        raise _bare_links(name, verb, nested)
+
+
+def require_landable(repo: Repo, record: Record, taken: Snapshot, start: str, verb: str) -> None:
+    """A gitlink lands as a bare commit id. The files behind it, and commits found nowhere else, do not."""
+    require_whole(repo, record, taken, verb)
+    links = [each.path for each in trees.differences(repo.git, start, taken.tree) if each.new_mode == trees.GITLINK]
+    if not links and not any(change.inside_submodule for change in taken.status.changes):
+        return
+    declared = repo.git("config", "-z", "--blob", f"{taken.tree}:.gitmodules", "--get-regexp", r"\.path$", ok=None)
+    known = {field.partition("\n")[2] for field in declared.fields}
+    inside = contents.survey(record.folder(repo), record.admin(repo))
+    found = about("nested-repo", [path for path in links if path not in known or path in inside.repositories])
+    if found := found + submodules.inspect(repo, record, inside.submodules).findings:
+        raise _bare_links(record.name, verb, found)
+
+
+def _bare_links(name: str, verb: str, found: Sequence[Finding]) -> RefusedError:
+    advice = {
+        "nested-repo": "for a nested repository: move it out, ignore it, or add it as a submodule",
+        "submodule": "for a submodule: commit the work there, and push it",
+    }
+    message = f"worktree '{name}' was not {verb}: git would take only a link to a repository inside it, not its work"
+    return RefusedError(message, found, *{advice[finding.kind]: None for finding in found})
+
+
+def _is_unresolved(folder: Path, path: str) -> bool:
+    """An agent that edits the markers away has resolved it. A binary conflict has none to go by."""
+    with suppress(OSError):
+        content = (folder / path).read_bytes()
+        return b"\0" in content[:8000] or bool(re.search(rb"(?m)^(<{7,}|>{7,}) ", content))
+    return False
+
+
+def in_the_way(folder: Path, status: Status, changes: Sequence[trees.Difference], edited: Collection[str]) -> list[str]:
+    """The paths where writing `changes` would overwrite something that git does not have: one of the
+    `edited` files, or an untracked or ignored one. Git itself overwrites ignored files without a word."""
+    leaving = {change.path for change in changes if change.new_mode == trees.ABSENT}
+    loose = {parent for path in (*status.untracked, *status.ignored, *edited) for parent in files.ancestors(path)}
+    ignored = {path.rstrip("/") for path in status.ignored}
+
+    def is_blocked(change: trees.Difference) -> bool:
+        if change.path in edited:
+            return True
+        if files.is_folder(folder / change.path):
+            is_file = change.new_mode not in (trees.ABSENT, trees.GITLINK)
+            holds_work = change.path in loose or not ignored.isdisjoint(files.ancestors(change.path))
+            return is_file and (holds_work or change.old_mode == trees.GITLINK)
+        if change.old_mode != trees.ABSENT:
+            return False
+        places = [path for path in (change.path, *files.ancestors(change.path)) if path not in leaving]
+        return any(os.path.lexists(folder / path) and not files.is_folder(folder / path) for path in places)
+
+    return [change.path for change in changes if is_blocked(change)]

@@ -1,0 +1,144 @@
+"""`restore`: brings a worktree back from the trash, or rebuilds one whose folder is missing."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import suppress
+
+from git_agent_wt.actions import enter, session, status
+from git_agent_wt.errors import AgentwtError, ours, some
+from git_agent_wt.repo import files, names, records, registry, snapshot
+from git_agent_wt.repo.git import Git, GitError
+from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.status import copy_index
+from git_agent_wt.safety import guard, manifest, restoration, trash
+from git_agent_wt.safety.findings import RefusedError, summary
+from git_agent_wt.workspace import checkout, includes, ports, setup
+
+
+def restore(repo: Repo, name_or_id: str, new_name: str | None = None, owner: str | None = None) -> status.Worktree:
+    live = None
+    with suppress(AgentwtError):
+        live = session.find(repo, name_or_id)
+    if live and new_name is None and registry.link_state(repo, live) == "missing":
+        with session.holding(repo, live) as missing:
+            _finish(repo, missing, strict=False)
+        return status.describe(repo, missing)
+    if name_or_id in trash.ids(repo):
+        trash.load(repo, name_or_id)  # says so if it is damaged
+    if not (entry := trash.find(repo, name_or_id)):
+        if live:
+            raise AgentwtError("not-found", f"worktree '{live.name}' is not in the trash: it is at {live.folder(repo)}")
+        raise _nothing_there(name_or_id)
+    name = entry.worktree.name if new_name is None else new_name
+    names.check(name)
+    with session.locked(repo, name):
+        record = _from_trash(repo, entry.id, name, owner)
+        if not record:
+            raise _nothing_there(name_or_id)
+        _finish(repo, record, strict=False)
+    return status.describe(repo, record)
+
+
+def for_resuming(repo: Repo, name: str, record: Record | None, owner: str | None) -> Record | None:
+    """The worktree of that name, ready to work in, or None if there never was one. The caller holds its lock."""
+    if record:
+        claims = [each for each in guard.claims(repo, record, guard.Caller(owner)) if each.kind != "locked"]
+        if claims:
+            hints = [f"wait for it: {ours('wait', name)}"] * (claims[0].kind == "running")
+            raise RefusedError(f"worktree '{name}' was not resumed: {summary(claims)}", claims, *hints)
+        if registry.link_state(repo, record) != "missing":
+            snapshot.require_folder(repo, record)
+            return record
+    elif (entry := trash.find(repo, name)) and entry.id != name:
+        record = _from_trash(repo, entry.id, name, owner)
+    if record:
+        _finish(repo, record, strict=True)
+    return record
+
+
+def _nothing_there(name: str) -> AgentwtError:
+    return AgentwtError("not-found", f"there is no '{name}' in the trash", f"see what there is: {ours('trash')}")
+
+
+def _from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Record | None:
+    with trash.lock(repo, entry_id):
+        if not (entry := trash.load(repo, entry_id)):
+            return None
+        if entry_id in trash.in_transit(repo):
+            raise AgentwtError(
+                "not-found", f"trash entry {entry_id} is still being moved", f"finish that: {ours('gc')}"
+            )
+        if entry.had_folder and not os.path.lexists(entry.tree(repo)):
+            raise AgentwtError("missing", f"the files of trash entry {entry_id} are not at {entry.annex(repo)}")
+        old = entry.worktree
+        record = old._replace(state="active", owner=owner, keep=False, used=time.time(), trash_id=entry_id)
+        if name != old.name:
+            path = records.stored_path(repo, old.folder(repo).with_name(names.folder(name)))
+            record = record._replace(name=name, path=path, branch=repo.config.branch_prefix + name)
+        # A branch that stayed behind is taken up again, if it is as it was.
+        stayed = record.branch == old.branch and repo.git.ids(old.ref).get(old.ref) == entry.tip
+        hint = f"give it another name: {ours('restore', entry_id, '--as', names.generate(old.name[:50]))}"
+        enter.require_free(repo, record, branch_may_exist=stayed, hint=hint)
+        enter.hide_root(repo)
+        with repo.reporter.progress(f"restoring {name}"):
+            manifest.rebuild(repo, entry)
+        with repo.lock_registry():
+            record = records.save(repo, record._replace(intent="restoring", port=ports.allocate(repo, old.port)))
+        return restoration.finish(repo, record)
+
+
+def _finish(repo: Repo, record: Record, strict: bool) -> None:
+    """A failed set-up never sends restored work back to the trash. With `strict` it is an error, though."""
+    if registry.link_state(repo, record) == "missing":
+        _rebuild(repo, record)
+    if registry.link_state(repo, record) != "sound":
+        repo.reporter.tell("warning", f"'{record.name}' is back, and still not linked to git; see {ours('doctor')}")
+    elif failure := setup.run_each(repo, record, "agentwt.setup", repo.config.setup):
+        if strict:
+            raise AgentwtError("setup-failed", failure, f"the worktree is back, at {record.folder(repo)}")
+        repo.reporter.tell("warning", failure)
+    checkout.settle_later(repo, record)
+
+
+def _rebuild(repo: Repo, record: Record) -> None:
+    """The files are written beside their place and renamed into it, so it is never half there."""
+    folder, admin, staging = record.folder(repo), record.admin(repo), registry.staging_folder(repo, record)
+    files.delete_tree(staging)
+    enter.hide_root(repo)
+    known = repo.git.ids(record.ref, record.checkpoint_ref, f"{record.checkpoint_ref}^")
+    if not admin.is_dir():
+        with repo.lock_registry():
+            if record.ref not in known:
+                start = known.get(f"{record.checkpoint_ref}^", record.base)
+                repo.git.update_refs("restore", f"create {record.ref} {start}")
+            registry.add(repo, record)
+            (folder / ".git").unlink()
+            folder.rmdir()
+    staging.mkdir(parents=True)
+    git = Git.at(staging, admin, staging)
+    if not (admin / "index").exists():
+        git("read-tree", "HEAD")
+    tree = _latest_files(repo, record, git, known.get(record.checkpoint_ref))
+    with files.scratch_folder() as scratch, repo.reporter.progress(f"rebuilding {record.name}"):
+        checkout.write_files(repo, git.with_index(scratch / "index"), tree)
+    (staging / ".git").write_bytes(b"gitdir: %b\n" % os.fsencode(admin))
+    staging.rename(folder)
+    registry.link(repo, record)
+    includes.link(repo, record)
+    includes.copy(repo, record)
+    source = "its branch and its last checkpoint" if record.checkpoint_ref in known else "its branch and index"
+    repo.reporter.tell("warning", f"rebuilt '{record.name}' from {source}; ignored files and later edits are gone")
+
+
+def _latest_files(repo: Repo, record: Record, git: Git, checkpoint: str | None) -> str:
+    if checkpoint:
+        merged = snapshot.checkpoint_on(repo.git, checkpoint, git("rev-parse", "HEAD").text)
+        if merged.conflicts:
+            repo.reporter.tell("warning", f"the checkpoint conflicts with later commits in {some(merged.conflicts)}")
+        return merged.tree
+    with files.scratch_folder() as scratch, suppress(GitError):
+        return copy_index(git, record.admin(repo), scratch, ())("write-tree").text
+    return "HEAD"

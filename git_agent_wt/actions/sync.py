@@ -1,0 +1,56 @@
+"""`sync`: merges the target into a worktree, leaving any conflict there for an agent to resolve."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from git_agent_wt.actions import commit, pending, session
+from git_agent_wt.errors import AgentwtError, ConflictError, ours
+from git_agent_wt.repo import history, hooks, trees
+from git_agent_wt.repo.git import GitError
+from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.status import Reading
+
+
+@dataclass(frozen=True)
+class Synced:
+    commit: str | None
+    """The worktree's new HEAD; None if it already had all of the target."""
+    files: int
+    conflicts: tuple[str, ...] = ()
+
+
+def sync(repo: Repo, found: Record) -> Synced:
+    session.update(repo, found)
+    with session.holding(repo, found) as record:
+        if not (tip := history.target_tip(repo.git, record)):
+            why = f"its target, {record.target}, is gone" if record.target else "it was made from a detached HEAD"
+            raise AgentwtError("no-target", f"worktree '{record.name}' has no branch to sync with: {why}")
+        commit.record_pending(repo, record, None, "synced")
+        folder, admin = record.folder(repo), record.admin(repo)
+        git = hooks.with_users_hooks(repo, record, record.git(repo)).with_config("maintenance.auto=false")
+        status = Reading(folder, admin).wait()
+        if git.is_ancestor(tip, "HEAD"):
+            return Synced(None, 0)
+        incoming = trees.differences(git, git("merge-base", "HEAD", tip).text, tip)
+        tracked = set(git("ls-files", "-z").fields)
+        arriving = [each for each in incoming if each.path not in tracked or each.path in status.paths]
+        if blocked := pending.in_the_way(folder, status, arriving, set(status.paths)):
+            message = f"worktree '{record.name}' was not synced: {record.target} would overwrite files that git lacks"
+            raise ConflictError(message, blocked, f"move those out of {folder} first")
+        flags = ("--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-autostash")
+        try:
+            git("merge", *flags, "-m", f"Merge branch '{record.target}' into {record.branch}", tip, whole=True)
+        except GitError:
+            if not (conflicts := [each.path for each in Reading(folder, admin).wait().changes if each.conflicted]):
+                raise
+            raise ConflictError(
+                f"{record.target} conflicts with '{record.name}'; the conflict is now in the worktree",
+                conflicts,
+                f"have an agent resolve it: {ours('run', '--name', record.name, '--resume', '--')} AGENT",
+                f"or edit the files in {folder}",
+                f"then land it: {ours('merge', record.name)}",
+            ) from None
+        head = git("rev-parse", "HEAD").text
+        return Synced(head, len(trees.differences(git, str(status.head), head)))

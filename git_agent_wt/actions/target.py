@@ -1,0 +1,67 @@
+"""The branch that a merge lands on, and its checkout if it has one."""
+
+from __future__ import annotations
+
+from git_agent_wt.actions import pending
+from git_agent_wt.errors import AgentwtError, ConflictError, ours
+from git_agent_wt.repo import names, registry, trees
+from git_agent_wt.repo.git import Git, GitError
+from git_agent_wt.repo.layout import Repo, linked_git_dir
+from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.status import Reading, paused_operation
+
+
+class Target:
+    """As it is at this moment."""
+
+    def __init__(self, repo: Repo, record: Record, branch: str) -> None:
+        self._repo, self._record, self.branch = repo, record, branch
+        self.ref = f"refs/heads/{branch}"
+        if names.ref_problem(branch) or not (tip := repo.git.ids(self.ref).get(self.ref)):
+            raise AgentwtError("no-target", f"there is no branch '{branch}' to merge into", "name one with --into")
+        self.tip = tip
+        holders = [each.path for each in registry.checkouts(repo) if each.branch == branch]
+        if record.folder(repo) in holders or branch == record.branch:
+            raise AgentwtError("no-target", f"'{branch}' is the branch of worktree '{record.name}' itself")
+        self.folder = next((path for path in holders if path.exists()), None)
+        git_dir = repo.common if self.folder == repo.main else self.folder and linked_git_dir(self.folder)
+        if self.folder and not git_dir:
+            raise AgentwtError("damaged", f"{branch} is checked out in {self.folder}, whose link to git is broken")
+        self._git_dir = git_dir or repo.common
+        self._git = Git.at(self.folder, self._git_dir, self.folder) if self.folder else repo.git
+
+    def require_room(self, changes: list[trees.Difference]) -> None:
+        name = self._record.name
+        operation = paused_operation(self._git, self._git_dir) if self.folder else None
+        if operation or registry.is_being_rewritten(self._repo, self.branch):
+            paused = operation or "rebase or bisect"
+            message = f"worktree '{name}' was not merged: a {paused} is paused on {self.branch}"
+            raise ConflictError(message, [], "finish or abort it first")
+        if not self.folder:
+            return
+        status = Reading(self.folder, self._git_dir).wait()
+        edited = {change.path for change in status.changes if not change.inside_submodule}
+        if blocked := pending.in_the_way(self.folder, status, changes, edited):
+            raise ConflictError(
+                f"worktree '{name}' was not merged: it would overwrite your own files in {self.folder}",
+                blocked,
+                "commit or move them, and merge again",
+                *[f"or add its changes to your edits: {ours('apply', name)}"] * edited.issuperset(blocked),
+            )
+
+    def advance(self, commit: str) -> bool:
+        """False if someone else moved the branch first. Git runs to its end even if we are killed."""
+        try:
+            if self.folder and self._git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).text != self.ref:
+                return False
+            if self.folder:
+                flags = ("--ff-only", "--no-squash", "--commit", "--no-autostash", "--no-overwrite-ignore")
+                git = self._git.with_env(GIT_REFLOG_ACTION=f"agentwt: merge {self._record.name}")
+                self._repo.reporter.tell("output", git("merge", "--quiet", *flags, commit, whole=True).stderr)
+            else:
+                self._git.update_refs(f"merge {self._record.name}", f"update {self.ref} {commit} {self.tip}")
+        except GitError:
+            if self._git.ids(self.ref).get(self.ref) == self.tip:
+                raise
+            return False
+        return True
