@@ -1,0 +1,3 @@
+from git_agent_wt.cli.main import main
+
+main()

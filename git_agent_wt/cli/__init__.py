@@ -1,0 +1,1 @@
+"""The command line. Commands import their actions late, so that `-h` and completion stay quick."""

@@ -1,0 +1,54 @@
+"""Shows a fan-out while it runs: a live line for each attempt on a terminal, plain lines otherwise."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Sequence
+
+from git_agent_wt.actions import runs
+from git_agent_wt.cli import render, text
+from git_agent_wt.cli.terminal import Terminal, is_screen
+from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.records import Record
+
+
+def until_done(out: Terminal, repo: Repo, attempts: Sequence[Record]) -> bool:
+    """False if it was interrupted, and stopped them."""
+    busy, announced = list(attempts), set[str]()
+    try:
+        while busy := _step(out, repo, busy, announced):
+            time.sleep(0.1)
+    except KeyboardInterrupt:
+        out.draw([])
+        runs.stop_all(repo, busy)
+        _step(out, repo, busy, announced)
+        return False
+    finally:
+        out.draw([])
+    return True
+
+
+def _step(out: Terminal, repo: Repo, attempts: Sequence[Record], announced: set[str]) -> list[Record]:
+    busy, rows = [], []
+    for record in attempts:
+        if not runs.is_busy(repo, record):
+            result = runs.result_of(repo, record)
+            for warning in result.warnings:
+                out.tell("warning", f"{record.name}: {warning}")
+            out.tell("note", render.one_line(result))
+            continue
+        busy.append(record)
+        started = runs.again(repo, record).record.started
+        if is_screen(sys.stderr):
+            said = text.program_output(runs.log_tail(repo, record, 400)).strip().rpartition("\n")[2]
+            rows.append((record.name, f"running {text.age(time.time() - started)}" if started else "waiting", said))
+        elif started and record.id not in announced:
+            announced.add(record.id)
+            out.tell("note", f"{record.name}: started")
+    if rows:
+        # Lines that scroll off the screen could not be redrawn.
+        room = max(os.get_terminal_size(sys.stderr.fileno()).lines - 2, 4)
+        out.draw(text.table(rows[:room], None) + [f"and {len(rows) - room} more"] * (len(rows) > room))
+    return busy

@@ -1,0 +1,1 @@
+"""The hook scripts, shipped as package data."""
