@@ -1,0 +1,46 @@
+"""Git worktrees for AI coding agents. These names are the Python API; see `Repository`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+__version__ = "1.0.0"
+__all__ = [
+    "AgentwtError",
+    "Attempt",
+    "Changes",
+    "ConflictError",
+    "ExitResult",
+    "Finding",
+    "MergeResult",
+    "RefusedError",
+    "Repository",
+    "RunResult",
+    "Workspace",
+    "Worktree",
+]
+
+if TYPE_CHECKING:
+    from git_agent_wt.api import (
+        AgentwtError,
+        Attempt,
+        Changes,
+        ConflictError,
+        ExitResult,
+        Finding,
+        MergeResult,
+        RefusedError,
+        Repository,
+        RunResult,
+        Workspace,
+        Worktree,
+    )
+else:
+
+    def __getattr__(name: str) -> object:
+        """Loads the API on first use: every command imports this file, and most need little of it."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from git_agent_wt import api
+
+        return getattr(api, name)

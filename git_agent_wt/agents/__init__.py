@@ -1,0 +1,1 @@
+"""The faces for agent clients: the MCP server, hooks and client configuration."""
