@@ -30,7 +30,8 @@ def landed_tip(git: Git, record: Record) -> str | None:
 
 def span(git: Git, record: Record, head: str, target: str | None) -> Span:
     """Since the base, or after a rebase or sync since the merge base with the commit `target`."""
-    base = record.base
+    # A worktree that is not ours has no base on record.
+    base = record.base or git("merge-base", head, target or head, ok=(0, 1)).text or str(target)
     if (landed := landed_tip(git, record)) and git.is_ancestor(landed, head):
         base = landed
     if head == base:

@@ -123,7 +123,8 @@ def _parse(result: Result) -> Status:
             letters, module, *_, path = rest.split(" ", 7)
             staged, unstaged = letters[0], letters[1]
             inside = staged == "." and unstaged == "M" and module.startswith("S.")
-            status.changes.append(Change(path, staged != ".", unstaged != ".", inside_submodule=inside))
+            is_staged = staged != "." or unstaged == "A"  # the latter after `git add -N`
+            status.changes.append(Change(path, is_staged, unstaged != ".", inside_submodule=inside))
         elif rest.startswith("branch.oid ") and rest != "branch.oid (initial)":
             status = status._replace(head=rest.partition(" ")[2])
         elif rest.startswith("branch.head ") and rest != "branch.head (detached)":

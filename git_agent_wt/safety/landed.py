@@ -55,10 +55,10 @@ def _has_landed(git: Git, span: history.Span, tip: str, target: str) -> bool:
     newer = git("rev-list", "--first-parent", "--parents", "--reverse", target, f"^{tip}").lines
     if not newer:
         return False
-    whole = f"{tip} {span.start}"
-    asked = line_joined([whole, *span.commits])
-    paths = set(git(*trees.DIFF, "--stdin", "--no-commit-id", "--name-only", "-z", input=asked).fields)
-    net, *own = _patches(git, [whole, *span.commits], ())
+    # The whole comes last: from then on, git takes the start for the tip's parent.
+    asked = [*span.commits, f"{tip} {span.start}"]
+    paths = set(git(*trees.DIFF, "--stdin", "--no-commit-id", "--name-only", "-z", input=line_joined(asked)).fields)
+    *own, net = _patches(git, asked, ())
     if not net.after:
         return False
     # Past that many, matching is slower than diffing everything.

@@ -174,10 +174,14 @@ class _Survey:
         return all(path in self._tracked for path in rest) and self._modes_are_plain() and self._is_filtered(rest)
 
     def _modes_are_plain(self) -> bool:
-        """Git sees only the executable bit. The `.git` file was made under the checkout's umask."""
+        """Git sees the executable bit at most. The `.git` file was made under the checkout's umask."""
         with suppress(FileNotFoundError):
-            usual = (self.tree / ".git").lstat().st_mode & 0o666
-            return all(row.mode & 0o666 == usual for row, _ in self.proven if row.oid)
+            usual = (self.tree / ".git").lstat().st_mode & 0o766
+            return all(
+                row.mode & 0o766 == usual | 0o100 * (self._tracked[row.path][0] == "100755")
+                for row, _ in self.proven
+                if row.oid
+            )
         return True
 
     def _is_filtered(self, paths: list[str]) -> bool:

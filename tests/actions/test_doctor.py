@@ -1,0 +1,23 @@
+import pytest
+
+FAULTS = {
+    "git config agentwt.idleDays soon": "agentwt.idleDays is 'soon'",
+    "git config agentwt.trashDay 3": "did you mean agentwt.trashDays",
+    "git agentwt install hooks; chmod -x .git/hooks/pre-remove": "is not executable",
+    "git agentwt install hooks; echo : >.git/hooks/post-checkout": "another hook has replaced ours",
+    "rm -r .agentwt/w": "has lost its folder",
+    "rm .agentwt/w/.git": "has a broken link",
+    "git worktree move -f -f .agentwt/w ../elsewhere": "was moved by hand",
+    "echo '{' >.git/agentwt/records/w.json": "is damaged",
+    "git config core.bare true": "core.bare",
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_it_names_the_problem_and_its_fix_mends_it(repo, fault):
+    repo.enter()
+    repo.sh(fault)
+    (problem,) = (each for each in repo.json("doctor", status=1)["problems"] if each["severity"] == "error")
+    assert FAULTS[fault] in problem["message"]
+    repo.sh(problem["fix"])
+    assert repo.wt("doctor").out.endswith("nothing is wrong\n")

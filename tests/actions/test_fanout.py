@@ -1,0 +1,107 @@
+import os
+import signal
+
+import pytest
+
+from tests.scratch import UNTIL_GO, eventually
+
+
+def by_name(reply):
+    return {each["name"]: each for each in reply["attempts"]}
+
+
+def test_each_attempt_gets_its_own_verdict(repo):
+    tasks = ["a=seq 3 >a.txt", "b=echo b >a.txt; echo x >b.txt", "idle=true", "flop=echo x >new; echo why; exit 3"]
+    attempts = by_name(repo.json("fanout --test 'test -f a.txt'", *(f"--task={task}" for task in tasks)))
+    facts = ("outcome", "exit_code", "files", "insertions", "deletions", "test", "overlaps")
+    assert {name: [each[fact] for fact in facts] for name, each in attempts.items()} == {
+        "a": ["preserved", 0, 1, 3, 1, "passed", ["b"]],
+        "b": ["preserved", 0, 2, 2, 2, "passed", ["a"]],
+        "idle": ["auto-cleaned", 0, 0, 0, 0, "passed", []],
+        "flop": ["auto-cleaned", 3, 1, 1, 0, None, []],
+    }
+    assert repo.wt("logs flop").out.startswith("why\n")
+    repo.sh("commit b.txt mine; git agentwt enter outsider")
+    assert {name: each["conflicts"] for name, each in by_name(repo.json("compare")).items()} == {
+        "a": [],
+        "b": ["b.txt"],
+        "idle": None,
+        "flop": None,
+    }
+
+
+def test_a_pipe_gets_plain_lines_the_table_and_the_next_commands(repo):
+    ran = repo.wt("fanout --name x --name y -- sh -c 'echo {name} >new'")
+    assert [line.split()[:3] for line in ran.out.splitlines()[1:]] == [[name, "preserved", "1"] for name in "xy"]
+    for line in ("x: started", "y: succeeded [worktree preserved: y", "git agentwt merge x --discard-others"):
+        assert line in ran.err
+    assert "\x1b" not in ran.out + ran.err
+    assert repo.wt("diff x y -U0").out.endswith("-x\n+y\n")
+
+
+def test_jobs_bound_how_many_run_and_all_share_a_base(repo):
+    base = repo.git("rev-parse", "HEAD")
+    script = """set -e; mkdir ~/one; git -C "$AGENTWT_MAIN" commit -q --allow-empty -m moved
+    sleep 0.2; rmdir ~/one; git rev-parse HEAD >at"""
+    attempts = by_name(repo.json("fanout -n 3 -j 1 --group g -- sh -c", script))
+    assert list(attempts) == ["g-1", "g-2", "g-3"]
+    assert repo.sh("cat .agentwt/*/at").split() == [base] * 3
+
+
+def test_it_fails_if_no_attempt_succeeds(repo):
+    assert repo.error("fanout -n 2 -- false")["code"] == "no-attempt-succeeded"
+
+
+@pytest.mark.parametrize(
+    "line", ["-- true", "-n 2", "--name a --name A -- true", "--task a", "-n 2 --branch b -- true"]
+)
+def test_misuse(repo, line):
+    assert repo.error(f"fanout {line}", status=2)["code"] == "usage"
+
+
+def test_either_all_start_or_none(repo, home):
+    repo.enter("taken")
+    assert repo.error("fanout --name free --name taken -- touch", home / "ran")["code"] == "name-taken"
+    assert (list(repo.states()), (home / "ran").exists()) == (["taken"], False)
+
+
+def test_ctrl_c_stops_all_and_preserves_their_changes(repo):
+    fanout = repo.start("fanout -n 3 -j 2 -- sh -c", f"echo x >new; {UNTIL_GO}")
+    eventually(lambda: len(list(repo.path.glob(".agentwt/*/new"))) == 2)
+    os.killpg(fanout.pid, signal.SIGINT)
+    fanout.communicate()
+    assert (fanout.returncode, list(repo.states().values())) == (130, ["preserved"] * 2)
+
+
+def test_a_stored_result_lasts_while_the_content_is_unchanged(repo):
+    repo.enter("good", "echo x >new")
+    repo.enter("bad", "echo x >other")
+
+    def tests(flags=""):
+        return [each["test"] for each in repo.json(f"compare {flags}")["attempts"]]
+
+    assert tests("--test 'touch report; test -f new'") == tests() == ["passed", "failed"]
+    repo.sh("git agentwt commit bad -m Same; echo y >.agentwt/good/new")
+    assert tests() == [None, "failed"]
+    repo.git("config", "agentwt.test", "true")
+    assert tests() == ["passed", "passed"]
+
+
+def test_a_diff_that_cannot_be_computed_is_an_error(repo):
+    repo.enter("w", 'echo x >new; echo junk >"$(git rev-parse --git-dir)/index"')
+    for verb in ("diff", "compare", "merge", "apply"):
+        assert repo.error(f"{verb} w")["code"] == "git-failed"
+    assert repo.json("list")["worktrees"][0]["changes"]["files"] is None
+
+
+def test_diff_shows_every_kind_of_change_through_git(repo):
+    repo.enter(
+        "w",
+        """commit c.txt c; echo x >a.txt; git add a.txt; echo x >new
+        git update-index --assume-unchanged b.txt; echo x >b.txt""",
+    )
+    assert repo.wt("diff w --name-status").out == "M\ta.txt\nM\tb.txt\nA\tc.txt\nA\tnew\n"
+    assert repo.wt("diff w --name-only -- new").out == "new\n"
+    assert "\x1b[32m+" in repo.wt("diff w --color").out
+    repo.wt("diff w --quiet", status=1)
+    repo.wt("diff w --bogus", status=2)

@@ -1,0 +1,107 @@
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+
+pytest.register_assert_rewrite("tests.scratch")
+
+from tests.scratch import Scratch, eventually, require, started_here  # noqa: E402
+
+GITCONFIG = """
+[user]
+name = Test
+email = test@example.com
+[init]
+defaultBranch = main
+[maintenance]
+auto = false
+[gc]
+auto = 0
+[core]
+fsync = none
+editor = true
+[agentwt]
+gcInterval = never
+"""
+
+
+def pytest_configure():
+    """Makes file permissions bind the programs that root starts, as they bind everyone else's."""
+    if sys.platform == "linux" and os.geteuid() == 0:
+        capbset_drop, dac_override, dac_read_search = 24, 1, 2
+        for capability in (dac_override, dac_read_search):
+            ctypes.CDLL(None).prctl(capbset_drop, capability, 0, 0, 0)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Isolates HOME and git's config, and fails a test that leaves a process behind."""
+    home = tmp_path.resolve() / "home"
+    home.mkdir()
+    (home / ".gitconfig").write_text(GITCONFIG)
+    for name in os.environ:
+        if name.startswith(("GIT_", "AGENTWT_", "XDG_", "CLAUDE_", "CODEX_", "NO_COLOR", "VIRTUAL_ENV", "PYTHON")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(home.parent))
+    monkeypatch.setenv("LC_ALL", "C.UTF-8")
+    monkeypatch.chdir(home)
+    yield home
+    (home / "go").touch()
+    try:
+        eventually(lambda: not started_here(), 30)
+    finally:
+        for pid in started_here():
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+
+@pytest.fixture
+def repo(home):
+    return Scratch.create(home.parent / "repo")
+
+
+@pytest.fixture
+def spawn():
+    """Starts bystanders, which end with the test."""
+    started = []
+
+    def spawn(script, cwd):
+        process = subprocess.Popen(["sh", "-c", script], cwd=cwd, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        started.append(process)
+        process.stdout.readline()
+        return process
+
+    yield spawn
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def mount():
+    """Mounts until the test ends. That takes root, so elsewhere the test is skipped."""
+    points = []
+
+    def mount(*args):
+        args[-1].mkdir(parents=True, exist_ok=True)
+        require("mount", *args)
+        points.append(args[-1])
+        return args[-1]
+
+    yield mount
+    for point in reversed(points):
+        subprocess.run(["umount", "--lazy", point], capture_output=True)
+
+
+@pytest.fixture
+def permissions(repo):
+    """Skips the test where a file's mode binds no one."""
+    if repo.sh('touch "$HOME/shut"; chmod 0 "$HOME/shut"; cat "$HOME/shut" && echo open || true'):
+        pytest.skip("file permissions do not bind this user")

@@ -1,0 +1,196 @@
+import json
+import os
+import shutil
+
+import pytest
+
+from tests.scratch import GIT_VERSION, SUBMODULE, Scratch, picture, settle
+
+RICH = """
+commit c.txt one; commit c.txt two; git reset -q --hard HEAD^
+commit a.txt mine; (cd "$MAIN"; commit a.txt theirs); fails git cherry-pick main
+echo staged >b.txt; git add b.txt; echo later >b.txt; rm c.txt; chmod 700 src; chmod 755 src/long.txt
+mkdir -p empty/too; ln -s nowhere link; echo secret >.env; git update-ref refs/worktree/x HEAD@{2}
+"""
+
+
+def entry_of(repo):
+    (entry,) = (repo.state / "trash").iterdir()
+    return entry
+
+
+@pytest.mark.parametrize("flag", ["--object-format=sha1", "--object-format=sha256", "--ref-format=reftable"])
+def test_everything_comes_back_in_every_kind_of_repository(home, flag):
+    if "reftable" in flag and GIT_VERSION < (2, 45):
+        pytest.skip("reftable needs git 2.45")
+    repo = Scratch.create(home / "repo", flag)
+    folder = repo.enter("w", RICH)
+    before, log = repo.checkout(folder), repo.git("reflog", "--date=raw", "worktree-w")
+    assert "a paused cherry-pick" in repo.wt("rm w", status=3).err
+    repo.wt("rm w -f")
+    repo.purge()
+    repo.wt("restore w")
+    assert (repo.checkout(folder), repo.git("reflog", "--date=raw", "worktree-w")) == (before, log)
+    repo.sh("git fsck --full; git checkout --theirs a.txt; git add -A; git cherry-pick --continue", cwd=folder)
+
+    repo.hook("commit-msg", 'echo Checked >>"$1"')
+    repo.sh("commit d.txt d; git agentwt merge w --squash -m Squashed")
+    assert repo.git("log", "-1", "--format=%B") == "Squashed\nChecked"
+    repo.wt("trash --empty -f")
+    assert repo.traces() == []
+
+
+def test_a_large_checkout_shrinks_to_its_edit(repo):
+    repo.sh("mkdir big; for n in $(seq 30); do yes $n | head -c 1000000 >big/$n; done; git add big; git commit -qm big")
+    folder = repo.enter("w", "echo edit >a.txt; mkdir node_modules; cp big/1 node_modules")
+    before, time = picture(folder), (folder / "big/7").stat().st_mtime_ns
+    repo.wt("rm w -f")
+    settle()
+    assert repo.json("trash")["entries"][0]["bytes"] < 20_000
+    repo.wt("restore w")
+    assert picture(folder) == {path: each for path, each in before.items() if not path.startswith("node_modules")}
+    assert (folder / "big/7").stat().st_mtime_ns == time
+
+
+def test_only_ignored_caches_are_dropped(repo):
+    repo.sh("commit .gitignore build/; git config agentwt.disposable '*.o'")
+    folder = repo.enter(
+        "w",
+        """mkdir -p node_modules build/env/bin build/tagged build/fake; touch node_modules/x main.o build/a.o build/keep
+        touch build/env/pyvenv.cfg; echo 'Signature: 8a477f597d28d172789f06886806bc55' >build/tagged/CACHEDIR.TAG
+        touch build/fake/CACHEDIR.TAG""",
+    )
+    before = set(picture(folder))
+    assert repo.json("rm w -f")["results"][0]["ignored"] == ["build/"]
+    repo.purge()
+    repo.wt("restore w")
+    dropped = {"env", "env/bin", "env/pyvenv.cfg", "tagged", "tagged/CACHEDIR.TAG", "a.o"}
+    assert before - set(picture(folder)) == {f"build/{path}" for path in dropped}
+
+
+def test_restoring_does_not_depend_on_filters_or_settings(repo):
+    repo.sh("git config filter.up.smudge 'tr a-z A-Z'; git config filter.up.clean 'tr A-Z a-z'")
+    repo.sh("git config core.autocrlf true; commit .gitattributes 'b.txt filter=up'")
+    folder = repo.enter("w", "echo x >new")
+    before = picture(folder)
+    repo.wt("rm w -f")
+    repo.purge()
+    repo.sh("git config core.autocrlf false; git config --remove-section filter.up")
+    repo.wt("restore w")
+    assert picture(folder) == before
+
+
+def test_restore_as_when_the_name_is_taken(repo):
+    repo.sh(SUBMODULE)
+    before = picture(repo.enter("w", "commit a.txt mine; echo x >lib/lib.txt"))
+    entry = repo.json("rm w -f")["results"][0]["trash_id"]
+    repo.enter("w")
+    assert f"restore {entry} --as" in repo.error("restore w")["hint"]
+    restored = repo.json(f"restore {entry} --as old/one")["worktree"]
+    folder = repo.folder("old+one")
+    assert (restored["path"], restored["branch"]) == (str(folder), "worktree-old/one")
+    assert picture(folder) == before
+    assert repo.sh("git branch --show-current; git -C lib status -s", cwd=folder) == "worktree-old/one\n M lib.txt"
+
+
+def test_a_later_empty_experiment_does_not_hide_the_work(repo):
+    repo.agent("echo x >new; exit 1", status=1)
+    repo.agent("true")
+    repo.wt("restore w")
+    assert (repo.folder() / "new").exists()
+
+
+def test_entries_expire(repo):
+    repo.agent("echo x >new; exit 1", status=1)
+    repo.wt("gc")
+    assert repo.trashed() == ["w"]
+    repo.sh("git config agentwt.trashDays 0; git agentwt gc")
+    assert repo.traces() == []
+    assert repo.error("restore w")["code"] == "not-found"
+
+
+def test_emptying_needs_a_terminal_or_a_force(repo, permissions):
+    repo.agent("mkdir -p ro/in; echo x >ro/in/new; chmod -R a-w ro; exit 1", status=1)
+    assert "--force" in repo.wt("trash --empty", status=2, input="y\n").err
+    assert [each["name"] for each in repo.json("trash --empty -f")["deleted"]] == ["w"]
+    assert repo.traces() == []
+
+
+def test_a_root_on_another_file_system(repo, home, mount):
+    root = mount("-t", "tmpfs", "tmpfs", home / "elsewhere")
+    repo.git("config", "agentwt.root", root)
+    folder = repo.enter("w", RICH)
+    before = repo.checkout(folder)
+    repo.wt("rm w -f")
+    repo.purge()
+    assert [path.name for path in root.glob(".trash/*/tree/.env")] == [".env"]
+    repo.wt("restore w")
+    assert repo.checkout(folder) == before
+    repo.sh("git agentwt rm w -f; git agentwt trash --empty -f")
+    assert (os.listdir(root), repo.traces()) == ([], [])
+
+
+def test_keep_branch_removes_only_the_folder(repo):
+    folder = repo.enter("w", "commit a.txt mine")
+    repo.wt("rm w --keep-branch")
+    assert repo.git("show", "worktree-w:a.txt") == "mine"
+    repo.wt("restore w")
+    assert repo.git("branch", "--show-current", cwd=folder) == "worktree-w"
+
+
+@pytest.mark.parametrize("part", ["entry.json", "manifest"])
+def test_a_damaged_entry_is_named_and_never_deleted(repo, part):
+    entry = repo.agent("echo x >new; exit 1", status=1)["trash_id"]
+    settle()
+    (entry_of(repo) / part).write_text('{"version": 1')
+    assert repo.error("restore", entry)["code"] == "damaged"
+    repo.wt("gc")
+    assert (entry_of(repo) / "tree/new").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "code"),
+    [(lambda text: text[:40], "damaged"), (lambda text: "[]", "damaged")]
+    + [
+        (lambda text, more=more: json.dumps(json.loads(text) | more), code)
+        for more, code in [({"path": ".."}, "damaged"), ({"used": "x"}, "damaged"), ({"version": 99}, "newer-format")]
+    ],
+)
+def test_a_bad_record_affects_only_its_own_worktree(repo, change, code):
+    repo.sh("git config agentwt.idleDays 0; git agentwt enter w; git agentwt enter other")
+    record = repo.state / "records/w.json"
+    record.write_text(text := change(record.read_text()))
+    assert repo.error("rm w -ff")["code"] == code
+    assert [each["name"] for each in repo.json("gc")["results"]] == ["other"]
+    assert (record.read_text(), (repo.folder() / "a.txt").exists()) == (text, True)
+
+
+@pytest.mark.parametrize("how", ["rm -rf .agentwt/w", "git clean -qffdx", "git worktree remove -f -f .agentwt/w"])
+def test_a_checkpoint_rebuilds_a_missing_worktree(repo, how):
+    repo.agent("commit a.txt mine; echo pending >b.txt; echo x >new; rm src/long.txt; rmdir src")
+    before = picture(repo.folder())
+    repo.sh(f"{how}; git config agentwt.idleDays 0")
+    repo.purge()
+    assert repo.states() == {"w": "missing"}
+    assert "ignored files" in repo.wt("restore w").err
+    assert picture(repo.folder()) == before
+    assert repo.git("log", "-1", "--format=%s", cwd=repo.folder()) == "mine"
+
+
+def test_a_missing_worktree_can_be_removed_and_restored(repo):
+    repo.agent("echo x >new")
+    shutil.rmtree(repo.folder())
+    repo.wt("rm w", status=3)
+    repo.wt("rm w -f")
+    repo.purge()
+    repo.wt("restore w")
+    assert (repo.folder() / "new").read_text() == "x\n"
+
+
+def test_a_folder_that_was_replaced_by_a_link(repo, home):
+    repo.enter()
+    repo.sh('mv .agentwt/w "$HOME/other"; rm "$HOME/other/.git"; ln -s "$HOME/other" .agentwt/w')
+    before = picture(home / "other")
+    repo.wt("rm w", status=3)
+    repo.sh("git agentwt rm w -f; git agentwt gc; git agentwt trash --empty -f")
+    assert picture(home / "other") == before

@@ -1,0 +1,212 @@
+"""Scratch repositories, and the real executable to run in them."""
+
+import json
+import os
+import shlex
+import stat
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+PROJECT = Path(__file__).resolve().parent.parent
+GIT_VERSION = tuple(map(int, subprocess.check_output(["git", "version"], text=True).split()[2].split(".")[:2]))
+
+PRELUDE = """set -e
+commit() { mkdir -p "$(dirname "$1")"; echo "$2" >"$1"; git add -f "$1"; git commit -qm "$2"; }
+fails() { if "$@"; then exit 99; fi; }
+"""
+FIRST_COMMIT = """
+mkdir -p src; seq 1 30 >src/long.txt; echo a >a.txt; echo b >b.txt
+printf '.env\\nnode_modules/\\n__pycache__/\\nbuild/\\n' >.gitignore
+git add -A; git commit -qm first
+"""
+SUBMODULE = """
+git init -q "$HOME/lib"; (cd "$HOME/lib"; commit lib.txt lib)
+git -c protocol.file.allow=always submodule -q add "$HOME/lib" lib; git commit -qm lib
+"""
+REMOTE = 'git init -q --bare "$HOME/origin"; git remote add origin "$HOME/origin"; git push -qu origin main\n'
+UNTIL_GO = 'until [ -e "$HOME/go" ]; do sleep 0.05; done'
+
+
+class Reply(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+class Scratch:
+    def __init__(self, path):
+        self.path = Path(path)
+        self.home = Path(os.environ["HOME"])
+        self.state = self.path / ".git" / "agentwt"
+
+    @classmethod
+    def create(cls, path, *flags):
+        subprocess.run(["git", "init", "-q", "--template=", *flags, path], check=True)
+        repo = cls(path)
+        repo.sh(f'mkdir -p "$(git rev-parse --git-dir)/hooks"; {FIRST_COMMIT}')
+        return repo
+
+    def run(self, *argv, status=0, cwd=None, env=None, input=""):
+        done = subprocess.run(
+            argv,
+            cwd=cwd or self.path,
+            env={**os.environ, **(env or {})},
+            input=input.encode(),
+            capture_output=True,
+            timeout=180,
+        )
+        reply = Reply(done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
+        assert status in (None, reply.status), f"{argv} exited {reply.status}\n{reply.out}\n{reply.err}"
+        assert "Traceback" not in reply.err, reply.err
+        return reply
+
+    def sh(self, script, cwd=None, **options):
+        env = {"MAIN": str(self.path)}
+        return self.run("sh", "-c", PRELUDE + script, cwd=cwd, env=env, **options).out.rstrip("\n")
+
+    def git(self, *args, **options):
+        return self.run("git", *args, **options).out.rstrip("\n")
+
+    def wt(self, line, *args, **options):
+        """`line` is split as a shell would; further arguments go as they are."""
+        return self.run("git", "agentwt", *shlex.split(line), *args, **options)
+
+    def json(self, line, *args, **options):
+        verb, _, rest = line.partition(" ")
+        reply = self.wt(f"{verb} --json {rest}", *args, **options)
+        parsed = json.loads(reply.out)
+        assert (parsed["schema"], parsed["ok"]) == (1, reply.status == 0)
+        return parsed
+
+    def error(self, line, *args, status=1, **options):
+        return self.json(line, *args, status=status, **options)["error"]
+
+    def start(self, line, *args, **options):
+        """In a process group of its own, as a shell would start it."""
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        argv = ["git-agentwt", *shlex.split(line), *args]
+        return subprocess.Popen(argv, **{"cwd": self.path, "text": True, "process_group": 0, **pipes, **options})
+
+    def enter(self, name="w", script="", flags=""):
+        folder = Path(self.wt(f"enter {flags}", name).out.removesuffix("\n"))
+        if script:
+            self.sh(script, cwd=folder)
+        return folder
+
+    def agent(self, script, flags="--name w", status=0):
+        return self.json(f"run {flags} -- sh -c", PRELUDE + script, status=status)
+
+    def folder(self, name="w"):
+        return self.path / ".agentwt" / name
+
+    def admin(self, name="w"):
+        return Path(self.git("rev-parse", "--absolute-git-dir", cwd=self.folder(name)))
+
+    def states(self):
+        return {each["name"]: each["state"] for each in self.json("list")["worktrees"]}
+
+    def trashed(self):
+        return [each["name"] for each in self.json("trash")["entries"]]
+
+    def hook(self, name, script, folder=".git/hooks"):
+        return executable(self.path / folder / name, script)
+
+    def go(self):
+        (self.home / "go").touch()
+
+    def purge(self):
+        """Everything that could destroy what a removal left behind."""
+        self.wt("gc")
+        self.sh("git reflog expire --expire=now --all; git gc -q --prune=now")
+
+    def traces(self):
+        """Whatever there is of worktrees that are gone."""
+        settle()
+        refs = self.git("for-each-ref", "--format=%(refname)", "refs/agentwt", "refs/heads/worktree-*").split()
+        folders = [self.state / name for name in ("records", "pending", "locks", "trash")]
+        found = [path for folder in (*folders, self.path / ".git/worktrees") for path in folder.glob("*")]
+        return refs + found + list(self.path.glob(".agentwt"))
+
+    def checkout(self, folder=None):
+        """All that a checkout's user could see: files, index, HEAD, reflog and any paused operation."""
+        script = """
+        git ls-files --stage -v -z; git rev-parse HEAD --symbolic-full-name HEAD; git reflog --format='%H %gs'
+        git for-each-ref refs/worktree refs/bisect; git stash list; git ls-files --resolve-undo
+        git --no-optional-locks -c core.fsmonitor= status -uall --ignore-submodules=none
+        """
+        return picture(folder or self.path), self.sh(script, cwd=folder)
+
+
+def picture(top):
+    """Every file, link and folder with its mode and content, leaving out git's own and our root."""
+    found = {}
+    for folder, folders, names in os.walk(top):
+        if folder == str(top):
+            folders[:] = set(folders) - {".git", ".agentwt"}
+        for path in (Path(folder, name) for name in folders + [name for name in names if name != ".git"]):
+            mode = path.lstat().st_mode
+            content = os.readlink(path) if stat.S_ISLNK(mode) else path.read_bytes() if stat.S_ISREG(mode) else None
+            found[str(path.relative_to(top))] = (stat.filemode(mode), content)
+    return found
+
+
+def executable(path, script):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path
+
+
+def git_shim(repo, script):
+    """An environment in which `script` runs before each call of the real git, which is "$REAL"."""
+    real = repo.sh("command -v git")
+    shim = executable(repo.home / "shim" / "git", f'REAL={shlex.quote(real)}\n{script}\nexec "$REAL" "$@"')
+    return {"PATH": f"{shim.parent}:{os.environ['PATH']}"}
+
+
+def kinds(reply):
+    return {finding["kind"] for finding in reply["findings"]}
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def started_here():
+    """The command line of each process that this test started, known by its HOME."""
+    mark, found = f"HOME={os.environ['HOME']}".encode(), {}
+    if not os.path.exists("/proc/self"):
+        listing = subprocess.check_output(["ps", "axwwE", "-o", "pid=,command="], env={"PATH": os.defpath})
+        return {int(row.split()[0]): row for row in listing.splitlines() if mark in row.split()}
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as environ:
+            if mark in environ.read().split(b"\0"):
+                found[int(pid)] = Path(f"/proc/{pid}/cmdline").read_bytes().replace(b"\0", b" ")
+    return found
+
+
+def settle():
+    """Waits for the tool's background work."""
+
+    def is_quiet():
+        return not any(b" chores " in line or b"gc --auto" in line or not line for line in started_here().values())
+
+    # Twice, since a process shows no environment for the moment in which it starts.
+    eventually(lambda: is_quiet() and not time.sleep(0.01) and is_quiet())
+
+
+def require(*command):
+    """Skips the test unless this machine can run the command."""
+    try:
+        subprocess.run(command, check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError):
+        pytest.skip(f"this machine cannot run {' '.join(map(str, command))}")
