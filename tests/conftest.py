@@ -9,6 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.scratch")
 
+from tests.forked import Forked  # noqa: E402
 from tests.scratch import Scratch, eventually, require, started_here  # noqa: E402
 
 GITCONFIG = """
@@ -65,6 +66,11 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def repo(home):
     return Scratch.create(home.parent / "repo")
+
+
+@pytest.fixture
+def forked(repo):
+    return Forked(repo.path)
 
 
 @pytest.fixture

@@ -10,8 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import pytest
-
 PROJECT = Path(__file__).resolve().parent.parent
 GIT_VERSION = tuple(map(int, subprocess.check_output(["git", "version"], text=True).split()[2].split(".")[:2]))
 
@@ -129,7 +127,7 @@ class Scratch:
         settle()
         refs = self.git("for-each-ref", "--format=%(refname)", "refs/agentwt", "refs/heads/worktree-*").split()
         folders = [self.state / name for name in ("records", "pending", "locks", "trash")]
-        found = [path for folder in (*folders, self.path / ".git/worktrees") for path in folder.glob("*")]
+        found = [path for folder in (*folders, self.path / ".git/worktrees") for path in folder.glob("[!.]*")]
         return refs + found + list(self.path.glob(".agentwt"))
 
     def checkout(self, folder=None):
@@ -164,8 +162,9 @@ def executable(path, script):
 
 def git_shim(repo, script):
     """An environment in which `script` runs before each call of the real git, which is "$REAL"."""
-    real = repo.sh("command -v git")
-    shim = executable(repo.home / "shim" / "git", f'REAL={shlex.quote(real)}\n{script}\nexec "$REAL" "$@"')
+    # The real git would put its own folder first on our PATH.
+    start = f'REAL={shlex.quote(repo.sh("command -v git"))}; [ "$1" != agentwt ] || {{ shift; exec git-agentwt "$@"; }}'
+    shim = executable(repo.home / "shim" / "git", f'{start}\n{script}\nexec "$REAL" "$@"')
     return {"PATH": f"{shim.parent}:{os.environ['PATH']}"}
 
 
@@ -209,4 +208,6 @@ def require(*command):
     try:
         subprocess.run(command, check=True, capture_output=True)
     except (OSError, subprocess.CalledProcessError):
+        import pytest  # not at the top, where it would add to the benchmark's memory
+
         pytest.skip(f"this machine cannot run {' '.join(map(str, command))}")

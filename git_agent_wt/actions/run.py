@@ -197,5 +197,4 @@ def take_over(repo: Repo, orders: str) -> Job:
     name, descriptor, options, reused, slots = json.loads(orders)
     if not (record := records.load(repo, name)) or not record.run:
         raise session.not_found(repo, name)
-    os.set_inheritable(descriptor, False)
     return Job(record, Lock(leases.run_lease(repo, record.run), descriptor), RunOptions(*options), reused, slots)

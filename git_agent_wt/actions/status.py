@@ -102,42 +102,58 @@ def list_worktrees(repo: Repo) -> list[Worktree]:
     for name, error in errors.items():
         repo.reporter.tell("warning", f"worktree '{name}' is left out: {error.message}")
     with ThreadPoolExecutor(4) as threads:
-        return list(threads.map(Describer(repo, found).describe, found))
+        statuses = threads.map(lambda record: _status(repo, record, thorough=False), found)
+        return list(threads.map(Describer(repo, found).describe, found, statuses))
+
+
+def _status(repo: Repo, record: Record, thorough: bool) -> Status | None:
+    folder, admin = record.folder(repo), record.admin(repo)
+    with suppress(AgentwtError, OSError):
+        if registry.link_state(repo, record) in ("sound", "moved"):
+            return placed.without_placed(Reading(folder, admin, thorough).wait(), folder, admin)
+    return None
 
 
 class Describer:
-    """Looks up once what several worktrees share."""
+    """Asks git once for what can be asked of several worktrees together."""
 
     def __init__(self, repo: Repo, among: list[Record]) -> None:
         self._repo = repo
         refs = {record.target_ref for record in among if record.target_ref}
-        self._tips = repo.git.ids(*refs) if refs else {}
+        self._tips = repo.git.ids(*refs, *(record.ref for record in among)) if refs else {}
         self._homes: dict[str | None, list[str]] = {}
+        self._distances: dict[tuple[str, str], int] = {}
+        self._straight: dict[str, tuple[history.Span, set[str]]] = {}
+        for ref in refs & self._tips.keys():
+            heads = [(each, self._tips.get(each.ref, each.base)) for each in among if each.target_ref == ref]
+            if heads := [(each, head) for each, head in heads if head != each.base]:
+                with suppress(AgentwtError):
+                    spans = history.straight_spans(repo.git, heads, self._tips[ref])
+                    paths = trees.paths_between(repo.git, [(span.start, span.commits[-1]) for span in spans.values()])
+                    self._straight |= zip(spans, zip(spans.values(), paths, strict=True), strict=True)
 
     def describe(self, record: Record, status: Status | None = None, thorough: bool = False) -> Worktree:
         repo, git = self._repo, self._repo.git
         target = self._tips.get(record.target_ref or "")
         commits = files = behind = landed = None
         with suppress(AgentwtError, OSError):
-            status = status or self._status(record, thorough)
+            status = status or _status(repo, record, thorough)
             if head := status.head if status else git.ids(record.ref).get(record.ref):
-                span = history.span(git, record, head, target)
-                commits = len(span.commits)
-                if target:
-                    is_level = target in (head, span.start) and (head == span.start or commits)
-                    behind = 0 if is_level else int(git("rev-list", "--count", target, f"^{head}").text)
+                if record.id in self._straight and head == self._tips[record.ref]:
+                    (span, committed), fork = self._straight[record.id], record.base
+                else:
+                    span, fork = history.span(git, record, head, target), head
+                    (committed,) = trees.paths_between(git, [(span.start, head)]) if head != span.start else [set()]
+                commits, behind = len(span.commits), self._distance(fork, target) if target else None
                 if status and not status.unreadable:
-                    committed = trees.differences(git, span.start, head) if head != span.start else []
-                    files = len({*status.paths, *(each.path for each in committed)})
+                    files = len({*status.paths, *committed})
                     landed = not status.paths and head != record.base and self._has_landed(record, head, span, behind)
         return view(repo, record, state_of(repo, record), Changes(commits, files), behind, landed)
 
-    def _status(self, record: Record, thorough: bool) -> Status | None:
-        folder, admin = record.folder(self._repo), record.admin(self._repo)
-        if registry.link_state(self._repo, record) in ("sound", "moved"):
-            with suppress(AgentwtError):
-                return placed.without_placed(Reading(folder, admin, thorough).wait(), folder, admin)
-        return None
+    def _distance(self, commit: str, target: str) -> int:
+        if commit != target and (commit, target) not in self._distances:
+            self._distances[commit, target] = int(self._repo.git("rev-list", "--count", target, f"^{commit}").text)
+        return self._distances.get((commit, target), 0)
 
     def _has_landed(self, record: Record, head: str, span: history.Span, behind: int | None) -> bool:
         from git_agent_wt.safety import landed

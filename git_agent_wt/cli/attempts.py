@@ -33,7 +33,7 @@ def fanout(out: Terminal, names: Sequence[str], command: Sequence[str], **given:
     from git_agent_wt.cli import watch
     from git_agent_wt.repo.names import generate
 
-    group = out.reply["group"] = generate("try") if given["group"] is None else given["group"]
+    group = out.reply["group"] = generate("try", 5) if given["group"] is None else given["group"]
     commands = fanout.plan(names, given["count"], given["tasks"], command, group)
     with out.repo() as repo:
         started = fanout.start(

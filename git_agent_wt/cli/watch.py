@@ -33,20 +33,20 @@ def until_done(out: Terminal, repo: Repo, attempts: Sequence[Record]) -> bool:
 def _step(out: Terminal, repo: Repo, attempts: Sequence[Record], announced: set[str]) -> list[Record]:
     busy, rows = [], []
     for record in attempts:
-        if not runs.is_busy(repo, record):
+        is_busy, started = runs.is_busy(repo, record), runs.again(repo, record).record.started
+        if started and record.id not in announced and not is_screen(sys.stderr):
+            announced.add(record.id)
+            out.tell("note", f"{record.name}: started")
+        if not is_busy:
             result = runs.result_of(repo, record)
             for warning in result.warnings:
                 out.tell("warning", f"{record.name}: {warning}")
             out.tell("note", render.one_line(result))
             continue
         busy.append(record)
-        started = runs.again(repo, record).record.started
         if is_screen(sys.stderr):
             said = text.program_output(runs.log_tail(repo, record, 400)).strip().rpartition("\n")[2]
             rows.append((record.name, f"running {text.age(time.time() - started)}" if started else "waiting", said))
-        elif started and record.id not in announced:
-            announced.add(record.id)
-            out.tell("note", f"{record.name}: started")
     if rows:
         # Lines that scroll off the screen could not be redrawn.
         room = max(os.get_terminal_size(sys.stderr.fileno()).lines - 2, 4)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from git_agent_wt.repo import trees
-from git_agent_wt.repo.git import Git
+from git_agent_wt.repo.git import Git, line_joined
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 
@@ -54,6 +55,23 @@ def span(git: Git, record: Record, head: str, target: str | None) -> Span:
     both = trees.three_way(git, git("merge-base", base, fork).text, fork, base)
     start = git.private_commit(both.tree, [fork, base], "agentwt: start of changes")
     return Span(start, [commit for commit in commits if commit not in replayed])
+
+
+def straight_spans(git: Git, heads: Sequence[tuple[Record, str]], target: str) -> dict[str, Span]:
+    """The usual case of `span`, for many worktrees in one call: a line of commits from the base to the head,
+    none of them on the target. By record id."""
+    asked = line_joined([*(head for _, head in heads), f"^{target}"])
+    parents = {
+        commit: rest for commit, *rest in map(str.split, git("rev-list", "--parents", "--stdin", input=asked).lines)
+    }
+    found = {}
+    for record, head in heads:
+        line = [head]
+        while line[-1] != record.base and len(parents.get(line[-1], ())) == 1:
+            line += parents[line[-1]]
+        if line.pop() == record.base and not record.rewritten:
+            found[record.id] = Span(record.base, line[::-1])
+    return found
 
 
 def target_tip(git: Git, record: Record) -> str | None:

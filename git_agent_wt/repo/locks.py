@@ -79,8 +79,8 @@ def _attempt(path: Path) -> Lock | None:
                 return None
             with suppress(FileNotFoundError):
                 if os.path.samestat(os.fstat(opened), path.stat()):
-                    # Above the numbers that shell scripts redirect, since commands inherit it.
-                    return Lock(path, fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, 100))
+                    # Inheritable, since sh does not make it so, and above the numbers that scripts redirect.
+                    return Lock(path, fcntl.fcntl(opened, fcntl.F_DUPFD, 100))
         finally:
             os.close(opened)
 

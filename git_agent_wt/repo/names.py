@@ -44,8 +44,8 @@ def check(name: str, what: str = "name") -> None:
         raise AgentwtError("bad-name", f"'{name}' is not a valid {what}: {problem}")
 
 
-def generate(stem: str = "agent") -> str:
-    return f"{stem}-{token(7)}"
+def generate(stem: str = "agent", digits: int = 7) -> str:
+    return f"{stem}-{token(digits)}"
 
 
 def folder(name: str) -> str:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from git_agent_wt.repo.git import Git, GitError
+from git_agent_wt.repo.git import Git, GitError, line_joined
 
 GITLINK = "160000"
 ABSENT = "000000"
@@ -51,6 +52,19 @@ def three_way(git: Git, base: str, ours: str, theirs: str) -> Merged:
 def differences(git: Git, old: str, new: str) -> list[Difference]:
     fields = git(*DIFF, "--no-renames", "-z", old, new).fields
     return [Difference(path, *header[1:].split()[:2]) for header, path in zip(fields[::2], fields[1::2], strict=True)]
+
+
+def paths_between(git: Git, pairs: Sequence[tuple[str, str]]) -> list[set[str]]:
+    """The paths that differ between each old and new commit, in one call."""
+    asked = line_joined(f"{new} {old}" for old, new in pairs)
+    fields = iter(git(*DIFF, "--no-renames", "-z", "--stdin", "--always", input=asked).fields if pairs else ())
+    found: list[set[str]] = []
+    for field in fields:
+        if field.startswith(":"):
+            found[-1].add(next(fields))
+        else:
+            found.append(set())
+    return found
 
 
 def size(git: Git, old: str, new: str) -> Size:

@@ -19,7 +19,10 @@ _LARGE_INDEX = 200_000
 
 
 def in_parallel(repo: Repo, git: Git) -> Git:
-    return git if repo.config.get("checkout.workers") else git.with_config("checkout.workers=0")
+    """Even on two cores, eight workers are as quick as two, and each maps less of the pack."""
+    if repo.config.get("checkout.workers"):
+        return git
+    return git.with_config(f"checkout.workers={max(os.cpu_count() or 0, 8)}", "checkout.thresholdForParallelism=500")
 
 
 def write_files(repo: Repo, git: Git, tree: str) -> None:

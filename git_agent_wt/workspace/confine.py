@@ -26,7 +26,18 @@ except OSError as error:
     print("cannot start", ascii(sys.argv[1]) + ":", error.strerror, file=sys.stderr)
     sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
 """
-_SHARED = ("config", "config.worktree", "hooks", "info", "HEAD", "index", "worktrees", "modules", "agentwt")
+_SHARED = (
+    "config",
+    "config.worktree",
+    "hooks",
+    "info",
+    "HEAD",
+    "logs/HEAD",
+    "index",
+    "worktrees",
+    "modules",
+    "agentwt",
+)
 
 
 def require() -> str:
@@ -46,7 +57,10 @@ def command(repo: Repo, record: Record) -> list[str]:
     """The git dir itself stays writable, because git makes lock files there whenever it deletes a ref."""
     folder = record.folder(repo)
     (repo.common / "hooks").mkdir(exist_ok=True)
-    closed = [each.path for each in registry.checkouts(repo)]
+    others = [each for each in registry.checkouts(repo) if each.path != folder]
+    closed = [each.path for each in others]
+    # Git does not move a branch whose reflog it cannot write.
+    closed += [repo.common / "logs/refs/heads" / each.branch for each in others if each.branch]
     closed += [folder.parent, repo.hooks, *(repo.common / name for name in _SHARED)]
     binds = dict.fromkeys((path.resolve() for path in closed), "--ro-bind-try")
     binds |= dict.fromkeys((repo.common, folder.resolve(), record.admin(repo)), "--bind")

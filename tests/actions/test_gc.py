@@ -107,7 +107,7 @@ def test_a_held_packed_refs_lock_is_waited_for_and_never_deleted(repo):
         if mkdir ~/once 2>/dev/null; then touch $lock; "$REAL" "$@"; status=$?; rm $lock; exit $status; fi
     esac"""
     repo.wt("rm b", env=git_shim(repo, held_once))
-    assert repo.traces() == []
+    assert (repo.traces(), (repo.home / "once").exists()) == ([], True)
 
 
 def test_looking_leaves_the_index_alone(repo):

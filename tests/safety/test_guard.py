@@ -140,28 +140,28 @@ def round_trip(repo, folder, flags=""):
 
 
 @pytest.mark.parametrize("case", REFUSED)
-def test_work_is_refused_and_comes_back_after_a_force(repo, case):
+def test_work_is_refused_and_comes_back_after_a_force(forked, case):
     main, script, expected = REFUSED[case]
-    repo.sh(main)
-    folder = repo.enter("w", script)
-    assert kinds(repo.json("rm w", status=3)) == set(expected.split())
-    round_trip(repo, folder, "-f")
+    forked.sh(main)
+    folder = forked.enter("w", script)
+    assert kinds(forked.json("rm w", status=3)) == set(expected.split())
+    round_trip(forked, folder, "-f")
     if "autostash" in case:
-        assert repo.sh("git rebase --continue >&2; cat a.txt", cwd=folder) == "x"
+        assert forked.sh("git rebase --continue >&2; cat a.txt", cwd=folder) == "x"
 
 
 @pytest.mark.parametrize("case", UNSEEN)
-def test_what_git_cannot_see_comes_back(repo, case):
-    repo.sh(UNSEEN[case][0])
-    folder = repo.enter("w", UNSEEN[case][1])
-    round_trip(repo, folder, "--allow uncommitted" if "same size" in case else "")
+def test_what_git_cannot_see_comes_back(forked, case):
+    forked.sh(UNSEEN[case][0])
+    folder = forked.enter("w", UNSEEN[case][1])
+    round_trip(forked, folder, "--allow uncommitted" if "same size" in case else "")
 
 
 @pytest.mark.parametrize("case", CLEAN)
-def test_no_false_alarm(repo, case):
-    repo.sh(CLEAN[case][0])
-    repo.enter("w", CLEAN[case][1])
-    (result,) = repo.json("rm w")["results"]
+def test_no_false_alarm(forked, case):
+    forked.sh(CLEAN[case][0])
+    forked.enter("w", CLEAN[case][1])
+    (result,) = forked.json("rm w")["results"]
     assert (result["outcome"], result["findings"]) == ("removed", [])
 
 

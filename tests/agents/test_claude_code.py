@@ -1,0 +1,24 @@
+import json
+
+import pytest
+
+
+def hook(repo, status=0, **fields):
+    return repo.wt("hook claude-code", input=json.dumps(fields), cwd=repo.home, status=status)
+
+
+def test_create_and_remove(repo, home):
+    repo.sh("ln -s $MAIN ~/link; git config agentwt.setup 'echo noise'")
+    created = hook(repo, hook_event_name="WorktreeCreate", cwd=f"{home}/link/src/..", name="w", session_id="s")
+    assert created.out == f"{repo.folder()}\n"
+    (repo.folder() / "new").touch()
+    removal = {"hook_event_name": "WorktreeRemove", "worktree_path": str(repo.folder())}
+    assert "untracked  new" in hook(repo, status=3, **removal).err
+    (repo.folder() / "new").unlink()
+    assert hook(repo, **removal).out == hook(repo, **removal).out == ""
+    assert repo.states() == {}
+
+
+@pytest.mark.parametrize("text", ["", "[]", "{", '{"hook_event_name": "Stop"}'])
+def test_bad_input(repo, text):
+    assert "this hook" in repo.wt("hook claude-code", input=text, status=2).err

@@ -1,0 +1,84 @@
+"""With the SDK's own client, over stdio."""
+
+import os
+from pathlib import Path
+
+import anyio
+from mcp import Client, StdioServerParameters
+
+from tests.scratch import UNTIL_GO
+
+
+def connect(repo):
+    return Client(StdioServerParameters(command="git", args=["agentwt", "mcp"], cwd=repo.path, env=dict(os.environ)))
+
+
+async def call(client, tool, **arguments):
+    result = await client.call_tool(tool, arguments)
+    assert not result.is_error, result.content
+    return result.structured_content
+
+
+async def refusal(client, tool, **arguments):
+    result = await client.call_tool(tool, arguments)
+    assert result.is_error
+    return result.content[0].text
+
+
+def test_a_session(repo):
+    repo.sh("git config agentwt.setup 'echo noise; cat'")
+    repo.hook("post-checkout", "echo more noise")
+
+    async def session():
+        async with connect(repo) as client:
+            tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+            assert all(tool.output_schema and tool.description for tool in tools.values())
+            reads = {name for name, tool in tools.items() if tool.annotations.read_only_hint}
+            destroys = {name for name, tool in tools.items() if tool.annotations.destructive_hint}
+            assert reads == {"list_worktrees", "diff_worktree", "compare_worktrees", "wait_worktrees"}
+            assert destroys == {"exit_worktree", "merge_worktree", "run_agent"}
+
+            entered = await call(client, "enter_worktree", name="w")
+            assert (entered["worktreePath"], entered["worktreeBranch"]) == (str(repo.folder()), "worktree-w")
+            Path(entered["worktreePath"], "big").write_text("line\n" * 20_000)
+            said = await refusal(client, "exit_worktree", name="w", action="remove")
+            assert "untracked: big" in said and "discard_changes" in said and "merge_worktree" in said
+            diff = await call(client, "diff_worktree", name="w")
+            assert diff["truncated"] and diff["diff"].endswith("to see the rest]") and diff["files"] == ["big"]
+            assert (await call(client, "exit_worktree", name="w", action="remove", discard_changes=True))[
+                "action"
+            ] == "remove"
+            await call(client, "restore_worktree", name="w")
+            assert (await call(client, "merge_worktree", name="w"))["files"] == 1
+
+            ran = await call(client, "run_agent", command=["echo", "hello"], isolation="worktree")
+            assert ran["message"] == "[worktree auto-cleaned]" and ran["output"].startswith("hello\n")
+
+            async def attempt(name):
+                script = f"echo {name} >a.txt; {UNTIL_GO}"
+                ran = await call(client, "run_agent", command=script, name=name, group="g", wait_seconds=0)
+                assert ran["outcome"] == "running"
+
+            async with anyio.create_task_group() as together:
+                for name in "xyz":
+                    together.start_soon(attempt, name)
+            repo.go()
+            runs = (await call(client, "wait_worktrees", names=list("xyz")))["runs"]
+            assert runs[0]["message"].endswith("[worktree preserved: x (branch worktree-x)]")
+            assert [len(each["overlaps"]) for each in (await call(client, "compare_worktrees"))["attempts"]] == [2] * 3
+            assert len((await call(client, "list_worktrees"))["worktrees"]) == 3
+            assert "not a valid name" in await refusal(client, "enter_worktree", name="../x")
+
+    anyio.run(session)
+
+
+def test_a_connection_owns_what_it_enters_until_it_closes(repo):
+    async def sessions():
+        async with connect(repo) as other:
+            async with connect(repo) as owner:
+                await call(owner, "enter_worktree", name="w")
+                assert "owned" in await refusal(other, "exit_worktree", name="w", action="remove", discard_changes=True)
+                assert "owned" in await refusal(other, "merge_worktree", name="w")
+            await call(other, "exit_worktree", name="w", action="remove")
+
+    anyio.run(sessions)

@@ -1,0 +1,118 @@
+import os
+import shlex
+
+import pytest
+
+from git_agent_wt.cli import commands
+from git_agent_wt.cli.terminal import Terminal
+from tests.scratch import git_shim, settle
+
+WORKTREE = "name path branch base target state owner group port created command exit_code changes behind landed"
+RUN = "worktree outcome exit_code trash_id warnings ending reason"
+ATTEMPT = "name outcome state exit_code seconds files insertions deletions test conflicts overlaps trash_id error"
+RESULT = "name outcome path branch trash_id findings ignored"
+MERGE = "commit files target conflicts results"
+
+# Programs depend on these keys: a release may add to them, and never takes one away. They run in order.
+SHAPES = [
+    ("enter w", {"": "worktree", "worktree": WORKTREE, "worktree.changes": "commits files"}),
+    ("run --name w --resume -- touch new", {"": RUN, "worktree": WORKTREE}),
+    ("status w", {"": "worktree", "worktree": WORKTREE}),
+    ("path w", {"": "path"}),
+    ("list", {"": "worktrees", "worktrees": WORKTREE}),
+    ("diff w", {"": "diff files"}),
+    (
+        "check w",
+        {"": "error findings", "error": "code message hint", "findings": "kind message paths commits processes"},
+    ),
+    ("commit w -m Work", {"": "commit files"}),
+    ("sync w", {"": "commit files conflicts"}),
+    ("exit w", {"": "results", "results": RESULT}),
+    ("rm w -f", {"": "results", "results": RESULT}),
+    ("trash", {"": "entries", "entries": "id name reason removed expires bytes"}),
+    ("restore w", {"": "worktree", "worktree": WORKTREE}),
+    ("merge w", {"": MERGE, "results": RESULT}),
+    ("fanout --name f -- touch other", {"": "group attempts", "attempts": ATTEMPT}),
+    ("compare", {"": "attempts", "attempts": ATTEMPT}),
+    ("wait f", {"": "worktrees runs", "worktrees": WORKTREE, "runs": RUN}),
+    ("stop f", {"": "worktrees runs"}),
+    ("logs f", {"": "log"}),
+    ("apply f", {"": MERGE}),
+    ("gc", {"": "results"}),
+    ("pool", {"": "size ready"}),
+    ("doctor", {"": "problems", "problems": "area severity message fix"}),
+    ("install man", {"": "results", "results": "target outcome path note"}),
+    ("uninstall all", {"": "results remains"}),
+]
+
+
+def test_the_json_keys(forked):
+    reporting = {name for name in commands.root.list_commands(None) if "--json" in commands.find(name).params[-1].opts}
+    assert {line.split()[0] for line, _ in SHAPES} == reporting
+    for line, shapes in SHAPES:
+        reply = forked.json(line, status=None)
+        for place, keys in shapes.items():
+            value = reply
+            for key in filter(None, place.split(".")):
+                value = value[key][0] if isinstance(value[key], list) else value[key]
+            assert set(value) == set(keys.split()) | (set() if place else {"schema", "ok", "warnings"}), line
+
+
+@pytest.mark.parametrize("line", ["list --bogus", "bogus", "exit w --keep --remove", "wait --timeout soon", "status"])
+def test_misuse_is_one_json_object_too(repo, line):
+    assert repo.error(line, status=2)["code"] == "usage"
+
+
+def test_control_characters_are_escaped(repo):
+    repo.agent("printf x >'\x1b[2Jfile'; git add -A; git commit -qm '\x1b]0;title\x07'; touch '\x1b[1m'")
+    said = repo.sh("git agentwt list; git agentwt status w; fails git agentwt rm w 2>&1")
+    assert "\x1b" not in said and "\\x1b]0;title\\x07" in said and "untracked  \\x1b[1m" in said
+
+
+def test_a_closed_pipe_is_no_error_message(repo):
+    repo.enter()
+    reader, writer = os.pipe()
+    os.close(reader)
+    listing = repo.start("list", stdout=writer)
+    os.close(writer)
+    assert (listing.communicate()[1], listing.returncode) == ("", 141)
+
+
+def test_help_fits_and_every_example_parses(repo):
+    assert max(map(len, repo.wt("-h").out.split("\n"))) <= 80
+    assert "--discard-others" in repo.wt("help merge").out
+    assert "did you mean merge?" in repo.wt("marge", status=2).err
+    for name in commands.root.list_commands(None):
+        command = commands.find(name)
+        command.make_context(name, shlex.split(command.example), obj=Terminal())
+
+
+def test_an_option_means_the_same_everywhere():
+    meanings = {}
+    for name in commands.root.list_commands(None):
+        for option in commands.find(name).params:
+            for spelling in option.opts if option.param_type_name == "option" else ():
+                meanings.setdefault(spelling, set()).add("flag" if option.is_flag or option.count else option.type.name)
+    assert [spelling for spelling, kinds in meanings.items() if len(kinds) > 1] == []
+
+
+MOST_GIT_CALLS = {"enter w": 8, "status w": 6, "path w": 3, "list": 6, "exit w --remove": 10, "run -- true": 22}
+
+
+def test_the_number_of_git_calls(repo, home):
+    repo.enter("other", "commit a.txt mine; touch new")
+    # The background process is told apart by its directory.
+    counting = git_shim(repo, '[ "$PWD" = / ] || echo >>~/calls')
+    counts = {}
+    for line in MOST_GIT_CALLS:
+        (home / "calls").write_text("")
+        repo.wt(line, env=counting)
+        counts[line] = len((home / "calls").read_text())
+        settle()
+    assert counts == MOST_GIT_CALLS
+
+
+@pytest.mark.parametrize("line", ["-h", "--version", "__complete me"])
+def test_the_quick_commands_import_nothing_slow(repo, line):
+    imported = {row.split()[-1] for row in repo.wt(line, env={"PYTHONPROFILEIMPORTTIME": "1"}).err.splitlines()}
+    assert imported & {"click", "sh", "filelock", "mcp"} == {"click"}

@@ -1,0 +1,118 @@
+"""On a real terminal, under tmux."""
+
+import shlex
+import sys
+
+import pytest
+
+from tests.scratch import UNTIL_GO, eventually, require
+
+# Reads keys itself, as a full-screen agent does.
+AGENT = """
+import curses, signal
+count = []
+signal.signal(signal.SIGINT, lambda *_: count.append(1))
+def main(screen):
+    screen.timeout(50)
+    while screen.getch() != ord("q"):
+        screen.addstr(0, 0, f"agent at {screen.getmaxyx()[1]} columns, interrupted {len(count)} times")
+curses.wrapper(main)
+open("new", "w").write(str(len(count)))
+"""
+
+
+class Screen:
+    def __init__(self, repo, shell):
+        self.repo = repo
+        self.tmux("new-session", "-d", "-x", "80", "-y", "50", shell)
+
+    def tmux(self, *args):
+        return self.repo.run("tmux", "-u", "-f", "/dev/null", "-S", "tmux", *args, cwd=self.repo.home).out
+
+    def type(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def shows(self, text):
+        seen = []
+        try:
+            eventually(lambda: seen.append(self.tmux("capture-pane", "-p")) or text in seen[-1], 30)
+        finally:
+            print(seen[-1])
+        return seen[-1]
+
+
+@pytest.fixture
+def screen(repo):
+    require("tmux", "-V")
+    opened = []
+
+    def screen(shell="bash --norc"):
+        opened.append(Screen(repo, f"cd {shlex.quote(str(repo.path))}; PS1='ready> ' HISTFILE= exec {shell}"))
+        opened[0].shows("ready>")
+        return opened[0]
+
+    yield screen
+    opened[0].tmux("kill-server")
+
+
+def test_a_full_screen_agent_with_ctrl_c_and_ctrl_z(repo, home, screen):
+    (home / "agent.py").write_text(AGENT)
+    terminal = screen()
+    terminal.type(f"git agentwt run --name w -- {sys.executable} ~/agent.py", "Enter")
+    terminal.shows("agent at 80 columns, interrupted 0")
+    terminal.type("C-c")
+    terminal.shows("interrupted 1")
+    terminal.type("C-z")
+    terminal.shows("Stopped")
+    terminal.type("fg", "Enter")
+    terminal.shows("interrupted 1")
+    terminal.type("q")
+    terminal.shows("[worktree preserved: w (branch worktree-w)]")
+    assert (repo.folder() / "new").read_text() == "1"
+
+
+def test_fanout_is_live_and_tables_fit(repo, screen):
+    terminal = screen()
+    terminal.type(f"git agentwt fanout --name 缓存 --name b -- sh -c 'echo thinking; touch new; {UNTIL_GO}'", "Enter")
+    terminal.shows("s  thinking\nb     running")
+    repo.go()
+    assert "running" not in terminal.shows("land one:")
+    terminal.type("clear; git agentwt list", "Enter")
+    lines = terminal.shows("2 worktrees").split("\n")
+    assert lines[1].startswith("缓存  preserved") and lines[1].endswith("…") and lines[2].startswith("b     preserved")
+
+
+def test_emptying_the_trash_asks(repo, screen):
+    repo.agent("touch new; exit 1", status=1)
+    terminal = screen()
+    terminal.type("git agentwt trash --empty", "Enter")
+    terminal.shows("for good? [y/N]")
+    terminal.type("Enter")
+    terminal.shows("nothing was deleted")
+    terminal.type("git agentwt trash --empty", "Enter", "y", "Enter")
+    terminal.shows("deleted 1 worktree")
+
+
+SHELLS = {
+    "bash": (".bashrc", ". /usr/share/bash-completion/bash_completion; PS1='ready> '"),
+    "zsh": (".zshrc", "fpath+=(~/.local/share/zsh/site-functions); autoload compinit; compinit -u -D; PS1='ready> '"),
+    "fish": (
+        ".config/fish/config.fish",
+        "function fish_prompt; echo 'ready> '; end; set fish_autosuggestion_enabled 0",
+    ),
+}
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_tab_completion(repo, home, screen, shell):
+    require(shell, "-c", "test -e /usr/share/bash-completion/bash_completion" if shell == "bash" else "true")
+    repo.sh(
+        "git agentwt install completion; git agentwt enter redis; mkdir -p ~/.local/share/fish/generated_completions"
+    )
+    (home / SHELLS[shell][0]).write_text(SHELLS[shell][1])
+    terminal = screen(shell)
+    for typed, completed in [("agentwt mer", "agentwt merge"), ("red", "merge redis"), ("--squ", "redis --squash")]:
+        terminal.type("git " * typed.startswith("agentwt") + typed, "Tab")
+        terminal.shows(completed)
+    terminal.type("C-u", "git sho", "w-b", "Tab")
+    terminal.shows("git show-branch")

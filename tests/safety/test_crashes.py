@@ -1,0 +1,142 @@
+"""A kill at every step of a command, and a disk that fills at every point of it."""
+
+import os
+import shutil
+import signal
+import subprocess
+from itertools import count
+
+import pytest
+
+from tests.forked import Forked
+from tests.scratch import UNTIL_GO, eventually, git_shim, kinds, settle, started_here
+
+WORK = "commit c.txt c; echo staged >a.txt; git add a.txt; echo later >a.txt; echo x >new; echo s >.env"
+AGENT = "run --name w -- sh -c 'echo x >new; touch ~/ran; exit {}'"
+
+
+def with_work(repo):
+    return repo.checkout(repo.enter("w", WORK))
+
+
+def trashed(repo):
+    work = with_work(repo)
+    repo.wt("rm w -f")
+    return work
+
+
+def trashed_whole(repo):
+    """A process that holds a file keeps the entry from being shrunk."""
+    work = with_work(repo)
+    with (repo.folder() / "new").open() as file, subprocess.Popen(["sleep", "60"], stdin=file) as holder:
+        repo.wt("rm w -ff")
+        settle()
+        holder.kill()
+    return work
+
+
+def untouched(repo):
+    repo.enter("w")
+
+
+SCENES = {
+    "enter": (lambda repo: None, "enter w"),
+    "exit": (with_work, "rm w -f"),
+    "exit, untouched": (untouched, "rm w"),
+    "a run that succeeds": (lambda repo: None, AGENT.format(0)),
+    "a run that fails": (lambda repo: None, AGENT.format(1)),
+    "restore": (trashed, "restore w"),
+    "shrink": (trashed_whole, "gc"),
+}
+
+
+def takes(repo, saved):
+    """Puts the repository back as it was before each one."""
+    settle()
+    shutil.copytree(repo.path, saved, symlinks=True)
+    for take in count():
+        yield take
+        settle()
+        shutil.rmtree(repo.path)
+        (repo.home / "ran").unlink(missing_ok=True)
+        shutil.copytree(saved, repo.path, symlinks=True)
+
+
+def assert_recovers(repo, work):
+    eventually(lambda: not started_here())
+    assert "warning" not in repo.wt("gc").err
+    repo.sh("git worktree list; git fsck --full; git prune")
+    ran = (repo.home / "ran").exists()
+    if (work or ran) and not repo.folder().exists():
+        repo.wt("restore w")
+    if work:
+        assert repo.checkout(repo.folder()) == work
+    elif ran:
+        assert (repo.folder() / "new").exists()
+    elif repo.folder().exists():
+        assert repo.git("status", "-s", cwd=repo.folder()) == ""
+    else:
+        repo.wt("trash --empty -f")
+        assert repo.traces() == []
+    if repo.folder().exists():
+        assert [path.name for path in repo.path.glob(".agentwt/*")] == ["w"]
+        assert not [*repo.state.glob("pending/*"), *repo.state.glob("trash/*")]
+
+
+@pytest.mark.parametrize("scene", SCENES)
+def test_a_kill_at_every_step(forked, home, scene):
+    repo, (prepare, line) = forked, SCENES[scene]
+    work = prepare(repo)
+    for step in takes(repo, home / "saved"):
+        if repo.wt(line, status=None, kill_at=step).status != -signal.SIGKILL:
+            break
+        print("killed at step", step)
+        assert_recovers(repo, work)
+    assert step > 10
+
+
+@pytest.mark.parametrize("scene", ["enter", "exit", "a run that fails", "restore", "shrink"])
+def test_a_disk_that_fills_at_every_point(home, mount, scene):
+    disk = mount("-t", "tmpfs", "-o", "size=4m", "tmpfs", home / "disk")
+    repo, (prepare, line) = Forked.create(disk / "repo"), SCENES[scene]
+    work = prepare(repo)
+    for pages in takes(repo, home / "saved"):
+        free = os.statvfs(disk)
+        (disk / "filler").write_bytes(b"x" * free.f_frsize * (free.f_bavail - pages))
+        reply = repo.wt(line, status=None)
+        settle()
+        (disk / "filler").unlink()
+        print(pages, "pages free:", reply)
+        if (disk / "repo/.agentwt/w/new").exists() and not (disk / "repo/.agentwt/w/new").stat().st_size:
+            (home / "ran").unlink()
+        assert_recovers(repo, work)
+        if "space" not in reply.err.lower() and reply.status == ("fails" in scene):
+            break
+    assert pages > 0
+
+
+@pytest.mark.parametrize("damage", [": >$admin/commondir", "printf '%040d\\n' 0 >$admin/HEAD"])
+def test_a_half_written_admin_folder_is_cleared(repo, damage):
+    killing = f'case "$*" in *"worktree add"*) "$REAL" "$@"; admin=$(echo {repo.path}/.git/worktrees/*); {damage}'
+    repo.run("git-agentwt", "enter", "w", status=-9, env=git_shim(repo, f"{killing}; kill -9 $PPID; exit; esac"))
+    eventually(lambda: not started_here())
+    assert repo.states() == {}
+    repo.sh("git worktree list; git gc -q")
+    assert repo.traces() == []
+
+
+def test_a_checkout_that_outlives_its_caller_is_not_raced(repo, home):
+    slow = git_shim(repo, f'case "$*" in *read-tree*) kill -9 $PPID; {UNTIL_GO}; esac')
+    repo.run("git-agentwt", "enter", "w", status=-9, env=slow)
+    repo.wt("gc")
+    assert repo.folder().exists()
+    repo.go()
+    eventually(lambda: not started_here())
+    repo.wt("gc")
+    assert repo.traces() == []
+
+
+def test_a_guard_whose_git_dies_refuses(repo):
+    repo.enter()
+    dying = git_shim(repo, 'case "$*" in *--porcelain=v2*) kill -9 $$; esac')
+    assert kinds(repo.json("rm w", status=3, env=dying)) == {"unknown"}

@@ -1,0 +1,98 @@
+"""Whatever was in a worktree is still there, or comes back."""
+
+import os
+import tempfile
+
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+
+from tests.forked import Forked
+from tests.scratch import picture, settle
+
+NAMES = st.sampled_from(["a", "b"])
+PATHS = st.sampled_from(["a.txt", "src/long.txt", "new", "dir/new", ".env", "build/out"])
+EDITS = ["echo {n} >>{path}", "rm -rf {path}", "chmod 700 {path}", "ln -sf /nowhere/{n} {path}", "mkdir {path}"]
+GIT = [
+    *("add -A", "add -f {path}", "add -N {path}", "commit -am {n}", "reset HEAD^", "reset --hard", "checkout --detach"),
+    *("update-index --assume-unchanged {path}", "update-index --skip-worktree {path}", "merge main", "rebase main"),
+]
+STEPS = st.lists(st.tuples(st.sampled_from(EDITS * 2 + [f"git {each}" for each in GIT]), PATHS), min_size=1, max_size=6)
+
+
+class Worktrees(RuleBasedStateMachine):
+    @initialize()
+    def start(self):
+        self.repo = Forked.create(tempfile.mkdtemp(dir=os.environ["HOME"]))
+        self.repo.git("config", "agentwt.idleDays", "0")
+        self.live, self.trashed, self.fresh, self.n = {}, {}, [], 0
+
+    def script(self, steps):
+        self.n += 1
+        return (
+            "set +e\n"
+            + "".join(f"mkdir -p $(dirname {path}); {step.format(path=path, n=self.n)}\n" for step, path in steps)
+            + ":"
+        )
+
+    def note(self, name):
+        self.live[name] = self.repo.checkout(self.repo.folder(name))
+
+    def note_removals(self, results):
+        for result in results:
+            if result["outcome"] == "removed":
+                self.trashed[result["trash_id"]] = self.live.pop(result["name"])
+
+    @rule(name=NAMES, steps=STEPS)
+    def work(self, name, steps):
+        if name not in self.live:
+            self.fresh.append(picture(self.repo.enter(name)))
+        self.repo.sh(self.script(steps), cwd=self.repo.folder(name))
+        self.note(name)
+
+    @rule(name=NAMES, steps=STEPS, flag=st.sampled_from(["", "-f"]))
+    def work_and_remove(self, name, steps, flag):
+        self.work(name, steps)
+        self.note_removals(self.repo.attempt(f"rm {name} {flag}")["results"])
+
+    @rule(path=st.sampled_from(["a.txt", "new"]))
+    def commit_on_main(self, path):
+        self.n += 1
+        self.repo.sh(f"commit {path} main{self.n}")
+
+    @rule()
+    def collect(self):
+        self.note_removals(self.repo.json("gc")["results"])
+        self.repo.sh("git reflog expire --expire=now refs/heads/main; git gc -q --prune=now")
+
+    @rule()
+    def restore_everything(self):
+        for entry, (files, git) in self.trashed.items():
+            if self.repo.attempt(f"restore {entry} --as r{entry}")["ok"]:
+                self.note(f"r{entry}")
+                restored, told = self.live[f"r{entry}"]
+                assert (restored, told.split("refs/heads/")[0].split("HEAD\n")[0]) == (
+                    files,
+                    git.split("refs/heads/")[0].split("HEAD\n")[0],
+                )
+                self.repo.git("fsck", cwd=self.repo.folder(f"r{entry}"))
+            else:
+                assert files in self.fresh
+        self.trashed = {}
+
+    @invariant()
+    def live_worktrees_are_as_they_were_left(self):
+        for name, (files, _) in self.live.items():
+            assert picture(self.repo.folder(name)) == files
+
+    def teardown(self):
+        if hasattr(self, "repo"):
+            self.collect()
+            self.restore_everything()
+            settle()
+
+
+def test_nothing_is_lost():
+    examples = int(os.environ.get("PROPERTY_EXAMPLES", 6))
+    quick = {"deadline": None, "database": None, "derandomize": True, "suppress_health_check": list(HealthCheck)}
+    run_state_machine_as_test(Worktrees, settings=settings(max_examples=examples, stateful_step_count=8, **quick))

@@ -1,0 +1,68 @@
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from git_agent_wt import AgentwtError, ConflictError, RefusedError, Repository
+
+
+def test_the_verbs(repo):
+    api = Repository.open(repo.path)
+    (api.enter("w").path / "a.txt").write_text("one\n")
+    with pytest.raises(RefusedError) as refused:
+        api.exit("w", remove=True)
+    assert [(each.kind, each.paths) for each in refused.value.findings] == [("uncommitted", ("a.txt",))]
+    assert api.restore(api.exit("w", remove=True, force=1).trash_id).changes.files == 1
+
+    assert api.run(["sh", "-c", "echo two >a.txt"], name="x").marker == "[worktree preserved: x (branch worktree-x)]"
+    assert [each.overlaps for each in api.compare()] == [("x",), ("w",)]
+    assert api.merge("w").commit == repo.git("rev-parse", "main")
+    with pytest.raises(ConflictError) as conflict:
+        api.merge("x")
+    assert (conflict.value.paths, [each.name for each in api.list()]) == (("a.txt",), ["x"])
+
+
+def test_a_folder_that_is_no_repository(home):
+    with pytest.raises(AgentwtError) as error:
+        Repository.open(home)
+    assert error.value.code == "not-a-repository"
+
+
+@pytest.mark.parametrize(
+    ("writes", "raised", "outcome"),
+    [
+        (False, None, "auto-cleaned"),
+        (True, None, "preserved"),
+        (True, ValueError, "auto-cleaned"),
+        (True, KeyboardInterrupt, "preserved"),
+    ],
+)
+def test_the_context_manager_gives_runs_verdict(repo, writes, raised, outcome):
+    caught = None
+    try:
+        with Repository.open(repo.path).worktree("w") as workspace:
+            if writes:
+                subprocess.run("touch $AGENTWT_NAME", shell=True, cwd=workspace.path, env=workspace.env, check=True)
+            if raised:
+                raise raised
+    except (ValueError, KeyboardInterrupt) as error:
+        caught = type(error)
+    assert (caught, workspace.result.outcome, bool(workspace.result.trash_id)) == (
+        raised,
+        outcome,
+        raised is ValueError,
+    )
+
+
+def test_threads_share_one_object(repo):
+    api, before = Repository.open(repo.path), (os.getcwd(), dict(os.environ))
+
+    def attempt(name):
+        assert api.run(["touch", name], name=name).outcome == "preserved"
+        return api.merge(name).results[0].outcome
+
+    with ThreadPoolExecutor(6) as threads:
+        assert set(threads.map(attempt, "uvwxyz")) == {"removed"}
+    assert repo.sh("ls u v w x y z; git status -s").split() == list("uvwxyz")
+    assert (os.getcwd(), dict(os.environ)) == before

@@ -1,0 +1,108 @@
+import socket
+
+import pytest
+
+from tests.scratch import SUBMODULE, kinds, require
+
+
+def test_setup_runs_first_and_again_after_restore(repo, home):
+    repo.git("config", "agentwt.setup", "echo noise; echo $AGENTWT_NAME >>~/log; echo made >generated; echo x >>b.txt")
+    assert repo.wt("run -- cat generated").out == "made\n"
+    assert repo.traces() == []
+    repo.agent("echo x >new; exit 1", status=1)
+    assert repo.wt("restore w").out == f"{repo.folder()}\n"
+    assert (home / "log").read_text().split()[1:] == ["w", "w"]
+
+
+def test_what_setup_made_does_not_land(repo):
+    repo.git("config", "agentwt.setup", "echo made >generated; echo x >>b.txt")
+    repo.agent("echo x >new")
+    assert repo.json("merge w")["results"][0]["outcome"] == "removed"
+    assert repo.git("diff", "--name-only", "HEAD^") == "new"
+
+
+def test_a_failed_setup_goes_to_the_trash_and_the_command_never_starts(repo, home):
+    repo.git("config", "agentwt.setup", "echo half >left; exit 3")
+    assert repo.error("run --name w -- touch", home / "ran", status=125)["code"] == "setup-failed"
+    assert (repo.states(), repo.trashed(), (home / "ran").exists()) == ({}, ["w"], False)
+
+
+def test_teardown_runs_after_the_guard_and_can_veto(repo, home):
+    repo.git("config", "agentwt.teardown", "pwd >>~/log; test -e ~/go")
+    folder = repo.enter("w", "touch new")
+    assert kinds(repo.json("rm w", status=3)) == {"untracked"}
+    assert kinds(repo.json("rm w -f", status=3)) == {"vetoed"}
+    repo.go()
+    repo.wt("rm w -f")
+    assert (home / "log").read_text() == f"{folder}\n" * 2
+
+
+def test_a_lock_file_gets_one_hint(repo):
+    repo.sh("commit package-lock.json {}")
+    assert "git config agentwt.setup 'npm ci'" in repo.wt("enter").err
+    assert repo.wt("enter").err == ""
+
+
+def test_ports_are_free_distinct_and_stable(repo):
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        busy = server.getsockname()[1]
+        repo.git("config", "agentwt.portBase", str(busy - 3))
+        first, second = (repo.json(f"enter {name}")["worktree"]["port"] for name in "ab")
+    assert busy < first <= second - 10
+    assert repo.wt("run --name b --resume -- sh -c 'echo $AGENTWT_PORT'").out == f"{second}\n"
+
+
+def test_warnings_of_what_will_not_work(repo):
+    repo.hook("pre-commit", "true", ".husky/_")
+    repo.git("config", "core.hooksPath", ".husky/_")
+    env = {"VIRTUAL_ENV": str(repo.path / ".venv"), "PYTHONPATH": f"/usr/none:{repo.path}/src"}
+    warnings = repo.json("enter", env=env)["warnings"]
+    assert [each.split(" ")[:2] for each in warnings] == [
+        ["git", "hooks"],
+        ["VIRTUAL_ENV", "points"],
+        ["PYTHONPATH", "points"],
+    ]
+
+
+def test_sparse_writes_nothing_outside_its_folders(repo):
+    repo.sh(
+        "commit docs/x x; commit .gitattributes 'src/* filter=f'; git config filter.f.smudge 'touch ~/written; cat'"
+    )
+    folder = repo.enter("w", "echo y >docs/x; mkdir other; echo z >other/new", "--sparse docs")
+    assert ((folder / "src").exists(), (repo.home / "written").exists()) == (False, False)
+    before = repo.checkout(folder)
+    repo.sh("git agentwt rm w -f; git agentwt gc; git agentwt restore w")
+    assert repo.checkout(folder) == before
+    assert repo.json("merge w")["files"] == 2
+    assert repo.sh("git status -s; ls src") == "long.txt"
+
+
+def test_submodules_come_from_local_objects(repo, home):
+    repo.sh(SUBMODULE + "mv ~/lib ~/unreachable")
+    config = (repo.path / ".git/config").read_bytes()
+    folder = repo.enter("w", "test -f lib/lib.txt")
+    assert repo.git("remote", "get-url", "origin", cwd=folder / "lib") == str(home / "lib")
+    assert (repo.path / ".git/config").read_bytes() == config
+    repo.wt("rm w")
+    assert repo.traces() == []
+    repo.git("config", "agentwt.submodules", "false")
+    repo.enter("w", "test ! -e lib/lib.txt")
+
+
+FILTERS = {
+    "git-lfs": "git lfs install; git lfs track '*.bin'; git agentwt install hooks",
+    "git-crypt": "git-crypt init; echo '*.bin filter=git-crypt diff=git-crypt' >.gitattributes",
+}
+
+
+@pytest.mark.parametrize("program", FILTERS)
+def test_real_filters(repo, program):
+    require(program, "--version")
+    repo.sh(f"{FILTERS[program]}; git add .gitattributes; commit data.bin readable")
+    assert repo.wt("run -- cat data.bin").out == "readable\n"
+    assert repo.traces() == []
+    repo.agent("echo changed >new.bin")
+    repo.sh("git agentwt rm w -f; git agentwt gc; git agentwt restore w; git agentwt merge w --squash")
+    assert repo.sh("cat data.bin new.bin; git status -s") == "readable\nchanged"
+    assert "changed" not in repo.git("cat-file", "blob", "HEAD:new.bin")
