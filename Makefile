@@ -24,7 +24,7 @@ demo: $(VENV)/ready
 	@PATH="$(BIN):$$PATH" sh docs/demo.sh
 
 test: $(VENV)/ready
-	$(BIN)/python -m pytest -q -n auto $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -q -n 3 --dist worksteal $(PYTEST_ARGS)
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .

@@ -39,8 +39,16 @@ local -a found
 found=(${(f)"$(git-agentwt __complete "${(@Q)words[2,CURRENT]}" 2>/dev/null)"})
 if (( $#found )); then compadd -a found; else _default; fi
 """
+# Read at start-up, since not every fish looks for the completions of git's subcommands.
 _FISH = """\
-complete -c git-agentwt -f -a '(git-agentwt __complete (commandline -opc)[2..-1] (commandline -ct)"" 2>/dev/null)'
+function __agentwt_reply
+    set -l words (commandline -opc)
+    set -l typed (commandline -ct)
+    set -e words[1..(contains -i agentwt $words; or echo 1)]
+    git-agentwt __complete $words "$typed" 2>/dev/null
+end
+complete -c git-agentwt -f -a '(__agentwt_reply)'
+complete -c git -n '__fish_seen_subcommand_from agentwt' -f -a '(__agentwt_reply)'
 """
 
 
@@ -64,7 +72,7 @@ def _files(target: str) -> dict[Path, bytes]:
     scripts = {
         data / "bash-completion/completions/git-agentwt": _BASH,
         data / "zsh/site-functions/_git-agentwt": _ZSH,
-        _home("XDG_CONFIG_HOME", ".config") / "fish/completions/git-agentwt.fish": _FISH,
+        _home("XDG_CONFIG_HOME", ".config") / "fish/conf.d/git-agentwt.fish": _FISH,
     }
     return {path: f"{text}{_MARK}\n".encode() for path, text in scripts.items()}
 

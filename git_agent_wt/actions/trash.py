@@ -70,7 +70,7 @@ def tidy(repo: Repo, expire: bool, wait: bool) -> None:
         if stage != "entry":
             trash.delete(repo, entry, leave_receipt=stage == "receipt" and not is_expired(entry))
         elif not is_expired(entry):
-            shrink.shrink(repo, entry)
+            shrink.shrink(repo, entry, gives_way=not wait)
         elif not shrink.is_held(repo, entry):
             trash.delete(repo, entry)
 

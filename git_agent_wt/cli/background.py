@@ -9,7 +9,7 @@ from pathlib import Path
 
 def main(place: str, task: str, *args: str) -> None:
     if task == "chores":
-        os.nice(19)  # before the imports, which would compete with the caller
+        os.nice(10)  # before the imports, which would compete with the caller
     from git_agent_wt.cli.terminal import Terminal
     from git_agent_wt.errors import AgentwtError, explain
 

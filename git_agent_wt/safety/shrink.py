@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
@@ -27,13 +28,29 @@ def is_held(repo: Repo, entry: Entry) -> bool:
     return bool(files.mounts_within(entry.tree(repo)) or processes.using(entry.tree(repo)))
 
 
-def shrink(repo: Repo, entry: Entry) -> None:
-    """The caller holds the entry's lock. It can be cut short and repeated."""
+class _Wanted(Exception):
+    pass
+
+
+def shrink(repo: Repo, entry: Entry, gives_way: bool) -> None:
+    """The caller holds the entry's lock. It can be cut short and repeated. With `gives_way` it stops as soon
+    as someone waits for the entry, so that undoing a removal never queues behind it."""
+    files_seen = count()
+
+    def tick() -> None:
+        if gives_way and next(files_seen) % 64 == 0 and trash.is_wanted(repo, entry.id):
+            raise _Wanted
+
+    with suppress(_Wanted):
+        _shrink(repo, entry, tick)
+
+
+def _shrink(repo: Repo, entry: Entry, tick: Callable[[], None]) -> None:
     tree = entry.tree(repo)
     if is_held(repo, entry) or (entry.had_folder and not os.path.lexists(tree)):
         return
     earlier = manifest.read(repo, entry)
-    survey = _Survey(repo, entry)
+    survey = _Survey(repo, entry, tick)
     # Surveying takes a while, and someone may have come in meanwhile.
     if is_held(repo, entry):
         return
@@ -47,6 +64,7 @@ def shrink(repo: Repo, entry: Entry) -> None:
         with suppress(OSError):
             files.make_writable(tree / folder)
     for row, signature in survey.proven:
+        tick()
         if rows.get(row.path) == row and files.signature(f"{tree}/{row.path}") == signature:
             with suppress(PermissionError):
                 os.unlink(f"{tree}/{row.path}")
@@ -61,8 +79,8 @@ def shrink(repo: Repo, entry: Entry) -> None:
 class _Survey:
     """Sorts every file of an entry into proven, cache or other."""
 
-    def __init__(self, repo: Repo, entry: Entry) -> None:
-        self.repo, self.entry, self.tree = repo, entry, entry.tree(repo)
+    def __init__(self, repo: Repo, entry: Entry, tick: Callable[[], None]) -> None:
+        self.repo, self.entry, self.tree, self._tick = repo, entry, entry.tree(repo), tick
         self.proven: list[tuple[Row, str | None]] = []
         self.caches: list[str] = []
         self.folders: list[Row] = []
@@ -136,6 +154,7 @@ class _Survey:
         return not self._copies.isdisjoint((path, *files.ancestors(path)))
 
     def _sort_file(self, path: str) -> None:
+        self._tick()
         full = f"{self.tree}/{path}"
         signature, status = files.signature(full), os.lstat(full)
         mode, oid, submodule = self._tracked.get(path, ("", "", ""))

@@ -123,7 +123,13 @@ def is_empty(entry: Entry) -> bool:
 
 
 def lock(repo: Repo, entry_id: str) -> locks.Lock:
-    return repo.lock(f"trash-{entry_id}", f"trash entry {entry_id}")
+    """The first lock tells a shrink in the background to give way."""
+    with repo.lock(f"wanted-{entry_id}", f"trash entry {entry_id}"):
+        return repo.lock(f"trash-{entry_id}", f"trash entry {entry_id}")
+
+
+def is_wanted(repo: Repo, entry_id: str) -> bool:
+    return locks.is_held(repo.lock_path(f"wanted-{entry_id}"))
 
 
 def try_lock(repo: Repo, entry_id: str) -> locks.Lock | None:

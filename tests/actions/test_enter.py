@@ -25,7 +25,7 @@ LAYOUTS = {
     "dot-bare": ("git clone -q --bare . ../p/.bare; echo 'gitdir: ./.bare' >../p/.git", "p", "p"),
     "separate git dir": ("git clone -q --separate-git-dir ../dir . ../p", "p/src", "p"),
     "symlink": ("ln -s repo ../link", "link/src", "repo"),
-    "odd path": ('git clone -q . "../a b\'s [$x]"', "a b's [x]", "a b's [x]"),
+    "odd path": ('git clone -q . "../a b\'s [x]"', "a b's [x]", "a b's [x]"),
     "inside .git": ("", "repo/.git/refs", "repo"),
 }
 

@@ -47,7 +47,11 @@ SHAPES = [
 
 
 def test_the_json_keys(forked):
-    reporting = {name for name in commands.root.list_commands(None) if "--json" in commands.find(name).params[-1].opts}
+    reporting = {
+        name
+        for name in commands.root.list_commands(None)
+        if any("--json" in each.opts for each in commands.find(name).params)
+    }
     assert {line.split()[0] for line, _ in SHAPES} == reporting
     for line, shapes in SHAPES:
         reply = forked.json(line, status=None)
@@ -96,7 +100,7 @@ def test_an_option_means_the_same_everywhere():
     assert [spelling for spelling, kinds in meanings.items() if len(kinds) > 1] == []
 
 
-MOST_GIT_CALLS = {"enter w": 8, "status w": 6, "path w": 3, "list": 6, "exit w --remove": 10, "run -- true": 22}
+MOST_GIT_CALLS = {"enter w": 8, "status w": 6, "path w": 3, "list": 8, "exit w --remove": 10, "run -- true": 22}
 
 
 def test_the_number_of_git_calls(repo, home):

@@ -7,14 +7,18 @@ import pytest
 
 from tests.scratch import UNTIL_GO, eventually, require
 
-# Reads keys itself, as a full-screen agent does.
+# Like a full-screen agent, it reads Ctrl-Z itself, tidies the screen and then stops.
 AGENT = """
-import curses, signal
+import curses, os, signal
+os.system("stty susp undef")
 count = []
 signal.signal(signal.SIGINT, lambda *_: count.append(1))
 def main(screen):
     screen.timeout(50)
-    while screen.getch() != ord("q"):
+    while (key := screen.getch()) != ord("q"):
+        if key == 26:
+            curses.endwin()
+            os.kill(os.getpid(), signal.SIGSTOP)
         screen.addstr(0, 0, f"agent at {screen.getmaxyx()[1]} columns, interrupted {len(count)} times")
 curses.wrapper(main)
 open("new", "w").write(str(len(count)))
@@ -30,12 +34,12 @@ class Screen:
         return self.repo.run("tmux", "-u", "-f", "/dev/null", "-S", "tmux", *args, cwd=self.repo.home).out
 
     def type(self, *keys):
-        self.tmux("send-keys", *keys)
+        self.tmux("send-keys", "--", *keys)
 
     def shows(self, text):
         seen = []
         try:
-            eventually(lambda: seen.append(self.tmux("capture-pane", "-p")) or text in seen[-1], 30)
+            eventually(lambda: seen.append(self.tmux("capture-pane", "-p")) or text in seen[-1], 20)
         finally:
             print(seen[-1])
         return seen[-1]
@@ -89,7 +93,9 @@ def test_emptying_the_trash_asks(repo, screen):
     terminal.shows("for good? [y/N]")
     terminal.type("Enter")
     terminal.shows("nothing was deleted")
-    terminal.type("git agentwt trash --empty", "Enter", "y", "Enter")
+    terminal.type("git agentwt trash --empty", "Enter")
+    eventually(lambda: terminal.shows("deleted").count("[y/N]") == 2)
+    terminal.type("y", "Enter")
     terminal.shows("deleted 1 worktree")
 
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.scratch import GIT_VERSION, SUBMODULE, Scratch, picture, settle
+from tests.scratch import GIT_VERSION, SUBMODULE, UNTIL_GO, Scratch, eventually, git_shim, picture, settle
 
 RICH = """
 commit c.txt one; commit c.txt two; git reset -q --hard HEAD^
@@ -50,6 +50,18 @@ def test_a_large_checkout_shrinks_to_its_edit(repo):
     repo.wt("restore w")
     assert picture(folder) == {path: each for path, each in before.items() if not path.startswith("node_modules")}
     assert (folder / "big/7").stat().st_mtime_ns == time
+
+
+def test_a_shrink_in_the_background_gives_way(repo, home):
+    repo.enter("w", "echo x >new")
+    repo.wt("rm w -f", env=git_shim(repo, f'case "$*" in *ls-tree*) touch ~/busy; {UNTIL_GO}; esac'))
+    eventually((home / "busy").exists)
+    untouched = (entry_of(repo) / "tree/a.txt").stat().st_ctime_ns
+    restoring = repo.start("restore w")
+    eventually(lambda: list(repo.state.glob("locks/wanted-*")))
+    repo.go()
+    restoring.communicate()
+    assert (repo.folder() / "a.txt").stat().st_ctime_ns == untouched
 
 
 def test_only_ignored_caches_are_dropped(repo):
