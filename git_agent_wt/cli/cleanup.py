@@ -29,7 +29,7 @@ def check(out: Terminal, name: str | None, owner: str | None) -> None:
     out.line(f"{found} is safe to remove")
 
 
-@command("gc", "Sweep up landed and idle worktrees", "--dry-run")
+@command("gc", "Sweep up landed and idle ones", "--dry-run")
 @options.dry_run
 @options.flag("--auto", help="In the background, and only if it is due.")
 def gc(out: Terminal, dry_run: bool, auto: bool) -> None:
