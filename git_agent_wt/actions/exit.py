@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -41,7 +41,7 @@ class ExitResult:
     """What refused the removal, or what was overridden."""
     ignored: tuple[str, ...] = ()
     """Ignored files that went to the trash with it, other than caches and unchanged copies."""
-    untouched: bool = field(default=False, metadata={"json": False})
+    untouched: bool = False
     """Nothing was made there, so its trash entry is about to disappear."""
 
 

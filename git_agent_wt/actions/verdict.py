@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from git_agent_wt.actions import exit, session, status
@@ -26,7 +26,8 @@ class RunResult:
     ending: Ending | None = None
     reason: str | None = None
     """Why it was preserved, where its changes are not the reason."""
-    ignored: tuple[str, ...] = field(default=(), metadata={"json": False})
+    ignored: tuple[str, ...] = ()
+    """Ignored files that went to the trash with it."""
 
     @property
     def marker(self) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
+from importlib.util import find_spec
 
 import click
 
@@ -73,20 +74,13 @@ def _change(out: Terminal, targets: Sequence[str], for_user: bool, installing: b
                 out.line(f"{'left alone' if each.outcome == 'manual' else each.outcome} {each.path}")
                 for line in each.note.split("\n") if each.note else ():
                     out.line(f"  {line}")
-    if installing and set(targets) & set(_CLIENTS) and (missing := _mcp_missing()):
-        out.tell("warning", missing)
+    if installing and set(targets) & set(_CLIENTS) and not find_spec("mcp"):
+        out.tell("warning", _how_to_get_mcp())
     if manual := [each.path for each in results if each.outcome == "manual" and each.target in _CLIENTS]:
         raise AgentwtError("not-installed", f"{manual[0]} has to be edited by hand")
 
 
-def _mcp_missing() -> str | None:
-    from importlib.util import find_spec
-
-    try:
-        if find_spec("mcp.server.mcpserver") if "mcp" in sys.modules else find_spec("mcp"):
-            return None
-    except ImportError:
-        pass
+def _how_to_get_mcp() -> str:
     adding = ("pipx", "inject", "git-agentwt") if "pipx" in sys.prefix else (sys.executable, "-m", "pip", "install")
     return f"the MCP server needs the extra git-agentwt[mcp]; install it with: {shell(*adding, 'mcp>=2.4,<3')}"
 
@@ -126,8 +120,8 @@ def mcp(out: Terminal) -> None:
 
     try:
         from git_agent_wt.agents import mcp_server
-    except ImportError as error:
-        raise AgentwtError("not-installed", _mcp_missing() or str(error)) from None
+    except ImportError:
+        raise AgentwtError("not-installed", _how_to_get_mcp()) from None
     gc.enable()
     mcp_server.serve()
 

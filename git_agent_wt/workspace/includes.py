@@ -54,8 +54,12 @@ def remember(repo: Repo, record: Record, copies: list[str]) -> None:
     """Records everything that is in the worktree beyond its checkout, before anyone has had it."""
     folder, admin = record.folder(repo), record.admin(repo)
     fingerprints = {path: placed.fingerprint(folder / path) for path in _extras(repo, folder, "", admin)}
-    source = records.stored_path(repo, repo.source or repo.home)
-    placed.save(admin, placed.Placed(source, copies, fingerprints))
+    source = repo.source or repo.home
+    # A copy that set-up has edited is its output now.
+    copies = [
+        path for path in copies if files.is_folder(folder / path) or files.same_content(folder / path, source / path)
+    ]
+    placed.save(admin, placed.Placed(records.stored_path(repo, source), copies, fingerprints))
 
 
 def _extras(repo: Repo, top: Path, prefix: str, git_dir: Path) -> Iterator[str]:

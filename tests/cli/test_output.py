@@ -8,9 +8,9 @@ from git_agent_wt.cli.terminal import Terminal
 from tests.scratch import git_shim, settle
 
 WORKTREE = "name path branch base target state owner group port created command exit_code changes behind landed"
-RUN = "worktree outcome exit_code trash_id warnings ending reason"
+RUN = "worktree outcome exit_code trash_id warnings ending reason ignored"
 ATTEMPT = "name outcome state exit_code seconds files insertions deletions test conflicts overlaps trash_id error"
-RESULT = "name outcome path branch trash_id findings ignored"
+RESULT = "name outcome path branch trash_id findings ignored untouched"
 MERGE = "commit files target conflicts results"
 
 # Programs depend on these keys: a release may add to them, and never takes one away. They run in order.

@@ -21,6 +21,12 @@ def test_what_setup_made_does_not_land(repo):
     assert repo.git("diff", "--name-only", "HEAD^") == "new"
 
 
+def test_a_copy_that_setup_edits_leaves_no_trace(repo):
+    repo.sh("echo s >.env; commit .worktreeinclude .env; git config agentwt.setup 'echo $AGENTWT_PORT >>.env'")
+    repo.agent("grep $AGENTWT_PORT .env")
+    assert repo.traces() == []
+
+
 def test_a_failed_setup_goes_to_the_trash_and_the_command_never_starts(repo, home):
     repo.git("config", "agentwt.setup", "echo half >left; exit 3")
     assert repo.error("run --name w -- touch", home / "ran", status=125)["code"] == "setup-failed"

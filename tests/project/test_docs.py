@@ -1,0 +1,67 @@
+"""The manual says what the product does."""
+
+import re
+import sys
+from typing import get_args
+
+from git_agent_wt import __version__
+from git_agent_wt.cli import commands
+from git_agent_wt.errors import Code
+from git_agent_wt.repo.config import settings
+from git_agent_wt.safety.findings import Kind
+from tests.scratch import PROJECT
+
+PAGE = (PROJECT / "man/git-agentwt.1").read_text().replace("\\-", "-")
+SECTIONS = dict(part.split("\n", 1) for part in PAGE.split("\n.SH ")[1:])
+
+
+def items(section):
+    return [item.partition("\n")[::2] for item in SECTIONS[section].split(".TP\n.B ")[1:]]
+
+
+def options_of(name):
+    return [each for each in commands.find(name).params if each.param_type_name == "option"]
+
+
+def test_the_man_page_has_every_command_with_its_options():
+    names = commands.root.list_commands(None)
+    documented = {title.split()[0]: text.partition("Options:")[2].split() for title, text in items("COMMANDS")}
+    assert documented == {
+        name: [next(o for o in each.opts if o[1] == "-") for each in options_of(name)] for name in names
+    }
+    explained = {spelling for title, _ in items("OPTIONS") for spelling in re.findall(r"-[\w-]+", title)}
+    assert explained == {spelling for name in names for each in options_of(name) for spelling in each.opts}
+
+
+def test_the_man_page_has_every_setting_finding_and_error_code():
+    assert {title for title, _ in items("CONFIGURATION")} == set(settings())
+    assert {title for title, _ in items("THE GUARD")} == set(get_args(Kind))
+    assert set(re.findall(r"(?m)^([a-z-]+)  ", SECTIONS["ERROR CODES"])) == set(get_args(Code))
+    assert f'"git agentwt {__version__}"' in PAGE
+
+
+def test_the_readmes_sessions(repo):
+    def steady(text):
+        return [re.sub(r"\b(\d+\.\ds|[0-9a-f]{7})\b", "*", line).split() for line in text.splitlines() if line]
+
+    sessions = re.findall(r"(?s)```console\n(.*?)```", (PROJECT / "README.md").read_text())
+    steps = re.findall(r"(?m)^\$ ((?:.*\\\n)*.*)\n((?:[^$].*\n)*)", "".join(sessions))
+    assert len(steps) > 4
+    for line, shown in steps:
+        assert steady(repo.sh(f"exec 2>&1; {line}", status=None)) == steady(shown)
+
+
+def test_the_readmes_other_commands(repo):
+    repo.hook("claude", "echo fixed >a.txt", "../home/bin")
+    blocks = re.findall(r"(?s)```sh\n(.*?)```", (PROJECT / "README.md").read_text())
+    repo.sh("PATH=~/bin:$PATH\n" + "".join(block for block in blocks if not block.startswith("make")))
+    assert (repo.git("show", "main:a.txt"), repo.json("pool")["ready"]) == ("fixed", 2)
+
+
+def test_the_python_example(repo):
+    (example,) = re.findall(r"(?s)```python\n(.*?)```", (PROJECT / "docs/agents.md").read_text())
+    assert repo.run(sys.executable, "-c", example).out.endswith("conflicts in ('hello.txt',)\n")
+
+
+def test_the_demo(repo):
+    assert "merged lru into main" in repo.run("sh", PROJECT / "docs/demo.sh").out
