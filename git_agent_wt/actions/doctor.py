@@ -17,6 +17,7 @@ from git_agent_wt.repo import config, files, locks, names, records, registry
 from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
 from git_agent_wt.safety import trash
+from git_agent_wt.workspace import extras
 
 
 @dataclass(frozen=True)
@@ -106,14 +107,14 @@ def _unreadable(error: AgentwtError, fix: str, comfort: str) -> Problem:
 
 def _worktree(repo: Repo, record: Record) -> Iterator[Problem]:
     name, folder, admin = record.name, record.folder(repo), record.admin(repo)
-    link = registry.link_state(repo, record)
+    link, is_busy = registry.link_state(repo, record), locks.is_held(repo.lock_path(f"name-{names.key(name)}"))
     relink = f"echo {shell(f'gitdir: {admin}')} > {shell(folder / '.git')} && {ours('gc')}"
 
     def error(message: str, fix: str) -> Problem:
         return Problem("state", "error", f"worktree '{name}' {message}", fix)
 
     if record.intent:
-        if not locks.is_held(repo.lock_path(f"name-{names.key(name)}")):
+        if not is_busy:
             yield error(f"was interrupted while {record.intent}", ours("gc"))
     elif link == "missing":
         yield error("has lost its folder", ours("restore", name))
@@ -132,6 +133,10 @@ def _worktree(repo: Repo, record: Record) -> Iterator[Problem]:
     elif link == "broken":
         mendable = files.is_folder(folder) and admin.is_dir() and not (folder / ".git").is_dir()
         yield error("has a broken link to git", relink if mendable else ours("rm", name, "--force"))
+    elif (aside := files.names_in(admin / extras.ASIDE)) and not is_busy:
+        saved = admin / extras.ASIDE / aside[0]
+        put_back = f"{shell('cp', '-pPR', f'{saved}/.', folder)} && {shell('rm', '-r', saved)}"
+        yield error(f"was killed during set-up, which may have overwritten work that is saved in {saved}", put_back)
     elif not (admin / "locked").exists():
         lock = shell("git", "worktree", "lock", "--reason", registry.lock_reason(repo, record), folder)
         yield Problem("state", "advice", f"worktree '{name}' is unlocked, so plain git can remove it", lock)

@@ -62,7 +62,7 @@ def obtain(repo: Repo, name: str | None, start: Start, fields: Mapping[str, Any]
             from git_agent_wt.actions import restore
 
             if previous := restore.for_resuming(repo, name, previous, start.owner):
-                setup.advise(repo, previous)
+                setup.advise(repo, previous, is_new=False)
                 resumed = Record(**{**previous._asdict(), **fields, "used": time.time()})
                 stays_kept = resumed.state == "running" and (resumed.keep or previous.state == "kept")
                 return Entered(records.save(repo, resumed._replace(keep=stays_kept)), previous)
@@ -95,7 +95,7 @@ def _create(repo: Repo, name: str, begin: Origin, start: Start, fields: Mapping[
             recovery.roll_back(repo, record, handed_out=False)
         raise
     _set_up(repo, record, copies)
-    setup.advise(repo, record)
+    setup.advise(repo, record, is_new=True)
     if staying and (left := len(staying.wait().fields)):
         repo.reporter.tell("note", f"{count(left, 'uncommitted change')} stayed behind (--carry takes them along)")
     return records.save(repo, record._replace(intent=None))
@@ -168,9 +168,9 @@ def _set_up(repo: Repo, record: Record, copies: list[str] | None) -> None:
         has_hook = setup.post_checkout(repo, record)
         failure = setup.run_each(repo, record, "agentwt.setup", repo.config.setup)
         if not failure and (has_hook or repo.config.setup or copies is not None):
-            from git_agent_wt.workspace import includes
+            from git_agent_wt.workspace import extras
 
-            includes.remember(repo, record, copies or [])
+            extras.remember(repo, record, copies or [])
     except BaseException:
         recovery.roll_back(repo, record, handed_out=True)
         raise

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from git_agent_wt.actions import session
-from git_agent_wt.errors import AgentwtError, count, explain, ours, shell
+from git_agent_wt.errors import AgentwtError, count, explain, ours, shell, some
 from git_agent_wt.repo import files, hooks, placed, records, registry, snapshot
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety import caches, contents, findings, guard, removal
+from git_agent_wt.safety import caches, contents, findings, guard, removal, trash
 from git_agent_wt.safety.findings import Finding, RefusedError
 from git_agent_wt.safety.guard import Caller, Inspection
 from git_agent_wt.safety.trash import Reason
@@ -132,10 +134,23 @@ def remove(repo: Repo, record: Record, policy: Policy, reason: Reason, seen: Ins
     if blocking or policy.dry_run:
         return _result(repo, record, "refused" if blocking else "removed", blocking or seen.findings)
     ignored = _worth_naming(repo, record, seen.ignored)
-    entry = removal.to_trash(repo, record, seen, reason, policy.caller.keeps_branch)
+    entry = removal.to_trash(repo, record, seen, reason, ignored, policy.caller.keeps_branch)
     repo.chores.add("shrink")
-    folder, untouched = record.folder(repo), entry.untouched and not ignored
+    folder, untouched = record.folder(repo), not _held_the_only_copy(repo, record, seen) and trash.is_empty(entry)
     return ExitResult(record.name, "removed", folder, record.branch, entry.id, tuple(seen.findings), ignored, untouched)
+
+
+def _held_the_only_copy(repo: Repo, record: Record, seen: Inspection) -> bool:
+    """What was carried is not the worktree's work, so it refuses nothing. Its user may think it moved, though."""
+    for checkout in (seen.checkouts or ()) if record.carried else ():
+        with suppress(AgentwtError, OSError):
+            if checkout.branch == record.target and (
+                gone := snapshot.dropped_since_carried(repo, record, checkout.path)
+            ):
+                restore = ours("restore", record.name)
+                repo.reporter.tell("warning", f"what was carried of {some(gone)} is now only in the trash: {restore}")
+                return True
+    return False
 
 
 def _vetoes(repo: Repo, record: Record, skip: bool) -> list[Finding]:
@@ -156,6 +171,7 @@ def _vetoes(repo: Repo, record: Record, skip: bool) -> list[Finding]:
 
 def _worth_naming(repo: Repo, record: Record, ignored: Sequence[str]) -> tuple[str, ...]:
     folder = record.folder(repo)
+    ignored = [path for path in ignored if os.path.lexists(folder / path)]  # teardown may have deleted some
     if not (paths := caches.outside_caches(folder, ignored, repo.config.disposable)):
         return ()
     known = placed.load(record.admin(repo))

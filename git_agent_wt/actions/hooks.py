@@ -43,10 +43,11 @@ def uninstall(repo: Repo) -> list[Installed]:
     with repo.lock("hooks", "the hooks"):
         for name in NAMES:
             folders = {repo.common / "hooks", repo.state / "hooks", place_of(repo, name).parent}
-            removed = [folder / name for folder in folders if _take_out(folder, name)]
+            for folder in {each.resolve() for each in folders}:
+                note = _save_edits(folder / name)
+                results += [Installed("hooks", "removed", folder / name, note)] * _take_out(folder, name)
             if repo.config.get(f"hook.agentwt-{name}.command"):
                 repo.git("config", "--local", "--remove-section", f"hook.agentwt-{name}")
-            results += [Installed("hooks", "removed", path) for path in removed]
     return results or [Installed("hooks", "unchanged", repo.hooks)]
 
 
@@ -74,8 +75,18 @@ def _into_folder(repo: Repo, name: str) -> Installed:
                 (shelf / neighbour).symlink_to(f"../{repo.hooks.resolve().name}/{neighbour}")
         path.replace(shelf / name)
         note = "the hook that was there keeps running"
+    note = _save_edits(path) or note
     files.write_atomically(path, script(name), mode=0o755)
     return Installed("hooks", "installed", path, note)
+
+
+def _save_edits(path: Path) -> str | None:
+    """Someone may have added lines to our script."""
+    if not is_ours(path) or path.read_bytes() == script(path.name):
+        return None
+    copy = path.with_name(f"{path.name}.edited-{files.token(4)}")
+    files.copy_file(path, copy)
+    return f"it was not as this version ships it, so it was saved as {copy.name}"
 
 
 def _beside_folder(repo: Repo, name: str) -> Installed:

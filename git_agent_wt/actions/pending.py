@@ -9,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError, ConflictError, ours, shell, some
-from git_agent_wt.repo import files, trees
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo import files, registry, trees
+from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.snapshot import Snapshot
-from git_agent_wt.repo.status import Status, paused_operation
+from git_agent_wt.repo.status import Change, Status, paused_operation
 from git_agent_wt.safety import contents, guard, processes, submodules
 from git_agent_wt.safety.findings import Finding, RefusedError, about
 
@@ -55,6 +55,23 @@ def require_whole(repo: Repo, record: Record, taken: Snapshot, verb: str) -> Non
         )
     if nested := about("nested-repo", taken.nested):
         raise _bare_links(name, verb, nested)
+    if behind := [each.path for each in taken.status.changes if _lags(folder, each)]:
+        raise RefusedError(
+            f"worktree '{name}' was not {verb}: that would move a submodule back",
+            about("submodule", behind, "{} is checked out at an older commit than the branch records"),
+            f"catch up: {shell('git', '-C', folder, 'submodule', 'update', '--recursive')}",
+            f"or, if that is meant: {shell('git', '-C', folder, 'add', '--', *behind)}",
+        )
+
+
+def _lags(folder: Path, change: Change) -> bool:
+    """A merge or rebase moves a gitlink, and leaves the submodule's checkout where it was."""
+    git_dir = linked_git_dir(folder / change.path)
+    if not git_dir or not change.blob or not change.unstaged or change.inside_submodule:
+        return False
+    git = registry.module_git(git_dir)
+    ids = git.ids(change.blob, "HEAD")
+    return change.blob not in ids or (ids.get("HEAD") != change.blob and git.is_ancestor("HEAD", change.blob))
 
 
 def require_landable(repo: Repo, record: Record, taken: Snapshot, start: str, verb: str) -> None:

@@ -82,7 +82,7 @@ def _into_trash(repo: Repo, record: Record) -> None:
         records.save(repo, record._replace(intent=None, state="active"))
         repo.reporter.tell("warning", f"'{record.name}' was never completed; see {ours('status', record.name)}")
         return
-    removal.to_trash(repo, record, seen, "aborted")
+    removal.to_trash(repo, record, seen, "aborted", ())
     repo.chores.add("shrink")
     repo.reporter.tell("note", f"moved '{record.name}' to the trash: its creation was interrupted")
 

@@ -7,15 +7,14 @@ import time
 from contextlib import suppress
 
 from git_agent_wt.actions import enter, session, status
-from git_agent_wt.errors import AgentwtError, ours, some
-from git_agent_wt.repo import files, names, records, registry, snapshot
-from git_agent_wt.repo.git import Git, GitError
+from git_agent_wt.actions.rebuild import rebuild
+from git_agent_wt.errors import AgentwtError, explain, ours
+from git_agent_wt.repo import names, records, registry, snapshot
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.status import copy_index
 from git_agent_wt.safety import guard, manifest, restoration, trash
 from git_agent_wt.safety.findings import RefusedError, summary
-from git_agent_wt.workspace import checkout, includes, ports, setup
+from git_agent_wt.workspace import checkout, extras, ports, setup
 
 
 def restore(repo: Repo, name_or_id: str, new_name: str | None = None, owner: str | None = None) -> status.Worktree:
@@ -74,7 +73,13 @@ def _from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Reco
         if entry.had_folder and not os.path.lexists(entry.tree(repo)):
             raise AgentwtError("missing", f"the files of trash entry {entry_id} are not at {entry.annex(repo)}")
         old = entry.worktree
-        record = old._replace(state="active", owner=owner, keep=False, used=time.time(), trash_id=entry_id)
+        record = old._replace(
+            state="kept" if old.state == "kept" else "active",
+            owner=owner,
+            keep=False,
+            used=time.time(),
+            trash_id=entry_id,
+        )
         if name != old.name:
             path = records.stored_path(repo, old.folder(repo).with_name(names.folder(name)))
             record = record._replace(name=name, path=path, branch=repo.config.branch_prefix + name)
@@ -93,52 +98,16 @@ def _from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Reco
 def _finish(repo: Repo, record: Record, strict: bool) -> None:
     """A failed set-up never sends restored work back to the trash. With `strict` it is an error, though."""
     if registry.link_state(repo, record) == "missing":
-        _rebuild(repo, record)
+        rebuild(repo, record)
     if registry.link_state(repo, record) != "sound":
         repo.reporter.tell("warning", f"'{record.name}' is back, and still not linked to git; see {ours('doctor')}")
-    elif failure := setup.run_each(repo, record, "agentwt.setup", repo.config.setup):
-        if strict:
-            raise AgentwtError("setup-failed", failure, f"the worktree is back, at {record.folder(repo)}")
-        repo.reporter.tell("warning", failure)
+    elif repo.config.setup:
+        try:
+            with extras.shielded(repo, record):
+                if failure := setup.run_each(repo, record, "agentwt.setup", repo.config.setup):
+                    raise AgentwtError("setup-failed", failure, f"the worktree is back, at {record.folder(repo)}")
+        except (AgentwtError, OSError) as error:
+            if strict:
+                raise
+            repo.reporter.tell("warning", explain(error).message)
     checkout.settle_later(repo, record)
-
-
-def _rebuild(repo: Repo, record: Record) -> None:
-    """The files are written beside their place and renamed into it, so it is never half there."""
-    folder, admin, staging = record.folder(repo), record.admin(repo), registry.staging_folder(repo, record)
-    files.delete_tree(staging)
-    enter.hide_root(repo)
-    known = repo.git.ids(record.ref, record.checkpoint_ref, f"{record.checkpoint_ref}^")
-    if not admin.is_dir():
-        with repo.lock_registry():
-            if record.ref not in known:
-                start = known.get(f"{record.checkpoint_ref}^", record.base)
-                repo.git.update_refs("restore", f"create {record.ref} {start}")
-            registry.add(repo, record)
-            (folder / ".git").unlink()
-            folder.rmdir()
-    staging.mkdir(parents=True)
-    git = Git.at(staging, admin, staging)
-    if not (admin / "index").exists():
-        git("read-tree", "HEAD")
-    tree = _latest_files(repo, record, git, known.get(record.checkpoint_ref))
-    with files.scratch_folder() as scratch, repo.reporter.progress(f"rebuilding {record.name}"):
-        checkout.write_files(repo, git.with_index(scratch / "index"), tree)
-    (staging / ".git").write_bytes(b"gitdir: %b\n" % os.fsencode(admin))
-    staging.rename(folder)
-    registry.link(repo, record)
-    includes.link(repo, record)
-    includes.copy(repo, record)
-    source = "its branch and its last checkpoint" if record.checkpoint_ref in known else "its branch and index"
-    repo.reporter.tell("warning", f"rebuilt '{record.name}' from {source}; ignored files and later edits are gone")
-
-
-def _latest_files(repo: Repo, record: Record, git: Git, checkpoint: str | None) -> str:
-    if checkpoint:
-        merged = snapshot.checkpoint_on(repo.git, checkpoint, git("rev-parse", "HEAD").text)
-        if merged.conflicts:
-            repo.reporter.tell("warning", f"the checkpoint conflicts with later commits in {some(merged.conflicts)}")
-        return merged.tree
-    with files.scratch_folder() as scratch, suppress(GitError):
-        return copy_index(git, record.admin(repo), scratch, ())("write-tree").text
-    return "HEAD"

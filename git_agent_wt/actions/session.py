@@ -78,7 +78,7 @@ def _containing(repo: Repo, given: str | None) -> Record | None:
 def not_found(repo: Repo, name: str) -> AgentwtError:
     from git_agent_wt.safety import trash
 
-    if (entry := trash.find(repo, name)) and not entry.untouched:
+    if (entry := trash.find(repo, name)) and not trash.is_empty(entry):
         return AgentwtError("not-found", f"worktree '{name}' was removed", f"bring it back: {ours('restore', name)}")
     return AgentwtError("not-found", f"there is no worktree '{name}'", f"see them: {ours('list')}")
 

@@ -24,6 +24,9 @@ class Target:
         if record.folder(repo) in holders or branch == record.branch:
             raise AgentwtError("no-target", f"'{branch}' is the branch of worktree '{record.name}' itself")
         self.folder = next((path for path in holders if path.exists()), None)
+        if holders and not self.folder:  # its index would be left behind the branch
+            hint = f"rebuild it with `{ours('restore')}`, or forget it with `git worktree remove`"
+            raise AgentwtError("missing", f"{branch} is checked out in {holders[0]}, which is missing", hint)
         git_dir = repo.common if self.folder == repo.main else self.folder and linked_git_dir(self.folder)
         if self.folder and not git_dir:
             raise AgentwtError("damaged", f"{branch} is checked out in {self.folder}, whose link to git is broken")

@@ -152,7 +152,8 @@ class Git(NamedTuple):
     def private_commit(self, tree: str, parents: Iterable[str], message: str) -> str:
         """A commit for our own bookkeeping, which needs no identity and no signing key."""
         flags = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
-        return self.with_env(**_NO_IDENTITY)("commit-tree", "--no-gpg-sign", *flags, "-m", message, tree).text
+        git = self.with_env(**_NO_IDENTITY)
+        return git("commit-tree", "--no-gpg-sign", *flags, tree, input=line_joined([message])).text
 
 
 class Call:

@@ -40,11 +40,11 @@ def span(git: Git, record: Record, head: str, target: str | None) -> Span:
     others = [base, target] if target else [base]
     listed = git("rev-list", "--boundary", "--topo-order", "--reverse", head, "--not", *others).lines
     commits = [line for line in listed if not line.startswith("-")]
-    if [line for line in listed if line.startswith("-")] == [f"-{base}"] or not target:
+    if [line for line in listed if line.startswith("-")] == [f"-{base}"]:
         return Span(base, commits)
-    fork = git("merge-base", head, target, ok=(0, 1)).text
+    fork = target and git("merge-base", head, target, ok=(0, 1)).text
     if not fork or git.is_ancestor(fork, base):
-        return Span(base, commits)
+        return Span(_kept_of(git, base, head), commits)
     if git.is_ancestor(base, fork):
         return Span(fork, commits)
     # The base holds something that the target lacks. If the worktree still has that too, it began
@@ -55,6 +55,15 @@ def span(git: Git, record: Record, head: str, target: str | None) -> Span:
     both = trees.three_way(git, git("merge-base", base, fork).text, fork, base)
     start = git.private_commit(both.tree, [fork, base], "agentwt: start of changes")
     return Span(start, [commit for commit in commits if commit not in replayed])
+
+
+def _kept_of(git: Git, base: str, head: str) -> str:
+    """The base, unless the worktree has gone back behind it. What it left there is not a change of its own,
+    which a merge would undo on the target. An amended base is still there in content."""
+    older = git("merge-base", base, head, ok=(0, 1)).text
+    if older in ("", base) or trees.three_way(git, older, head, base).tree == trees.tree_of(git, head):
+        return base
+    return older
 
 
 def straight_spans(git: Git, heads: Sequence[tuple[Record, str]], target: str) -> dict[str, Span]:

@@ -32,9 +32,18 @@ _SCHEMA = stored.Schema(Placed)
 
 
 def fingerprint(path: Path | str) -> str:
-    """A small file is known by its bytes, a large one by its inode and times."""
+    """A small file is known by its bytes, a large one by its inode and times, and a repository by those of
+    all its files but the index, which looking rewrites."""
     try:
         status = os.lstat(path)
+        if stat.S_ISDIR(status.st_mode):
+            parts = (
+                (prefix, entry.name, entry.is_dir(follow_symlinks=False) or files.signature(entry.path))
+                for prefix, entries in files.walk(Path(path))
+                for entry in entries
+                if prefix + entry.name != ".git/index"
+            )
+            return f"folder:{hashlib.sha256(ascii(sorted(parts)).encode()).hexdigest()[:32]}"
         if stat.S_ISLNK(status.st_mode):
             return f"link:{os.readlink(path)}"
         if stat.S_ISREG(status.st_mode) and status.st_size <= _HASHED_UP_TO:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError, ours, some
 from git_agent_wt.repo import files, placed, registry, trees
 from git_agent_wt.repo.git import Git, nul_joined
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.status import Reading, Status, copy_index, looking
 
@@ -87,7 +87,10 @@ def checkpoint(repo: Repo, record: Record, status: Status | None = None) -> None
     the worktree itself is as safe as before."""
     try:
         snapshot = take(repo, record, status)
-        commit = repo.git.private_commit(snapshot.tree, [snapshot.head], f"agentwt: checkpoint of {record.name}")
+        # These tell a rebuild which staged versions are older than the checkpoint.
+        superseded = [each.blob for each in snapshot.status.changes if each.staged and each.unstaged]
+        message = "\n".join([f"agentwt: checkpoint of {record.name}", "", *superseded])
+        commit = repo.git.private_commit(snapshot.tree, [snapshot.head], message)
         repo.git.update_refs("checkpoint", f"update {record.checkpoint_ref} {commit}")
         warn_of_omissions(repo, snapshot, "of the checkpoint")
     except (AgentwtError, OSError) as error:
@@ -97,6 +100,14 @@ def checkpoint(repo: Repo, record: Record, status: Status | None = None) -> None
 def checkpoint_on(git: Git, checkpoint: str, head: str) -> trees.Merged:
     """A checkpoint's uncommitted changes on top of `head`, which may have moved on since."""
     return trees.three_way(git, git("rev-parse", f"{checkpoint}^").text, head, checkpoint)
+
+
+def dropped_since_carried(repo: Repo, record: Record, folder: Path) -> list[str]:
+    """The carried paths whose changes the checkout at `folder` no longer has in any form."""
+    before = f"{record.base}^"
+    with staged(repo, folder, linked_git_dir(folder) or repo.common) as (now, _):
+        still = {each.path for each in trees.differences(repo.git, before, now.tree)}
+    return [each.path for each in trees.differences(repo.git, before, record.base) if each.path not in still]
 
 
 def _size(path: Path) -> int:

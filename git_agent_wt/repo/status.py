@@ -38,6 +38,8 @@ class Change(NamedTuple):
     conflicted: bool = False
     inside_submodule: bool = False
     """Only the submodule's own files changed, not the commit that is recorded for it."""
+    blob: str = ""
+    """What the index has."""
 
 
 class Status(NamedTuple):
@@ -120,11 +122,11 @@ def _parse(result: Result) -> Status:
         elif kind == "u":
             status.changes.append(Change(rest.split(" ", 9)[9], True, True, conflicted=True))
         elif kind == "1":
-            letters, module, *_, path = rest.split(" ", 7)
+            letters, module, *_, blob, path = rest.split(" ", 7)
             staged, unstaged = letters[0], letters[1]
             inside = staged == "." and unstaged == "M" and module.startswith("S.")
             is_staged = staged != "." or unstaged == "A"  # the latter after `git add -N`
-            status.changes.append(Change(path, is_staged, unstaged != ".", inside_submodule=inside))
+            status.changes.append(Change(path, is_staged, unstaged != ".", inside_submodule=inside, blob=blob))
         elif rest.startswith("branch.oid ") and rest != "branch.oid (initial)":
             status = status._replace(head=rest.partition(" ")[2])
         elif rest.startswith("branch.head ") and rest != "branch.head (detached)":

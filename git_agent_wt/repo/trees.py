@@ -21,6 +21,7 @@ class Difference(NamedTuple):
     path: str
     old_mode: str
     new_mode: str
+    new_id: str
 
 
 class Size(NamedTuple):
@@ -50,8 +51,12 @@ def three_way(git: Git, base: str, ours: str, theirs: str) -> Merged:
 
 
 def differences(git: Git, old: str, new: str) -> list[Difference]:
-    fields = git(*DIFF, "--no-renames", "-z", old, new).fields
-    return [Difference(path, *header[1:].split()[:2]) for header, path in zip(fields[::2], fields[1::2], strict=True)]
+    return parse_differences(git(*DIFF, "--no-renames", "-z", old, new).fields)
+
+
+def parse_differences(fields: Sequence[str]) -> list[Difference]:
+    headers = (header[1:].split() for header in fields[::2])
+    return [Difference(path, row[0], row[1], row[3]) for row, path in zip(headers, fields[1::2], strict=True)]
 
 
 def paths_between(git: Git, pairs: Sequence[tuple[str, str]]) -> list[set[str]]:

@@ -181,6 +181,9 @@ def _inside(repo: Repo, record: Record, inside: contents.Contents, found: Inspec
     nested = {*inside.repositories, *bare}
     if found.status:
         nested |= {path.rstrip("/") for path in found.status.untracked if path.endswith("/")}
+    if nested:
+        known = placed.load(record.admin(repo))
+        nested = {path for path in nested if not known.is_unchanged(folder, f"{path}/")}
     unreadable = sorted({*inside.unreadable, *(found.status.unreadable if found.status else ())})
     worktrees = {*inside.worktrees, *registered}
     return [

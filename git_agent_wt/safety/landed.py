@@ -37,11 +37,12 @@ def targets(repo: Repo, record: Record, anywhere: bool = False) -> list[str]:
     # Another worktree's branch may go at any time, so it is no home.
     stacked = record.target and records.is_ours(repo, record.target)
     own = [] if stacked else [name for name in (record.target_ref, upstream) if name]
-    main_lines = ["main-worktree/HEAD", "refs/remotes/origin/HEAD"]
-    found = repo.git.ids(*own, *main_lines)
-    near = [found[name] for name in own if name in found]
-    far = [found[name] for name in main_lines if name in found] if anywhere or not near else []
-    return list(dict.fromkeys(near + far))
+    tips = list(repo.git.ids(*own).values())
+    if anywhere or not tips:
+        main = repo.git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).text
+        is_home = main and not records.is_ours(repo, main.removeprefix("refs/heads/"))
+        tips += repo.git.ids(*[main] * bool(is_home), "refs/remotes/origin/HEAD").values()
+    return list(dict.fromkeys(tips))
 
 
 def has_landed(git: Git, record: Record, tip: str, on: Iterable[str]) -> bool:

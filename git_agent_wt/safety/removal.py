@@ -9,6 +9,7 @@ from __future__ import annotations
 import errno
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from git_agent_wt.repo import files, records, registry
@@ -20,7 +21,9 @@ from git_agent_wt.safety.guard import Inspection
 from git_agent_wt.safety.trash import Entry, Reason
 
 
-def to_trash(repo: Repo, record: Record, seen: Inspection, reason: Reason, keep_branch: bool = False) -> Entry:
+def to_trash(
+    repo: Repo, record: Record, seen: Inspection, reason: Reason, precious: Sequence[str], keep_branch: bool = False
+) -> Entry:
     folder, admin = record.folder(repo), record.admin(repo)
     clean_index = seen.status and not any(change.staged for change in seen.status.changes)
     held = pins.gather(
@@ -29,6 +32,8 @@ def to_trash(repo: Repo, record: Record, seen: Inspection, reason: Reason, keep_
         with_index=not clean_index or files.signature(admin / "index") != seen.index,
         damaged=seen.status is None,
     )
+    # A checkout that was cut short looks edited. A folder that is missing may only have been moved.
+    untouched = seen.submodules.untouched if reason == "aborted" else seen.is_untouched(record) and folder.exists()
     entry_id = files.token(8)
     refs = [f"{trash.PINS}/{entry_id}" + f"-{n}" * bool(n) for n in range(len(held.objects))]
     entry = Entry(
@@ -44,8 +49,9 @@ def to_trash(repo: Repo, record: Record, seen: Inspection, reason: Reason, keep_
         reflog=held.reflog,
         had_folder=os.path.lexists(folder),
         keeps_branch=keep_branch,
-        untouched=(reason == "aborted" or seen.is_untouched(record)) and {held.head, held.tip} <= {record.base, None},
+        untouched=untouched and {held.head, held.tip} <= {record.base, None},
         ignored=seen.ignored,
+        precious=list(precious),
         submodules=seen.submodules.heads,
     )
     record = records.save(repo, record._replace(intent=record.intent or "removing", trash_id=entry_id))

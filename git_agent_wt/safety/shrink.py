@@ -165,8 +165,8 @@ class _Survey:
         row = None
         if stat.S_ISREG(status.st_mode) and oid:
             row = _prove(full, Row("blob", path, 0, status.st_mtime_ns, oid, status.st_size, submodule))
-        elif self._is_copy(path) and files.same_content(full, self.repo.home / self._placed.source / path):
-            row = Row("copy", path)
+        elif self._is_copy(path) and self._placed.is_unchanged(self.tree, path):
+            row = Row("copy", path) if files.same_content(full, self.repo.home / self._placed.source / path) else None
         if row:
             self.proven.append((row._replace(mode=stat.S_IMODE(status.st_mode)), signature))
         else:

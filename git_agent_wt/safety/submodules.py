@@ -40,7 +40,7 @@ def inspect(repo: Repo, record: Record, checked_out: Mapping[str, Path]) -> Subm
         name = paths.get(git_dir, str(git_dir.relative_to(admin / "modules")))
         if _only_there(repo, record, git_dir, "--all", "--reflog"):
             found = found._replace(untouched=False)
-            if commits := _only_there(repo, record, git_dir, "HEAD", "--branches", "refs/stash"):
+            if commits := _only_there(repo, record, git_dir, "HEAD", "--branches", "--tags", "refs/stash"):
                 message = f"{name} has {count(len(commits), 'commit')} found nowhere else"
                 found.findings.append(Finding("submodule", message, (name,), tuple(commits)))
     return found

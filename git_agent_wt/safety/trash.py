@@ -38,6 +38,8 @@ class Entry(NamedTuple):
     untouched: bool
     """The guard saw no change. Shrinking must still prove it, file by file."""
     ignored: list[str]
+    precious: list[str]
+    """Those of the ignored paths that are neither caches nor as the tool placed them."""
     submodules: dict[str, list[str]]
 
     @property
@@ -119,7 +121,7 @@ def find(repo: Repo, name_or_id: str, *stages: Stage) -> Entry | None:
 
 
 def is_empty(entry: Entry) -> bool:
-    return entry.untouched and not entry.ignored
+    return entry.untouched and not entry.precious
 
 
 def lock(repo: Repo, entry_id: str) -> locks.Lock:

@@ -44,6 +44,10 @@ def fill(repo: Repo, record: Record, sparse: Sequence[str]) -> None:
     settle_later(repo, record)
     if time.monotonic() - started > _SLOW_SECONDS and not sparse and not repo.config.pool_size:
         repo.hint_once("pool", f"spare checkouts make this much quicker: {ours('pool', '--size', 2)}")
+    add_submodules(repo, record)
+
+
+def add_submodules(repo: Repo, record: Record) -> None:
     if repo.caller and repo.config.submodules:
         _add_submodules(repo, repo.caller, record.folder(repo), record.admin(repo))
 

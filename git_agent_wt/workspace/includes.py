@@ -5,17 +5,15 @@ from __future__ import annotations
 
 import codecs
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, placed, records, registry
+from git_agent_wt.repo import files, registry
 from git_agent_wt.repo.git import Git, nul_joined
-from git_agent_wt.repo.layout import Repo, linked_git_dir
+from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.status import Reading
-from git_agent_wt.safety import caches
 
 
 def link(repo: Repo, record: Record) -> list[str]:
@@ -48,28 +46,6 @@ def copy(repo: Repo, record: Record) -> list[str]:
                 files.copy_tree(source / path, folder / path, lambda: reword(f"copied {next(copied)} ignored files"))
                 made.append(path)
     return made
-
-
-def remember(repo: Repo, record: Record, copies: list[str]) -> None:
-    """Records everything that is in the worktree beyond its checkout, before anyone has had it."""
-    folder, admin = record.folder(repo), record.admin(repo)
-    fingerprints = {path: placed.fingerprint(folder / path) for path in _extras(repo, folder, "", admin)}
-    source = repo.source or repo.home
-    # A copy that set-up has edited is its output now.
-    copies = [
-        path for path in copies if files.is_folder(folder / path) or files.same_content(folder / path, source / path)
-    ]
-    placed.save(admin, placed.Placed(records.stored_path(repo, source), copies, fingerprints))
-
-
-def _extras(repo: Repo, top: Path, prefix: str, git_dir: Path) -> Iterator[str]:
-    status = Reading(top / prefix, git_dir, thorough=False).wait()
-    for change in status.changes:
-        if change.inside_submodule and (inner := linked_git_dir(top / prefix / change.path)):
-            yield from _extras(repo, top, f"{prefix}{change.path}/", inner)
-    yield from (prefix + path for path in status.paths)
-    for path in caches.outside_caches(top / prefix, status.ignored, repo.config.disposable):
-        yield from files.leaves(top, prefix + path)
 
 
 def _wanted(repo: Repo, source: Path, folder: Path) -> list[str]:

@@ -69,6 +69,11 @@ def test_a_bare_push_cannot_move_main(repo):
     assert repo.git("ls-remote", "origin", "main").startswith(repo.git("rev-parse", "main"))
 
 
+def test_an_upstream_that_an_earlier_branch_left_is_named(repo):
+    repo.git("config", "branch.worktree-w.merge", "refs/heads/main")
+    assert "--remove-section branch.worktree-w" in repo.wt("enter w").err
+
+
 def test_a_hooks_variables_reach_neither_git_nor_the_command(repo):
     repo.sh("echo staged >a.txt; git add a.txt")
     index = (repo.path / ".git/index").read_bytes()

@@ -75,3 +75,9 @@ def test_a_worktrees_own_pre_remove_is_never_run(repo):
     repo.git("config", "core.hooksPath", ".githooks")
     executable(repo.enter() / ".githooks/pre-remove", "exit 1")
     repo.wt("rm w -f")
+
+
+def test_lines_that_were_added_to_our_hooks_are_saved(repo):
+    for verb in ("install", "uninstall"):
+        repo.sh(f"git agentwt install hooks; echo ': {verb}' >>.git/hooks/pre-remove; git agentwt {verb} hooks")
+    assert set(repo.sh("cat .git/hooks/pre-remove.edited-* | grep '^:'").split()) == {":", "install", "uninstall"}

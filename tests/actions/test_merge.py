@@ -242,3 +242,37 @@ def test_a_kill_while_the_checkout_is_updated_loses_nothing(repo, home):
     repo.go()
     repo.wt("merge w")
     assert (repo.sh("cat new; git status -s"), repo.states()) == ("x", {})
+
+
+@pytest.mark.parametrize("how", ["merge w", "merge w --squash", "apply w"])
+def test_going_back_behind_the_base_undoes_nothing(repo, how):
+    repo.sh("commit mine unpushed; echo precious >notes")
+    repo.enter("w", "git reset -q --hard main^; commit fix fix", "--carry")
+    repo.wt(how)
+    assert repo.sh("cat mine notes fix") == "unpushed\nprecious\nfix"
+
+
+def test_an_amended_base_still_counts_as_the_base(repo):
+    repo.sh("echo precious >notes")
+    repo.enter("w", "echo x >a.txt; git commit -qa --amend -m fix", "--carry")
+    assert repo.json("merge w")["files"] == 1
+
+
+def test_a_submodule_left_behind_by_a_sync_is_not_moved_back(repo):
+    repo.sh(SUBMODULE + "git config --global protocol.file.allow always")
+    repo.enter("w", "echo x >new")
+    repo.sh("(cd ~/lib; commit lib.txt newer); git -C lib pull -q; git commit -qam bump; git agentwt sync w")
+    repo.sh(repo.error("merge w", status=3)["hint"].split("\n")[0].partition(":")[2])
+    assert repo.json("merge w")["files"] == 1
+
+
+def test_apply_reaches_beyond_a_sparse_checkout(repo):
+    repo.sh("commit docs/a a; commit docs/gone x; git sparse-checkout set src")
+    repo.enter("w", "echo new >docs/a; echo new >docs/b; rm docs/gone", "--sparse docs")
+    assert "not applied: docs/gone" in repo.wt("apply w").err
+    assert repo.sh("cat docs/a docs/b") == "new\nnew"
+
+
+def test_a_target_whose_checkout_is_missing(repo):
+    repo.enter("w", "git agentwt enter stacked; touch ../stacked/new; cd ..; rm -r w")
+    assert repo.error("merge stacked")["code"] == "missing"

@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 
 from tests.forked import Forked
-from tests.scratch import UNTIL_GO, eventually, git_shim, kinds, settle, started_here
+from tests.scratch import SUBMODULE, UNTIL_GO, eventually, git_shim, kinds, settle, started_here
 
 WORK = "commit c.txt c; echo staged >a.txt; git add a.txt; echo later >a.txt; echo x >new; echo s >.env"
 AGENT = "run --name w -- sh -c 'echo x >new; touch ~/ran; exit {}'"
@@ -140,3 +140,10 @@ def test_a_guard_whose_git_dies_refuses(repo):
     repo.enter()
     dying = git_shim(repo, 'case "$*" in *--porcelain=v2*) kill -9 $$; esac')
     assert kinds(repo.json("rm w", status=3, env=dying)) == {"unknown"}
+
+
+def test_an_interrupted_creation_keeps_commits_in_a_submodule(repo):
+    repo.sh(SUBMODULE + "git config agentwt.setup 'kill -9 $PPID'; fails git agentwt enter w")
+    repo.sh("commit lib.txt mine", cwd=repo.folder() / "lib")
+    repo.sh("git config --unset agentwt.setup; git agentwt gc; git agentwt restore w")
+    assert repo.git("log", "-1", "--format=%s", cwd=repo.folder() / "lib") == "mine"

@@ -37,6 +37,12 @@ REFUSED = {
         "unmerged",
     ),
     "a commit only on another attempt": ("", "commit a.txt mine; git agentwt enter other", "unmerged"),
+    "a commit that the main checkout is trying out": (
+        "",
+        'commit a.txt mine; git -C "$MAIN" checkout -q --detach worktree-w',
+        "unmerged",
+    ),
+    "a tag in a submodule": (SUBMODULE, "cd lib; commit lib.txt more; git tag v1; git checkout -q HEAD^", "submodule"),
     "a commit after a squash": ("", f"commit a.txt one; ({SQUASH}); commit b.txt two", "unmerged"),
     "a part of a squash undone": ("", f"commit a.txt one; commit b.txt two; ({SQUASH}); commit b.txt b", "unmerged"),
     "landed with other indentation": ("", "commit a.txt '  x'; cd \"$MAIN\"; commit a.txt '    x'", "unmerged"),

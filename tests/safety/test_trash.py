@@ -106,8 +106,9 @@ def test_restore_as_when_the_name_is_taken(repo):
 
 
 def test_a_later_empty_experiment_does_not_hide_the_work(repo):
+    repo.sh("echo old >.env; commit .worktreeinclude .env")
     repo.agent("echo x >new; exit 1", status=1)
-    repo.agent("true")
+    repo.agent('echo new >"$AGENTWT_MAIN/.env"')
     repo.wt("restore w")
     assert (repo.folder() / "new").exists()
 
@@ -206,3 +207,23 @@ def test_a_folder_that_was_replaced_by_a_link(repo, home):
     repo.wt("rm w", status=3)
     repo.sh("git agentwt rm w -f; git agentwt gc; git agentwt trash --empty -f")
     assert picture(home / "other") == before
+
+
+def test_a_rebuild_prefers_what_is_newer_than_the_checkpoint(repo):
+    repo.sh(SUBMODULE)
+    repo.agent("echo old | tee a.txt b.txt new; git add new; echo edited >new")
+    repo.sh("echo committed >a.txt; git commit -qm a a.txt; echo staged >b.txt; git add b.txt; cd ..; rm -r w", cwd=repo.folder())
+    repo.wt("restore w")
+    assert repo.sh("cat a.txt b.txt new lib/lib.txt", cwd=repo.folder()) == "committed\nstaged\nedited\nlib"
+
+
+def test_carried_work_that_the_user_has_dropped_is_named(repo):
+    repo.sh("echo precious >notes; git agentwt enter w --carry; rm notes")
+    assert "carried of notes is now only in the trash" in repo.wt("rm w").err
+    repo.purge()
+    assert repo.sh('cat "$(git agentwt restore w)/notes"') == "precious"
+
+
+def test_a_kept_worktree_comes_back_kept(repo):
+    repo.sh("git agentwt enter w; touch .agentwt/w/new; git agentwt exit w; git agentwt rm w -f")
+    assert repo.json("restore w")["worktree"]["state"] == "kept"

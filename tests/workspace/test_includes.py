@@ -76,3 +76,10 @@ def test_copies_are_clones_where_the_file_system_can(home, mount):
     before = shutil.disk_usage(disk).used
     assert (repo.enter() / ".env").stat().st_size == 40_000_000
     assert shutil.disk_usage(disk).used - before < 4_000_000
+
+
+def test_an_edited_copy_is_kept_though_the_original_followed_it(repo):
+    repo.sh("echo old >.env; commit .worktreeinclude .env")
+    repo.enter("w", 'echo agent >.env; cp .env "$MAIN"')
+    repo.sh("git agentwt rm w; git agentwt gc; echo other >.env")
+    assert repo.sh('cat "$(git agentwt restore w)/.env"') == "agent"

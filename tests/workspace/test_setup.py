@@ -112,3 +112,26 @@ def test_real_filters(repo, program):
     repo.sh("git agentwt rm w -f; git agentwt gc; git agentwt restore w; git agentwt merge w --squash")
     assert repo.sh("cat data.bin new.bin; git status -s") == "readable\nchanged"
     assert "changed" not in repo.git("cat-file", "blob", "HEAD:new.bin")
+
+
+def test_setup_after_a_restore_neither_overwrites_work_nor_becomes_it(repo):
+    repo.git("config", "agentwt.setup", "echo template >.env; echo regenerated >b.txt; echo $$ >stamp")
+    folder = repo.enter("w", "echo secret >.env; echo mine >b.txt")
+    repo.sh("git agentwt rm w -f; git agentwt restore w")
+    assert repo.sh("cat .env b.txt", cwd=folder) == "secret\nmine"
+    assert repo.wt("diff w --name-only").out == "b.txt\n"
+
+
+def test_a_kill_during_that_setup_leaves_the_work_for_doctor(repo):
+    folder = repo.enter("w", "echo secret >.env")
+    repo.sh(
+        "git agentwt rm w; git config agentwt.setup 'echo template >.env; kill -9 $PPID'; fails git agentwt restore w"
+    )
+    repo.sh(repo.json("doctor", status=1)["problems"][-1]["fix"])
+    assert (folder / ".env").read_text() == "secret\n"
+
+
+def test_a_repository_that_setup_cloned_is_work_only_once_it_changes(repo):
+    repo.git("config", "agentwt.setup", 'git clone -q "$AGENTWT_MAIN" build/dep')
+    assert (repo.agent("git -C build/dep status")["outcome"], repo.traces()) == ("auto-cleaned", [])
+    assert repo.agent("echo x >build/dep/src/long.txt")["reason"] == "nested-repo: build/dep"

@@ -1,0 +1,71 @@
+"""Tells what the tool and set-up put in a worktree from what its user made."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from git_agent_wt.errors import some
+from git_agent_wt.repo import files, placed, records
+from git_agent_wt.repo.layout import Repo, linked_git_dir
+from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.status import Reading
+from git_agent_wt.safety import caches, contents
+
+ASIDE = "agentwt/before-setup"
+
+
+def remember(repo: Repo, record: Record, copies: list[str]) -> None:
+    """Records everything that is in the worktree beyond its checkout, before anyone has had it."""
+    folder, source = record.folder(repo), repo.source or repo.home
+    # A copy that set-up has edited is its output now.
+    copies = [
+        path for path in copies if files.is_folder(folder / path) or files.same_content(folder / path, source / path)
+    ]
+    placed.save(record.admin(repo), placed.Placed(records.stored_path(repo, source), copies, _survey(repo, record)))
+
+
+@contextmanager
+def shielded(repo: Repo, record: Record) -> Iterator[None]:
+    """For set-up in a worktree that holds work: whatever it overwrites of that is put back."""
+    folder, admin = record.folder(repo), record.admin(repo)
+    known, aside = placed.load(admin), admin / ASIDE / files.token()
+    work = {path: now for path, now in _survey(repo, record).items() if known.fingerprints.get(path) != now}
+    shield = [path for path in work if not files.is_folder(folder / path)]
+    for path in shield:
+        if os.path.lexists(folder / path):
+            (aside / path).parent.mkdir(parents=True, exist_ok=True)
+            files.copy_file(folder / path, aside / path)
+    try:
+        yield
+    finally:
+        if hit := [path for path in shield if placed.fingerprint(folder / path) != work[path]]:
+            repo.reporter.tell("note", f"set-up changed restored work, which was put back: {some(hit)}")
+        for path in hit:
+            (folder / path).unlink(missing_ok=True)
+            if os.path.lexists(aside / path):
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                files.copy_file(aside / path, folder / path)
+        files.delete_tree(aside)
+        files.remove_if_empty(aside.parent)
+    output = {path: now for path, now in _survey(repo, record).items() if path not in work}
+    placed.save(admin, known._replace(fingerprints=known.fingerprints | output))
+
+
+def _survey(repo: Repo, record: Record) -> dict[str, str]:
+    folder, admin = record.folder(repo), record.admin(repo)
+    inside = contents.survey(folder, admin)
+    paths = [*_paths(repo, folder, "", admin), *(f"{path}/" for path in (*inside.repositories, *inside.bare))]
+    return {path: placed.fingerprint(folder / path) for path in paths}
+
+
+def _paths(repo: Repo, top: Path, prefix: str, git_dir: Path) -> Iterator[str]:
+    status = Reading(top / prefix, git_dir).wait()
+    for change in status.changes:
+        if inner := linked_git_dir(top / prefix / change.path):
+            yield from _paths(repo, top, f"{prefix}{change.path}/", inner)
+    yield from (prefix + path for path in status.paths)
+    for path in caches.outside_caches(top / prefix, status.ignored, repo.config.disposable):
+        yield from files.leaves(top, prefix + path)
