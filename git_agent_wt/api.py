@@ -32,6 +32,11 @@ OnFailure = Literal["clean", "keep"]
 _List = list  # `Repository.list` hides the built-in there
 
 
+def _each(given: Iterable[str]) -> list[str]:
+    """One string is one item, not its characters."""
+    return [given] if isinstance(given, str) else list(given)
+
+
 class Workspace:
     """What `Repository.worktree` gives. `result` is set when the block is left."""
 
@@ -66,23 +71,26 @@ class Repository:
         resume: bool = False,
     ) -> Worktree:
         with self._opened() as repo:
-            return enter.enter(repo, name, enter.Start(base, None, branch, carry, sparse, resume, self.owner))
+            return enter.enter(
+                repo,
+                name,
+                enter.Start(
+                    base=base, branch=branch, carry=carry, sparse=_each(sparse), resume=resume, owner=self.owner
+                ),
+            )
 
     def exit(
         self, name: str, *, remove: bool = False, force: int = 0, allow: Iterable[str] = (), keep_branch: bool = False
     ) -> ExitResult:
         """Keeps the worktree, or removes it. `force` is 1 for `-f` and 2 for `-ff`. Raises RefusedError."""
         with self._opened() as repo:
-            record = session.find(repo, name)
-            policy = exit.Policy(findings.overridden(force, allow), self._caller(record, keep_branch))
-            results = exit.exit_each(repo, [record], remove, policy)
-            if error := exit.refusal(repo, results, remove):
-                raise error
-            return results[0]
+            record = session.find(repo, os.fspath(name))
+            policy = exit.Policy(findings.overridden(force, _each(allow)), self._caller(record, keep_branch))
+            return exit.exit_one(repo, record, remove, policy)
 
     def run(
         self,
-        command: Sequence[str],
+        command: Sequence[str | os.PathLike[str]],
         *,
         name: str | None = None,
         base: str | None = None,
@@ -94,18 +102,18 @@ class Repository:
         on_failure: OnFailure | None = None,
         keep: bool = False,
         confine: bool = False,
-        stdin: IO[Any] | None = None,
-        stdout: IO[Any] | None = None,
-        stderr: IO[Any] | None = None,
+        stdin: IO[Any] | int | None = None,
+        stdout: IO[Any] | int | None = None,
+        stderr: IO[Any] | int | None = None,
     ) -> RunResult:
         """Blocks until the verdict. A command that fails is a result, not an exception."""
-        if isinstance(command, str):
+        if isinstance(command, str | os.PathLike):
             raise AgentwtError("usage", "the command is a list of arguments, since no shell is used")
         start = enter.Start(base=base, carry=carry, resume=resume, owner=self.owner)
         options = run.RunOptions(test, timeout, on_failure, keep, confine)
-        streams = [file.fileno() if file else None for file in (stdin, stdout, stderr)]
+        streams = [file if file is None or isinstance(file, int) else file.fileno() for file in (stdin, stdout, stderr)]
         with self._opened() as repo:
-            job = run.prepare(repo, command, name, start, options, group)
+            job = run.prepare(repo, [os.fspath(word) for word in command], name, start, options, group)
             with job.lease:
                 return run.run(repo, job, run.Streams(*streams))
 
@@ -134,7 +142,7 @@ class Repository:
         """Raises ConflictError, with the paths, if it cannot land."""
         options = merge.MergeOptions(into, squash, message, test, keep, discard_others, dry_run)
         with self._opened() as repo:
-            record = session.find(repo, name)
+            record = session.find(repo, os.fspath(name))
             return merge.merge(repo, record, options, self._caller(record))
 
     def restore(self, name_or_id: str, *, as_name: str | None = None) -> Worktree:

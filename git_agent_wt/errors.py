@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -78,24 +77,3 @@ def explain(error: Exception) -> AgentwtError:
         where = f": {error.filename}" if error.filename else ""
         return AgentwtError("io", f"{error.strerror or error}{where}")
     return AgentwtError("internal", f"{type(error).__name__}: {error}", "this is a bug in git agentwt")
-
-
-def shell(*words: object) -> str:
-    """A command line that can be pasted. Unlike shlex, it leaves names in other scripts unquoted."""
-    return " ".join(
-        word if re.fullmatch(r"[\w@%+=:,./-]+", word) else "'" + word.replace("'", "'\\''") + "'"
-        for word in map(str, words)
-    )
-
-
-def ours(*words: object) -> str:
-    return shell("git", "agentwt", *words)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def some(items: Sequence[str], most: int = 5) -> str:
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(items[:most]).replace("\n", "\\n") + more

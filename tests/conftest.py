@@ -65,12 +65,13 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def repo(home):
-    return Scratch.create(home.parent / "repo")
+    return Forked.create(home.parent / "repo")
 
 
 @pytest.fixture
-def forked(repo):
-    return Forked(repo.path)
+def real(repo):
+    """The same repository, where every call starts the real executable through git."""
+    return Scratch(repo.path)
 
 
 @pytest.fixture

@@ -1,5 +1,5 @@
-"""The tool in a fork of a process that has already imported it. That skips its start-up, for tests that need
-hundreds of calls, and lets a test kill it at an exact step with no switch in the product."""
+"""The tool in a fork of a process that has already imported it. That skips its start-up, and lets
+a test kill it at an exact step with no switch in the product."""
 
 import gc
 import json
@@ -22,8 +22,12 @@ STEPS = ("os.fork", "subprocess.Popen", "os.rename", "os.remove", "os.rmdir")
 
 
 class Forked(Scratch):
-    def wt(self, line, *args, status=0, kill_at=None):
-        request = [[*shlex.split(line), *map(str, args)], str(self.path), dict(os.environ), kill_at]
+    def wt(self, line, *args, status=0, cwd=None, kill_at=None, count_from="/", **options):
+        """Steps are counted once the file `count_from` exists. Other options take the real executable."""
+        if options:
+            return super().wt(line, *args, status=status, cwd=cwd, **options)
+        words = [*shlex.split(line), *map(str, args)]
+        request = [words, str(cwd or self.path), dict(os.environ), kill_at, str(count_from)]
         print(json.dumps(request), file=server().stdin, flush=True)
         reply = Reply(*json.loads(server().stdout.readline()))
         assert status in (None, reply.status) and reply.status != 99 and "is a bug" not in reply.err, (line, reply)
@@ -64,13 +68,14 @@ def serve():
             print(json.dumps([ended, out.read(), err.read()]), flush=True)
 
 
-def become_the_tool(args, cwd, environment, kill_at):
+def become_the_tool(args, cwd, environment, kill_at, count_from):
     os.chdir(cwd)
     os.environ.update(environment)
+    os.setsid()
     sys.argv, steps, pid = ["git-agentwt", *args], count(), os.getpid()
 
     def watch(event, details):
-        if event in STEPS and os.getpid() == pid:
+        if event in STEPS and os.getpid() == pid and os.path.exists(count_from):
             is_scratch = event in ("os.remove", "os.rmdir") and not str(details[0]).startswith(cwd)
             if not is_scratch and next(steps) == kill_at:
                 os.kill(pid, signal.SIGKILL)

@@ -1,6 +1,7 @@
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -59,7 +60,7 @@ def test_threads_share_one_object(repo):
     api, before = Repository.open(repo.path), (os.getcwd(), dict(os.environ))
 
     def attempt(name):
-        assert api.run(["touch", name], name=name).outcome == "preserved"
+        assert api.run(["touch", Path(name)], name=name, stdin=subprocess.DEVNULL).outcome == "preserved"
         return api.merge(name).results[0].outcome
 
     with ThreadPoolExecutor(6) as threads:

@@ -5,42 +5,42 @@ import re
 from tests.scratch import UNTIL_GO, eventually
 
 
-def test_a_safe_experiment(repo):
-    repo.sh("echo mine >>a.txt; echo staged >b.txt; git add b.txt; echo new >notes.txt")
-    before = repo.checkout()
+def test_a_safe_experiment(real):
+    real.sh("echo mine >>a.txt; echo staged >b.txt; git add b.txt; echo new >notes.txt")
+    before = real.checkout()
 
-    ran = repo.wt("run -- sh -c 'echo agent >a.txt'")
+    ran = real.wt("run -- sh -c 'echo agent >a.txt'")
     marker = re.fullmatch(
         r"\[worktree preserved: (agent-[0-9a-f]{7}) \(branch worktree-\1\)\]", ran.err.split("\n")[-2]
     )
-    assert repo.checkout() == before
+    assert real.checkout() == before
 
-    refused = repo.wt("exit --remove", marker[1], status=3)
+    refused = real.wt("exit --remove", marker[1], status=3)
     assert "it holds work found nowhere else\n  uncommitted  a.txt\n" in refused.err
     assert f"git agentwt merge {marker[1]}" in refused.err
-    assert (repo.folder(marker[1]) / "a.txt").read_text() == "agent\n"
+    assert (real.folder(marker[1]) / "a.txt").read_text() == "agent\n"
 
 
-def test_three_approaches_at_once(repo):
+def test_three_approaches_at_once(real):
     names = ("redis", "memory", "disk")
-    runs = [repo.start(f"run --name {name} -- sh -c", f"echo {name} >cache.py; {UNTIL_GO}") for name in names]
-    eventually(lambda: all((repo.folder(name) / "cache.py").exists() for name in names))
-    assert repo.states() == dict.fromkeys(names, "running")
-    repo.go()
+    runs = [real.start(f"run --name {name} -- sh -c", f"echo {name} >cache.py; {UNTIL_GO}") for name in names]
+    eventually(lambda: all((real.folder(name) / "cache.py").exists() for name in names))
+    assert real.states() == dict.fromkeys(names, "running")
+    real.go()
     assert all("[worktree preserved" in run.communicate()[1] for run in runs)
 
-    listed = repo.wt("list").out
+    listed = real.wt("list").out
     for name in names:
         assert re.search(rf"(?m)^{name} +preserved +\d+s +1 file +sh -c 'echo {name} ", listed)
     assert listed.endswith("3 worktrees, 3 with changes\n")
 
 
-def test_a_clean_failure(repo):
-    assert repo.wt("run -- true").err.endswith("\n[worktree auto-cleaned]\n")
-    assert repo.traces() == []
+def test_a_clean_failure(real):
+    assert real.wt("run -- true").err.endswith("\n[worktree auto-cleaned]\n")
+    assert real.traces() == []
 
-    failed = repo.wt("run --name flop -- sh -c 'echo half >a.txt; exit 7'", status=7)
+    failed = real.wt("run --name flop -- sh -c 'echo half >a.txt; exit 7'", status=7)
     assert failed.err.endswith("git agentwt restore flop\n[worktree auto-cleaned]\n")
-    assert not repo.folder("flop").exists()
-    assert repo.wt("restore flop").out == f"{repo.folder('flop')}\n"
-    assert (repo.folder("flop") / "a.txt").read_text() == "half\n"
+    assert not real.folder("flop").exists()
+    assert real.wt("restore flop").out == f"{real.folder('flop')}\n"
+    assert (real.folder("flop") / "a.txt").read_text() == "half\n"

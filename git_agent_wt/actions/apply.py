@@ -6,12 +6,13 @@ from contextlib import suppress
 
 from git_agent_wt.actions import pending, session
 from git_agent_wt.actions.merge import MergeResult
-from git_agent_wt.errors import AgentwtError, ConflictError, ours, some
+from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.repo import history, snapshot, trees
 from git_agent_wt.repo.config import DAY
 from git_agent_wt.repo.git import Git, GitError, nul_joined
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.wording import our_command, some
 
 
 def apply(repo: Repo, found: Record) -> MergeResult:
@@ -24,24 +25,24 @@ def apply(repo: Repo, found: Record) -> MergeResult:
         pending.require_landable(repo, record, theirs, start, "applied")
         touched = {each.path for each in trees.differences(repo.git, start, theirs.tree)}
         # The files are written through a private index, so the caller's own stays as it is.
-        with snapshot.staged(repo, repo.caller, repo.caller_git_dir, only=touched) as (ours_, git):
-            merged = trees.three_way(repo.git, start, ours_.tree, theirs.tree)
-            changes = trees.differences(repo.git, ours_.tree, merged.tree)
-            unresolved = {change.path for change in ours_.status.changes if change.conflicted}
-            if blocked := merged.conflicts or pending.in_the_way(repo.caller, ours_.status, changes, unresolved):
+        with snapshot.staged(repo, repo.caller, repo.caller_git_dir, only=touched) as (ours, git):
+            merged = trees.three_way(repo.git, start, ours.tree, theirs.tree)
+            changes = trees.differences(repo.git, ours.tree, merged.tree)
+            unresolved = {change.path for change in ours.status.changes if change.conflicted}
+            if blocked := merged.conflicts or pending.in_the_way(repo.caller, ours.status, changes, unresolved):
                 message = f"worktree '{record.name}' was not applied: it conflicts with your checkout"
-                raise ConflictError(message, blocked, f"see its changes: {ours('diff', record.name)}")
+                raise ConflictError(message, blocked, f"see its changes: {our_command('diff', record.name)}")
             git("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
             update = ("read-tree", "-u", "--no-recurse-submodules")
-            git(*update, "-m", "--dry-run", ours_.tree, merged.tree)
+            git(*update, "-m", "--dry-run", ours.tree, merged.tree)
             try:
                 # Git only warns about a file that it cannot delete.
-                if "unable to unlink" in (said := git(*update, "-m", ours_.tree, merged.tree, whole=True).stderr):
+                if "unable to unlink" in (said := git(*update, "-m", ours.tree, merged.tree, whole=True).stderr):
                     raise GitError("read-tree", said)
             except GitError:
                 with suppress(GitError):
-                    git("read-tree", "-m", "-i", ours_.tree, merged.tree)
-                    git(*update, "--reset", ours_.tree, whole=True)
+                    git("read-tree", "-m", "-i", ours.tree, merged.tree)
+                    git(*update, "--reset", ours.tree, whole=True)
                 raise
             _write_beyond_git(repo, git, changes)
     session.update(repo, record)

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from git_agent_wt.actions import run, runs, session, status
-from git_agent_wt.actions.runs import Found
+from git_agent_wt.actions import detached, run, session, status
+from git_agent_wt.actions.detached import Found
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.repo import history, records, snapshot, trees
 from git_agent_wt.repo.layout import Repo
@@ -43,11 +43,11 @@ class Attempt:
 def select(repo: Repo, given: Sequence[str], group: str | None) -> list[Found]:
     """With no names, the caller's latest group, else every worktree."""
     if given or group is not None:
-        return runs.find_all(repo, given, group)
+        return detached.find_all(repo, given, group)
     live = [record for record in records.load_all(repo) if not record.intent]
     here = [record for record in live if record.folder(repo) == repo.caller]
     groups = [record.group for record in here or live if record.group and (here or record.target == repo.branch)]
-    return runs.find_all(repo, (), groups[-1]) if groups else [Found(record, None) for record in live]
+    return detached.find_all(repo, (), groups[-1]) if groups else [Found(record, None) for record in live]
 
 
 def compare(repo: Repo, among: Sequence[Found], test: str | None = None, default_test: bool = True) -> list[Attempt]:

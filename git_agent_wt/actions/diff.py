@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from git_agent_wt.repo import history, snapshot
+from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 
@@ -22,10 +23,19 @@ def sides(repo: Repo, record: Record, other: Record | None) -> tuple[str, str]:
 
 def text(repo: Repo, between: tuple[str, str], options: Sequence[str] = (), paths: Sequence[str] = ()) -> str:
     """A plain patch, whatever the user's settings."""
-    plain = ("--no-ext-diff", "--no-color", "--src-prefix=a/", "--dst-prefix=b/")
-    return repo.git("diff", *plain, *options, *between, "--", *paths, ok=(0, 1)).raw.decode(errors="replace")
+    plain = ("--no-ext-diff", "--no-color", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
+    return _here(repo)("diff", *plain, *options, *between, "--", *paths, ok=(0, 1)).raw.decode(errors="replace")
 
 
 def show(repo: Repo, between: tuple[str, str], options: Sequence[str], paths: Sequence[str]) -> int:
     """Lends git our own output, so that it brings its colours and its pager. Returns its exit status."""
-    return repo.git("diff", *options, *between, "--", *paths, stdout=sys.stdout, stderr=sys.stderr, ok=None).status
+    return _here(repo)("diff", *options, *between, "--", *paths, stdout=sys.stdout, stderr=sys.stderr, ok=None).status
+
+
+def changed(repo: Repo, between: tuple[str, str], paths: Sequence[str]) -> list[str]:
+    return _here(repo)("diff", "--name-only", "--no-renames", "--no-relative", "-z", *between, "--", *paths).fields
+
+
+def _here(repo: Repo) -> Git:
+    """Paths are relative to the caller's directory, as they are for git."""
+    return Git.at(repo.cwd, repo.caller_git_dir, repo.caller) if repo.caller else repo.git

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from git_agent_wt.actions import hooks, status
-from git_agent_wt.errors import AgentwtError, ours, shell
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import config, files, locks, names, records, registry
 from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
 from git_agent_wt.safety import trash
+from git_agent_wt.wording import our_command, shell
 from git_agent_wt.workspace import extras
 
 
@@ -41,11 +42,11 @@ def _installation() -> Iterator[Problem]:
         yield Problem("installation", "error", "lsof is missing, so every removal is refused", "install lsof")
     if shutil.which("man") and subprocess.run(["man", "-w", "git-agentwt"], capture_output=True).returncode:
         message = "man cannot find our page, which `git agentwt --help` shows"
-        yield Problem("installation", "advice", message, ours("install", "man"))
+        yield Problem("installation", "advice", message, our_command("install", "man"))
 
 
 def _hooks(repo: Repo) -> Iterator[Problem]:
-    fix, paths = ours("install", "hooks"), [hooks.place_of(repo, name) for name in hooks.NAMES]
+    fix, paths = our_command("install", "hooks"), [hooks.place_of(repo, name) for name in hooks.NAMES]
     if not any(map(hooks.is_ours, paths)):
         yield Problem("hooks", "advice", "our hooks are not installed, so a checkout starts no clean-up", fix)
         return
@@ -108,18 +109,18 @@ def _unreadable(error: AgentwtError, fix: str, comfort: str) -> Problem:
 def _worktree(repo: Repo, record: Record) -> Iterator[Problem]:
     name, folder, admin = record.name, record.folder(repo), record.admin(repo)
     link, is_busy = registry.link_state(repo, record), locks.is_held(repo.lock_path(f"name-{names.key(name)}"))
-    relink = f"echo {shell(f'gitdir: {admin}')} > {shell(folder / '.git')} && {ours('gc')}"
+    relink = f"echo {shell(f'gitdir: {admin}')} > {shell(folder / '.git')} && {our_command('gc')}"
 
     def error(message: str, fix: str) -> Problem:
         return Problem("state", "error", f"worktree '{name}' {message}", fix)
 
     if record.intent:
         if not is_busy:
-            yield error(f"was interrupted while {record.intent}", ours("gc"))
+            yield error(f"was interrupted while {record.intent}", our_command("gc"))
     elif link == "missing":
-        yield error("has lost its folder", ours("restore", name))
+        yield error("has lost its folder", our_command("restore", name))
     elif link == "moved":
-        yield error("is not where git believes", ours("gc"))
+        yield error("is not where git believes", our_command("gc"))
     elif link == "foreign" and not folder.exists():
         yield error(
             "was moved by hand", shell("git", "worktree", "move", "-f", "-f", registry.registered_folder(admin), folder)
@@ -132,7 +133,7 @@ def _worktree(repo: Repo, record: Record) -> Iterator[Problem]:
         )
     elif link == "broken":
         mendable = files.is_folder(folder) and admin.is_dir() and not (folder / ".git").is_dir()
-        yield error("has a broken link to git", relink if mendable else ours("rm", name, "--force"))
+        yield error("has a broken link to git", relink if mendable else our_command("rm", name, "--force"))
     elif (aside := files.names_in(admin / extras.ASIDE)) and not is_busy:
         saved = admin / extras.ASIDE / aside[0]
         put_back = f"{shell('cp', '-pPR', f'{saved}/.', folder)} && {shell('rm', '-r', saved)}"
@@ -141,4 +142,6 @@ def _worktree(repo: Repo, record: Record) -> Iterator[Problem]:
         lock = shell("git", "worktree", "lock", "--reason", registry.lock_reason(repo, record), folder)
         yield Problem("state", "advice", f"worktree '{name}' is unlocked, so plain git can remove it", lock)
     elif status.state_of(repo, record) == "crashed":
-        yield Problem("state", "advice", f"the run in '{name}' was killed; its changes are kept", ours("diff", name))
+        yield Problem(
+            "state", "advice", f"the run in '{name}' was killed; its changes are kept", our_command("diff", name)
+        )

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from git_agent_wt.actions import background, origin, recovery, session, status
 from git_agent_wt.actions.origin import Origin
-from git_agent_wt.errors import AgentwtError, count, ours
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import config, files, names, records, registry
 from git_agent_wt.repo.git import Call
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.status import LOOKING
+from git_agent_wt.wording import count, our_command
 from git_agent_wt.workspace import checkout, ports, setup
 
 
@@ -52,8 +53,11 @@ def begin_at(repo: Repo, name: str | None, start: Start) -> Origin | None:
     return None if start.resume else origin.resolve(repo, start.base, start.pr, start.carry)
 
 
-def obtain(repo: Repo, name: str | None, start: Start, fields: Mapping[str, Any], begin: Origin | None) -> Entered:
-    """A new or resumed worktree, whose record has `fields` from the first moment that others can see it."""
+def obtain(
+    repo: Repo, name: str | None, start: Start, fields: Mapping[str, Any], begin: Origin | None, set_up: bool = True
+) -> Entered:
+    """A new or resumed worktree, whose record has `fields` from the first moment that others can see it.
+    Without `set_up`, a new one's `agentwt.setup` is left to the caller."""
     name = name or names.generate()
     fields = {"owner": start.owner or None, **fields}
     with session.locked(repo, name) as previous:
@@ -63,14 +67,20 @@ def obtain(repo: Repo, name: str | None, start: Start, fields: Mapping[str, Any]
 
             if previous := restore.for_resuming(repo, name, previous, start.owner):
                 setup.advise(repo, previous, is_new=False)
+                if start.base or start.pr or start.branch or start.carry or start.sparse:
+                    repo.reporter.tell(
+                        "note", f"'{name}' is reused as it is: the options for a new worktree do not apply"
+                    )
                 resumed = Record(**{**previous._asdict(), **fields, "used": time.time()})
-                stays_kept = resumed.state == "running" and (resumed.keep or previous.state == "kept")
+                stays_kept = resumed.keep or previous.keep or previous.state == "kept"
                 return Entered(records.save(repo, resumed._replace(keep=stays_kept)), previous)
         begin = begin or origin.resolve(repo, start.base, start.pr, start.carry)
-        return Entered(_create(repo, name, begin, start, fields), None)
+        return Entered(_create(repo, name, begin, start, fields, repo.config.setup if set_up else ()), None)
 
 
-def _create(repo: Repo, name: str, begin: Origin, start: Start, fields: Mapping[str, Any]) -> Record:
+def _create(
+    repo: Repo, name: str, begin: Origin, start: Start, fields: Mapping[str, Any], commands: Sequence[str]
+) -> Record:
     sparse = _sparse_folders(repo, start)
     record = Record(
         id=f"agentwt-{files.token()}",
@@ -94,7 +104,7 @@ def _create(repo: Repo, name: str, begin: Origin, start: Start, fields: Mapping[
         if records.load(repo, name):
             recovery.roll_back(repo, record, handed_out=False)
         raise
-    _set_up(repo, record, copies)
+    _set_up(repo, record, copies, commands)
     setup.advise(repo, record, is_new=True)
     if staying and (left := len(staying.wait().fields)):
         repo.reporter.tell("note", f"{count(left, 'uncommitted change')} stayed behind (--carry takes them along)")
@@ -113,8 +123,8 @@ def require_free(repo: Repo, record: Record, branch_may_exist: bool = False, hin
     folder, key = record.folder(repo), names.key(record.name)
     for other in records.folder_names(repo):
         if names.folded(other) == key and other == folder.name:
-            resume = f"use it: {ours('enter', record.name, '--resume')}"
-            raise AgentwtError("name-taken", f"worktree '{record.name}' already exists", hint or resume)
+            message = f"worktree '{record.name}' already exists" + f", as {other}" * (other != record.name)
+            raise AgentwtError("name-taken", message, hint or "choose another name, or reuse it with --resume")
         if names.folded(other) == key:
             message = f"'{record.name}' differs from worktree '{other}' only in letter case or Unicode form"
             raise AgentwtError("name-taken", message, hint or "choose another name")
@@ -133,8 +143,16 @@ def require_free(repo: Repo, record: Record, branch_may_exist: bool = False, hin
 
 def hide_root(repo: Repo) -> None:
     if repo.main and files.is_within(repo.root, repo.main) and not files.is_within(repo.root, repo.common):
+        root, git = os.path.relpath(repo.root, repo.main), repo.git.with_env(GIT_LITERAL_PATHSPECS="1")
+        # Hiding it would hide the user's new files there too. A placeholder such as .gitkeep is no sign of those.
+        if repo.config.root and any(
+            os.path.basename(path)[0] != "." for path in git("ls-files", "-z", "--", root).fields
+        ):
+            raise AgentwtError(
+                "bad-config", f"agentwt.root is {root}, which holds tracked files; give it its own folder"
+            )
         with repo.lock_registry():
-            registry.exclude(repo, registry.literal_pattern(os.path.relpath(repo.root, repo.main)) + "/")
+            registry.exclude(repo, registry.literal_pattern(root) + "/")
 
 
 def _start_counting(repo: Repo) -> Call | None:
@@ -162,12 +180,12 @@ def _furnish(repo: Repo, record: Record) -> list[str] | None:
     return includes.copy(repo, record)
 
 
-def _set_up(repo: Repo, record: Record, copies: list[str] | None) -> None:
+def _set_up(repo: Repo, record: Record, copies: list[str] | None, commands: Sequence[str]) -> None:
     """Other people's code runs from here on, so a failure goes through the trash."""
     try:
         has_hook = setup.post_checkout(repo, record)
-        failure = setup.run_each(repo, record, "agentwt.setup", repo.config.setup)
-        if not failure and (has_hook or repo.config.setup or copies is not None):
+        failure = setup.run_each(repo, record, "agentwt.setup", commands)
+        if not failure and (has_hook or commands or copies is not None):
             from git_agent_wt.workspace import extras
 
             extras.remember(repo, record, copies or [])
@@ -178,5 +196,5 @@ def _set_up(repo: Repo, record: Record, copies: list[str] | None) -> None:
         from git_agent_wt.actions import exit
 
         gone = exit.remove(repo, record, exit.REGARDLESS, "failed")
-        hints = [f"to see what it left: {ours('restore', record.name)}"] * (not gone.untouched)
+        hints = [f"to see what it left: {our_command('restore', record.name)}"] * (not gone.untouched)
         raise AgentwtError("setup-failed", failure, *hints)

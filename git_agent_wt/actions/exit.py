@@ -10,16 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from git_agent_wt.actions import session
-from git_agent_wt.errors import AgentwtError, count, explain, ours, shell, some
+from git_agent_wt.actions import refusal, session
+from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.repo import files, hooks, placed, records, registry, snapshot
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.safety import caches, contents, findings, guard, removal, trash
-from git_agent_wt.safety.findings import Finding, RefusedError
+from git_agent_wt.safety.findings import Finding
 from git_agent_wt.safety.guard import Caller, Inspection
 from git_agent_wt.safety.trash import Reason
+from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import setup
 
 
@@ -71,6 +72,14 @@ def is_idle(repo: Repo, record: Record, seconds: float) -> bool:
     )
 
 
+def exit_one(repo: Repo, record: Record, removing: bool, policy: Policy) -> ExitResult:
+    """Raises RefusedError."""
+    results = exit_each(repo, [record], removing, policy)
+    if error := refusal.error_for(repo, results, removing, policy):
+        raise error
+    return results[0]
+
+
 def exit_each(repo: Repo, chosen: Sequence[Record], removing: bool, policy: Policy) -> list[ExitResult]:
     """With several worktrees, trouble with one stops no other."""
     results = []
@@ -110,10 +119,10 @@ def _remove_on_request(repo: Repo, found: Record, policy: Policy) -> ExitResult:
         seen = guard.inspect(repo, record, policy.caller)
         if "running" not in seen.kinds or seen.kinds - policy.allow or policy.dry_run:
             return remove(repo, record, policy, "forced" if seen.findings else "removed", seen)
-    from git_agent_wt.actions import runs
+    from git_agent_wt.actions import detached
 
     # Outside the lock, which the run needs for its verdict.
-    runs.stop_all(repo, [record], must_end=False)
+    detached.stop_all(repo, [record], must_end=False)
     with session.locked(repo, found.name) as record:
         if record and record.id == found.id:
             return remove(repo, record, policy, "forced")
@@ -136,6 +145,9 @@ def remove(repo: Repo, record: Record, policy: Policy, reason: Reason, seen: Ins
     ignored = _worth_naming(repo, record, seen.ignored)
     entry = removal.to_trash(repo, record, seen, reason, ignored, policy.caller.keeps_branch)
     repo.chores.add("shrink")
+    for child in () if entry.keeps_branch else records.load_all(repo):
+        if child.target == record.branch:  # it was made from inside this one
+            session.update(repo, child, target=record.target)
     folder, untouched = record.folder(repo), not _held_the_only_copy(repo, record, seen) and trash.is_empty(entry)
     return ExitResult(record.name, "removed", folder, record.branch, entry.id, tuple(seen.findings), ignored, untouched)
 
@@ -147,7 +159,7 @@ def _held_the_only_copy(repo: Repo, record: Record, seen: Inspection) -> bool:
             if checkout.branch == record.target and (
                 gone := snapshot.dropped_since_carried(repo, record, checkout.path)
             ):
-                restore = ours("restore", record.name)
+                restore = our_command("restore", record.name)
                 repo.reporter.tell("warning", f"what was carried of {some(gone)} is now only in the trash: {restore}")
                 return True
     return False
@@ -184,43 +196,3 @@ def _result(
     repo: Repo, record: Record, outcome: Literal["kept", "removed", "refused"], found: Sequence[Finding] = ()
 ) -> ExitResult:
     return ExitResult(record.name, outcome, record.folder(repo), record.branch, findings=tuple(found))
-
-
-def restorable(repo: Repo) -> str:
-    days = repo.config.trash_days
-    return f"restorable for {days:g} day{'s' * (days != 1)}" if days else "restorable until the next gc"
-
-
-def refusal(repo: Repo, results: Sequence[ExitResult], removing: bool = True) -> RefusedError | None:
-    """The error for whichever of them were refused, with the commands that would resolve it."""
-    verb = "removed" if removing else "released"
-    refused = [result for result in results if result.outcome == "refused"]
-    found = [finding for result in refused for finding in result.findings]
-    if len(refused) > 1:
-        look = f"see what to do about one: {ours('rm', refused[0].name)}"
-        return RefusedError(f"{count(len(refused), 'worktree')} were not {verb}", found, look)
-    if not refused:
-        return None
-    name, kinds = refused[0].name, {finding.kind for finding in found}
-    hints = []
-    if "running" in kinds:
-        hints.append(f"wait for it: {ours('wait', name)}")
-    elif kinds & findings.CHANGES and refused[0].path.exists():
-        hints.append(f"land it:     {ours('merge', name)}")
-    elif kinds & findings.CHANGES:
-        hints.append(f"rebuild it:  {ours('restore', name)}")
-    if "locked" in kinds:
-        hints.append(f"unlock it:   {shell('git', 'worktree', 'unlock', refused[0].path)}")
-    if "foreign" in kinds:
-        hints.append(f"see how to mend it: {ours('doctor')}")
-    elif kinds - findings.OVERRIDABLE:
-        hints.append("move or unmount what is inside first; no flag overrides this")
-    else:
-        flags = ["-ff"] if kinds & findings.CLAIMS else ["--force"] * bool(kinds & findings.WORK)
-        flags += ["--no-verify"] * ("vetoed" in kinds)
-        if not removing:
-            hints.append(f"take it from its owner: {ours('exit', name, *flags)}")
-        else:
-            drop = ours("exit", name, "--remove", *flags)
-            hints.append(f"{'or drop it:' if hints else 'drop it:':12} {drop}   ({restorable(repo)})")
-    return RefusedError(f"worktree '{name}' was not {verb}: {findings.summary(found)}", found, *hints)

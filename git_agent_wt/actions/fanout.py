@@ -57,7 +57,8 @@ def start(
     try:
         for name, command in commands.items():
             own = where._replace(branch=where.branch and where.branch.replace(NAME, name))
-            prepared.append(run.prepare(repo, command, name, own, options, group, begin)._replace(slots=slots))
+            job = run.prepare(repo, command, name, own, options, group, begin, detached=True)
+            prepared.append(job._replace(slots=slots, after=prepared[-1].record.name if prepared else None))
         started = [job.record for job in prepared]
         while prepared:
             run.detach(repo, prepared[0])

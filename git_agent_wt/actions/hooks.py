@@ -7,10 +7,11 @@ from importlib import resources
 from pathlib import Path
 
 from git_agent_wt.actions.install import Installed
-from git_agent_wt.errors import AgentwtError, shell
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files
 from git_agent_wt.repo.hooks import CONFIG_HOOKS_SINCE
 from git_agent_wt.repo.layout import Repo
+from git_agent_wt.wording import shell
 
 NAMES = ("pre-remove", "post-checkout")
 _MARK = b"# Installed by git agentwt"

@@ -9,10 +9,10 @@ from importlib import resources
 from pathlib import Path
 from typing import Literal
 
-from git_agent_wt.errors import count, shell
 from git_agent_wt.repo import files, records, registry
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.safety import trash
+from git_agent_wt.wording import count, shell
 
 _MARK = "# Installed by git agentwt."
 # Git's own completion looks for these names. Click's stock script would replace it instead.

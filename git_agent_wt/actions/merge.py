@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+import tempfile
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from git_agent_wt.actions import commit, enter, exit, integrate, pending, run, session, status
-from git_agent_wt.actions.origin import Origin
+from git_agent_wt.actions import commit, exit, integrate, pending, session, status, trial
 from git_agent_wt.actions.target import Target
-from git_agent_wt.errors import AgentwtError, ConflictError, explain, ours
-from git_agent_wt.repo import history, names, records, snapshot, trees
+from git_agent_wt.errors import AgentwtError, ConflictError, explain
+from git_agent_wt.repo import history, records, snapshot, trees
 from git_agent_wt.repo.config import DAY
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety import findings, trash
+from git_agent_wt.safety import findings, leases, trash
 from git_agent_wt.safety.findings import Finding
 from git_agent_wt.safety.guard import Caller
-from git_agent_wt.workspace import process
+from git_agent_wt.wording import our_command
 
 _MOST_TRIES = 20
+_OUTPUT_BYTES = 4000
 
 
 class MergeOptions(NamedTuple):
@@ -29,6 +30,8 @@ class MergeOptions(NamedTuple):
     keep: bool = False
     discard_others: bool = False
     dry_run: bool = False
+    quiet: bool = False
+    """The test's output is for the error's message, since no one sees stderr."""
 
 
 @dataclass(frozen=True)
@@ -44,18 +47,20 @@ class MergeResult:
 def merge(repo: Repo, found: Record, options: MergeOptions, caller: Caller) -> MergeResult:
     if not (branch := found.target if options.into is None else options.into):
         message = f"worktree '{found.name}' has no target: it was made from a detached HEAD"
-        raise AgentwtError("no-target", message, f"name one: {ours('merge', found.name, '--into')} BRANCH")
+        raise AgentwtError("no-target", message, f"name one: {our_command('merge', found.name, '--into')} BRANCH")
     if options.message is not None and not options.message.strip():
         raise AgentwtError("usage", "the commit message is empty")
-    policy = exit.Policy(caller=caller._replace(may_stand_in_it=False))
+    policy = exit.Policy(caller=caller._replace(may_stand_in_it=False), dry_run=options.dry_run)
     # A merge ahead of this one may be running a long test.
     with repo.lock("merge", "the merge queue", at_least=DAY), session.holding(repo, found) as record:
         result, had_work = _Landing(repo, record, branch, options, caller).land()
-        if options.dry_run:
-            return result
         record = records.load(repo, record.name) or record
-        if options.keep:
-            records.save(repo, record if record.state != "preserved" else record._replace(state="kept"))
+        if options.dry_run:
+            results = []
+        elif options.keep:
+            # An active worktree stays its owner's, and a run goes on.
+            in_hand = record.owner or leases.is_running(repo, record)
+            records.save(repo, record._replace(keep=True) if in_hand else record._replace(state="kept"))
             results = [exit.ExitResult(record.name, "kept", record.folder(repo), record.branch)]
         else:
             results = [_remove(repo, record, policy, "merged")]
@@ -71,21 +76,28 @@ class _Landing:
     def __init__(self, repo: Repo, record: Record, branch: str, options: MergeOptions, caller: Caller) -> None:
         self.repo, self.record, self.branch, self.options, self.caller = repo, record, branch, options, caller
         self.tested: str | None = None
+        self.found_at: str | None = None
 
     def land(self) -> tuple[MergeResult, bool]:
         """Also says whether the worktree had made anything."""
         repo, record = self.repo, self.record
         snapshot.require_folder(repo, record)
         concludes_merge = pending.require_at_rest(repo, record, "merged", self.caller.run)
-        for _ in range(_MOST_TRIES):
+        for tries in range(_MOST_TRIES):
             target, taken = Target(repo, record, self.branch), snapshot.take(repo, record)
+            if not tries and not record.carried and not repo.git.is_ancestor(record.base, target.tip):
+                base = record.base[:12]
+                repo.reporter.tell(
+                    "note", f"{self.branch} lacks the base, {base}; only the changes made since can land"
+                )
+            self.found_at = self.found_at or taken.head
             span = self._span(taken.head, target, concludes_merge)
             pending.require_landable(repo, record, taken, span.start, "merged")
             tree = self._combine(span.start, target, taken.tree)
             changes = trees.differences(repo.git, target.tip, tree)
             target.require_room(changes)
             self._test(target, tree)
-            had_work = taken.tree != trees.tree_of(repo.git, record.base)
+            had_work = taken.tree != trees.tree_of(repo.git, span.start)
             if self.options.dry_run:
                 return MergeResult(None, len(changes), self.branch), had_work
             if concludes_merge or (changes and not self.options.squash):
@@ -117,11 +129,21 @@ class _Landing:
     def _combine(self, start: str, target: Target, tree: str) -> str:
         merged = trees.three_way(self.repo.git, start, target.tip, tree)
         if merged.conflicts:
-            name = self.record.name
-            resolve = [f"bring the conflict into the worktree, to resolve it there: {ours('sync', name)}"]
-            message = f"worktree '{name}' was not merged: it conflicts with {self.branch}"
-            raise ConflictError(message, merged.conflicts, *resolve * (self.branch == self.record.target))
+            message = f"worktree '{self.record.name}' was not merged: it conflicts with {self.branch}"
+            raise ConflictError(message, merged.conflicts, *self._ways_out(target))
         return merged.tree
+
+    def _ways_out(self, target: Target) -> list[str]:
+        record = self.record
+        if not record.git(self.repo).is_ancestor(target.tip, "HEAD"):
+            syncing = our_command("sync", record.name)
+            if self.branch != record.target:
+                syncing = our_command("exec", record.name, "--", "git", "merge", self.branch)
+            return [f"bring the conflict into the worktree, to resolve it there: {syncing}"]
+        if record.carried:
+            applying = f"or add its changes to your edits: {our_command('apply', record.name)}"
+            return ["it builds on your uncommitted work: commit that, and merge again", applying]
+        return [f"it builds on {record.base[:12]}, which {self.branch} lacks: merge that commit first"]
 
     def _build(self, span: history.Span, target: Target, expected: str) -> str:
         repo, record, git = self.repo, self.record, self.repo.git
@@ -130,6 +152,8 @@ class _Landing:
             expected = self._combine(span.start, target, head)
             if git.is_ancestor(span.start, target.tip) and git.is_ancestor(span.start, head):
                 if git.is_ancestor(target.tip, head):
+                    if self.options.message and head == self.found_at:
+                        repo.reporter.tell("note", "the message was not used: its commits land as they are")
                     return head
                 message = self.options.message or f"Merge branch '{record.branch}' into {self.branch}"
                 return integrate.merge_commit(repo, record, expected, [target.tip, head], message)
@@ -152,32 +176,19 @@ class _Landing:
     def _test(self, target: Target, tree: str) -> None:
         if self.options.test and tree != self.tested:
             merged = self.repo.git.private_commit(tree, [target.tip], f"agentwt: trial merge of {self.record.name}")
-            if failure := _test_in_scratch_worktree(self.repo, merged, self.options.test):
+            with tempfile.TemporaryFile() as log:
+                output = log.fileno() if self.options.quiet else 2
+                failure = trial.test(self.repo, merged, self.options.test, output)
+                log.seek(max(0, log.seek(0, 2) - _OUTPUT_BYTES))
+                said = log.read().decode(errors="replace")
+            if failure:
                 raise AgentwtError(
                     "test-failed",
                     f"worktree '{self.record.name}' was not merged: the test failed on the merged result "
-                    f"(exit status {failure})",
-                    f"to work on it there: {ours('sync', self.record.name)}",
+                    f"(exit status {failure})\n{said}".rstrip(),
+                    f"to work on it there: {our_command('sync', self.record.name)}",
                 )
             self.tested = tree
-
-
-def _test_in_scratch_worktree(repo: Repo, merged: str, test: str) -> int:
-    command, name = process.in_shell(test), names.generate("merge-test")
-    job = run.prepare(repo, command, name, enter.Start(), run.RunOptions(), name, Origin(merged, None))
-    with job.lease:
-        try:
-            repo.reporter.tell("note", f"testing the merged result: {test}")
-            launch = process.Launch(command, process.NO_INPUT, 2, run=job.record.run, lease=job.lease.descriptor)
-            return process.supervise(repo, job.record, launch).status
-        finally:
-            with session.holding(repo, job.record) as scratch:
-                gone = exit.remove(repo, scratch, exit.REGARDLESS, "unchanged")
-            # It was never anyone's: all that it holds is the test's output.
-            if gone.trash_id:
-                with trash.lock(repo, gone.trash_id):
-                    if entry := trash.load(repo, gone.trash_id):
-                        trash.delete(repo, entry)
 
 
 def _remove(repo: Repo, record: Record, policy: exit.Policy, reason: trash.Reason) -> exit.ExitResult:

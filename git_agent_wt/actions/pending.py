@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from git_agent_wt.errors import AgentwtError, ConflictError, ours, shell, some
+from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.repo import files, registry, trees
 from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
@@ -16,6 +16,7 @@ from git_agent_wt.repo.snapshot import Snapshot
 from git_agent_wt.repo.status import Change, Status, paused_operation
 from git_agent_wt.safety import contents, guard, processes, submodules
 from git_agent_wt.safety.findings import Finding, RefusedError, about
+from git_agent_wt.wording import our_command, shell, some
 
 
 def require_at_rest(repo: Repo, record: Record, verb: str, run: str | None = None) -> bool:
@@ -23,14 +24,14 @@ def require_at_rest(repo: Repo, record: Record, verb: str, run: str | None = Non
     concludes. Says whether there is such a merge."""
     caller = guard.Caller(run=run or os.environ.get(processes.RUN_MARK))
     if running := [each for each in guard.claims(repo, record, caller) if each.kind == "running"]:
-        hints = (f"wait for it: {ours('wait', record.name)}", f"or stop it:  {ours('stop', record.name)}")
+        hints = (f"wait for it: {our_command('wait', record.name)}", f"or stop it:  {our_command('stop', record.name)}")
         raise RefusedError(f"worktree '{record.name}' was not {verb}: it is still running", running, *hints)
     operation = paused_operation(record.admin_git(repo), record.admin(repo))
     if operation not in (None, "merge"):
         raise RefusedError(
             f"worktree '{record.name}' was not {verb}: git is in the middle of something there",
             [Finding("in-progress", f"a paused {operation}")],
-            f"see how to finish or abort it: {ours('exec', record.name, '--', 'git', 'status')}",
+            f"see how to finish or abort it: {our_command('exec', record.name, '--', 'git', 'status')}",
         )
     return operation == "merge"
 

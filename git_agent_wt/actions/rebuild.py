@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 
 from git_agent_wt.actions import enter
-from git_agent_wt.errors import some
 from git_agent_wt.repo import files, registry, snapshot, trees
-from git_agent_wt.repo.git import Git, nul_joined
+from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.wording import some
 from git_agent_wt.workspace import checkout, includes
 
 
@@ -49,17 +49,10 @@ def _latest_files(repo: Repo, record: Record, git: Git, checkpoint: str | None) 
     tree = head = git("rev-parse", "HEAD").text
     newer = trees.parse_differences(git("diff-index", "--cached", "--diff-filter=u", "-z", head, "--").fields)
     if checkpoint:
-        tree, conflicts = snapshot.checkpoint_on(repo.git, checkpoint, head)
-        superseded = set(git("cat-file", "commit", checkpoint).lines)
-        committed = [each for each in trees.differences(git, tree, head) if each.path in conflicts]
-        newer = committed + [each for each in newer if each.new_id not in superseded]
-        if conflicts:
-            repo.reporter.tell(
-                "warning", f"later commits replace what checkpoint {checkpoint[:12]} has of {some(conflicts)}"
-            )
-    with files.scratch_folder() as scratch:
-        git = git.with_index(scratch / "index")
-        git("read-tree", "--no-sparse-checkout", tree)
-        rows = (f"{each.new_mode} {each.new_id}\t{each.path}" for each in newer)
-        git("update-index", "-z", "--index-info", input=nul_joined(rows))
-        return git("write-tree").text
+        merged = snapshot.checkpoint_on(repo.git, checkpoint, head)
+        tree, superseded = trees.settled_for(git, merged, head), set(git("cat-file", "commit", checkpoint).lines)
+        newer = [each for each in newer if each.new_id not in superseded]
+        if merged.conflicts:
+            replaced = f"what checkpoint {checkpoint[:12]} has of {some(merged.conflicts)}"
+            repo.reporter.tell("warning", f"later commits replace {replaced}")
+    return trees.overlay(git, tree, newer)

@@ -7,10 +7,11 @@ from __future__ import annotations
 
 import os
 
-from git_agent_wt.errors import AgentwtError, explain, ours
+from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.repo import files, records, registry
 from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
+from git_agent_wt.wording import our_command
 
 
 def recover(repo: Repo) -> None:
@@ -80,7 +81,7 @@ def _into_trash(repo: Repo, record: Record) -> None:
     seen = guard.inspect(repo, record, guard.Caller())
     if seen.kinds - findings.OVERRIDABLE:
         records.save(repo, record._replace(intent=None, state="active"))
-        repo.reporter.tell("warning", f"'{record.name}' was never completed; see {ours('status', record.name)}")
+        repo.reporter.tell("warning", f"'{record.name}' was never completed; see {our_command('status', record.name)}")
         return
     removal.to_trash(repo, record, seen, "aborted", ())
     repo.chores.add("shrink")

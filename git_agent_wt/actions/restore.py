@@ -8,12 +8,13 @@ from contextlib import suppress
 
 from git_agent_wt.actions import enter, session, status
 from git_agent_wt.actions.rebuild import rebuild
-from git_agent_wt.errors import AgentwtError, explain, ours
+from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.repo import names, records, registry, snapshot
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.safety import guard, manifest, restoration, trash
 from git_agent_wt.safety.findings import RefusedError, summary
+from git_agent_wt.wording import our_command
 from git_agent_wt.workspace import checkout, extras, ports, setup
 
 
@@ -46,7 +47,7 @@ def for_resuming(repo: Repo, name: str, record: Record | None, owner: str | None
     if record:
         claims = [each for each in guard.claims(repo, record, guard.Caller(owner)) if each.kind != "locked"]
         if claims:
-            hints = [f"wait for it: {ours('wait', name)}"] * (claims[0].kind == "running")
+            hints = [f"wait for it: {our_command('wait', name)}"] * (claims[0].kind == "running")
             raise RefusedError(f"worktree '{name}' was not resumed: {summary(claims)}", claims, *hints)
         if registry.link_state(repo, record) != "missing":
             snapshot.require_folder(repo, record)
@@ -59,7 +60,7 @@ def for_resuming(repo: Repo, name: str, record: Record | None, owner: str | None
 
 
 def _nothing_there(name: str) -> AgentwtError:
-    return AgentwtError("not-found", f"there is no '{name}' in the trash", f"see what there is: {ours('trash')}")
+    return AgentwtError("not-found", f"there is no '{name}' in the trash", f"see what there is: {our_command('trash')}")
 
 
 def _from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Record | None:
@@ -68,7 +69,7 @@ def _from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Reco
             return None
         if entry_id in trash.in_transit(repo):
             raise AgentwtError(
-                "not-found", f"trash entry {entry_id} is still being moved", f"finish that: {ours('gc')}"
+                "not-found", f"trash entry {entry_id} is still being moved", f"finish that: {our_command('gc')}"
             )
         if entry.had_folder and not os.path.lexists(entry.tree(repo)):
             raise AgentwtError("missing", f"the files of trash entry {entry_id} are not at {entry.annex(repo)}")
@@ -85,7 +86,7 @@ def _from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Reco
             record = record._replace(name=name, path=path, branch=repo.config.branch_prefix + name)
         # A branch that stayed behind is taken up again, if it is as it was.
         stayed = record.branch == old.branch and repo.git.ids(old.ref).get(old.ref) == entry.tip
-        hint = f"give it another name: {ours('restore', entry_id, '--as', names.generate(old.name[:50]))}"
+        hint = f"give it another name: {our_command('restore', entry_id, '--as', names.generate(old.name[:50]))}"
         enter.require_free(repo, record, branch_may_exist=stayed, hint=hint)
         enter.hide_root(repo)
         with repo.reporter.progress(f"restoring {name}"):
@@ -100,7 +101,9 @@ def _finish(repo: Repo, record: Record, strict: bool) -> None:
     if registry.link_state(repo, record) == "missing":
         rebuild(repo, record)
     if registry.link_state(repo, record) != "sound":
-        repo.reporter.tell("warning", f"'{record.name}' is back, and still not linked to git; see {ours('doctor')}")
+        repo.reporter.tell(
+            "warning", f"'{record.name}' is back, and still not linked to git; see {our_command('doctor')}"
+        )
     elif repo.config.setup:
         try:
             with extras.shielded(repo, record):

@@ -13,15 +13,17 @@ from git_agent_wt.actions import background, enter, session, status, verdict
 from git_agent_wt.actions.origin import Origin
 from git_agent_wt.actions.verdict import RunResult
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import names, records, snapshot
+from git_agent_wt.repo import names, placed, records, snapshot
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.locks import Lock
 from git_agent_wt.repo.records import Ending, Record
 from git_agent_wt.safety import leases
-from git_agent_wt.workspace import confine, process, strays
+from git_agent_wt.wording import some
+from git_agent_wt.workspace import confine, extras, process, setup, strays
 from git_agent_wt.workspace.process import Launch, Relay
 
 _TEST_FAILED = 4
+_TOOL_FAILED = 125
 
 
 class RunOptions(NamedTuple):
@@ -49,6 +51,10 @@ class Job(NamedTuple):
     reused: bool
     slots: Sequence[str] = ()
     """The locks of which it must hold one before it starts, for `fanout -j`."""
+    after: str | None = None
+    """The attempt that is ahead of it in that queue."""
+    sets_up: bool = False
+    """A detached run does its own set-up, so that its caller need not wait for that."""
 
 
 def prepare(
@@ -59,6 +65,7 @@ def prepare(
     options: RunOptions,
     group: str | None = None,
     begin: Origin | None = None,
+    detached: bool = False,
 ) -> Job:
     if command is not None and (not command or any("\0" in word for word in command)):
         raise AgentwtError("usage", "a command to run is needed, after --")
@@ -77,11 +84,11 @@ def prepare(
     fields |= dict.fromkeys(("started", "seconds", "exit_code", "ending", "changes", "warnings"))
     fields |= {"group": group} if group else {}
     try:
-        record, previous = enter.obtain(repo, name, start, fields, begin)
+        record, previous = enter.obtain(repo, name, start, fields, begin, set_up=not detached)
     except BaseException:
         lease.release()
         raise
-    return Job(record, lease, options, previous is not None)
+    return Job(record, lease, options, previous is not None, sets_up=detached and not previous)
 
 
 def run(
@@ -116,6 +123,13 @@ def _carry_out(
     repo: Repo, job: Job, launch: Launch, relay: Relay | None
 ) -> tuple[Ending, int, dict[str, object] | None]:
     record, options = job.record, job.options
+    if job.sets_up and repo.config.setup:
+        if failure := setup.run_each(repo, record, "agentwt.setup", repo.config.setup, record.run):
+            repo.reporter.tell("warning", failure)
+            return "setup-failed", _TOOL_FAILED, None
+        extras.remember(repo, record, placed.load(record.admin(repo)).copies)
+        if _is_called_off(repo, job, relay):
+            return "interrupted", 130, None
     launch = launch._replace(
         command=record.command or (),
         timeout=options.timeout,
@@ -132,6 +146,8 @@ def _carry_out(
         return "failed" if ended.status else "succeeded", ended.status, None
     repo.reporter.tell("note", f"testing: {options.test}")
     tested, test = run_test(repo, record, options.test, launch._replace(stdout=launch.stderr or 2), relay)
+    if tested.timed_out:
+        return "timed-out", tested.status, test
     if tested.interrupted:
         return "interrupted", tested.status, None
     return ("test-failed", _TEST_FAILED, test) if tested.status else ("succeeded", 0, test)
@@ -153,11 +169,13 @@ def run_test(
     launch = launch._replace(command=process.in_shell(command), stdin=process.NO_INPUT)
     ended = process.supervise(repo, record, launch, relay)
     # A report that the test itself wrote does not outdate its result; an edit does.
-    after = [
-        each
-        for each in tree()
-        if before and all(change.old_mode == trees.ABSENT for change in trees.differences(repo.git, before[0], each))
-    ]
+    after = tree() if before else []
+    written = trees.differences(repo.git, before[0], after[0]) if after else []
+    if any(change.old_mode != trees.ABSENT for change in written):
+        after = []
+    if written:
+        paths = some([change.path for change in written])
+        repo.reporter.tell("warning", f"the test in '{record.name}' wrote files that now count as changes: {paths}")
     return ended, {"command": command, "passed": ended.status == 0, "trees": sorted({*before, *after})}
 
 
@@ -167,7 +185,8 @@ def _is_called_off(repo: Repo, job: Job, relay: Relay | None) -> bool:
 
 def _slot(repo: Repo, job: Job, relay: Relay | None) -> AbstractContextManager[object]:
     while job.slots and not _is_called_off(repo, job, relay):
-        for slot in job.slots:
+        ahead = records.load(repo, job.after) if job.after else None
+        for slot in () if ahead and not ahead.started and leases.is_running(repo, ahead) else job.slots:
             if lock := repo.try_lock(slot):
                 return lock
         time.sleep(0.1)
@@ -182,7 +201,8 @@ def open_log(repo: Repo, record: Record) -> int:
 def detach(repo: Repo, job: Job) -> RunResult:
     """Hands the job and its lease to a supervisor of its own, whose output is the log."""
     worktree = status.describe(repo, job.record) if job.reused else status.fresh(repo, job.record)
-    orders = json.dumps([job.record.name, job.lease.descriptor, job.options, job.reused, list(job.slots)])
+    plain = {"record": job.record.name, "lease": job.lease.descriptor, "options": job.options._asdict()}
+    orders = json.dumps(job._asdict() | plain)
     log = open_log(repo, job.record)
     try:
         background.spawn(repo, "supervise", orders, output=log, keep=[job.lease.descriptor])
@@ -194,7 +214,8 @@ def detach(repo: Repo, job: Job) -> RunResult:
 
 def take_over(repo: Repo, orders: str) -> Job:
     """The supervisor's side of `detach`."""
-    name, descriptor, options, reused, slots = json.loads(orders)
-    if not (record := records.load(repo, name)) or not record.run:
-        raise session.not_found(repo, name)
-    return Job(record, Lock(leases.run_lease(repo, record.run), descriptor), RunOptions(*options), reused, slots)
+    job = json.loads(orders)
+    if not (record := records.load(repo, job["record"])) or not record.run:
+        raise session.not_found(repo, job["record"])
+    lease = Lock(leases.run_lease(repo, record.run), job["lease"])
+    return Job(**job | {"record": record, "lease": lease, "options": RunOptions(**job["options"])})

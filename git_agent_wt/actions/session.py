@@ -10,11 +10,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from git_agent_wt.actions import background, recovery
-from git_agent_wt.errors import AgentwtError, ours
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, names, records
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.reporter import Reporter
+from git_agent_wt.wording import our_command
 
 
 @contextmanager
@@ -47,7 +48,9 @@ def named(repo: Repo, name: str) -> Record | None:
     if names.ref_problem(name) or len(os.fsencode(name)) > 240:
         return None
     same = (each for each in records.folder_names(repo) if names.composed(each) == names.composed(names.folder(name)))
-    return records.load(repo, name) or records.load(repo, next(same, name))
+    record = records.load(repo, name) or records.load(repo, next(same, name))
+    # The folder's name stands for `a/b`, but `a/b` never stands for a worktree called `a+b`.
+    return record if record and record.name.count("/") >= name.count("/") else None
 
 
 def find(repo: Repo, name_or_path: str | None) -> Record:
@@ -57,7 +60,7 @@ def find(repo: Repo, name_or_path: str | None) -> Record:
     if record := _containing(repo, name_or_path):
         return record
     if name_or_path is None:
-        raise AgentwtError("usage", "no worktree was named, and you are not in one", f"see them: {ours('list')}")
+        raise AgentwtError("usage", "no worktree was named, and you are not in one", f"see them: {our_command('list')}")
     raise not_found(repo, name_or_path)
 
 
@@ -79,8 +82,10 @@ def not_found(repo: Repo, name: str) -> AgentwtError:
     from git_agent_wt.safety import trash
 
     if (entry := trash.find(repo, name)) and not trash.is_empty(entry):
-        return AgentwtError("not-found", f"worktree '{name}' was removed", f"bring it back: {ours('restore', name)}")
-    return AgentwtError("not-found", f"there is no worktree '{name}'", f"see them: {ours('list')}")
+        return AgentwtError(
+            "not-found", f"worktree '{name}' was removed", f"bring it back: {our_command('restore', name)}"
+        )
+    return AgentwtError("not-found", f"there is no worktree '{name}'", f"see them: {our_command('list')}")
 
 
 def update(repo: Repo, record: Record, **fields: object) -> None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from git_agent_wt.actions import commit, pending, session
-from git_agent_wt.errors import AgentwtError, ConflictError, ours
+from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.repo import history, hooks, trees
-from git_agent_wt.repo.git import GitError
+from git_agent_wt.repo.git import Git, GitError, nul_joined
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.status import Reading
+from git_agent_wt.wording import our_command
 
 
 @dataclass(frozen=True)
@@ -40,17 +41,32 @@ def sync(repo: Repo, found: Record) -> Synced:
             message = f"worktree '{record.name}' was not synced: {record.target} would overwrite files that git lacks"
             raise ConflictError(message, blocked, f"move those out of {folder} first")
         flags = ("--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-autostash")
+        start = history.span(git, record, str(status.head), tip).start
         try:
             git("merge", *flags, "-m", f"Merge branch '{record.target}' into {record.branch}", tip, whole=True)
         except GitError:
             if not (conflicts := [each.path for each in Reading(folder, admin).wait().changes if each.conflicted]):
                 raise
-            raise ConflictError(
-                f"{record.target} conflicts with '{record.name}'; the conflict is now in the worktree",
-                conflicts,
-                f"have an agent resolve it: {ours('run', '--name', record.name, '--resume', '--')} AGENT",
-                f"or edit the files in {folder}",
-                f"then land it: {ours('merge', record.name)}",
-            ) from None
+            if record.carried:
+                conflicts = _settle_carried(git, start, tip, conflicts)
+            if conflicts:
+                raise ConflictError(
+                    f"{record.target} conflicts with '{record.name}'; the conflict is now in the worktree",
+                    conflicts,
+                    f"have an agent resolve it: {our_command('run', '--name', record.name, '--resume', '--')} AGENT",
+                    f"or edit the files in {folder}",
+                    f"then land it: {our_command('merge', record.name)}",
+                ) from None
+            commit.git_commit(repo, record, git, None)
         head = git("rev-parse", "HEAD").text
         return Synced(head, len(trees.differences(git, str(status.head), head)))
+
+
+def _settle_carried(git: Git, start: str, tip: str, conflicts: list[str]) -> list[str]:
+    """Git takes what was carried for the worktree's own edits, which then conflict with the user's later
+    version of them. Returns the conflicts that are real."""
+    merged = trees.three_way(git, start, tip, "HEAD")
+    if false := [path for path in conflicts if path not in merged.conflicts]:
+        flags = ("--no-overlay", "--pathspec-from-file=-", "--pathspec-file-nul")
+        git.with_env(GIT_LITERAL_PATHSPECS="1")("checkout", *flags, merged.tree, input=nul_joined(false), whole=True)
+    return [path for path in conflicts if path in merged.conflicts]

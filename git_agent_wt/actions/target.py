@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from git_agent_wt.actions import pending
-from git_agent_wt.errors import AgentwtError, ConflictError, ours
+from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.repo import names, registry, trees
 from git_agent_wt.repo.git import Git, GitError
 from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.status import Reading, paused_operation
+from git_agent_wt.wording import our_command
 
 
 class Target:
@@ -25,7 +26,7 @@ class Target:
             raise AgentwtError("no-target", f"'{branch}' is the branch of worktree '{record.name}' itself")
         self.folder = next((path for path in holders if path.exists()), None)
         if holders and not self.folder:  # its index would be left behind the branch
-            hint = f"rebuild it with `{ours('restore')}`, or forget it with `git worktree remove`"
+            hint = f"rebuild it with `{our_command('restore')}`, or forget it with `git worktree remove`"
             raise AgentwtError("missing", f"{branch} is checked out in {holders[0]}, which is missing", hint)
         git_dir = repo.common if self.folder == repo.main else self.folder and linked_git_dir(self.folder)
         if self.folder and not git_dir:
@@ -49,7 +50,7 @@ class Target:
                 f"worktree '{name}' was not merged: it would overwrite your own files in {self.folder}",
                 blocked,
                 "commit or move them, and merge again",
-                *[f"or add its changes to your edits: {ours('apply', name)}"] * edited.issuperset(blocked),
+                *[f"or add its changes to your edits: {our_command('apply', name)}"] * edited.issuperset(blocked),
             )
 
     def advance(self, commit: str) -> bool:

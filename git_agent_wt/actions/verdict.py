@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from git_agent_wt.actions import exit, session, status
-from git_agent_wt.errors import AgentwtError, explain, ours
+from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.repo import records, registry, snapshot
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Ending, Record
@@ -36,10 +36,6 @@ class RunResult:
             return "[worktree auto-cleaned]"
         return f"[worktree {self.outcome}: {name} (branch {branch})]"
 
-    @property
-    def restore_command(self) -> str | None:
-        return ours("restore", self.worktree.name) if self.trash_id else None
-
 
 def conclude(repo: Repo, ended: Record, reused: bool, keep_failures: bool) -> RunResult:
     """`ended` is the record from the run's start, with how it ended filled in."""
@@ -62,7 +58,7 @@ def conclude(repo: Repo, ended: Record, reused: bool, keep_failures: bool) -> Ru
         )
         changed = bool(counts.commits or counts.files or seen.kinds & findings.CHANGES)
         reason = _reason_to_stay(record, reused, seen.findings)
-        failed = record.ending in ("failed", "timed-out", "test-failed")
+        failed = record.ending in ("failed", "timed-out", "test-failed", "setup-failed")
         if (changed or reason) and registry.link_state(repo, record) == "sound":
             snapshot.checkpoint(repo, record, seen.status)
         if not reason and (not changed or (failed and not keep_failures)):

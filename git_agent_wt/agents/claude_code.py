@@ -10,6 +10,7 @@ from git_agent_wt.actions import enter, exit, session
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import snapshot
 from git_agent_wt.repo.reporter import Reporter
+from git_agent_wt.safety.findings import RefusedError
 
 
 def serve(request: bytes, reporter: Reporter) -> Path | None:
@@ -18,8 +19,8 @@ def serve(request: bytes, reporter: Reporter) -> Path | None:
         fields = {
             key: value for key, value in json.loads(request).items() if isinstance(value, str) and "\0" not in value
         }
-    except (ValueError, AttributeError) as error:
-        raise AgentwtError("usage", f"this hook reads a JSON object from Claude Code on stdin: {error}") from None
+    except (ValueError, AttributeError):
+        raise AgentwtError("usage", "this hook reads a JSON object from Claude Code on stdin, and got none") from None
     event = fields.get("hook_event_name") or ("WorktreeRemove" if "worktree_path" in fields else "WorktreeCreate")
     cwd = Path(fields.get("cwd") or ".")
     if event == "WorktreeCreate" and ("name" in fields or "hook_event_name" in fields):
@@ -46,13 +47,14 @@ def _remove(path: Path, reporter: Reporter) -> None:
     try:
         with session.opened(nearest, reporter) as repo:
             record = session.find(repo, str(path.absolute()))
-            results = exit.exit_each(repo, [record], True, exit.Policy())
-            if error := exit.refusal(repo, results):
+            try:
+                exit.exit_one(repo, record, True, exit.Policy())
+            except RefusedError:
                 if is_there and record.state == "active" and not record.owner:
                     # Like the end of a run, so that `gc` clears it away once it has landed.
                     session.update(repo, record, state="preserved")
                     snapshot.checkpoint(repo, record)
-                raise error
+                raise
     except AgentwtError:
         if is_there:
             raise

@@ -6,7 +6,6 @@ No postponed annotations here: the SDK builds the tools' schemas from them.
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Annotated, Literal, TypeVar
 
 import anyio.to_thread
@@ -16,16 +15,17 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from git_agent_wt import __version__
-from git_agent_wt.actions import compare, diff, enter, exit, merge, restore, run, runs, session, status
+from git_agent_wt.actions import compare, detached, diff, enter, exit, merge, refusal, restore, run, session, status
 from git_agent_wt.actions.verdict import RunResult
-from git_agent_wt.errors import AgentwtError, ConflictError, explain, some
-from git_agent_wt.repo import trees
+from git_agent_wt.agents.mcp_results import Compared, Diff, Entered, Exited, Listed, Ran, Waited
+from git_agent_wt.errors import AgentwtError, ConflictError, explain
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.locks import Lock
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.reporter import Reporter
 from git_agent_wt.safety import findings, guard, leases
 from git_agent_wt.safety.findings import RefusedError
+from git_agent_wt.wording import some
 from git_agent_wt.workspace import process
 
 T = TypeVar("T")
@@ -37,6 +37,10 @@ Wait = Annotated[float, Field(ge=0, description="How long to wait, in seconds. R
 _WAIT_SECONDS = 45.0  # Codex gives a call 60
 _DIFF_CHARACTERS = 20_000
 _OUTPUT_BYTES = 4_000
+_INSTEAD_OF_FORCE = (
+    'Land the work with merge_worktree, or keep it with action "keep". Only if it is not wanted, pass '
+    "discard_changes: true; restore_worktree can undo that."
+)
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 _REMOVES = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
@@ -49,57 +53,6 @@ server = MCPServer(
     instructions="Git worktrees for isolated work. Enter one, edit files under its absolute path, then merge it. "
     "A removal that would lose work is refused, and any removal can be undone with restore_worktree.",
 )
-
-
-@dataclass
-class Entered:
-    """In Qwen Code's own spelling, so that prompts carry over."""
-
-    worktreePath: str
-    worktreeBranch: str
-    message: str
-    name: str
-
-
-@dataclass
-class Exited(Entered):
-    action: Literal["keep", "remove"]
-
-
-@dataclass
-class Ran:
-    worktree: status.Worktree
-    outcome: Literal["preserved", "auto-cleaned", "running"]
-    exit_code: int | None
-    trash_id: str | None
-    warnings: list[str]
-    output: Annotated[str, Field(description="The end of the run's log.")]
-    message: str
-
-
-@dataclass
-class Waited:
-    runs: list[Ran]
-
-
-@dataclass
-class Listed:
-    worktrees: list[status.Worktree]
-    warnings: list[str]
-
-
-@dataclass
-class Diff:
-    diff: str
-    files: list[str]
-    truncated: bool
-    warnings: list[str]
-
-
-@dataclass
-class Compared:
-    attempts: list[compare.Attempt]
-    warnings: list[str]
 
 
 class _Connection:
@@ -147,11 +100,6 @@ def _for_the_model(error: AgentwtError) -> str:
         lines.append(
             "It is not yours to remove now, and discard_changes does not override that. Leave it, or ask the user."
         )
-    elif "was not removed" in error.message:
-        lines.append(
-            'Land the work with merge_worktree, or keep it with action "keep". Only if it is not wanted, pass '
-            "discard_changes: true; restore_worktree can undo that."
-        )
     else:
         lines += error.hints
     return "\n".join(lines)
@@ -195,12 +143,13 @@ async def exit_worktree(
 
     def act(repo: Repo) -> Exited:
         policy = exit.Policy(findings.overridden(int(discard_changes)), guard.Caller(_connection.owner))
-        (result,) = exit.exit_each(repo, [session.find(repo, name)], action == "remove", policy)
-        if error := exit.refusal(repo, [result], action == "remove"):
-            raise error
+        try:
+            result = exit.exit_one(repo, session.find(repo, name), action == "remove", policy)
+        except RefusedError as error:
+            raise RefusedError(error.message, error.findings, _INSTEAD_OF_FORCE) from None
         message = f"Kept worktree '{result.name}' at {result.path}, on branch {result.branch}."
         if action == "remove":
-            undo = "" if result.untouched else f" It is {exit.restorable(repo)}, with restore_worktree."
+            undo = "" if result.untouched else f" It is {refusal.restorable(repo)}, with restore_worktree."
             message = f"Removed worktree '{result.name}' and its branch {result.branch}.{undo}"
         return Exited(str(result.path), result.branch, _with_warnings(repo, message), result.name, action)
 
@@ -228,7 +177,8 @@ async def run_agent(
 
     def act(repo: Repo) -> tuple[Record, list[str]]:
         start = enter.Start(base=base, carry=carry, resume=resume, owner=_connection.owner)
-        job = run.prepare(repo, words, name or None, start, run.RunOptions(test, timeout_seconds, on_failure), group)
+        options = run.RunOptions(test, timeout_seconds, on_failure)
+        job = run.prepare(repo, words, name or None, start, options, group, detached=True)
         return job.record, list(run.detach(repo, job).warnings)
 
     record, warnings = await _call(act)
@@ -241,15 +191,15 @@ async def run_agent(
 async def wait_worktrees(names: list[str], wait_seconds: Wait = _WAIT_SECONDS) -> Waited:
     """Wait for runs to end, and report each one's outcome. Call it again for any that is still "running"."""
     deadline = time.monotonic() + wait_seconds
-    return Waited(await _wait(await _call(lambda repo: [runs.find(repo, name).record for name in names]), deadline))
+    return Waited(await _wait(await _call(lambda repo: [detached.find(repo, name).record for name in names]), deadline))
 
 
 async def _wait(among: list[Record], deadline: float) -> list[Ran]:
     """Sleeps here, not in a thread, so that the client can cancel."""
     repo = await _call(lambda repo: repo)
-    while time.monotonic() < deadline and any(runs.is_busy(repo, record) for record in among):
+    while time.monotonic() < deadline and any(detached.is_busy(repo, record) for record in among):
         await anyio.sleep(0.1)
-    return await _call(lambda repo: [_ran(repo, record, runs.result_of(repo, record)) for record in among])
+    return await _call(lambda repo: [_ran(repo, record, detached.result_of(repo, record)) for record in among])
 
 
 def _ran(repo: Repo, record: Record, result: RunResult) -> Ran:
@@ -258,7 +208,7 @@ def _ran(repo: Repo, record: Record, result: RunResult) -> Ran:
         "preserved": "See its changes with diff_worktree, and land them with merge_worktree.\n",
         "auto-cleaned": "Its work is in the trash: restore_worktree brings it back.\n" if result.trash_id else "",
     }
-    output, message = runs.log_tail(repo, record, _OUTPUT_BYTES), advice[result.outcome] + result.marker
+    output, message = detached.log_tail(repo, record, _OUTPUT_BYTES), advice[result.outcome] + result.marker
     return Ran(
         result.worktree, result.outcome, result.exit_code, result.trash_id, list(result.warnings), output, message
     )
@@ -280,11 +230,11 @@ async def diff_worktree(
 
     def act(repo: Repo) -> Diff:
         between = diff.sides(repo, session.find(repo, name), session.find(repo, other) if other else None)
-        patch, changed = diff.text(repo, between, paths=paths or ()), trees.differences(repo.git, *between)
+        patch, changed = diff.text(repo, between, paths=paths or ()), diff.changed(repo, between, paths or ())
         if truncated := len(patch) > _DIFF_CHARACTERS:
             note = f"[truncated at {_DIFF_CHARACTERS} of {len(patch)} characters: pass paths to see the rest]"
             patch = f"{patch[:_DIFF_CHARACTERS]}\n{note}"
-        return Diff(patch, [each.path for each in changed[:200]], truncated, repo.reporter.warnings)
+        return Diff(patch, changed[:200], truncated, repo.reporter.warnings)
 
     return await _call(act)
 
@@ -320,9 +270,8 @@ async def merge_worktree(
         record, caller = session.find(repo, name), guard.Caller(_connection.owner)
         if owned := [each for each in guard.claims(repo, record, caller) if each.kind == "owned"]:
             raise RefusedError(f"worktree '{name}' was not merged: {findings.summary(owned)}", owned)
-        return merge.merge(
-            repo, record, merge.MergeOptions(into, squash, message, test, keep, discard_others, dry_run), caller
-        )
+        options = merge.MergeOptions(into, squash, message, test, keep, discard_others, dry_run, quiet=True)
+        return merge.merge(repo, record, options, caller)
 
     return await _call(act)
 

@@ -12,7 +12,8 @@ import click
 from git_agent_wt.cli import options, render, text
 from git_agent_wt.cli.commands import command
 from git_agent_wt.cli.terminal import Terminal
-from git_agent_wt.errors import AgentwtError, ours, some
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.wording import our_command, some
 
 if TYPE_CHECKING:
     from git_agent_wt.actions.verdict import RunResult
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 def fanout(out: Terminal, names: Sequence[str], command: Sequence[str], **given: Any) -> None:
     """Run several attempts from one base, each in its own worktree, and compare them. {name} in CMD's
     arguments becomes the attempt's name. Ctrl-C stops them all and preserves their changes."""
-    from git_agent_wt.actions import background, compare, fanout, runs
+    from git_agent_wt.actions import background, compare, detached, fanout
     from git_agent_wt.cli import watch
     from git_agent_wt.repo.names import generate
 
@@ -44,10 +45,10 @@ def fanout(out: Terminal, names: Sequence[str], command: Sequence[str], **given:
             out.reply["attempts"] = [compare.Attempt(each.name, "running", "running", None, None) for each in started]
             for record in started:
                 out.line(record.name)
-            out.tell("hint", f"wait for them: {ours('wait', '--group', group)}")
+            out.tell("hint", f"wait for them: {our_command('wait', '--group', group)}")
             return
         finished = watch.until_done(out, repo, started)
-        attempts = compare.compare(repo, [runs.again(repo, record) for record in started], default_test=False)
+        attempts = compare.compare(repo, [detached.again(repo, record) for record in started], default_test=False)
     out.reply["attempts"] = attempts
     render.attempts(out, attempts)
     for attempt in attempts:
@@ -87,13 +88,13 @@ def compare(out: Terminal, names: Sequence[str], group: str | None, test: str | 
 @options.timeout
 def wait(out: Terminal, names: Sequence[str], group: str | None, timeout: float | None) -> None:
     """Wait until runs have ended, and show their verdicts."""
-    from git_agent_wt.actions import runs
+    from git_agent_wt.actions import detached
 
     with out.repo() as repo:
-        results = runs.wait(repo, [each.record for each in runs.find_all(repo, names, group)], timeout)
+        results = detached.wait(repo, [each.record for each in detached.find_all(repo, names, group)], timeout)
     _report(out, results)
     if running := [result.worktree.name for result in results if result.outcome == "running"]:
-        raise AgentwtError("timeout", f"still running: {some(running)}", f"stop it: {ours('stop', *running)}")
+        raise AgentwtError("timeout", f"still running: {some(running)}", f"stop it: {our_command('stop', *running)}")
 
 
 @command("logs", "Show a detached run's output", "redis --follow")
@@ -101,10 +102,10 @@ def wait(out: Terminal, names: Sequence[str], group: str | None, timeout: float 
 @options.flag("--follow", help="Keep printing until the run ends.")
 def logs(out: Terminal, name: str | None, follow: bool) -> None:
     """Print what a detached run, an attempt or a compared test wrote, also once it has been cleaned up."""
-    from git_agent_wt.actions import runs
+    from git_agent_wt.actions import detached
 
     with out.repo() as repo:
-        blocks = runs.read_log(repo, runs.find(repo, name), follow)
+        blocks = detached.read_log(repo, detached.find(repo, name), follow)
     if out.json:
         out.reply["log"] = b"".join(blocks).decode(errors="replace")
     elif sys.stdout.isatty():
@@ -121,12 +122,12 @@ def logs(out: Terminal, name: str | None, follow: bool) -> None:
 @options.group
 def stop(out: Terminal, names: Sequence[str], group: str | None) -> None:
     """End runs and everything that they started. Their changes are preserved."""
-    from git_agent_wt.actions import runs
+    from git_agent_wt.actions import detached
 
     with out.repo() as repo:
-        chosen = [each.record for each in runs.find_all(repo, names, group)]
-        runs.stop_all(repo, chosen)
-        _report(out, runs.wait(repo, chosen, 0))
+        chosen = [each.record for each in detached.find_all(repo, names, group)]
+        detached.stop_all(repo, chosen)
+        _report(out, detached.wait(repo, chosen, 0))
 
 
 def _report(out: Terminal, results: Sequence[RunResult]) -> None:
@@ -137,4 +138,4 @@ def _report(out: Terminal, results: Sequence[RunResult]) -> None:
             out.tell("warning", f"{result.worktree.name}: {warning}")
         out.line(render.one_line(result))
         if result.trash_id:
-            out.tell("hint", f"its work is in the trash: {ours('restore', result.worktree.name)}")
+            out.tell("hint", f"its work is in the trash: {our_command('restore', result.worktree.name)}")

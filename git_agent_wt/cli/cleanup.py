@@ -10,7 +10,8 @@ import click
 from git_agent_wt.cli import options, render, text
 from git_agent_wt.cli.commands import command
 from git_agent_wt.cli.terminal import Terminal
-from git_agent_wt.errors import AgentwtError, count, ours
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.wording import count, our_command
 
 
 @command("check", "Say what a removal would lose", "redis")
@@ -87,6 +88,6 @@ def trash(out: Terminal, empty: bool, force: bool) -> None:
 def _confirm(out: Terminal) -> None:
     if out.json or not (sys.stdin.isatty() and sys.stderr.isatty()):
         message = "emptying the trash cannot be undone, and there is no terminal to ask on"
-        raise AgentwtError("usage", message, f"if you are sure: {ours('trash', '--empty', '--force')}")
+        raise AgentwtError("usage", message, f"if you are sure: {our_command('trash', '--empty', '--force')}")
     if not click.confirm("Delete these for good?", err=True):
         raise AgentwtError("interrupted", "nothing was deleted")

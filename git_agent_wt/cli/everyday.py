@@ -10,9 +10,12 @@ import click
 from git_agent_wt.cli import options, render
 from git_agent_wt.cli.commands import command
 from git_agent_wt.cli.terminal import Terminal, plain_reply
-from git_agent_wt.errors import count, ours
+from git_agent_wt.wording import count, our_command, shell
 
-_TAKE_A_VALUE = ("-S", "-G", "-O", "-I")
+_TAKE_A_VALUE = (
+    *("-S", "-G", "-O", "-I", "-l", "--diff-filter", "--diff-algorithm", "--output", "--word-diff-regex", "--anchored"),
+    *("--src-prefix", "--dst-prefix", "--line-prefix", "--stat-width", "--ignore-matching-lines", "--find-object"),
+)
 
 
 @command("run", "Run a command in a new worktree", "-- claude", allow_interspersed_args=False)
@@ -27,11 +30,12 @@ def run(out: Terminal, name: str | None, command: Sequence[str], **given: Any) -
     from git_agent_wt.workspace.process import Relay
 
     with out.repo() as repo:
-        job = run.prepare(repo, command, name, options.start_of(given), options.run_options_of(given), given["group"])
+        start, how = options.start_of(given), options.run_options_of(given)
+        job = run.prepare(repo, command, name, start, how, given["group"], detached=given["detach"])
         if given["detach"]:
             out.reply = plain_reply(run.detach(repo, job))
             out.line(job.record.name)
-            out.tell("hint", f"follow it: {ours('logs', job.record.name, '--follow')}")
+            out.tell("hint", f"follow it: {our_command('logs', job.record.name, '--follow')}")
             return
         with Relay() as relay, job.lease:
             streams = run.Streams(stdout=2 if out.json else None)
@@ -57,7 +61,6 @@ def list_(out: Terminal) -> None:
 def diff(out: Terminal, words: Sequence[str]) -> None:
     """Show all of a worktree's changes, committed or not, or how OTHER differs from it."""
     from git_agent_wt.actions import diff, session
-    from git_agent_wt.repo import trees
 
     is_name = [
         not word.startswith("-") and before not in _TAKE_A_VALUE
@@ -72,10 +75,7 @@ def diff(out: Terminal, words: Sequence[str]) -> None:
         other = session.find(repo, names[1]) if names[1:] else None
         between = diff.sides(repo, session.find(repo, names[0] if names else None), other)
     if out.json:
-        out.reply = {
-            "diff": diff.text(repo, between, flags, paths),
-            "files": len(trees.differences(repo.git, *between)),
-        }
+        out.reply = {"diff": diff.text(repo, between, flags, paths), "files": len(diff.changed(repo, between, paths))}
     elif status := diff.show(repo, between, flags, paths):
         # Git has explained itself. 1 is its answer to --exit-code, and 129 a wrong option.
         raise click.exceptions.Exit({129: 2, -13: 0, 141: 0}.get(status, 1))
@@ -103,16 +103,18 @@ def merge(out: Terminal, name: str | None, owner: str | None, **given: Any) -> N
         result = merge.merge(repo, record, merge.MergeOptions(**given), Caller(owner))
         out.reply = plain_reply(result)
         if not result.files:
-            out.line(f"{result.target} already has everything in {record.name}")
+            out.line(f"nothing to merge: {record.name} has no changes that {result.target} lacks")
         elif result.commit:
             out.line(
                 f"merged {record.name} into {result.target}: {count(result.files, 'file')}, now at {result.commit[:7]}"
             )
         else:
             out.line(f"would merge {record.name} into {result.target}: {count(result.files, 'file')}, no conflicts")
-        render.exits(out, repo, result.results, undo=[each for each in result.results if each.name != record.name])
-        if result.results and result.results[0].outcome == "refused":
-            out.tell("hint", f"once that is settled, remove it: {ours('rm', record.name)}")
+        others = [each for each in result.results if each.name != record.name]
+        render.exits(out, repo, result.results, given["dry_run"], undo=others)
+        if any(each.outcome == "refused" and each not in others for each in result.results):
+            leaving = f"{shell('cd', repo.home)} && " * (repo.caller == record.folder(repo))
+            out.tell("hint", f"once that is settled, remove it: {leaving}{our_command('rm', record.name)}")
 
 
 @command("rm", "Remove, unless work would be lost", "redis")
@@ -125,7 +127,7 @@ def rm(out: Terminal, **given: Any) -> None:
 
 
 def leave(out: Terminal, removing: bool, names: Sequence[str], **given: Any) -> None:
-    from git_agent_wt.actions import exit
+    from git_agent_wt.actions import exit, refusal
     from git_agent_wt.safety import findings
     from git_agent_wt.safety.guard import Caller
 
@@ -145,7 +147,7 @@ def leave(out: Terminal, removing: bool, names: Sequence[str], **given: Any) -> 
         render.exits(out, repo, results, policy.dry_run, alone=len(results) == 1)
         if not results:
             out.tell("note", "no worktree matches")
-        if error := exit.refusal(repo, results, removing):
+        if error := refusal.error_for(repo, results, removing, policy):
             out.listed_findings = len(results) > 1
             raise error
 

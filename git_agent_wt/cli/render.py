@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from git_agent_wt.cli import text
 from git_agent_wt.cli.terminal import Terminal
-from git_agent_wt.errors import AgentwtError, count, ours, shell, some
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.wording import count, our_command, shell, some
 
 if TYPE_CHECKING:
     from git_agent_wt.actions.compare import Attempt
@@ -34,7 +35,7 @@ def command(worktree: Worktree) -> str:
 
 def worktrees(out: Terminal, found: Sequence[Worktree]) -> None:
     if not found:
-        out.tell("note", f"no worktrees; start one with: {ours('run', '--')} CMD")
+        out.tell("note", f"no worktrees; start one with: {our_command('run', '--')} CMD")
         return
     rows = [
         (each.name, each.state, text.age(time.time() - each.created.timestamp()), changes(each), command(each))
@@ -85,7 +86,7 @@ def exits(
     undo: Sequence[ExitResult] | None = None,
 ) -> None:
     """With `alone`, a refusal is left for the error to describe. `undo` limits the hint to some of them."""
-    from git_agent_wt.actions.exit import restorable
+    from git_agent_wt.actions.refusal import restorable
 
     for result in results:
         if result.outcome == "removed":
@@ -102,13 +103,18 @@ def exits(
         result.name for result in (results if undo is None else undo) if result.trash_id and not result.untouched
     ]
     if undoable:
-        line = ours("restore", undoable[0]) if len(undoable) == 1 else f"{ours('restore')} NAME"
+        line = our_command("restore", undoable[0]) if len(undoable) == 1 else f"{our_command('restore')} NAME"
         out.tell("hint", f"to undo: {line}   ({restorable(repo)})")
     if any(result.trash_id and repo.cwd.is_relative_to(result.path) for result in results):
         out.tell("hint", f"your shell is in a removed folder: {shell('cd', repo.home)}")
 
 
-_ENDINGS = {"timed-out": "timed out", "test-failed": "failed its test", "interrupted": "was interrupted"}
+_ENDINGS = {
+    "setup-failed": "failed in set-up",
+    "timed-out": "timed out",
+    "test-failed": "failed its test",
+    "interrupted": "was interrupted",
+}
 
 
 def ending(result: RunResult) -> str | None:
@@ -119,6 +125,8 @@ def ending(result: RunResult) -> str | None:
 
 def one_line(result: RunResult) -> str:
     how = "crashed" if result.worktree.state == "crashed" else ending(result) or (result.ending and "succeeded")
+    if not result.worktree.command and not result.ending and result.outcome != "running":
+        return f"{result.worktree.name}: nothing has run there"
     return " ".join(filter(None, [f"{result.worktree.name}:", how, result.marker]))
 
 
@@ -132,10 +140,10 @@ def verdict(out: Terminal, result: RunResult) -> None:
     if result.ignored:
         out.tell("note", f"ignored files went to the trash: {some(result.ignored)}")
     if result.trash_id:
-        out.tell("hint", f"its work is in the trash: {ours('restore', name)}")
+        out.tell("hint", f"its work is in the trash: {our_command('restore', name)}")
     elif result.outcome == "preserved" and changes(result.worktree) != "none":
-        out.tell("hint", f"see it:  {ours('diff', name)}   ({changes(result.worktree)})")
-        out.tell("hint", f"land it: {ours('merge', name)}")
+        out.tell("hint", f"see it:  {our_command('diff', name)}   ({changes(result.worktree)})")
+        out.tell("hint", f"land it: {our_command('merge', name)}")
     out.aside(text.safe(result.marker))
 
 
@@ -182,7 +190,9 @@ def next_steps(out: Terminal, found: Sequence[Attempt], grouped: bool) -> None:
     ready = [each for each in found if each.outcome == "preserved" and each.files]
     if ready:
         name = min(ready, key=lambda each: (each.test == "failed", bool(each.exit_code), bool(each.conflicts))).name
-        out.tell("hint", f"see one:  {ours('diff', name)}")
-        out.tell("hint", f"land one: {ours('merge', name, *['--discard-others'] * (grouped and len(ready) > 1))}")
+        out.tell("hint", f"see one:  {our_command('diff', name)}")
+        out.tell(
+            "hint", f"land one: {our_command('merge', name, *['--discard-others'] * (grouped and len(ready) > 1))}"
+        )
     if failed := [each for each in found if each.outcome == "auto-cleaned" and each.exit_code]:
-        out.tell("hint", f"see why one failed: {ours('logs', failed[0].name)}")
+        out.tell("hint", f"see why one failed: {our_command('logs', failed[0].name)}")

@@ -12,7 +12,8 @@ import click
 from git_agent_wt.cli import commands, options, text
 from git_agent_wt.cli.commands import command
 from git_agent_wt.cli.terminal import Terminal, plain_reply
-from git_agent_wt.errors import AgentwtError, count, shell
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.wording import count, shell
 
 _CLIENTS = ("claude-code", "qwen", "codex", "gemini", "cursor")
 _TARGETS = ("hooks", "completion", "man", *_CLIENTS)

@@ -11,8 +11,9 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
 from git_agent_wt.cli import text
-from git_agent_wt.errors import AgentwtError, some
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo.reporter import Level, Reporter
+from git_agent_wt.wording import some
 
 if TYPE_CHECKING:
     from pathlib import Path

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Sequence
 
-from git_agent_wt.actions import runs
+from git_agent_wt.actions import detached
 from git_agent_wt.cli import render, text
 from git_agent_wt.cli.terminal import Terminal, is_screen
 from git_agent_wt.repo.layout import Repo
@@ -22,7 +22,7 @@ def until_done(out: Terminal, repo: Repo, attempts: Sequence[Record]) -> bool:
             time.sleep(0.1)
     except KeyboardInterrupt:
         out.draw([])
-        runs.stop_all(repo, busy)
+        detached.stop_all(repo, busy)
         _step(out, repo, busy, announced)
         return False
     finally:
@@ -33,19 +33,19 @@ def until_done(out: Terminal, repo: Repo, attempts: Sequence[Record]) -> bool:
 def _step(out: Terminal, repo: Repo, attempts: Sequence[Record], announced: set[str]) -> list[Record]:
     busy, rows = [], []
     for record in attempts:
-        is_busy, started = runs.is_busy(repo, record), runs.again(repo, record).record.started
+        is_busy, started = detached.is_busy(repo, record), detached.again(repo, record).record.started
         if started and record.id not in announced and not is_screen(sys.stderr):
             announced.add(record.id)
             out.tell("note", f"{record.name}: started")
         if not is_busy:
-            result = runs.result_of(repo, record)
+            result = detached.result_of(repo, record)
             for warning in result.warnings:
                 out.tell("warning", f"{record.name}: {warning}")
             out.tell("note", render.one_line(result))
             continue
         busy.append(record)
         if is_screen(sys.stderr):
-            said = text.program_output(runs.log_tail(repo, record, 400)).strip().rpartition("\n")[2]
+            said = text.program_output(detached.log_tail(repo, record, 400)).strip().rpartition("\n")[2]
             rows.append((record.name, f"running {text.age(time.time() - started)}" if started else "waiting", said))
     if rows:
         # Lines that scroll off the screen could not be redrawn.

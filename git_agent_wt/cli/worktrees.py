@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
 from typing import Any
 
 import click
@@ -11,7 +10,7 @@ import click
 from git_agent_wt.cli import options, render
 from git_agent_wt.cli.commands import command
 from git_agent_wt.cli.terminal import Terminal, plain_reply
-from git_agent_wt.errors import AgentwtError, count
+from git_agent_wt.wording import count
 
 
 @command("enter", "Make a worktree, print its path", "redis")
@@ -32,23 +31,15 @@ def enter(out: Terminal, name: str | None, **given: Any) -> None:
 def exec_(out: Terminal, name: str | None) -> None:
     """Run CMD in a worktree, or with no CMD your shell. Unlike run, it gives no verdict."""
     from git_agent_wt.actions import session
-    from git_agent_wt.repo import hooks, snapshot
+    from git_agent_wt.repo import snapshot
+    from git_agent_wt.workspace import process
 
     words = click.get_current_context().meta.get("after") or [os.environ.get("SHELL") or "/bin/sh"]
     with out.repo() as repo:
         record = session.find(repo, name)
         snapshot.require_folder(repo, record)
         session.update(repo, record)
-    os.chdir(record.folder(repo))
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the command would inherit that
-        signal.signal(number, signal.SIG_DFL)
-    try:
-        os.execvpe(words[0], words, hooks.environment(repo, record))
-    except (OSError, ValueError) as error:
-        absent = isinstance(error, FileNotFoundError | ValueError)
-        failure = AgentwtError("cannot-start", f"cannot start {words[0]}: {'command not found' if absent else error}")
-        failure.status = 127 if absent else 126
-        raise failure from None
+    process.become(repo, record, words)
 
 
 @command("path", "Print a worktree's path", "redis")

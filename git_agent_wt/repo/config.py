@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath
 from typing import Generic, TypeVar
 
-from git_agent_wt.errors import AgentwtError, shell
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.wording import shell
 
 T = TypeVar("T")
 DAY = 86400

@@ -167,6 +167,7 @@ class Call:
     def _spawn(self) -> None:
         options = self._options
         self._stdout, self._stderr = _anonymous_file(), _anonymous_file()
+        stdout = options.get("stdout", self._stdout)
         # sh encodes arguments strictly; Latin-1 carries any bytes through.
         argv = [os.fsencode(arg).decode("latin-1") for arg in (*self._git.prefix, *self._args)]
         with _anonymous_file() as stdin, SPAWNING:
@@ -175,7 +176,7 @@ class Call:
             self._process = _command(os.environ.get("PATH"))(
                 *argv,
                 _in=stdin,
-                _out=options.get("stdout", self._stdout),
+                _out=stdout,
                 _err=options.get("stderr", self._stderr),
                 _env={**clean_environment(), "LANGUAGE": "en", **self._git.env},
                 _encoding="latin-1",
@@ -183,8 +184,9 @@ class Call:
                 _new_session=options.get("whole", False),
                 _bg=True,
                 _bg_exc=False,
-                _tty_out=False,
                 _return_cmd=True,
+                # sh would give git a terminal of its own, and rejects this option beside a real one.
+                **({} if stdout.isatty() else {"_tty_out": False}),
             ).process
 
     def _finish(self) -> Result:

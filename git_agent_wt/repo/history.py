@@ -53,7 +53,7 @@ def span(git: Git, record: Record, head: str, target: str | None) -> Span:
     if not replayed and not git.is_ancestor(base, head):
         return Span(fork, commits)
     both = trees.three_way(git, git("merge-base", base, fork).text, fork, base)
-    start = git.private_commit(both.tree, [fork, base], "agentwt: start of changes")
+    start = git.private_commit(trees.settled_for(git, both, fork), [fork, base], "agentwt: start of changes")
     return Span(start, [commit for commit in commits if commit not in replayed])
 
 

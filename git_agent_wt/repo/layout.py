@@ -82,7 +82,8 @@ class Repo:
     def root(self) -> Path:
         """The folder that holds the worktrees."""
         root = Path(os.path.realpath(self.home / os.path.expanduser(self.config.root or ".agentwt")))
-        if root == self.main or files.is_within(root, self.state) or root == self.common / "worktrees":
+        is_taken = root in (self.main, self.common, self.common / "worktrees") or files.is_within(root, self.state)
+        if is_taken or any(place.is_file() for place in (root, *root.parents)):
             raise AgentwtError("bad-config", f"agentwt.root is {root}, but must be a folder of its own")
         return root
 

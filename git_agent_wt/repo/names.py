@@ -35,6 +35,8 @@ def ref_problem(name: str) -> str | None:
 
 def check(name: str, what: str = "name") -> None:
     problem = ref_problem(name)
+    if what == "branch" and name.startswith("refs/"):
+        problem = "git would take it for a full ref name"
     if not problem and what != "branch":
         if len(name) > _MOST_CHARACTERS:
             problem = f"it is longer than {_MOST_CHARACTERS} characters"

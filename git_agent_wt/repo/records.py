@@ -15,7 +15,7 @@ from git_agent_wt.repo.layout import Repo
 
 Intent = Literal["creating", "removing", "restoring"]
 StoredState = Literal["active", "running", "kept", "preserved"]
-Ending = Literal["succeeded", "failed", "timed-out", "test-failed", "interrupted"]
+Ending = Literal["succeeded", "failed", "timed-out", "test-failed", "setup-failed", "interrupted"]
 
 
 class Record(NamedTuple):

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from git_agent_wt.errors import ours, shell
 from git_agent_wt.repo import files
 from git_agent_wt.repo.git import Call, Git
 from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
+from git_agent_wt.wording import our_command, shell
 
 _LOCK_MARK = "managed by git agentwt"
 Link = Literal["sound", "moved", "missing", "broken", "foreign"]
@@ -53,7 +53,7 @@ BRANCH_NOTES = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_STAR
 
 def lock_reason(repo: Repo, record: Record) -> str:
     return (
-        f"{_LOCK_MARK}: remove it with `{ours('rm', record.name)}`, "
+        f"{_LOCK_MARK}: remove it with `{our_command('rm', record.name)}`, "
         f"or take it over with `{shell('git', 'worktree', 'unlock', record.folder(repo))}`"
     )
 

@@ -12,12 +12,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from git_agent_wt.errors import AgentwtError, ours, some
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, placed, registry, trees
 from git_agent_wt.repo.git import Git, nul_joined
 from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.status import Reading, Status, copy_index, looking
+from git_agent_wt.wording import our_command, some
 
 
 class Snapshot(NamedTuple):
@@ -69,10 +70,10 @@ def require_folder(repo: Repo, record: Record) -> None:
     link = registry.link_state(repo, record)
     if link == "missing":
         message = f"the folder of worktree '{record.name}' is missing"
-        raise AgentwtError("missing", message, f"rebuild it: {ours('restore', record.name)}")
+        raise AgentwtError("missing", message, f"rebuild it: {our_command('restore', record.name)}")
     if link in ("broken", "foreign"):
         message = f"the folder of worktree '{record.name}' is no longer linked to this repository"
-        raise AgentwtError("damaged", message, f"see how to mend it: {ours('doctor')}")
+        raise AgentwtError("damaged", message, f"see how to mend it: {our_command('doctor')}")
 
 
 def warn_of_omissions(repo: Repo, snapshot: Snapshot, where: str) -> None:

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from git_agent_wt.errors import AgentwtError, ours
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files
+from git_agent_wt.wording import our_command
 
 FORMAT = 1
 _JSON_TYPES: dict[str, tuple[type, ...]] = {
@@ -42,7 +43,7 @@ def read(path: Path) -> dict[str, Any] | None:
 
 
 def damaged(path: Path, reason: object) -> AgentwtError:
-    return AgentwtError("damaged", f"{path} is damaged: {reason}", f"see how to mend it: {ours('doctor')}")
+    return AgentwtError("damaged", f"{path} is damaged: {reason}", f"see how to mend it: {our_command('doctor')}")
 
 
 class Schema:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from git_agent_wt.repo.git import Git, GitError, line_joined
+from git_agent_wt.repo import files
+from git_agent_wt.repo.git import Git, GitError, line_joined, nul_joined
 
 GITLINK = "160000"
 ABSENT = "000000"
@@ -48,6 +49,24 @@ def three_way(git: Git, base: str, ours: str, theirs: str) -> Merged:
         paths = [path.removesuffix(f"~{side}") for path in paths]
     conflicts = sorted(set(filter(None, paths)))
     return Merged(tree, conflicts or ["(a renamed folder)"] * result.status)
+
+
+def overlay(git: Git, tree: str, changes: Iterable[Difference]) -> str:
+    with files.scratch_folder() as scratch:
+        git = git.with_index(scratch / "index")
+        git("read-tree", "--no-sparse-checkout", tree)
+        rows = (f"{each.new_mode} {each.new_id}\t{each.path}" for each in changes)
+        git("update-index", "-z", "--index-info", input=nul_joined(rows))
+        return git("write-tree").text
+
+
+def settled_for(git: Git, merged: Merged, side: str) -> str:
+    """The merged tree, with that side's version of each file that conflicts."""
+    if not merged.conflicts:
+        return merged.tree
+    return overlay(
+        git, merged.tree, (each for each in differences(git, merged.tree, side) if each.path in merged.conflicts)
+    )
 
 
 def differences(git: Git, old: str, new: str) -> list[Difference]:

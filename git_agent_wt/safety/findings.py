@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from git_agent_wt.errors import AgentwtError, some
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.wording import some
 
 Kind = Literal[
     "uncommitted",

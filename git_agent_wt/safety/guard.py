@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from git_agent_wt.errors import AgentwtError, count, explain, some
+from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.repo import files, history, placed, records, registry, snapshot, status, trees
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
 from git_agent_wt.safety import contents, landed, leases, processes, submodules
 from git_agent_wt.safety.findings import WORK, Finding, about
+from git_agent_wt.wording import count, some
 
 
 class Caller(NamedTuple):

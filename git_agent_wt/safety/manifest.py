@@ -11,11 +11,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
-from git_agent_wt.errors import AgentwtError, some
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, placed, registry, stored
 from git_agent_wt.repo.git import Git, line_joined
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.safety.trash import Entry
+from git_agent_wt.wording import some
 
 _BLOCK = 1 << 20
 _BATCH_BYTES = 64 << 20

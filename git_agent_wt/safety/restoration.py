@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import os
 
-from git_agent_wt.errors import AgentwtError, ours
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, records, registry
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.safety import removal, trash
 from git_agent_wt.safety.trash import Entry
+from git_agent_wt.wording import our_command
 
 
 def finish(repo: Repo, record: Record) -> Record:
@@ -53,7 +54,7 @@ def _move_back(repo: Repo, record: Record, entry: Entry) -> None:
     if os.path.lexists(tree):
         if os.path.lexists(folder):
             message = f"cannot finish restoring '{record.name}': {folder} is in the way"
-            raise AgentwtError("name-taken", message, f"move it aside, then run: {ours('gc')}")
+            raise AgentwtError("name-taken", message, f"move it aside, then run: {our_command('gc')}")
         folder.parent.mkdir(parents=True, exist_ok=True)
         try:
             removal.move_folder(tree, folder)

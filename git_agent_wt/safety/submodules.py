@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from git_agent_wt.errors import count, some
 from git_agent_wt.repo import placed, registry, status, trees
 from git_agent_wt.repo.git import Git, line_joined
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.safety.findings import Finding
+from git_agent_wt.wording import count, some
 
 
 class Submodules(NamedTuple):

@@ -7,12 +7,12 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from git_agent_wt.errors import ours, some
 from git_agent_wt.repo import files
 from git_agent_wt.repo.git import Git, GitError, line_joined
 from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.status import LOOKING, TRUST_NOTHING
+from git_agent_wt.wording import our_command, some
 
 _SLOW_SECONDS = 3.0
 _LARGE_INDEX = 200_000
@@ -43,7 +43,7 @@ def fill(repo: Repo, record: Record, sparse: Sequence[str]) -> None:
         write_files(repo, git, "HEAD")
     settle_later(repo, record)
     if time.monotonic() - started > _SLOW_SECONDS and not sparse and not repo.config.pool_size:
-        repo.hint_once("pool", f"spare checkouts make this much quicker: {ours('pool', '--size', 2)}")
+        repo.hint_once("pool", f"spare checkouts make this much quicker: {our_command('pool', '--size', 2)}")
     add_submodules(repo, record)
 
 

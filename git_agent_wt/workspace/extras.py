@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from git_agent_wt.errors import some
 from git_agent_wt.repo import files, placed, records
 from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.status import Reading
 from git_agent_wt.safety import caches, contents
+from git_agent_wt.wording import some
 
 ASIDE = "agentwt/before-setup"
 

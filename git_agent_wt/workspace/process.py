@@ -13,8 +13,9 @@ import termios
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, hooks
 from git_agent_wt.repo.git import SPAWNING
 from git_agent_wt.repo.layout import Repo
@@ -114,10 +115,9 @@ def supervise(repo: Repo, record: Record, launch: Launch, relay: Relay | None = 
                 pass_fds=[launch.lease] if launch.lease else [],
             )
     except OSError as error:
-        absent = isinstance(error, FileNotFoundError)
-        reason = "command not found" if absent else error.strerror
-        repo.reporter.tell("warning", f"cannot start {launch.command[0]}: {reason}")
-        return Ended(127 if absent else 126)
+        failure = _cannot_start(launch.command[0], error)
+        repo.reporter.tell("warning", failure.message)
+        return Ended(failure.status)
 
     def end_all() -> None:
         processes.end(lambda: processes.of_runs([run], child.pid if child.returncode is None else None))
@@ -136,6 +136,26 @@ def supervise(repo: Repo, record: Record, launch: Launch, relay: Relay | None = 
     if modes and (interrupted or not in_time) and _in_foreground():
         termios.tcsetattr(0, termios.TCSANOW, modes)  # a full-screen program had no chance to
     return Ended(status, not in_time, interrupted)
+
+
+def become(repo: Repo, record: Record, command: Sequence[str]) -> NoReturn:
+    """Replaces this process with the command."""
+    os.chdir(record.folder(repo))
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the command would inherit that
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvpe(command[0], list(command), hooks.environment(repo, record))
+    except (OSError, ValueError) as error:
+        raise _cannot_start(command[0], error) from None
+
+
+def _cannot_start(program: str, error: Exception) -> AgentwtError:
+    reason = error.strerror if isinstance(error, OSError) and not isinstance(error, FileNotFoundError) else None
+    failure = AgentwtError(
+        "cannot-start", f"cannot start {program}: {reason or 'it, or its interpreter, was not found'}"
+    )
+    failure.status = 126 if reason else 127
+    return failure
 
 
 def _wait(child: subprocess.Popen[bytes], launch: Launch, relay: Relay | None) -> bool:

@@ -6,11 +6,11 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from git_agent_wt.errors import shell
 from git_agent_wt.repo import files, hooks
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.wording import shell
 
 _INSTALLERS = {
     "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
@@ -26,13 +26,13 @@ _INSTALLERS = {
 }
 
 
-def run_each(repo: Repo, record: Record, key: str, commands: Sequence[str]) -> str | None:
+def run_each(repo: Repo, record: Record, key: str, commands: Sequence[str], run: str | None = None) -> str | None:
     """Runs shell commands in the worktree with their output on stderr. Says what failed, if one did."""
     for command in commands:
         from git_agent_wt.workspace import process
 
         repo.reporter.tell("note", f"running {key}: {command}")
-        launch = process.Launch(process.in_shell(command), stdin=process.NO_INPUT, stdout=2)
+        launch = process.Launch(process.in_shell(command), stdin=process.NO_INPUT, stdout=2, run=run)
         if status := process.supervise(repo, record, launch).status:
             return f"{key} failed with exit status {status}: {command}"
     return None

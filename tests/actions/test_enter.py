@@ -190,7 +190,8 @@ def test_a_wait_for_the_lock_is_announced_and_bounded(repo):
 
 
 @pytest.mark.parametrize(
-    ("key", "value"), [("portBase", "80"), ("root", "."), ("link", "../x"), ("gcInterval", "soon")]
+    ("key", "value"),
+    [("portBase", "80"), ("root", "."), ("root", "a.txt"), ("root", "src"), ("link", "../x"), ("gcInterval", "soon")],
 )
 def test_a_bad_setting_is_named(repo, key, value):
     repo.git("config", f"agentwt.{key}", value)

@@ -42,9 +42,9 @@ def test_a_pipe_gets_plain_lines_the_table_and_the_next_commands(repo):
 def test_jobs_bound_how_many_run_and_all_share_a_base(repo):
     base = repo.git("rev-parse", "HEAD")
     script = """set -e; mkdir ~/one; git -C "$AGENTWT_MAIN" commit -q --allow-empty -m moved
-    sleep 0.2; rmdir ~/one; git rev-parse HEAD >at"""
+    sleep 0.2; rmdir ~/one; git rev-parse HEAD >at; echo $AGENTWT_NAME >>~/order"""
     attempts = by_name(repo.json("fanout -n 3 -j 1 --group g -- sh -c", script))
-    assert list(attempts) == ["g-1", "g-2", "g-3"]
+    assert list(attempts) == repo.sh("cat ~/order").split() == ["g-1", "g-2", "g-3"]
     assert repo.sh("cat .agentwt/*/at").split() == [base] * 3
 
 
@@ -105,3 +105,25 @@ def test_diff_shows_every_kind_of_change_through_git(repo):
     assert "\x1b[32m+" in repo.wt("diff w --color").out
     repo.wt("diff w --quiet", status=1)
     repo.wt("diff w --bogus", status=2)
+
+
+def test_diff_takes_paths_from_the_callers_folder(repo):
+    repo.enter("w", "echo x >a.txt; echo x >src/new")
+    assert repo.wt("diff w --name-only --diff-filter A -- new", cwd=repo.path / "src").out == "src/new\n"
+    assert repo.json("diff w -- ../a.txt", cwd=repo.path / "src")["files"] == 1
+
+
+def test_a_test_that_writes_files_is_named(repo):
+    assert repo.agent("true", "--test 'touch report'")["warnings"][0].endswith("count as changes: report")
+
+
+def test_detached_attempts_do_their_own_setup(repo):
+    repo.git("config", "agentwt.setup", f"{UNTIL_GO}; touch made; test $AGENTWT_NAME = good")
+    repo.wt("fanout --detach --name good --name bad -- sh -c 'test -f made && touch ~/$AGENTWT_NAME'")
+    repo.go()
+    runs = repo.json("wait good bad")["runs"]
+    assert [(each["ending"], each["exit_code"], bool(each["trash_id"])) for each in runs] == [
+        ("succeeded", 0, False),
+        ("setup-failed", 125, True),
+    ]
+    assert [(repo.home / name).exists() for name in ("good", "bad")] == [True, False]

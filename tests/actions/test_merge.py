@@ -276,3 +276,39 @@ def test_apply_reaches_beyond_a_sparse_checkout(repo):
 def test_a_target_whose_checkout_is_missing(repo):
     repo.enter("w", "git agentwt enter stacked; touch ../stacked/new; cd ..; rm -r w")
     assert repo.error("merge stacked")["code"] == "missing"
+
+
+def test_a_winner_with_nothing_to_land_discards_no_one(repo):
+    repo.agent("true", "--name w --group g --on-failure keep --keep")
+    repo.agent("echo good >new", "--name other --group g")
+    repo.sh("commit c.txt later; git agentwt sync w")
+    assert "nothing was discarded" in repo.wt("merge w --discard-others").err
+    assert repo.states() == {"other": "preserved"}
+
+
+def test_an_edit_of_carried_work_is_sent_to_apply(repo):
+    repo.sh("echo mine >notes")
+    repo.agent("echo agent >>notes", "--name w --carry")
+    repo.sh(repo.error("merge w", status=4)["hint"].rpartition(":")[2])
+    assert repo.sh("cat notes") == "mine\nagent"
+
+
+def test_sync_finds_no_conflict_in_what_was_carried(repo):
+    repo.sh("echo draft >a.txt; seq 9 >notes")
+    repo.agent("echo agent >>notes", "--name w --carry")
+    repo.sh("git add notes; commit a.txt final; git agentwt sync w")
+    assert repo.wt("diff w --name-only").out == "notes\n"
+    repo.wt("merge w")
+    assert repo.sh("cat a.txt; tail -2 notes") == "final\n9\nagent"
+
+
+def test_what_merge_keeps_is_not_swept(repo):
+    repo.enter("w", "touch new")
+    repo.sh("git agentwt merge w --keep; git agentwt enter w --resume; git -c agentwt.idleDays=0 agentwt gc")
+    assert repo.folder().exists()
+
+
+def test_a_worktree_made_inside_another_inherits_its_target(repo):
+    repo.enter("w", "git agentwt enter inner; touch ../inner/new")
+    repo.wt("rm w")
+    assert repo.json("merge inner")["target"] == "main"

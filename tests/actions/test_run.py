@@ -16,6 +16,7 @@ VERDICTS = [
     ("--on-failure keep", CHANGE + "exit 5", 5, "preserved", False),
     ("--test 'test -f new'", CHANGE + ":", 0, "preserved", False),
     ("--test false", CHANGE + ":", 4, "auto-cleaned", True),
+    ("--timeout 1 --test 'sleep 60'", CHANGE + ":", 124, "auto-cleaned", True),
     ("--timeout 1", CHANGE + "sleep 60", 124, "auto-cleaned", True),
     ("", CHANGE + "kill -9 $$", 137, "preserved", False),
     ("--keep", "true", 0, "preserved", False),
@@ -31,97 +32,97 @@ def test_verdicts(repo, flags, script, status, outcome, trashed):
     assert repo.folder().exists() == (outcome == "preserved")
 
 
-def test_a_resumed_worktree_is_preserved_whatever_happens(repo):
-    repo.agent(CHANGE + "exit 1", status=1)
-    reply = repo.agent("test -f new; exit 2", "--name w --resume", status=2)
+def test_a_resumed_worktree_is_preserved_whatever_happens(real):
+    real.agent(CHANGE + "exit 1", status=1)
+    reply = real.agent("test -f new; exit 2", "--name w --resume", status=2)
     assert (reply["outcome"], reply["reason"]) == ("preserved", "it was resumed")
 
 
-def test_the_setting_keeps_failures(repo):
-    repo.git("config", "agentwt.onFailure", "keep")
-    assert repo.agent(CHANGE + "exit 1", status=1)["outcome"] == "preserved"
+def test_the_setting_keeps_failures(real):
+    real.git("config", "agentwt.onFailure", "keep")
+    assert real.agent(CHANGE + "exit 1", status=1)["outcome"] == "preserved"
 
 
-def test_what_cannot_start(repo):
-    assert repo.wt("run -- no-such-program", status=127).err.endswith("[worktree auto-cleaned]\n")
-    repo.wt("run -- ./a.txt", status=126)
-    repo.wt("run", status=125)
-    repo.wt("run --bogus -- true", status=125)
-    assert repo.traces() == []
+def test_what_cannot_start(real):
+    assert real.wt("run -- no-such-program", status=127).err.endswith("[worktree auto-cleaned]\n")
+    real.wt("run -- ./a.txt", status=126)
+    real.wt("run", status=125)
+    real.wt("run --bogus -- true", status=125)
+    assert real.traces() == []
 
 
-def test_streams_arguments_and_environment_pass_through(repo):
+def test_streams_arguments_and_environment_pass_through(real):
     script = """cat; printf oops >&2
     printf "%s|" "$@" $AGENTWT_NAME $AGENTWT_PATH $AGENTWT_BRANCH $AGENTWT_BASE $AGENTWT_MAIN $PWD"""
-    ran = repo.wt("run --name w -- sh -c", script, "sh", "--json", "--", "$x *", input="typed\n")
-    facts = ["--json", "--", "$x *", "w", repo.folder(), "worktree-w", repo.git("rev-parse", "HEAD"), repo.path]
-    assert ran.out == "typed\n" + "".join(f"{fact}|" for fact in (*facts, repo.folder()))
+    ran = real.wt("run --name w -- sh -c", script, "sh", "--json", "--", "$x *", input="typed\n")
+    facts = ["--json", "--", "$x *", "w", real.folder(), "worktree-w", real.git("rev-parse", "HEAD"), real.path]
+    assert ran.out == "typed\n" + "".join(f"{fact}|" for fact in (*facts, real.folder()))
     assert ran.err == "oops\n[worktree auto-cleaned]\n"
 
 
-def test_with_json_the_commands_output_goes_to_stderr(repo):
-    ran = repo.wt("run --json -- echo hello")
+def test_with_json_the_commands_output_goes_to_stderr(real):
+    ran = real.wt("run --json -- echo hello")
     assert ran.out.startswith("{") and ran.err.startswith("hello\n")
 
 
-def test_the_command_has_ordinary_signals(repo):
-    assert repo.wt("run -- sh -c 'yes | head -1'").err == "\n[worktree auto-cleaned]\n"
+def test_the_command_has_ordinary_signals(real):
+    assert real.wt("run -- sh -c 'yes | head -1'").err == "\n[worktree auto-cleaned]\n"
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
-def test_a_signal_reaches_the_command_and_its_changes_stay(repo, number):
-    run = repo.start("run --name w -- sh -c", CHANGE + "exec sleep 60")
-    eventually((repo.folder() / "new").exists)
+def test_a_signal_reaches_the_command_and_its_changes_stay(real, number):
+    run = real.start("run --name w -- sh -c", CHANGE + "exec sleep 60")
+    eventually((real.folder() / "new").exists)
     run.send_signal(number)
     assert run.communicate()[1].endswith("[worktree preserved: w (branch worktree-w)]\n")
     assert run.returncode == 128 + number
 
 
-def test_a_timeout_ends_the_children_too(repo):
-    repo.agent("(sleep 600 &); sleep 600 & wait", "--timeout 0.5", status=124)
+def test_a_timeout_ends_the_children_too(real):
+    real.agent("(sleep 600 &); sleep 600 & wait", "--timeout 0.5", status=124)
     assert not any(b"sleep 600" in line for line in started_here().values())
 
 
-def test_a_background_child_keeps_the_worktree(repo):
-    reply = repo.agent(f"({UNTIL_GO}) >/dev/null 2>&1 &")
-    assert (reply["outcome"], reply["reason"][:7], repo.states()) == ("preserved", "in-use:", {"w": "preserved"})
+def test_a_background_child_keeps_the_worktree(real):
+    reply = real.agent(f"({UNTIL_GO}) >/dev/null 2>&1 &")
+    assert (reply["outcome"], reply["reason"][:7], real.states()) == ("preserved", "in-use:", {"w": "preserved"})
 
 
-def test_when_only_the_supervisor_is_killed(repo):
-    run = repo.start("run --name w -- sh -c", CHANGE + UNTIL_GO)
-    eventually((repo.folder() / "new").exists)
+def test_when_only_the_supervisor_is_killed(real):
+    run = real.start("run --name w -- sh -c", CHANGE + UNTIL_GO)
+    eventually((real.folder() / "new").exists)
     os.kill(run.pid, signal.SIGKILL)
-    assert repo.states() == {"w": "running"}
-    repo.go()
+    assert real.states() == {"w": "running"}
+    real.go()
     run.communicate()
-    repo.wt("gc")
-    assert (repo.states(), (repo.folder() / "new").exists()) == ({"w": "crashed"}, True)
+    real.wt("gc")
+    assert (real.states(), (real.folder() / "new").exists()) == ({"w": "crashed"}, True)
 
 
-def test_a_detached_run_outlives_its_caller(repo):
-    assert repo.wt("run --name w --detach -- sh -c", f"echo one; {CHANGE}{UNTIL_GO}; echo two >&2").out == "w\n"
-    assert repo.json("wait w --timeout 0.1", status=124)["worktrees"][0]["state"] == "running"
-    following = repo.start("logs w --follow")
+def test_a_detached_run_outlives_its_caller(real):
+    assert real.wt("run --name w --detach -- sh -c", f"echo one; {CHANGE}{UNTIL_GO}; echo two >&2").out == "w\n"
+    assert real.json("wait w --timeout 0.1", status=124)["worktrees"][0]["state"] == "running"
+    following = real.start("logs w --follow")
     assert following.stdout.readline() == "one\n"
-    repo.go()
-    assert repo.wt("wait w").out == "w: succeeded [worktree preserved: w (branch worktree-w)]\n"
+    real.go()
+    assert real.wt("wait w").out == "w: succeeded [worktree preserved: w (branch worktree-w)]\n"
     assert following.stdout.read().startswith("two\n")
     following.communicate()
 
-    repo.sh("git agentwt run --name w --resume --detach -- echo three; git agentwt wait w; git agentwt rm w -f")
-    log = repo.json("logs w")["log"]
+    real.sh("git agentwt run --name w --resume --detach -- echo three; git agentwt wait w; git agentwt rm w -f")
+    log = real.json("logs w")["log"]
     assert log.startswith("one\ntwo\n") and "\nthree\n" in log
 
 
-def test_a_detached_run_that_made_nothing_still_has_a_verdict_and_a_log(repo):
-    repo.sh("git agentwt run --name w --detach -- sh -c 'echo why; exit 3'; git agentwt wait w; git agentwt gc")
-    (run,) = repo.json("wait w")["runs"]
-    assert (run["outcome"], run["exit_code"], repo.trashed()) == ("auto-cleaned", 3, [])
-    assert repo.wt("logs w").out.startswith("why\n")
+def test_a_detached_run_that_made_nothing_still_has_a_verdict_and_a_log(real):
+    real.sh("git agentwt run --name w --detach -- sh -c 'echo why; exit 3'; git agentwt wait w; git agentwt gc")
+    (run,) = real.json("wait w")["runs"]
+    assert (run["outcome"], run["exit_code"], real.trashed()) == ("auto-cleaned", 3, [])
+    assert real.wt("logs w").out.startswith("why\n")
 
 
-def test_stop_preserves_the_changes(repo):
-    repo.wt("run --name w --detach -- sh -c", f"trap 'exit 1' TERM; {CHANGE}sleep 600 & wait")
-    eventually((repo.folder() / "new").exists)
-    (run,) = repo.json("stop w")["runs"]
+def test_stop_preserves_the_changes(real):
+    real.wt("run --name w --detach -- sh -c", f"trap 'exit 1' TERM; {CHANGE}sleep 600 & wait")
+    eventually((real.folder() / "new").exists)
+    (run,) = real.json("stop w")["runs"]
     assert (run["outcome"], run["ending"]) == ("preserved", "interrupted")

@@ -49,10 +49,11 @@ def test_a_session(repo):
                 "action"
             ] == "remove"
             await call(client, "restore_worktree", name="w")
+            assert "1 failed" in await refusal(client, "merge_worktree", name="w", test="echo 1 failed; false")
             assert (await call(client, "merge_worktree", name="w"))["files"] == 1
 
             ran = await call(client, "run_agent", command=["echo", "hello"], isolation="worktree")
-            assert ran["message"] == "[worktree auto-cleaned]" and ran["output"].startswith("hello\n")
+            assert ran["message"] == "[worktree auto-cleaned]" and "\nhello\n" in ran["output"]
 
             async def attempt(name):
                 script = f"echo {name} >a.txt; {UNTIL_GO}"

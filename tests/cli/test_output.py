@@ -46,7 +46,7 @@ SHAPES = [
 ]
 
 
-def test_the_json_keys(forked):
+def test_the_json_keys(real):
     reporting = {
         name
         for name in commands.root.list_commands(None)
@@ -54,7 +54,7 @@ def test_the_json_keys(forked):
     }
     assert {line.split()[0] for line, _ in SHAPES} == reporting
     for line, shapes in SHAPES:
-        reply = forked.json(line, status=None)
+        reply = real.json(line, status=None)
         for place, keys in shapes.items():
             value = reply
             for key in filter(None, place.split(".")):
@@ -63,29 +63,29 @@ def test_the_json_keys(forked):
 
 
 @pytest.mark.parametrize("line", ["list --bogus", "bogus", "exit w --keep --remove", "wait --timeout soon", "status"])
-def test_misuse_is_one_json_object_too(repo, line):
-    assert repo.error(line, status=2)["code"] == "usage"
+def test_misuse_is_one_json_object_too(real, line):
+    assert real.error(line, status=2)["code"] == "usage"
 
 
-def test_control_characters_are_escaped(repo):
-    repo.agent("printf x >'\x1b[2Jfile'; git add -A; git commit -qm '\x1b]0;title\x07'; touch '\x1b[1m'")
-    said = repo.sh("git agentwt list; git agentwt status w; fails git agentwt rm w 2>&1")
+def test_control_characters_are_escaped(real):
+    real.agent("printf x >'\x1b[2Jfile'; git add -A; git commit -qm '\x1b]0;title\x07'; touch '\x1b[1m'")
+    said = real.sh("git agentwt list; git agentwt status w; fails git agentwt rm w 2>&1")
     assert "\x1b" not in said and "\\x1b]0;title\\x07" in said and "untracked  \\x1b[1m" in said
 
 
-def test_a_closed_pipe_is_no_error_message(repo):
-    repo.enter()
+def test_a_closed_pipe_is_no_error_message(real):
+    real.enter()
     reader, writer = os.pipe()
     os.close(reader)
-    listing = repo.start("list", stdout=writer)
+    listing = real.start("list", stdout=writer)
     os.close(writer)
     assert (listing.communicate()[1], listing.returncode) == ("", 141)
 
 
-def test_help_fits_and_every_example_parses(repo):
-    assert max(map(len, repo.wt("-h").out.split("\n"))) <= 80
-    assert "--discard-others" in repo.wt("help merge").out
-    assert "did you mean merge?" in repo.wt("marge", status=2).err
+def test_help_fits_and_every_example_parses(real):
+    assert max(map(len, real.wt("-h").out.split("\n"))) <= 80
+    assert "--discard-others" in real.wt("help merge").out
+    assert "did you mean merge?" in real.wt("marge", status=2).err
     for name in commands.root.list_commands(None):
         command = commands.find(name)
         command.make_context(name, shlex.split(command.example), obj=Terminal())
@@ -103,20 +103,20 @@ def test_an_option_means_the_same_everywhere():
 MOST_GIT_CALLS = {"enter w": 8, "status w": 6, "path w": 3, "list": 8, "exit w --remove": 10, "run -- true": 22}
 
 
-def test_the_number_of_git_calls(repo, home):
-    repo.enter("other", "commit a.txt mine; touch new")
+def test_the_number_of_git_calls(real, home):
+    real.enter("other", "commit a.txt mine; touch new")
     # The background process is told apart by its directory.
-    counting = git_shim(repo, '[ "$PWD" = / ] || echo >>~/calls')
+    counting = git_shim(real, '[ "$PWD" = / ] || echo >>~/calls')
     counts = {}
     for line in MOST_GIT_CALLS:
         (home / "calls").write_text("")
-        repo.wt(line, env=counting)
+        real.wt(line, env=counting)
         counts[line] = len((home / "calls").read_text())
         settle()
     assert counts == MOST_GIT_CALLS
 
 
 @pytest.mark.parametrize("line", ["-h", "--version", "__complete me"])
-def test_the_quick_commands_import_nothing_slow(repo, line):
-    imported = {row.split()[-1] for row in repo.wt(line, env={"PYTHONPROFILEIMPORTTIME": "1"}).err.splitlines()}
+def test_the_quick_commands_import_nothing_slow(real, line):
+    imported = {row.split()[-1] for row in real.wt(line, env={"PYTHONPROFILEIMPORTTIME": "1"}).err.splitlines()}
     assert imported & {"click", "sh", "filelock", "mcp"} == {"click"}

@@ -86,6 +86,14 @@ def test_fanout_is_live_and_tables_fit(repo, screen):
     assert lines[1].startswith("缓存  preserved") and lines[1].endswith("…") and lines[2].startswith("b     preserved")
 
 
+def test_diff_has_gits_colours_and_pager(repo, screen):
+    repo.enter("w", "echo changed >a.txt")
+    repo.git("config", "core.pager", "cat -v")
+    terminal = screen()
+    terminal.type("git agentwt diff w", "Enter")
+    terminal.shows("^[[32mchanged")
+
+
 def test_emptying_the_trash_asks(repo, screen):
     repo.agent("touch new; exit 1", status=1)
     terminal = screen()

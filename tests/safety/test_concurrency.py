@@ -25,23 +25,23 @@ LINES = {
 }
 
 
-def test_one_winner_for_a_name(repo):
-    callers = [repo.start("enter --json w") for _ in range(CALLERS)]
+def test_one_winner_for_a_name(real):
+    callers = [real.start("enter --json w") for _ in range(CALLERS)]
     replies = [json.loads(caller.communicate()[0]) for caller in callers]
     assert Counter(reply.get("error", {}).get("code") for reply in replies) == {None: 1, "name-taken": CALLERS - 1}
 
 
-def test_a_mixed_load_beside_plain_git(repo):
+def test_a_mixed_load_beside_plain_git(real):
     chance, committing = random.Random(1), threading.Lock()
     plan = [(chance.choice([*LINES, "commit"]), chance.choice(NAMES)) for _ in range(OPERATIONS)]
-    repo.git("config", "agentwt.gcInterval", "5s")
+    real.git("config", "agentwt.gcInterval", "5s")
 
     def operate(line, name):
         if line == "commit":
             with committing:
-                repo.sh(f"commit {name} $$")
+                real.sh(f"commit {name} $$")
             return {}
-        reply = json.loads(repo.wt(line.format(name), status=None).out)
+        reply = json.loads(real.wt(line.format(name), status=None).out)
         assert reply["ok"] or reply["error"]["code"] in LINES[line], reply
         assert {each["kind"] for each in reply.get("findings", ())} <= {"running", "in-use", "untracked"}, reply
         assert all("changed during the run" in warning for warning in reply["warnings"]), reply
@@ -53,10 +53,10 @@ def test_a_mixed_load_beside_plain_git(repo):
     print(Counter(reply.get("error", {}).get("code", "ok") for reply in replies))
 
     settle()
-    repo.sh("git config agentwt.gcInterval never; git agentwt gc")
-    for entry in repo.json("trash")["entries"]:
-        repo.wt("restore", entry["id"], "--as", f"back-{entry['id']}")
+    real.sh("git config agentwt.gcInterval never; git agentwt gc")
+    for entry in real.json("trash")["entries"]:
+        real.wt("restore", entry["id"], "--as", f"back-{entry['id']}")
     made = sum(reply.get("outcome") == "preserved" for reply in replies)
-    assert len({path.read_text() for path in repo.path.glob(".agentwt/*/work")}) == made
-    repo.sh("git agentwt rm --all -f; git agentwt gc; git agentwt trash --empty -f; git fsck --full")
-    assert (repo.traces(), list(repo.path.glob(".git/**/*.lock"))) == ([], [])
+    assert len({path.read_text() for path in real.path.glob(".agentwt/*/work")}) == made
+    real.sh("git agentwt rm --all -f; git agentwt gc; git agentwt trash --empty -f; git fsck --full")
+    assert (real.traces(), list(real.path.glob(".git/**/*.lock"))) == ([], [])

@@ -84,11 +84,13 @@ def assert_recovers(repo, work):
 
 
 @pytest.mark.parametrize("scene", SCENES)
-def test_a_kill_at_every_step(forked, home, scene):
-    repo, (prepare, line) = forked, SCENES[scene]
+def test_a_kill_at_every_step(repo, home, scene):
+    prepare, line = SCENES[scene]
     work = prepare(repo)
+    # Until their commands start, the two runs are the same.
+    count_from = home / "ran" if "succeeds" in scene else home
     for step in takes(repo, home / "saved"):
-        if repo.wt(line, status=None, kill_at=step).status != -signal.SIGKILL:
+        if repo.wt(line, status=None, kill_at=step, count_from=count_from).status != -signal.SIGKILL:
             break
         print("killed at step", step)
         assert_recovers(repo, work)

@@ -146,28 +146,28 @@ def round_trip(repo, folder, flags=""):
 
 
 @pytest.mark.parametrize("case", REFUSED)
-def test_work_is_refused_and_comes_back_after_a_force(forked, case):
+def test_work_is_refused_and_comes_back_after_a_force(repo, case):
     main, script, expected = REFUSED[case]
-    forked.sh(main)
-    folder = forked.enter("w", script)
-    assert kinds(forked.json("rm w", status=3)) == set(expected.split())
-    round_trip(forked, folder, "-f")
+    repo.sh(main)
+    folder = repo.enter("w", script)
+    assert kinds(repo.json("rm w", status=3)) == set(expected.split())
+    round_trip(repo, folder, "-f")
     if "autostash" in case:
-        assert forked.sh("git rebase --continue >&2; cat a.txt", cwd=folder) == "x"
+        assert repo.sh("git rebase --continue >&2; cat a.txt", cwd=folder) == "x"
 
 
 @pytest.mark.parametrize("case", UNSEEN)
-def test_what_git_cannot_see_comes_back(forked, case):
-    forked.sh(UNSEEN[case][0])
-    folder = forked.enter("w", UNSEEN[case][1])
-    round_trip(forked, folder, "--allow uncommitted" if "same size" in case else "")
+def test_what_git_cannot_see_comes_back(repo, case):
+    repo.sh(UNSEEN[case][0])
+    folder = repo.enter("w", UNSEEN[case][1])
+    round_trip(repo, folder, "--allow uncommitted" if "same size" in case else "")
 
 
 @pytest.mark.parametrize("case", CLEAN)
-def test_no_false_alarm(forked, case):
-    forked.sh(CLEAN[case][0])
-    forked.enter("w", CLEAN[case][1])
-    (result,) = forked.json("rm w")["results"]
+def test_no_false_alarm(repo, case):
+    repo.sh(CLEAN[case][0])
+    repo.enter("w", CLEAN[case][1])
+    (result,) = repo.json("rm w")["results"]
     assert (result["outcome"], result["findings"]) == ("removed", [])
 
 
@@ -268,6 +268,13 @@ def test_two_forces_stop_a_run_of_ours(repo):
     run.communicate()
     repo.wt("restore w")
     assert (repo.folder() / "new").exists()
+
+
+def test_the_hint_keeps_the_callers_flags(repo):
+    repo.enter("w", "commit a.txt mine; touch new", "--owner me")
+    hint = repo.error("rm w --keep-branch --owner me", status=3)["hint"]
+    repo.sh(hint.rpartition("drop it:")[2].partition("(")[0])
+    assert repo.git("show", "worktree-w:a.txt") == "mine"
 
 
 def test_allow_overrides_only_its_kind(repo):

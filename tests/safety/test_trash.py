@@ -212,7 +212,10 @@ def test_a_folder_that_was_replaced_by_a_link(repo, home):
 def test_a_rebuild_prefers_what_is_newer_than_the_checkpoint(repo):
     repo.sh(SUBMODULE)
     repo.agent("echo old | tee a.txt b.txt new; git add new; echo edited >new")
-    repo.sh("echo committed >a.txt; git commit -qm a a.txt; echo staged >b.txt; git add b.txt; cd ..; rm -r w", cwd=repo.folder())
+    repo.sh(
+        "echo committed >a.txt; git commit -qm a a.txt; echo staged >b.txt; git add b.txt; cd ..; rm -r w",
+        cwd=repo.folder(),
+    )
     repo.wt("restore w")
     assert repo.sh("cat a.txt b.txt new lib/lib.txt", cwd=repo.folder()) == "committed\nstaged\nedited\nlib"
 

@@ -5,18 +5,21 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from git_agent_wt.actions import session, status
 from git_agent_wt.actions.verdict import RunResult
-from git_agent_wt.errors import AgentwtError, some
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import locks, records
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.safety import leases, processes, trash
+from git_agent_wt.wording import some
 
 _STOP_SECONDS = 60
+_VERDICTS = ("failed", "unchanged")
 
 
 class Found(NamedTuple):
@@ -48,7 +51,7 @@ def find_all(repo: Repo, given: Sequence[str], group: str | None) -> list[Found]
         )
     found = {record.name: Found(record, None) for record in records.load_all(repo) if record.group == group}
     for entry in trash.load_all(repo, "entry", "receipt"):
-        if entry.worktree.group == group and entry.reason in ("failed", "unchanged"):
+        if entry.worktree.group == group and entry.reason in _VERDICTS:
             found.setdefault(entry.worktree.name, Found(entry.worktree, entry))
     if not found:
         raise AgentwtError("not-found", f"there is no worktree in group '{group}'")
@@ -79,9 +82,11 @@ def result_of(repo: Repo, record: Record) -> RunResult:
     warnings = tuple(record.warnings or ())
     if entry or (record.intent == "removing" and not busy):
         trash_id = entry.id if entry and not trash.is_empty(entry) else None
-        return RunResult(
+        result = RunResult(
             status.removed(repo, record), "auto-cleaned", record.exit_code, trash_id, warnings, record.ending
         )
+        # Otherwise the run preserved it, and someone removed it since.
+        return result if not entry or entry.reason in _VERDICTS else replace(result, outcome="preserved")
     worktree = status.describe(repo, record)
     if busy:
         return RunResult(worktree, "running", None, None, warnings)

@@ -1,0 +1,59 @@
+"""What the MCP tools return. No postponed annotations here: the SDK builds its schemas from them."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from git_agent_wt.actions import compare, status
+
+
+@dataclass
+class Entered:
+    """In Qwen Code's own spelling, so that prompts carry over."""
+
+    worktreePath: str
+    worktreeBranch: str
+    message: str
+    name: str
+
+
+@dataclass
+class Exited(Entered):
+    action: Literal["keep", "remove"]
+
+
+@dataclass
+class Ran:
+    worktree: status.Worktree
+    outcome: Literal["preserved", "auto-cleaned", "running"]
+    exit_code: int | None
+    trash_id: str | None
+    warnings: list[str]
+    output: Annotated[str, Field(description="The end of the run's log.")]
+    message: str
+
+
+@dataclass
+class Waited:
+    runs: list[Ran]
+
+
+@dataclass
+class Listed:
+    worktrees: list[status.Worktree]
+    warnings: list[str]
+
+
+@dataclass
+class Diff:
+    diff: str
+    files: list[str]
+    truncated: bool
+    warnings: list[str]
+
+
+@dataclass
+class Compared:
+    attempts: list[compare.Attempt]
+    warnings: list[str]
