@@ -80,7 +80,8 @@ def become_the_tool(args, cwd, environment, kill_at, count_from):
             if not is_scratch and next(steps) == kill_at:
                 os.kill(pid, signal.SIGKILL)
 
-    sys.addaudithook(watch)
+    if kill_at is not None:
+        sys.addaudithook(watch)
     import_module("git_agent_wt.cli.main").main()
 
 

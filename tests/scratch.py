@@ -74,6 +74,10 @@ class Scratch:
         """`line` is split as a shell would; further arguments go as they are."""
         return self.run("git", "agentwt", *shlex.split(line), *args, **options)
 
+    def each(self, *lines):
+        for line in lines:
+            self.wt(line)
+
     def json(self, line, *args, **options):
         verb, _, rest = line.partition(" ")
         reply = self.wt(f"{verb} --json {rest}", *args, **options)

@@ -5,7 +5,8 @@ import unicodedata
 import pytest
 
 from git_agent_wt.repo import locks
-from tests.scratch import REMOTE, SUBMODULE, UNTIL_GO, Scratch, eventually, executable, git_shim, picture
+from tests.forked import Forked
+from tests.scratch import REMOTE, SUBMODULE, UNTIL_GO, eventually, executable, git_shim, picture
 
 FILTER = "commit .gitattributes 'b.txt filter=f'; git config filter.f.required true; git config filter.f.clean cat\n"
 
@@ -34,10 +35,10 @@ LAYOUTS = {
 def test_layouts(repo, layout):
     script, called_in, top = LAYOUTS[layout]
     repo.sh(script)
-    caller, folder = Scratch(repo.path.parent / called_in), repo.path.parent / top / ".agentwt/w"
+    caller, folder = Forked(repo.path.parent / called_in), repo.path.parent / top / ".agentwt/w"
     assert caller.enter("w", "echo x >new") == folder
     assert caller.wt("path", cwd=folder).out == f"{folder}\n"
-    caller.sh("git agentwt rm w -f; git agentwt restore w; git agentwt merge w")
+    caller.each("rm w -f", "restore w", "merge w")
     assert (caller.git("show", "HEAD:new"), folder.parent.exists()) == ("x", False)
 
 
@@ -116,7 +117,8 @@ def test_names_in_any_script(repo, name):
 
 
 def test_bad_names_are_refused_with_the_reason(repo):
-    repo.sh("git agentwt enter fix; git agentwt enter café; git agentwt enter a/b; mkdir .agentwt/stray")
+    repo.each("enter fix", "enter café", "enter a/b")
+    repo.sh("mkdir .agentwt/stray")
     reasons = {
         "../x": "contains '..'",
         "a.lock": "ends with '.lock'",

@@ -21,7 +21,8 @@ def test_each_attempt_gets_its_own_verdict(repo):
         "flop": ["auto-cleaned", 3, 1, 1, 0, None, []],
     }
     assert repo.wt("logs flop").out.startswith("why\n")
-    repo.sh("commit b.txt mine; git agentwt enter outsider")
+    repo.sh("commit b.txt mine")
+    repo.wt("enter outsider")
     assert {name: each["conflicts"] for name, each in by_name(repo.json("compare")).items()} == {
         "a": [],
         "b": ["b.txt"],
@@ -81,7 +82,8 @@ def test_a_stored_result_lasts_while_the_content_is_unchanged(repo):
         return [each["test"] for each in repo.json(f"compare {flags}")["attempts"]]
 
     assert tests("--test 'touch report; test -f new'") == tests() == ["passed", "failed"]
-    repo.sh("git agentwt commit bad -m Same; echo y >.agentwt/good/new")
+    repo.wt("commit bad -m Same")
+    repo.sh("echo y >.agentwt/good/new")
     assert tests() == [None, "failed"]
     repo.git("config", "agentwt.test", "true")
     assert tests() == ["passed", "passed"]

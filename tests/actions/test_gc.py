@@ -24,7 +24,8 @@ def test_idle_worktrees_go_only_if_nothing_is_at_risk(repo, spawn):
     repo.enter("empty")
     repo.enter("untracked", "echo x >new")
     repo.enter("owned", flags="--owner someone")
-    repo.sh("git agentwt enter kept; git agentwt exit kept; git worktree add -q .agentwt/agent-1234567")
+    repo.each("enter kept", "exit kept")
+    repo.sh("git worktree add -q .agentwt/agent-1234567")
     run = repo.start("run --name running -- sh -c", f'touch "$HOME/started"; {UNTIL_GO}')
     eventually((repo.home / "started").exists)
     standing = repo.enter("standing")
@@ -43,19 +44,23 @@ def test_a_crashed_run_with_no_changes_goes_at_once(repo):
 
 def test_auto_runs_in_the_background_once_in_each_interval(repo):
     repo.agent("commit a.txt x")
-    repo.sh("git merge -q worktree-w; git agentwt gc --auto")
+    repo.sh("git merge -q worktree-w")
+    repo.wt("gc --auto")
     settle()
     assert repo.folder().exists()
-    repo.sh("git config agentwt.gcInterval 1h; git agentwt enter next")
+    repo.sh("git config agentwt.gcInterval 1h")
+    repo.wt("enter next")
     settle()
     assert repo.trashed() == ["w"]
-    repo.sh("git config agentwt.idleDays 0; git agentwt gc --auto")
+    repo.sh("git config agentwt.idleDays 0")
+    repo.wt("gc --auto")
     settle()
     assert repo.folder("next").exists()
 
 
 def test_removing_many_carries_on_past_refusals(repo):
-    repo.sh("git agentwt enter a; git agentwt enter b; git agentwt enter c; echo x >.agentwt/a/new")
+    repo.each("enter a", "enter b", "enter c")
+    repo.sh("echo x >.agentwt/a/new")
     assert repo.json("rm --older-than 1h")["results"] == []
     assert "would remove b" in repo.wt("exit --all --remove --dry-run", status=3).out
     results = repo.json("exit --all --remove --older-than 0s", status=3)["results"]
@@ -97,7 +102,8 @@ def test_a_read_only_git_dir(repo, permissions):
 
 
 def test_a_held_packed_refs_lock_is_waited_for_and_never_deleted(repo):
-    repo.sh("git agentwt enter a; git agentwt enter b; git pack-refs --all; touch .git/packed-refs.lock")
+    repo.each("enter a", "enter b")
+    repo.sh("git pack-refs --all; touch .git/packed-refs.lock")
     assert "packed-refs.lock" in repo.error("rm a")["message"]
     os.remove(repo.path / ".git/packed-refs.lock")
     assert repo.wt("rm a").out == "removed a\n"

@@ -13,7 +13,8 @@ def test_a_real_checkout_cleans_up_merged_work(repo):
 
 
 def test_post_checkout_starts_nothing_until_it_is_due(repo, home):
-    repo.sh("git config agentwt.gcInterval 10m; git agentwt install hooks; git agentwt enter w")
+    repo.sh("git config agentwt.gcInterval 10m")
+    repo.each("install hooks", "enter w")
     settle()
     spy = {"PATH": f"{executable(home / 'spy/git-agentwt', 'touch ~/called; exit 1').parent}:{os.environ['PATH']}"}
     repo.git("checkout", "-qb", "one", env=spy)
@@ -50,7 +51,9 @@ def test_pre_remove_serves_other_managers(repo, home):
 
 def test_pre_remove_does_not_undo_a_force_but_an_earlier_one_can_veto(repo):
     repo.hook("pre-remove", 'test ! -e "$1/precious" || { echo "it is precious"; exit 1; }')
-    repo.sh("git agentwt install hooks; git agentwt enter a; touch .agentwt/a/new; git agentwt rm a -f")
+    repo.each("install hooks", "enter a")
+    repo.sh("touch .agentwt/a/new")
+    repo.wt("rm a -f")
     repo.enter("w", "touch precious")
     refused = repo.json("rm w -ff", status=3)
     assert kinds(refused) == {"vetoed"} and "it is precious" in refused["findings"][0]["message"]

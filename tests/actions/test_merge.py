@@ -41,7 +41,8 @@ def test_the_agents_commits_are_kept_or_squashed(repo):
 def test_the_users_edits_and_branch_stay(repo):
     repo.enter("a", "echo agent >a.txt")
     repo.enter("b", "echo agent >c.txt")
-    repo.sh("echo mine >b.txt; git add b.txt; echo more >>b.txt; echo x >notes; git agentwt merge a")
+    repo.sh("echo mine >b.txt; git add b.txt; echo more >>b.txt; echo x >notes")
+    repo.wt("merge a")
     assert repo.git("status", "-s") == "MM b.txt\n?? notes"
     repo.git("switch", "-qc", "other")
     before = repo.checkout()
@@ -72,7 +73,8 @@ def test_an_obstacle_changes_nothing_anywhere(repo, case):
 
 def test_apply_combines_with_the_users_edits_to_the_same_file(repo):
     repo.enter("w", "echo agent >>src/long.txt")
-    repo.sh("seq 0 30 >src/long.txt; git agentwt apply w")
+    repo.sh("seq 0 30 >src/long.txt")
+    repo.wt("apply w")
     assert (repo.path / "src/long.txt").read_text().split() == [*map(str, range(31)), "agent"]
 
 
@@ -105,7 +107,8 @@ def test_what_was_carried_does_not_land(repo):
     repo.sh("echo mine >b.txt; echo x >notes")
     repo.agent("echo agent >a.txt", "--name w --carry")
     assert repo.wt("diff w --name-only").out == "a.txt\n"
-    repo.sh("commit c.txt later; git agentwt sync w; git agentwt merge w")
+    repo.sh("commit c.txt later")
+    repo.each("sync w", "merge w")
     assert repo.git("status", "-s") == " M b.txt\n?? notes"
     assert repo.git("ls-tree", "--name-only", "main").split() == [".gitignore", "a.txt", "b.txt", "c.txt", "src"]
     assert repo.git("show", "main:a.txt", "main:b.txt") == "agent\nb"
@@ -281,7 +284,8 @@ def test_a_target_whose_checkout_is_missing(repo):
 def test_a_winner_with_nothing_to_land_discards_no_one(repo):
     repo.agent("true", "--name w --group g --on-failure keep --keep")
     repo.agent("echo good >new", "--name other --group g")
-    repo.sh("commit c.txt later; git agentwt sync w")
+    repo.sh("commit c.txt later")
+    repo.wt("sync w")
     assert "nothing was discarded" in repo.wt("merge w --discard-others").err
     assert repo.states() == {"other": "preserved"}
 
@@ -296,7 +300,8 @@ def test_an_edit_of_carried_work_is_sent_to_apply(repo):
 def test_sync_finds_no_conflict_in_what_was_carried(repo):
     repo.sh("echo draft >a.txt; seq 9 >notes")
     repo.agent("echo agent >>notes", "--name w --carry")
-    repo.sh("git add notes; commit a.txt final; git agentwt sync w")
+    repo.sh("git add notes; commit a.txt final")
+    repo.wt("sync w")
     assert repo.wt("diff w --name-only").out == "notes\n"
     repo.wt("merge w")
     assert repo.sh("cat a.txt; tail -2 notes") == "final\n9\nagent"
@@ -304,7 +309,8 @@ def test_sync_finds_no_conflict_in_what_was_carried(repo):
 
 def test_what_merge_keeps_is_not_swept(repo):
     repo.enter("w", "touch new")
-    repo.sh("git agentwt merge w --keep; git agentwt enter w --resume; git -c agentwt.idleDays=0 agentwt gc")
+    repo.each("merge w --keep", "enter w --resume")
+    repo.sh("git -c agentwt.idleDays=0 agentwt gc")
     assert repo.folder().exists()
 
 

@@ -54,7 +54,7 @@ def test_a_file_that_cannot_be_rewritten_faithfully_is_left(repo, saved):
 
 
 def test_uninstall_all_keeps_all_work(repo, home):
-    repo.sh("git agentwt install hooks cursor completion man; git agentwt pool --size 1")
+    repo.each("install hooks cursor completion man", "pool --size 1")
     folder = repo.enter("w", "echo x >new")
     assert any("worktree 'w'" in each for each in repo.json("uninstall all")["remains"])
     assert "locked" not in repo.git("worktree", "list") and (folder / "new").exists()

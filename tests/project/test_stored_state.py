@@ -15,7 +15,8 @@ def test_format_1_opens_whole(repo, home):
     assert old.json("check owned", status=3)["findings"][0]["message"] == "by someone"
     assert old.wt("logs live").out.startswith("hello\n")
 
-    old.sh("git gc -q --prune=now; git agentwt restore lost; git agentwt restore 旧")
+    old.sh("git gc -q --prune=now")
+    old.each("restore lost", "restore 旧")
     assert old.sh("cat a.txt new", cwd=old.folder("lost")) == "checkpoint\nnew"
     facts = "git log --format=%s; git status -s; git show :b.txt; cat b.txt .env link src/long.txt; test -x run.sh"
     expected = [

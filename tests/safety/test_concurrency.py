@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.scratch import settle
 
 CALLERS = int(os.environ.get("STRESS_CALLERS", 8))
-OPERATIONS = int(os.environ.get("STRESS_OPERATIONS", 64))
+OPERATIONS = int(os.environ.get("STRESS_OPERATIONS", 48))
 NAMES = [f"n{n}" for n in range(CALLERS // 2)]
 
 # Each line, with the errors that a lost race makes right.

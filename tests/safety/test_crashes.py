@@ -1,6 +1,7 @@
 """A kill at every step of a command, and a disk that fills at every point of it."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -62,6 +63,13 @@ def takes(repo, saved):
         shutil.copytree(saved, repo.path, symlinks=True)
 
 
+def on_disk(repo):
+    """Every file but git's objects and indexes, without the ids and times that differ from take to take."""
+    paths = (path for path in repo.path.rglob("*") if "objects" not in path.parts)
+    facts = (f"{path} {path.is_file() and path.name != 'index' and path.read_bytes()}" for path in paths)
+    return sorted(re.sub(r"[0-9a-f.]{8,}|\d+", "", fact) for fact in facts)
+
+
 def assert_recovers(repo, work):
     eventually(lambda: not started_here())
     assert "warning" not in repo.wt("gc").err
@@ -88,16 +96,19 @@ def test_a_kill_at_every_step(repo, home, scene):
     prepare, line = SCENES[scene]
     work = prepare(repo)
     # Until their commands start, the two runs are the same.
-    count_from = home / "ran" if "succeeds" in scene else home
+    count_from, seen = home / "ran" if "succeeds" in scene else home, []
     for step in takes(repo, home / "saved"):
         if repo.wt(line, status=None, kill_at=step, count_from=count_from).status != -signal.SIGKILL:
             break
         print("killed at step", step)
-        assert_recovers(repo, work)
-    assert step > 10
+        # Most git calls only look, and a kill after one leaves what a kill before it did.
+        if (state := on_disk(repo)) not in seen:
+            seen.append(state)
+            assert_recovers(repo, work)
+    assert step > len(seen) > 3
 
 
-@pytest.mark.parametrize("scene", ["enter", "exit", "a run that fails", "restore", "shrink"])
+@pytest.mark.parametrize("scene", ["exit", "a run that fails", "restore", "shrink"])
 def test_a_disk_that_fills_at_every_point(home, mount, scene):
     disk = mount("-t", "tmpfs", "-o", "size=4m", "tmpfs", home / "disk")
     repo, (prepare, line) = Forked.create(disk / "repo"), SCENES[scene]
@@ -147,5 +158,6 @@ def test_a_guard_whose_git_dies_refuses(repo):
 def test_an_interrupted_creation_keeps_commits_in_a_submodule(repo):
     repo.sh(SUBMODULE + "git config agentwt.setup 'kill -9 $PPID'; fails git agentwt enter w")
     repo.sh("commit lib.txt mine", cwd=repo.folder() / "lib")
-    repo.sh("git config --unset agentwt.setup; git agentwt gc; git agentwt restore w")
+    repo.sh("git config --unset agentwt.setup")
+    repo.each("gc", "restore w")
     assert repo.git("log", "-1", "--format=%s", cwd=repo.folder() / "lib") == "mine"

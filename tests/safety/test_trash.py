@@ -34,7 +34,8 @@ def test_everything_comes_back_in_every_kind_of_repository(home, flag):
     repo.sh("git fsck --full; git checkout --theirs a.txt; git add -A; git cherry-pick --continue", cwd=folder)
 
     repo.hook("commit-msg", 'echo Checked >>"$1"')
-    repo.sh("commit d.txt d; git agentwt merge w --squash -m Squashed")
+    repo.sh("commit d.txt d")
+    repo.wt("merge w --squash -m Squashed")
     assert repo.git("log", "-1", "--format=%B") == "Squashed\nChecked"
     repo.wt("trash --empty -f")
     assert repo.traces() == []
@@ -117,7 +118,8 @@ def test_entries_expire(repo):
     repo.agent("echo x >new; exit 1", status=1)
     repo.wt("gc")
     assert repo.trashed() == ["w"]
-    repo.sh("git config agentwt.trashDays 0; git agentwt gc")
+    repo.sh("git config agentwt.trashDays 0")
+    repo.wt("gc")
     assert repo.traces() == []
     assert repo.error("restore w")["code"] == "not-found"
 
@@ -139,7 +141,7 @@ def test_a_root_on_another_file_system(repo, home, mount):
     assert [path.name for path in root.glob(".trash/*/tree/.env")] == [".env"]
     repo.wt("restore w")
     assert repo.checkout(folder) == before
-    repo.sh("git agentwt rm w -f; git agentwt trash --empty -f")
+    repo.each("rm w -f", "trash --empty -f")
     assert (os.listdir(root), repo.traces()) == ([], [])
 
 
@@ -170,7 +172,8 @@ def test_a_damaged_entry_is_named_and_never_deleted(repo, part):
     ],
 )
 def test_a_bad_record_affects_only_its_own_worktree(repo, change, code):
-    repo.sh("git config agentwt.idleDays 0; git agentwt enter w; git agentwt enter other")
+    repo.sh("git config agentwt.idleDays 0")
+    repo.each("enter w", "enter other")
     record = repo.state / "records/w.json"
     record.write_text(text := change(record.read_text()))
     assert repo.error("rm w -ff")["code"] == code
@@ -205,7 +208,7 @@ def test_a_folder_that_was_replaced_by_a_link(repo, home):
     repo.sh('mv .agentwt/w "$HOME/other"; rm "$HOME/other/.git"; ln -s "$HOME/other" .agentwt/w')
     before = picture(home / "other")
     repo.wt("rm w", status=3)
-    repo.sh("git agentwt rm w -f; git agentwt gc; git agentwt trash --empty -f")
+    repo.each("rm w -f", "gc", "trash --empty -f")
     assert picture(home / "other") == before
 
 
@@ -221,12 +224,16 @@ def test_a_rebuild_prefers_what_is_newer_than_the_checkpoint(repo):
 
 
 def test_carried_work_that_the_user_has_dropped_is_named(repo):
-    repo.sh("echo precious >notes; git agentwt enter w --carry; rm notes")
+    repo.sh("echo precious >notes")
+    repo.wt("enter w --carry")
+    repo.sh("rm notes")
     assert "carried of notes is now only in the trash" in repo.wt("rm w").err
     repo.purge()
     assert repo.sh('cat "$(git agentwt restore w)/notes"') == "precious"
 
 
 def test_a_kept_worktree_comes_back_kept(repo):
-    repo.sh("git agentwt enter w; touch .agentwt/w/new; git agentwt exit w; git agentwt rm w -f")
+    repo.wt("enter w")
+    repo.sh("touch .agentwt/w/new")
+    repo.each("exit w", "rm w -f")
     assert repo.json("restore w")["worktree"]["state"] == "kept"

@@ -81,5 +81,6 @@ def test_copies_are_clones_where_the_file_system_can(home, mount):
 def test_an_edited_copy_is_kept_though_the_original_followed_it(repo):
     repo.sh("echo old >.env; commit .worktreeinclude .env")
     repo.enter("w", 'echo agent >.env; cp .env "$MAIN"')
-    repo.sh("git agentwt rm w; git agentwt gc; echo other >.env")
+    repo.each("rm w", "gc")
+    repo.sh("echo other >.env")
     assert repo.sh('cat "$(git agentwt restore w)/.env"') == "agent"

@@ -78,7 +78,7 @@ def test_sparse_writes_nothing_outside_its_folders(repo):
     folder = repo.enter("w", "echo y >docs/x; mkdir other; echo z >other/new", "--sparse docs")
     assert ((folder / "src").exists(), (repo.home / "written").exists()) == (False, False)
     before = repo.checkout(folder)
-    repo.sh("git agentwt rm w -f; git agentwt gc; git agentwt restore w")
+    repo.each("rm w -f", "gc", "restore w")
     assert repo.checkout(folder) == before
     assert repo.json("merge w")["files"] == 2
     assert repo.sh("git status -s; ls src") == "long.txt"
@@ -109,7 +109,7 @@ def test_real_filters(repo, program):
     assert repo.wt("run -- cat data.bin").out == "readable\n"
     assert repo.traces() == []
     repo.agent("echo changed >new.bin")
-    repo.sh("git agentwt rm w -f; git agentwt gc; git agentwt restore w; git agentwt merge w --squash")
+    repo.each("rm w -f", "gc", "restore w", "merge w --squash")
     assert repo.sh("cat data.bin new.bin; git status -s") == "readable\nchanged"
     assert "changed" not in repo.git("cat-file", "blob", "HEAD:new.bin")
 
@@ -117,7 +117,7 @@ def test_real_filters(repo, program):
 def test_setup_after_a_restore_neither_overwrites_work_nor_becomes_it(repo):
     repo.git("config", "agentwt.setup", "echo template >.env; echo regenerated >b.txt; echo $$ >stamp")
     folder = repo.enter("w", "echo secret >.env; echo mine >b.txt")
-    repo.sh("git agentwt rm w -f; git agentwt restore w")
+    repo.each("rm w -f", "restore w")
     assert repo.sh("cat .env b.txt", cwd=folder) == "secret\nmine"
     assert repo.wt("diff w --name-only").out == "b.txt\n"
 

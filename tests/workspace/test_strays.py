@@ -23,7 +23,8 @@ def test_straying_is_named(repo, script):
 
 def test_confine_stops_each_stray_while_git_works(repo):
     require("bwrap", "--dev-bind", "/", "/", "true")
-    repo.sh("echo mine >a.txt; git agentwt enter other")
+    repo.sh("echo mine >a.txt")
+    repo.wt("enter other")
     before = repo.checkout(), repo.checkout(repo.folder("other"))
     strays = "".join(
         f"if ({each}); then exit 9; fi\n"
