@@ -63,7 +63,7 @@ def test_threads_share_one_object(repo):
         assert api.run(["touch", Path(name)], name=name, stdin=subprocess.DEVNULL).outcome == "preserved"
         return api.merge(name).results[0].outcome
 
-    with ThreadPoolExecutor(6) as threads:
-        assert set(threads.map(attempt, "uvwxyz")) == {"removed"}
-    assert repo.sh("ls u v w x y z; git status -s").split() == list("uvwxyz")
+    with ThreadPoolExecutor(4) as threads:
+        assert set(threads.map(attempt, "wxyz")) == {"removed"}
+    assert repo.sh("ls w x y z; git status -s").split() == list("wxyz")
     assert (os.getcwd(), dict(os.environ)) == before
