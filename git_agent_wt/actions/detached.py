@@ -54,7 +54,7 @@ def find_all(repo: Repo, given: Sequence[str], group: str | None) -> list[Found]
         if entry.worktree.group == group and entry.reason in _VERDICTS:
             found.setdefault(entry.worktree.name, Found(entry.worktree, entry))
     if not found:
-        raise AgentwtError("not-found", f"there is no worktree in group '{group}'")
+        raise session.no_group(repo, group)
     return sorted(found.values(), key=lambda each: each.record.created)
 
 

@@ -47,7 +47,9 @@ def begin_at(repo: Repo, name: str | None, start: Start) -> Origin | None:
     if name is not None:
         names.check(name)
     elif start.resume:
-        raise AgentwtError("usage", "--resume needs the name of the worktree")
+        raise AgentwtError(
+            "usage", "--resume needs the worktree's name: enter NAME --resume, or run --name NAME --resume"
+        )
     if start.branch is not None:
         names.check(start.branch, "branch")
     return None if start.resume else origin.resolve(repo, start.base, start.pr, start.carry)
@@ -74,6 +76,7 @@ def obtain(
                 resumed = Record(**{**previous._asdict(), **fields, "used": time.time()})
                 stays_kept = resumed.keep or previous.keep or previous.state == "kept"
                 return Entered(records.save(repo, resumed._replace(keep=stays_kept)), previous)
+            repo.reporter.tell("note", f"there is no '{name}' to resume, so it is made anew")
         begin = begin or origin.resolve(repo, start.base, start.pr, start.carry)
         return Entered(_create(repo, name, begin, start, fields, repo.config.setup if set_up else ()), None)
 

@@ -59,7 +59,7 @@ def select(repo: Repo, given: Sequence[str], everything: bool, group: str | None
         for name, error in errors.items():
             repo.reporter.tell("warning", f"worktree '{name}' is left alone: {error.message}")
         if group is not None and not chosen:
-            raise AgentwtError("not-found", f"there is no worktree in group '{group}'")
+            raise session.no_group(repo, group)
     return [each for each in {each.id: each for each in chosen}.values() if idle is None or is_idle(repo, each, idle)]
 
 

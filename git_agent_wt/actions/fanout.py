@@ -55,10 +55,12 @@ def start(
     slots = [f"slot-{queue}-{n}" for n in range(jobs)] if jobs and jobs < len(commands) else []
     prepared: list[run.Job] = []
     try:
-        for name, command in commands.items():
-            own = where._replace(branch=where.branch and where.branch.replace(NAME, name))
-            job = run.prepare(repo, command, name, own, options, group, begin, detached=True)
-            prepared.append(job._replace(slots=slots, after=prepared[-1].record.name if prepared else None))
+        with repo.reporter.progress("checking out") as reword:
+            for name, command in commands.items():
+                reword(f"checking out {len(prepared) + 1} of {len(commands)}")
+                own = where._replace(branch=where.branch and where.branch.replace(NAME, name))
+                job = run.prepare(repo, command, name, own, options, group, begin, detached=True)
+                prepared.append(job._replace(slots=slots, after=prepared[-1].record.name if prepared else None))
         started = [job.record for job in prepared]
         while prepared:
             run.detach(repo, prepared[0])

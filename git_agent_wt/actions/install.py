@@ -12,7 +12,7 @@ from typing import Literal
 from git_agent_wt.repo import files, records, registry
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.safety import trash
-from git_agent_wt.wording import count, shell
+from git_agent_wt.wording import count, our_command, shell
 
 _MARK = "# Installed by git agentwt."
 # Git's own completion looks for these names. Click's stock script would replace it instead.
@@ -106,7 +106,9 @@ def let_go(repo: Repo) -> list[str]:
     registry.unlock_all(repo)
     remains = [f"worktree '{each.name}' at {each.folder(repo)}, on branch {each.branch}" for each in worktrees]
     if entries:
-        remains.append(f"{count(len(entries), 'worktree')} in the trash, which only `git agentwt restore` can open")
+        remains.append(
+            f"{count(len(entries), 'worktree')} in the trash, secrets included ({our_command('trash', '--empty')})"
+        )
     if worktrees or entries:
         remains.append(f"our records, in {repo.state} and under refs/agentwt/")
     if settings := [key for key in repo.config.values if key.startswith("agentwt.")]:

@@ -16,7 +16,7 @@ from git_agent_wt.repo.records import Record
 from git_agent_wt.safety import findings, leases, trash
 from git_agent_wt.safety.findings import Finding
 from git_agent_wt.safety.guard import Caller
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import our_command, shell
 
 _MOST_TRIES = 20
 _OUTPUT_BYTES = 4000
@@ -53,10 +53,13 @@ def merge(repo: Repo, found: Record, options: MergeOptions, caller: Caller) -> M
     policy = exit.Policy(caller=caller._replace(may_stand_in_it=False), dry_run=options.dry_run)
     # A merge ahead of this one may be running a long test.
     with repo.lock("merge", "the merge queue", at_least=DAY), session.holding(repo, found) as record:
-        result, had_work = _Landing(repo, record, branch, options, caller).land()
+        landing = _Landing(repo, record, branch, options, caller)
+        result, had_work = landing.land()
         record = records.load(repo, record.name) or record
         if options.dry_run:
             results = []
+        elif landing.awaits_base and not options.keep:
+            results = [exit.ExitResult(record.name, "kept", record.folder(repo), record.branch)]
         elif options.keep:
             # An active worktree stays its owner's, and a run goes on.
             in_hand = record.owner or leases.is_running(repo, record)
@@ -77,19 +80,16 @@ class _Landing:
         self.repo, self.record, self.branch, self.options, self.caller = repo, record, branch, options, caller
         self.tested: str | None = None
         self.found_at: str | None = None
+        self.awaits_base = False
+        """All that it has is a base which the target lacks, as for a pull request."""
 
     def land(self) -> tuple[MergeResult, bool]:
         """Also says whether the worktree had made anything."""
         repo, record = self.repo, self.record
         snapshot.require_folder(repo, record)
         concludes_merge = pending.require_at_rest(repo, record, "merged", self.caller.run)
-        for tries in range(_MOST_TRIES):
+        for _ in range(_MOST_TRIES):
             target, taken = Target(repo, record, self.branch), snapshot.take(repo, record)
-            if not tries and not record.carried and not repo.git.is_ancestor(record.base, target.tip):
-                base = record.base[:12]
-                repo.reporter.tell(
-                    "note", f"{self.branch} lacks the base, {base}; only the changes made since can land"
-                )
             self.found_at = self.found_at or taken.head
             span = self._span(taken.head, target, concludes_merge)
             pending.require_landable(repo, record, taken, span.start, "merged")
@@ -98,6 +98,7 @@ class _Landing:
             target.require_room(changes)
             self._test(target, tree)
             had_work = taken.tree != trees.tree_of(repo.git, span.start)
+            self._explain(target, changes, had_work)
             if self.options.dry_run:
                 return MergeResult(None, len(changes), self.branch), had_work
             if concludes_merge or (changes and not self.options.squash):
@@ -114,6 +115,17 @@ class _Landing:
                 files = len(trees.differences(repo.git, target.tip, landing))
                 return MergeResult(landing if changes else None, files, self.branch), had_work
         raise AgentwtError("lock-timeout", f"{self.branch} kept moving while '{record.name}' was being merged")
+
+    def _explain(self, target: Target, changes: list[trees.Difference], had_work: bool) -> None:
+        record, tell = self.record, self.repo.reporter.tell
+        if not record.carried and not self.repo.git.is_ancestor(record.base, target.tip):
+            tell("note", f"{self.branch} lacks the base, {record.base[:12]}; only the changes made since then land")
+            self.awaits_base = not had_work
+            if self.awaits_base:
+                tell("hint", f"to land the base itself: {shell('git', 'merge', record.branch)}")
+        if target.folder and any(each.new_mode == trees.GITLINK for each in changes):
+            updating = shell("git", "-C", target.folder, "submodule", "update", "--init")
+            tell("hint", f"this moves a submodule; afterwards: {updating}")
 
     def _span(self, head: str, target: Target, concludes_merge: bool) -> history.Span:
         """With `--into`, the worktree may have been synced with either branch."""
@@ -151,7 +163,9 @@ class _Landing:
             head = record.git(repo)("rev-parse", "HEAD").text
             expected = self._combine(span.start, target, head)
             if git.is_ancestor(span.start, target.tip) and git.is_ancestor(span.start, head):
-                if git.is_ancestor(target.tip, head):
+                # After a sync the target is a second parent, and its own line would drop out of its history.
+                line = git("rev-list", "--first-parent", "--parents", head, f"^{target.tip}").lines
+                if line and line[-1].split()[1:2] == [target.tip]:
                     if self.options.message and head == self.found_at:
                         repo.reporter.tell("note", "the message was not used: its commits land as they are")
                     return head

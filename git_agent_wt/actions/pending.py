@@ -92,7 +92,7 @@ def require_landable(repo: Repo, record: Record, taken: Snapshot, start: str, ve
 def _bare_links(name: str, verb: str, found: Sequence[Finding]) -> RefusedError:
     advice = {
         "nested-repo": "for a nested repository: move it out, ignore it, or add it as a submodule",
-        "submodule": "for a submodule: commit the work there, and push it",
+        "submodule": "for a submodule: its work must be committed there, and pushed",
     }
     message = f"worktree '{name}' was not {verb}: git would take only a link to a repository inside it, not its work"
     return RefusedError(message, found, *{advice[finding.kind]: None for finding in found})

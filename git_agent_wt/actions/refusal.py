@@ -29,7 +29,9 @@ def error_for(repo: Repo, results: Sequence[ExitResult], removing: bool, policy:
     found = [finding for result in refused for finding in result.findings]
     if len(refused) > 1:
         look = f"see what to do about one: {our_command('rm', refused[0].name)}"
-        return RefusedError(f"{count(len(refused), 'worktree')} were not {verb}", found, look)
+        only_work = removing and {finding.kind for finding in found} <= findings.WORK
+        force = [f"or drop them all by adding --force   ({restorable(repo)})"] * only_work
+        return RefusedError(f"{count(len(refused), 'worktree')} were not {verb}", found, look, *force)
     if not refused:
         return None
     name, kinds = refused[0].name, {finding.kind for finding in found}

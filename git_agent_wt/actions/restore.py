@@ -60,7 +60,11 @@ def for_resuming(repo: Repo, name: str, record: Record | None, owner: str | None
 
 
 def _nothing_there(name: str) -> AgentwtError:
-    return AgentwtError("not-found", f"there is no '{name}' in the trash", f"see what there is: {our_command('trash')}")
+    return AgentwtError(
+        "not-found",
+        f"there is no '{name}' in the trash, which does not keep a worktree that held nothing",
+        f"see what there is: {our_command('trash')}",
+    )
 
 
 def _from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Record | None:

@@ -15,7 +15,7 @@ from git_agent_wt.repo import files, names, records
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.reporter import Reporter
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import our_command, some
 
 
 @contextmanager
@@ -86,6 +86,12 @@ def not_found(repo: Repo, name: str) -> AgentwtError:
             "not-found", f"worktree '{name}' was removed", f"bring it back: {our_command('restore', name)}"
         )
     return AgentwtError("not-found", f"there is no worktree '{name}'", f"see them: {our_command('list')}")
+
+
+def no_group(repo: Repo, group: str) -> AgentwtError:
+    groups = sorted({record.group for record in records.load_all(repo) if record.group})
+    hints = [f"the groups are {some(groups, 10)}"] if groups else []
+    return AgentwtError("not-found", f"there is no worktree in group '{group}'", *hints)
 
 
 def update(repo: Repo, record: Record, **fields: object) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -43,6 +43,8 @@ class Worktree:
     changes: Changes
     behind: int | None
     landed: bool | None
+    conflicts: tuple[str, ...] = ()
+    """The paths that git has as unmerged, as after a `sync`."""
 
 
 def moment(seconds: float) -> datetime:
@@ -148,7 +150,10 @@ class Describer:
                 if status and not status.unreadable:
                     files = len({*status.paths, *committed})
                     landed = not status.paths and head != record.base and self._has_landed(record, head, span, behind)
-        return view(repo, record, state_of(repo, record), Changes(commits, files), behind, landed)
+        worktree = view(repo, record, state_of(repo, record), Changes(commits, files), behind, landed)
+        return replace(
+            worktree, conflicts=tuple(each.path for each in status.changes if each.conflicted) if status else ()
+        )
 
     def _distance(self, commit: str, target: str) -> int:
         if commit != target and (commit, target) not in self._distances:

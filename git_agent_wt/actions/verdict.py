@@ -57,11 +57,12 @@ def conclude(repo: Repo, ended: Record, reused: bool, keep_failures: bool) -> Ru
             used=time.time(),
         )
         changed = bool(counts.commits or counts.files or seen.kinds & findings.CHANGES)
-        reason = _reason_to_stay(record, reused, seen.findings)
         failed = record.ending in ("failed", "timed-out", "test-failed", "setup-failed")
+        would_go = not changed or (failed and not keep_failures)
+        reason = _reason_to_stay(record, reused, seen.findings, would_go)
         if (changed or reason) and registry.link_state(repo, record) == "sound":
             snapshot.checkpoint(repo, record, seen.status)
-        if not reason and (not changed or (failed and not keep_failures)):
+        if would_go and not reason:
             try:
                 policy = exit.Policy(findings.CHANGES, caller)
                 gone = exit.remove(repo, record, policy, "failed" if changed else "unchanged", seen)
@@ -80,10 +81,12 @@ def conclude(repo: Repo, ended: Record, reused: bool, keep_failures: bool) -> Ru
         return replace(_result(repo, record, worktree, None), reason=reason)
 
 
-def _reason_to_stay(record: Record, reused: bool, found: list[Finding]) -> str | None:
+def _reason_to_stay(record: Record, reused: bool, found: list[Finding], would_go: bool) -> str | None:
     if others := [finding for finding in found if finding.kind not in findings.CHANGES]:
         return _listed(others)
-    return "--keep was given" if record.keep and not reused else "it was resumed" if reused else None
+    if would_go and (reused or record.keep):
+        return "it was resumed" if reused else "--keep was given"
+    return None
 
 
 def _listed(found: tuple[Finding, ...] | list[Finding]) -> str:

@@ -54,7 +54,7 @@ def fanout(out: Terminal, names: Sequence[str], command: Sequence[str], **given:
     for attempt in attempts:
         if attempt.error:
             out.tell("warning", f"cannot tell the changes of '{attempt.name}': {attempt.error}")
-    render.next_steps(out, attempts, grouped=True)
+    render.next_steps(out, attempts, group)
     if not finished:
         raise AgentwtError("interrupted", "interrupted; the attempts were stopped, and their changes preserved")
     if all(attempt.exit_code != 0 for attempt in attempts):
@@ -79,7 +79,7 @@ def compare(out: Terminal, names: Sequence[str], group: str | None, test: str | 
     render.attempts(out, attempts)
     compare.require_measured(attempts)
     groups = {found.record.group for found in chosen}
-    render.next_steps(out, attempts, grouped=len(groups) == 1 and None not in groups)
+    render.next_steps(out, attempts, groups.pop() if len(groups) == 1 else None)
 
 
 @command("wait", "Wait for detached runs", "redis --timeout 10m")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from git_agent_wt.cli import text
-from git_agent_wt.cli.terminal import Terminal
+from git_agent_wt.cli.terminal import Terminal, columns
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.wording import count, our_command, shell, some
 
@@ -23,6 +24,8 @@ def changes(worktree: Worktree) -> str:
     commits, files = worktree.changes.commits, worktree.changes.files
     if worktree.landed:
         return "landed"
+    if worktree.conflicts:
+        return f"conflict in {some(worktree.conflicts, 1)}"
     parts = [count(commits, "commit")] if commits else []
     parts += ["? files"] if files is None else [count(files, "file")] * bool(files)
     return ", ".join(parts) or "none"
@@ -94,7 +97,7 @@ def exits(
         elif result.outcome == "kept":
             out.line(f"{'would keep' if dry_run else 'kept'} {result.name} (branch {result.branch})")
         elif not alone:
-            out.line(f"{'would leave' if dry_run else 'left'} {result.name}")
+            out.line(f"{'would not remove' if dry_run else 'did not remove'} {result.name}")
             for finding in result.findings:
                 out.line(f"  {finding.kind}: {finding.message}")
         if result.ignored:
@@ -103,8 +106,8 @@ def exits(
         result.name for result in (results if undo is None else undo) if result.trash_id and not result.untouched
     ]
     if undoable:
-        line = our_command("restore", undoable[0]) if len(undoable) == 1 else f"{our_command('restore')} NAME"
-        out.tell("hint", f"to undo: {line}   ({restorable(repo)})")
+        line = our_command("restore", undoable[0])
+        out.tell("hint", f"to undo{' one' * (len(undoable) > 1)}: {line}   ({restorable(repo)})")
     if any(result.trash_id and repo.cwd.is_relative_to(result.path) for result in results):
         out.tell("hint", f"your shell is in a removed folder: {shell('cd', repo.home)}")
 
@@ -136,10 +139,12 @@ def verdict(out: Terminal, result: RunResult) -> None:
     if how:
         out.tell("note", f"the run {how}")
     if result.reason:
-        out.tell("note", f"preserved because {result.reason}")
+        out.tell("note", f"it stays: {result.reason}")
     if result.ignored:
         out.tell("note", f"ignored files went to the trash: {some(result.ignored)}")
     if result.trash_id:
+        if how:
+            out.tell("hint", f"to go on from there: {our_command('run', '--name', name, '--resume', '--')} CMD")
         out.tell("hint", f"its work is in the trash: {our_command('restore', name)}")
     elif result.outcome == "preserved" and changes(result.worktree) != "none":
         out.tell("hint", f"see it:  {our_command('diff', name)}   ({changes(result.worktree)})")
@@ -179,20 +184,40 @@ def attempts(out: Terminal, found: Sequence[Attempt]) -> None:
         "dim" if each.state == "removed" else "warning" if each.conflicts or each.test == "failed" else None
         for each in found
     ]
-    out.table(("NAME", "STATE", "FILES", "LINES", "TIME", "EXIT", "TEST", "CONFLICTS", "OVERLAPS"), rows, styles)
+    table: list[list[object]] = [
+        ["NAME", "STATE", "FILES", "LINES", "TIME", "EXIT", "TEST", "CONFLICTS", "OVERLAPS"],
+        *map(list, rows),
+    ]
+
+    def is_too_wide() -> bool:
+        return max(map(text.width, text.table(table, None))) > (columns(sys.stdout) or sys.maxsize)
+
+    if is_too_wide():
+        for row, each in zip(table[1:], found, strict=True):
+            row[-1] = len(each.overlaps) or "-"
+    for title in ("STATE", "TIME", "FILES"):
+        if is_too_wide():
+            table = [[cell for cell, head in zip(row, table[0], strict=True) if head != title] for row in table]
+    out.table(list(map(str, table[0])), table[1:], styles)
     for each in found:
         if each.conflicts:
             out.line(f"{each.name} conflicts with its target in {some(each.conflicts)}")
 
 
-def next_steps(out: Terminal, found: Sequence[Attempt], grouped: bool) -> None:
+def next_steps(out: Terminal, found: Sequence[Attempt], group: str | None) -> None:
     """The commands to copy. They name an attempt that could land, which is not to say the best one."""
     ready = [each for each in found if each.outcome == "preserved" and each.files]
+    steps = {}
     if ready:
-        name = min(ready, key=lambda each: (each.test == "failed", bool(each.exit_code), bool(each.conflicts))).name
-        out.tell("hint", f"see one:  {our_command('diff', name)}")
-        out.tell(
-            "hint", f"land one: {our_command('merge', name, *['--discard-others'] * (grouped and len(ready) > 1))}"
-        )
-    if failed := [each for each in found if each.outcome == "auto-cleaned" and each.exit_code]:
-        out.tell("hint", f"see why one failed: {our_command('logs', failed[0].name)}")
+        one = min(ready, key=lambda each: (each.test == "failed", bool(each.exit_code), bool(each.conflicts)))
+        steps["see one:"] = ["diff", one.name]
+        if one.conflicts:
+            steps["sync one:"] = ["sync", one.name]
+        elif one.test != "failed":
+            steps["land one:"] = ["merge", one.name, *["--discard-others"] * bool(group and len(ready) > 1)]
+        if group:
+            steps["drop all:"] = ["rm", "--group", group, "--force"]
+    if failed := [each for each in found if each.test == "failed" or (each.state == "removed" and each.exit_code)]:
+        steps["see why one failed:"] = ["logs", failed[0].name]
+    for label, words in steps.items():
+        out.tell("hint", f"{label:9} {our_command(*words)}")

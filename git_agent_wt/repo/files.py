@@ -122,7 +122,9 @@ def disk_usage(top: Path) -> int:
     for _, entries in walk(top, on_error=lambda prefix: None):
         for entry in entries:
             with suppress(OSError):
-                total += 0 if entry.is_dir(follow_symlinks=False) else entry.stat(follow_symlinks=False).st_size
+                status = entry.stat(follow_symlinks=False)
+                # A submodule's packs are hard links, which take no room of their own.
+                total += status.st_size if status.st_nlink == 1 and not stat.S_ISDIR(status.st_mode) else 0
     return total
 
 

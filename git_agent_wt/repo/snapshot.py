@@ -79,6 +79,8 @@ def require_folder(repo: Repo, record: Record) -> None:
 def warn_of_omissions(repo: Repo, snapshot: Snapshot, where: str) -> None:
     if snapshot.too_large:
         repo.reporter.tell("warning", f"left out {where}, as over agentwt.maxFileSize: {some(snapshot.too_large)}")
+    if inside := [change.path for change in snapshot.status.changes if change.inside_submodule]:
+        repo.reporter.tell("warning", f"left out {where}: uncommitted work inside submodule {some(inside)}")
     if snapshot.nested:
         repo.reporter.tell("warning", f"left out {where}, as a nested repository: {some(snapshot.nested)}")
 

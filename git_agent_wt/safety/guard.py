@@ -196,5 +196,6 @@ def _inside(repo: Repo, record: Record, inside: contents.Contents, found: Inspec
 
 def _users(repo: Repo, record: Record, caller: Caller) -> list[Finding]:
     users = processes.staying_in(record.folder(repo), spare_caller=caller.may_stand_in_it)
-    named = some([f"{user.command[:60]} (process {user.pid})" for user in users], 3)
+    others = processes.using(record.folder(repo), spare_caller=True) if users and not caller.may_stand_in_it else users
+    named = some([f"{user.command[:60]} (process {user.pid})" for user in others], 3) or "your own shell"
     return [Finding("in-use", f"by {named}", processes=tuple(users))] if users else []

@@ -35,6 +35,7 @@ class Row(NamedTuple):
     parent: int
     command: str
     environment: str
+    stopped: bool
 
 
 def using(folder: Path, spare_caller: bool = False) -> list[Process]:
@@ -85,12 +86,24 @@ def end(find: Callable[[], set[int]]) -> None:
         waited = time.monotonic() - started
         if waited > 2 * _GRACE_SECONDS:
             return
-        send(alive - asked, signal.SIGTERM)
-        send(alive - asked, signal.SIGCONT)
+        if alive - asked:
+            suspended = [pid for pid, row in _table().items() if row.stopped and pid in alive]
+            groups = _groups(suspended)
+            send(alive - asked, signal.SIGTERM)
+            # The whole job: Ctrl-Z has suspended the supervisor too, which must give the verdict.
+            send((-group for group in groups), signal.SIGCONT)
         if waited > _GRACE_SECONDS:
             send(alive, signal.SIGKILL)
         asked = alive
         time.sleep(0.03)
+
+
+def _groups(pids: Iterable[int]) -> set[int]:
+    found = set()
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            found.add(os.getpgid(pid))
+    return found - {0, 1}
 
 
 def send(pids: Iterable[int], number: int) -> None:
@@ -176,7 +189,7 @@ def _table() -> dict[int, Row]:
         with suppress(OSError, ValueError):
             state, parent = _proc_file(pid, "stat").rpartition(")")[2].split()[:2]
             if state != "Z":
-                rows[pid] = Row(int(parent), _proc_file(pid, "cmdline"), "")
+                rows[pid] = Row(int(parent), _proc_file(pid, "cmdline"), "", state == "T")
                 rows[pid] = rows[pid]._replace(environment=_proc_file(pid, "environ"))
     return rows
 
@@ -188,7 +201,7 @@ def read_ps() -> dict[int, Row]:
 
     environments = listing("-E" if sys.platform == "darwin" else "e")
     return {
-        pid: Row(int(parent), command, environments.get(pid, [""])[-1])
+        pid: Row(int(parent), command, environments.get(pid, [""])[-1], state.startswith("T"))
         for pid, (parent, state, command) in listing().items()
         if pid in environments and not state.startswith("Z")
     }

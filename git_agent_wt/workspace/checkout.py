@@ -12,7 +12,7 @@ from git_agent_wt.repo.git import Git, GitError, line_joined
 from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.status import LOOKING, TRUST_NOTHING
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.wording import our_command, shell, some
 
 _SLOW_SECONDS = 3.0
 _LARGE_INDEX = 200_000
@@ -49,7 +49,7 @@ def fill(repo: Repo, record: Record, sparse: Sequence[str]) -> None:
 
 def add_submodules(repo: Repo, record: Record) -> None:
     if repo.caller and repo.config.submodules:
-        _add_submodules(repo, repo.caller, record.folder(repo), record.admin(repo))
+        _add_submodules(repo, repo.caller, record.folder(repo).resolve(), record.admin(repo))
 
 
 def _make_sparse(repo: Repo, record: Record, folders: Sequence[str]) -> None:
@@ -70,19 +70,35 @@ def _add_submodules(repo: Repo, source: Path, folder: Path, git_dir: Path) -> No
         key, _, path = field.partition("\n")
         section = key.removesuffix(".path")
         local = linked_git_dir(source / path) or source / path / ".git"
-        if not (local / "HEAD").exists() or not files.is_folder(folder / path):
+        place, clone = Path(f"{folder}/{path}"), Path(f"{git_dir}/modules/{section.removeprefix('submodule.')}")
+        # `.gitmodules` is the project's text, and may point anywhere.
+        is_inside = ".." not in clone.parts and place.resolve() == place != folder
+        if not is_inside or not place.is_dir() or not (local / "HEAD").exists():
             continue
-        settings = {f"{section}.url": str(local), f"{section}.active": "true", "protocol.file.allow": "always"}
-        try:
-            with repo.reporter.progress(f"checking out submodule {path}"):
-                cloning = _with_settings(git, settings).with_env(GIT_LITERAL_PATHSPECS="1")
-                cloning("submodule", "--quiet", "update", "--checkout", "--no-fetch", "--", path)
-        except GitError as error:
-            repo.reporter.tell("warning", f"submodule {path} was not checked out: {error.stderr.strip()}")
-        if clone := linked_git_dir(folder / path):
-            if url := git("config", "--file", local / "config", "remote.origin.url", ok=(0, 1)).text:
-                git("config", "--file", clone / "config", "--", "remote.origin.url", url)
-            _add_submodules(repo, source / path, folder / path, clone)
+        if clone.exists():  # the folder is being rebuilt, and its submodule may hold work
+            files.write_atomically(place / ".git", f"gitdir: {os.path.relpath(clone, place)}\n")
+            Git.at(place, clone, place)("checkout-index", "--all", "--index")
+        elif not _clone(repo, git, section, path, local, clone):
+            hint = shell("git", "-C", folder, "submodule", "update", "--init", "--", path)
+            repo.reporter.tell("hint", f"to fetch it: {hint}")
+            (place / ".git").unlink(missing_ok=True)
+            continue
+        _add_submodules(repo, source / path, place, clone)
+
+
+def _clone(repo: Repo, git: Git, section: str, path: str, local: Path, clone: Path) -> bool:
+    settings = {f"{section}.url": str(local), f"{section}.active": "true", "protocol.file.allow": "always"}
+    try:
+        with repo.reporter.progress(f"checking out submodule {path}"):
+            cloning = _with_settings(git, settings).with_env(GIT_LITERAL_PATHSPECS="1")
+            cloning("submodule", "--quiet", "update", "--checkout", "--no-fetch", "--", path)
+    except GitError as error:
+        repo.reporter.tell("warning", f"submodule {path} was left empty: {error.stderr.strip()}")
+        files.delete_tree(clone)  # half a clone would look like work
+        return False
+    if clone.exists() and (url := git("config", "--file", local / "config", "remote.origin.url", ok=(0, 1)).text):
+        git("config", "--file", clone / "config", "--", "remote.origin.url", url)
+    return clone.exists()
 
 
 def _with_settings(git: Git, settings: dict[str, str]) -> Git:

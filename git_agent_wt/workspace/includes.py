@@ -14,6 +14,7 @@ from git_agent_wt.repo import files, registry
 from git_agent_wt.repo.git import Git, nul_joined
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.wording import some
 
 
 def link(repo: Repo, record: Record) -> list[str]:
@@ -64,8 +65,11 @@ def _wanted(repo: Repo, source: Path, folder: Path) -> list[str]:
         for path in _ignored(git, matched)
         if not files.is_within(root, path) and not files.is_folder(folder / path)
     ]
-    rest = (file for path in set(matched).difference(whole) if path != root for file in files.leaves(source, path))
-    return [path for path in (*whole, *_ignored(git, rest)) if not files.is_within(path, root)]
+    rest = [file for path in set(matched).difference(whole) if path != root for file in files.leaves(source, path)]
+    ignored = _ignored(git, rest)
+    if skipped := sorted(set(rest).difference(ignored)):
+        repo.hint_once("include", f".worktreeinclude copies only what git ignores, and so not {some(skipped)}")
+    return [path for path in (*whole, *ignored) if not files.is_within(path, root)]
 
 
 def _patterns(path: Path) -> bytes:

@@ -21,6 +21,7 @@ from git_agent_wt.repo.git import SPAWNING
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.safety import processes
+from git_agent_wt.wording import shell
 
 TIMED_OUT = 124
 NO_INPUT = subprocess.DEVNULL
@@ -117,6 +118,8 @@ def supervise(repo: Repo, record: Record, launch: Launch, relay: Relay | None = 
     except OSError as error:
         failure = _cannot_start(launch.command[0], error)
         repo.reporter.tell("warning", failure.message)
+        if " " in launch.command[0] and len(launch.command) == 1:
+            repo.reporter.tell("hint", f"no shell is used; for one, run: {shell('sh', '-c', *launch.command)}")
         return Ended(failure.status)
 
     def end_all() -> None:

@@ -180,6 +180,7 @@ def test_a_pull_request(repo, layout):
         + f'git clone -q . ../fork; cd ../fork; commit pr.txt pr; git push -q "$HOME/origin" HEAD:refs/{layout}/7/head'
     )
     repo.enter("w", "test -f pr.txt", "--pr 7")
+    assert "git merge worktree-w" in repo.wt("merge w").err and repo.folder().exists()
     assert "pull request 8 was not found on origin" in repo.error("enter --pr 8")["message"]
 
 

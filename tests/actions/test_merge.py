@@ -209,11 +209,12 @@ def test_sync_leaves_a_conflict_for_an_agent(repo):
     repo.sh("commit a.txt mine; commit b.txt more")
     assert "git agentwt sync w" in repo.error("merge w", status=4)["hint"]
     assert repo.json("sync w", status=4)["conflicts"] == ["a.txt"]
+    assert "conflict in a.txt" in repo.wt("list").out
     assert repo.json("merge w", status=4)["conflicts"] == ["a.txt"]
     repo.agent("echo both >a.txt", "--name w --resume")
     assert repo.wt("diff w --name-only").out == "a.txt\n"
     assert repo.json("merge w")["results"][0]["outcome"] == "removed"
-    assert repo.sh("cat a.txt b.txt") == "both\nmore"
+    assert repo.sh("cat a.txt b.txt; git log -1 --format=%s main^") == "both\nmore\nmore"
 
 
 def test_sync_never_overwrites_an_ignored_file(repo):

@@ -126,3 +126,11 @@ def test_stop_preserves_the_changes(real):
     eventually((real.folder() / "new").exists)
     (run,) = real.json("stop w")["runs"]
     assert (run["outcome"], run["ending"]) == ("preserved", "interrupted")
+
+
+def test_stop_ends_a_suspended_run(real):
+    run = real.start("run --name w -- sh -c", CHANGE + "exec sleep 60")
+    eventually((real.folder() / "new").exists)
+    os.killpg(run.pid, signal.SIGSTOP)
+    assert real.json("stop w")["runs"][0]["ending"] == "interrupted"
+    run.communicate()

@@ -7,7 +7,9 @@ from git_agent_wt.cli import commands
 from git_agent_wt.cli.terminal import Terminal
 from tests.scratch import git_shim, settle
 
-WORKTREE = "name path branch base target state owner group port created command exit_code changes behind landed"
+WORKTREE = (
+    "name path branch base target state owner group port created command exit_code changes behind landed conflicts"
+)
 RUN = "worktree outcome exit_code trash_id warnings ending reason ignored"
 ATTEMPT = "name outcome state exit_code seconds files insertions deletions test conflicts overlaps trash_id error"
 RESULT = "name outcome path branch trash_id findings ignored untouched"

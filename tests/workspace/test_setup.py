@@ -135,3 +135,14 @@ def test_a_repository_that_setup_cloned_is_work_only_once_it_changes(repo):
     repo.git("config", "agentwt.setup", 'git clone -q "$AGENTWT_MAIN" build/dep')
     assert (repo.agent("git -C build/dep status")["outcome"], repo.traces()) == ("auto-cleaned", [])
     assert repo.agent("echo x >build/dep/src/long.txt")["reason"] == "nested-repo: build/dep"
+
+
+def test_a_submodule_whose_commit_is_not_here_is_left_empty(repo):
+    repo.sh(
+        SUBMODULE
+        + """git config --global protocol.file.allow always; (cd ~/lib; commit lib.txt newer)
+    git update-index --cacheinfo 160000,$(git -C ~/lib rev-parse HEAD),lib; git commit -qm bump"""
+    )
+    assert repo.agent("true")["outcome"] == "auto-cleaned"
+    repo.sh(repo.wt("enter w").err.partition("to fetch it:")[2].split("\n")[0])
+    assert (repo.folder() / "lib/lib.txt").read_text() == "newer\n"
