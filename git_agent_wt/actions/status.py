@@ -12,10 +12,11 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import history, placed, records, registry, trees
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.status import Reading, Status
+from git_agent_wt.repo.status import Reading, Status, read_each
 from git_agent_wt.safety import leases
 
 State = Literal["active", "running", "kept", "preserved", "crashed", "missing", "removed"]
+_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -103,9 +104,20 @@ def list_worktrees(repo: Repo) -> list[Worktree]:
     found = [record for record in records.load_all(repo, errors) if not record.intent]
     for name, error in errors.items():
         repo.reporter.tell("warning", f"worktree '{name}' is left out: {error.message}")
-    with ThreadPoolExecutor(4) as threads:
-        statuses = threads.map(lambda record: _status(repo, record, thorough=False), found)
-        return list(threads.map(Describer(repo, found).describe, found, statuses))
+    linked = [record for record in found if registry.link_state(repo, record) == "sound"]
+    with ThreadPoolExecutor(_THREADS) as threads:
+        shares = threads.map(lambda n: _statuses(repo, linked[n::_THREADS]), range(min(_THREADS, len(linked))))
+        describer = Describer(repo, found)
+        statuses = dict(pair for share in shares for pair in share)
+        return list(threads.map(lambda record: describer.describe(record, statuses.get(record.id)), found))
+
+
+def _statuses(repo: Repo, among: list[Record]) -> list[tuple[str, Status]]:
+    read = read_each([record.folder(repo) for record in among]) or ()
+    return [
+        (record.id, placed.without_placed(status, record.folder(repo), record.admin(repo)))
+        for record, status in zip(among, read, strict=False)
+    ]
 
 
 def _status(repo: Repo, record: Record, thorough: bool) -> Status | None:

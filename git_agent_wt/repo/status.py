@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.repo import files
-from git_agent_wt.repo.git import Call, Git, Result, nul_joined
+from git_agent_wt.repo.git import Call, Git, GitError, Result, nul_joined
 
 # fileMode and ignoreCase stay as they are: forcing them raises false alarms where they are needed.
 TRUST_NOTHING = (
@@ -103,8 +103,24 @@ def copy_index(git: Git, git_dir: Path, scratch: Path, flagged: Iterable[str]) -
     return git
 
 
-def _start(git: Git) -> Call:
+def read_each(folders: Sequence[Path]) -> list[Status] | None:
+    """Statuses that are not thorough, from one call, since a call costs half as much as a status. None if git
+    had anything to say, which could not be told apart by checkout."""
+    git = looking(Git.at(Path("/"))).with_config(*(f"agentwt.each={folder}" for folder in folders))
+    git = git.with_env(GIT_CEILING_DIRECTORIES=os.pathsep.join({str(folder.parent) for folder in folders}))
+    try:
+        result = _start(git, "for-each-repo", "--config=agentwt.each", "--").wait()
+    except GitError:
+        return None
+    parts = re.split(rb"(?:\A|(?<=\0))(?=# branch\.oid )", result.raw)[1:]
+    if result.stderr or len(parts) != len(folders):
+        return None
+    return [_parse(result._replace(raw=part)) for part in parts]
+
+
+def _start(git: Git, *before: str) -> Call:
     return git.start(
+        *before,
         *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
         *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=none"),
     )
