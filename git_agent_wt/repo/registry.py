@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from git_agent_wt.repo import files
-from git_agent_wt.repo.git import Call, Git
+from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
 from git_agent_wt.wording import our_command, shell
@@ -23,14 +23,26 @@ class Checkout(NamedTuple):
     branch: str | None
 
 
-def start_listing(repo: Repo) -> Call:
-    return repo.git.start("worktree", "list", "--porcelain", "-z")
+def checkouts(repo: Repo) -> list[Checkout]:
+    """Every checkout of the repository, ours or not. The first is the main one. Reading git's files spares
+    each removal a call."""
+    if repo.reftable:  # where HEAD is no file
+        return _listed(repo)
+
+    def branch(git_dir: Path) -> str | None:
+        head = f"{git_dir}/HEAD"
+        line = f"ref: {os.readlink(head)}" if os.path.islink(head) else files.read_line(head) or ""
+        return line.removeprefix("ref: refs/heads/") if line.startswith("ref: refs/heads/") else None
+
+    admins = (repo.common / "worktrees" / name for name in files.names_in(repo.common / "worktrees"))
+    linked = [Checkout(folder, branch(admin)) for admin in admins if (folder := _noted_folder(admin))]
+    is_bare = not repo.main and not (repo.common / "index").exists()
+    return [Checkout(repo.home, None if is_bare else branch(repo.common)), *linked]
 
 
-def checkouts(repo: Repo, listing: Call | None = None) -> list[Checkout]:
-    """Every checkout of the repository, ours or not. The first is the main one."""
+def _listed(repo: Repo) -> list[Checkout]:
     found: list[Checkout] = []
-    for field in (listing or start_listing(repo)).wait().fields:
+    for field in repo.git("worktree", "list", "--porcelain", "-z").fields:
         if field.startswith("worktree "):
             found.append(Checkout(Path(field.removeprefix("worktree ")) if found else repo.home, None))
         elif field.startswith("branch refs/heads/"):
@@ -98,8 +110,13 @@ def link(repo: Repo, record: Record) -> None:
 
 
 def registered_folder(admin: Path) -> Path | None:
-    line = files.read_line(admin / "gitdir")
-    return Path(os.path.realpath(admin / os.path.dirname(line))) if line else None
+    folder = _noted_folder(admin)
+    return folder and Path(os.path.realpath(folder))
+
+
+def _noted_folder(admin: Path) -> Path | None:
+    line = files.read_line(f"{admin}/gitdir")
+    return Path(os.path.normpath(os.path.join(admin, os.path.dirname(line)))) if line else None
 
 
 def link_state(repo: Repo, record: Record) -> Link:

@@ -68,9 +68,8 @@ def inspect(repo: Repo, record: Record, caller: Caller) -> Inspection:
         reason = f"it belongs to {other}" if other else f"it was moved to {registry.registered_folder(admin)}"
         found.findings.append(Finding("foreign", reason, (str(folder),)))
         return found
-    # Git works on these while we walk.
-    listing = registry.start_listing(repo)
     found.index = files.signature(admin / "index")
+    # Git works on this while we walk.
     reading = status.Reading(folder, admin) if link in ("sound", "moved") else None
     if link == "broken":
         reason = "its link to git is broken" if files.is_folder(folder) else "its folder was replaced"
@@ -96,7 +95,7 @@ def inspect(repo: Repo, record: Record, caller: Caller) -> Inspection:
         found.submodules = submodules.inspect(repo, record, inside.submodules if reading else {})
         found.findings += found.submodules.findings
     with found.step():
-        found.checkouts = registry.checkouts(repo, listing)
+        found.checkouts = registry.checkouts(repo)
     found.findings += _inside(repo, record, inside, found)
     found.findings += claims(repo, record, caller)
     with found.step():

@@ -102,7 +102,7 @@ def test_an_option_means_the_same_everywhere():
     assert [spelling for spelling, kinds in meanings.items() if len(kinds) > 1] == []
 
 
-MOST_GIT_CALLS = {"enter w": 8, "status w": 6, "path w": 3, "list": 8, "exit w --remove": 10, "run -- true": 22}
+MOST_GIT_CALLS = {"enter w": 8, "status w": 6, "path w": 3, "list": 8, "exit w --remove": 9, "run -- true": 21}
 
 
 def test_the_number_of_git_calls(real, home):
