@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
@@ -38,10 +39,11 @@ def path_of(repo: Repo, entry: Entry) -> Path:
     return entry.folder(repo) / "manifest"
 
 
-def write(repo: Repo, entry: Entry, rows: Iterable[Row]) -> None:
-    lines = [json.dumps(row, separators=(",", ":")) for row in rows]
-    header = json.dumps({"version": stored.FORMAT, "rows": len(lines)})
-    files.write_atomically(path_of(repo, entry), line_joined([header, *lines]), durable=True)
+def write(repo: Repo, entry: Entry, rows: Collection[Row]) -> None:
+    text = io.BytesIO()
+    for line in ({"version": stored.FORMAT, "rows": len(rows)}, *rows):
+        text.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
+    files.write_atomically(path_of(repo, entry), text.getvalue(), durable=True)
 
 
 def read(repo: Repo, entry: Entry) -> list[Row]:
@@ -64,7 +66,9 @@ def blob_hasher(oid: str, size: int) -> hashlib._Hash:
 
 def blob_git(repo: Repo, entry: Entry, submodule: str) -> Git:
     git = registry.module_git(entry.admin(repo) / submodule) if submodule else repo.git
-    return git.with_env(GIT_NO_REPLACE_OBJECTS="1")
+    # Reading every blob would otherwise leave the whole pack mapped.
+    frugal = ("core.packedGitWindowSize=8m", "core.packedGitLimit=32m", "core.deltaBaseCacheLimit=32m")
+    return git.with_config(*frugal).with_env(GIT_NO_REPLACE_OBJECTS="1")
 
 
 def rebuild(repo: Repo, entry: Entry) -> None:

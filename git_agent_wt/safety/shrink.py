@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
@@ -18,6 +19,7 @@ from git_agent_wt.safety.manifest import Row
 from git_agent_wt.safety.trash import Entry
 
 _CRLF_UP_TO = 32 << 20
+_LOOKUPS = 10_000
 
 
 def is_due(repo: Repo, entry: Entry) -> bool:
@@ -106,7 +108,7 @@ class _Survey:
             for row in manifest.blob_git(self.repo, self.entry, submodule)("ls-tree", "-r", "-z", head).fields:
                 header, _, path = row.partition("\t")
                 mode, _, oid = header.split()
-                yield prefix + path, (mode, oid, submodule)
+                yield prefix + path, (sys.intern(mode), oid, submodule)
 
     def _walk(self) -> None:
         for prefix, entries in files.walk(self.tree, on_error=self.others.append):
@@ -174,11 +176,14 @@ class _Survey:
 
     def provable(self) -> Iterator[Row]:
         """The manifest's rows, without any file whose blob the object store turns out to lack."""
-        present: set[tuple[str, str]] = set()
+        absent: set[tuple[str, str]] = set()
         for _, submodule, _ in self._checkouts():
-            oids = (row.oid for row, _ in self.proven if row.oid and row.submodule == submodule)
-            present |= {(submodule, oid) for oid in manifest.blob_git(self.repo, self.entry, submodule).objects(oids)}
-        yield from (row for row, _ in self.proven if not row.oid or (row.submodule, row.oid) in present)
+            git = manifest.blob_git(self.repo, self.entry, submodule)
+            oids = [row.oid for row, _ in self.proven if row.oid and row.submodule == submodule]
+            for first in range(0, len(oids), _LOOKUPS):
+                asked = set(oids[first : first + _LOOKUPS])
+                absent |= {(submodule, oid) for oid in asked.difference(git.objects(asked))}
+        yield from (row for row, _ in self.proven if (row.submodule, row.oid) not in absent)
         yield from (Row("copy", path) for path in self.caches if self._is_copy(path))
         yield from self.folders
 
