@@ -24,7 +24,7 @@ def serve(request: bytes, reporter: Reporter) -> Path | None:
     event = fields.get("hook_event_name") or ("WorktreeRemove" if "worktree_path" in fields else "WorktreeCreate")
     cwd = Path(fields.get("cwd") or ".")
     if event == "WorktreeCreate" and ("name" in fields or "hook_event_name" in fields):
-        return _create(cwd, fields.get("name") or None, reporter)
+        return _create(cwd, fields.get("name") or fields.get("worktree_name") or None, reporter)
     if event == "WorktreeRemove" and fields.get("worktree_path"):
         _remove(cwd / fields["worktree_path"], reporter)
         return None
