@@ -33,7 +33,8 @@ def apply(repo: Repo, found: Record) -> MergeResult:
                 message = f"worktree '{record.name}' was not applied: it conflicts with your checkout"
                 raise ConflictError(message, blocked, f"see its changes: {our_command('diff', record.name)}")
             git("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
-            update = ("read-tree", "-u", "--no-recurse-submodules")
+            # The caller's edits look clean in this index, so git would delete those outside a sparse checkout.
+            update = ("read-tree", "-u", "--no-recurse-submodules", "--no-sparse-checkout")
             git(*update, "-m", "--dry-run", ours.tree, merged.tree)
             try:
                 # Git only warns about a file that it cannot delete.

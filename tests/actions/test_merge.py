@@ -319,3 +319,11 @@ def test_a_worktree_made_inside_another_inherits_its_target(repo):
     repo.enter("w", "git agentwt enter inner; touch ../inner/new")
     repo.wt("rm w")
     assert repo.json("merge inner")["target"] == "main"
+
+
+def test_apply_leaves_the_users_edit_outside_a_sparse_checkout(repo):
+    repo.sh("commit docs/a a; git sparse-checkout set src")
+    repo.enter("w", "echo agent >a.txt")
+    repo.sh("mkdir docs; echo mine >docs/a")
+    repo.wt("apply w")
+    assert repo.sh("cat docs/a a.txt") == "mine\nagent"
