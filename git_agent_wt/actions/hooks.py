@@ -92,6 +92,8 @@ def _save_edits(path: Path) -> str | None:
 
 def _beside_folder(repo: Repo, name: str) -> Installed:
     path = place_of(repo, name)
+    if saved := _save_edits(path):
+        repo.reporter.tell("warning", f"{path}: {saved}")
     files.write_atomically(path, script(name), mode=0o755)
     # Found from the git dir, so that the line holds in every clone and after a move.
     ours = f'"$(git rev-parse --git-common-dir)/agentwt/hooks/{name}"'

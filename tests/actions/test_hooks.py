@@ -84,3 +84,9 @@ def test_lines_that_were_added_to_our_hooks_are_saved(repo):
     for verb in ("install", "uninstall"):
         repo.sh(f"git agentwt install hooks; echo ': {verb}' >>.git/hooks/pre-remove; git agentwt {verb} hooks")
     assert set(repo.sh("cat .git/hooks/pre-remove.edited-* | grep '^:'").split()) == {":", "install", "uninstall"}
+
+
+def test_lines_added_to_a_hook_beside_a_shared_folder_are_saved(repo):
+    repo.git("config", "core.hooksPath", ".githooks")
+    repo.sh("git agentwt install hooks; echo ': mine' >>.git/agentwt/hooks/pre-remove; git agentwt install hooks")
+    assert repo.sh("tail -1 .git/agentwt/hooks/pre-remove.edited-*") == ": mine"
