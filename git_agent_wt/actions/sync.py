@@ -41,13 +41,13 @@ def sync(repo: Repo, found: Record) -> Synced:
             message = f"worktree '{record.name}' was not synced: {record.target} would overwrite files that git lacks"
             raise ConflictError(message, blocked, f"move those out of {folder} first")
         flags = ("--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-autostash")
-        start = history.span(git, record, str(status.head), tip).start
         try:
             git("merge", *flags, "-m", f"Merge branch '{record.target}' into {record.branch}", tip, whole=True)
         except GitError:
             if not (conflicts := [each.path for each in Reading(folder, admin).wait().changes if each.conflicted]):
                 raise
             if record.carried:
+                start = history.span(git, record, str(status.head), tip).start
                 conflicts = _settle_carried(git, start, tip, conflicts)
             if conflicts:
                 raise ConflictError(
