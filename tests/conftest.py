@@ -76,12 +76,14 @@ def real(repo):
 
 @pytest.fixture
 def spawn():
-    """Starts bystanders, which end with the test."""
+    """Starts bystanders, which end with the test. Each echoes a line to show that it is in place."""
     started = []
 
     def spawn(script, cwd):
         process = subprocess.Popen(["sh", "-c", script], cwd=cwd, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         started.append(process)
+        process.stdin.write(b"\n")
+        process.stdin.flush()
         process.stdout.readline()
         return process
 

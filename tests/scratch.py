@@ -201,7 +201,9 @@ def settle():
     """Waits for the tool's background work."""
 
     def is_quiet():
-        return not any(b" chores " in line or b"gc --auto" in line or not line for line in started_here().values())
+        # What the hook starts is a copy of its shell at first.
+        signs = (b" chores ", b"gc --auto", b"/post-checkout ")
+        return all(line and not any(sign in line for sign in signs) for line in started_here().values())
 
     # Twice, since a process shows no environment for the moment in which it starts.
     eventually(lambda: is_quiet() and not time.sleep(0.01) and is_quiet())

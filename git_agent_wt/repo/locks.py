@@ -58,11 +58,11 @@ def acquire(path: Path, timeout: float = 0, announce: Callable[[], None] | None 
     started, pause = time.monotonic(), 0.002
     while not (lock := _attempt(path)):
         waited = time.monotonic() - started
-        if waited >= timeout:
-            return None
         if announce and waited > _ANNOUNCE_AFTER:
             announce()
             announce = None
+        if waited >= timeout:
+            return None
         time.sleep(pause)
         pause = min(pause * 1.5, 0.04)
     return lock

@@ -7,6 +7,7 @@ import pytest
 
 from tests.scratch import UNTIL_GO, eventually, require
 
+PROMPT = "ready>"
 # Like a full-screen agent, it reads Ctrl-Z itself, tidies the screen and then stops.
 AGENT = """
 import curses, os, signal
@@ -26,6 +27,8 @@ open("new", "w").write(str(len(count)))
 
 
 class Screen:
+    """The shell works at its own pace, so a line is typed only at a prompt, on a screen that is empty."""
+
     def __init__(self, repo, shell):
         self.repo = repo
         self.tmux("new-session", "-d", "-x", "80", "-y", "50", shell)
@@ -36,10 +39,29 @@ class Screen:
     def type(self, *keys):
         self.tmux("send-keys", "--", *keys)
 
-    def shows(self, text):
+    def start(self, line):
+        self.finished()
+        self.type("C-l")
+        self.until(lambda text: text == PROMPT)
+        self.type(line, "Enter")
+        self.until(lambda text: text != PROMPT)
+
+    def finished(self):
+        """What is on the screen once the prompt is back."""
+        return self.until(lambda text: text.split("\n")[-1] == PROMPT)
+
+    def run(self, line):
+        """The lines that it printed."""
+        self.start(line)
+        return self.finished().split("\n")[1:-1]
+
+    def shows(self, words):
+        return self.until(lambda text: words in text)
+
+    def until(self, condition):
         seen = []
         try:
-            eventually(lambda: seen.append(self.tmux("capture-pane", "-p")) or text in seen[-1], 20)
+            eventually(lambda: seen.append(self.tmux("capture-pane", "-p").rstrip()) or condition(seen[-1]))
         finally:
             print(seen[-1])
         return seen[-1]
@@ -51,8 +73,8 @@ def screen(repo):
     opened = []
 
     def screen(shell="bash --norc"):
-        opened.append(Screen(repo, f"cd {shlex.quote(str(repo.path))}; PS1='ready> ' HISTFILE= exec {shell}"))
-        opened[0].shows("ready>")
+        opened.append(Screen(repo, f"cd {shlex.quote(str(repo.path))}; PS1='{PROMPT} ' HISTFILE= exec {shell}"))
+        opened[0].finished()
         return opened[0]
 
     yield screen
@@ -62,13 +84,13 @@ def screen(repo):
 def test_a_full_screen_agent_with_ctrl_c_and_ctrl_z(repo, home, screen):
     (home / "agent.py").write_text(AGENT)
     terminal = screen()
-    terminal.type(f"git agentwt run --name w -- {sys.executable} ~/agent.py", "Enter")
+    terminal.start(f"git agentwt run --name w -- {sys.executable} ~/agent.py")
     terminal.shows("agent at 80 columns, interrupted 0")
     terminal.type("C-c")
     terminal.shows("interrupted 1")
     terminal.type("C-z")
     terminal.shows("Stopped")
-    terminal.type("fg", "Enter")
+    terminal.start("fg")
     terminal.shows("interrupted 1")
     terminal.type("q")
     terminal.shows("[worktree preserved: w (branch worktree-w)]")
@@ -77,38 +99,32 @@ def test_a_full_screen_agent_with_ctrl_c_and_ctrl_z(repo, home, screen):
 
 def test_fanout_is_live_and_tables_fit(repo, screen):
     terminal = screen()
-    terminal.type(f"git agentwt fanout --name 缓存 --name b -- sh -c 'echo thinking; touch new; {UNTIL_GO}'", "Enter")
+    terminal.start(f"git agentwt fanout --name 缓存 --name b -- sh -c 'echo thinking; touch new; {UNTIL_GO}'")
     terminal.shows("s  thinking\nb     running")
     repo.go()
-    assert "running" not in terminal.shows("land one:")
+    ended = terminal.finished()
+    assert "land one:" in ended and "running" not in ended
     repo.enter("a-rather-long-name-for-a-cache", "touch new")
-    terminal.type("clear; git agentwt compare 缓存 a-rather-long-name-for-a-cache", "Enter")
-    assert terminal.shows("land one:").split("\n")[0].endswith("CONFLICTS  OVERLAPS")
+    assert terminal.run("git agentwt compare 缓存 a-rather-long-name-for-a-cache")[0].endswith("CONFLICTS  OVERLAPS")
     repo.wt("rm -f a-rather-long-name-for-a-cache")
-    terminal.type("clear; git agentwt list", "Enter")
-    lines = terminal.shows("2 worktrees").split("\n")
+    lines = terminal.run("git agentwt list")
     assert lines[1].startswith("缓存  preserved") and lines[1].endswith("…") and lines[2].startswith("b     preserved")
 
 
 def test_diff_has_gits_colours_and_pager(repo, screen):
     repo.enter("w", "echo changed >a.txt")
     repo.git("config", "core.pager", "cat -v")
-    terminal = screen()
-    terminal.type("git agentwt diff w", "Enter")
-    terminal.shows("^[[32mchanged")
+    assert "^[[32mchanged" in screen().run("git agentwt diff w")[-1]
 
 
 def test_emptying_the_trash_asks(repo, screen):
     repo.agent("touch new; exit 1", status=1)
     terminal = screen()
-    terminal.type("git agentwt trash --empty", "Enter")
-    terminal.shows("for good? [y/N]")
-    terminal.type("Enter")
-    terminal.shows("nothing was deleted")
-    terminal.type("git agentwt trash --empty", "Enter")
-    eventually(lambda: terminal.shows("deleted").count("[y/N]") == 2)
-    terminal.type("y", "Enter")
-    terminal.shows("deleted 1 worktree")
+    for keys, said, left in [(["Enter"], "nothing was deleted", ["w"]), (["y", "Enter"], "deleted 1 worktree", [])]:
+        terminal.start("git agentwt trash --empty")
+        terminal.shows("for good? [y/N]")
+        terminal.type(*keys)
+        assert (said in terminal.finished(), repo.trashed()) == (True, left)
 
 
 SHELLS = {

@@ -71,7 +71,6 @@ def on_disk(repo):
 
 
 def assert_recovers(repo, work):
-    eventually(lambda: not started_here())
     assert "warning" not in repo.wt("gc").err
     repo.sh("git worktree list; git fsck --full; git prune")
     ran = (repo.home / "ran").exists()
@@ -101,6 +100,7 @@ def test_a_kill_at_every_step(repo, home, scene):
         if repo.wt(line, status=None, kill_at=step, count_from=count_from).status != -signal.SIGKILL:
             break
         print("killed at step", step)
+        eventually(lambda: not started_here())
         # Most git calls only look, and a kill after one leaves what a kill before it did.
         if (state := on_disk(repo)) not in seen:
             seen.append(state)

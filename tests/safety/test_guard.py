@@ -219,7 +219,7 @@ def test_an_unreadable_folder_is_refused(repo, permissions):
     assert repo.sh("chmod 700 shut; cat shut/work", cwd=folder) == "x"
 
 
-@pytest.mark.parametrize("script", ["cd src; echo; exec cat", "exec 7<a.txt; cd /; echo; exec cat"])
+@pytest.mark.parametrize("script", ["cd src; exec cat", "exec 7<a.txt; cd /; exec cat"])
 def test_a_process_there_needs_two_forces_and_is_not_signalled(repo, spawn, script):
     process = spawn(script, repo.enter())
     (finding,) = repo.json("rm w -f", status=3)["findings"]
@@ -239,7 +239,7 @@ def test_the_callers_background_job_counts(repo):
 
 
 def test_an_fsmonitor_daemon_does_not_count(repo, spawn):
-    spawn("echo; exec bash -c 'exec -a \"git fsmonitor--daemon run\" cat'", repo.enter())
+    spawn("exec bash -c 'exec -a \"git fsmonitor--daemon run\" cat'", repo.enter())
     assert repo.json("check w")["findings"] == []
 
 
@@ -312,7 +312,7 @@ def test_a_write_that_races_the_removal_is_kept(repo, spawn):
     repo.wt("restore w")
     assert (folder / "late").read_text() == "late\n"
 
-    writer = spawn("exec 3>>a.txt; echo; read line; echo later >&3", folder)
+    writer = spawn("exec 3>>a.txt; head -1; read line; echo later >&3", folder)
     repo.wt("rm w -ff --no-verify")
     repo.purge()
     writer.stdin.write(b"\n")
@@ -336,8 +336,8 @@ def test_lsof_and_ps_see_what_proc_sees(repo, spawn, monkeypatch):
     require("lsof", "-v")
     folder = repo.path / "with space"
     folder.mkdir()
-    process = spawn("echo; exec env AGENTWT_RUN=mark cat", folder)
-    eventually(lambda: processes.using(folder) == [(process.pid, "cat")])
+    process = spawn("exec env AGENTWT_RUN=mark cat", folder)
+    assert processes.using(folder) == [(process.pid, "cat")]
     monkeypatch.setattr(processes, "_PROC", False)
     assert processes.using(folder) == [(process.pid, "cat")]
     assert processes.of_runs(["mark"]) == {process.pid}

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from git_agent_wt.repo import locks
 from tests.scratch import GIT_VERSION, SUBMODULE, UNTIL_GO, Scratch, eventually, git_shim, picture, settle
 
 RICH = """
@@ -59,7 +60,7 @@ def test_a_shrink_in_the_background_gives_way(repo, home):
     eventually((home / "busy").exists)
     untouched = (entry_of(repo) / "tree/a.txt").stat().st_ctime_ns
     restoring = repo.start("restore w")
-    eventually(lambda: list(repo.state.glob("locks/wanted-*")))
+    eventually(lambda: any(map(locks.is_held, repo.state.glob("locks/wanted-*"))))
     repo.go()
     restoring.communicate()
     assert (repo.folder() / "a.txt").stat().st_ctime_ns == untouched
