@@ -1,5 +1,7 @@
 """The tool in a fork of a process that has already imported it. That skips its start-up, and lets
-a test kill it at an exact step with no switch in the product."""
+a test kill it at an exact step with no switch in the product.
+
+Its background chores are held until the test calls `settle`, so the test decides which side of them it sees."""
 
 import gc
 import json
@@ -14,11 +16,13 @@ import traceback
 from functools import cache
 from importlib import import_module
 from itertools import count
+from pathlib import Path
 
 from tests.scratch import PROJECT, Reply, Scratch
 
 # Starting git or a command, renaming, and deleting.
 STEPS = ("os.fork", "subprocess.Popen", "os.rename", "os.remove", "os.rmdir")
+HELD = "held-chores"
 
 
 class Forked(Scratch):
@@ -27,15 +31,30 @@ class Forked(Scratch):
         if options:
             return super().wt(line, *args, status=status, cwd=cwd, **options)
         words = [*shlex.split(line), *map(str, args)]
-        request = [words, str(cwd or self.path), dict(os.environ), kill_at, str(count_from)]
-        print(json.dumps(request), file=server().stdin, flush=True)
-        reply = Reply(*json.loads(server().stdout.readline()))
-        assert status in (None, reply.status) and reply.status != 99 and "is a bug" not in reply.err, (line, reply)
+        reply = in_a_fork("main", words, cwd or self.path, kill_at, count_from)
+        assert status in (None, reply.status), (line, reply)
         return reply
+
+    def settle(self):
+        held = self.home.with_name(HELD)
+        while held.exists():
+            chores = held.read_text().splitlines()
+            held.unlink()
+            for args in chores:
+                in_a_fork("background", json.loads(args), "/")
+        super().settle()
 
     def attempt(self, line):
         """The JSON reply, whatever the exit status."""
         return json.loads(self.wt(line, "--json", status=None).out)
+
+
+def in_a_fork(entry, args, cwd, kill_at=None, count_from="/"):
+    request = [entry, args, str(cwd), dict(os.environ), kill_at, str(count_from)]
+    print(json.dumps(request), file=server().stdin, flush=True)
+    reply = Reply(*json.loads(server().stdout.readline()))
+    assert reply.status != 99 and "is a bug" not in reply.err, (args, reply)
+    return reply
 
 
 @cache
@@ -50,6 +69,7 @@ def serve():
     for module in pkgutil.walk_packages(import_module("git_agent_wt").__path__, "git_agent_wt."):
         if not module.name.endswith(("__main__", "mcp_server")):
             import_module(module.name)
+    hold_chores(import_module("git_agent_wt.actions.background"))
     gc.freeze()
     for request in sys.stdin:
         with open(os.devnull) as nothing, tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
@@ -68,7 +88,17 @@ def serve():
             print(json.dumps([ended, out.read(), err.read()]), flush=True)
 
 
-def become_the_tool(args, cwd, environment, kill_at, count_from):
+def hold_chores(background):
+    def spawn(repo, task, *args, start=background.spawn, **options):
+        if task != "chores":
+            return start(repo, task, *args, **options)
+        with Path.home().with_name(HELD).open("a") as held:
+            return print(json.dumps([str(repo.home), task, *args]), file=held)
+
+    background.spawn = spawn
+
+
+def become_the_tool(entry, args, cwd, environment, kill_at, count_from):
     os.chdir(cwd)
     os.environ.update(environment)
     os.setsid()
@@ -82,7 +112,8 @@ def become_the_tool(args, cwd, environment, kill_at, count_from):
 
     if kill_at is not None:
         sys.addaudithook(watch)
-    import_module("git_agent_wt.cli.main").main()
+    import_module(f"git_agent_wt.cli.{entry}").main(*args if entry == "background" else ())
+    os._exit(0)
 
 
 if __name__ == "__main__":

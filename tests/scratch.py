@@ -121,6 +121,17 @@ class Scratch:
     def go(self):
         (self.home / "go").touch()
 
+    def settle(self):
+        """Waits for the tool's background work."""
+
+        def is_quiet():
+            # What the hook starts is a copy of its shell at first.
+            signs = (b" chores ", b"gc --auto", b"/post-checkout ")
+            return all(line and not any(sign in line for sign in signs) for line in started_here().values())
+
+        # Twice, since a process shows no environment for the moment in which it starts.
+        eventually(lambda: is_quiet() and not time.sleep(0.01) and is_quiet())
+
     def purge(self):
         """Everything that could destroy what a removal left behind."""
         self.wt("gc")
@@ -128,7 +139,7 @@ class Scratch:
 
     def traces(self):
         """Whatever there is of worktrees that are gone."""
-        settle()
+        self.settle()
         refs = self.git("for-each-ref", "--format=%(refname)", "refs/agentwt", "refs/heads/worktree-*").split()
         folders = [self.state / name for name in ("records", "pending", "locks", "trash")]
         found = [path for folder in (*folders, self.path / ".git/worktrees") for path in folder.glob("[!.]*")]
@@ -195,18 +206,6 @@ def started_here():
             if mark in environ.read().split(b"\0"):
                 found[int(pid)] = Path(f"/proc/{pid}/cmdline").read_bytes().replace(b"\0", b" ")
     return found
-
-
-def settle():
-    """Waits for the tool's background work."""
-
-    def is_quiet():
-        # What the hook starts is a copy of its shell at first.
-        signs = (b" chores ", b"gc --auto", b"/post-checkout ")
-        return all(line and not any(sign in line for sign in signs) for line in started_here().values())
-
-    # Twice, since a process shows no environment for the moment in which it starts.
-    eventually(lambda: is_quiet() and not time.sleep(0.01) and is_quiet())
 
 
 def require(*command):

@@ -1,7 +1,7 @@
 import os
 import shutil
 
-from tests.scratch import REMOTE, UNTIL_GO, Scratch, eventually, git_shim, kinds, settle
+from tests.scratch import REMOTE, UNTIL_GO, Scratch, eventually, git_shim, kinds
 
 
 def swept(repo, flags="", **options):
@@ -46,15 +46,15 @@ def test_auto_runs_in_the_background_once_in_each_interval(repo):
     repo.agent("commit a.txt x")
     repo.sh("git merge -q worktree-w")
     repo.wt("gc --auto")
-    settle()
+    repo.settle()
     assert repo.folder().exists()
     repo.sh("git config agentwt.gcInterval 1h")
     repo.wt("enter next")
-    settle()
+    repo.settle()
     assert repo.trashed() == ["w"]
     repo.sh("git config agentwt.idleDays 0")
     repo.wt("gc --auto")
-    settle()
+    repo.settle()
     assert repo.folder("next").exists()
 
 
@@ -71,7 +71,7 @@ def test_removing_many_carries_on_past_refusals(repo):
 def test_a_moved_repository_is_repaired(repo, home):
     repo.enter("w", "echo x >new")
     repo.agent("echo y >new; exit 1", "--name gone", status=1)
-    settle()
+    repo.settle()
     moved = Scratch(repo.path.rename(home / "moved"))
     assert moved.wt("path", cwd=moved.folder()).out == f"{moved.folder()}\n"
     moved.wt("restore gone")

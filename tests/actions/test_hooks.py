@@ -1,6 +1,6 @@
 import os
 
-from tests.scratch import GIT_VERSION, executable, kinds, picture, settle
+from tests.scratch import GIT_VERSION, executable, kinds, picture
 
 
 def test_a_real_checkout_cleans_up_merged_work(repo):
@@ -8,21 +8,21 @@ def test_a_real_checkout_cleans_up_merged_work(repo):
     repo.sh(
         "git agentwt install hooks; git merge -q worktree-w; git config agentwt.gcInterval 0; git checkout -qb next"
     )
-    settle()
+    repo.settle()
     assert (repo.folder().exists(), repo.trashed()) == (False, ["w"])
 
 
 def test_post_checkout_starts_nothing_until_it_is_due(repo, home):
     repo.sh("git config agentwt.gcInterval 10m")
     repo.each("install hooks", "enter w")
-    settle()
+    repo.settle()
     spy = {"PATH": f"{executable(home / 'spy/git-agentwt', 'touch ~/called; exit 1').parent}:{os.environ['PATH']}"}
     repo.git("checkout", "-qb", "one", env=spy)
-    settle()
+    repo.settle()
     assert not (home / "called").exists()
     (repo.state / "last-gc").write_text("1\n")
     repo.git("checkout", "-qb", "two", env=spy)
-    settle()
+    repo.settle()
     assert (home / "called").exists()
 
 
@@ -68,7 +68,7 @@ def test_a_tracked_hook_folder_is_not_written_to(repo):
     if GIT_VERSION < (2, 54):
         repo.hook("post-checkout", results[1]["note"].split("\n")[1], ".githooks")
     repo.sh("git merge -q worktree-w; git config agentwt.gcInterval 0; git checkout -qb next")
-    settle()
+    repo.settle()
     assert repo.trashed() == ["w"]
     repo.wt("uninstall hooks")
     assert "hook." not in repo.git("config", "--list")

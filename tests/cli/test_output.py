@@ -5,7 +5,7 @@ import pytest
 
 from git_agent_wt.cli import commands
 from git_agent_wt.cli.terminal import Terminal
-from tests.scratch import git_shim, settle
+from tests.scratch import git_shim
 
 WORKTREE = (
     "name path branch base target state owner group port created command exit_code changes behind landed conflicts"
@@ -114,7 +114,7 @@ def test_the_number_of_git_calls(real, home):
         (home / "calls").write_text("")
         real.wt(line, env=counting)
         counts[line] = len((home / "calls").read_text())
-        settle()
+        real.settle()
     assert counts == MOST_GIT_CALLS
 
 

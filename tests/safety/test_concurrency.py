@@ -7,8 +7,6 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.scratch import settle
-
 CALLERS = int(os.environ.get("STRESS_CALLERS", 8))
 OPERATIONS = int(os.environ.get("STRESS_OPERATIONS", 48))
 NAMES = [f"n{n}" for n in range(CALLERS // 2)]
@@ -52,7 +50,7 @@ def test_a_mixed_load_beside_plain_git(real):
         replies = list(callers.map(operate, *zip(*plan, strict=True)))
     print(Counter(reply.get("error", {}).get("code", "ok") for reply in replies))
 
-    settle()
+    real.settle()
     real.sh("git config agentwt.gcInterval never; git agentwt gc")
     for entry in real.json("trash")["entries"]:
         real.wt("restore", entry["id"], "--as", f"back-{entry['id']}")

@@ -10,7 +10,7 @@ from itertools import count
 import pytest
 
 from tests.forked import Forked
-from tests.scratch import SUBMODULE, UNTIL_GO, eventually, git_shim, kinds, settle, started_here
+from tests.scratch import SUBMODULE, UNTIL_GO, eventually, git_shim, kinds, started_here
 
 WORK = "commit c.txt c; echo staged >a.txt; git add a.txt; echo later >a.txt; echo x >new; echo s >.env"
 AGENT = "run --name w -- sh -c 'echo x >new; touch ~/ran; exit {}'"
@@ -31,7 +31,7 @@ def trashed_whole(repo):
     work = with_work(repo)
     with (repo.folder() / "new").open() as file, subprocess.Popen(["sleep", "60"], stdin=file) as holder:
         repo.wt("rm w -ff")
-        settle()
+        repo.settle()
         holder.kill()
     return work
 
@@ -53,11 +53,11 @@ SCENES = {
 
 def takes(repo, saved):
     """Puts the repository back as it was before each one."""
-    settle()
+    repo.settle()
     shutil.copytree(repo.path, saved, symlinks=True)
     for take in count():
         yield take
-        settle()
+        repo.settle()
         shutil.rmtree(repo.path)
         (repo.home / "ran").unlink(missing_ok=True)
         shutil.copytree(saved, repo.path, symlinks=True)
@@ -117,7 +117,7 @@ def test_a_disk_that_fills_at_every_point(home, mount, scene):
         free = os.statvfs(disk)
         (disk / "filler").write_bytes(b"x" * free.f_frsize * (free.f_bavail - pages))
         reply = repo.wt(line, status=None)
-        settle()
+        repo.settle()
         (disk / "filler").unlink()
         print(pages, "pages free:", reply)
         if (disk / "repo/.agentwt/w/new").exists() and not (disk / "repo/.agentwt/w/new").stat().st_size:

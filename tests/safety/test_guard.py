@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.scratch import REMOTE, SUBMODULE, UNTIL_GO, eventually, kinds, picture, require, settle
+from tests.scratch import REMOTE, SUBMODULE, UNTIL_GO, eventually, kinds, picture, require
 
 DIVERGE = 'commit a.txt mine; (cd "$MAIN"; commit a.txt theirs)\n'
 SQUASH = 'cd "$MAIN"; git merge -q --squash worktree-w; git commit -qm squashed\n'
@@ -177,7 +177,7 @@ def test_a_link_to_a_folder_outside_leaves_its_target(repo, home):
         "w", 'mkdir node_modules build; ln -s "$HOME/data" node_modules/d; ln -s "$HOME/data" build/node_modules'
     )
     repo.wt("rm w")
-    settle()
+    repo.settle()
     repo.wt("trash --empty -f")
     assert (home / "data/keep").read_text() == "x\n"
 

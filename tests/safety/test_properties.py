@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from tests.forked import Forked
-from tests.scratch import picture, settle
+from tests.scratch import picture
 
 NAMES = st.sampled_from(["a", "b"])
 PATHS = st.sampled_from(["a.txt", "src/long.txt", "new", "dir/new", ".env", "build/out"])
@@ -89,7 +89,7 @@ class Worktrees(RuleBasedStateMachine):
         if hasattr(self, "repo"):
             self.collect()
             self.restore_everything()
-            settle()
+            self.repo.settle()
 
 
 def test_nothing_is_lost():

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from git_agent_wt.repo import locks
-from tests.scratch import GIT_VERSION, SUBMODULE, UNTIL_GO, Scratch, eventually, git_shim, picture, settle
+from tests.scratch import GIT_VERSION, SUBMODULE, UNTIL_GO, Scratch, eventually, git_shim, picture
 
 RICH = """
 commit c.txt one; commit c.txt two; git reset -q --hard HEAD^
@@ -47,7 +47,7 @@ def test_a_large_checkout_shrinks_to_its_edit(repo):
     folder = repo.enter("w", "echo edit >a.txt; mkdir node_modules; cp big/1 node_modules")
     before, time = picture(folder), (folder / "big/7").stat().st_mtime_ns
     repo.wt("rm w -f")
-    settle()
+    repo.settle()
     assert repo.json("trash")["entries"][0]["bytes"] < 20_000
     repo.wt("restore w")
     assert picture(folder) == {path: each for path, each in before.items() if not path.startswith("node_modules")}
@@ -157,7 +157,7 @@ def test_keep_branch_removes_only_the_folder(repo):
 @pytest.mark.parametrize("part", ["entry.json", "manifest"])
 def test_a_damaged_entry_is_named_and_never_deleted(repo, part):
     entry = repo.agent("echo x >new; exit 1", status=1)["trash_id"]
-    settle()
+    repo.settle()
     (entry_of(repo) / part).write_text('{"version": 1')
     assert repo.error("restore", entry)["code"] == "damaged"
     repo.wt("gc")

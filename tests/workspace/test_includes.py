@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tests.scratch import Scratch, picture, require, settle
+from tests.scratch import Scratch, picture, require
 
 IGNORED = """
 echo secret >.env; chmod 600 .env; echo x >unignored; mkdir -p node_modules/p build/deep; echo x >build/deep/out
@@ -49,7 +49,7 @@ def test_an_edited_copy_is_kept_and_an_unchanged_one_takes_no_room(repo):
     repo.sh("echo secret >.env; mkdir build; seq 100000 >build/data; printf '.env\\nbuild\\n' >.worktreeinclude")
     before = picture(repo.enter("w", "echo edited >.env"))
     assert repo.json("rm w")["results"][0]["ignored"] == [".env"]
-    settle()
+    repo.settle()
     assert repo.json("trash")["entries"][0]["bytes"] < 10_000
     repo.wt("restore w")
     assert picture(repo.folder()) == before
@@ -61,7 +61,7 @@ def test_a_link_is_in_no_change_diff_or_commit(repo):
     assert (folder / "node_modules").is_symlink()
     assert repo.wt("diff w --name-only").out == "a.txt\n"
     assert repo.json("merge w")["files"] == 1
-    settle()
+    repo.settle()
     repo.wt("trash --empty -f")
     assert (repo.path / "node_modules/x").exists()
 

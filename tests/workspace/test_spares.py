@@ -1,6 +1,6 @@
 import pytest
 
-from tests.scratch import picture, settle
+from tests.scratch import picture
 
 # What happens between building a spare and claiming it, and whether it can still be used.
 MEANWHILE = {
@@ -33,7 +33,6 @@ def test_a_claim_equals_a_fresh_checkout(repo, home, case):
     spare, built = fill(repo)
     repo.sh(f"SPARE={spare}; {script}; git worktree add -q ~/fresh")
     folder = repo.enter()
-    repo.git("config", "agentwt.poolSize", "0")
     assert (picture(folder), repo.git("status", "-s", cwd=folder)) == (picture(home / "fresh"), "")
     assert is_from(built, folder) == usable
 
@@ -52,7 +51,7 @@ def test_one_of_two_claimants_gets_it_and_it_is_refilled(repo):
         entering.communicate()
     assert sorted(is_from(built, repo.folder(name)) for name in "ab") == [False, True]
     assert picture(repo.folder("a")) == picture(repo.folder("b")) == picture(repo.path)
-    settle()
+    repo.settle()
     assert repo.wt("pool").out == "1 of 1 spare ready\n"
     assert repo.json("pool --size 0")["ready"] == 0
     assert not (repo.state / "pool").exists()
