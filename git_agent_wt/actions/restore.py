@@ -8,14 +8,14 @@ from contextlib import suppress
 
 from git_agent_wt.actions import enter, session, status
 from git_agent_wt.actions.rebuild import rebuild
-from git_agent_wt.errors import AgentwtError, explain
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import names, records, registry, snapshot
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.safety import guard, manifest, restoration, trash
 from git_agent_wt.safety.findings import RefusedError, summary
 from git_agent_wt.wording import our_command
-from git_agent_wt.workspace import checkout, extras, ports, setup
+from git_agent_wt.workspace import checkout, ports, setup
 
 
 def restore(repo: Repo, name_or_id: str, new_name: str | None = None, owner: str | None = None) -> status.Worktree:
@@ -108,13 +108,8 @@ def _finish(repo: Repo, record: Record, strict: bool) -> None:
         repo.reporter.tell(
             "warning", f"'{record.name}' is back, and still not linked to git; see {our_command('doctor')}"
         )
-    elif repo.config.setup:
-        try:
-            with extras.shielded(repo, record):
-                if failure := setup.run_each(repo, record, "agentwt.setup", repo.config.setup):
-                    raise AgentwtError("setup-failed", failure, f"the worktree is back, at {record.folder(repo)}")
-        except (AgentwtError, OSError) as error:
-            if strict:
-                raise
-            repo.reporter.tell("warning", explain(error).message)
+    elif repo.config.setup and (failure := setup.run_beside_work(repo, record)):
+        if strict:
+            raise AgentwtError("setup-failed", failure, f"the worktree is back, at {record.folder(repo)}")
+        repo.reporter.tell("warning", failure)
     checkout.settle_later(repo, record)

@@ -13,13 +13,13 @@ from git_agent_wt.actions import background, enter, session, status, verdict
 from git_agent_wt.actions.origin import Origin
 from git_agent_wt.actions.verdict import RunResult
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import names, placed, records, snapshot
+from git_agent_wt.repo import names, records, snapshot
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.locks import Lock
 from git_agent_wt.repo.records import Ending, Record
 from git_agent_wt.safety import leases
 from git_agent_wt.wording import some
-from git_agent_wt.workspace import confine, extras, process, setup, strays
+from git_agent_wt.workspace import confine, process, setup, strays
 from git_agent_wt.workspace.process import Launch, Relay
 
 _TEST_FAILED = 4
@@ -124,10 +124,9 @@ def _carry_out(
 ) -> tuple[Ending, int, dict[str, object] | None]:
     record, options = job.record, job.options
     if job.sets_up and repo.config.setup:
-        if failure := setup.run_each(repo, record, "agentwt.setup", repo.config.setup, record.run):
+        if failure := setup.run_beside_work(repo, record, record.run):
             repo.reporter.tell("warning", failure)
             return "setup-failed", _TOOL_FAILED, None
-        extras.remember(repo, record, placed.load(record.admin(repo)).copies)
         if _is_called_off(repo, job, relay):
             return "interrupted", 130, None
     launch = launch._replace(

@@ -54,6 +54,12 @@ def ancestors(path: str) -> Iterator[str]:
         yield path
 
 
+def obstacle(top: Path, path: str) -> Path | None:
+    """The link or file that stands where one of the path's folders would be."""
+    parents = (top / parent for parent in reversed(list(ancestors(path))))
+    return next((each for each in parents if os.path.lexists(each) and not is_folder(each)), None)
+
+
 def write_atomically(path: Path, data: str | bytes, mode: int | None = None, durable: bool = False) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{token()}.tmp")

@@ -23,6 +23,8 @@ class Placed(NamedTuple):
     copies: list[str]
     """The files and folders that were copied."""
     fingerprints: dict[str, str]
+    doubtful: list[str] | None = None
+    """Written while someone else could have been at work there, so the trash keeps them."""
 
     def is_unchanged(self, folder: Path, path: str) -> bool:
         return path in self.fingerprints and self.fingerprints[path] == fingerprint(folder / path)

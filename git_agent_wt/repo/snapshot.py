@@ -122,4 +122,4 @@ def _size(path: Path) -> int:
 def _is_replaced(folder: Path, path: str) -> bool:
     if files.is_folder(folder / path):
         return not os.path.lexists(folder / path / ".git")
-    return any(os.path.islink(f"{folder}/{parent}") for parent in files.ancestors(path))
+    return bool(files.obstacle(folder, path))

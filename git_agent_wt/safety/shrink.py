@@ -189,10 +189,12 @@ class _Survey:
 
     def is_pristine(self) -> bool:
         """Whether nothing is here that a new worktree would not have."""
+        doubtful = set(self._placed.doubtful or ())
         rest = [
             path
             for path in self.others
             if (self._is_copy(path) and not os.path.islink(self.tree / path) and not path.endswith("/"))
+            or path in doubtful
             or not self._placed.is_unchanged(self.tree, path)
         ]
         return all(path in self._tracked for path in rest) and self._modes_are_plain() and self._is_filtered(rest)

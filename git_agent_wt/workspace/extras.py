@@ -29,11 +29,11 @@ def remember(repo: Repo, record: Record, copies: list[str]) -> None:
 
 @contextmanager
 def shielded(repo: Repo, record: Record) -> Iterator[None]:
-    """For set-up in a worktree that holds work: whatever it overwrites of that is put back."""
+    """For set-up in a worktree that someone has had: whatever it overwrites of their work is put back."""
     folder, admin = record.folder(repo), record.admin(repo)
     known, aside = placed.load(admin), admin / ASIDE / files.token()
-    work = {path: now for path, now in _survey(repo, record).items() if known.fingerprints.get(path) != now}
-    shield = [path for path in work if not files.is_folder(folder / path)]
+    work = _beyond(known, _survey(repo, record))
+    shield = [path for path in work if not files.is_folder(folder / path) and not files.obstacle(folder, path)]
     for path in shield:
         if os.path.lexists(folder / path):
             (aside / path).parent.mkdir(parents=True, exist_ok=True)
@@ -41,17 +41,34 @@ def shielded(repo: Repo, record: Record) -> Iterator[None]:
     try:
         yield
     finally:
-        if hit := [path for path in shield if placed.fingerprint(folder / path) != work[path]]:
-            repo.reporter.tell("note", f"set-up changed restored work, which was put back: {some(hit)}")
+        hit = [
+            path for path in shield if files.obstacle(folder, path) or placed.fingerprint(folder / path) != work[path]
+        ]
+        if hit:
+            repo.reporter.tell("note", f"set-up changed work, which was put back: {some(hit)}")
         for path in hit:
-            (folder / path).unlink(missing_ok=True)
-            if os.path.lexists(aside / path):
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                files.copy_file(aside / path, folder / path)
+            _put_back(aside, folder, path)
         files.delete_tree(aside)
         files.remove_if_empty(aside.parent)
-    output = {path: now for path, now in _survey(repo, record).items() if path not in work}
-    placed.save(admin, known._replace(fingerprints=known.fingerprints | output))
+    output = {path: now for path, now in _beyond(known, _survey(repo, record)).items() if path not in work}
+    visible = output.keys() & Reading(folder, admin).wait().paths if output else ()
+    copies = [path for path in known.copies if path not in output]
+    doubtful = sorted({*(known.doubtful or ()), *visible})
+    placed.save(admin, placed.Placed(known.source, copies, known.fingerprints | output, doubtful))
+
+
+def _beyond(known: placed.Placed, found: dict[str, str]) -> dict[str, str]:
+    return {path: now for path, now in found.items() if known.fingerprints.get(path) != now}
+
+
+def _put_back(aside: Path, folder: Path, path: str) -> None:
+    place = folder / path
+    if in_the_way := files.obstacle(folder, path) or (files.is_folder(place) and place):
+        in_the_way.rename(f"{in_the_way}.from-setup-{files.token(4)}")
+    place.unlink(missing_ok=True)
+    if os.path.lexists(aside / path):
+        place.parent.mkdir(parents=True, exist_ok=True)
+        files.copy_file(aside / path, place)
 
 
 def _survey(repo: Repo, record: Record) -> dict[str, str]:

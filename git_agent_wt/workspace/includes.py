@@ -91,8 +91,7 @@ def _ignored(git: Git, paths: Iterable[str]) -> list[str]:
 
 def _make_room(folder: Path, path: str) -> bool:
     """False if the place is taken, or lies behind a link and so perhaps outside the worktree."""
-    parents = [folder / parent for parent in files.ancestors(path)]
-    if os.path.lexists(folder / path) or any(os.path.lexists(each) and not files.is_folder(each) for each in parents):
+    if os.path.lexists(folder / path) or files.obstacle(folder, path):
         return False
     (folder / path).parent.mkdir(parents=True, exist_ok=True)
     return True

@@ -6,6 +6,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
+from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.repo import files, hooks
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.layout import Repo
@@ -35,6 +36,19 @@ def run_each(repo: Repo, record: Record, key: str, commands: Sequence[str], run:
         launch = process.Launch(process.in_shell(command), stdin=process.NO_INPUT, stdout=2, run=run)
         if status := process.supervise(repo, record, launch).status:
             return f"{key} failed with exit status {status}: {command}"
+    return None
+
+
+def run_beside_work(repo: Repo, record: Record, run: str | None = None) -> str | None:
+    """`agentwt.setup`, in a worktree that is restored or already handed out. Says what failed, if anything did."""
+    from git_agent_wt.workspace import extras
+
+    try:
+        with extras.shielded(repo, record):
+            if failure := run_each(repo, record, "agentwt.setup", repo.config.setup, run):
+                raise AgentwtError("setup-failed", failure)
+    except (AgentwtError, OSError) as error:
+        return explain(error).message
     return None
 
 

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from tests.scratch import SUBMODULE, kinds, require
+from tests.scratch import SUBMODULE, UNTIL_GO, eventually, kinds, require
 
 
 def test_setup_runs_first_and_again_after_restore(repo, home):
@@ -146,3 +146,35 @@ def test_a_submodule_whose_commit_is_not_here_is_left_empty(repo):
     assert repo.agent("true")["outcome"] == "auto-cleaned"
     repo.sh(repo.wt("enter w").err.partition("to fetch it:")[2].split("\n")[0])
     assert (repo.folder() / "lib/lib.txt").read_text() == "newer\n"
+
+
+@pytest.mark.parametrize("setup", ["rm conf/mine; mkdir conf/mine", "rm -r conf; ln -s ~/shared conf"])
+def test_restored_work_is_put_back_whatever_took_its_place(repo, home, setup):
+    folder = repo.enter("w", "mkdir conf ~/shared; echo work >conf/mine; echo shared >~/shared/mine")
+    repo.wt("rm w -f")
+    repo.git("config", "agentwt.setup", setup)
+    repo.wt("restore w")
+    assert repo.sh("cat conf/mine ~/shared/mine", cwd=folder) == "work\nshared"
+    assert repo.wt("diff w --name-only").out == "conf/mine\n"
+
+
+def test_what_is_written_in_a_queued_attempt_is_not_taken_for_setups(repo):
+    repo.git("config", "agentwt.setup", "echo template >.env")
+    repo.wt("fanout --detach -j 1 --name first --name w -- sh -c", UNTIL_GO)
+    repo.sh("echo mine >notes; echo secret >.env", cwd=repo.folder())
+    repo.go()
+    assert [each["outcome"] for each in repo.json("wait first w")["runs"]] == ["auto-cleaned", "preserved"]
+    assert repo.sh("cat notes .env", cwd=repo.folder()) == "mine\nsecret"
+
+
+def test_what_is_written_during_a_detached_setup_stays_in_the_trash(repo, home):
+    repo.sh("echo s >.env; commit .worktreeinclude .env")
+    repo.git("config", "agentwt.setup", f"touch ~/$AGENTWT_NAME; echo $AGENTWT_PORT >>.env; {UNTIL_GO}")
+    repo.wt("fanout --detach --name w --name untouched -- true")
+    eventually((home / "w").exists)
+    repo.sh("echo mine | tee notes a.txt", cwd=repo.folder())
+    repo.go()
+    repo.wt("wait w untouched")
+    repo.purge()
+    assert repo.trashed() == ["w"]
+    assert repo.sh('cd "$(git agentwt restore w)"; cat notes a.txt') == "mine\nmine"
