@@ -9,7 +9,7 @@ from git_agent_wt.actions.merge import MergeResult
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.repo import history, snapshot, trees
 from git_agent_wt.repo.config import DAY
-from git_agent_wt.repo.git import Git, GitError, nul_joined
+from git_agent_wt.repo.git import GitError
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.wording import our_command, some
@@ -45,18 +45,14 @@ def apply(repo: Repo, found: Record) -> MergeResult:
                     git("read-tree", "-m", "-i", ours.tree, merged.tree)
                     git(*update, "--reset", ours.tree, whole=True)
                 raise
-            _write_beyond_git(repo, git, changes)
+            _warn_of_omissions(repo, changes)
     session.update(repo, record)
     return MergeResult(None, len(changes), None)
 
 
-def _write_beyond_git(repo: Repo, git: Git, changes: list[trees.Difference]) -> None:
-    """Git has put the changes outside a sparse checkout, and those of submodules, in the private index only."""
-    skipped = {row[2:] for row in git("ls-files", "-t", "-z").fields if row.startswith("S")}
+def _warn_of_omissions(repo: Repo, changes: list[trees.Difference]) -> None:
+    """Only the caller's index could show these, and that is left alone."""
     links = [each.path for each in changes if each.new_mode == trees.GITLINK]
-    if outside := [each.path for each in changes if each.path in skipped and each.path not in links]:
-        flags = ("--ignore-skip-worktree-bits", "--force", "-z", "--stdin")
-        git("checkout-index", *flags, input=nul_joined(outside), whole=True)
     hidden = {row[2:] for row in repo.caller_git("ls-files", "-t", "-z").fields if row.startswith("S")}
     if left := links + [each.path for each in changes if each.new_mode == trees.ABSENT and each.path in hidden]:
         why = "a submodule's commit, or a deletion outside a sparse checkout, can only be merged"
