@@ -34,10 +34,9 @@ def place_of(name_or_path: str | None) -> Path | None:
 def _hand_made(repo: Repo, path: str) -> Record | None:
     """A stand-in record. With no base, every commit on no other branch counts."""
     place = os.path.realpath(repo.cwd / path)
-    admins = (repo.common / "worktrees" / name for name in files.names_in(repo.common / "worktrees"))
     around = {
         folder: admin
-        for admin in admins
+        for admin in registry.admins(repo)
         if (folder := registry.registered_folder(admin)) and files.is_within(place, folder)
     }
     if not around:

@@ -23,6 +23,10 @@ class Checkout(NamedTuple):
     branch: str | None
 
 
+def admins(repo: Repo) -> list[Path]:
+    return [repo.common / "worktrees" / name for name in files.names_in(repo.common / "worktrees")]
+
+
 def checkouts(repo: Repo) -> list[Checkout]:
     """Every checkout of the repository, ours or not. The first is the main one. Reading git's files spares
     each removal a call."""
@@ -34,8 +38,7 @@ def checkouts(repo: Repo) -> list[Checkout]:
         line = f"ref: {os.readlink(head)}" if os.path.islink(head) else files.read_line(head) or ""
         return line.removeprefix("ref: refs/heads/") if line.startswith("ref: refs/heads/") else None
 
-    admins = (repo.common / "worktrees" / name for name in files.names_in(repo.common / "worktrees"))
-    linked = [Checkout(folder, branch(admin)) for admin in admins if (folder := _noted_folder(admin))]
+    linked = [Checkout(folder, branch(admin)) for admin in admins(repo) if (folder := _noted_folder(admin))]
     is_bare = not repo.main and not (repo.common / "index").exists()
     return [Checkout(repo.home, None if is_bare else branch(repo.common)), *linked]
 
@@ -52,10 +55,9 @@ def _listed(repo: Repo) -> list[Checkout]:
 
 def is_being_rewritten(repo: Repo, branch: str) -> bool:
     """A rebase or bisect detaches HEAD, but its checkout still means to come back to the branch."""
-    admins = [f"worktrees/{name}" for name in files.names_in(repo.common / "worktrees")]
     return any(
-        files.read_line(f"{repo.common}/{admin}/{name}") in (branch, f"refs/heads/{branch}")
-        for admin in (".", *admins)
+        files.read_line(f"{git_dir}/{name}") in (branch, f"refs/heads/{branch}")
+        for git_dir in (repo.common, *admins(repo))
         for name in BRANCH_NOTES
     )
 
@@ -182,6 +184,6 @@ def drop_empty_root(repo: Repo, record: Record) -> None:
 
 def unlock_all(repo: Repo) -> None:
     with repo.lock_registry():
-        for name in files.names_in(repo.common / "worktrees"):
-            if (files.read_line(lock := repo.common / "worktrees" / name / "locked") or "").startswith(_LOCK_MARK):
+        for admin in admins(repo):
+            if (files.read_line(lock := admin / "locked") or "").startswith(_LOCK_MARK):
                 lock.unlink()
