@@ -12,7 +12,7 @@ from git_agent_wt.repo.config import DAY
 from git_agent_wt.repo.git import GitError
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.wording import our_command
 
 
 def apply(repo: Repo, found: Record) -> MergeResult:
@@ -21,7 +21,7 @@ def apply(repo: Repo, found: Record) -> MergeResult:
     with repo.lock("merge", "the merge queue", at_least=DAY), session.holding(repo, found) as record:
         pending.require_at_rest(repo, record, "applied")
         theirs = snapshot.take(repo, record)
-        start = history.start_of(repo, record, theirs.head)
+        start = history.start_of(repo, record, theirs.head, theirs.tree)
         pending.require_landable(repo, record, theirs, start, "applied")
         touched = {each.path for each in trees.differences(repo.git, start, theirs.tree)}
         # The files are written through a private index, so the caller's own stays as it is.
@@ -32,6 +32,7 @@ def apply(repo: Repo, found: Record) -> MergeResult:
             if blocked := merged.conflicts or pending.in_the_way(repo.caller, ours.status, changes, unresolved):
                 message = f"worktree '{record.name}' was not applied: it conflicts with your checkout"
                 raise ConflictError(message, blocked, f"see its changes: {our_command('diff', record.name)}")
+            _require_plain_edits(repo, record, changes)
             git("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
             # The caller's edits look clean in this index, so git would delete those outside a sparse checkout.
             update = ("read-tree", "-u", "--no-recurse-submodules", "--no-sparse-checkout")
@@ -45,15 +46,16 @@ def apply(repo: Repo, found: Record) -> MergeResult:
                     git("read-tree", "-m", "-i", ours.tree, merged.tree)
                     git(*update, "--reset", ours.tree, whole=True)
                 raise
-            _warn_of_omissions(repo, changes)
     session.update(repo, record)
     return MergeResult(None, len(changes), None)
 
 
-def _warn_of_omissions(repo: Repo, changes: list[trees.Difference]) -> None:
-    """Only the caller's index could show these, and that is left alone."""
-    links = [each.path for each in changes if each.new_mode == trees.GITLINK]
-    hidden = {row[2:] for row in repo.caller_git("ls-files", "-t", "-z").fields if row.startswith("S")}
-    if left := links + [each.path for each in changes if each.new_mode == trees.ABSENT and each.path in hidden]:
-        why = "a submodule's commit, or a deletion outside a sparse checkout, can only be merged"
-        repo.reporter.tell("warning", f"not applied: {some(left)} ({why})")
+def _require_plain_edits(repo: Repo, record: Record, changes: list[trees.Difference]) -> None:
+    """Some changes could show only in the caller's index, which is left alone."""
+    unfit = {each.path for each in changes if trees.GITLINK in (each.old_mode, each.new_mode)}
+    if deleted := {each.path for each in changes if each.new_mode == trees.ABSENT}:
+        unfit |= deleted & {row[2:] for row in repo.caller_git("ls-files", "-t", "-z").fields if row.startswith("S")}
+    if unfit:
+        why = "a change of a submodule, or a deletion outside a sparse checkout, can only be merged"
+        landing = f"land it: {our_command('merge', record.name)}"
+        raise ConflictError(f"worktree '{record.name}' was not applied: {why}", sorted(unfit), landing)

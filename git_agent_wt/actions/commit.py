@@ -12,6 +12,7 @@ from git_agent_wt.repo.git import Git, nul_joined
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.snapshot import Snapshot
+from git_agent_wt.wording import some
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ def commit(repo: Repo, found: Record, message: str) -> Committed:
     with session.holding(repo, found) as record:
         made = record_pending(repo, record, message, "committed")
     session.update(repo, record)
+    if record.carried and record.git(repo).is_ancestor(record.base, "HEAD"):
+        paths = some([each.path for each in trees.differences(repo.git, f"{record.base}^", record.base)])
+        repo.reporter.tell("warning", f"the branch also holds what was carried, and a push would publish it: {paths}")
     return made
 
 

@@ -86,7 +86,7 @@ def _measure(repo: Repo, found: Found, command: str, always: bool) -> tuple[Atte
         taken = snapshot.take(repo, record)
         snapshot.warn_of_omissions(repo, taken, f"of '{record.name}'")
         target = history.target_tip(repo.git, record)
-        start = history.start_of(repo, record, taken.head)
+        start = history.start_of(repo, record, taken.head, taken.tree)
         size = trees.size(repo.git, start, taken.tree)
         conflicts = tuple(trees.three_way(repo.git, start, target, taken.tree).conflicts) if target else None
         stored = record.test if record.test and taken.tree in record.test.get("trees", ()) else None
@@ -103,7 +103,7 @@ def _of_removed(repo: Repo, found: Found, attempt: Attempt) -> Attempt:
         return _sized(attempt, trees.Size([], 0, 0), record.test)
     if entry and entry.reason == "failed" and entry.checkpoint and entry.head:
         target = history.target_tip(repo.git, record)
-        start = history.span(repo.git, record, entry.head, target).start
+        start = history.span(repo.git, record, entry.head, target, entry.checkpoint).start
         return _sized(attempt, trees.size(repo.git, start, entry.checkpoint), record.test)
     return attempt
 

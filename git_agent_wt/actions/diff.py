@@ -18,7 +18,7 @@ def sides(repo: Repo, record: Record, other: Record | None) -> tuple[str, str]:
         snapshot.warn_of_omissions(repo, each, "of the diff")
     if other:
         return taken[0].tree, taken[1].tree
-    return history.start_of(repo, record, taken[0].head), taken[0].tree
+    return history.start_of(repo, record, taken[0].head, taken[0].tree), taken[0].tree
 
 
 def text(repo: Repo, between: tuple[str, str], options: Sequence[str] = (), paths: Sequence[str] = ()) -> str:

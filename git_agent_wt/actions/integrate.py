@@ -59,7 +59,7 @@ def replay(repo: Repo, commits: Sequence[str], onto: str) -> str | None:
         fields = "%P%x00%an%x00%ae%x00%ad%x00%B"
         about = repo.git("log", "-1", "--no-show-signature", "--date=raw", f"--format={fields}", original, "--")
         parents, name, email, date, message = about.text.split("\0", 4)
-        if len(parents.split()) != 1:
+        if len(parents.split()) != 1 or message.strip() == history.CARRIED:
             return None
         if parents == onto:
             onto = original
@@ -81,6 +81,7 @@ def _signed(repo: Repo, git: Git, tree: str, parents: Sequence[str], message: st
 def _summary(repo: Repo, record: Record, span: history.Span) -> str:
     shown = ("log", "--no-walk=unsorted", "--no-merges", "--no-show-signature", "-z", "--format=%B")
     messages = repo.git(*shown, *span.commits, "--").fields if span.commits else []
+    messages = [message for message in messages if message.strip() != history.CARRIED]
     if len(messages) == 1:
         return messages[0]
     subjects = [f"* {message.partition(chr(10))[0]}" for message in messages]

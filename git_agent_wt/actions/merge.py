@@ -16,7 +16,7 @@ from git_agent_wt.repo.records import Record
 from git_agent_wt.safety import findings, leases, trash
 from git_agent_wt.safety.findings import Finding
 from git_agent_wt.safety.guard import Caller
-from git_agent_wt.wording import our_command, shell
+from git_agent_wt.wording import count, our_command, shell
 
 _MOST_TRIES = 20
 _OUTPUT_BYTES = 4000
@@ -80,6 +80,8 @@ class _Landing:
         self.repo, self.record, self.branch, self.options, self.caller = repo, record, branch, options, caller
         self.tested: str | None = None
         self.found_at: str | None = None
+        self.left_out = 0
+        """With `--into`, the commits that it shares with its usual target."""
         self.awaits_base = False
         """All that it has is a base which the target lacks, as for a pull request."""
 
@@ -91,7 +93,7 @@ class _Landing:
         for _ in range(_MOST_TRIES):
             target, taken = Target(repo, record, self.branch), snapshot.take(repo, record)
             self.found_at = self.found_at or taken.head
-            span = self._span(taken.head, target, concludes_merge)
+            span = self._span(taken.head, taken.tree, target, concludes_merge)
             pending.require_landable(repo, record, taken, span.start, "merged")
             tree = self._combine(span.start, target, taken.tree)
             changes = trees.differences(repo.git, target.tip, tree)
@@ -104,16 +106,17 @@ class _Landing:
             if concludes_merge or (changes and not self.options.squash):
                 message = None if self.options.squash else self.options.message
                 head = commit.record_pending(repo, record, message, "merged", self.caller.run).commit or taken.head
-                span, concludes_merge = self._span(head, target, False), False
+                span, concludes_merge = self._span(head, taken.tree, target, False), False
             elif not changes:
                 integrate.absorb(repo, record, taken, taken.tree)
             landing = self._build(span, target, tree) if changes else target.tip
-            # A commit hook may have changed the files since they were tested.
-            self._test(target, trees.tree_of(repo.git, landing))
+            if (built := trees.tree_of(repo.git, landing)) != tree:  # a commit hook has changed the files
+                changes = trees.differences(repo.git, target.tip, built)
+                target.require_room(changes)
+                self._test(target, built)
             self._note_rewriting(landing)
             if landing == target.tip or target.advance(landing):
-                files = len(trees.differences(repo.git, target.tip, landing))
-                return MergeResult(landing if changes else None, files, self.branch), had_work
+                return MergeResult(None if landing == target.tip else landing, len(changes), self.branch), had_work
         raise AgentwtError("lock-timeout", f"{self.branch} kept moving while '{record.name}' was being merged")
 
     def _explain(self, target: Target, changes: list[trees.Difference], had_work: bool) -> None:
@@ -123,20 +126,25 @@ class _Landing:
             self.awaits_base = not had_work
             if self.awaits_base:
                 tell("hint", f"to land the base itself: {shell('git', 'merge', record.branch)}")
+        if self.left_out:
+            tell("note", f"only what {record.target} lacks lands, which leaves out {count(self.left_out, 'commit')}")
         if target.folder and any(each.new_mode == trees.GITLINK for each in changes):
             updating = shell("git", "-C", target.folder, "submodule", "update", "--init")
             tell("hint", f"this moves a submodule; afterwards: {updating}")
 
-    def _span(self, head: str, target: Target, concludes_merge: bool) -> history.Span:
+    def _span(self, head: str, tree: str, target: Target, concludes_merge: bool) -> history.Span:
         """With `--into`, the worktree may have been synced with either branch."""
         git, record = self.repo.git, self.record
         if concludes_merge:
             head = history.as_concluded(record.git(self.repo), head)
-        span = history.span(git, record, head, target.tip)
-        if self.branch != record.target and (usual := history.target_tip(git, record)):
-            other = history.span(git, record, head, usual)
-            return other if 0 < len(other.commits) < len(span.commits) else span
-        return span
+        span = history.span(git, record, head, target.tip, tree)
+        if self.branch == record.target or not (usual := history.target_tip(git, record)):
+            return span
+        other = history.span(git, record._replace(rewritten=None), head, usual, tree)
+        if len(other.commits) >= len(span.commits) or (not other.commits and tree == trees.tree_of(git, other.start)):
+            return span
+        self.left_out = len(span.commits) - len(other.commits)
+        return other
 
     def _combine(self, start: str, target: Target, tree: str) -> str:
         merged = trees.three_way(self.repo.git, start, target.tip, tree)

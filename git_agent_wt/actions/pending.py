@@ -39,13 +39,12 @@ def require_at_rest(repo: Repo, record: Record, verb: str, run: str | None = Non
 def require_whole(repo: Repo, record: Record, taken: Snapshot, verb: str) -> None:
     """Refuses a snapshot that leaves work out, or that has a conflict in it."""
     folder, name = record.folder(repo), record.name
-    if unresolved := [
-        each.path for each in taken.status.changes if each.conflicted and _is_unresolved(folder, each.path)
-    ]:
+    if unresolved := _unresolved(repo, record, taken):
         raise ConflictError(
             f"worktree '{name}' was not {verb}: it has unresolved conflicts",
             unresolved,
-            f"edit those files in {folder}, or `git add` them if they are right",
+            f"edit those files in {folder}",
+            f"or, if they are right as they are: {shell('git', '-C', folder, 'add', '--', *unresolved)}",
         )
     if taken.too_large:
         raise AgentwtError(
@@ -98,11 +97,20 @@ def _bare_links(name: str, verb: str, found: Sequence[Finding]) -> RefusedError:
     return RefusedError(message, found, *{advice[finding.kind]: None for finding in found})
 
 
-def _is_unresolved(folder: Path, path: str) -> bool:
-    """An agent that edits the markers away has resolved it. A binary conflict has none to go by."""
+def _unresolved(repo: Repo, record: Record, taken: Snapshot) -> list[str]:
+    """An agent that edits a conflict away has resolved it, even without `git add`. Many conflicts have no
+    markers, so the file must also differ from what git left there, which it notes as AUTO_MERGE."""
+    if not (conflicted := [each.path for each in taken.status.changes if each.conflicted]):
+        return []
+    git = record.git(repo)
+    left = git.ids("AUTO_MERGE").get("AUTO_MERGE", taken.tree)
+    edited = {each.path for each in trees.differences(git, left, taken.tree)}
+    return [path for path in conflicted if path not in edited or _has_markers(record.folder(repo) / path)]
+
+
+def _has_markers(path: Path) -> bool:
     with suppress(OSError):
-        content = (folder / path).read_bytes()
-        return b"\0" in content[:8000] or bool(re.search(rb"(?m)^(<{7,}|>{7,}) ", content))
+        return bool(re.search(rb"(?m)^(<{7,}|>{7,}) ", path.read_bytes()))
     return False
 
 

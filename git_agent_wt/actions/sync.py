@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from git_agent_wt.actions import commit, pending, session
 from git_agent_wt.errors import AgentwtError, ConflictError
-from git_agent_wt.repo import history, hooks, trees
+from git_agent_wt.repo import history, hooks, placed, trees
 from git_agent_wt.repo.git import Git, GitError, nul_joined
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.status import Reading
-from git_agent_wt.wording import our_command
+from git_agent_wt.repo.status import Reading, Status
+from git_agent_wt.wording import our_command, shell, some
+from git_agent_wt.workspace import checkout
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,7 @@ def sync(repo: Repo, found: Record) -> Synced:
         incoming = trees.differences(git, git("merge-base", "HEAD", tip).text, tip)
         tracked = set(git("ls-files", "-z").fields)
         arriving = [each for each in incoming if each.path not in tracked or each.path in status.paths]
-        if blocked := pending.in_the_way(folder, status, arriving, set(status.paths)):
-            message = f"worktree '{record.name}' was not synced: {record.target} would overwrite files that git lacks"
-            raise ConflictError(message, blocked, f"move those out of {folder} first")
+        _make_room(repo, record, pending.in_the_way(folder, status, arriving, set(status.paths)), status)
         flags = ("--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-autostash")
         try:
             git("merge", *flags, "-m", f"Merge branch '{record.target}' into {record.branch}", tip, whole=True)
@@ -58,8 +57,26 @@ def sync(repo: Repo, found: Record) -> Synced:
                     f"then land it: {our_command('merge', record.name)}",
                 ) from None
             commit.git_commit(repo, record, git, None)
+        finally:
+            checkout.follow_submodules(repo, record, str(status.head))
         head = git("rev-parse", "HEAD").text
         return Synced(head, len(trees.differences(git, str(status.head), head)))
+
+
+def _make_room(repo: Repo, record: Record, blocked: list[str], status: Status) -> None:
+    """Set-up's edit of a tracked file, such as a lock file, gives way to the target's. Nothing else does."""
+    folder, known = record.folder(repo), placed.load(record.admin(repo))
+    edits = [each.path for each in status.changes if each.path in blocked]
+    spent = [path for path in edits if known.is_unchanged(folder, path) and path not in (known.doubtful or ())]
+    if rest := [path for path in blocked if path not in spent]:
+        hints = [f"move them out of {folder} first"] if set(rest) - set(edits) else []
+        if edits := [path for path in edits if path in rest]:
+            hints.append(f"to drop those edits: {shell('git', '-C', folder, 'checkout', 'HEAD', '--', *edits)}")
+        message = f"worktree '{record.name}' was not synced: {record.target} would overwrite what is in no commit"
+        raise ConflictError(message, rest, *hints)
+    if spent:
+        record.git(repo)("checkout-index", "--force", "--index", "-z", "--stdin", input=nul_joined(spent), whole=True)
+        repo.reporter.tell("note", f"dropped set-up's edit of {some(spent)}, which {record.target} has changed")
 
 
 def _settle_carried(git: Git, start: str, tip: str, conflicts: list[str]) -> list[str]:

@@ -20,20 +20,21 @@ class Span(NamedTuple):
     """The worktree's own commits, oldest first."""
 
 
-def landed_tip(git: Git, record: Record) -> str | None:
-    """The tip that `merge` squashed or replayed, as long as a branch still has the result."""
+def landed_tip(git: Git, record: Record, *on: str) -> str | None:
+    """The tip that `merge` squashed or replayed, as long as one of these revisions has the result."""
     if not record.rewritten:
         return None
     tip, result = record.rewritten
     alive = len(git.ids(tip, result)) == len({tip, result})
-    return tip if alive and not git("rev-list", "-1", result, "--not", "--branches", "--remotes").raw else None
+    return tip if alive and not git("rev-list", "-1", result, "--not", *on).raw else None
 
 
-def span(git: Git, record: Record, head: str, target: str | None) -> Span:
-    """Since the base, or after a rebase or sync since the merge base with the commit `target`."""
+def span(git: Git, record: Record, head: str, target: str | None, tree: str | None = None) -> Span:
+    """Since the base, or after a rebase or sync since the merge base with the commit `target`. `tree` is the
+    worktree's snapshot, where it may differ from `head`."""
     # A worktree that is not ours has no base on record.
     base = record.base or git("merge-base", head, target or head, ok=(0, 1)).text or str(target)
-    if (landed := landed_tip(git, record)) and git.is_ancestor(landed, head):
+    if target and (landed := landed_tip(git, record, target)) and git.is_ancestor(landed, head):
         base = landed
     if head == base:
         return Span(base, [])
@@ -44,7 +45,10 @@ def span(git: Git, record: Record, head: str, target: str | None) -> Span:
         return Span(base, commits)
     fork = target and git("merge-base", head, target, ok=(0, 1)).text
     if not fork or git.is_ancestor(fork, base):
-        return Span(_kept_of(git, base, head), commits)
+        start = _kept_of(git, base, head)
+        if record.carried and start != base == record.base:
+            start = _with_carried(git, start, base, tree or head)
+        return Span(start, commits)
     if git.is_ancestor(base, fork):
         return Span(fork, commits)
     # The base holds something that the target lacks. If the worktree still has that too, it began
@@ -64,6 +68,15 @@ def _kept_of(git: Git, base: str, head: str) -> str:
     if older in ("", base) or trees.three_way(git, older, head, base).tree == trees.tree_of(git, head):
         return base
     return older
+
+
+def _with_carried(git: Git, start: str, base: str, tree: str) -> str:
+    """After the carried commit was amended or reset, a file still builds on its carried version if it is
+    nearer to that than to the one in `start`."""
+    from_start, from_base = (trees.distances(git, each, tree) for each in (start, base))
+    carried = trees.differences(git, f"{base}^", base)
+    kept = [each for each in carried if from_base.get(each.path, 0) < from_start.get(each.path, 0)]
+    return git.private_commit(trees.overlay(git, start, kept), [start], CARRIED) if kept else start
 
 
 def straight_spans(git: Git, heads: Sequence[tuple[Record, str]], target: str) -> dict[str, Span]:
@@ -93,8 +106,8 @@ def as_concluded(git: Git, head: str) -> str:
     return git.private_commit(f"{head}^{{tree}}", [head, *merging], "agentwt: paused merge") if merging else head
 
 
-def start_of(repo: Repo, record: Record, head: str) -> str:
+def start_of(repo: Repo, record: Record, head: str, tree: str) -> str:
     """Where the changes in a live worktree's snapshot begin."""
     if (record.admin(repo) / "MERGE_HEAD").exists():
         head = as_concluded(record.admin_git(repo), head)
-    return span(repo.git, record, head, target_tip(repo.git, record)).start
+    return span(repo.git, record, head, target_tip(repo.git, record), tree).start

@@ -91,6 +91,12 @@ def paths_between(git: Git, pairs: Sequence[tuple[str, str]]) -> list[set[str]]:
     return found
 
 
+def distances(git: Git, old: str, new: str) -> dict[str, int]:
+    """For each path that differs, one more than the number of lines that do."""
+    rows = (field.split("\t", 2) for field in git(*DIFF, "--no-renames", "--numstat", "-z", old, new).fields)
+    return {path: 1 + sum(int(lines) for lines in counts if lines != "-") for *counts, path in rows}
+
+
 def size(git: Git, old: str, new: str) -> Size:
     """A renamed file has both its paths listed, but only its edited lines counted."""
     fields = iter(git(*DIFF, "-M", "--numstat", "-z", old, new).fields)

@@ -151,7 +151,7 @@ def _commits(repo: Repo, record: Record, caller: Caller, found: Inspection) -> l
         return []
     git = repo.git
     doomed = {*records.branches(repo), record.branch} - {record.branch if caller.keeps_branch else "", ""}
-    homes = [*filter(None, [record.base, history.landed_tip(git, record)])]
+    homes = [*filter(None, [record.base, history.landed_tip(git, record, "--branches", "--remotes")])]
     homes += [*(f"--exclude={branch}" for branch in sorted(doomed)), "--branches", "--tags", "--remotes"]
     subjects: dict[str, str] = {}
     for tip in sorted(found.tips):

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from git_agent_wt.repo import files
+from git_agent_wt.repo import files, trees
 from git_agent_wt.repo.git import Git, GitError, line_joined
 from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.status import LOOKING, TRUST_NOTHING
+from git_agent_wt.repo.status import LOOKING, TRUST_NOTHING, Reading
 from git_agent_wt.wording import our_command, shell, some
 
 _SLOW_SECONDS = 3.0
@@ -50,6 +51,28 @@ def fill(repo: Repo, record: Record, sparse: Sequence[str]) -> None:
 def add_submodules(repo: Repo, record: Record) -> None:
     if repo.caller and repo.config.submodules:
         _add_submodules(repo, repo.caller, record.folder(repo).resolve(), record.admin(repo))
+
+
+def follow_submodules(repo: Repo, record: Record, before: str) -> None:
+    """Moves each clean submodule whose gitlink has moved since that commit, from the main checkout's objects.
+    One that cannot follow stays, and `merge` says so."""
+    if repo.source and (record.admin(repo) / "modules").is_dir():
+        _follow(repo.source, record.folder(repo), record.git(repo), before)
+
+
+def _follow(source: Path, folder: Path, git: Git, before: str) -> None:
+    moves = git("diff-index", "--cached", "--ignore-submodules=none", "--diff-filter=M", "-z", before, "--").fields
+    for move in trees.parse_differences(moves):
+        place = folder / move.path
+        if move.new_mode == trees.GITLINK and (git_dir := linked_git_dir(place)):
+            inner = Git.at(place, git_dir, place).with_config("protocol.file.allow=always")
+            with suppress(GitError):
+                if (status := Reading(place, git_dir).wait()).head and not status.paths:
+                    fetching = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-maintenance")
+                    inner(*fetching, "--", source / move.path, move.new_id)
+                    flags = ("--quiet", "--detach", "--no-overwrite-ignore", "--no-recurse-submodules")
+                    inner("checkout", *flags, move.new_id, whole=True)
+                    _follow(source / move.path, place, inner, status.head)
 
 
 def _make_sparse(repo: Repo, record: Record, folders: Sequence[str]) -> None:

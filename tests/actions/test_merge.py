@@ -9,6 +9,7 @@ AWKWARD = r"""
 printf '\0\1\377' >bin; printf 'caf\351\r\n' >latin; echo x >缓存.txt; echo x >':(top)*'; ln -s a.txt link
 chmod +x b.txt; mv src/long.txt moved.txt; rmdir src; echo file >src; rm a.txt; mkdir a.txt; echo in >a.txt/in
 """
+BUMP = "(cd ~/lib; commit lib.txt newer); git -C lib pull -q; git commit -qam bump\n"
 HOSTILE = "git config diff.external false; git config diff.noprefix true; git config merge.ff false"
 
 
@@ -262,10 +263,10 @@ def test_an_amended_base_still_counts_as_the_base(repo):
     assert repo.json("merge w")["files"] == 1
 
 
-def test_a_submodule_left_behind_by_a_sync_is_not_moved_back(repo):
+def test_a_submodule_left_behind_by_git_is_not_moved_back(repo):
     repo.sh(SUBMODULE + "git config --global protocol.file.allow always")
     repo.enter("w", "echo x >new")
-    repo.sh("(cd ~/lib; commit lib.txt newer); git -C lib pull -q; git commit -qam bump; git agentwt sync w")
+    repo.sh(BUMP + "git -C .agentwt/w merge -q main")
     repo.sh(repo.error("merge w", status=3)["hint"].split("\n")[0].partition(":")[2])
     assert repo.json("merge w")["files"] == 1
 
@@ -273,7 +274,9 @@ def test_a_submodule_left_behind_by_a_sync_is_not_moved_back(repo):
 def test_apply_reaches_beyond_a_sparse_checkout(repo):
     repo.sh("commit docs/a a; commit docs/gone x; git sparse-checkout set src")
     repo.enter("w", "echo new >docs/a; echo new >docs/b; rm docs/gone", "--sparse docs")
-    assert "not applied: docs/gone" in repo.wt("apply w").err
+    assert (repo.json("apply w", status=4)["conflicts"], repo.git("status", "-s")) == (["docs/gone"], "")
+    repo.git("checkout", "docs/gone", cwd=repo.folder())
+    repo.wt("apply w")
     assert repo.sh("cat docs/a docs/b") == "new\nnew"
 
 
@@ -327,3 +330,90 @@ def test_apply_leaves_the_users_edit_outside_a_sparse_checkout(repo):
     repo.sh("mkdir docs; echo mine >docs/a")
     repo.wt("apply w")
     assert repo.sh("cat docs/a a.txt") == "mine\nagent"
+
+
+def test_apply_takes_no_part_of_a_submodules_removal(repo):
+    repo.sh(SUBMODULE)
+    repo.enter("w", "git rm -q lib")
+    assert (repo.json("apply w", status=4)["conflicts"], repo.git("status", "-s")) == (["lib"], "")
+
+
+# What the agent does, and what the user does.
+UNMARKED = {
+    "not merged by lines": (
+        "commit a.txt agent",
+        "mkdir -p .git/info; echo 'a.txt -merge' >.git/info/attributes; commit a.txt mine",
+    ),
+    "edited and deleted": ("commit a.txt agent", "git rm -q a.txt; git commit -qm gone"),
+    "two links": ("ln -s a.txt link", "ln -s b.txt link; git add link; git commit -qm link"),
+    "two renames": ("git mv a.txt one", "git mv a.txt two; git commit -qm two"),
+}
+
+
+@pytest.mark.parametrize("case", UNMARKED)
+def test_a_conflict_without_markers_is_not_taken_for_resolved(repo, case):
+    repo.enter("w", UNMARKED[case][0])
+    repo.sh(UNMARKED[case][1])
+    repo.wt("sync w", status=4)
+    repo.sh(repo.error("merge w", status=4)["hint"].rpartition("as they are:")[2])
+    assert repo.json("merge w")["results"][0]["outcome"] == "removed"
+
+
+def test_work_that_was_squashed_onto_one_branch_still_lands_on_another(repo):
+    repo.sh("git branch release; git branch old")
+    repo.enter("w", "commit a.txt fix")
+    repo.wt("merge w --into release --squash --keep")
+    assert repo.json("status w")["worktree"]["landed"] is False
+    repo.wt("merge w --squash --keep")
+    repo.sh("commit b.txt more", cwd=repo.folder())
+    repo.wt("merge w --into old")
+    assert repo.git("show", "release:a.txt", "main:a.txt", "old:a.txt", "old:b.txt").split() == ["fix"] * 3 + ["more"]
+
+
+def test_into_leaves_out_what_a_sync_brought(repo):
+    repo.sh("git branch release")
+    repo.enter("w")
+    repo.sh("commit c.txt main; git -C .agentwt/w merge -q main; echo fix >.agentwt/w/a.txt")
+    assert "only what main lacks" in repo.wt("merge w --into release --squash").err
+    assert repo.git("diff", "--name-only", "release^", "release") == "a.txt"
+
+
+@pytest.mark.parametrize("how", ["git commit -qa --amend --no-edit", "git reset -q HEAD^"])
+def test_carried_work_stays_the_users_when_its_commit_is_rewritten(repo, how):
+    repo.sh("echo secret >notes; seq 0 30 >src/long.txt; echo mine >b.txt")
+    repo.enter("w", f"echo agent | tee -a b.txt >a.txt; {how}", "--carry")
+    assert repo.wt("diff w --numstat").out == "1\t1\ta.txt\n1\t0\tb.txt\n"
+    repo.sh("git commit -qm mine b.txt")
+    assert repo.json("merge w")["files"] == 2
+    assert repo.git("status", "-s") == " M src/long.txt\n?? notes"
+    assert subjects(repo) == ["Work from worktree w", "mine", "first"]
+
+
+def test_commit_says_that_a_push_would_publish_what_was_carried(repo):
+    repo.sh("echo secret >notes")
+    repo.enter("w", "echo x >a.txt", "--carry")
+    assert repo.json("commit w -m Work")["warnings"][0].endswith("publish it: notes")
+
+
+def test_sync_moves_a_submodule_from_local_objects(repo):
+    repo.sh(SUBMODULE)
+    repo.enter("w", "echo x >new")
+    repo.sh(BUMP + "mv ~/lib ~/unreachable")
+    repo.wt("sync w")
+    assert repo.wt("diff w --name-only").out == "new\n"
+    assert repo.json("merge w")["results"][0]["outcome"] == "removed"
+
+
+def test_setups_edit_gives_way_to_a_sync(repo):
+    repo.git("config", "agentwt.setup", "echo installed >>b.txt")
+    folder = repo.enter("w", "echo x >new")
+    repo.sh("commit b.txt newer")
+    repo.wt("sync w")
+    assert repo.sh("cat b.txt new; git status -s", cwd=folder) == "newer\nx"
+
+
+def test_an_overlap_that_a_commit_hook_makes_is_a_conflict(repo):
+    repo.enter("w", "echo x >new")
+    repo.hook("pre-commit", "echo formatted >b.txt; git add b.txt")
+    repo.sh("echo mine >b.txt")
+    assert repo.json("merge w", status=4)["conflicts"] == ["b.txt"]
