@@ -5,7 +5,8 @@ No postponed annotations here: the SDK builds the tools' schemas from them.
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import wraps
 from typing import Annotated, Literal, TypeVar
 
 import anyio.to_thread
@@ -17,7 +18,7 @@ from pydantic import Field
 from git_agent_wt import __version__
 from git_agent_wt.actions import compare, detached, diff, enter, exit, merge, refusal, restore, run, session, status
 from git_agent_wt.actions.verdict import RunResult
-from git_agent_wt.agents.mcp_results import Compared, Diff, Entered, Exited, Listed, Ran, Waited
+from git_agent_wt.agents.mcp_results import Compared, Diff, Entered, Exited, Listed, Ran, Waited, encodable
 from git_agent_wt.errors import AgentwtError, ConflictError, explain
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.locks import Lock
@@ -75,13 +76,24 @@ class _Connection:
 _connection = _Connection()
 
 
+def _tool(annotations: ToolAnnotations) -> Callable[[Callable[..., Awaitable[object]]], object]:
+    def register(tool: Callable[..., Awaitable[object]]) -> object:
+        @wraps(tool)
+        async def serve(**arguments: object) -> object:
+            return encodable(await tool(**arguments))
+
+        return server.tool(annotations=annotations)(serve)
+
+    return register
+
+
 async def _call(action: Callable[[Repo], T]) -> T:
     def in_thread() -> T:
         try:
             with session.opened(None, Reporter()) as repo:
                 return action(repo)
-        except Exception as error:
-            raise ToolError(_for_the_model(explain(error))) from error  # no other error's text reaches it
+        except Exception as error:  # only a ToolError's text reaches the model
+            raise ToolError(encodable(_for_the_model(explain(error)))) from error
 
     return await anyio.to_thread.run_sync(in_thread)
 
@@ -117,7 +129,7 @@ def _entered(repo: Repo, worktree: status.Worktree, verb: str) -> Entered:
     return Entered(str(worktree.path), worktree.branch, _with_warnings(repo, message), worktree.name)
 
 
-@server.tool(annotations=_ADDS)
+@_tool(_ADDS)
 async def enter_worktree(
     name: NewName = None,
     base: Annotated[str | None, Field(description="The commit to start from, instead of HEAD.")] = None,
@@ -133,7 +145,7 @@ async def enter_worktree(
     return await _call(act)
 
 
-@server.tool(annotations=_REMOVES)
+@_tool(_REMOVES)
 async def exit_worktree(
     name: Name,
     action: Annotated[Literal["keep", "remove"], Field(description="Keep its folder and branch, or remove both.")],
@@ -156,7 +168,7 @@ async def exit_worktree(
     return await _call(act)
 
 
-@server.tool(annotations=_RUNS)
+@_tool(_RUNS)
 async def run_agent(
     command: Annotated[list[str] | str, Field(description="A list of arguments, or one shell command line.")],
     name: NewName = None,
@@ -187,7 +199,7 @@ async def run_agent(
     return ran
 
 
-@server.tool(annotations=_READS)
+@_tool(_READS)
 async def wait_worktrees(names: list[str], wait_seconds: Wait = _WAIT_SECONDS) -> Waited:
     """Wait for runs to end, and report each one's outcome. Call it again for any that is still "running"."""
     deadline = time.monotonic() + wait_seconds
@@ -214,13 +226,13 @@ def _ran(repo: Repo, record: Record, result: RunResult) -> Ran:
     )
 
 
-@server.tool(annotations=_READS)
+@_tool(_READS)
 async def list_worktrees() -> Listed:
     """List the worktrees, with their state and how much each has changed."""
     return await _call(lambda repo: Listed(status.list_worktrees(repo), repo.reporter.warnings))
 
 
-@server.tool(annotations=_READS)
+@_tool(_READS)
 async def diff_worktree(
     name: Name,
     other: Annotated[str | None, Field(description="Another worktree to compare with, instead of the base.")] = None,
@@ -239,7 +251,7 @@ async def diff_worktree(
     return await _call(act)
 
 
-@server.tool(annotations=_READS)
+@_tool(_READS)
 async def compare_worktrees(names: list[str] | None = None, group: str | None = None) -> Compared:
     """Compare attempts: size, run time, stored test result, conflicts with the target and overlaps. With no
     arguments, the latest group, else all worktrees. It runs no tests; run_agent and merge_worktree can."""
@@ -252,7 +264,7 @@ async def compare_worktrees(names: list[str] | None = None, group: str | None = 
     return await _call(act)
 
 
-@server.tool(annotations=_REMOVES)
+@_tool(_REMOVES)
 async def merge_worktree(
     name: Name,
     into: Annotated[str | None, Field(description="A branch, instead of the one it was made from.")] = None,
@@ -276,7 +288,7 @@ async def merge_worktree(
     return await _call(act)
 
 
-@server.tool(annotations=_ADDS)
+@_tool(_ADDS)
 async def restore_worktree(
     name: Annotated[str, Field(description="The removed worktree's name, or its trash id.")],
     new_name: Annotated[str | None, Field(description="Needed if the old name is taken.")] = None,
