@@ -19,6 +19,7 @@ from typing import Any
 
 from git_agent_wt.actions.install import Installed
 from git_agent_wt.repo import files
+from git_agent_wt.repo.git import Git
 
 Settings = dict[str, Any]
 Edit = Callable[[Settings, bool], None]
@@ -52,7 +53,7 @@ def _server(settings: Settings, installing: bool, key: str = "mcpServers") -> No
     if installing:
         # An entry that the user has adjusted is theirs.
         settings.setdefault(key, {}).setdefault(_NAME, dict(_SERVER))
-    elif settings.get(key, {}).pop(_NAME, None) is not None and not settings[key]:
+    elif settings.get(key, {}).pop(_NAME, None) is not None and not settings[key] and len(settings) > 1:
         del settings[key]
 
 
@@ -92,14 +93,20 @@ def _change_file(client: str, path: Path, edit: Edit | None, installing: bool) -
         )
     if changed == text:
         return Installed(client, "unchanged", path)
-    if changed.strip() in ("", "{}") and not path.is_symlink():
+    if "".join(changed.split()) in ("", "{}", '{"mcpServers":{}}') and not path.is_symlink() and not _is_tracked(path):
         path.unlink()
         files.remove_if_empty(path.parent)
     else:
-        encoded = changed.replace("\n", "\r\n" if b"\r\n" in before else "\n").encode()
+        ended = changed.replace("\n", "\r\n" if b"\r\n" in before else "\n")
+        # Half a surrogate pair goes back to the escape that it came from.
+        encoded = ended.encode(errors="backslashreplace")
         mode = stat.S_IMODE(real.stat().st_mode) if real.exists() else None
         files.write_atomically(real, codecs.BOM_UTF8 * before.startswith(codecs.BOM_UTF8) + encoded, mode, durable=True)
     return Installed(client, "installed" if installing else "removed", path)
+
+
+def _is_tracked(path: Path) -> bool:
+    return bool(Git.at(path.parent)("ls-files", "--", path.name, ok=None).raw)
 
 
 def _edit_json(text: str, edit: Edit, installing: bool) -> str:

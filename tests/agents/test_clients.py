@@ -28,6 +28,7 @@ def test_every_client_in_the_project_and_for_the_user(repo, home):
     ("client", "path", "saved"),
     [
         ("qwen", ".qwen/settings.json", '\ufeff{\r\n\t"名": 1.5,\r\n\t"mcpServers": {\r\n\t\t"x": {}\r\n\t}\r\n}\r\n'),
+        ("gemini", ".gemini/settings.json", '{\n  "cut": "é\\ud83d"\n}'),
         ("codex", ".codex/config.toml", '# mine\nmodel = "x"\n\n[mcp_servers.other]\ncommand = "y" # too\n'),
     ],
 )
@@ -59,3 +60,9 @@ def test_uninstall_all_keeps_all_work(repo, home):
     assert any("worktree 'w'" in each for each in repo.json("uninstall all")["remains"])
     assert "locked" not in repo.git("worktree", "list") and (folder / "new").exists()
     assert [*repo.state.glob("pool/*"), *repo.path.glob(".git/hooks/*"), *home.rglob("*agentwt*")] == []
+
+
+def test_a_tracked_file_stays_though_nothing_is_left_in_it(repo):
+    repo.sh("""commit .cursor/mcp.json '{\n  "mcpServers": {}\n}'""")
+    repo.each("install cursor", "uninstall cursor")
+    assert repo.git("status", "-s") == ""
