@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from git_agent_wt.actions import background, compare, enter, exit, merge, restore, run, session, status, verdict
+from git_agent_wt.actions import background, compare, enter, exit, merge, restore, run, session, status
 from git_agent_wt.actions.compare import Attempt as Attempt
 from git_agent_wt.actions.exit import ExitResult as ExitResult
 from git_agent_wt.actions.merge import MergeResult as MergeResult
@@ -183,7 +183,7 @@ class Repository:
             del self._open_blocks[record.id]
             ended = record._replace(ending=ending[0], exit_code=ending[1], seconds=round(time.time() - started, 3))
             with job.lease:
-                workspace.result = verdict.conclude(repo, ended, job.reused, job.options.on_failure == "keep")
+                workspace.result = run.conclude(repo, job, ended)
             background.start_chores(repo)
 
     def _caller(self, record: Record, keeps_branch: bool = False) -> Caller:

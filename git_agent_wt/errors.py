@@ -60,6 +60,10 @@ class AgentwtError(Exception):
         self.hints = hints
         self.status = _STATUSES.get(code, 1)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """For process pools. Pickle would call the class with the message alone."""
+        return type(self).__new__, (type(self), self.message), vars(self)
+
 
 class ConflictError(AgentwtError):
     """Changes that cannot be combined."""

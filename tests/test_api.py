@@ -1,4 +1,5 @@
 import os
+import pickle
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,8 +13,10 @@ def test_the_verbs(repo):
     api = Repository.open(repo.path)
     (api.enter("w").path / "a.txt").write_text("one\n")
     with pytest.raises(RefusedError) as refused:
-        api.exit("w", remove=True)
-    assert [(each.kind, each.paths) for each in refused.value.findings] == [("uncommitted", ("a.txt",))]
+        api.exit("w", remove=True, force=-1)
+    sent = pickle.loads(pickle.dumps(refused.value))
+    assert (type(sent), str(sent), sent.code) == (RefusedError, str(refused.value), "refused")
+    assert [(each.kind, each.paths) for each in sent.findings] == [("uncommitted", ("a.txt",))]
     assert api.restore(api.exit("w", remove=True, force=1).trash_id).changes.files == 1
 
     assert api.run(["sh", "-c", "echo two >a.txt"], name="x").marker == "[worktree preserved: x (branch worktree-x)]"
@@ -67,3 +70,18 @@ def test_threads_share_one_object(repo):
         assert set(threads.map(attempt, "wxyz")) == {"removed"}
     assert repo.sh("ls w x y z; git status -s").split() == list("wxyz")
     assert (os.getcwd(), dict(os.environ)) == before
+
+
+def test_a_nul_character_is_misuse(repo):
+    api = Repository.open(repo.path)
+    for call in (lambda: api.enter(base="\0"), lambda: api.run(["true"], test="\0"), lambda: api.compare(test="\0")):
+        with pytest.raises(AgentwtError, match="NUL"):
+            call()
+    assert repo.traces() == []
+
+
+def test_exit_within_the_block_keeps_the_worktree(repo):
+    api = Repository.open(repo.path)
+    with api.worktree("w"):
+        api.exit("w")
+    assert repo.states() == {"w": "kept"}

@@ -52,6 +52,7 @@ def select(repo: Repo, given: Sequence[str], group: str | None) -> list[Found]:
 
 def compare(repo: Repo, among: Sequence[Found], test: str | None = None, default_test: bool = True) -> list[Attempt]:
     """A test that is given always runs; `agentwt.test` runs only where it has no valid result."""
+    run.check_test(test)
     if among:
         repo.require_writable()
     command = test or (repo.config.test if default_test else "")
@@ -73,6 +74,8 @@ def require_measured(attempts: Sequence[Attempt]) -> None:
 
 def _measure(repo: Repo, found: Found, command: str, always: bool) -> tuple[Attempt, set[str]]:
     record, entry = found
+    if always and record.test and record.test.get("command") != command:
+        record = record._replace(test=None)
     if entry or record.intent == "removing":
         attempt = Attempt(record.name, "auto-cleaned", "removed", record.exit_code, record.seconds)
         attempt = replace(attempt, trash_id=entry.id if entry and not trash.is_empty(entry) else None)
@@ -82,7 +85,7 @@ def _measure(repo: Repo, found: Found, command: str, always: bool) -> tuple[Atte
         attempt = Attempt(record.name, outcome, state, record.exit_code, record.seconds)
     try:
         if attempt.state == "removed":
-            return _of_removed(repo, found, attempt), set()
+            return _of_removed(repo, Found(record, entry), attempt), set()
         taken = snapshot.take(repo, record)
         snapshot.warn_of_omissions(repo, taken, f"of '{record.name}'")
         target = history.target_tip(repo.git, record)

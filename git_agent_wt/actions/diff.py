@@ -5,10 +5,12 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import history, snapshot
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.wording import shell
 
 
 def sides(repo: Repo, record: Record, other: Record | None) -> tuple[str, str]:
@@ -24,7 +26,10 @@ def sides(repo: Repo, record: Record, other: Record | None) -> tuple[str, str]:
 def text(repo: Repo, between: tuple[str, str], options: Sequence[str] = (), paths: Sequence[str] = ()) -> str:
     """A plain patch, whatever the user's settings."""
     plain = ("--no-ext-diff", "--no-color", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
-    return _here(repo)("diff", *plain, *options, *between, "--", *paths, ok=(0, 1)).raw.decode(errors="replace")
+    result = _here(repo)("diff", *plain, *options, *between, "--", *paths, ok=(0, 1, 129))
+    if result.status == 129:
+        raise AgentwtError("usage", f"git diff does not take {shell(*options)}")
+    return result.raw.decode(errors="replace")
 
 
 def show(repo: Repo, between: tuple[str, str], options: Sequence[str], paths: Sequence[str]) -> int:

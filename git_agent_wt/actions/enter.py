@@ -78,12 +78,11 @@ def obtain(
                 return Entered(records.save(repo, resumed._replace(keep=stays_kept)), previous)
             repo.reporter.tell("note", f"there is no '{name}' to resume, so it is made anew")
         begin = begin or origin.resolve(repo, start.base, start.pr, start.carry)
-        return Entered(_create(repo, name, begin, start, fields, repo.config.setup if set_up else ()), None)
+        fields = {**fields, "owes_setup": not set_up and bool(repo.config.setup)}
+        return Entered(_create(repo, name, begin, start, fields), None)
 
 
-def _create(
-    repo: Repo, name: str, begin: Origin, start: Start, fields: Mapping[str, Any], commands: Sequence[str]
-) -> Record:
+def _create(repo: Repo, name: str, begin: Origin, start: Start, fields: Mapping[str, Any]) -> Record:
     sparse = _sparse_folders(repo, start)
     record = Record(
         id=f"agentwt-{files.token()}",
@@ -107,7 +106,7 @@ def _create(
         if records.load(repo, name):
             recovery.roll_back(repo, record, handed_out=False)
         raise
-    _set_up(repo, record, copies, commands)
+    _set_up(repo, record, copies, () if record.owes_setup else repo.config.setup)
     setup.advise(repo, record, is_new=True)
     if staying and (left := len(staying.wait().fields)):
         repo.reporter.tell("note", f"{count(left, 'uncommitted change')} stayed behind (--carry takes them along)")
@@ -188,10 +187,11 @@ def _set_up(repo: Repo, record: Record, copies: list[str] | None, commands: Sequ
     try:
         has_hook = setup.post_checkout(repo, record)
         failure = setup.run_each(repo, record, "agentwt.setup", commands)
-        if not failure and (has_hook or commands or copies is not None):
+        has_left_some = False
+        if has_hook or commands or copies is not None:
             from git_agent_wt.workspace import extras
 
-            extras.remember(repo, record, copies or [])
+            has_left_some = extras.remember(repo, record, copies or [], bool(failure))
     except BaseException:
         recovery.roll_back(repo, record, handed_out=True)
         raise
@@ -199,5 +199,5 @@ def _set_up(repo: Repo, record: Record, copies: list[str] | None, commands: Sequ
         from git_agent_wt.actions import exit
 
         gone = exit.remove(repo, record, exit.REGARDLESS, "failed")
-        hints = [f"to see what it left: {our_command('restore', record.name)}"] * (not gone.untouched)
+        hints = [f"to see what it left: {our_command('restore', record.name)}"] * (has_left_some or not gone.untouched)
         raise AgentwtError("setup-failed", failure, *hints)

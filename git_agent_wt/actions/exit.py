@@ -16,7 +16,7 @@ from git_agent_wt.repo import files, hooks, placed, records, registry, snapshot
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety import caches, contents, findings, guard, removal, trash
+from git_agent_wt.safety import caches, contents, findings, guard, leases, removal, trash
 from git_agent_wt.safety.findings import Finding
 from git_agent_wt.safety.guard import Caller, Inspection
 from git_agent_wt.safety.trash import Reason
@@ -102,7 +102,7 @@ def _keep(repo: Repo, found: Record, policy: Policy) -> ExitResult:
             return _result(repo, record, "refused", blocking)
         if not policy.dry_run:
             # A run goes on, and will be kept when it ends.
-            is_running = any(each.kind == "running" for each in claims)
+            is_running = leases.is_running(repo, record)
             record = record._replace(keep=True) if is_running else record._replace(state="kept")
             records.save(repo, record._replace(owner=None, used=time.time()))
             if registry.link_state(repo, record) != "missing":

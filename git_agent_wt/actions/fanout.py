@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from git_agent_wt.actions import enter, origin, run, verdict
+from git_agent_wt.actions import enter, origin, run
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, names
 from git_agent_wt.repo.layout import Repo
@@ -68,5 +68,5 @@ def start(
     finally:
         for job in prepared:
             with job.lease:
-                verdict.conclude(repo, job.record._replace(ending="interrupted"), job.reused, False)
+                run.conclude(repo, job, job.record._replace(ending="interrupted"))
     return started

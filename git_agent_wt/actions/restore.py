@@ -24,7 +24,7 @@ def restore(repo: Repo, name_or_id: str, new_name: str | None = None, owner: str
         live = session.find(repo, name_or_id)
     if live and new_name is None and registry.link_state(repo, live) == "missing":
         with session.holding(repo, live) as missing:
-            _finish(repo, missing, strict=False)
+            missing = _finish(repo, missing, strict=False)
         return status.describe(repo, missing)
     if name_or_id in trash.ids(repo):
         trash.load(repo, name_or_id)  # says so if it is damaged
@@ -38,7 +38,7 @@ def restore(repo: Repo, name_or_id: str, new_name: str | None = None, owner: str
         record = _from_trash(repo, entry.id, name, owner)
         if not record:
             raise _nothing_there(name_or_id)
-        _finish(repo, record, strict=False)
+        record = _finish(repo, record, strict=False)
     return status.describe(repo, record)
 
 
@@ -51,12 +51,10 @@ def for_resuming(repo: Repo, name: str, record: Record | None, owner: str | None
             raise RefusedError(f"worktree '{name}' was not resumed: {summary(claims)}", claims, *hints)
         if registry.link_state(repo, record) != "missing":
             snapshot.require_folder(repo, record)
-            return record
+            return _set_up(repo, record, strict=True) if record.owes_setup else record
     elif (entry := trash.find(repo, name)) and entry.id != name:
         record = _from_trash(repo, entry.id, name, owner)
-    if record:
-        _finish(repo, record, strict=True)
-    return record
+    return record and _finish(repo, record, strict=True)
 
 
 def _nothing_there(name: str) -> AgentwtError:
@@ -100,16 +98,24 @@ def _from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Reco
         return restoration.finish(repo, record)
 
 
-def _finish(repo: Repo, record: Record, strict: bool) -> None:
-    """A failed set-up never sends restored work back to the trash. With `strict` it is an error, though."""
+def _finish(repo: Repo, record: Record, strict: bool) -> Record:
     if registry.link_state(repo, record) == "missing":
         rebuild(repo, record)
-    if registry.link_state(repo, record) != "sound":
-        repo.reporter.tell(
-            "warning", f"'{record.name}' is back, and still not linked to git; see {our_command('doctor')}"
-        )
-    elif repo.config.setup and (failure := setup.run_beside_work(repo, record)):
-        if strict:
-            raise AgentwtError("setup-failed", failure, f"the worktree is back, at {record.folder(repo)}")
-        repo.reporter.tell("warning", failure)
     checkout.settle_later(repo, record)
+    if registry.link_state(repo, record) == "sound":
+        return _set_up(repo, record, strict)
+    repo.reporter.tell("warning", f"'{record.name}' is back, and still not linked to git; see {our_command('doctor')}")
+    return record
+
+
+def _set_up(repo: Repo, record: Record, strict: bool) -> Record:
+    """A failure never sends work back to the trash. With `strict` it is an error, though."""
+    if not repo.config.setup:
+        return record._replace(owes_setup=False)
+    record = records.save(repo, record._replace(owes_setup=True))
+    if not (failure := setup.run_beside_work(repo, record)):
+        return records.save(repo, record._replace(owes_setup=False))
+    if strict:
+        raise AgentwtError("setup-failed", failure, f"the worktree stays, at {record.folder(repo)}")
+    repo.reporter.tell("warning", failure)
+    return record

@@ -53,8 +53,8 @@ class Job(NamedTuple):
     """The locks of which it must hold one before it starts, for `fanout -j`."""
     after: str | None = None
     """The attempt that is ahead of it in that queue."""
-    sets_up: bool = False
-    """A detached run does its own set-up, so that its caller need not wait for that."""
+    stays_owned: bool = False
+    """Its owner had entered it, and gets it back afterwards."""
 
 
 def prepare(
@@ -69,6 +69,7 @@ def prepare(
 ) -> Job:
     if command is not None and (not command or any("\0" in word for word in command)):
         raise AgentwtError("usage", "a command to run is needed, after --")
+    check_test(options.test)
     options = options._replace(on_failure=options.on_failure or repo.config.on_failure)
     if options.on_failure not in ("clean", "keep"):
         raise AgentwtError("usage", f"on_failure is '{options.on_failure}', but must be clean or keep")
@@ -88,7 +89,8 @@ def prepare(
     except BaseException:
         lease.release()
         raise
-    return Job(record, lease, options, previous is not None, sets_up=detached and not previous)
+    stays_owned = bool(previous and previous.state == "active" and leases.owner_of(repo, previous))
+    return Job(record, lease, options, previous is not None, stays_owned=stays_owned)
 
 
 def run(
@@ -115,18 +117,23 @@ def run(
         if ending != "succeeded" and leases.was_stopped(repo, job.record):
             ending = "interrupted"
         record = job.record._replace(ending=ending, exit_code=exit_code, seconds=seconds, test=test)
-        result = verdict.conclude(repo, record, job.reused, job.options.on_failure == "keep")
+        result = conclude(repo, job, record)
     return result
+
+
+def conclude(repo: Repo, job: Job, ended: Record) -> RunResult:
+    return verdict.conclude(repo, ended, job.reused, job.options.on_failure == "keep", job.stays_owned)
 
 
 def _carry_out(
     repo: Repo, job: Job, launch: Launch, relay: Relay | None
 ) -> tuple[Ending, int, dict[str, object] | None]:
     record, options = job.record, job.options
-    if job.sets_up and repo.config.setup:
+    if record.owes_setup:  # a detached run's caller does not wait for it
         if failure := setup.run_beside_work(repo, record, record.run):
             repo.reporter.tell("warning", failure)
             return "setup-failed", _TOOL_FAILED, None
+        session.update(repo, record, owes_setup=False)
         if _is_called_off(repo, job, relay):
             return "interrupted", 130, None
     launch = launch._replace(
@@ -150,6 +157,11 @@ def _carry_out(
     if tested.interrupted:
         return "interrupted", tested.status, None
     return ("test-failed", _TEST_FAILED, test) if tested.status else ("succeeded", 0, test)
+
+
+def check_test(command: str | None) -> None:
+    if command and "\0" in command:
+        raise AgentwtError("usage", "the test contains a NUL character")
 
 
 def run_test(

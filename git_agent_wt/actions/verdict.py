@@ -37,7 +37,7 @@ class RunResult:
         return f"[worktree {self.outcome}: {name} (branch {branch})]"
 
 
-def conclude(repo: Repo, ended: Record, reused: bool, keep_failures: bool) -> RunResult:
+def conclude(repo: Repo, ended: Record, reused: bool, keep_failures: bool, stays_owned: bool) -> RunResult:
     """`ended` is the record from the run's start, with how it ended filled in."""
     with session.locked(repo, ended.name) as current:
         if not current or current.id != ended.id:  # someone forced it away meanwhile
@@ -75,9 +75,13 @@ def conclude(repo: Repo, ended: Record, reused: bool, keep_failures: bool) -> Ru
                     trash_id = None if gone.untouched else gone.trash_id
                     return replace(_result(repo, record, status.removed(repo, record), trash_id), ignored=gone.ignored)
                 reason = _listed(gone.findings)
-        record = record._replace(state="kept" if record.keep else "preserved", keep=False, owner=None)
+        if stays_owned and record.owner:
+            record = record._replace(state="active")
+        else:
+            record = record._replace(state="kept" if record.keep else "preserved", keep=False, owner=None)
         records.save(repo, record)
-        worktree = replace(worktree, state=status.state_of(repo, record), exit_code=record.exit_code, owner=None)
+        state = status.state_of(repo, record)
+        worktree = replace(worktree, state=state, exit_code=record.exit_code, owner=record.owner)
         return replace(_result(repo, record, worktree, None), reason=reason)
 
 

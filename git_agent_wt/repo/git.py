@@ -161,6 +161,8 @@ class Call:
     for seconds on one that a hook's daemon keeps open."""
 
     def __init__(self, git: Git, args: list[str], options: Options) -> None:
+        if any("\0" in arg for arg in args):
+            raise AgentwtError("usage", "an argument contains a NUL character")
         self._git, self._args, self._options = git, args, options
         self._spawn()
 

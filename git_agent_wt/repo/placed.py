@@ -24,7 +24,7 @@ class Placed(NamedTuple):
     """The files and folders that were copied."""
     fingerprints: dict[str, str]
     doubtful: list[str] | None = None
-    """Written while someone else could have been at work there, so the trash keeps them."""
+    """What the trash keeps even so: set-up failed, or someone else could have been at work there."""
 
     def is_unchanged(self, folder: Path, path: str) -> bool:
         return path in self.fingerprints and self.fingerprints[path] == fingerprint(folder / path)

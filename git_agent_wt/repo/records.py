@@ -35,6 +35,8 @@ class Record(NamedTuple):
     owner: str | None = None
     group: str | None = None
     port: int | None = None
+    owes_setup: bool = False
+    """`agentwt.setup` has yet to succeed here, so it runs before any command does."""
     intent: Intent | None = None
     trash_id: str | None = None
     """The entry that an unfinished removal or restore moves it to or from."""

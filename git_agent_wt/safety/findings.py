@@ -64,7 +64,7 @@ def about(kind: Kind, paths: Sequence[str], template: str = "{}") -> list[Findin
 
 
 def overridden(force: int = 0, allow: Iterable[str] = (), no_verify: bool = False) -> frozenset[str]:
-    kinds = {*allow, *(WORK if force else ()), *(CLAIMS if force > 1 else ()), *["vetoed"] * no_verify}
+    kinds = {*allow, *(WORK if force > 0 else ()), *(CLAIMS if force > 1 else ()), *["vetoed"] * no_verify}
     if wrong := sorted(kinds - OVERRIDABLE):
         allowed = ", ".join(sorted(OVERRIDABLE))
         raise AgentwtError("usage", f"'{wrong[0]}' cannot be allowed; the kinds that can are {allowed}")

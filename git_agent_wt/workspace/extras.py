@@ -17,14 +17,18 @@ from git_agent_wt.wording import some
 ASIDE = "agentwt/before-setup"
 
 
-def remember(repo: Repo, record: Record, copies: list[str]) -> None:
-    """Records everything that is in the worktree beyond its checkout, before anyone has had it."""
+def remember(repo: Repo, record: Record, copies: list[str], failed: bool) -> bool:
+    """Records everything that is in the worktree beyond its checkout, before anyone has had it. The trash keeps
+    what a set-up that `failed` has left. Says whether there is any such thing."""
     folder, source = record.folder(repo), repo.source or repo.home
     # A copy that set-up has edited is its output now.
     copies = [
         path for path in copies if files.is_folder(folder / path) or files.same_content(folder / path, source / path)
     ]
-    placed.save(record.admin(repo), placed.Placed(records.stored_path(repo, source), copies, _survey(repo, record)))
+    found = _survey(repo, record)
+    left = sorted(found.keys() - copies) if failed else []
+    placed.save(record.admin(repo), placed.Placed(records.stored_path(repo, source), copies, found, left))
+    return bool(left)
 
 
 @contextmanager

@@ -45,11 +45,9 @@ def run_beside_work(repo: Repo, record: Record, run: str | None = None) -> str |
 
     try:
         with extras.shielded(repo, record):
-            if failure := run_each(repo, record, "agentwt.setup", repo.config.setup, run):
-                raise AgentwtError("setup-failed", failure)
+            return run_each(repo, record, "agentwt.setup", repo.config.setup, run)
     except (AgentwtError, OSError) as error:
         return explain(error).message
-    return None
 
 
 def post_checkout(repo: Repo, record: Record) -> bool:

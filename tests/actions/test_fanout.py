@@ -21,6 +21,7 @@ def test_each_attempt_gets_its_own_verdict(repo):
         "flop": ["auto-cleaned", 3, 1, 1, 0, None, []],
     }
     assert repo.wt("logs flop").out.startswith("why\n")
+    assert by_name(repo.json("compare --test true"))["idle"]["test"] is None
     repo.sh("commit b.txt mine")
     repo.wt("enter outsider")
     assert {name: each["conflicts"] for name, each in by_name(repo.json("compare")).items()} == {
@@ -107,6 +108,7 @@ def test_diff_shows_every_kind_of_change_through_git(repo):
     assert "\x1b[32m+" in repo.wt("diff w --color").out
     repo.wt("diff w --quiet", status=1)
     repo.wt("diff w --bogus", status=2)
+    assert repo.error("diff w --bogus", status=2)["code"] == "usage"
 
 
 def test_diff_takes_paths_from_the_callers_folder(repo):
@@ -124,8 +126,6 @@ def test_detached_attempts_do_their_own_setup(repo):
     repo.wt("fanout --detach --name good --name bad -- sh -c 'test -f made && touch ~/$AGENTWT_NAME'")
     repo.go()
     runs = repo.json("wait good bad")["runs"]
-    assert [(each["ending"], each["exit_code"], bool(each["trash_id"])) for each in runs] == [
-        ("succeeded", 0, False),
-        ("setup-failed", 125, True),
-    ]
+    assert [(each["ending"], each["exit_code"]) for each in runs] == [("succeeded", 0), ("setup-failed", 125)]
+    assert repo.states() == {}
     assert [(repo.home / name).exists() for name in ("good", "bad")] == [True, False]

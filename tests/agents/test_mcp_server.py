@@ -68,6 +68,10 @@ def test_a_session(repo):
             assert runs[0]["message"].endswith("[worktree preserved: x (branch worktree-x)]")
             assert [len(each["overlaps"]) for each in (await call(client, "compare_worktrees"))["attempts"]] == [2] * 3
             assert len((await call(client, "list_worktrees"))["worktrees"]) == 3
+            repo.sh("touch $(printf 'caf\\351')", cwd=repo.folder("x"))
+            assert "caf\\xe9" in await refusal(client, "exit_worktree", name="x", action="remove")
+            assert (await call(client, "diff_worktree", name="x"))["files"] == ["a.txt", "caf\\xe9"]
+            assert "NUL" in await refusal(client, "diff_worktree", name="x", paths=["\0"])
             assert "not a valid name" in await refusal(client, "enter_worktree", name="../x")
 
     anyio.run(session)
@@ -78,6 +82,7 @@ def test_a_connection_owns_what_it_enters_until_it_closes(repo):
         async with connect(repo) as other:
             async with connect(repo) as owner:
                 await call(owner, "enter_worktree", name="w")
+                await call(owner, "run_agent", name="w", resume=True, command="true")
                 assert "owned" in await refusal(other, "exit_worktree", name="w", action="remove", discard_changes=True)
                 assert "owned" in await refusal(other, "merge_worktree", name="w")
             await call(other, "exit_worktree", name="w", action="remove")

@@ -178,3 +178,18 @@ def test_what_is_written_during_a_detached_setup_stays_in_the_trash(repo, home):
     repo.purge()
     assert repo.trashed() == ["w"]
     assert repo.sh('cd "$(git agentwt restore w)"; cat notes a.txt') == "mine\nmine"
+
+
+@pytest.mark.parametrize("how", ["run --detach --keep --name w -- true", "run --name w -- true", "restore w"])
+def test_setup_that_never_succeeded_runs_before_a_resumed_command(repo, home, how):
+    if how == "restore w":
+        repo.agent("touch new; exit 1", status=1)
+    repo.git("config", "agentwt.setup", "echo half >made; test -e ~/go && echo whole >made")
+    repo.wt(how, status=None)
+    repo.wt("wait w")
+    assert repo.error("run --name w --resume -- touch", home / "ran", status=125)["code"] == "setup-failed"
+    assert not (home / "ran").exists()
+    repo.go()
+    assert repo.wt("run --name w --resume -- cat made").out == "whole\n"
+    assert "made" not in repo.wt("diff w --name-only").out
+    assert "agentwt.setup" not in repo.wt("enter w --resume").err
