@@ -14,7 +14,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from git_agent_wt.repo import history, records, trees
-from git_agent_wt.repo.git import Git, line_joined
+from git_agent_wt.repo.git import Git, GitError, line_joined
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 
@@ -52,7 +52,8 @@ def has_landed(git: Git, record: Record, tip: str, on: Iterable[str]) -> bool:
 def _has_landed(git: Git, span: history.Span, tip: str, target: str) -> bool:
     if not span.commits:
         return True
-    git = git.with_env(GIT_LITERAL_PATHSPECS="1")
+    # With no protocol allowed, a partial clone cannot fetch what it lacks.
+    git = git.with_env(GIT_LITERAL_PATHSPECS="1", GIT_ALLOW_PROTOCOL="none")
     newer = git("rev-list", "--first-parent", "--parents", "--reverse", target, f"^{tip}").lines
     if not newer:
         return False
@@ -64,7 +65,11 @@ def _has_landed(git: Git, span: history.Span, tip: str, target: str) -> bool:
         return False
     # Past that many, matching is slower than diffing everything.
     pathspecs = sorted(paths) if len(paths) <= _MOST_PATHSPECS else []
-    theirs = _patches(git, [" ".join(line.split()[:2]) for line in newer], pathspecs)
+    pairs = [" ".join(line.split()[:2]) for line in newer]
+    try:
+        theirs = _patches(git, pairs, pathspecs)
+    except GitError:  # blob ids are enough for the first test
+        return _reaches(net, own, _patches(git, pairs, pathspecs, text=()))
     digests = Counter(patch.digest for patch in theirs)
     if net.digest in digests or _reaches(net, own, theirs):
         return True
@@ -85,11 +90,13 @@ def _reaches(net: Patch, own: Sequence[Patch], theirs: Sequence[Patch]) -> bool:
     return False
 
 
-def _patches(git: Git, commits: Sequence[str], pathspecs: Sequence[str]) -> list[Patch]:
+def _patches(
+    git: Git, commits: Sequence[str], pathspecs: Sequence[str], text: Sequence[str] = ("-p", "-U1")
+) -> list[Patch]:
     """Each item is a commit, or a commit and the parent to compare it with."""
-    flags = ("--stdin", "--always", "--root", "--raw", "-p", "-U1", "--no-renames", "--full-index")
+    flags = ("--stdin", "--always", "--root", "--raw", *text, "--no-renames", "--full-index")
     output = git(*trees.DIFF, *flags, "--format=%x00", "--", *pathspecs, input=line_joined(commits)).raw
-    return [_patch(text) for text in re.split(rb"(?m)^\0\n", output)[1:]]
+    return [_patch(each) for each in re.split(rb"(?m)^\0\n", output)[1:]]
 
 
 def _patch(text: bytes) -> Patch:

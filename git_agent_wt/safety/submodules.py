@@ -40,10 +40,19 @@ def inspect(repo: Repo, record: Record, checked_out: Mapping[str, Path]) -> Subm
         name = paths.get(git_dir, str(git_dir.relative_to(admin / "modules")))
         if _only_there(repo, record, git_dir, "--all", "--reflog"):
             found = found._replace(untouched=False)
-            if commits := _only_there(repo, record, git_dir, "HEAD", "--branches", "--tags", "refs/stash"):
+            if commits := _work_in(repo, record, git_dir):
                 message = f"{name} has {count(len(commits), 'commit')} found nowhere else"
                 found.findings.append(Finding("submodule", message, (name,), tuple(commits)))
     return found
+
+
+def _work_in(repo: Repo, record: Record, git_dir: Path) -> list[str]:
+    """A clone brings tags that are on no branch, so a tag counts only for commits that were visited here."""
+    commits = _only_there(repo, record, git_dir, "HEAD", "--branches", "refs/stash")
+    if tagged := [each for each in _only_there(repo, record, git_dir, "--tags") if each not in commits]:
+        visited = set(_only_there(repo, record, git_dir, "--reflog"))
+        commits += [each for each in tagged if each in visited]
+    return commits
 
 
 def _only_there(repo: Repo, record: Record, git_dir: Path, *tips: str) -> list[str]:

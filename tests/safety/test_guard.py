@@ -120,6 +120,10 @@ CLEAN = {
     "tagged": ("", "commit a.txt mine; git tag -m v1 v1"),
     "only caches": ("", "mkdir -p node_modules/x src/__pycache__; touch node_modules/x/i.js src/__pycache__/a.pyc"),
     "a clean submodule": (SUBMODULE, "test -f lib/lib.txt"),
+    "a submodule with a fetched tag that is on no branch": (
+        SUBMODULE + "git config agentwt.submodules false; cd ~/lib; git tag v1 $(git commit-tree -m v1 HEAD^{tree})",
+        "git -c protocol.file.allow=always submodule -q update --init; git -C lib fetch -q --tags",
+    ),
     "sparse": ("commit docs/x x; git config agentwt.sparse docs", "test ! -e src"),
     "CRLF": ("git config core.autocrlf true", "grep -q \"$(printf '\\r')\" a.txt"),
     "what set-up placed": (
