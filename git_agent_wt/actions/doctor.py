@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from git_agent_wt.actions import hooks, status
+from git_agent_wt.actions import enter, hooks, origin, status
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import config, files, locks, names, records, registry
 from git_agent_wt.repo.layout import Repo, linked_git_dir
@@ -57,13 +57,15 @@ def _hooks(repo: Repo) -> Iterator[Problem]:
             yield Problem("hooks", "error", f"{path} is not executable", fix)
         elif path.read_bytes() != hooks.script(path.name):
             yield Problem("hooks", "advice", f"{path} is from another version, or was edited", fix)
+        elif not hooks.is_called(repo, path.name):
+            yield Problem("hooks", "advice", f"{repo.hooks / path.name} does not seem to call our hook", fix)
 
 
 def _settings(repo: Repo) -> Iterator[Problem]:
     known = {key.lower(): (key, attribute) for key, attribute in config.settings().items()}
     for key in (key for key in repo.config.values if key.startswith("agentwt.")):
-        origin = repo.caller_git("config", "--show-origin", "-z", "--get", key, ok=None).fields[:1]
-        where = ["--file", origin[0].removeprefix("file:")] if origin and origin[0].startswith("file:") else []
+        source = repo.caller_git("config", "--show-origin", "-z", "--get", key, ok=None).fields[:1]
+        where = ["--file", source[0].removeprefix("file:")] if source and source[0].startswith("file:") else []
         fix = shell("git", "config", *where, "--unset-all", known.get(key, (key,))[0])
         if key not in known:
             near = "".join(
@@ -72,7 +74,11 @@ def _settings(repo: Repo) -> Iterator[Problem]:
             yield Problem("settings", "error", f"{key} is not a setting{near}", fix)
             continue
         try:
-            getattr(repo if key == "agentwt.root" else repo.config, known[key][1])
+            getattr(repo.config, known[key][1])
+            if key == "agentwt.root":
+                enter.root_to_hide(repo)
+            elif key == "agentwt.base" and repo.config.base:
+                origin.resolve(repo, None, None, False)
         except AgentwtError as error:
             yield Problem("settings", "error", error.message, fix)
     if repo.main and repo.config.is_on("core.bare"):

@@ -15,7 +15,7 @@ from git_agent_wt.repo.git import Call
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.status import LOOKING
-from git_agent_wt.wording import count, our_command
+from git_agent_wt.wording import count, our_command, shell
 from git_agent_wt.workspace import checkout, ports, setup
 
 
@@ -68,7 +68,7 @@ def obtain(
             from git_agent_wt.actions import restore
 
             if previous := restore.for_resuming(repo, name, previous, start.owner):
-                setup.advise(repo, previous, is_new=False)
+                setup.advise(repo, previous)
                 if start.base or start.pr or start.branch or start.carry or start.sparse:
                     repo.reporter.tell(
                         "note", f"'{name}' is reused as it is: the options for a new worktree do not apply"
@@ -96,6 +96,7 @@ def _create(repo: Repo, name: str, begin: Origin, start: Start, fields: Mapping[
         **fields,
     )
     require_free(repo, record)
+    _check_upstream(repo, record)
     hide_root(repo)
     staying = _start_counting(repo) if not start.carry and not record.group else None
     try:
@@ -107,7 +108,7 @@ def _create(repo: Repo, name: str, begin: Origin, start: Start, fields: Mapping[
             recovery.roll_back(repo, record, handed_out=False)
         raise
     _set_up(repo, record, copies, () if record.owes_setup else repo.config.setup)
-    setup.advise(repo, record, is_new=True)
+    setup.advise(repo, record)
     if staying and (left := len(staying.wait().fields)):
         repo.reporter.tell("note", f"{count(left, 'uncommitted change')} stayed behind (--carry takes them along)")
     return records.save(repo, record._replace(intent=None))
@@ -143,16 +144,29 @@ def require_free(repo: Repo, record: Record, branch_may_exist: bool = False, hin
             raise AgentwtError("name-taken", f"branch '{ref}' {clash}", hint or "choose another name, or --branch")
 
 
+def _check_upstream(repo: Repo, record: Record) -> None:
+    """A removed branch's settings stay, since we write no shared config. A bare `git push` would follow them."""
+    if upstream := repo.config.get(f"branch.{record.branch}.merge"):
+        message = f"an earlier branch '{record.branch}' has left its upstream, {upstream}, in git's config"
+        hint = f"drop that: {shell('git', 'config', '--remove-section', f'branch.{record.branch}')}"
+        if upstream != record.ref:
+            raise AgentwtError("name-taken", message, hint)
+        repo.reporter.tell("warning", f"{message}; {hint}")
+
+
+def root_to_hide(repo: Repo) -> str | None:
+    """The root's path in the main checkout, if it lies there."""
+    if files.is_within(repo.root, repo.common) or not repo.main or not files.is_within(repo.root, repo.main):
+        return None
+    root, git = os.path.relpath(repo.root, repo.main), repo.git.with_env(GIT_LITERAL_PATHSPECS="1")
+    # Hiding it would hide the user's new files there too. A placeholder such as .gitkeep is no sign of those.
+    if repo.config.root and any(os.path.basename(path)[0] != "." for path in git("ls-files", "-z", "--", root).fields):
+        raise AgentwtError("bad-config", f"agentwt.root is {root}, which holds tracked files; give it its own folder")
+    return root
+
+
 def hide_root(repo: Repo) -> None:
-    if repo.main and files.is_within(repo.root, repo.main) and not files.is_within(repo.root, repo.common):
-        root, git = os.path.relpath(repo.root, repo.main), repo.git.with_env(GIT_LITERAL_PATHSPECS="1")
-        # Hiding it would hide the user's new files there too. A placeholder such as .gitkeep is no sign of those.
-        if repo.config.root and any(
-            os.path.basename(path)[0] != "." for path in git("ls-files", "-z", "--", root).fields
-        ):
-            raise AgentwtError(
-                "bad-config", f"agentwt.root is {root}, which holds tracked files; give it its own folder"
-            )
+    if root := root_to_hide(repo):
         with repo.lock_registry():
             registry.exclude(repo, registry.literal_pattern(root) + "/")
 

@@ -34,6 +34,13 @@ def place_of(repo: Repo, name: str) -> Path:
     return (repo.hooks if is_private(repo) else repo.state / "hooks") / name
 
 
+def is_called(repo: Repo, name: str) -> bool:
+    """As far as can be seen: a hook manager may reach our line through scripts of its own."""
+    if is_private(repo) or repo.config.get(f"hook.agentwt-{name}.command"):
+        return True
+    return f"agentwt/hooks/{name}" in (files.read_line(repo.hooks / name) or "")
+
+
 def install(repo: Repo) -> list[Installed]:
     with repo.lock("hooks", "the hooks"):
         return [(_into_folder if is_private(repo) else _beside_folder)(repo, name) for name in NAMES]

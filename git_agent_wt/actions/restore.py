@@ -14,21 +14,25 @@ from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.safety import guard, manifest, restoration, trash
 from git_agent_wt.safety.findings import RefusedError, summary
-from git_agent_wt.wording import our_command
-from git_agent_wt.workspace import checkout, ports, setup
+from git_agent_wt.wording import our_command, some
+from git_agent_wt.workspace import checkout, extras, ports, setup
 
 
 def restore(repo: Repo, name_or_id: str, new_name: str | None = None, owner: str | None = None) -> status.Worktree:
     live = None
     with suppress(AgentwtError):
         live = session.find(repo, name_or_id)
-    if live and new_name is None and registry.link_state(repo, live) == "missing":
+    is_missing = live and registry.link_state(repo, live) == "missing"
+    if live and is_missing and new_name is None:
         with session.holding(repo, live) as missing:
             missing = _finish(repo, missing, strict=False)
         return status.describe(repo, missing)
     if name_or_id in trash.ids(repo):
         trash.load(repo, name_or_id)  # says so if it is damaged
     if not (entry := trash.find(repo, name_or_id)):
+        if live and is_missing:
+            message = f"worktree '{live.name}' is not in the trash, and can be rebuilt only under its own name"
+            raise AgentwtError("not-found", message, f"rebuild it: {our_command('restore', live.name)}")
         if live:
             raise AgentwtError("not-found", f"worktree '{live.name}' is not in the trash: it is at {live.folder(repo)}")
         raise _nothing_there(name_or_id)
@@ -112,6 +116,11 @@ def _set_up(repo: Repo, record: Record, strict: bool) -> Record:
     """A failure never sends work back to the trash. With `strict` it is an error, though."""
     if not repo.config.setup:
         return record._replace(owes_setup=False)
+    if exposed := extras.beyond_the_shield(repo, record):
+        repo.reporter.tell("warning", f"agentwt.setup was not run: it could overwrite the work in {some(exposed)}")
+        for command in repo.config.setup:
+            repo.reporter.tell("hint", f"if it is safe: {our_command('exec', record.name, '--', 'sh', '-c', command)}")
+        return records.save(repo, record._replace(owes_setup=False))
     record = records.save(repo, record._replace(owes_setup=True))
     if not (failure := setup.run_beside_work(repo, record)):
         return records.save(repo, record._replace(owes_setup=False))

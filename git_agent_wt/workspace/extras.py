@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from git_agent_wt.repo import files, placed, records
+from git_agent_wt.repo import files, placed, records, trees
 from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.status import Reading
-from git_agent_wt.safety import caches, contents
+from git_agent_wt.safety import caches, contents, guard
 from git_agent_wt.wording import some
 
 ASIDE = "agentwt/before-setup"
@@ -36,15 +36,23 @@ def shielded(repo: Repo, record: Record) -> Iterator[None]:
     """For set-up in a worktree that someone has had: whatever it overwrites of their work is put back."""
     folder, admin = record.folder(repo), record.admin(repo)
     known, aside = placed.load(admin), admin / ASIDE / files.token()
-    work = _beyond(known, _survey(repo, record))
+    status, index = Reading(folder, admin).wait(), admin / f"index.{aside.name}"
+    committed = trees.differences(repo.git, record.base, status.head or record.base)
+    work = _beyond(
+        known, _survey(repo, record) | {each.path: placed.fingerprint(folder / each.path) for each in committed}
+    )
     shield = [path for path in work if not files.is_folder(folder / path) and not files.obstacle(folder, path)]
     for path in shield:
         if os.path.lexists(folder / path):
             (aside / path).parent.mkdir(parents=True, exist_ok=True)
             files.copy_file(folder / path, aside / path)
+    if any(change.staged for change in status.changes):
+        files.copy_file(admin / "index", index)
     try:
         yield
     finally:
+        if index.exists():
+            index.replace(admin / "index")
         hit = [
             path for path in shield if files.obstacle(folder, path) or placed.fingerprint(folder / path) != work[path]
         ]
@@ -59,6 +67,21 @@ def shielded(repo: Repo, record: Record) -> Iterator[None]:
     copies = [path for path in known.copies if path not in output]
     doubtful = sorted({*(known.doubtful or ()), *visible})
     placed.save(admin, placed.Placed(known.source, copies, known.fingerprints | output, doubtful))
+
+
+def beyond_the_shield(repo: Repo, record: Record) -> list[str]:
+    """The repositories inside that hold work. Copies of files would not bring their history or HEAD back."""
+    seen, folder = guard.inspect(repo, record, guard.Caller()), record.folder(repo)
+    found = {path for each in seen.findings if each.kind in ("nested-repo", "submodule") for path in each.paths}
+    changes = seen.status.changes if seen.status else []
+    return sorted(
+        found
+        | {
+            each.path
+            for each in changes
+            if each.unstaged and linked_git_dir(folder / each.path) and not each.inside_submodule
+        }
+    )
 
 
 def _beyond(known: placed.Placed, found: dict[str, str]) -> dict[str, str]:

@@ -63,7 +63,7 @@ def post_checkout(repo: Repo, record: Record) -> bool:
     return result is not None
 
 
-def advise(repo: Repo, record: Record, is_new: bool) -> None:
+def advise(repo: Repo, record: Record) -> None:
     folder = record.folder(repo)
     declared = os.path.expanduser(repo.config.get("core.hooksPath") or "")
     if declared and repo.hooks.is_dir() and not (folder / declared).exists():
@@ -74,11 +74,6 @@ def advise(repo: Repo, record: Record, is_new: bool) -> None:
             repo.reporter.tell(
                 "warning", f"{variable} points into the main checkout, so tests may import the wrong tree"
             )
-    if is_new and (upstream := repo.config.get(f"branch.{record.branch}.merge")):
-        forget = shell("git", "config", "--remove-section", f"branch.{record.branch}")
-        repo.reporter.tell(
-            "warning", f"an earlier branch of this name left it the upstream {upstream}; drop that: {forget}"
-        )
     lock_file = next((name for name in _INSTALLERS if (folder / name).exists()), None)
     if lock_file and not repo.config.setup:
         line = shell("git", "config", "agentwt.setup", _INSTALLERS[lock_file])

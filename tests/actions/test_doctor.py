@@ -2,6 +2,8 @@ import pytest
 
 FAULTS = {
     "git config agentwt.idleDays soon": "agentwt.idleDays is 'soon'",
+    "git config agentwt.base nope": "is not a commit",
+    "git config agentwt.root src": "holds tracked files",
     "git config agentwt.trashDay 3": "did you mean agentwt.trashDays",
     "git agentwt install hooks; chmod -x .git/hooks/pre-remove": "is not executable",
     "git agentwt install hooks; echo : >.git/hooks/post-checkout": "another hook has replaced ours",

@@ -72,7 +72,10 @@ def test_a_bare_push_cannot_move_main(repo):
 
 def test_an_upstream_that_an_earlier_branch_left_is_named(repo):
     repo.git("config", "branch.worktree-w.merge", "refs/heads/main")
-    assert "--remove-section branch.worktree-w" in repo.wt("enter w").err
+    repo.sh(repo.error("enter w")["hint"].partition(":")[2])
+    assert repo.wt("enter w").err == ""
+    repo.git("config", "branch.worktree-pushed.merge", "refs/heads/worktree-pushed")
+    assert "--remove-section branch.worktree-pushed" in repo.wt("enter pushed").err
 
 
 def test_a_hooks_variables_reach_neither_git_nor_the_command(repo):

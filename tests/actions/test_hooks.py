@@ -65,6 +65,7 @@ def test_a_tracked_hook_folder_is_not_written_to(repo):
     repo.agent("commit a.txt mine")
     results = repo.json("install hooks")["results"]
     assert repo.git("status", "-s") == ""
+    assert ("does not seem to call" in repo.wt("doctor").out) == (GIT_VERSION < (2, 54))
     if GIT_VERSION < (2, 54):
         repo.hook("post-checkout", results[1]["note"].split("\n")[1], ".githooks")
     repo.sh("git merge -q worktree-w; git config agentwt.gcInterval 0; git checkout -qb next")

@@ -193,3 +193,22 @@ def test_setup_that_never_succeeded_runs_before_a_resumed_command(repo, home, ho
     assert repo.wt("run --name w --resume -- cat made").out == "whole\n"
     assert "made" not in repo.wt("diff w --name-only").out
     assert "agentwt.setup" not in repo.wt("enter w --resume").err
+
+
+# name: (set-up, work)
+BESIDE_FILES = {
+    "a nested repository": ('rm -rf build; git clone -q "$AGENTWT_MAIN" build', "cd build; commit a.txt mine"),
+    "a submodule's commit": ("git submodule -q update --init", "cd lib; commit lib.txt mine"),
+    "the index": ("git checkout -q HEAD -- .", "echo staged >a.txt; git add a.txt; echo later >a.txt"),
+    "a committed file": ("echo generated >b.txt", "commit b.txt mine"),
+}
+
+
+@pytest.mark.parametrize("case", BESIDE_FILES)
+def test_setup_after_a_restore_spares(repo, case):
+    repo.sh(SUBMODULE)
+    repo.git("config", "agentwt.setup", BESIDE_FILES[case][0])
+    folder = repo.enter("w", BESIDE_FILES[case][1])
+    before = repo.checkout(folder)
+    repo.each("rm w -f", "restore w")
+    assert repo.checkout(folder) == before
