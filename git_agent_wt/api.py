@@ -37,6 +37,10 @@ def _each(given: Iterable[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
+def _descriptor(file: IO[Any] | int | None) -> int | None:
+    return file if file is None or isinstance(file, int) else file.fileno()
+
+
 class Workspace:
     """What `Repository.worktree` gives. `result` is set when the block is left."""
 
@@ -111,11 +115,11 @@ class Repository:
             raise AgentwtError("usage", "the command is a list of arguments, since no shell is used")
         start = enter.Start(base=base, carry=carry, resume=resume, owner=self.owner)
         options = run.RunOptions(test, timeout, on_failure, keep, confine)
-        streams = [file if file is None or isinstance(file, int) else file.fileno() for file in (stdin, stdout, stderr)]
+        streams = run.Streams(_descriptor(stdin), _descriptor(stdout), _descriptor(stderr))
         with self._opened() as repo:
             job = run.prepare(repo, [os.fspath(word) for word in command], name, start, options, group)
             with job.lease:
-                return run.run(repo, job, run.Streams(*streams))
+                return run.run(repo, job, streams)
 
     def list(self) -> _List[Worktree]:
         with self._opened() as repo:

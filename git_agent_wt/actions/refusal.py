@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.repo import records
 from git_agent_wt.repo.layout import Repo
 from git_agent_wt.safety import findings
 from git_agent_wt.safety.findings import Kind, RefusedError
@@ -23,6 +24,10 @@ def restorable(repo: Repo) -> str:
     return f"restorable for {days:g} day{'s' * (days != 1)}" if days else "restorable until the next gc"
 
 
+def landing(name: str, target: str | None) -> str:
+    return our_command("merge", name, *([] if target else ["--into", "BRANCH"]))
+
+
 def error_for(repo: Repo, results: Sequence[ExitResult], removing: bool, policy: Policy) -> RefusedError | None:
     verb = "removed" if removing else "released"
     refused = [result for result in results if result.outcome == "refused"]
@@ -38,10 +43,12 @@ def error_for(repo: Repo, results: Sequence[ExitResult], removing: bool, policy:
     hints = []
     if "running" in kinds:
         hints.append(f"wait for it: {our_command('wait', name)}")
-    elif kinds & findings.CHANGES and refused[0].path.exists():
-        hints.append(f"land it:     {our_command('merge', name)}")
-    elif kinds & findings.CHANGES:
+    elif kinds & findings.CHANGES and not refused[0].path.exists():
         hints.append(f"rebuild it:  {our_command('restore', name)}")
+    elif kinds & {"in-progress", "nested-repo", "submodule"} and refused[0].path.exists():
+        hints.append(f"look at it:  {our_command('exec', name, '--', 'git', 'status')}")
+    elif kinds & findings.CHANGES and (record := records.load(repo, name)):
+        hints.append(f"land it:     {landing(name, record.target)}")
     if "locked" in kinds:
         hints.append(f"unlock it:   {shell('git', 'worktree', 'unlock', refused[0].path)}")
     if "foreign" in kinds:

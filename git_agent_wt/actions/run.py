@@ -40,6 +40,7 @@ class Streams(NamedTuple):
     stdin: int | None = None
     stdout: int | None = None
     stderr: int | None = None
+    others: Sequence[int] = ()
 
 
 class Job(NamedTuple):

@@ -109,7 +109,12 @@ def list_worktrees(repo: Repo) -> list[Worktree]:
         shares = threads.map(lambda n: _statuses(repo, linked[n::_THREADS]), range(min(_THREADS, len(linked))))
         describer = Describer(repo, found)
         statuses = dict(pair for share in shares for pair in share)
-        return list(threads.map(lambda record: describer.describe(record, statuses.get(record.id)), found))
+
+        def described(record: Record) -> Worktree:
+            quick = describer.describe(record, statuses.get(record.id))
+            return describer.describe(record, thorough=True) if quick.landed else quick
+
+        return list(threads.map(described, found))
 
 
 def _statuses(repo: Repo, among: list[Record]) -> list[tuple[str, Status]]:
@@ -158,14 +163,21 @@ class Describer:
                 else:
                     span, fork = history.span(git, record, head, target), head
                     (committed,) = trees.paths_between(git, [(span.start, head)]) if head != span.start else [set()]
-                commits, behind = len(span.commits), self._distance(fork, target) if target else None
+                left = self._left_on_branch(record, head, target) if status and status.branch != record.branch else 0
+                commits, behind = len(span.commits) + left, self._distance(fork, target) if target else None
                 if status and not status.unreadable:
                     files = len({*status.paths, *committed})
-                    landed = not status.paths and head != record.base and self._has_landed(record, head, span, behind)
+                    is_done = not status.paths and not left and head != record.base
+                    landed = is_done and self._has_landed(record, head, span, behind)
         worktree = view(repo, record, state_of(repo, record), Changes(commits, files), behind, landed)
         return replace(
             worktree, conflicts=tuple(each.path for each in status.changes if each.conflicted) if status else ()
         )
+
+    def _left_on_branch(self, record: Record, head: str, target: str | None) -> int:
+        """The commits of its own branch that HEAD has gone away from."""
+        others = ("--not", head, record.base, target or head)
+        return int(self._repo.git("rev-list", "--count", "--ignore-missing", record.ref, *others, "--").text)
 
     def _distance(self, commit: str, target: str) -> int:
         if commit != target and (commit, target) not in self._distances:

@@ -47,6 +47,9 @@ def conclude(repo: Repo, ended: Record, reused: bool, keep_failures: bool, stays
         seen = guard.inspect(repo, current, caller)
         worktree = status.describe(repo, current, seen.status)
         counts = worktree.changes
+        if seen.status and seen.status.branch != current.branch and "in-progress" not in seen.kinds:
+            now = f"on branch {seen.status.branch}" if seen.status.branch else "detached"
+            repo.reporter.tell("warning", f"HEAD is {now}, not on {current.branch}; diff and merge follow HEAD")
         record = current._replace(
             ending=ended.ending,
             exit_code=ended.exit_code,

@@ -27,8 +27,9 @@ def run(out: Terminal, name: str | None, command: Sequence[str], **given: Any) -
     """Run CMD in a new worktree. The worktree is preserved if CMD changes something and succeeds or is
     interrupted. Otherwise it is cleaned up, and any work goes to the trash."""
     from git_agent_wt.actions import run
-    from git_agent_wt.workspace.process import Relay
+    from git_agent_wt.workspace.process import Relay, inherited_descriptors
 
+    streams = run.Streams(stdout=2 if out.json else None, others=inherited_descriptors())
     with out.repo() as repo:
         start, how = options.start_of(given), options.run_options_of(given)
         job = run.prepare(repo, command, name, start, how, given["group"], detached=given["detach"])
@@ -38,7 +39,6 @@ def run(out: Terminal, name: str | None, command: Sequence[str], **given: Any) -
             out.tell("hint", f"follow it: {our_command('logs', job.record.name, '--follow')}")
             return
         with Relay() as relay, job.lease:
-            streams = run.Streams(stdout=2 if out.json else None)
             result = run.run(repo, job, streams, relay, on_end=lambda: out.aside(""))
             render.verdict(out, result)
     out.reply, out.quiet_failure = plain_reply(result), True

@@ -135,6 +135,8 @@ def one_line(result: RunResult) -> str:
 
 def verdict(out: Terminal, result: RunResult) -> None:
     """The marker is the last line."""
+    from git_agent_wt.actions.refusal import landing
+
     name, how = result.worktree.name, ending(result)
     if how:
         out.tell("note", f"the run {how}")
@@ -146,9 +148,9 @@ def verdict(out: Terminal, result: RunResult) -> None:
         if how:
             out.tell("hint", f"to go on from there: {our_command('run', '--name', name, '--resume', '--')} CMD")
         out.tell("hint", f"its work is in the trash: {our_command('restore', name)}")
-    elif result.outcome == "preserved" and changes(result.worktree) != "none":
+    elif result.outcome == "preserved" and result.worktree.changes.files:
         out.tell("hint", f"see it:  {our_command('diff', name)}   ({changes(result.worktree)})")
-        out.tell("hint", f"land it: {our_command('merge', name)}")
+        out.tell("hint", f"land it: {landing(name, result.worktree.target)}")
     out.aside(text.safe(result.marker))
 
 

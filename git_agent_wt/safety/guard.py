@@ -161,7 +161,9 @@ def _commits(repo: Repo, record: Record, caller: Caller, found: Inspection) -> l
     if not subjects:
         return []
     named = some([f"{commit[:7]} {subject[:60]}" for commit, subject in subjects.items()], 2)
-    return [Finding("unmerged", f"{count(len(subjects), 'commit')} ({named})", commits=tuple(subjects))]
+    is_left = found.status and found.status.head not in subjects
+    where = f" on {record.branch}, which HEAD has left" if is_left else ""
+    return [Finding("unmerged", f"{count(len(subjects), 'commit')} ({named}){where}", commits=tuple(subjects))]
 
 
 def _inside(repo: Repo, record: Record, inside: contents.Contents, found: Inspection) -> list[Finding]:

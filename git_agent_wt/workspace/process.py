@@ -13,6 +13,7 @@ import termios
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from git_agent_wt.errors import AgentwtError
@@ -35,6 +36,8 @@ class Launch(NamedTuple):
     stdin: int | None = None
     stdout: int | None = None
     stderr: int | None = None
+    others: Sequence[int] = ()
+    """Further descriptors that it gets."""
     timeout: float | None = None
     run: str | None = None
     lease: int | None = None
@@ -50,6 +53,15 @@ class Ended(NamedTuple):
 
 def in_shell(command: str) -> list[str]:
     return ["/bin/sh", "-c", "--", command]
+
+
+def inherited_descriptors() -> list[int]:
+    """What our caller opened for the command, as with `<(…)` or `3>file`. To be asked before any lock is held."""
+    found = []
+    for number in map(int, files.names_in(Path("/dev/fd"))):
+        with suppress(OSError):  # the listing's own
+            found += [number] * (number > 2 and os.get_inheritable(number))
+    return found
 
 
 class Relay:
@@ -113,7 +125,7 @@ def supervise(repo: Repo, record: Record, launch: Launch, relay: Relay | None = 
                 stdin=launch.stdin,
                 stdout=launch.stdout,
                 stderr=launch.stderr,
-                pass_fds=[launch.lease] if launch.lease else [],
+                pass_fds=[*launch.others, *filter(None, [launch.lease])],
             )
     except OSError as error:
         failure = _cannot_start(launch.command[0], error)

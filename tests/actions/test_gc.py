@@ -1,6 +1,7 @@
 import os
 import shutil
 
+from tests.forked import Forked
 from tests.scratch import REMOTE, UNTIL_GO, Scratch, eventually, git_shim, kinds
 
 
@@ -124,3 +125,26 @@ def test_looking_leaves_the_index_alone(repo):
         "git agentwt list; git agentwt status w; git agentwt diff w; git agentwt compare; fails git agentwt check w"
     )
     assert (index.stat().st_ino, index.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
+
+
+def test_a_partial_clone_fetches_nothing_to_see_what_has_landed(repo, home):
+    repo.sh('git config uploadpack.allowFilter true; git clone -q --filter=blob:none "file://$MAIN" ~/partial')
+    clone = Forked(home / "partial")
+    clone.agent("commit a.txt squashed", "--name landed")
+    clone.agent("commit a.txt other", "--name open")
+    repo.sh("commit a.txt squashed; commit a.txt later; git -C ~/partial fetch -q")
+    packs = set(clone.path.glob(".git/objects/pack/*"))
+    assert [each["landed"] for each in clone.json("list")["worktrees"]] == [True, False]
+    assert kinds(clone.json("rm open", status=3)) == {"unmerged"}
+    assert set(clone.path.glob(".git/objects/pack/*")) == packs
+
+
+def test_a_hidden_edit_is_not_listed_as_landed(repo):
+    repo.agent("commit a.txt x; git update-index --skip-worktree b.txt; echo edit >b.txt")
+    repo.sh("git merge -q worktree-w")
+    assert repo.json("list")["worktrees"][0]["landed"] is False
+
+
+def test_deleting_a_file_is_a_change(repo):
+    repo.enter("w", "rm a.txt; touch -t 209901010000 .")
+    assert repo.json("rm -f --older-than 0s")["results"] == []

@@ -134,3 +134,19 @@ def test_stop_ends_a_suspended_run(real):
     os.killpg(run.pid, signal.SIGSTOP)
     assert real.json("stop w")["runs"][0]["ending"] == "interrupted"
     run.communicate()
+
+
+def test_the_command_gets_the_descriptors_that_were_opened_for_it(real):
+    assert real.sh("git agentwt run -- sh -c 'cat <&3' 3<a.txt") == "a"
+
+
+def test_commits_that_head_has_left_are_counted_and_named(repo):
+    reply = repo.agent("commit a.txt mine; git switch -q --detach main")
+    assert (reply["worktree"]["changes"]["commits"], reply["warnings"][0][:16]) == (1, "HEAD is detached")
+    assert "on worktree-w, which HEAD has left" in repo.wt("rm w", status=3).err
+
+
+def test_with_no_target_the_hints_ask_for_one(repo):
+    repo.git("switch", "-q", "--detach")
+    for said in (repo.wt("run --name w -- touch new").err, repo.wt("rm w", status=3).err):
+        assert "git agentwt merge w --into BRANCH\n" in said
