@@ -26,6 +26,7 @@ SUBMODULE = """
 git init -q "$HOME/lib"; (cd "$HOME/lib"; commit lib.txt lib)
 git -c protocol.file.allow=always submodule -q add "$HOME/lib" lib; git commit -qm lib
 """
+BUMP = "(cd ~/lib; commit lib.txt newer); git -C lib pull -q; git commit -qam bump\n"
 REMOTE = 'git init -q --bare "$HOME/origin"; git remote add origin "$HOME/origin"; git push -qu origin main\n'
 UNTIL_GO = 'until [ -e "$HOME/go" ]; do sleep 0.05; done'
 

@@ -3,13 +3,12 @@ import signal
 
 import pytest
 
-from tests.scratch import SUBMODULE, UNTIL_GO, eventually, git_shim, kinds, picture, require
+from tests.scratch import BUMP, SUBMODULE, UNTIL_GO, eventually, git_shim, kinds, picture, require
 
 AWKWARD = r"""
 printf '\0\1\377' >bin; printf 'caf\351\r\n' >latin; echo x >缓存.txt; echo x >':(top)*'; ln -s a.txt link
 chmod +x b.txt; mv src/long.txt moved.txt; rmdir src; echo file >src; rm a.txt; mkdir a.txt; echo in >a.txt/in
 """
-BUMP = "(cd ~/lib; commit lib.txt newer); git -C lib pull -q; git commit -qam bump\n"
 HOSTILE = "git config diff.external false; git config diff.noprefix true; git config merge.ff false"
 
 
@@ -70,21 +69,6 @@ def test_an_obstacle_changes_nothing_anywhere(repo, case):
     for verb in ("merge", "apply"):
         assert repo.json(f"{verb} w", status=4)["conflicts"] == [path]
     assert (repo.checkout(), repo.checkout(folder)) == before
-
-
-def test_apply_combines_with_the_users_edits_to_the_same_file(repo):
-    repo.enter("w", "echo agent >>src/long.txt")
-    repo.sh("seq 0 30 >src/long.txt")
-    repo.wt("apply w")
-    assert (repo.path / "src/long.txt").read_text().split() == [*map(str, range(31)), "agent"]
-
-
-def test_apply_is_all_or_nothing(repo, permissions):
-    repo.enter("w", "echo x >a.txt; echo x >added; echo x >src/long.txt; echo x >z")
-    repo.sh("chmod a-w src")
-    before = repo.checkout()
-    repo.wt("apply w", status=1)
-    assert repo.checkout() == before
 
 
 def test_after_a_rebase_only_its_own_changes_count(repo):
@@ -205,33 +189,6 @@ def test_a_large_untracked_file_is_named_and_blocks(repo):
     assert repo.json("merge w")["files"] == 2
 
 
-def test_sync_leaves_a_conflict_for_an_agent(repo):
-    repo.agent("echo agent >a.txt")
-    repo.sh("commit a.txt mine; commit b.txt more")
-    assert "git agentwt sync w" in repo.error("merge w", status=4)["hint"]
-    assert repo.json("sync w", status=4)["conflicts"] == ["a.txt"]
-    assert "conflict in a.txt" in repo.wt("list").out
-    assert repo.json("merge w", status=4)["conflicts"] == ["a.txt"]
-    repo.agent("echo both >a.txt", "--name w --resume")
-    assert repo.wt("diff w --name-only").out == "a.txt\n"
-    assert repo.json("merge w")["results"][0]["outcome"] == "removed"
-    assert repo.sh("cat a.txt b.txt; git log -1 --format=%s main^") == "both\nmore\nmore"
-
-
-def test_sync_never_overwrites_an_ignored_file(repo):
-    folder = repo.enter("w", "echo mine >.env")
-    repo.sh("commit .env theirs")
-    assert repo.json("sync w", status=4)["conflicts"] == [".env"]
-    assert (folder / ".env").read_text() == "mine\n"
-
-
-def test_commit_records_pending_work(repo):
-    folder = repo.enter("w", "echo x >a.txt; echo x >new")
-    assert repo.json("commit w -m Work")["files"] == 2
-    assert repo.sh("git status -s; git log -1 --format=%s", cwd=folder) == "Work"
-    assert repo.json("commit w -m Again")["commit"] is None
-
-
 def test_staged_content_that_did_not_land_keeps_the_worktree(repo):
     repo.enter("w", "echo staged >a.txt; git add a.txt; echo a >a.txt; echo x >new")
     assert kinds(repo.json("merge w")["results"][0]) == {"uncommitted"}
@@ -271,15 +228,6 @@ def test_a_submodule_left_behind_by_git_is_not_moved_back(repo):
     assert repo.json("merge w")["files"] == 1
 
 
-def test_apply_reaches_beyond_a_sparse_checkout(repo):
-    repo.sh("commit docs/a a; commit docs/gone x; git sparse-checkout set src")
-    repo.enter("w", "echo new >docs/a; echo new >docs/b; rm docs/gone", "--sparse docs")
-    assert (repo.json("apply w", status=4)["conflicts"], repo.git("status", "-s")) == (["docs/gone"], "")
-    repo.git("checkout", "docs/gone", cwd=repo.folder())
-    repo.wt("apply w")
-    assert repo.sh("cat docs/a docs/b") == "new\nnew"
-
-
 def test_a_target_whose_checkout_is_missing(repo):
     repo.enter("w", "git agentwt enter stacked; touch ../stacked/new; cd ..; rm -r w")
     assert repo.error("merge stacked")["code"] == "missing"
@@ -301,16 +249,6 @@ def test_an_edit_of_carried_work_is_sent_to_apply(repo):
     assert repo.sh("cat notes") == "mine\nagent"
 
 
-def test_sync_finds_no_conflict_in_what_was_carried(repo):
-    repo.sh("echo draft >a.txt; seq 9 >notes")
-    repo.agent("echo agent >>notes", "--name w --carry")
-    repo.sh("git add notes; commit a.txt final")
-    repo.wt("sync w")
-    assert repo.wt("diff w --name-only").out == "notes\n"
-    repo.wt("merge w")
-    assert repo.sh("cat a.txt; tail -2 notes") == "final\n9\nagent"
-
-
 def test_what_merge_keeps_is_not_swept(repo):
     repo.enter("w", "touch new")
     repo.each("merge w --keep", "enter w --resume")
@@ -322,41 +260,6 @@ def test_a_worktree_made_inside_another_inherits_its_target(repo):
     repo.enter("w", "git agentwt enter inner; touch ../inner/new")
     repo.wt("rm w")
     assert repo.json("merge inner")["target"] == "main"
-
-
-def test_apply_leaves_the_users_edit_outside_a_sparse_checkout(repo):
-    repo.sh("commit docs/a a; git sparse-checkout set src")
-    repo.enter("w", "echo agent >a.txt")
-    repo.sh("mkdir docs; echo mine >docs/a")
-    repo.wt("apply w")
-    assert repo.sh("cat docs/a a.txt") == "mine\nagent"
-
-
-def test_apply_takes_no_part_of_a_submodules_removal(repo):
-    repo.sh(SUBMODULE)
-    repo.enter("w", "git rm -q lib")
-    assert (repo.json("apply w", status=4)["conflicts"], repo.git("status", "-s")) == (["lib"], "")
-
-
-# What the agent does, and what the user does.
-UNMARKED = {
-    "not merged by lines": (
-        "commit a.txt agent",
-        "mkdir -p .git/info; echo 'a.txt -merge' >.git/info/attributes; commit a.txt mine",
-    ),
-    "edited and deleted": ("commit a.txt agent", "git rm -q a.txt; git commit -qm gone"),
-    "two links": ("ln -s a.txt link", "ln -s b.txt link; git add link; git commit -qm link"),
-    "two renames": ("git mv a.txt one", "git mv a.txt two; git commit -qm two"),
-}
-
-
-@pytest.mark.parametrize("case", UNMARKED)
-def test_a_conflict_without_markers_is_not_taken_for_resolved(repo, case):
-    repo.enter("w", UNMARKED[case][0])
-    repo.sh(UNMARKED[case][1])
-    repo.wt("sync w", status=4)
-    repo.sh(repo.error("merge w", status=4)["hint"].rpartition("as they are:")[2])
-    assert repo.json("merge w")["results"][0]["outcome"] == "removed"
 
 
 def test_work_that_was_squashed_onto_one_branch_still_lands_on_another(repo):
@@ -387,29 +290,6 @@ def test_carried_work_stays_the_users_when_its_commit_is_rewritten(repo, how):
     assert repo.json("merge w")["files"] == 2
     assert repo.git("status", "-s") == " M src/long.txt\n?? notes"
     assert subjects(repo) == ["Work from worktree w", "mine", "first"]
-
-
-def test_commit_says_that_a_push_would_publish_what_was_carried(repo):
-    repo.sh("echo secret >notes")
-    repo.enter("w", "echo x >a.txt", "--carry")
-    assert repo.json("commit w -m Work")["warnings"][0].endswith("publish it: notes")
-
-
-def test_sync_moves_a_submodule_from_local_objects(repo):
-    repo.sh(SUBMODULE)
-    repo.enter("w", "echo x >new")
-    repo.sh(BUMP + "mv ~/lib ~/unreachable")
-    repo.wt("sync w")
-    assert repo.wt("diff w --name-only").out == "new\n"
-    assert repo.json("merge w")["results"][0]["outcome"] == "removed"
-
-
-def test_setups_edit_gives_way_to_a_sync(repo):
-    repo.git("config", "agentwt.setup", "echo installed >>b.txt")
-    folder = repo.enter("w", "echo x >new")
-    repo.sh("commit b.txt newer")
-    repo.wt("sync w")
-    assert repo.sh("cat b.txt new; git status -s", cwd=folder) == "newer\nx"
 
 
 def test_an_overlap_that_a_commit_hook_makes_is_a_conflict(repo):
