@@ -31,7 +31,10 @@ gcInterval = never
 
 
 def pytest_configure():
-    """Makes file permissions bind the programs that root starts, as they bind everyone else's."""
+    """Gives the programs that we start ordinary signals and file permissions, even under nohup or as root."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)  # unlike SIG_IGN, a handler is not inherited
     if sys.platform == "linux" and os.geteuid() == 0:
         capbset_drop, dac_override, dac_read_search = 24, 1, 2
         for capability in (dac_override, dac_read_search):

@@ -29,12 +29,19 @@ git -c protocol.file.allow=always submodule -q add "$HOME/lib" lib; git commit -
 BUMP = "(cd ~/lib; commit lib.txt newer); git -C lib pull -q; git commit -qam bump\n"
 REMOTE = 'git init -q --bare "$HOME/origin"; git remote add origin "$HOME/origin"; git push -qu origin main\n'
 UNTIL_GO = 'until [ -e "$HOME/go" ]; do sleep 0.05; done'
+PATIENCE = 180
 
 
 class Reply(NamedTuple):
     status: int
     out: str
     err: str
+
+
+class Started(subprocess.Popen):
+    def communicate(self, input=None, timeout=PATIENCE):
+        """A process that hangs fails its test, and not the whole run."""
+        return super().communicate(input, timeout)
 
 
 class Scratch:
@@ -57,7 +64,7 @@ class Scratch:
             env={**os.environ, **(env or {})},
             input=input.encode(),
             capture_output=True,
-            timeout=180,
+            timeout=PATIENCE,
         )
         reply = Reply(done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
         assert status in (None, reply.status), f"{argv} exited {reply.status}\n{reply.out}\n{reply.err}"
@@ -93,7 +100,7 @@ class Scratch:
         """In a process group of its own, as a shell would start it."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         argv = ["git-agentwt", *shlex.split(line), *args]
-        return subprocess.Popen(argv, **{"cwd": self.path, "text": True, "process_group": 0, **pipes, **options})
+        return Started(argv, **{"cwd": self.path, "text": True, "process_group": 0, **pipes, **options})
 
     def enter(self, name="w", script="", flags=""):
         folder = Path(self.wt(f"enter {flags}", name).out.removesuffix("\n"))

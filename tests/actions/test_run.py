@@ -78,6 +78,12 @@ def test_a_signal_reaches_the_command_and_its_changes_stay(real, number):
     assert run.returncode == 128 + number
 
 
+def test_under_nohup_a_hangup_ends_nothing(real):
+    hang_up = f"kill -HUP $PPID $$; sleep 0.3; {CHANGE}"
+    real.run("nohup", "git", "agentwt", "run", "--name", "w", "--", "sh", "-c", hang_up)
+    assert (real.folder() / "new").exists()
+
+
 def test_a_timeout_ends_the_children_too(real):
     real.agent("(sleep 600 &); sleep 600 & wait", "--timeout 0.5", status=124)
     assert not any(b"sleep 600" in line for line in started_here().values())

@@ -321,7 +321,7 @@ def test_a_write_that_races_the_removal_is_kept(repo, spawn):
     repo.purge()
     writer.stdin.write(b"\n")
     writer.stdin.flush()
-    writer.wait()
+    writer.wait(60)
     repo.purge()
     repo.wt("restore w")
     assert (folder / "a.txt").read_text() == "a\nlater\n"
