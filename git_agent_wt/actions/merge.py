@@ -143,6 +143,8 @@ class _Landing:
         other = history.span(git, record._replace(rewritten=None), head, usual, tree)
         if len(other.commits) >= len(span.commits) or (not other.commits and tree == trees.tree_of(git, other.start)):
             return span
+        if set(span.commits) - set(other.commits) <= history.made_here(record.git(self.repo)):
+            return span
         self.left_out = len(span.commits) - len(other.commits)
         return other
 

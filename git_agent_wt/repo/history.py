@@ -96,6 +96,12 @@ def straight_spans(git: Git, heads: Sequence[tuple[Record, str]], target: str) -
     return found
 
 
+def made_here(git: Git) -> set[str]:
+    """The commits that a worktree's reflog shows being made in it, as against brought into it."""
+    making = [f"--grep-reflog=^{verb}" for verb in ("commit", "cherry-pick", "revert")]
+    return set(git("log", "--walk-reflogs", "--no-show-signature", "-E", *making, "--format=%H", "HEAD", "--").lines)
+
+
 def target_tip(git: Git, record: Record) -> str | None:
     return git.ids(record.target_ref).get(record.target_ref) if record.target_ref else None
 

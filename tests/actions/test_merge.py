@@ -262,12 +262,13 @@ def test_a_worktree_made_inside_another_inherits_its_target(repo):
     assert repo.json("merge inner")["target"] == "main"
 
 
-def test_work_that_was_squashed_onto_one_branch_still_lands_on_another(repo):
+@pytest.mark.parametrize("how", ["", "--squash -m other"])
+def test_work_that_has_landed_on_one_branch_still_lands_on_another(repo, how):
     repo.sh("git branch release; git branch old")
     repo.enter("w", "commit a.txt fix")
     repo.wt("merge w --into release --squash --keep")
     assert repo.json("status w")["worktree"]["landed"] is False
-    repo.wt("merge w --squash --keep")
+    repo.wt(f"merge w {how} --keep")
     repo.sh("commit b.txt more", cwd=repo.folder())
     repo.wt("merge w --into old")
     assert repo.git("show", "release:a.txt", "main:a.txt", "old:a.txt", "old:b.txt").split() == ["fix"] * 3 + ["more"]
