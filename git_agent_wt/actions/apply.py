@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from git_agent_wt.actions import pending, session
+from git_agent_wt.actions import pending, refusal, session
 from git_agent_wt.actions.merge import MergeResult
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.repo import history, snapshot, trees
@@ -57,5 +57,5 @@ def _require_plain_edits(repo: Repo, record: Record, changes: list[trees.Differe
         unfit |= deleted & {row[2:] for row in repo.caller_git("ls-files", "-t", "-z").fields if row.startswith("S")}
     if unfit:
         why = "a change of a submodule, or a deletion outside a sparse checkout, can only be merged"
-        landing = f"land it: {our_command('merge', record.name)}"
-        raise ConflictError(f"worktree '{record.name}' was not applied: {why}", sorted(unfit), landing)
+        hint = f"land it: {refusal.landing(record.name, record.target)}"
+        raise ConflictError(f"worktree '{record.name}' was not applied: {why}", sorted(unfit), hint)
