@@ -15,6 +15,7 @@ from git_agent_wt.safety import caches, contents, guard
 from git_agent_wt.wording import some
 
 ASIDE = "agentwt/before-setup"
+_REPLACED = "agentwt/during-setup"
 
 
 def remember(repo: Repo, record: Record, copies: list[str], failed: bool) -> bool:
@@ -42,10 +43,7 @@ def shielded(repo: Repo, record: Record) -> Iterator[None]:
         known, _survey(repo, record) | {each.path: placed.fingerprint(folder / each.path) for each in committed}
     )
     shield = [path for path in work if not files.is_folder(folder / path) and not files.obstacle(folder, path)]
-    for path in shield:
-        if os.path.lexists(folder / path):
-            (aside / path).parent.mkdir(parents=True, exist_ok=True)
-            files.copy_file(folder / path, aside / path)
+    _copy_out(folder, shield, aside)
     if any(change.staged for change in status.changes):
         files.copy_file(admin / "index", index)
     try:
@@ -58,6 +56,9 @@ def shielded(repo: Repo, record: Record) -> Iterator[None]:
         ]
         if hit:
             repo.reporter.tell("note", f"set-up changed work, which was put back: {some(hit)}")
+        # A person may have made the change.
+        if _copy_out(folder, hit, replaced := admin / _REPLACED / aside.name):
+            repo.reporter.tell("note", f"the newer version is in {replaced}")
         for path in hit:
             _put_back(aside, folder, path)
         files.delete_tree(aside)
@@ -86,6 +87,15 @@ def beyond_the_shield(repo: Repo, record: Record) -> list[str]:
 
 def _beyond(known: placed.Placed, found: dict[str, str]) -> dict[str, str]:
     return {path: now for path, now in found.items() if known.fingerprints.get(path) != now}
+
+
+def _copy_out(folder: Path, paths: list[str], to: Path) -> bool:
+    """Copies those that are files or links, and says whether there were any."""
+    for path in paths:
+        if os.path.lexists(folder / path) and not files.is_folder(folder / path) and not files.obstacle(folder, path):
+            (to / path).parent.mkdir(parents=True, exist_ok=True)
+            files.copy_file(folder / path, to / path)
+    return to.exists()
 
 
 def _put_back(aside: Path, folder: Path, path: str) -> None:

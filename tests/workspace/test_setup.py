@@ -158,6 +158,21 @@ def test_restored_work_is_put_back_whatever_took_its_place(repo, home, setup):
     assert repo.wt("diff w --name-only").out == "conf/mine\n"
 
 
+def test_an_edit_made_while_setup_runs_outlives_the_putting_back(repo, home):
+    folder = repo.enter("w", "mkdir conf; echo old >conf/notes")
+    repo.wt("rm w -f")
+    repo.git("config", "agentwt.setup", f"touch ~/busy; {UNTIL_GO}")
+    restoring = repo.start("restore w")
+    eventually((home / "busy").exists)
+    (folder / "conf/notes").write_text("edited\n")
+    repo.go()
+    kept = restoring.communicate()[1].partition("the newer version is in ")[2].split("\n")[0]
+    repo.wt("rm w -f")
+    repo.purge()
+    repo.wt("restore w")
+    assert repo.run("cat", "conf/notes", f"{kept}/conf/notes", cwd=folder).out == "old\nedited\n"
+
+
 def test_what_is_written_in_a_queued_attempt_is_not_taken_for_setups(repo):
     repo.git("config", "agentwt.setup", "echo template >.env")
     repo.wt("fanout --detach -j 1 --name first --name w -- sh -c", UNTIL_GO)
