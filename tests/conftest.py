@@ -3,14 +3,13 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import suppress
 
 import pytest
 
 pytest.register_assert_rewrite("tests.scratch")
 
 from tests.forked import Forked  # noqa: E402
-from tests.scratch import Scratch, eventually, require, started_here  # noqa: E402
+from tests.scratch import Scratch, eventually, kill_marked, require, started_here  # noqa: E402
 
 GITCONFIG = """
 [user]
@@ -61,9 +60,7 @@ def home(tmp_path, monkeypatch):
     try:
         eventually(lambda: not started_here(), 30)
     finally:
-        for pid in started_here():
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        kill_marked(f"HOME={home}")
 
 
 @pytest.fixture

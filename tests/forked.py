@@ -1,7 +1,8 @@
 """The tool in a fork of a process that has already imported it. That skips its start-up, and lets
 a test kill it at an exact step with no switch in the product.
 
-Its background chores are held until the test calls `settle`, so the test decides which side of them it sees."""
+Its background chores are held until the test calls `settle`, so the test decides which side of them it sees.
+A test of Python's start-up, or of chores that run beside it, needs the fixture `real`."""
 
 import gc
 import json
@@ -13,25 +14,47 @@ import subprocess
 import sys
 import tempfile
 import traceback
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
-from tests.scratch import PROJECT, Reply, Scratch
+from tests.scratch import PATIENCE, PROJECT, Reply, Scratch, kill_marked
+
+PACKAGE = "git_agent_wt"
+MODULES = {
+    "main": f"{PACKAGE}.cli.main",  # its `main()` is the executable
+    "background": f"{PACKAGE}.cli.background",  # its `main(*args)` is a detached process
+    "spawner": f"{PACKAGE}.actions.background",  # its `spawn` starts a detached process
+}
 
 # Starting git or a command, renaming, and deleting.
 STEPS = ("os.fork", "subprocess.Popen", "os.rename", "os.remove", "os.rmdir")
 HELD = "held-chores"
+CRASHED = 99
+
+
+class Call(NamedTuple):
+    """One run of the tool, as a test sends it to the server."""
+
+    entry: str
+    args: list[str]
+    cwd: str
+    env: dict[str, str]
+    input: str = ""
+    timeout: float = PATIENCE
+    kill_at: int | None = None
+    count_from: str = "/"
 
 
 class Forked(Scratch):
-    def wt(self, line, *args, status=0, cwd=None, kill_at=None, count_from="/", **options):
-        """Steps are counted once the file `count_from` exists. Other options take the real executable."""
-        if options:
-            return super().wt(line, *args, status=status, cwd=cwd, **options)
+    def wt(self, line, *args, status=0, cwd=None, env=None, input="", timeout=PATIENCE, kill_at=None, count_from="/"):
+        """Kills the tool at step `kill_at`, if given. Steps are counted once the file `count_from` exists."""
         words = [*shlex.split(line), *map(str, args)]
-        reply = in_a_fork("main", words, cwd or self.path, kill_at, count_from)
+        call = Call("main", words, str(cwd or self.path), env or {}, input, timeout, kill_at, str(count_from))
+        reply = in_a_fork(call)
         assert status in (None, reply.status), (line, reply)
         return reply
 
@@ -41,7 +64,7 @@ class Forked(Scratch):
             chores = held.read_text().splitlines()
             held.unlink()
             for args in chores:
-                in_a_fork("background", json.loads(args), "/")
+                in_a_fork(Call("background", json.loads(args), cwd="/", env={}))
         super().settle()
 
     def attempt(self, line):
@@ -49,11 +72,18 @@ class Forked(Scratch):
         return json.loads(self.wt(line, "--json", status=None).out)
 
 
-def in_a_fork(entry, args, cwd, kill_at=None, count_from="/"):
-    request = [entry, args, str(cwd), dict(os.environ), kill_at, str(count_from)]
-    print(json.dumps(request), file=server().stdin, flush=True)
-    reply = Reply(*json.loads(server().stdout.readline()))
-    assert reply.status != 99 and "is a bug" not in reply.err, (args, reply)
+def in_a_fork(call):
+    """Has the server make the call. One that hangs fails the test, and is killed with all that it started."""
+    mark = os.urandom(8).hex()
+    environment = {**os.environ, **call.env, "FORKED_CALL": mark}
+    print(json.dumps(call._replace(env=environment), default=os.fspath), file=server().stdin, flush=True)
+    hung, *ended = json.loads(server().stdout.readline())
+    reply = Reply(*ended)
+    if hung:
+        kill_marked(f"FORKED_CALL={mark}")
+    assert not hung, f"{call.args} did not end within {call.timeout} s\n{reply.out}\n{reply.err}"
+    assert reply.status != CRASHED, (call.args, reply)
+    assert "is a bug" not in reply.err and "Traceback" not in reply.err, (call.args, reply)
     return reply
 
 
@@ -66,53 +96,79 @@ def server():
 
 def serve():
     import_module("filelock")
-    for module in pkgutil.walk_packages(import_module("git_agent_wt").__path__, "git_agent_wt."):
+    for module in pkgutil.walk_packages(import_module(PACKAGE).__path__, f"{PACKAGE}."):
         if not module.name.endswith(("__main__", "mcp_server")):
             import_module(module.name)
-    hold_chores(import_module("git_agent_wt.actions.background"))
+    hold_chores(import_module(MODULES["spawner"]))
     gc.freeze()
     for request in sys.stdin:
-        with open(os.devnull) as nothing, tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
-            if not (pid := os.fork()):
-                try:
-                    for number, file in enumerate((nothing, out, err)):
-                        os.dup2(file.fileno(), number)
-                    become_the_tool(*json.loads(request))
-                except BaseException:
-                    traceback.print_exc()
-                finally:
-                    os._exit(99)
-            ended = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-            out.seek(0)
-            err.seek(0)
-            print(json.dumps([ended, out.read(), err.read()]), flush=True)
+        print(json.dumps(answer(Call(*json.loads(request)))), flush=True)
 
 
-def hold_chores(background):
-    def spawn(repo, task, *args, start=background.spawn, **options):
+def answer(call):
+    """Makes the call in a fork, and returns whether it hung, its exit status and its two outputs."""
+    with tempfile.TemporaryFile() as typed, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        typed.write(os.fsencode(call.input))
+        typed.seek(0)
+        if not (pid := os.fork()):
+            try:
+                for number, file in enumerate((typed, out, err)):
+                    os.dup2(file.fileno(), number)
+                become_the_tool(call)
+            except BaseException:
+                traceback.print_exc()
+            finally:
+                os._exit(CRASHED)
+        hung, status = wait_or_kill(pid, call.timeout)
+        out.seek(0)
+        err.seek(0)
+        return hung, status, os.fsdecode(out.read()), os.fsdecode(err.read())
+
+
+def wait_or_kill(pid, seconds):
+    """Waits for a fork, and kills its process group if time runs out. Returns whether it did, and the exit status."""
+    hung = False
+
+    def give_up(*_):
+        nonlocal hung
+        hung = True
+        with suppress(ProcessLookupError):  # it has just ended, or has no group of its own yet
+            os.kill(pid, signal.SIGKILL)
+            os.killpg(pid, signal.SIGKILL)
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    _, status = os.waitpid(pid, 0)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    return hung, os.waitstatus_to_exitcode(status)
+
+
+def hold_chores(spawner):
+    def spawn(repo, task, *args, start=spawner.spawn, **options):
         if task != "chores":
             return start(repo, task, *args, **options)
         with Path.home().with_name(HELD).open("a") as held:
             return print(json.dumps([str(repo.home), task, *args]), file=held)
 
-    background.spawn = spawn
+    spawner.spawn = spawn
 
 
-def become_the_tool(entry, args, cwd, environment, kill_at, count_from):
-    os.chdir(cwd)
-    os.environ.update(environment)
+def become_the_tool(call):
     os.setsid()
-    sys.argv, steps, pid = ["git-agentwt", *args], count(), os.getpid()
+    os.chdir(call.cwd)
+    os.environ.update(call.env)
+    sys.argv, steps, pid = ["git-agentwt", *call.args], count(), os.getpid()
 
     def watch(event, details):
-        if event in STEPS and os.getpid() == pid and os.path.exists(count_from):
-            is_scratch = event in ("os.remove", "os.rmdir") and not str(details[0]).startswith(cwd)
-            if not is_scratch and next(steps) == kill_at:
+        if event in STEPS and os.getpid() == pid and os.path.exists(call.count_from):
+            is_scratch = event in ("os.remove", "os.rmdir") and not str(details[0]).startswith(call.cwd)
+            if not is_scratch and next(steps) == call.kill_at:
                 os.kill(pid, signal.SIGKILL)
 
-    if kill_at is not None:
+    if call.kill_at is not None:
         sys.addaudithook(watch)
-    import_module(f"git_agent_wt.cli.{entry}").main(*args if entry == "background" else ())
+    import_module(MODULES[call.entry]).main(*call.args if call.entry == "background" else ())
     os._exit(0)
 
 

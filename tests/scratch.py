@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import signal
 import stat
 import subprocess
 import time
@@ -205,7 +206,12 @@ def eventually(condition, seconds=60):
 
 def started_here():
     """The command line of each process that this test started, known by its HOME."""
-    mark, found = f"HOME={os.environ['HOME']}".encode(), {}
+    return marked(f"HOME={os.environ['HOME']}")
+
+
+def marked(variable):
+    """The command line of each process that has `variable`, given as NAME=VALUE, in its environment."""
+    mark, found = variable.encode(), {}
     if not os.path.exists("/proc/self"):
         listing = subprocess.check_output(["ps", "axwwE", "-o", "pid=,command="], env={"PATH": os.defpath})
         return {int(row.split()[0]): row for row in listing.splitlines() if mark in row.split()}
@@ -214,6 +220,15 @@ def started_here():
             if mark in environ.read().split(b"\0"):
                 found[int(pid)] = Path(f"/proc/{pid}/cmdline").read_bytes().replace(b"\0", b" ")
     return found
+
+
+def kill_marked(variable):
+    """Kills the processes that `marked` finds, and any that they start meanwhile."""
+    while found := marked(variable):
+        for pid in found:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        time.sleep(0.03)
 
 
 def require(*command):

@@ -78,12 +78,12 @@ def test_an_upstream_that_an_earlier_branch_left_is_named(repo):
     assert "--remove-section branch.worktree-pushed" in repo.wt("enter pushed").err
 
 
-def test_a_hooks_variables_reach_neither_git_nor_the_command(repo):
-    repo.sh("echo staged >a.txt; git add a.txt")
-    index = (repo.path / ".git/index").read_bytes()
-    env = {"GIT_DIR": str(repo.path / ".git"), "GIT_INDEX_FILE": str(repo.path / ".git/index")}
-    ran = repo.wt("run --name w -- sh -c 'echo x >new; git add new; git rev-parse --show-toplevel'", env=env)
-    assert (ran.out, (repo.path / ".git/index").read_bytes()) == (f"{repo.folder()}\n", index)
+def test_a_hooks_variables_reach_neither_git_nor_the_command(real):
+    real.sh("echo staged >a.txt; git add a.txt")
+    index = (real.path / ".git/index").read_bytes()
+    env = {"GIT_DIR": str(real.path / ".git"), "GIT_INDEX_FILE": str(real.path / ".git/index")}
+    ran = real.wt("run --name w -- sh -c 'echo x >new; git add new; git rev-parse --show-toplevel'", env=env)
+    assert (ran.out, (real.path / ".git/index").read_bytes()) == (f"{real.folder()}\n", index)
 
 
 def test_a_failing_filter_rolls_back_and_the_command_never_starts(repo, home):

@@ -7,16 +7,16 @@ def hook(repo, status=0, **fields):
     return repo.wt("hook claude-code", input=json.dumps(fields), cwd=repo.home, status=status)
 
 
-def test_create_and_remove(repo, home):
-    repo.sh("ln -s $MAIN ~/link; git config agentwt.setup 'echo noise'")
-    created = hook(repo, hook_event_name="WorktreeCreate", cwd=f"{home}/link/src/..", name="w", session_id="s")
-    assert created.out == f"{repo.folder()}\n"
-    (repo.folder() / "new").touch()
-    removal = {"hook_event_name": "WorktreeRemove", "worktree_path": str(repo.folder())}
-    assert "untracked  new" in hook(repo, status=3, **removal).err
-    (repo.folder() / "new").unlink()
-    assert hook(repo, **removal).out == hook(repo, **removal).out == ""
-    assert repo.states() == {}
+def test_create_and_remove(real, home):
+    real.sh("ln -s $MAIN ~/link; git config agentwt.setup 'echo noise'")
+    created = hook(real, hook_event_name="WorktreeCreate", cwd=f"{home}/link/src/..", name="w", session_id="s")
+    assert created.out == f"{real.folder()}\n"
+    (real.folder() / "new").touch()
+    removal = {"hook_event_name": "WorktreeRemove", "worktree_path": str(real.folder())}
+    assert "untracked  new" in hook(real, status=3, **removal).err
+    (real.folder() / "new").unlink()
+    assert hook(real, **removal).out == hook(real, **removal).out == ""
+    assert real.states() == {}
 
 
 @pytest.mark.parametrize("text", ["", "[]", "{", '{"hook_event_name": "Stop"}'])

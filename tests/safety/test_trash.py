@@ -54,16 +54,16 @@ def test_a_large_checkout_shrinks_to_its_edit(repo):
     assert (folder / "big/7").stat().st_mtime_ns == time
 
 
-def test_a_shrink_in_the_background_gives_way(repo, home):
-    repo.enter("w", "echo x >new")
-    repo.wt("rm w -f", env=git_shim(repo, f'case "$*" in *ls-tree*) touch ~/busy; {UNTIL_GO}; esac'))
+def test_a_shrink_in_the_background_gives_way(real, home):
+    real.enter("w", "echo x >new")
+    real.wt("rm w -f", env=git_shim(real, f'case "$*" in *ls-tree*) touch ~/busy; {UNTIL_GO}; esac'))
     eventually((home / "busy").exists)
-    untouched = (entry_of(repo) / "tree/a.txt").stat().st_ctime_ns
-    restoring = repo.start("restore w")
-    eventually(lambda: any(map(locks.is_held, repo.state.glob("locks/wanted-*"))))
-    repo.go()
+    untouched = (entry_of(real) / "tree/a.txt").stat().st_ctime_ns
+    restoring = real.start("restore w")
+    eventually(lambda: any(map(locks.is_held, real.state.glob("locks/wanted-*"))))
+    real.go()
     restoring.communicate()
-    assert (repo.folder() / "a.txt").stat().st_ctime_ns == untouched
+    assert (real.folder() / "a.txt").stat().st_ctime_ns == untouched
 
 
 def test_only_ignored_caches_are_dropped(repo):
