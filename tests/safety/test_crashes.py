@@ -1,4 +1,6 @@
-"""A kill at every step of a command, and a disk that fills at every point of it."""
+"""A kill at every step of a command, and a disk that fills at every point of it.
+
+`make stress` runs the whole sweeps, and `make test` a sample of each."""
 
 import os
 import re
@@ -51,11 +53,11 @@ SCENES = {
 }
 
 
-def takes(repo, saved):
-    """Puts the repository back as it was before each one."""
+def takes(repo, saved, stride):
+    """Counts from 0 by `stride`, and puts the repository back as it was before each take."""
     repo.settle()
     shutil.copytree(repo.path, saved, symlinks=True)
-    for take in count():
+    for take in count(0, stride):
         yield take
         repo.settle()
         shutil.rmtree(repo.path)
@@ -90,13 +92,13 @@ def assert_recovers(repo, work):
         assert not [*repo.state.glob("pending/*"), *repo.state.glob("trash/*")]
 
 
-@pytest.mark.parametrize("scene", SCENES)
-def test_a_kill_at_every_step(repo, home, scene):
-    prepare, line = SCENES[scene]
+def recover_from_kills(repo, scene, stride):
+    """Kills the scene's command at every `stride`th step. Returns the step that it outran, and the states left."""
+    home, (prepare, line) = repo.home, SCENES[scene]
     work = prepare(repo)
     # Until their commands start, the two runs are the same.
     count_from, seen = home / "ran" if "succeeds" in scene else home, []
-    for step in takes(repo, home / "saved"):
+    for step in takes(repo, home / "saved", stride):
         if repo.wt(line, status=None, kill_at=step, count_from=count_from).status != -signal.SIGKILL:
             break
         print("killed at step", step)
@@ -105,15 +107,28 @@ def test_a_kill_at_every_step(repo, home, scene):
         if (state := on_disk(repo)) not in seen:
             seen.append(state)
             assert_recovers(repo, work)
-    assert step > len(seen) > 3
+    return step, seen
 
 
-@pytest.mark.parametrize("scene", ["exit", "a run that fails", "restore", "shrink"])
-def test_a_disk_that_fills_at_every_point(home, mount, scene):
+@pytest.mark.stress
+@pytest.mark.parametrize("scene", SCENES)
+def test_a_kill_at_every_step(repo, scene):
+    steps, states = recover_from_kills(repo, scene, stride=1)
+    assert steps > len(states) > 3
+
+
+@pytest.mark.parametrize("scene", ["enter", "exit"])
+def test_a_kill_at_some_steps(repo, scene):
+    _, states = recover_from_kills(repo, scene, stride=5)
+    assert len(states) > 1
+
+
+def recover_from_full_disks(home, mount, scene, stride):
+    """Runs the scene's command with `stride` more free pages each time. Returns how many were enough."""
     disk = mount("-t", "tmpfs", "-o", "size=4m", "tmpfs", home / "disk")
     repo, (prepare, line) = Forked.create(disk / "repo"), SCENES[scene]
     work = prepare(repo)
-    for pages in takes(repo, home / "saved"):
+    for pages in takes(repo, home / "saved", stride):
         free = os.statvfs(disk)
         (disk / "filler").write_bytes(b"x" * free.f_frsize * (free.f_bavail - pages))
         reply = repo.wt(line, status=None)
@@ -125,7 +140,17 @@ def test_a_disk_that_fills_at_every_point(home, mount, scene):
         assert_recovers(repo, work)
         if "space" not in reply.err.lower() and reply.status == ("fails" in scene):
             break
-    assert pages > 0
+    return pages
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("scene", ["exit", "a run that fails", "restore", "shrink"])
+def test_a_disk_that_fills_at_every_point(home, mount, scene):
+    assert recover_from_full_disks(home, mount, scene, stride=1) > 0
+
+
+def test_a_disk_that_fills_at_some_points(home, mount):
+    assert recover_from_full_disks(home, mount, "exit", stride=7) > 0
 
 
 @pytest.mark.parametrize("damage", [": >$admin/commondir", "printf '%040d\\n' 0 >$admin/HEAD"])

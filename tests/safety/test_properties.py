@@ -3,6 +3,7 @@
 import os
 import tempfile
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -10,6 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from tests.forked import Forked
 from tests.scratch import picture
 
+EXAMPLES = int(os.environ.get("PROPERTY_EXAMPLES", 6))
 NAMES = st.sampled_from(["a", "b"])
 PATHS = st.sampled_from(["a.txt", "src/long.txt", "new", "dir/new", ".env", "build/out"])
 EDITS = ["echo {n} >>{path}", "rm -rf {path}", "chmod 700 {path}", "ln -sf /nowhere/{n} {path}", "mkdir {path}"]
@@ -92,7 +94,7 @@ class Worktrees(RuleBasedStateMachine):
             self.repo.settle()
 
 
-def test_nothing_is_lost():
-    examples = int(os.environ.get("PROPERTY_EXAMPLES", 6))
+@pytest.mark.parametrize("examples", [2, pytest.param(EXAMPLES, marks=pytest.mark.stress)], ids=["sample", "long"])
+def test_nothing_is_lost(examples):
     quick = {"deadline": None, "database": None, "derandomize": True, "suppress_health_check": list(HealthCheck)}
     run_state_machine_as_test(Worktrees, settings=settings(max_examples=examples, stateful_step_count=8, **quick))
