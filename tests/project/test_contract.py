@@ -1,0 +1,365 @@
+"""What release 1.0 offers to scripts, agents and programs. A later release may add to it, and nothing else.
+
+Each test gathers named facts through a public face, and compares them with contract-1.json. A new fact is
+free. A pinned value must stay; a pinned list may grow; and the list of what a call `requires` may only shrink.
+
+Release 1.0.0 wrote that file itself. To pin more, copy this file into an installed checkout of commit 1a7f23d,
+run `RECORD_CONTRACT=1 pytest tests/project/test_contract.py` there, and copy the result back.
+"""
+
+import dataclasses
+import inspect
+import json
+import os
+import time
+from collections import defaultdict
+from datetime import datetime
+from pathlib import Path
+
+import anyio
+import click
+import pytest
+from mcp import Client, StdioServerParameters
+
+import git_agent_wt
+from git_agent_wt.cli.commands import root
+from tests.scratch import SUBMODULE, UNTIL_GO
+
+CONTRACT = Path(__file__).with_name("contract-1.json")
+ALIASES = ("add", "ls", "remove")
+ERROR_CODES = """
+bad-config bad-name bad-revision cannot-confine cannot-start commit-failed conflict damaged git-failed internal
+interrupted io large-file lock-timeout missing name-taken newer-format no-attempt-succeeded no-commit no-target
+not-a-repository not-found not-installed read-only refused run-failed setup-failed test-failed timeout unhealthy
+unsupported usage
+"""
+SETTINGS = """
+base=main branchPrefix=agent/ disposable=*.tmp gcInterval=1h idleDays=0.5 link=vendor lockTimeout=30s maxFileSize=2g
+onFailure=keep poolSize=0 portBase=30000 root=../trees setup=true sparse=src submodules=off teardown=true test=true
+trashDays=30
+"""
+
+
+def check(section, facts):
+    contract = json.loads(CONTRACT.read_text())
+    if os.environ.get("RECORD_CONTRACT"):
+        record(contract | {section: facts})
+        pytest.skip("recorded, not checked")
+    broken = [
+        f"{name}: was {pinned!r}, is {facts.get(name, 'gone')!r}"
+        for name, pinned in contract[section].items()
+        if name not in facts or not still_holds(name, pinned, facts[name])
+    ]
+    assert not broken, "\n".join(broken)
+
+
+def still_holds(name, pinned, today):
+    if name.endswith(" requires"):
+        return set(today) <= set(pinned)
+    if isinstance(pinned, list):
+        return set(today) >= set(pinned)
+    return today == pinned
+
+
+def record(contract):
+    """Writes the contract with one fact on each line."""
+    sections = []
+    for section, facts in sorted(contract.items()):
+        lines = [f"    {json.dumps(name)}: {json.dumps(value)}" for name, value in sorted(facts.items())]
+        sections.append(f'  "{section}": {{\n' + ",\n".join(lines) + "\n  }")
+    CONTRACT.write_text("{\n" + ",\n".join(sections) + "\n}\n")
+
+
+def test_commands_and_flags():
+    context = click.Context(root)
+    facts = {f"alias {alias}": root.get_command(context, alias).name for alias in ALIASES}
+    for name in root.list_commands(context):
+        facts |= command_facts(name, root.get_command(context, name))
+    check("commands", facts)
+
+
+def command_facts(name, command):
+    parameters = [each.to_info_dict() for each in command.params]
+    arguments = [each for each in parameters if each["param_type_name"] == "argument"]
+    spellings = {f"argument {number}": each for number, each in enumerate(arguments, 1)}
+    spellings |= {flag: each for each in parameters if each not in arguments for flag in each["opts"]}
+
+    facts = {f"{name} requires": sorted(spelling for spelling, each in spellings.items() if each["required"])}
+    for spelling, each in spellings.items():
+        facts[f"{name} {spelling}"] = f"{kind_of(each)}, default {each['default'] or None}"
+        if "choices" in each["type"]:
+            facts[f"{name} {spelling} choices"] = sorted(each["type"]["choices"])
+        if each["envvar"]:
+            facts[f"{name} {spelling} variable"] = each["envvar"]
+    return facts
+
+
+def kind_of(parameter):
+    if parameter.get("is_flag"):
+        return "flag"
+    if parameter.get("count"):
+        return "counted flag"
+    value = parameter["type"]
+    kind = value["name"].lower()
+    if "min" in value:
+        kind += f" from {value['min']} to {value['max']}"
+    if parameter["multiple"] or parameter["nargs"] == -1:
+        kind += ", repeatable"
+    return kind
+
+
+class Replies:
+    """Runs commands, and keeps the exit status, the error code and the keys and types of each one's reply."""
+
+    def __init__(self, repo):
+        self.repo = repo
+        self.facts = {}
+
+    def ask(self, line, *args):
+        verb, _, rest = line.partition(" ")
+        done = self.repo.wt(f"{verb} --json {rest}", *args, status=None)
+        reply = json.loads(done.out)
+        self.facts[f"{line}: exit status"] = done.status
+        self.facts[f"{line}: schema and ok"] = f"{reply['schema']} {reply['ok']}"
+        if not reply["ok"]:
+            self.facts[f"{line}: error code"] = reply["error"]["code"]
+
+        types = defaultdict(set)
+        for path, value in walk(reply):
+            types[path].add(json_type(value))
+        for path, seen in types.items():
+            self.facts[f"{line}: {path}"] = sorted(seen - {"null"})
+        return reply
+
+
+def walk(value, path=""):
+    """Everything inside a JSON value, with paths such as `.worktrees[].name`."""
+    if path:
+        yield path, value
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from walk(each, f"{path}.{key}")
+    elif isinstance(value, list):
+        for each in value:
+            yield from walk(each, f"{path}[]")
+
+
+def json_type(value):
+    names = {type(None): "null", bool: "boolean", int: "number", float: "number", str: "string", list: "array"}
+    return names.get(type(value), "object")
+
+
+def test_replies_about_worktrees(real, spawn):
+    replies = Replies(real)
+    ask = replies.ask
+    ask("enter w --owner me")
+    real.sh("echo mine >a.txt", cwd=real.folder())
+    bystander = spawn("exec cat", real.folder())
+    ask("check w")
+    bystander.kill()
+    bystander.wait()
+    for line in ("list", "status w", "path w", "diff w", "rm w", "exit w --owner me", "commit w -m mine"):
+        ask(line)
+    real.sh("commit a.txt theirs")
+    ask("merge w --dry-run")
+    real.sh("git reset -q --hard HEAD~; commit b.txt theirs")
+    ask("sync w")
+    ask("apply w")
+    real.sh("git checkout -q a.txt")
+    ask("merge w --test false")
+    for line in ("merge w", "trash", "restore w", "rm w --force", "trash --empty --force"):
+        ask(line)
+    for line in ("pool", "doctor", "install hooks"):
+        ask(line)
+    check("replies about worktrees", replies.facts)
+
+
+def test_replies_about_runs(real):
+    replies = Replies(real)
+    ask = replies.ask
+    ask("run --name landed --test true -- sh -c", "touch made; git add made; git commit -qm made")
+    real.git("merge", "-q", "worktree-landed")
+    ask("gc")
+    ask("run --name failed -- sh -c", "touch new; exit 7")
+    ask("run --name slow --detach -- sh -c", UNTIL_GO)
+    for line in ("wait slow --timeout 0", "stop slow", "logs slow", "wait failed"):
+        ask(line)
+    ask("fanout --name x --name y --group g --test true -- sh -c", "echo {name} >a.txt")
+    real.sh("commit a.txt theirs")
+    ask("compare --group g")
+    ask("uninstall all")
+    check("replies about runs", replies.facts)
+
+
+def test_exit_statuses(real):
+    facts = {f"code {code}": git_agent_wt.AgentwtError(code, "").status for code in ERROR_CODES.split()}
+    for line in (
+        "enter --json --no-such-flag",
+        "enter --json ../w",
+        "enter --json --base nowhere",
+        "status --json nobody",
+        "run --json --test false -- true",
+        "run --json --timeout 0.01 -- sleep 600",
+        "run --json --base nowhere -- true",
+        "run --json -- ./a.txt",
+        "run --json -- ./absent",
+        "run --json -- sh -c 'kill -KILL $$'",
+    ):
+        done = real.wt(line, status=None)
+        facts[line] = f"{done.status} {json.loads(done.out)['error']['code']}"
+    facts["exec nobody -- true"] = real.wt("exec nobody -- true", status=None).status
+    check("exit statuses", facts)
+
+
+def test_defaults_of_settings(real):
+    """Those of idleDays and lockTimeout are left out: only waiting would show them."""
+    real.sh(f"{SUBMODULE} git config --global protocol.file.allow always")
+    worktree = real.json("enter w")["worktree"]
+    facts = {
+        "root": os.path.relpath(worktree["path"], real.path),
+        "branchPrefix": worktree["branch"],
+        "portBase": worktree["port"] // 1000 * 1000,  # a block that is in use is passed over
+        "submodules": (real.folder() / "lib/lib.txt").exists(),
+        "poolSize": real.json("pool")["size"],
+        "onFailure": real.agent("touch new; false", "--name failed", status=1)["outcome"],
+    }
+    (entry,) = real.json("trash")["entries"]
+    facts["trashDays"] = (datetime.fromisoformat(entry["expires"]) - datetime.fromisoformat(entry["removed"])).days
+
+    with open(real.folder() / "large", "wb") as large:
+        large.truncate(100 * 2**20 + 1)
+    facts["maxFileSize, with a byte over 100m"] = real.error("commit w -m large")["code"]
+
+    real.sh("git config --global --unset agentwt.gcInterval")
+    stamp = real.state / "last-gc"
+    for minutes in (9, 11):
+        last = f"{int(time.time()) - 60 * minutes}\n"
+        stamp.write_text(last)
+        real.wt("gc --auto")
+        facts[f"gcInterval, due after {minutes} minutes"] = stamp.read_text() != last
+    check("defaults", facts)
+
+
+def test_every_setting_is_still_known(real):
+    for setting in [*SETTINGS.split(), "unheardof=1"]:
+        real.git("config", *f"agentwt.{setting}".split("="))
+    problems = real.json("doctor", status=1)["problems"]
+    (complaint,) = [each["message"] for each in problems if each["area"] == "settings"]
+    assert "unheardof" in complaint
+
+
+def test_mcp_tools(real):
+    async def list_tools():
+        server = StdioServerParameters(command="git", args=["agentwt", "mcp"], cwd=real.path, env=dict(os.environ))
+        async with Client(server) as client:
+            return (await client.list_tools()).tools
+
+    facts = {}
+    for tool in anyio.run(list_tools):
+        for path, schema in schemas_in(tool.input_schema, f"{tool.name} input"):
+            facts |= input_facts(path, schema)
+        for path, schema in schemas_in(tool.output_schema, f"{tool.name} output"):
+            facts |= output_facts(path, schema)
+    check("mcp", facts)
+
+
+def schemas_in(schema, path, definitions=None):
+    """A schema and all those inside it. Each is flat: references are followed, and alternatives merged."""
+    definitions = definitions or schema.get("$defs", {})
+    flat = flatten(schema, definitions)
+    yield path, flat
+    for name, each in flat.get("properties", {}).items():
+        yield from schemas_in(each, f"{path}.{name}", definitions)
+    if "items" in flat:
+        yield from schemas_in(flat["items"], f"{path}[]", definitions)
+
+
+def flatten(schema, definitions):
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
+    types = schema.get("type", [])
+    flat = schema | {"type": {types} if isinstance(types, str) else set(types)}
+    for alternative in schema.get("anyOf", []):
+        other = flatten(alternative, definitions)
+        flat = other | flat | {"type": flat["type"] | other["type"]}
+    return flat
+
+
+def input_facts(path, schema):
+    facts = {path: sorted(schema["type"])}
+    if "properties" in schema:
+        facts[f"{path} requires"] = sorted(schema.get("required", []))
+    if "enum" in schema:
+        facts[f"{path} choices"] = sorted(schema["enum"])
+    if "default" in schema:
+        facts[f"{path} default"] = json.dumps(schema["default"])
+    return facts
+
+
+def output_facts(path, schema):
+    """The types are one value, not a list that may grow: a client is not ready for another."""
+    facts = {path: " or ".join(sorted(schema["type"]))}
+    if "required" in schema:
+        facts[f"{path} always has"] = sorted(schema["required"])
+    if "enum" in schema:
+        facts[f"{path} choices"] = sorted(schema["enum"])
+    return facts
+
+
+def test_python_signatures():
+    facts = {"__all__": sorted(git_agent_wt.__all__)}
+    for name in git_agent_wt.__all__:
+        exported = getattr(git_agent_wt, name)
+        if dataclasses.is_dataclass(exported):
+            facts[f"{name} fields"] = sorted(field.name for field in dataclasses.fields(exported))
+        if inspect.isclass(exported):
+            facts[f"{name} is a"] = [base.__name__ for base in exported.__mro__]
+
+    repository = git_agent_wt.Repository
+    facts |= signature_facts("Repository", repository)
+    for name, method in inspect.getmembers(repository, inspect.isroutine):
+        if not name.startswith("_"):
+            facts |= signature_facts(f"Repository.{name}", method)
+    check("python signatures", facts)
+
+
+def signature_facts(name, function):
+    parameters = inspect.signature(function).parameters.values()
+    named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    facts = {f"{name} requires": [each.name for each in named if each.default is each.empty]}
+    for position, each in enumerate(parameters):
+        kind = each.kind.description
+        facts[f"{name}({each.name})"] = kind if each.kind == each.KEYWORD_ONLY else f"{kind} at {position}"
+        if each.default is not each.empty:
+            facts[f"{name}({each.name}) default"] = repr(each.default)
+    return facts
+
+
+def test_python_attributes(real):
+    repository = git_agent_wt.Repository.open(real.path)
+    with repository.worktree("w") as workspace:
+        (workspace.path / "a.txt").write_text("mine\n")
+    real.sh("commit a.txt theirs")
+    with pytest.raises(git_agent_wt.RefusedError) as refused:
+        repository.exit("w", remove=True)
+    with pytest.raises(git_agent_wt.ConflictError) as conflict:
+        repository.merge("w")
+    with pytest.raises(git_agent_wt.AgentwtError) as absent:
+        repository.restore("nobody")
+
+    objects = {
+        "Repository": repository,
+        "Workspace": workspace,
+        "RunResult": workspace.result,
+        "Worktree": workspace.result.worktree,
+        "Changes": workspace.result.worktree.changes,
+        "Finding": refused.value.findings[0],
+        "RefusedError": refused.value,
+        "ConflictError": conflict.value,
+        "AgentwtError": absent.value,
+    }
+    facts = {}
+    for name, each in objects.items():
+        inherited = dir(Exception)
+        facts[name] = [attribute for attribute in dir(each) if attribute[0] != "_" and attribute not in inherited]
+    check("python attributes", facts)
