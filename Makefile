@@ -30,7 +30,7 @@ lint: $(VENV)/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	shellcheck hooks/pre-remove hooks/post-checkout docs/demo.sh .ci/run
+	shellcheck hooks/pre-remove hooks/post-checkout docs/demo.sh .ci/run tests/project/make-state-1.0.0.sh
 	mandoc -Tlint man/git-agentwt.1
 
 stress: $(VENV)/ready
