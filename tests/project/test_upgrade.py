@@ -112,7 +112,7 @@ class Installation:
     ids=["changed", "failed", "unchanged"],
 )
 def test_a_detached_run_finishes_across_an_upgrade(repo, script, verdict):
-    """The old supervisor imports some modules only after its command has ended, and then gets the new ones."""
+    """The package is replaced while the command runs, and the new version reads the old supervisor's verdict."""
     installation = Installation(repo)
     command = f'touch "$HOME/started"; {UNTIL_GO}; {script}'
     installation.wt("run", "--name", "w", "--detach", "--test", "true", "--", "sh", "-c", command)
