@@ -19,14 +19,14 @@ from git_agent_wt.actions.verdict import RunResult as RunResult
 from git_agent_wt.errors import AgentwtError as AgentwtError
 from git_agent_wt.errors import ConflictError as ConflictError
 from git_agent_wt.errors import explain
-from git_agent_wt.repo import hooks
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.guard import findings
+from git_agent_wt.guard.findings import Finding as Finding
+from git_agent_wt.guard.findings import RefusedError as RefusedError
+from git_agent_wt.guard.inspection import Caller
+from git_agent_wt.repo import git_hooks
 from git_agent_wt.repo.records import Ending, Record
 from git_agent_wt.repo.reporter import Reporter
-from git_agent_wt.safety import findings
-from git_agent_wt.safety.findings import Finding as Finding
-from git_agent_wt.safety.findings import RefusedError as RefusedError
-from git_agent_wt.safety.guard import Caller
+from git_agent_wt.repo.repository import Repo
 
 OnFailure = Literal["clean", "keep"]
 _List = list  # `Repository.list` hides the built-in there
@@ -173,7 +173,7 @@ class Repository:
             background.start_chores(repo)
         record, started = job.record, time.time()
         workspace = Workspace(
-            status.view(repo, record, "running", Changes(None, None)), hooks.environment(repo, record)
+            status.view(repo, record, "running", Changes(None, None)), git_hooks.environment(repo, record)
         )
         self._open_blocks[record.id] = record.run
         ending: tuple[Ending, int] = ("interrupted", 130)

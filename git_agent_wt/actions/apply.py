@@ -7,11 +7,11 @@ from contextlib import suppress
 from git_agent_wt.actions import pending, refusal, session
 from git_agent_wt.actions.merge import MergeResult
 from git_agent_wt.errors import AgentwtError, ConflictError
-from git_agent_wt.repo import history, snapshot, trees
+from git_agent_wt.repo import own_changes, staging, trees
 from git_agent_wt.repo.config import DAY
 from git_agent_wt.repo.git import GitError
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import our_command
 
 
@@ -20,12 +20,12 @@ def apply(repo: Repo, found: Record) -> MergeResult:
         raise AgentwtError("usage", f"run apply from the checkout that is to get the changes of '{found.name}'")
     with repo.lock("merge", "the merge queue", at_least=DAY), session.holding(repo, found) as record:
         pending.require_at_rest(repo, record, "applied")
-        theirs = snapshot.take(repo, record)
-        start = history.start_of(repo, record, theirs.head, theirs.tree)
+        theirs = staging.take(repo, record)
+        start = own_changes.start_of(repo, record, theirs.head, theirs.tree)
         pending.require_landable(repo, record, theirs, start, "applied")
         touched = {each.path for each in trees.differences(repo.git, start, theirs.tree)}
         # The files are written through a private index, so the caller's own stays as it is.
-        with snapshot.staged(repo, repo.caller, repo.caller_git_dir, only=touched) as (ours, git):
+        with staging.staged(repo, repo.caller, repo.caller_git_dir, only=touched) as (ours, git):
             merged = trees.three_way(repo.git, start, ours.tree, theirs.tree)
             changes = trees.differences(repo.git, ours.tree, merged.tree)
             unresolved = {change.path for change in ours.status.changes if change.conflicted}
@@ -39,12 +39,14 @@ def apply(repo: Repo, found: Record) -> MergeResult:
             git(*update, "-m", "--dry-run", ours.tree, merged.tree)
             try:
                 # Git only warns about a file that it cannot delete.
-                if "unable to unlink" in (said := git(*update, "-m", ours.tree, merged.tree, whole=True).stderr):
+                if "unable to unlink" in (
+                    said := git(*update, "-m", ours.tree, merged.tree, uninterruptible=True).stderr
+                ):
                     raise GitError("read-tree", said)
             except GitError:
                 with suppress(GitError):
                     git("read-tree", "-m", "-i", ours.tree, merged.tree)
-                    git(*update, "--reset", ours.tree, whole=True)
+                    git(*update, "--reset", ours.tree, uninterruptible=True)
                 raise
     session.update(repo, record)
     return MergeResult(None, len(changes), None)

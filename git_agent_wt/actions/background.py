@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from git_agent_wt.repo import files
 from git_agent_wt.repo.git import SPAWNING, clean_environment
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.repository import Repo
 
 _NOT_INHERITED = ("AGENTWT_RUN", "AGENTWT_CHECKED", "AGENTWT_LOOKING", "AGENTWT_OWNER")
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from git_agent_wt.actions import session
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.guard import inspection
+from git_agent_wt.guard.findings import Finding
 from git_agent_wt.repo import files, records, registry
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety import guard
-from git_agent_wt.safety.findings import Finding
+from git_agent_wt.repo.repository import Repo
 
 
 def check(repo: Repo, name_or_path: str | None, owner: str | None) -> tuple[str, list[Finding]]:
@@ -22,7 +22,7 @@ def check(repo: Repo, name_or_path: str | None, owner: str | None) -> tuple[str,
         if error.code not in ("not-found", "usage") or not (other := _hand_made(repo, name_or_path or ".")):
             raise
         record = other
-    return record.name, guard.inspect(repo, record, guard.Caller(owner)).findings
+    return record.name, inspection.inspect(repo, record, inspection.Caller(owner)).findings
 
 
 def place_of(name_or_path: str | None) -> Path | None:

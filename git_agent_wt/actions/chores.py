@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import records
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.repository import Repo
 
 
 def do(repo: Repo, chores: Sequence[str]) -> None:

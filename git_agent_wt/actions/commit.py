@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from git_agent_wt.actions import pending, session
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import hooks, snapshot, trees
+from git_agent_wt.repo import git_hooks, staging, trees
 from git_agent_wt.repo.git import Git, nul_joined
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.snapshot import Snapshot
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.staging import Staged
 from git_agent_wt.wording import some
 
 
@@ -41,9 +41,9 @@ def default_message(record: Record) -> str:
 def record_pending(repo: Repo, record: Record, message: str | None, verb: str, run: str | None = None) -> Committed:
     """A real `git commit`, with hooks and signing, but from a private index: if a hook says no, nothing
     has changed. The caller holds the worktree's lock."""
-    snapshot.require_folder(repo, record)
+    staging.require_folder(repo, record)
     concludes_merge = pending.require_at_rest(repo, record, verb, run)
-    with snapshot.staged(repo, record.folder(repo), record.admin(repo)) as (taken, git):
+    with staging.staged(repo, record.folder(repo), record.admin(repo)) as (taken, git):
         pending.require_whole(repo, record, taken, verb)
         if not concludes_merge and not trees.differences(git, taken.head, taken.tree):
             catch_up_index(repo, record, taken)
@@ -55,7 +55,7 @@ def record_pending(repo: Repo, record: Record, message: str | None, verb: str, r
 
 def git_commit(repo: Repo, record: Record, git: Git, message: str | None) -> str:
     """With no message, the one that a paused merge has prepared."""
-    git = hooks.with_users_hooks(repo, record, git).with_config("maintenance.auto=false")
+    git = git_hooks.with_users_hooks(repo, record, git).with_config("maintenance.auto=false")
     flags = ("--file=-",) if message else ("--no-edit", "--cleanup=strip")
     result = git("commit", "--quiet", *flags, input=os.fsencode(message or ""), ok=None)
     said = (result.text + result.stderr).strip()
@@ -66,7 +66,7 @@ def git_commit(repo: Repo, record: Record, git: Git, message: str | None) -> str
     return git("rev-parse", "HEAD").text
 
 
-def catch_up_index(repo: Repo, record: Record, taken: Snapshot) -> None:
+def catch_up_index(repo: Repo, record: Record, taken: Staged) -> None:
     """Brings the real index to the new HEAD. Content that was staged and then reverted on disk is in no
     commit, so it stays staged, where the guard sees it."""
     git = record.git(repo)
@@ -75,7 +75,7 @@ def catch_up_index(repo: Repo, record: Record, taken: Snapshot) -> None:
     committed = {each.path for each in trees.differences(git, taken.head, taken.tree)}
     only_staged = {each.path for each in taken.status.changes if each.staged and not each.conflicted} - committed
     rows = git("ls-files", "--stage", "-z").fields if only_staged else []
-    git("reset", "--quiet", "--no-recurse-submodules", whole=True)
+    git("reset", "--quiet", "--no-recurse-submodules", uninterruptible=True)
     if kept := [row for row in rows if row.partition("\t")[2] in only_staged]:
-        git("update-index", "-z", "--index-info", input=nul_joined(kept), whole=True)
+        git("update-index", "-z", "--index-info", input=nul_joined(kept), uninterruptible=True)
     repo.git.update_refs("commit", f"delete {record.checkpoint_ref}")

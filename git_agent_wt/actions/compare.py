@@ -11,11 +11,11 @@ from typing import Any, Literal
 from git_agent_wt.actions import detached, run, session, status
 from git_agent_wt.actions.detached import Found
 from git_agent_wt.errors import AgentwtError, explain
-from git_agent_wt.repo import history, records, snapshot, trees
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo import own_changes, records, staging, trees
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety import trash
-from git_agent_wt.workspace.process import Launch
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.trash import store
+from git_agent_wt.workspace.supervisor import Launch
 
 _MOST_AT_ONCE = 8
 
@@ -78,7 +78,7 @@ def _measure(repo: Repo, found: Found, command: str, always: bool) -> tuple[Atte
         record = record._replace(test=None)
     if entry or record.intent == "removing":
         attempt = Attempt(record.name, "auto-cleaned", "removed", record.exit_code, record.seconds)
-        attempt = replace(attempt, trash_id=entry.id if entry and not trash.is_empty(entry) else None)
+        attempt = replace(attempt, trash_id=entry.id if entry and not store.is_empty(entry) else None)
     else:
         state = status.state_of(repo, record)
         outcome: Literal["running", "preserved"] = "running" if state == "running" else "preserved"
@@ -86,10 +86,10 @@ def _measure(repo: Repo, found: Found, command: str, always: bool) -> tuple[Atte
     try:
         if attempt.state == "removed":
             return _of_removed(repo, Found(record, entry), attempt), set()
-        taken = snapshot.take(repo, record)
-        snapshot.warn_of_omissions(repo, taken, f"of '{record.name}'")
-        target = history.target_tip(repo.git, record)
-        start = history.start_of(repo, record, taken.head, taken.tree)
+        taken = staging.take(repo, record)
+        staging.warn_of_omissions(repo, taken, f"of '{record.name}'")
+        target = own_changes.target_tip(repo.git, record)
+        start = own_changes.start_of(repo, record, taken.head, taken.tree)
         size = trees.size(repo.git, start, taken.tree)
         conflicts = tuple(trees.three_way(repo.git, start, target, taken.tree).conflicts) if target else None
         stored = record.test if record.test and taken.tree in record.test.get("trees", ()) else None
@@ -105,8 +105,8 @@ def _of_removed(repo: Repo, found: Found, attempt: Attempt) -> Attempt:
     if record.changes == [0, 0]:
         return _sized(attempt, trees.Size([], 0, 0), record.test)
     if entry and entry.reason == "failed" and entry.checkpoint and entry.head:
-        target = history.target_tip(repo.git, record)
-        start = history.span(repo.git, record, entry.head, target, entry.checkpoint).start
+        target = own_changes.target_tip(repo.git, record)
+        start = own_changes.span(repo.git, record, entry.head, target, entry.checkpoint).start
         return _sized(attempt, trees.size(repo.git, start, entry.checkpoint), record.test)
     return attempt
 

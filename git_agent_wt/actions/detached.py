@@ -12,10 +12,11 @@ from typing import BinaryIO, NamedTuple
 from git_agent_wt.actions import session, status
 from git_agent_wt.actions.verdict import RunResult
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.guard import leases, processes
 from git_agent_wt.repo import locks, records
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety import leases, processes, trash
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.trash import store
 from git_agent_wt.wording import some
 
 _STOP_SECONDS = 60
@@ -24,7 +25,7 @@ _VERDICTS = ("failed", "unchanged")
 
 class Found(NamedTuple):
     record: Record
-    entry: trash.Entry | None
+    entry: store.Entry | None
     """Set once the worktree has been removed."""
 
     def log(self, repo: Repo) -> Path:
@@ -36,7 +37,7 @@ def find(repo: Repo, name: str | None) -> Found:
     try:
         return Found(session.find(repo, name), None)
     except AgentwtError as error:
-        if error.code == "not-found" and name and (entry := trash.find(repo, name, "entry", "receipt")):
+        if error.code == "not-found" and name and (entry := store.find(repo, name, "entry", "receipt")):
             return Found(entry.worktree, entry)
         raise
 
@@ -50,7 +51,7 @@ def find_all(repo: Repo, given: Sequence[str], group: str | None) -> list[Found]
             {each.record.id: each for each in [find(repo, name) for name in given] or [find(repo, None)]}.values()
         )
     found = {record.name: Found(record, None) for record in records.load_all(repo) if record.group == group}
-    for entry in trash.load_all(repo, "entry", "receipt"):
+    for entry in store.load_all(repo, "entry", "receipt"):
         if entry.worktree.group == group and entry.reason in _VERDICTS:
             found.setdefault(entry.worktree.name, Found(entry.worktree, entry))
     if not found:
@@ -62,7 +63,7 @@ def again(repo: Repo, record: Record) -> Found:
     """The same worktree as it is now."""
     if (current := records.load(repo, record.name)) and current.id == record.id:
         return Found(current, None)
-    entries = (each for each in trash.load_all(repo, "entry", "receipt") if each.worktree.id == record.id)
+    entries = (each for each in store.load_all(repo, "entry", "receipt") if each.worktree.id == record.id)
     if entry := next(entries, None):
         return Found(entry.worktree, entry)
     # A run in the foreground that made nothing leaves nothing to ask.
@@ -81,7 +82,7 @@ def result_of(repo: Repo, record: Record) -> RunResult:
     record, entry = again(repo, record)
     warnings = tuple(record.warnings or ())
     if entry or (record.intent == "removing" and not busy):
-        trash_id = entry.id if entry and not trash.is_empty(entry) else None
+        trash_id = entry.id if entry and not store.is_empty(entry) else None
         result = RunResult(
             status.removed(repo, record), "auto-cleaned", record.exit_code, trash_id, warnings, record.ending
         )

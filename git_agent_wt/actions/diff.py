@@ -6,21 +6,21 @@ import sys
 from collections.abc import Sequence
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import history, snapshot
+from git_agent_wt.repo import own_changes, staging
 from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import shell
 
 
 def sides(repo: Repo, record: Record, other: Record | None) -> tuple[str, str]:
     """From where its changes begin to the worktree, or from the worktree to the other one."""
-    taken = [snapshot.take(repo, each) for each in filter(None, (record, other))]
+    taken = [staging.take(repo, each) for each in filter(None, (record, other))]
     for each in taken:
-        snapshot.warn_of_omissions(repo, each, "of the diff")
+        staging.warn_of_omissions(repo, each, "of the diff")
     if other:
         return taken[0].tree, taken[1].tree
-    return history.start_of(repo, record, taken[0].head, taken[0].tree), taken[0].tree
+    return own_changes.start_of(repo, record, taken[0].head, taken[0].tree), taken[0].tree
 
 
 def text(repo: Repo, between: tuple[str, str], options: Sequence[str] = (), paths: Sequence[str] = ()) -> str:

@@ -14,11 +14,11 @@ from typing import Literal
 from git_agent_wt.actions import enter, hooks, origin, status
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import config, files, locks, names, records, registry
-from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety import trash
+from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.trash import store
 from git_agent_wt.wording import our_command, shell
-from git_agent_wt.workspace import extras
+from git_agent_wt.workspace import setup_output
 
 
 @dataclass(frozen=True)
@@ -100,10 +100,10 @@ def _state(repo: Repo) -> Iterator[Problem]:
     for record in known:
         yield from _worktree(repo, record)
     unreadable = {}
-    trash.load_all(repo, errors=unreadable)
+    store.load_all(repo, errors=unreadable)
     for entry_id, error in unreadable.items():
-        aside = shell("mv", trash.folder_of(repo, entry_id), repo.home / f"trashed-{entry_id}")
-        yield _unreadable(error, aside, f"its files are in tree/, its commits under {trash.PINS}/{entry_id}")
+        aside = shell("mv", store.folder_of(repo, entry_id), repo.home / f"trashed-{entry_id}")
+        yield _unreadable(error, aside, f"its files are in tree/, its commits under {store.PINS}/{entry_id}")
 
 
 def _unreadable(error: AgentwtError, fix: str, comfort: str) -> Problem:
@@ -140,8 +140,8 @@ def _worktree(repo: Repo, record: Record) -> Iterator[Problem]:
     elif link == "broken":
         mendable = files.is_folder(folder) and admin.is_dir() and not (folder / ".git").is_dir()
         yield error("has a broken link to git", relink if mendable else our_command("rm", name, "--force"))
-    elif (aside := files.names_in(admin / extras.ASIDE)) and not is_busy:
-        saved = admin / extras.ASIDE / aside[0]
+    elif (aside := files.names_in(admin / setup_output.ASIDE)) and not is_busy:
+        saved = admin / setup_output.ASIDE / aside[0]
         put_back = f"{shell('cp', '-pPR', f'{saved}/.', folder)} && {shell('rm', '-r', saved)}"
         yield error(f"was killed during set-up, which may have overwritten work that is saved in {saved}", put_back)
     elif not (admin / "locked").exists():

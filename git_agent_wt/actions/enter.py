@@ -12,9 +12,9 @@ from git_agent_wt.actions.origin import Origin
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import config, files, names, records, registry
 from git_agent_wt.repo.git import Call
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.status import LOOKING
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.uncommitted import LOOKING
 from git_agent_wt.wording import count, our_command, shell
 from git_agent_wt.workspace import checkout, ports, setup
 
@@ -203,9 +203,9 @@ def _set_up(repo: Repo, record: Record, copies: list[str] | None, commands: Sequ
         failure = setup.run_each(repo, record, "agentwt.setup", commands)
         has_left_some = False
         if has_hook or commands or copies is not None:
-            from git_agent_wt.workspace import extras
+            from git_agent_wt.workspace import setup_output
 
-            has_left_some = extras.remember(repo, record, copies or [], bool(failure))
+            has_left_some = setup_output.remember(repo, record, copies or [], bool(failure))
     except BaseException:
         recovery.roll_back(repo, record, handed_out=True)
         raise

@@ -12,14 +12,15 @@ from typing import Literal, NamedTuple
 
 from git_agent_wt.actions import refusal, session
 from git_agent_wt.errors import AgentwtError, explain
-from git_agent_wt.repo import files, hooks, placed, records, registry, snapshot
+from git_agent_wt.guard import caches, contents, findings, inspection, leases
+from git_agent_wt.guard.findings import Finding
+from git_agent_wt.guard.inspection import Caller, Inspection
+from git_agent_wt.repo import files, git_hooks, provided, records, registry, staging
 from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety import caches, contents, findings, guard, leases, removal, trash
-from git_agent_wt.safety.findings import Finding
-from git_agent_wt.safety.guard import Caller, Inspection
-from git_agent_wt.safety.trash import Reason
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.trash import move_in, store
+from git_agent_wt.trash.store import Reason
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import setup
 
@@ -97,7 +98,7 @@ def exit_each(repo: Repo, chosen: Sequence[Record], removing: bool, policy: Poli
 
 def _keep(repo: Repo, found: Record, policy: Policy) -> ExitResult:
     with session.holding(repo, found) as record:
-        claims = guard.claims(repo, record, policy.caller)
+        claims = inspection.claims(repo, record, policy.caller)
         if blocking := [each for each in claims if each.kind == "owned" and each.kind not in policy.allow]:
             return _result(repo, record, "refused", blocking)
         if not policy.dry_run:
@@ -106,7 +107,7 @@ def _keep(repo: Repo, found: Record, policy: Policy) -> ExitResult:
             record = record._replace(keep=True) if is_running else record._replace(state="kept")
             records.save(repo, record._replace(owner=None, used=time.time()))
             if registry.link_state(repo, record) != "missing":
-                snapshot.checkpoint(repo, record)
+                staging.checkpoint(repo, record)
         return _result(repo, record, "kept")
 
 
@@ -116,7 +117,7 @@ def _remove_on_request(repo: Repo, found: Record, policy: Policy) -> ExitResult:
             return finished(repo, repo.finished_removals[found.name])
         if not record or record.id != found.id:
             raise session.not_found(repo, found.name)
-        seen = guard.inspect(repo, record, policy.caller)
+        seen = inspection.inspect(repo, record, policy.caller)
         if "running" not in seen.kinds or seen.kinds - policy.allow or policy.dry_run:
             return remove(repo, record, policy, "forced" if seen.findings else "removed", seen)
     from git_agent_wt.actions import detached
@@ -136,19 +137,19 @@ def finished(repo: Repo, record: Record) -> ExitResult:
 
 def remove(repo: Repo, record: Record, policy: Policy, reason: Reason, seen: Inspection | None = None) -> ExitResult:
     """The caller holds the worktree's lock, and `seen` is from under it."""
-    seen = seen or guard.inspect(repo, record, policy.caller)
+    seen = seen or inspection.inspect(repo, record, policy.caller)
     blocking = [finding for finding in seen.findings if finding.kind not in policy.allow]
     if not blocking and not policy.dry_run:
         blocking = _vetoes(repo, record, skip="vetoed" in policy.allow)
     if blocking or policy.dry_run:
         return _result(repo, record, "refused" if blocking else "removed", blocking or seen.findings)
     ignored = _worth_naming(repo, record, seen.ignored)
-    entry = removal.to_trash(repo, record, seen, reason, ignored, policy.caller.keeps_branch)
+    entry = move_in.to_trash(repo, record, seen, reason, ignored, policy.caller.keeps_branch)
     repo.chores.add("shrink")
     for child in () if entry.keeps_branch else records.load_all(repo):
         if child.target == record.branch:  # it was made from inside this one
             session.update(repo, child, target=record.target)
-    folder, untouched = record.folder(repo), not _held_the_only_copy(repo, record, seen) and trash.is_empty(entry)
+    folder, untouched = record.folder(repo), not _held_the_only_copy(repo, record, seen) and store.is_empty(entry)
     return ExitResult(record.name, "removed", folder, record.branch, entry.id, tuple(seen.findings), ignored, untouched)
 
 
@@ -157,7 +158,7 @@ def _held_the_only_copy(repo: Repo, record: Record, seen: Inspection) -> bool:
     for checkout in (seen.checkouts or ()) if record.carried else ():
         with suppress(AgentwtError, OSError):
             if checkout.branch == record.target and (
-                gone := snapshot.dropped_since_carried(repo, record, checkout.path)
+                gone := staging.dropped_since_carried(repo, record, checkout.path)
             ):
                 restore = our_command("restore", record.name)
                 repo.reporter.tell("warning", f"what was carried of {some(gone)} is now only in the trash: {restore}")
@@ -168,7 +169,7 @@ def _held_the_only_copy(repo: Repo, record: Record, seen: Inspection) -> bool:
 def _vetoes(repo: Repo, record: Record, skip: bool) -> list[Finding]:
     folder = record.folder(repo)
     git = (Git.at(repo.main) if repo.main else repo.git).with_env(AGENTWT_CHECKED=str(folder), PWD=str(repo.home))
-    if not skip and (result := hooks.run(repo, record, git, "pre-remove", folder)):
+    if not skip and (result := git_hooks.run(repo, record, git, "pre-remove", folder)):
         said = result.stderr.strip()
         if result.status:
             return [Finding("vetoed", f"the pre-remove hook said no: {said or f'exit status {result.status}'}")]
@@ -186,7 +187,7 @@ def _worth_naming(repo: Repo, record: Record, ignored: Sequence[str]) -> tuple[s
     ignored = [path for path in ignored if os.path.lexists(folder / path)]  # teardown may have deleted some
     if not (paths := caches.outside_caches(folder, ignored, repo.config.disposable)):
         return ()
-    known = placed.load(record.admin(repo))
+    known = provided.load(record.admin(repo))
     return tuple(
         path for path in paths if not all(known.is_unchanged(folder, each) for each in files.leaves(folder, path))
     )

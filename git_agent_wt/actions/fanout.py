@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from git_agent_wt.actions import enter, origin, run
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, names
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.workspace import process
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.workspace import supervisor
 
 NAME = "{name}"
 
@@ -30,7 +30,7 @@ def plan(
         name, _, script = task.partition("=")
         if not script.strip():
             raise AgentwtError("usage", f"--task takes NAME=COMMAND, not '{task}'")
-        pairs.append((name, process.in_shell(script)))
+        pairs.append((name, supervisor.in_shell(script)))
     if len({names.key(name) for name, _ in pairs}) < len(pairs):
         raise AgentwtError("usage", "each attempt needs a name of its own")
     # A name is never put into a task's shell code, which has $AGENTWT_NAME.

@@ -7,12 +7,12 @@ from contextlib import suppress
 
 from git_agent_wt.actions import exit, recovery, status, trash
 from git_agent_wt.errors import AgentwtError, explain
+from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.repo import files, records
 from git_agent_wt.repo.config import DAY
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety.guard import Caller
-from git_agent_wt.safety.trash import Reason
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.trash.store import Reason
 
 
 def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[exit.ExitResult]:

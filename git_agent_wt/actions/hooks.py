@@ -9,8 +9,8 @@ from pathlib import Path
 from git_agent_wt.actions.install import Installed
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files
-from git_agent_wt.repo.hooks import CONFIG_HOOKS_SINCE
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.git_hooks import CONFIG_HOOKS_SINCE
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import shell
 
 NAMES = ("pre-remove", "post-checkout")

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Literal
 
 from git_agent_wt.repo import files, records, registry
-from git_agent_wt.repo.layout import Repo
-from git_agent_wt.safety import trash
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.trash import store
 from git_agent_wt.wording import count, our_command, shell
 
 _MARK = "# Installed by git agentwt."
@@ -102,7 +102,7 @@ def let_go(repo: Repo) -> list[str]:
     from git_agent_wt.actions import pool
 
     pool.resize(repo, 0)
-    worktrees, entries = records.load_all(repo), trash.load_all(repo)
+    worktrees, entries = records.load_all(repo), store.load_all(repo)
     registry.unlock_all(repo)
     remains = [f"worktree '{each.name}' at {each.folder(repo)}, on branch {each.branch}" for each in worktrees]
     if entries:

@@ -11,21 +11,21 @@ from pathlib import Path
 
 from git_agent_wt.actions import commit
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, history, hooks, registry, snapshot, trees
+from git_agent_wt.repo import files, git_hooks, own_changes, registry, staging, trees
 from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
 
 
 def merge_commit(repo: Repo, record: Record, tree: str, parents: Sequence[str], message: str) -> str:
     """Runs the hooks that `git merge` would. Unlike a commit's, they cannot change the tree."""
-    if hooks.exists(repo, "pre-merge-commit") or hooks.exists(repo, "commit-msg"):
+    if git_hooks.exists(repo, "pre-merge-commit") or git_hooks.exists(repo, "commit-msg"):
         with _stand_in(repo, record, parents[0]) as (git, git_dir):
             git("read-tree", tree)
             (git_dir / "MERGE_HEAD").write_text(f"{parents[1]}\n")
             (git_dir / "MERGE_MSG").write_bytes(os.fsencode(f"{message}\n"))
             for name, *args in (["pre-merge-commit"], ["commit-msg", str(git_dir / "MERGE_MSG")]):
-                if result := hooks.run(repo, record, git, name, *args):
+                if result := git_hooks.run(repo, record, git, name, *args):
                     if result.status:
                         raise AgentwtError("commit-failed", f"the {name} hook said no\n{result.stderr}".strip())
                     repo.reporter.tell("output", result.stderr)
@@ -33,23 +33,23 @@ def merge_commit(repo: Repo, record: Record, tree: str, parents: Sequence[str], 
     return _signed(repo, repo.git, tree, parents, message)
 
 
-def squash(repo: Repo, record: Record, span: history.Span, message: str | None) -> str:
+def squash(repo: Repo, record: Record, span: own_changes.Span, message: str | None) -> str:
     """All the changes as one commit on the span's start. It is made in the worktree's own folder, so that
     hooks see those changes staged, beside files that match them. Pending work then goes on the branch too."""
     message = message or _summary(repo, record, span)
-    staging = snapshot.staged(repo, record.folder(repo), record.admin(repo))
-    with staging as (taken, staged), _stand_in(repo, record, span.start) as (git, git_dir):
+    staged_files = staging.staged(repo, record.folder(repo), record.admin(repo))
+    with staged_files as (taken, staged), _stand_in(repo, record, span.start) as (git, git_dir):
         shutil.copy2(staged.env["GIT_INDEX_FILE"], git_dir / "index")
         made = commit.git_commit(repo, record, git, message)
     absorb(repo, record, taken, trees.tree_of(repo.git, made))
     return made
 
 
-def absorb(repo: Repo, record: Record, taken: snapshot.Snapshot, tree: str) -> None:
+def absorb(repo: Repo, record: Record, taken: staging.Staged, tree: str) -> None:
     """Commits pending work that lands in another commit, so that it no longer counts as pending."""
     if tree != trees.tree_of(repo.git, taken.head):
         made = repo.git.private_commit(tree, [taken.head], commit.default_message(record))
-        record.git(repo)("update-ref", "-m", "agentwt: merge", "HEAD", made, taken.head, whole=True)
+        record.git(repo)("update-ref", "-m", "agentwt: merge", "HEAD", made, taken.head, uninterruptible=True)
     commit.catch_up_index(repo, record, taken._replace(tree=tree))
 
 
@@ -59,7 +59,7 @@ def replay(repo: Repo, commits: Sequence[str], onto: str) -> str | None:
         fields = "%P%x00%an%x00%ae%x00%ad%x00%B"
         about = repo.git("log", "-1", "--no-show-signature", "--date=raw", f"--format={fields}", original, "--")
         parents, name, email, date, message = about.text.split("\0", 4)
-        if len(parents.split()) != 1 or message.strip() == history.CARRIED:
+        if len(parents.split()) != 1 or message.strip() == own_changes.CARRIED:
             return None
         if parents == onto:
             onto = original
@@ -78,10 +78,10 @@ def _signed(repo: Repo, git: Git, tree: str, parents: Sequence[str], message: st
     return git("commit-tree", *flags, tree, input=os.fsencode(message.rstrip("\n") + "\n")).text
 
 
-def _summary(repo: Repo, record: Record, span: history.Span) -> str:
+def _summary(repo: Repo, record: Record, span: own_changes.Span) -> str:
     shown = ("log", "--no-walk=unsorted", "--no-merges", "--no-show-signature", "-z", "--format=%B")
     messages = repo.git(*shown, *span.commits, "--").fields if span.commits else []
-    messages = [message for message in messages if message.strip() != history.CARRIED]
+    messages = [message for message in messages if message.strip() != own_changes.CARRIED]
     if len(messages) == 1:
         return messages[0]
     subjects = [f"* {message.partition(chr(10))[0]}" for message in messages]

@@ -9,13 +9,14 @@ from typing import NamedTuple
 from git_agent_wt.actions import commit, exit, integrate, pending, session, status, trial
 from git_agent_wt.actions.target import Target
 from git_agent_wt.errors import AgentwtError, ConflictError, explain
-from git_agent_wt.repo import history, records, snapshot, trees
+from git_agent_wt.guard import findings, leases
+from git_agent_wt.guard.findings import Finding
+from git_agent_wt.guard.inspection import Caller
+from git_agent_wt.repo import own_changes, records, staging, trees
 from git_agent_wt.repo.config import DAY
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety import findings, leases, trash
-from git_agent_wt.safety.findings import Finding
-from git_agent_wt.safety.guard import Caller
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.trash import store
 from git_agent_wt.wording import count, our_command, shell
 
 _MOST_TRIES = 20
@@ -88,10 +89,10 @@ class _Landing:
     def land(self) -> tuple[MergeResult, bool]:
         """Also says whether the worktree had made anything."""
         repo, record = self.repo, self.record
-        snapshot.require_folder(repo, record)
+        staging.require_folder(repo, record)
         concludes_merge = pending.require_at_rest(repo, record, "merged", self.caller.run)
         for _ in range(_MOST_TRIES):
-            target, taken = Target(repo, record, self.branch), snapshot.take(repo, record)
+            target, taken = Target(repo, record, self.branch), staging.take(repo, record)
             self.found_at = self.found_at or taken.head
             span = self._span(taken.head, taken.tree, target, concludes_merge)
             pending.require_landable(repo, record, taken, span.start, "merged")
@@ -132,18 +133,18 @@ class _Landing:
             updating = shell("git", "-C", target.folder, "submodule", "update", "--init")
             tell("hint", f"this moves a submodule; afterwards: {updating}")
 
-    def _span(self, head: str, tree: str, target: Target, concludes_merge: bool) -> history.Span:
+    def _span(self, head: str, tree: str, target: Target, concludes_merge: bool) -> own_changes.Span:
         """With `--into`, the worktree may have been synced with either branch."""
         git, record = self.repo.git, self.record
         if concludes_merge:
-            head = history.as_concluded(record.git(self.repo), head)
-        span = history.span(git, record, head, target.tip, tree)
-        if self.branch == record.target or not (usual := history.target_tip(git, record)):
+            head = own_changes.as_concluded(record.git(self.repo), head)
+        span = own_changes.span(git, record, head, target.tip, tree)
+        if self.branch == record.target or not (usual := own_changes.target_tip(git, record)):
             return span
-        other = history.span(git, record._replace(rewritten=None), head, usual, tree)
+        other = own_changes.span(git, record._replace(rewritten=None), head, usual, tree)
         if len(other.commits) >= len(span.commits) or (not other.commits and tree == trees.tree_of(git, other.start)):
             return span
-        if set(span.commits) - set(other.commits) <= history.made_here(record.git(self.repo)):
+        if set(span.commits) - set(other.commits) <= own_changes.made_here(record.git(self.repo)):
             return span
         self.left_out = len(span.commits) - len(other.commits)
         return other
@@ -167,7 +168,7 @@ class _Landing:
             return ["it builds on your uncommitted work: commit that, and merge again", applying]
         return [f"it builds on {record.base[:12]}, which {self.branch} lacks: merge that commit first"]
 
-    def _build(self, span: history.Span, target: Target, expected: str) -> str:
+    def _build(self, span: own_changes.Span, target: Target, expected: str) -> str:
         repo, record, git = self.repo, self.record, self.repo.git
         if not self.options.squash:
             head = record.git(repo)("rev-parse", "HEAD").text
@@ -215,7 +216,7 @@ class _Landing:
             self.tested = tree
 
 
-def _remove(repo: Repo, record: Record, policy: exit.Policy, reason: trash.Reason) -> exit.ExitResult:
+def _remove(repo: Repo, record: Record, policy: exit.Policy, reason: store.Reason) -> exit.ExitResult:
     """The merge has landed, so nothing that goes wrong here is its failure."""
     try:
         return exit.remove(repo, record, policy, reason)

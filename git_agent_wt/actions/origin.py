@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import history
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo import own_changes
+from git_agent_wt.repo.repository import Repo
 
 
 class Origin(NamedTuple):
@@ -40,15 +40,15 @@ def _commit(repo: Repo, given: str | None) -> str:
 
 
 def _carry(repo: Repo) -> str | None:
-    from git_agent_wt.repo import snapshot, trees
+    from git_agent_wt.repo import staging, trees
 
     if not repo.caller:
         raise AgentwtError("usage", "--carry needs a checkout to carry from")
-    with snapshot.staged(repo, repo.caller, repo.caller_git_dir) as (taken, _):
-        snapshot.warn_of_omissions(repo, taken, "of what is carried")
+    with staging.staged(repo, repo.caller, repo.caller_git_dir) as (taken, _):
+        staging.warn_of_omissions(repo, taken, "of what is carried")
     if taken.tree == trees.tree_of(repo.git, taken.head):
         return None
-    return repo.git.private_commit(taken.tree, [taken.head], history.CARRIED)
+    return repo.git.private_commit(taken.tree, [taken.head], own_changes.CARRIED)
 
 
 def _fetch_pull_request(repo: Repo, number: int) -> str:

@@ -9,21 +9,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError, ConflictError
+from git_agent_wt.guard import contents, inspection, processes, submodules
+from git_agent_wt.guard.findings import Finding, RefusedError, about
 from git_agent_wt.repo import files, registry, trees
-from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.snapshot import Snapshot
-from git_agent_wt.repo.status import Change, Status, paused_operation
-from git_agent_wt.safety import contents, guard, processes, submodules
-from git_agent_wt.safety.findings import Finding, RefusedError, about
+from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo.staging import Staged
+from git_agent_wt.repo.uncommitted import Change, Status, paused_operation
 from git_agent_wt.wording import our_command, shell, some
 
 
 def require_at_rest(repo: Repo, record: Record, verb: str, run: str | None = None) -> bool:
     """Refuses while someone else's run or a git operation is under way, except a merge, which a commit
     concludes. Says whether there is such a merge."""
-    caller = guard.Caller(run=run or os.environ.get(processes.RUN_MARK))
-    if running := [each for each in guard.claims(repo, record, caller) if each.kind == "running"]:
+    caller = inspection.Caller(run=run or os.environ.get(processes.RUN_MARK))
+    if running := [each for each in inspection.claims(repo, record, caller) if each.kind == "running"]:
         hints = (f"wait for it: {our_command('wait', record.name)}", f"or stop it:  {our_command('stop', record.name)}")
         raise RefusedError(f"worktree '{record.name}' was not {verb}: it is still running", running, *hints)
     operation = paused_operation(record.admin_git(repo), record.admin(repo))
@@ -36,7 +36,7 @@ def require_at_rest(repo: Repo, record: Record, verb: str, run: str | None = Non
     return operation == "merge"
 
 
-def require_whole(repo: Repo, record: Record, taken: Snapshot, verb: str) -> None:
+def require_whole(repo: Repo, record: Record, taken: Staged, verb: str) -> None:
     """Refuses a snapshot that leaves work out, or that has a conflict in it."""
     folder, name = record.folder(repo), record.name
     if unresolved := _unresolved(repo, record, taken):
@@ -74,7 +74,7 @@ def _lags(folder: Path, change: Change) -> bool:
     return change.blob not in ids or (ids.get("HEAD") != change.blob and git.is_ancestor("HEAD", change.blob))
 
 
-def require_landable(repo: Repo, record: Record, taken: Snapshot, start: str, verb: str) -> None:
+def require_landable(repo: Repo, record: Record, taken: Staged, start: str, verb: str) -> None:
     """A gitlink lands as a bare commit id. The files behind it, and commits found nowhere else, do not."""
     require_whole(repo, record, taken, verb)
     links = [each.path for each in trees.differences(repo.git, start, taken.tree) if each.new_mode == trees.GITLINK]
@@ -97,7 +97,7 @@ def _bare_links(name: str, verb: str, found: Sequence[Finding]) -> RefusedError:
     return RefusedError(message, found, *{advice[finding.kind]: None for finding in found})
 
 
-def _unresolved(repo: Repo, record: Record, taken: Snapshot) -> list[str]:
+def _unresolved(repo: Repo, record: Record, taken: Staged) -> list[str]:
     """An agent that edits a conflict away has resolved it, even without `git add`. Many conflicts have no
     markers, so the file must also differ from what git left there, which it notes as AUTO_MERGE."""
     if not (conflicted := [each.path for each in taken.status.changes if each.conflicted]):

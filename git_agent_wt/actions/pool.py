@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from git_agent_wt.actions import enter, origin
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo.config import Config
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.workspace import spares
 
 _WAIT_SECONDS = 3600

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 
 from git_agent_wt.actions import enter
-from git_agent_wt.repo import files, registry, snapshot, trees
+from git_agent_wt.repo import files, registry, staging, trees
 from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import some
 from git_agent_wt.workspace import checkout, includes
 
@@ -49,7 +49,7 @@ def _latest_files(repo: Repo, record: Record, git: Git, checkpoint: str | None) 
     tree = head = git("rev-parse", "HEAD").text
     newer = trees.parse_differences(git("diff-index", "--cached", "--diff-filter=u", "-z", head, "--").fields)
     if checkpoint:
-        merged = snapshot.checkpoint_on(repo.git, checkpoint, head)
+        merged = staging.checkpoint_on(repo.git, checkpoint, head)
         tree, superseded = trees.settled_for(git, merged, head), set(git("cat-file", "commit", checkpoint).lines)
         newer = [each for each in newer if each.new_id not in superseded]
         if merged.conflicts:

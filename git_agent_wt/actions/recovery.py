@@ -9,8 +9,8 @@ import os
 
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.repo import files, records, registry
-from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo, linked_git_dir
 from git_agent_wt.wording import our_command
 
 
@@ -37,12 +37,12 @@ def heal(repo: Repo, name: str) -> Record | None:
     if not record or not record.intent:
         records.clear_pending(repo, name)
         return record
-    from git_agent_wt.safety import removal, restoration, trash
+    from git_agent_wt.trash import move_in, move_out, store
 
     if record.intent == "restoring":
-        with trash.lock(repo, str(record.trash_id)):
-            return restoration.finish(repo, record)
-    if record.trash_id and removal.resume(repo, record):
+        with store.lock(repo, str(record.trash_id)):
+            return move_out.finish(repo, record)
+    if record.trash_id and move_in.resume(repo, record):
         repo.finished_removals[record.name] = record
         repo.chores.add("shrink")
         return None
@@ -74,16 +74,17 @@ def roll_back(repo: Repo, record: Record, handed_out: bool) -> None:
 
 
 def _into_trash(repo: Repo, record: Record) -> None:
-    from git_agent_wt.safety import findings, guard, removal
+    from git_agent_wt.guard import findings, inspection
+    from git_agent_wt.trash import move_in
 
     if registry.link_state(repo, record) != "foreign":
         registry.link(repo, record)
-    seen = guard.inspect(repo, record, guard.Caller())
+    seen = inspection.inspect(repo, record, inspection.Caller())
     if seen.kinds - findings.OVERRIDABLE:
         records.save(repo, record._replace(intent=None, state="active"))
         repo.reporter.tell("warning", f"'{record.name}' was never completed; see {our_command('status', record.name)}")
         return
-    removal.to_trash(repo, record, seen, "aborted", ())
+    move_in.to_trash(repo, record, seen, "aborted", ())
     repo.chores.add("shrink")
     repo.reporter.tell("note", f"moved '{record.name}' to the trash: its creation was interrupted")
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.guard import findings
+from git_agent_wt.guard.findings import Kind, RefusedError
 from git_agent_wt.repo import records
-from git_agent_wt.repo.layout import Repo
-from git_agent_wt.safety import findings
-from git_agent_wt.safety.findings import Kind, RefusedError
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import count, our_command, shell
 
 if TYPE_CHECKING:

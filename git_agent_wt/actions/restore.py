@@ -9,13 +9,14 @@ from contextlib import suppress
 from git_agent_wt.actions import enter, session, status
 from git_agent_wt.actions.rebuild import rebuild
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import names, records, registry, snapshot
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.guard import inspection
+from git_agent_wt.guard.findings import RefusedError, summary
+from git_agent_wt.repo import names, records, registry, staging
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety import guard, manifest, restoration, trash
-from git_agent_wt.safety.findings import RefusedError, summary
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.trash import manifest, move_out, store
 from git_agent_wt.wording import our_command, some
-from git_agent_wt.workspace import checkout, extras, ports, setup
+from git_agent_wt.workspace import checkout, ports, setup, setup_output
 
 
 def restore(repo: Repo, name_or_id: str, new_name: str | None = None, owner: str | None = None) -> status.Worktree:
@@ -27,9 +28,9 @@ def restore(repo: Repo, name_or_id: str, new_name: str | None = None, owner: str
         with session.holding(repo, live) as missing:
             missing = _finish(repo, missing, strict=False)
         return status.describe(repo, missing)
-    if name_or_id in trash.ids(repo):
-        trash.load(repo, name_or_id)  # says so if it is damaged
-    if not (entry := trash.find(repo, name_or_id)):
+    if name_or_id in store.ids(repo):
+        store.load(repo, name_or_id)  # says so if it is damaged
+    if not (entry := store.find(repo, name_or_id)):
         if live and is_missing:
             message = f"worktree '{live.name}' is not in the trash, and can be rebuilt only under its own name"
             raise AgentwtError("not-found", message, f"rebuild it: {our_command('restore', live.name)}")
@@ -49,14 +50,14 @@ def restore(repo: Repo, name_or_id: str, new_name: str | None = None, owner: str
 def for_resuming(repo: Repo, name: str, record: Record | None, owner: str | None) -> Record | None:
     """The worktree of that name, ready to work in, or None if there never was one. The caller holds its lock."""
     if record:
-        claims = [each for each in guard.claims(repo, record, guard.Caller(owner)) if each.kind != "locked"]
+        claims = [each for each in inspection.claims(repo, record, inspection.Caller(owner)) if each.kind != "locked"]
         if claims:
             hints = [f"wait for it: {our_command('wait', name)}"] * (claims[0].kind == "running")
             raise RefusedError(f"worktree '{name}' was not resumed: {summary(claims)}", claims, *hints)
         if registry.link_state(repo, record) != "missing":
-            snapshot.require_folder(repo, record)
+            staging.require_folder(repo, record)
             return _set_up(repo, record, strict=True) if record.owes_setup else record
-    elif (entry := trash.find(repo, name)) and entry.id != name:
+    elif (entry := store.find(repo, name)) and entry.id != name:
         record = _from_trash(repo, entry.id, name, owner)
     return record and _finish(repo, record, strict=True)
 
@@ -70,10 +71,10 @@ def _nothing_there(name: str) -> AgentwtError:
 
 
 def _from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Record | None:
-    with trash.lock(repo, entry_id):
-        if not (entry := trash.load(repo, entry_id)):
+    with store.lock(repo, entry_id):
+        if not (entry := store.load(repo, entry_id)):
             return None
-        if entry_id in trash.in_transit(repo):
+        if entry_id in store.in_transit(repo):
             raise AgentwtError(
                 "not-found", f"trash entry {entry_id} is still being moved", f"finish that: {our_command('gc')}"
             )
@@ -99,7 +100,7 @@ def _from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Reco
             manifest.rebuild(repo, entry)
         with repo.lock_registry():
             record = records.save(repo, record._replace(intent="restoring", port=ports.allocate(repo, old.port)))
-        return restoration.finish(repo, record)
+        return move_out.finish(repo, record)
 
 
 def _finish(repo: Repo, record: Record, strict: bool) -> Record:
@@ -116,7 +117,7 @@ def _set_up(repo: Repo, record: Record, strict: bool) -> Record:
     """A failure never sends work back to the trash. With `strict` it is an error, though."""
     if not repo.config.setup:
         return record._replace(owes_setup=False)
-    if exposed := extras.beyond_the_shield(repo, record):
+    if exposed := setup_output.beyond_the_shield(repo, record):
         repo.reporter.tell("warning", f"agentwt.setup was not run: it could overwrite the work in {some(exposed)}")
         for command in repo.config.setup:
             repo.reporter.tell("hint", f"if it is safe: {our_command('exec', record.name, '--', 'sh', '-c', command)}")

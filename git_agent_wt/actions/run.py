@@ -13,14 +13,15 @@ from git_agent_wt.actions import background, enter, session, status, verdict
 from git_agent_wt.actions.origin import Origin
 from git_agent_wt.actions.verdict import RunResult
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import names, records, snapshot
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.guard import leases
+from git_agent_wt.repo import names, records, staging
 from git_agent_wt.repo.locks import Lock
 from git_agent_wt.repo.records import Ending, Record
-from git_agent_wt.safety import leases
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.runs import confine, outside_changes
 from git_agent_wt.wording import some
-from git_agent_wt.workspace import confine, process, setup, strays
-from git_agent_wt.workspace.process import Launch, Relay
+from git_agent_wt.workspace import setup, supervisor
+from git_agent_wt.workspace.supervisor import Launch, Relay
 
 _TEST_FAILED = 4
 _TOOL_FAILED = 125
@@ -105,7 +106,7 @@ def run(
     exit_code, test = 130, None
     try:
         with _slot(repo, job, relay):
-            before, started = strays.look(repo), time.time()
+            before, started = outside_changes.look(repo), time.time()
             session.update(repo, job.record, started=started)
             if not _is_called_off(repo, job, relay):
                 ending, exit_code, test = _carry_out(repo, job, Launch((), *streams), relay)
@@ -114,7 +115,7 @@ def run(
         if on_end:
             on_end()
         if before:
-            strays.warn(repo, job.record, before)
+            outside_changes.warn(repo, job.record, before)
         if ending != "succeeded" and leases.was_stopped(repo, job.record):
             ending = "interrupted"
         record = job.record._replace(ending=ending, exit_code=exit_code, seconds=seconds, test=test)
@@ -144,7 +145,7 @@ def _carry_out(
         lease=job.lease.descriptor,
         confinement=confine.command(repo, record) if options.confine else (),
     )
-    ended = process.supervise(repo, record, launch, relay)
+    ended = supervisor.supervise(repo, record, launch, relay)
     if ended.timed_out:
         return "timed-out", ended.status, None
     if ended.interrupted or leases.was_stopped(repo, record):
@@ -167,19 +168,19 @@ def check_test(command: str | None) -> None:
 
 def run_test(
     repo: Repo, record: Record, command: str, launch: Launch, relay: Relay | None = None
-) -> tuple[process.Ended, dict[str, object]]:
+) -> tuple[supervisor.Ended, dict[str, object]]:
     """Also gives the result as it is stored, with the contents that it holds for."""
     from git_agent_wt.repo import trees
 
     def tree() -> list[str]:
         try:
-            return [snapshot.take(repo, record).tree]
+            return [staging.take(repo, record).tree]
         except (AgentwtError, OSError):
             return []
 
     before = tree()
-    launch = launch._replace(command=process.in_shell(command), stdin=process.NO_INPUT)
-    ended = process.supervise(repo, record, launch, relay)
+    launch = launch._replace(command=supervisor.in_shell(command), stdin=supervisor.NO_INPUT)
+    ended = supervisor.supervise(repo, record, launch, relay)
     # A report that the test itself wrote does not outdate its result; an edit does.
     after = tree() if before else []
     written = trees.differences(repo.git, before[0], after[0]) if after else []

@@ -12,9 +12,9 @@ from pathlib import Path
 from git_agent_wt.actions import background, recovery
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, names, records
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.reporter import Reporter
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import our_command, some
 
 
@@ -79,9 +79,9 @@ def _containing(repo: Repo, given: str | None) -> Record | None:
 
 
 def not_found(repo: Repo, name: str) -> AgentwtError:
-    from git_agent_wt.safety import trash
+    from git_agent_wt.trash import store
 
-    if (entry := trash.find(repo, name)) and not trash.is_empty(entry):
+    if (entry := store.find(repo, name)) and not store.is_empty(entry):
         return AgentwtError(
             "not-found", f"worktree '{name}' was removed", f"bring it back: {our_command('restore', name)}"
         )

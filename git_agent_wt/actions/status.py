@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Literal
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import history, placed, records, registry, trees
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.guard import leases
+from git_agent_wt.repo import own_changes, provided, records, registry, trees
 from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.status import Reading, Status, read_each
-from git_agent_wt.safety import leases
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.uncommitted import Reading, Status, read_each
 
 State = Literal["active", "running", "kept", "preserved", "crashed", "missing", "removed"]
 _THREADS = 4
@@ -120,7 +120,7 @@ def list_worktrees(repo: Repo) -> list[Worktree]:
 def _statuses(repo: Repo, among: list[Record]) -> list[tuple[str, Status]]:
     read = read_each([record.folder(repo) for record in among]) or ()
     return [
-        (record.id, placed.without_placed(status, record.folder(repo), record.admin(repo)))
+        (record.id, provided.without_provided(status, record.folder(repo), record.admin(repo)))
         for record, status in zip(among, read, strict=False)
     ]
 
@@ -129,7 +129,7 @@ def _status(repo: Repo, record: Record, thorough: bool) -> Status | None:
     folder, admin = record.folder(repo), record.admin(repo)
     with suppress(AgentwtError, OSError):
         if registry.link_state(repo, record) in ("sound", "moved"):
-            return placed.without_placed(Reading(folder, admin, thorough).wait(), folder, admin)
+            return provided.without_provided(Reading(folder, admin, thorough).wait(), folder, admin)
     return None
 
 
@@ -142,12 +142,12 @@ class Describer:
         self._tips = repo.git.ids(*refs, *(record.ref for record in among)) if refs else {}
         self._homes: dict[str | None, list[str]] = {}
         self._distances: dict[tuple[str, str], int] = {}
-        self._straight: dict[str, tuple[history.Span, set[str]]] = {}
+        self._straight: dict[str, tuple[own_changes.Span, set[str]]] = {}
         for ref in refs & self._tips.keys():
             heads = [(each, self._tips.get(each.ref, each.base)) for each in among if each.target_ref == ref]
             if heads := [(each, head) for each, head in heads if head != each.base]:
                 with suppress(AgentwtError):
-                    spans = history.straight_spans(repo.git, heads, self._tips[ref])
+                    spans = own_changes.straight_spans(repo.git, heads, self._tips[ref])
                     paths = trees.paths_between(repo.git, [(span.start, span.commits[-1]) for span in spans.values()])
                     self._straight |= zip(spans, zip(spans.values(), paths, strict=True), strict=True)
 
@@ -161,7 +161,7 @@ class Describer:
                 if record.id in self._straight and head == self._tips[record.ref]:
                     (span, committed), fork = self._straight[record.id], record.base
                 else:
-                    span, fork = history.span(git, record, head, target), head
+                    span, fork = own_changes.span(git, record, head, target), head
                     (committed,) = trees.paths_between(git, [(span.start, head)]) if head != span.start else [set()]
                 left = self._left_on_branch(record, head, target) if status and status.branch != record.branch else 0
                 commits, behind = len(span.commits) + left, self._distance(fork, target) if target else None
@@ -184,8 +184,8 @@ class Describer:
             self._distances[commit, target] = int(self._repo.git("rev-list", "--count", target, f"^{commit}").text)
         return self._distances.get((commit, target), 0)
 
-    def _has_landed(self, record: Record, head: str, span: history.Span, behind: int | None) -> bool:
-        from git_agent_wt.safety import landed
+    def _has_landed(self, record: Record, head: str, span: own_changes.Span, behind: int | None) -> bool:
+        from git_agent_wt.guard import landed
 
         if not span.commits:
             return head == span.start

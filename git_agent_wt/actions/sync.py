@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from git_agent_wt.actions import commit, pending, session
 from git_agent_wt.errors import AgentwtError, ConflictError
-from git_agent_wt.repo import history, hooks, placed, trees
+from git_agent_wt.repo import git_hooks, own_changes, provided, trees
 from git_agent_wt.repo.git import Git, GitError, nul_joined
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.status import Reading, Status
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.uncommitted import Reading, Status
 from git_agent_wt.wording import our_command, shell, some
 from git_agent_wt.workspace import checkout
 
@@ -26,12 +26,12 @@ class Synced:
 def sync(repo: Repo, found: Record) -> Synced:
     session.update(repo, found)
     with session.holding(repo, found) as record:
-        if not (tip := history.target_tip(repo.git, record)):
+        if not (tip := own_changes.target_tip(repo.git, record)):
             why = f"its target, {record.target}, is gone" if record.target else "it was made from a detached HEAD"
             raise AgentwtError("no-target", f"worktree '{record.name}' has no branch to sync with: {why}")
         commit.record_pending(repo, record, None, "synced")
         folder, admin = record.folder(repo), record.admin(repo)
-        git = hooks.with_users_hooks(repo, record, record.git(repo)).with_config("maintenance.auto=false")
+        git = git_hooks.with_users_hooks(repo, record, record.git(repo)).with_config("maintenance.auto=false")
         status = Reading(folder, admin).wait()
         if git.is_ancestor(tip, "HEAD"):
             return Synced(None, 0)
@@ -41,12 +41,14 @@ def sync(repo: Repo, found: Record) -> Synced:
         _make_room(repo, record, pending.in_the_way(folder, status, arriving, set(status.paths)), status)
         flags = ("--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-autostash")
         try:
-            git("merge", *flags, "-m", f"Merge branch '{record.target}' into {record.branch}", tip, whole=True)
+            git(
+                "merge", *flags, "-m", f"Merge branch '{record.target}' into {record.branch}", tip, uninterruptible=True
+            )
         except GitError:
             if not (conflicts := [each.path for each in Reading(folder, admin).wait().changes if each.conflicted]):
                 raise
             if record.carried:
-                start = history.span(git, record, str(status.head), tip).start
+                start = own_changes.span(git, record, str(status.head), tip).start
                 conflicts = _settle_carried(git, start, tip, conflicts)
             if conflicts:
                 raise ConflictError(
@@ -65,7 +67,7 @@ def sync(repo: Repo, found: Record) -> Synced:
 
 def _make_room(repo: Repo, record: Record, blocked: list[str], status: Status) -> None:
     """Set-up's edit of a tracked file, such as a lock file, gives way to the target's. Nothing else does."""
-    folder, known = record.folder(repo), placed.load(record.admin(repo))
+    folder, known = record.folder(repo), provided.load(record.admin(repo))
     edits = [each.path for each in status.changes if each.path in blocked]
     spent = [path for path in edits if known.is_unchanged(folder, path) and path not in (known.doubtful or ())]
     if rest := [path for path in blocked if path not in spent]:
@@ -75,7 +77,9 @@ def _make_room(repo: Repo, record: Record, blocked: list[str], status: Status) -
         message = f"worktree '{record.name}' was not synced: {record.target} would overwrite what is in no commit"
         raise ConflictError(message, rest, *hints)
     if spent:
-        record.git(repo)("checkout-index", "--force", "--index", "-z", "--stdin", input=nul_joined(spent), whole=True)
+        record.git(repo)(
+            "checkout-index", "--force", "--index", "-z", "--stdin", input=nul_joined(spent), uninterruptible=True
+        )
         repo.reporter.tell("note", f"dropped set-up's edit of {some(spent)}, which {record.target} has changed")
 
 
@@ -85,5 +89,7 @@ def _settle_carried(git: Git, start: str, tip: str, conflicts: list[str]) -> lis
     merged = trees.three_way(git, start, tip, "HEAD")
     if false := [path for path in conflicts if path not in merged.conflicts]:
         flags = ("--no-overlay", "--pathspec-from-file=-", "--pathspec-file-nul")
-        git.with_env(GIT_LITERAL_PATHSPECS="1")("checkout", *flags, merged.tree, input=nul_joined(false), whole=True)
+        git.with_env(GIT_LITERAL_PATHSPECS="1")(
+            "checkout", *flags, merged.tree, input=nul_joined(false), uninterruptible=True
+        )
     return [path for path in conflicts if path in merged.conflicts]

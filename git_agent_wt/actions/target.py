@@ -6,9 +6,9 @@ from git_agent_wt.actions import pending
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.repo import names, registry, trees
 from git_agent_wt.repo.git import Git, GitError
-from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.status import Reading, paused_operation
+from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo.uncommitted import Reading, paused_operation
 from git_agent_wt.wording import our_command
 
 
@@ -61,7 +61,7 @@ class Target:
             if self.folder:
                 flags = ("--ff-only", "--no-squash", "--commit", "--no-autostash", "--no-overwrite-ignore")
                 git = self._git.with_env(GIT_REFLOG_ACTION=f"agentwt: merge {self._record.name}")
-                self._repo.reporter.tell("output", git("merge", "--quiet", *flags, commit, whole=True).stderr)
+                self._repo.reporter.tell("output", git("merge", "--quiet", *flags, commit, uninterruptible=True).stderr)
             else:
                 self._git.update_refs(f"merge {self._record.name}", f"update {self.ref} {commit} {self.tip}")
         except GitError:

@@ -10,9 +10,9 @@ from datetime import datetime
 from git_agent_wt.actions.status import moment
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.repo import files
-from git_agent_wt.repo.layout import Repo
-from git_agent_wt.safety import shrink, trash
-from git_agent_wt.safety.trash import Entry, Stage
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.trash import shrink, store
+from git_agent_wt.trash.store import Entry, Stage
 
 _STAGES: tuple[Stage, ...] = ("entry", "receipt", "gone")
 
@@ -29,8 +29,8 @@ class TrashEntry:
 
 def entries(repo: Repo) -> list[TrashEntry]:
     errors: dict[str, AgentwtError] = {}
-    moving = trash.in_transit(repo)
-    found = [entry for entry in trash.load_all(repo, errors=errors) if entry.id not in moving]
+    moving = store.in_transit(repo)
+    found = [entry for entry in store.load_all(repo, errors=errors) if entry.id not in moving]
     for error in errors.values():
         repo.reporter.tell("warning", error.message)
     return [
@@ -40,7 +40,7 @@ def entries(repo: Repo) -> list[TrashEntry]:
             each.reason,
             moment(each.removed),
             moment(each.expires(repo)),
-            trash.size(repo, each),
+            store.size(repo, each),
         )
         for each in found
     ]
@@ -49,7 +49,7 @@ def entries(repo: Repo) -> list[TrashEntry]:
 def empty(repo: Repo, ids: Collection[str]) -> None:
     """Deletes just the entries that the user was shown, and the logs of runs that made nothing."""
     failures = _each(
-        repo, lambda entry, stage: stage != "entry" or entry.id in ids, lambda entry, _: trash.delete(repo, entry)
+        repo, lambda entry, stage: stage != "entry" or entry.id in ids, lambda entry, _: store.delete(repo, entry)
     )
     if failures:
         raise failures[0]
@@ -68,11 +68,11 @@ def tidy(repo: Repo, expire: bool, wait: bool) -> None:
 
     def act(entry: Entry, stage: Stage) -> None:
         if stage != "entry":
-            trash.delete(repo, entry, leave_receipt=stage == "receipt" and not is_expired(entry))
+            store.delete(repo, entry, leave_receipt=stage == "receipt" and not is_expired(entry))
         elif not is_expired(entry):
             shrink.shrink(repo, entry, gives_way=not wait)
         elif not shrink.is_held(repo, entry):
-            trash.delete(repo, entry)
+            store.delete(repo, entry)
 
     for failure in _each(repo, is_due, act, wait):
         repo.reporter.tell("warning", f"the trash was not fully tidied: {failure.message}")
@@ -83,18 +83,18 @@ def _each(
 ) -> list[AgentwtError]:
     def due(entry_id: str) -> tuple[Entry, Stage] | None:
         for stage in _STAGES:
-            if entry := trash.load(repo, entry_id, stage):
+            if entry := store.load(repo, entry_id, stage):
                 return (entry, stage) if is_due(entry, stage) else None
         return None
 
     failures = []
-    for entry_id in trash.ids(repo):
+    for entry_id in store.ids(repo):
         try:
-            if not files.names_in(trash.folder_of(repo, entry_id)) and entry_id not in trash.in_transit(repo):
-                files.remove_if_empty(trash.folder_of(repo, entry_id))
-            if due(entry_id) and (lock := trash.lock(repo, entry_id) if wait else trash.try_lock(repo, entry_id)):
+            if not files.names_in(store.folder_of(repo, entry_id)) and entry_id not in store.in_transit(repo):
+                files.remove_if_empty(store.folder_of(repo, entry_id))
+            if due(entry_id) and (lock := store.lock(repo, entry_id) if wait else store.try_lock(repo, entry_id)):
                 with lock, repo.reporter.progress("tidying the trash"):
-                    if entry_id not in trash.in_transit(repo) and (work := due(entry_id)):
+                    if entry_id not in store.in_transit(repo) and (work := due(entry_id)):
                         act(*work)
         except (AgentwtError, OSError) as error:
             failures.append(explain(error))

@@ -8,11 +8,12 @@ from typing import Literal
 
 from git_agent_wt.actions import exit, session, status
 from git_agent_wt.errors import AgentwtError, explain
-from git_agent_wt.repo import records, registry, snapshot
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.guard import findings, inspection
+from git_agent_wt.guard.findings import Finding
+from git_agent_wt.repo import records, registry, staging
 from git_agent_wt.repo.records import Ending, Record
-from git_agent_wt.safety import findings, guard, trash
-from git_agent_wt.safety.findings import Finding
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.trash import store
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,10 @@ def conclude(repo: Repo, ended: Record, reused: bool, keep_failures: bool, stays
     """`ended` is the record from the run's start, with how it ended filled in."""
     with session.locked(repo, ended.name) as current:
         if not current or current.id != ended.id:  # someone forced it away meanwhile
-            entry = next((each for each in trash.load_all(repo) if each.worktree.id == ended.id), None)
+            entry = next((each for each in store.load_all(repo) if each.worktree.id == ended.id), None)
             return _result(repo, ended, status.removed(repo, ended), entry and entry.id)
-        caller = guard.Caller(owner=current.owner, run=ended.run)
-        seen = guard.inspect(repo, current, caller)
+        caller = inspection.Caller(owner=current.owner, run=ended.run)
+        seen = inspection.inspect(repo, current, caller)
         worktree = status.describe(repo, current, seen.status)
         counts = worktree.changes
         if seen.status and seen.status.branch != current.branch and "in-progress" not in seen.kinds:
@@ -64,7 +65,7 @@ def conclude(repo: Repo, ended: Record, reused: bool, keep_failures: bool, stays
         would_go = not changed or (failed and not keep_failures)
         reason = _reason_to_stay(record, reused, seen.findings, would_go)
         if (changed or reason) and registry.link_state(repo, record) == "sound":
-            snapshot.checkpoint(repo, record, seen.status)
+            staging.checkpoint(repo, record, seen.status)
         if would_go and not reason:
             try:
                 policy = exit.Policy(findings.CHANGES, caller)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from git_agent_wt.actions import enter, exit, session
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import snapshot
+from git_agent_wt.guard.findings import RefusedError
+from git_agent_wt.repo import staging
 from git_agent_wt.repo.reporter import Reporter
-from git_agent_wt.safety.findings import RefusedError
 
 
 def serve(request: bytes, reporter: Reporter) -> Path | None:
@@ -53,7 +53,7 @@ def _remove(path: Path, reporter: Reporter) -> None:
                 if is_there and record.state == "active" and not record.owner:
                     # Like the end of a run, so that `gc` clears it away once it has landed.
                     session.update(repo, record, state="preserved")
-                    snapshot.checkpoint(repo, record)
+                    staging.checkpoint(repo, record)
                 raise
     except AgentwtError:
         if is_there:

@@ -20,14 +20,14 @@ from git_agent_wt.actions import compare, detached, diff, enter, exit, merge, re
 from git_agent_wt.actions.verdict import RunResult
 from git_agent_wt.agents.mcp_results import Compared, Diff, Entered, Exited, Listed, Ran, Waited, encodable
 from git_agent_wt.errors import AgentwtError, ConflictError, explain
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.guard import findings, inspection, leases
+from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.repo.locks import Lock
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.reporter import Reporter
-from git_agent_wt.safety import findings, guard, leases
-from git_agent_wt.safety.findings import RefusedError
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import some
-from git_agent_wt.workspace import process
+from git_agent_wt.workspace import supervisor
 
 T = TypeVar("T")
 Name = Annotated[str, Field(description="The worktree's name.")]
@@ -154,7 +154,7 @@ async def exit_worktree(
     """Leave a worktree. Removing one that holds work found nowhere else is refused, unless discard_changes is set."""
 
     def act(repo: Repo) -> Exited:
-        policy = exit.Policy(findings.overridden(int(discard_changes)), guard.Caller(_connection.owner))
+        policy = exit.Policy(findings.overridden(int(discard_changes)), inspection.Caller(_connection.owner))
         try:
             result = exit.exit_one(repo, session.find(repo, name), action == "remove", policy)
         except RefusedError as error:
@@ -185,7 +185,7 @@ async def run_agent(
     """Run a command in a new worktree, which is preserved if the command changes something and succeeds, and
     is cleaned up otherwise. If the outcome is "running", pick it up with wait_worktrees."""
     deadline = time.monotonic() + wait_seconds
-    words = process.in_shell(command) if isinstance(command, str) and command.strip() else list(command)
+    words = supervisor.in_shell(command) if isinstance(command, str) and command.strip() else list(command)
 
     def act(repo: Repo) -> tuple[Record, list[str]]:
         start = enter.Start(base=base, carry=carry, resume=resume, owner=_connection.owner)
@@ -279,8 +279,8 @@ async def merge_worktree(
     On a conflict or a failed test, nothing is changed."""
 
     def act(repo: Repo) -> merge.MergeResult:
-        record, caller = session.find(repo, name), guard.Caller(_connection.owner)
-        if owned := [each for each in guard.claims(repo, record, caller) if each.kind == "owned"]:
+        record, caller = session.find(repo, name), inspection.Caller(_connection.owner)
+        if owned := [each for each in inspection.claims(repo, record, caller) if each.kind == "owned"]:
             raise RefusedError(f"worktree '{name}' was not merged: {findings.summary(owned)}", owned)
         options = merge.MergeOptions(into, squash, message, test, keep, discard_others, dry_run, quiet=True)
         return merge.merge(repo, record, options, caller)

@@ -23,7 +23,7 @@ def main(place: str, task: str, *args: str) -> None:
                 return
             from git_agent_wt.actions import run
             from git_agent_wt.cli import render
-            from git_agent_wt.workspace.process import Relay
+            from git_agent_wt.workspace.supervisor import Relay
 
             job = run.take_over(repo, *args)
             with Relay() as relay, job.lease:

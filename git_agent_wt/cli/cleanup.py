@@ -20,7 +20,7 @@ from git_agent_wt.wording import count, our_command
 def check(out: Terminal, name: str | None, owner: str | None) -> None:
     """Ask the guard about any linked worktree, ours or not. Exits 3 if removing it would put something at risk."""
     from git_agent_wt.actions import check
-    from git_agent_wt.safety.findings import RefusedError, summary
+    from git_agent_wt.guard.findings import RefusedError, summary
 
     with out.repo(check.place_of(name)) as repo:
         found, findings = check.check(repo, name, owner)

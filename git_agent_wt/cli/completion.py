@@ -38,7 +38,7 @@ def _values(parameter: click.Parameter, kind: str | None) -> Sequence[str]:
     if isinstance(parameter.type, click.Choice):
         return [str(choice) for choice in parameter.type.choices]
     if parameter.name == "allow":
-        from git_agent_wt.safety.findings import OVERRIDABLE
+        from git_agent_wt.guard.findings import OVERRIDABLE
 
         return sorted(OVERRIDABLE)
     with suppress(AgentwtError, OSError):
@@ -48,12 +48,12 @@ def _values(parameter: click.Parameter, kind: str | None) -> Sequence[str]:
 
 def _from_repository(kind: str) -> Sequence[str]:
     from git_agent_wt.repo import records
-    from git_agent_wt.repo.layout import Repo
     from git_agent_wt.repo.reporter import Reporter
-    from git_agent_wt.safety import trash
+    from git_agent_wt.repo.repository import Repo
+    from git_agent_wt.trash import store
 
     repo = Repo(None, Reporter())
     if kind == "refs":
         return repo.git("for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/remotes", "refs/tags").lines
-    found = [entry.worktree for entry in trash.load_all(repo)] if kind == "trash" else records.load_all(repo)
+    found = [entry.worktree for entry in store.load_all(repo)] if kind == "trash" else records.load_all(repo)
     return sorted({(record.group or "") if kind == "groups" else record.name for record in found} - {""})

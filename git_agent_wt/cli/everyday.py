@@ -27,7 +27,7 @@ def run(out: Terminal, name: str | None, command: Sequence[str], **given: Any) -
     """Run CMD in a new worktree. The worktree is preserved if CMD changes something and succeeds or is
     interrupted. Otherwise it is cleaned up, and any work goes to the trash."""
     from git_agent_wt.actions import run
-    from git_agent_wt.workspace.process import Relay, inherited_descriptors
+    from git_agent_wt.workspace.supervisor import Relay, inherited_descriptors
 
     streams = run.Streams(stdout=2 if out.json else None, others=inherited_descriptors())
     with out.repo() as repo:
@@ -95,7 +95,7 @@ def merge(out: Terminal, name: str | None, owner: str | None, **given: Any) -> N
     """Land all of a worktree's changes, committed or not, on the branch that it was made from, then remove
     it. A conflict, or a test that fails on the merged result, changes nothing."""
     from git_agent_wt.actions import merge, session
-    from git_agent_wt.safety.guard import Caller
+    from git_agent_wt.guard.inspection import Caller
 
     out.reply = {"commit": None, "files": None, "conflicts": [], "results": []}
     with out.repo() as repo:
@@ -128,8 +128,8 @@ def rm(out: Terminal, **given: Any) -> None:
 
 def leave(out: Terminal, removing: bool, names: Sequence[str], **given: Any) -> None:
     from git_agent_wt.actions import exit, refusal
-    from git_agent_wt.safety import findings
-    from git_agent_wt.safety.guard import Caller
+    from git_agent_wt.guard import findings
+    from git_agent_wt.guard.inspection import Caller
 
     allow = findings.overridden(given["force"], given["allow"], given["no_verify"])
     policy = exit.Policy(allow, Caller(given["owner"], keeps_branch=given["keep_branch"]), given["dry_run"])

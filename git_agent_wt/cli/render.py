@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from git_agent_wt.actions.exit import ExitResult
     from git_agent_wt.actions.status import Worktree
     from git_agent_wt.actions.verdict import RunResult
-    from git_agent_wt.repo.layout import Repo
+    from git_agent_wt.repo.repository import Repo
 
 
 def changes(worktree: Worktree) -> str:

@@ -18,7 +18,7 @@ from git_agent_wt.wording import some
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from git_agent_wt.repo.layout import Repo
+    from git_agent_wt.repo.repository import Repo
 
 SCHEMA = 1
 _STYLES = {"error": "31", "warning": "33", "hint": "36", "good": "32", "dim": "2", "bold": "1"}

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from git_agent_wt.actions import detached
 from git_agent_wt.cli import render, text
 from git_agent_wt.cli.terminal import Terminal, is_screen
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
 
 
 def until_done(out: Terminal, repo: Repo, attempts: Sequence[Record]) -> bool:

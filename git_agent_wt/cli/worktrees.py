@@ -31,15 +31,15 @@ def enter(out: Terminal, name: str | None, **given: Any) -> None:
 def exec_(out: Terminal, name: str | None) -> None:
     """Run CMD in a worktree, or with no CMD your shell. Unlike run, it gives no verdict."""
     from git_agent_wt.actions import session
-    from git_agent_wt.repo import snapshot
-    from git_agent_wt.workspace import process
+    from git_agent_wt.repo import staging
+    from git_agent_wt.workspace import supervisor
 
     words = click.get_current_context().meta.get("after") or [os.environ.get("SHELL") or "/bin/sh"]
     with out.repo() as repo:
         record = session.find(repo, name)
-        snapshot.require_folder(repo, record)
+        staging.require_folder(repo, record)
         session.update(repo, record)
-    process.become(repo, record, words)
+    supervisor.become(repo, record, words)
 
 
 @command("path", "Print a worktree's path", "redis")
@@ -47,11 +47,11 @@ def exec_(out: Terminal, name: str | None) -> None:
 def path(out: Terminal, name: str | None) -> None:
     """Print a worktree's absolute path."""
     from git_agent_wt.actions import session
-    from git_agent_wt.repo import snapshot
+    from git_agent_wt.repo import staging
 
     with out.repo() as repo:
         record = session.find(repo, name)
-        snapshot.require_folder(repo, record)
+        staging.require_folder(repo, record)
     out.reply["path"] = record.folder(repo)
     out.path(record.folder(repo))
 

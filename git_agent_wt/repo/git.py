@@ -55,7 +55,7 @@ class Options(TypedDict, total=False):
     input: bytes
     ok: tuple[int, ...] | None
     """The exit statuses that are no failure. With None, all of them, and nothing is retried."""
-    whole: bool
+    uninterruptible: bool
     """Runs git in a session of its own, where a signal to our process group cannot cut it short."""
     stdout: IO[Any]
     stderr: IO[Any]
@@ -147,7 +147,7 @@ class Git(NamedTuple):
 
     def update_refs(self, reason: str, *instructions: str) -> None:
         arguments = ("update-ref", "--no-deref", "-m", f"agentwt: {reason}", "--stdin")
-        self(*arguments, input=line_joined(instructions), whole=True)
+        self(*arguments, input=line_joined(instructions), uninterruptible=True)
 
     def private_commit(self, tree: str, parents: Iterable[str], message: str) -> str:
         """A commit for our own bookkeeping, which needs no identity and no signing key."""
@@ -183,7 +183,7 @@ class Call:
                 _env={**clean_environment(), "LANGUAGE": "en", **self._git.env},
                 _encoding="latin-1",
                 _pass_fds=set(locks.held_descriptors()),
-                _new_session=options.get("whole", False),
+                _new_session=options.get("uninterruptible", False),
                 _bg=True,
                 _bg_exc=False,
                 _return_cmd=True,
@@ -198,7 +198,7 @@ class Call:
             except KeyboardInterrupt:
                 # Whoever cleans up after the interruption must not race with this git.
                 with suppress(OSError):
-                    if not self._options.get("whole") and self._process.exit_code is None:
+                    if not self._options.get("uninterruptible") and self._process.exit_code is None:
                         self._process.terminate()
                     self._process.wait()
                 raise

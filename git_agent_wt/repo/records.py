@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, locks, names, stored
 from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.repository import Repo
 
 Intent = Literal["creating", "removing", "restoring"]
 StoredState = Literal["active", "running", "kept", "preserved"]

@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 
 from git_agent_wt.repo import files
 from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo, linked_git_dir
 from git_agent_wt.wording import our_command, shell
 
 _LOCK_MARK = "managed by git agentwt"
@@ -87,7 +87,7 @@ def add(repo: Repo, record: Record) -> None:
     """Registers an empty folder on the record's branch. The caller holds the registry lock."""
     staging, reason = staging_folder(repo, record), lock_reason(repo, record)
     flags = ("--quiet", "--no-checkout", "--lock", "--reason", reason)
-    repo.git("worktree", "add", *flags, "--", staging, record.branch, whole=True)
+    repo.git("worktree", "add", *flags, "--", staging, record.branch, uninterruptible=True)
     staging.rename(record.folder(repo))
     link(repo, record)
     share_keys(repo, record.admin(repo))

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from git_agent_wt.repo import files, trees
 from git_agent_wt.repo.git import Git, GitError, line_joined
-from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.status import LOOKING, TRUST_NOTHING, Reading
+from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo.uncommitted import LOOKING, TRUST_NOTHING, Reading
 from git_agent_wt.wording import our_command, shell, some
 
 _SLOW_SECONDS = 3.0
@@ -71,7 +71,7 @@ def _follow(source: Path, folder: Path, git: Git, before: str) -> None:
                     fetching = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-maintenance")
                     inner(*fetching, "--", source / move.path, move.new_id)
                     flags = ("--quiet", "--detach", "--no-overwrite-ignore", "--no-recurse-submodules")
-                    inner("checkout", *flags, move.new_id, whole=True)
+                    inner("checkout", *flags, move.new_id, uninterruptible=True)
                     _follow(source / move.path, place, inner, status.head)
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, registry
 from git_agent_wt.repo.git import Git, nul_joined
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import some
 
 

@@ -7,7 +7,7 @@ import socket
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import records
-from git_agent_wt.repo.layout import Repo
+from git_agent_wt.repo.repository import Repo
 
 BLOCK = 10
 

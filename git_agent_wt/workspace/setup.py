@@ -7,10 +7,10 @@ import os
 from collections.abc import Sequence
 
 from git_agent_wt.errors import AgentwtError, explain
-from git_agent_wt.repo import files, hooks
+from git_agent_wt.repo import files, git_hooks
 from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import shell
 
 _INSTALLERS = {
@@ -30,21 +30,21 @@ _INSTALLERS = {
 def run_each(repo: Repo, record: Record, key: str, commands: Sequence[str], run: str | None = None) -> str | None:
     """Runs shell commands in the worktree with their output on stderr. Says what failed, if one did."""
     for command in commands:
-        from git_agent_wt.workspace import process
+        from git_agent_wt.workspace import supervisor
 
         repo.reporter.tell("note", f"running {key}: {command}")
-        launch = process.Launch(process.in_shell(command), stdin=process.NO_INPUT, stdout=2, run=run)
-        if status := process.supervise(repo, record, launch).status:
+        launch = supervisor.Launch(supervisor.in_shell(command), stdin=supervisor.NO_INPUT, stdout=2, run=run)
+        if status := supervisor.supervise(repo, record, launch).status:
             return f"{key} failed with exit status {status}: {command}"
     return None
 
 
 def run_beside_work(repo: Repo, record: Record, run: str | None = None) -> str | None:
     """`agentwt.setup`, in a worktree that is restored or already handed out. Says what failed, if anything did."""
-    from git_agent_wt.workspace import extras
+    from git_agent_wt.workspace import setup_output
 
     try:
-        with extras.shielded(repo, record):
+        with setup_output.shielded(repo, record):
             return run_each(repo, record, "agentwt.setup", repo.config.setup, run)
     except (AgentwtError, OSError) as error:
         return explain(error).message
@@ -54,7 +54,7 @@ def post_checkout(repo: Repo, record: Record) -> bool:
     """Fires the hook as `git worktree add` would have, and says whether there is one."""
     folder = record.folder(repo)
     git = Git.at(folder).with_env(PWD=str(folder))
-    result = hooks.run(repo, record, git, "post-checkout", "0" * len(record.base), record.base, "1")
+    result = git_hooks.run(repo, record, git, "post-checkout", "0" * len(record.base), record.base, "1")
     if result and result.status:
         said = f":\n{result.stderr.rstrip()}" if result.stderr.strip() else ""
         repo.reporter.tell("warning", f"the post-checkout hook failed with exit status {result.status}{said}")

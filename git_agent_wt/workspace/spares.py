@@ -18,8 +18,8 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, registry, stored, trees
 from git_agent_wt.repo.config import Config
 from git_agent_wt.repo.git import Git, nul_joined
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.workspace import checkout
 
 _READY = "spare.json"

@@ -7,8 +7,8 @@ from typing import get_args
 from git_agent_wt import __version__
 from git_agent_wt.cli import commands
 from git_agent_wt.errors import Code
+from git_agent_wt.guard.findings import Kind
 from git_agent_wt.repo.config import settings
-from git_agent_wt.safety.findings import Kind
 from tests.scratch import PROJECT
 
 PAGE = (PROJECT / "man/git-agentwt.1").read_text().replace("\\-", "-")

@@ -2,7 +2,7 @@ import ast
 
 from tests.scratch import PROJECT
 
-LAYERS = ["cli", "agents", "api", "actions", "workspace", "safety", "repo", "errors", "wording"]
+LAYERS = ["cli", "agents", "api", "actions", "runs", "workspace", "trash", "guard", "repo", "errors", "wording"]
 ONLY_IN = {"sh": "repo/git.py", "filelock": "repo/locks.py", "click": "cli/", "mcp": "agents/mcp_server.py"}
 
 

@@ -335,7 +335,7 @@ def test_check_works_on_a_worktree_that_is_not_ours(repo, home):
 
 
 def test_lsof_and_ps_see_what_proc_sees(repo, spawn, monkeypatch):
-    from git_agent_wt.safety import processes
+    from git_agent_wt.guard import processes
 
     require("lsof", "-v")
     folder = repo.path / "with space"

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from git_agent_wt.repo import files
 from git_agent_wt.repo.git import Git, GitError, line_joined, nul_joined
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
 
 _PSEUDO_REFS = (
     *("HEAD", "ORIG_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "BISECT_HEAD"),

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, stored
-from git_agent_wt.repo.status import Status
+from git_agent_wt.repo.uncommitted import Status
 
 _FILE = "agentwt/placed.json"
 _HASHED_UP_TO = 1 << 20
 
 
-class Placed(NamedTuple):
+class Provided(NamedTuple):
     source: str
     """The checkout that the copies came from, relative to the main checkout."""
     copies: list[str]
@@ -30,7 +30,7 @@ class Placed(NamedTuple):
         return path in self.fingerprints and self.fingerprints[path] == fingerprint(folder / path)
 
 
-_SCHEMA = stored.Schema(Placed)
+_SCHEMA = stored.Schema(Provided)
 
 
 def fingerprint(path: Path | str) -> str:
@@ -57,21 +57,21 @@ def fingerprint(path: Path | str) -> str:
     return f"stat:{files.signature(path)}"
 
 
-def save(admin: Path, placed: Placed) -> None:
+def save(admin: Path, placed: Provided) -> None:
     stored.write(admin / _FILE, placed._asdict())
 
 
-def load(admin: Path) -> Placed:
+def load(admin: Path) -> Provided:
     """If the file is damaged, nothing counts as placed, and so everything is kept."""
     try:
         if fields := stored.read(admin / _FILE):
-            return Placed(**_SCHEMA.check(admin / _FILE, fields))
+            return Provided(**_SCHEMA.check(admin / _FILE, fields))
     except AgentwtError:
         pass
-    return Placed(".", [], {})
+    return Provided(".", [], {})
 
 
-def without_placed(status: Status, folder: Path, admin: Path, prefix: str = "") -> Status:
+def without_provided(status: Status, folder: Path, admin: Path, prefix: str = "") -> Status:
     """`prefix` leads to the submodule whose status this is."""
     if not status.paths:
         return status

@@ -13,10 +13,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from git_agent_wt.repo import history, records, trees
+from git_agent_wt.repo import own_changes, records, trees
 from git_agent_wt.repo.git import Git, GitError, line_joined
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
 
 _MOST_PATHSPECS = 1000
 
@@ -46,10 +46,10 @@ def targets(repo: Repo, record: Record, anywhere: bool = False) -> list[str]:
 
 
 def has_landed(git: Git, record: Record, tip: str, on: Iterable[str]) -> bool:
-    return any(_has_landed(git, history.span(git, record, tip, target), tip, target) for target in on)
+    return any(_has_landed(git, own_changes.span(git, record, tip, target), tip, target) for target in on)
 
 
-def _has_landed(git: Git, span: history.Span, tip: str, target: str) -> bool:
+def _has_landed(git: Git, span: own_changes.Span, tip: str, target: str) -> bool:
     if not span.commits:
         return True
     # With no protocol allowed, a partial clone cannot fetch what it lacks.

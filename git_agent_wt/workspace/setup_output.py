@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from git_agent_wt.repo import files, placed, records, trees
-from git_agent_wt.repo.layout import Repo, linked_git_dir
+from git_agent_wt.guard import caches, contents, inspection
+from git_agent_wt.repo import files, provided, records, trees
 from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.status import Reading
-from git_agent_wt.safety import caches, contents, guard
+from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo.uncommitted import Reading
 from git_agent_wt.wording import some
 
 ASIDE = "agentwt/before-setup"
@@ -28,7 +28,7 @@ def remember(repo: Repo, record: Record, copies: list[str], failed: bool) -> boo
     ]
     found = _survey(repo, record)
     left = sorted(found.keys() - copies) if failed else []
-    placed.save(record.admin(repo), placed.Placed(records.stored_path(repo, source), copies, found, left))
+    provided.save(record.admin(repo), provided.Provided(records.stored_path(repo, source), copies, found, left))
     return bool(left)
 
 
@@ -36,11 +36,11 @@ def remember(repo: Repo, record: Record, copies: list[str], failed: bool) -> boo
 def shielded(repo: Repo, record: Record) -> Iterator[None]:
     """For set-up in a worktree that someone has had: whatever it overwrites of their work is put back."""
     folder, admin = record.folder(repo), record.admin(repo)
-    known, aside = placed.load(admin), admin / ASIDE / files.token()
+    known, aside = provided.load(admin), admin / ASIDE / files.token()
     status, index = Reading(folder, admin).wait(), admin / f"index.{aside.name}"
     committed = trees.differences(repo.git, record.base, status.head or record.base)
     work = _beyond(
-        known, _survey(repo, record) | {each.path: placed.fingerprint(folder / each.path) for each in committed}
+        known, _survey(repo, record) | {each.path: provided.fingerprint(folder / each.path) for each in committed}
     )
     shield = [path for path in work if not files.is_folder(folder / path) and not files.obstacle(folder, path)]
     _copy_out(folder, shield, aside)
@@ -52,7 +52,7 @@ def shielded(repo: Repo, record: Record) -> Iterator[None]:
         if index.exists():
             index.replace(admin / "index")
         hit = [
-            path for path in shield if files.obstacle(folder, path) or placed.fingerprint(folder / path) != work[path]
+            path for path in shield if files.obstacle(folder, path) or provided.fingerprint(folder / path) != work[path]
         ]
         if hit:
             repo.reporter.tell("note", f"set-up changed work, which was put back: {some(hit)}")
@@ -67,12 +67,12 @@ def shielded(repo: Repo, record: Record) -> Iterator[None]:
     visible = output.keys() & Reading(folder, admin).wait().paths if output else ()
     copies = [path for path in known.copies if path not in output]
     doubtful = sorted({*(known.doubtful or ()), *visible})
-    placed.save(admin, placed.Placed(known.source, copies, known.fingerprints | output, doubtful))
+    provided.save(admin, provided.Provided(known.source, copies, known.fingerprints | output, doubtful))
 
 
 def beyond_the_shield(repo: Repo, record: Record) -> list[str]:
     """The repositories inside that hold work. Copies of files would not bring their history or HEAD back."""
-    seen, folder = guard.inspect(repo, record, guard.Caller()), record.folder(repo)
+    seen, folder = inspection.inspect(repo, record, inspection.Caller()), record.folder(repo)
     found = {path for each in seen.findings if each.kind in ("nested-repo", "submodule") for path in each.paths}
     changes = seen.status.changes if seen.status else []
     return sorted(
@@ -85,7 +85,7 @@ def beyond_the_shield(repo: Repo, record: Record) -> list[str]:
     )
 
 
-def _beyond(known: placed.Placed, found: dict[str, str]) -> dict[str, str]:
+def _beyond(known: provided.Provided, found: dict[str, str]) -> dict[str, str]:
     return {path: now for path, now in found.items() if known.fingerprints.get(path) != now}
 
 
@@ -112,7 +112,7 @@ def _survey(repo: Repo, record: Record) -> dict[str, str]:
     folder, admin = record.folder(repo), record.admin(repo)
     inside = contents.survey(folder, admin)
     paths = [*_paths(repo, folder, "", admin), *(f"{path}/" for path in (*inside.repositories, *inside.bare))]
-    return {path: placed.fingerprint(folder / path) for path in paths}
+    return {path: provided.fingerprint(folder / path) for path in paths}
 
 
 def _paths(repo: Repo, top: Path, prefix: str, git_dir: Path) -> Iterator[str]:

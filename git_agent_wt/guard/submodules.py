@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from git_agent_wt.repo import placed, registry, status, trees
+from git_agent_wt.guard.findings import Finding
+from git_agent_wt.repo import provided, registry, trees, uncommitted
 from git_agent_wt.repo.git import Git, line_joined
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety.findings import Finding
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import count, some
 
 
@@ -27,14 +27,14 @@ def inspect(repo: Repo, record: Record, checked_out: Mapping[str, Path]) -> Subm
     found = Submodules([], [], {}, True)
     paths = {git_dir: path for path, git_dir in checked_out.items()}
     for path, git_dir in checked_out.items():
-        state = status.Reading(folder / path, git_dir).wait()
-        state = placed.without_placed(state, folder, admin, prefix=f"{path}/")
+        state = uncommitted.Reading(folder / path, git_dir).wait()
+        state = provided.without_provided(state, folder, admin, prefix=f"{path}/")
         found.ignored.extend(f"{path}/{ignored}" for ignored in state.ignored)
         if state.head:
             found.heads[path] = [str(git_dir.relative_to(admin)), state.head]
         if own := [change.path for change in state.changes if not change.inside_submodule] + state.untracked:
             found.findings.append(Finding("submodule", f"{path} has uncommitted work: {some(own)}", (path,)))
-        if operation := status.paused_operation(registry.module_git(git_dir), git_dir):
+        if operation := uncommitted.paused_operation(registry.module_git(git_dir), git_dir):
             found.findings.append(Finding("submodule", f"{path} has a paused {operation}", (path,)))
     for git_dir in registry.module_dirs(admin):
         name = paths.get(git_dir, str(git_dir.relative_to(admin / "modules")))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.repo import files
-from git_agent_wt.repo.layout import linked_git_dir
+from git_agent_wt.repo.repository import linked_git_dir
 
 
 class Contents(NamedTuple):

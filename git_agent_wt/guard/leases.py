@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from git_agent_wt.guard import processes
 from git_agent_wt.repo import files, locks, records
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety import processes
+from git_agent_wt.repo.repository import Repo
 
 _SESSION = "session:"
 

@@ -10,24 +10,24 @@ import os
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, records, registry
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety import removal, trash
-from git_agent_wt.safety.trash import Entry
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.trash import move_in, store
+from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import our_command
 
 
 def finish(repo: Repo, record: Record) -> Record:
     """`record` is the worktree as it will be, saved with the intent `restoring`."""
     assert record.trash_id
-    if entry := trash.load(repo, record.trash_id):
+    if entry := store.load(repo, record.trash_id):
         with repo.lock_registry():
             _bring_back_refs(repo, record, entry)
             _move_back(repo, record, entry)
         if record.admin(repo).is_dir():
             _mend_head(repo, record, entry)
             registry.link_submodules(repo, record)
-        trash.delete(repo, entry)
+        store.delete(repo, entry)
     return records.save(repo, record._replace(intent=None, trash_id=None))
 
 
@@ -45,7 +45,7 @@ def _bring_back_refs(repo: Repo, record: Record, entry: Entry) -> None:
     for commit, date, message in steps:
         git = repo.git.with_env(GIT_COMMITTER_DATE=date) if date else repo.git
         flags = ("--create-reflog", "-m", message or "agentwt: restore")
-        git("update-ref", *flags, record.ref, commit, current, whole=True)
+        git("update-ref", *flags, record.ref, commit, current, uninterruptible=True)
         current = commit
 
 
@@ -57,7 +57,7 @@ def _move_back(repo: Repo, record: Record, entry: Entry) -> None:
             raise AgentwtError("name-taken", message, f"move it aside, then run: {our_command('gc')}")
         folder.parent.mkdir(parents=True, exist_ok=True)
         try:
-            removal.move_folder(tree, folder)
+            move_in.move_folder(tree, folder)
         except OSError:
             registry.drop_empty_root(repo, record)
             raise
@@ -87,5 +87,5 @@ def _mend_head(repo: Repo, record: Record, entry: Entry) -> None:
     name = branch.removeprefix("refs/heads/")
     holders = [each for each in registry.checkouts(repo) if each.branch == name]
     if len(holders) > 1 or git.ids(branch).get(branch) != entry.head:
-        git("update-ref", "--no-deref", "-m", "agentwt: restore", "HEAD", entry.head, whole=True)
+        git("update-ref", "--no-deref", "-m", "agentwt: restore", "HEAD", entry.head, uninterruptible=True)
         repo.reporter.tell("warning", f"HEAD is detached: branch {name} has moved, or is checked out elsewhere")

@@ -13,15 +13,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, placed, registry, trees
+from git_agent_wt.repo import files, provided, registry, trees
 from git_agent_wt.repo.git import Git, nul_joined
-from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.status import Reading, Status, copy_index, looking
+from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo.uncommitted import Reading, Status, copy_index, looking
 from git_agent_wt.wording import our_command, some
 
 
-class Snapshot(NamedTuple):
+class Staged(NamedTuple):
     head: str
     tree: str
     status: Status
@@ -33,10 +33,10 @@ class Snapshot(NamedTuple):
 @contextmanager
 def staged(
     repo: Repo, folder: Path, git_dir: Path, status: Status | None = None, only: Container[str] | None = None
-) -> Iterator[tuple[Snapshot, Git]]:
+) -> Iterator[tuple[Staged, Git]]:
     """The snapshot, and git on a private index that holds it. `only` limits the untracked files."""
     repo.require_writable()
-    status = status or placed.without_placed(Reading(folder, git_dir).wait(), folder, git_dir)
+    status = status or provided.without_provided(Reading(folder, git_dir).wait(), folder, git_dir)
     if status.unreadable:
         raise AgentwtError("io", f"cannot read {some(status.unreadable)} in {folder}")
     if not status.head:
@@ -57,10 +57,10 @@ def staged(
             paths = nul_joined(path for path in present if path not in too_large)
             adding = git.with_config("core.safecrlf=false")
             adding("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=paths)
-        yield Snapshot(status.head, git("write-tree").text, status, too_large, nested), git
+        yield Staged(status.head, git("write-tree").text, status, too_large, nested), git
 
 
-def take(repo: Repo, record: Record, status: Status | None = None) -> Snapshot:
+def take(repo: Repo, record: Record, status: Status | None = None) -> Staged:
     require_folder(repo, record)
     with staged(repo, record.folder(repo), record.admin(repo), status) as (snapshot, _):
         return snapshot
@@ -76,7 +76,7 @@ def require_folder(repo: Repo, record: Record) -> None:
         raise AgentwtError("damaged", message, f"see how to mend it: {our_command('doctor')}")
 
 
-def warn_of_omissions(repo: Repo, snapshot: Snapshot, where: str) -> None:
+def warn_of_omissions(repo: Repo, snapshot: Staged, where: str) -> None:
     if snapshot.too_large:
         repo.reporter.tell("warning", f"left out {where}, as over agentwt.maxFileSize: {some(snapshot.too_large)}")
     if inside := [change.path for change in snapshot.status.changes if change.inside_submodule]:

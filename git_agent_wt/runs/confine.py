@@ -10,8 +10,8 @@ import sys
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import registry
 from git_agent_wt.repo.git import SPAWNING
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
 
 # bwrap stays as the command's parent and would die of a Ctrl-C that the command survives, so it runs
 # with those signals ignored, and this gives them back.

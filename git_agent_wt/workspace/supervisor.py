@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, hooks
+from git_agent_wt.guard import processes
+from git_agent_wt.repo import files, git_hooks
 from git_agent_wt.repo.git import SPAWNING
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety import processes
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import shell
 
 TIMED_OUT = 124
@@ -121,7 +121,7 @@ def supervise(repo: Repo, record: Record, launch: Launch, relay: Relay | None = 
             child = subprocess.Popen(
                 [*launch.confinement, *launch.command],
                 cwd=record.folder(repo),
-                env={**hooks.environment(repo, record), processes.RUN_MARK: run},
+                env={**git_hooks.environment(repo, record), processes.RUN_MARK: run},
                 stdin=launch.stdin,
                 stdout=launch.stdout,
                 stderr=launch.stderr,
@@ -159,7 +159,7 @@ def become(repo: Repo, record: Record, command: Sequence[str]) -> NoReturn:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the command would inherit that
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execvpe(command[0], list(command), hooks.environment(repo, record))
+        os.execvpe(command[0], list(command), git_hooks.environment(repo, record))
     except (OSError, ValueError) as error:
         raise _cannot_start(command[0], error) from None
 

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, placed, registry, stored
+from git_agent_wt.repo import files, provided, registry, stored
 from git_agent_wt.repo.git import Git, line_joined
-from git_agent_wt.repo.layout import Repo
-from git_agent_wt.safety.trash import Entry
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import some
 
 _BLOCK = 1 << 20
@@ -131,7 +131,7 @@ def _copy_blob(stream: IO[bytes], file: IO[bytes], row: Row) -> None:
 
 
 def _copy_again(repo: Repo, entry: Entry, paths: Sequence[str]) -> None:
-    tree, source = entry.tree(repo), repo.home / placed.load(entry.admin(repo)).source
+    tree, source = entry.tree(repo), repo.home / provided.load(entry.admin(repo)).source
     gone = [path for path in paths if not os.path.lexists(source / path)]
     for path in set(paths).difference(gone):
         files.delete_tree(tree.parent / "partial")

@@ -16,10 +16,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from git_agent_wt.guard.findings import Process
 from git_agent_wt.repo import files
 from git_agent_wt.repo.git import SPAWNING
-from git_agent_wt.repo.status import LOOKING
-from git_agent_wt.safety.findings import Process
+from git_agent_wt.repo.uncommitted import LOOKING
 
 RUN_MARK = "AGENTWT_RUN"
 _WATCHERS = re.compile(r"\S*(git(-| )fsmonitor--daemon|watchman)\b")

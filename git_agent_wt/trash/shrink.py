@@ -11,12 +11,13 @@ from itertools import count
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, placed, snapshot, trees
+from git_agent_wt.guard import caches, contents, processes
+from git_agent_wt.repo import files, provided, staging, trees
 from git_agent_wt.repo.git import Git, line_joined, nul_joined
-from git_agent_wt.repo.layout import Repo
-from git_agent_wt.safety import caches, contents, manifest, processes, trash
-from git_agent_wt.safety.manifest import Row
-from git_agent_wt.safety.trash import Entry
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.trash import manifest, store
+from git_agent_wt.trash.manifest import Row
+from git_agent_wt.trash.store import Entry
 
 _CRLF_UP_TO = 32 << 20
 _LOOKUPS = 10_000
@@ -40,7 +41,7 @@ def shrink(repo: Repo, entry: Entry, gives_way: bool) -> None:
     files_seen = count()
 
     def tick() -> None:
-        if gives_way and next(files_seen) % 64 == 0 and trash.is_wanted(repo, entry.id):
+        if gives_way and next(files_seen) % 64 == 0 and store.is_wanted(repo, entry.id):
             raise _Wanted
 
     with suppress(_Wanted):
@@ -57,7 +58,7 @@ def _shrink(repo: Repo, entry: Entry, tick: Callable[[], None]) -> None:
     if is_held(repo, entry):
         return
     if entry.untouched and not earlier and survey.is_pristine() and _history_is_elsewhere(repo, entry):
-        trash.delete(repo, entry, leave_receipt=entry.log(repo).exists())
+        store.delete(repo, entry, leave_receipt=entry.log(repo).exists())
         return
     rows = {row.path: row for row in (*survey.provable(), *earlier)}
     manifest.write(repo, entry, rows.values())
@@ -88,7 +89,7 @@ class _Survey:
         self.folders: list[Row] = []
         self.others: list[str] = []
         self._ignored, self._patterns = set(entry.ignored), repo.config.disposable
-        self._placed = placed.load(entry.admin(repo))
+        self._placed = provided.load(entry.admin(repo))
         self._copies = set(self._placed.copies)
         self._tracked = dict(self._pinned_files())
         if files.is_folder(self.tree):
@@ -271,6 +272,6 @@ def _history_is_elsewhere(repo: Repo, entry: Entry) -> bool:
         loose.discard(entry.checkpoint)
     if record.carried and loose == {record.base} and repo.main:
         # What was carried is no loss only while the main checkout still has it.
-        with snapshot.staged(repo, repo.main, repo.common) as (now, _):
+        with staging.staged(repo, repo.main, repo.common) as (now, _):
             return now.tree == trees.tree_of(repo.git, record.base)
     return not loose

@@ -14,8 +14,8 @@ from typing import Any, Literal, NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, locks, names, records, stored
 from git_agent_wt.repo.config import DAY
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
 
 Stage = Literal["entry", "receipt", "gone"]
 Reason = Literal["removed", "forced", "merged", "discarded", "unchanged", "failed", "landed", "idle", "aborted"]

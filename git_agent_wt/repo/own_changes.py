@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from git_agent_wt.repo import trees
 from git_agent_wt.repo.git import Git, line_joined
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
 
 CARRIED = "agentwt: uncommitted work, carried over"
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, trees
 from git_agent_wt.repo.config import Config
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.status import Reading, Status
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.uncommitted import Reading, Status
 from git_agent_wt.wording import some
 
 

@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 
 from git_agent_wt.repo.git import Git, Result, clean_environment
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
 
 CONFIG_HOOKS_SINCE = (2, 54)
 

@@ -12,13 +12,13 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from git_agent_wt.guard.inspection import Inspection
 from git_agent_wt.repo import files, records, registry
 from git_agent_wt.repo.git import GitError
-from git_agent_wt.repo.layout import Repo
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety import pins, trash
-from git_agent_wt.safety.guard import Inspection
-from git_agent_wt.safety.trash import Entry, Reason
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.trash import pins, store
+from git_agent_wt.trash.store import Entry, Reason
 
 
 def to_trash(
@@ -35,7 +35,7 @@ def to_trash(
     # A checkout that was cut short looks edited. A folder that is missing may only have been moved.
     untouched = seen.submodules.untouched if reason == "aborted" else seen.is_untouched(record) and folder.exists()
     entry_id = files.token(8)
-    refs = [f"{trash.PINS}/{entry_id}" + f"-{n}" * bool(n) for n in range(len(held.objects))]
+    refs = [f"{store.PINS}/{entry_id}" + f"-{n}" * bool(n) for n in range(len(held.objects))]
     entry = Entry(
         id=entry_id,
         record=record._replace(intent=None)._asdict(),
@@ -56,7 +56,7 @@ def to_trash(
     )
     record = records.save(repo, record._replace(intent=record.intent or "removing", trash_id=entry_id))
     try:
-        trash.save(repo, entry)
+        store.save(repo, entry)
         repo.git.update_refs("pin", *(f"create {ref} {oid}" for ref, oid in zip(refs, held.objects, strict=True)))
         if entry.had_folder:
             _move_folder(repo, entry, folder)
@@ -70,14 +70,14 @@ def to_trash(
 def resume(repo: Repo, record: Record) -> Entry | None:
     """Finishes an interrupted removal and returns its entry, or undoes it."""
     assert record.trash_id
-    entry = trash.load(repo, record.trash_id)
+    entry = store.load(repo, record.trash_id)
     if entry and (os.path.lexists(entry.tree(repo)) or entry.admin(repo).exists()):
         _finish(repo, record, entry, None)
         return entry
-    if entry := entry or trash.load(repo, record.trash_id, "gone"):
-        trash.delete(repo, entry)
+    if entry := entry or store.load(repo, record.trash_id, "gone"):
+        store.delete(repo, entry)
     else:
-        files.delete_tree(trash.folder_of(repo, record.trash_id))
+        files.delete_tree(store.folder_of(repo, record.trash_id))
     records.save(repo, record._replace(intent=None if record.intent == "removing" else record.intent, trash_id=None))
     return None
 

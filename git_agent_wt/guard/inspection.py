@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError, explain
-from git_agent_wt.repo import files, history, placed, records, registry, snapshot, status, trees
+from git_agent_wt.guard import contents, landed, leases, processes, submodules
+from git_agent_wt.guard.findings import WORK, Finding, about
+from git_agent_wt.repo import files, own_changes, provided, records, registry, staging, trees, uncommitted
 from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.layout import Repo, linked_git_dir
 from git_agent_wt.repo.records import Record
-from git_agent_wt.safety import contents, landed, leases, processes, submodules
-from git_agent_wt.safety.findings import WORK, Finding, about
+from git_agent_wt.repo.repository import Repo, linked_git_dir
 from git_agent_wt.wording import count, some
 
 
@@ -32,7 +32,7 @@ class Inspection:
 
     def __init__(self) -> None:
         self.findings: list[Finding] = []
-        self.status: status.Status | None = None
+        self.status: uncommitted.Status | None = None
         self.tips: set[str] = set()
         self.checkouts: list[registry.Checkout] | None = None
         self.submodules = submodules.Submodules([], [], {}, True)
@@ -70,7 +70,7 @@ def inspect(repo: Repo, record: Record, caller: Caller) -> Inspection:
         return found
     found.index = files.signature(admin / "index")
     # Git works on this while we walk.
-    reading = status.Reading(folder, admin) if link in ("sound", "moved") else None
+    reading = uncommitted.Reading(folder, admin) if link in ("sound", "moved") else None
     if link == "broken":
         reason = "its link to git is broken" if files.is_folder(folder) else "its folder was replaced"
         found.findings.append(Finding("unknown", reason, (str(folder),)))
@@ -82,14 +82,14 @@ def inspect(repo: Repo, record: Record, caller: Caller) -> Inspection:
             inside = contents.survey(folder, admin, skip=mounts)
     with found.step():
         if reading:
-            found.status = placed.without_placed(reading.wait(), folder, admin)
+            found.status = provided.without_provided(reading.wait(), folder, admin)
             found.findings += _files(found.status)
         elif link == "missing":
             found.findings += _left_behind(repo, record)
     with found.step():
         found.findings += _commits(repo, record, caller, found)
     with found.step():
-        if operation := status.paused_operation(record.admin_git(repo), admin):
+        if operation := uncommitted.paused_operation(record.admin_git(repo), admin):
             found.findings.append(Finding("in-progress", f"a paused {operation}"))
     with found.step():
         found.submodules = submodules.inspect(repo, record, inside.submodules if reading else {})
@@ -116,7 +116,7 @@ def claims(repo: Repo, record: Record, caller: Caller) -> list[Finding]:
     return found
 
 
-def _files(state: status.Status) -> list[Finding]:
+def _files(state: uncommitted.Status) -> list[Finding]:
     return [
         *about("uncommitted", [change.path for change in state.changes if not change.inside_submodule]),
         *about("untracked", [path for path in state.untracked if not path.endswith("/")]),
@@ -132,7 +132,7 @@ def _left_behind(repo: Repo, record: Record) -> list[Finding]:
     if (record.admin(repo) / "index").exists():
         paths += git("diff-index", "--cached", "--name-only", "-z", head, "--").fields
     if checkpoint := ids.get(record.checkpoint_ref):
-        merged = snapshot.checkpoint_on(repo.git, checkpoint, head)
+        merged = staging.checkpoint_on(repo.git, checkpoint, head)
         paths += merged.conflicts + [each.path for each in trees.differences(repo.git, head, merged.tree)]
     return about("uncommitted", sorted(set(paths)), "{} (the folder is missing, but restore can rebuild them)")
 
@@ -151,7 +151,7 @@ def _commits(repo: Repo, record: Record, caller: Caller, found: Inspection) -> l
         return []
     git = repo.git
     doomed = {*records.branches(repo), record.branch} - {record.branch if caller.keeps_branch else "", ""}
-    homes = [*filter(None, [record.base, history.landed_tip(git, record, "--branches", "--remotes")])]
+    homes = [*filter(None, [record.base, own_changes.landed_tip(git, record, "--branches", "--remotes")])]
     homes += [*(f"--exclude={branch}" for branch in sorted(doomed)), "--branches", "--tags", "--remotes"]
     subjects: dict[str, str] = {}
     for tip in sorted(found.tips):
@@ -184,7 +184,7 @@ def _inside(repo: Repo, record: Record, inside: contents.Contents, found: Inspec
     if found.status:
         nested |= {path.rstrip("/") for path in found.status.untracked if path.endswith("/")}
     if nested:
-        known = placed.load(record.admin(repo))
+        known = provided.load(record.admin(repo))
         nested = {path for path in nested if not known.is_unchanged(folder, f"{path}/")}
     unreadable = sorted({*inside.unreadable, *(found.status.unreadable if found.status else ())})
     worktrees = {*inside.worktrees, *registered}

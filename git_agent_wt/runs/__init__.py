@@ -1,0 +1,1 @@
+"""Runs: a command in a worktree, from its start to its verdict."""

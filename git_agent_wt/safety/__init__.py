@@ -1,1 +1,0 @@
-"""What decides that a worktree may go, and what keeps it once it has gone."""

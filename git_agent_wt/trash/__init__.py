@@ -1,0 +1,1 @@
+"""What keeps a worktree once it has gone, and brings it back."""
