@@ -9,7 +9,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from git_agent_wt.actions import background, compare, enter, exit, merge, restore, run, session, status
+from git_agent_wt.actions import (
+    background,
+    compare,
+    enter,
+    exit,
+    merge,
+    restore,
+    run,
+    session,
+    status,
+)
 from git_agent_wt.actions.compare import Attempt as Attempt
 from git_agent_wt.actions.exit import ExitResult as ExitResult
 from git_agent_wt.actions.merge import MergeResult as MergeResult
@@ -79,17 +89,30 @@ class Repository:
                 repo,
                 name,
                 enter.Start(
-                    base=base, branch=branch, carry=carry, sparse=_each(sparse), resume=resume, owner=self.owner
+                    base=base,
+                    branch=branch,
+                    carry=carry,
+                    sparse=_each(sparse),
+                    resume=resume,
+                    owner=self.owner,
                 ),
             )
 
     def exit(
-        self, name: str, *, remove: bool = False, force: int = 0, allow: Iterable[str] = (), keep_branch: bool = False
+        self,
+        name: str,
+        *,
+        remove: bool = False,
+        force: int = 0,
+        allow: Iterable[str] = (),
+        keep_branch: bool = False,
     ) -> ExitResult:
         """Keeps the worktree, or removes it. `force` is 1 for `-f` and 2 for `-ff`. Raises RefusedError."""
         with self._opened() as repo:
             record = session.find(repo, os.fspath(name))
-            policy = exit.Policy(findings.overridden(force, _each(allow)), self._caller(record, keep_branch))
+            policy = exit.Policy(
+                findings.overridden(force, _each(allow)), self._caller(record, keep_branch)
+            )
             return exit.exit_one(repo, record, remove, policy)
 
     def run(
@@ -112,12 +135,16 @@ class Repository:
     ) -> RunResult:
         """Blocks until the verdict. A command that fails is a result, not an exception."""
         if isinstance(command, str | os.PathLike):
-            raise AgentwtError("usage", "the command is a list of arguments, since no shell is used")
+            raise AgentwtError(
+                "usage", "the command is a list of arguments, since no shell is used"
+            )
         start = enter.Start(base=base, carry=carry, resume=resume, owner=self.owner)
         options = run.RunOptions(test, timeout, on_failure, keep, confine)
         streams = run.Streams(_descriptor(stdin), _descriptor(stdout), _descriptor(stderr))
         with self._opened() as repo:
-            job = run.prepare(repo, [os.fspath(word) for word in command], name, start, options, group)
+            job = run.prepare(
+                repo, [os.fspath(word) for word in command], name, start, options, group
+            )
             with job.lease:
                 return run.run(repo, job, streams)
 
@@ -125,7 +152,9 @@ class Repository:
         with self._opened() as repo:
             return status.list_worktrees(repo)
 
-    def compare(self, *names: str, group: str | None = None, test: str | None = None) -> _List[Attempt]:
+    def compare(
+        self, *names: str, group: str | None = None, test: str | None = None
+    ) -> _List[Attempt]:
         with self._opened() as repo:
             attempts = compare.compare(repo, compare.select(repo, names, group), test)
             compare.require_measured(attempts)
@@ -169,11 +198,14 @@ class Repository:
         and KeyboardInterrupt or a cancellation as an interrupted one."""
         start = enter.Start(base=base, carry=carry, resume=resume, owner=self.owner)
         with self._opened() as repo:
-            job = run.prepare(repo, None, name, start, run.RunOptions(on_failure=on_failure, keep=keep), group)
+            job = run.prepare(
+                repo, None, name, start, run.RunOptions(on_failure=on_failure, keep=keep), group
+            )
             background.start_chores(repo)
         record, started = job.record, time.time()
         workspace = Workspace(
-            status.view(repo, record, "running", Changes(None, None)), git_hooks.environment(repo, record)
+            status.view(repo, record, "running", Changes(None, None)),
+            git_hooks.environment(repo, record),
         )
         self._open_blocks[record.id] = record.run
         ending: tuple[Ending, int] = ("interrupted", 130)
@@ -185,7 +217,9 @@ class Repository:
             raise
         finally:
             del self._open_blocks[record.id]
-            ended = record._replace(ending=ending[0], exit_code=ending[1], seconds=round(time.time() - started, 3))
+            ended = record._replace(
+                ending=ending[0], exit_code=ending[1], seconds=round(time.time() - started, 3)
+            )
             with job.lease:
                 workspace.result = run.conclude(repo, job, ended)
             background.start_chores(repo)

@@ -80,4 +80,6 @@ def explain(error: Exception) -> AgentwtError:
     if isinstance(error, OSError):
         where = f": {error.filename}" if error.filename else ""
         return AgentwtError("io", f"{error.strerror or error}{where}")
-    return AgentwtError("internal", f"{type(error).__name__}: {error}", "this is a bug in git agentwt")
+    return AgentwtError(
+        "internal", f"{type(error).__name__}: {error}", "this is a bug in git agentwt"
+    )

@@ -47,7 +47,9 @@ def home(tmp_path, monkeypatch):
     home.mkdir()
     (home / ".gitconfig").write_text(GITCONFIG)
     for name in os.environ:
-        if name.startswith(("GIT_", "AGENTWT_", "XDG_", "CLAUDE_", "CODEX_", "NO_COLOR", "VIRTUAL_ENV", "PYTHON")):
+        if name.startswith(
+            ("GIT_", "AGENTWT_", "XDG_", "CLAUDE_", "CODEX_", "NO_COLOR", "VIRTUAL_ENV", "PYTHON")
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
@@ -80,7 +82,9 @@ def spawn():
     started = []
 
     def spawn(script, cwd):
-        process = subprocess.Popen(["sh", "-c", script], cwd=cwd, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        process = subprocess.Popen(
+            ["sh", "-c", script], cwd=cwd, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
         started.append(process)
         process.stdin.write(b"\n")
         process.stdin.flush()

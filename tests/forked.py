@@ -50,10 +50,30 @@ class Call(NamedTuple):
 
 
 class Forked(Scratch):
-    def wt(self, line, *args, status=0, cwd=None, env=None, input="", timeout=PATIENCE, kill_at=None, count_from="/"):
+    def wt(
+        self,
+        line,
+        *args,
+        status=0,
+        cwd=None,
+        env=None,
+        input="",
+        timeout=PATIENCE,
+        kill_at=None,
+        count_from="/",
+    ):
         """Kills the tool at step `kill_at`, if given. Steps are counted once the file `count_from` exists."""
         words = [*shlex.split(line), *map(str, args)]
-        call = Call("main", words, str(cwd or self.path), env or {}, input, timeout, kill_at, str(count_from))
+        call = Call(
+            "main",
+            words,
+            str(cwd or self.path),
+            env or {},
+            input,
+            timeout,
+            kill_at,
+            str(count_from),
+        )
         reply = in_a_fork(call)
         assert status in (None, reply.status), (line, reply)
         return reply
@@ -76,7 +96,11 @@ def in_a_fork(call):
     """Has the server make the call. One that hangs fails the test, and is killed with all that it started."""
     mark = os.urandom(8).hex()
     environment = {**os.environ, **call.env, "FORKED_CALL": mark}
-    print(json.dumps(call._replace(env=environment), default=os.fspath), file=server().stdin, flush=True)
+    print(
+        json.dumps(call._replace(env=environment), default=os.fspath),
+        file=server().stdin,
+        flush=True,
+    )
     hung, *ended = json.loads(server().stdout.readline())
     reply = Reply(*ended)
     if hung:
@@ -91,7 +115,9 @@ def in_a_fork(call):
 def server():
     """It ends with its input."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, "-m", "tests.forked"], cwd=PROJECT, env={"LC_ALL": "C.UTF-8"}, **pipes)
+    return subprocess.Popen(
+        [sys.executable, "-m", "tests.forked"], cwd=PROJECT, env={"LC_ALL": "C.UTF-8"}, **pipes
+    )
 
 
 def serve():
@@ -107,7 +133,11 @@ def serve():
 
 def answer(call):
     """Makes the call in a fork, and returns whether it hung, its exit status and its two outputs."""
-    with tempfile.TemporaryFile() as typed, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+    with (
+        tempfile.TemporaryFile() as typed,
+        tempfile.TemporaryFile() as out,
+        tempfile.TemporaryFile() as err,
+    ):
         typed.write(os.fsencode(call.input))
         typed.seek(0)
         if not (pid := os.fork()):
@@ -162,7 +192,9 @@ def become_the_tool(call):
 
     def watch(event, details):
         if event in STEPS and os.getpid() == pid and os.path.exists(call.count_from):
-            is_scratch = event in ("os.remove", "os.rmdir") and not str(details[0]).startswith(call.cwd)
+            is_scratch = event in ("os.remove", "os.rmdir") and not str(details[0]).startswith(
+                call.cwd
+            )
             if not is_scratch and next(steps) == call.kill_at:
                 os.kill(pid, signal.SIGKILL)
 

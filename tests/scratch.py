@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 PROJECT = Path(__file__).resolve().parent.parent
-GIT_VERSION = tuple(map(int, subprocess.check_output(["git", "version"], text=True).split()[2].split(".")[:2]))
+GIT_VERSION = tuple(
+    map(int, subprocess.check_output(["git", "version"], text=True).split()[2].split(".")[:2])
+)
 
 PRELUDE = """set -e
 commit() { mkdir -p "$(dirname "$1")"; echo "$2" >"$1"; git add -f "$1"; git commit -qm "$2"; }
@@ -68,7 +70,9 @@ class Scratch:
             timeout=PATIENCE,
         )
         reply = Reply(done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
-        assert status in (None, reply.status), f"{argv} exited {reply.status}\n{reply.out}\n{reply.err}"
+        assert status in (None, reply.status), (
+            f"{argv} exited {reply.status}\n{reply.out}\n{reply.err}"
+        )
         assert "Traceback" not in reply.err, reply.err
         return reply
 
@@ -101,7 +105,9 @@ class Scratch:
         """In a process group of its own, as a shell would start it."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         argv = ["git-agentwt", *shlex.split(line), *args]
-        return Started(argv, **{"cwd": self.path, "text": True, "process_group": 0, **pipes, **options})
+        return Started(
+            argv, **{"cwd": self.path, "text": True, "process_group": 0, **pipes, **options}
+        )
 
     def enter(self, name="w", script="", flags=""):
         folder = Path(self.wt(f"enter {flags}", name).out.removesuffix("\n"))
@@ -136,7 +142,9 @@ class Scratch:
         def is_quiet():
             # What the hook starts is a copy of its shell at first.
             signs = (b" chores ", b"gc --auto", b"/post-checkout ")
-            return all(line and not any(sign in line for sign in signs) for line in started_here().values())
+            return all(
+                line and not any(sign in line for sign in signs) for line in started_here().values()
+            )
 
         # Twice, since a process shows no environment for the moment in which it starts.
         eventually(lambda: is_quiet() and not time.sleep(0.01) and is_quiet())
@@ -149,9 +157,15 @@ class Scratch:
     def traces(self):
         """Whatever there is of worktrees that are gone."""
         self.settle()
-        refs = self.git("for-each-ref", "--format=%(refname)", "refs/agentwt", "refs/heads/worktree-*").split()
+        refs = self.git(
+            "for-each-ref", "--format=%(refname)", "refs/agentwt", "refs/heads/worktree-*"
+        ).split()
         folders = [self.state / name for name in ("records", "pending", "locks", "trash")]
-        found = [path for folder in (*folders, self.path / ".git/worktrees") for path in folder.glob("[!.]*")]
+        found = [
+            path
+            for folder in (*folders, self.path / ".git/worktrees")
+            for path in folder.glob("[!.]*")
+        ]
         return refs + found + list(self.path.glob(".agentwt"))
 
     def checkout(self, folder=None):
@@ -170,9 +184,17 @@ def picture(top):
     for folder, folders, names in os.walk(top):
         if folder == str(top):
             folders[:] = set(folders) - {".git", ".agentwt"}
-        for path in (Path(folder, name) for name in folders + [name for name in names if name != ".git"]):
+        for path in (
+            Path(folder, name) for name in folders + [name for name in names if name != ".git"]
+        ):
             mode = path.lstat().st_mode
-            content = os.readlink(path) if stat.S_ISLNK(mode) else path.read_bytes() if stat.S_ISREG(mode) else None
+            content = (
+                os.readlink(path)
+                if stat.S_ISLNK(mode)
+                else path.read_bytes()
+                if stat.S_ISREG(mode)
+                else None
+            )
             found[str(path.relative_to(top))] = (stat.filemode(mode), content)
     return found
 
@@ -213,7 +235,9 @@ def marked(variable):
     """The command line of each process that has `variable`, given as NAME=VALUE, in its environment."""
     mark, found = variable.encode(), {}
     if not os.path.exists("/proc/self"):
-        listing = subprocess.check_output(["ps", "axwwE", "-o", "pid=,command="], env={"PATH": os.defpath})
+        listing = subprocess.check_output(
+            ["ps", "axwwE", "-o", "pid=,command="], env={"PATH": os.defpath}
+        )
         return {int(row.split()[0]): row for row in listing.splitlines() if mark in row.split()}
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as environ:

@@ -19,7 +19,10 @@ def test_the_verbs(repo):
     assert [(each.kind, each.paths) for each in sent.findings] == [("uncommitted", ("a.txt",))]
     assert api.restore(api.exit("w", remove=True, force=1).trash_id).changes.files == 1
 
-    assert api.run(["sh", "-c", "echo two >a.txt"], name="x").marker == "[worktree preserved: x (branch worktree-x)]"
+    assert (
+        api.run(["sh", "-c", "echo two >a.txt"], name="x").marker
+        == "[worktree preserved: x (branch worktree-x)]"
+    )
     assert [each.overlaps for each in api.compare()] == [("x",), ("w",)]
     assert api.merge("w").commit == repo.git("rev-parse", "main")
     with pytest.raises(ConflictError) as conflict:
@@ -47,7 +50,13 @@ def test_the_context_manager_gives_runs_verdict(repo, writes, raised, outcome):
     try:
         with Repository.open(repo.path).worktree("w") as workspace:
             if writes:
-                subprocess.run("touch $AGENTWT_NAME", shell=True, cwd=workspace.path, env=workspace.env, check=True)
+                subprocess.run(
+                    "touch $AGENTWT_NAME",
+                    shell=True,
+                    cwd=workspace.path,
+                    env=workspace.env,
+                    check=True,
+                )
             if raised:
                 raise raised
     except (ValueError, KeyboardInterrupt) as error:
@@ -63,7 +72,10 @@ def test_threads_share_one_object(repo):
     api, before = Repository.open(repo.path), (os.getcwd(), dict(os.environ))
 
     def attempt(name):
-        assert api.run(["touch", Path(name)], name=name, stdin=subprocess.DEVNULL).outcome == "preserved"
+        assert (
+            api.run(["touch", Path(name)], name=name, stdin=subprocess.DEVNULL).outcome
+            == "preserved"
+        )
         return api.merge(name).results[0].outcome
 
     with ThreadPoolExecutor(4) as threads:
@@ -74,7 +86,11 @@ def test_threads_share_one_object(repo):
 
 def test_a_nul_character_is_misuse(repo):
     api = Repository.open(repo.path)
-    for call in (lambda: api.enter(base="\0"), lambda: api.run(["true"], test="\0"), lambda: api.compare(test="\0")):
+    for call in (
+        lambda: api.enter(base="\0"),
+        lambda: api.run(["true"], test="\0"),
+        lambda: api.compare(test="\0"),
+    ):
         with pytest.raises(AgentwtError, match="NUL"):
             call()
     assert repo.traces() == []

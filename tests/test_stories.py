@@ -11,7 +11,8 @@ def test_a_safe_experiment(real):
 
     ran = real.wt("run -- sh -c 'echo agent >a.txt'")
     marker = re.fullmatch(
-        r"\[worktree preserved: (agent-[0-9a-f]{7}) \(branch worktree-\1\)\]", ran.err.split("\n")[-2]
+        r"\[worktree preserved: (agent-[0-9a-f]{7}) \(branch worktree-\1\)\]",
+        ran.err.split("\n")[-2],
     )
     assert real.checkout() == before
 
@@ -23,7 +24,10 @@ def test_a_safe_experiment(real):
 
 def test_three_approaches_at_once(real):
     names = ("redis", "memory", "disk")
-    runs = [real.start(f"run --name {name} -- sh -c", f"echo {name} >cache.py; {UNTIL_GO}") for name in names]
+    runs = [
+        real.start(f"run --name {name} -- sh -c", f"echo {name} >cache.py; {UNTIL_GO}")
+        for name in names
+    ]
     eventually(lambda: all((real.folder(name) / "cache.py").exists() for name in names))
     assert real.states() == dict.fromkeys(names, "running")
     real.go()

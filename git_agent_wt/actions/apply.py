@@ -17,8 +17,13 @@ from git_agent_wt.wording import our_command
 
 def apply(repo: Repo, found: Record) -> MergeResult:
     if not repo.caller or repo.caller == found.folder(repo):
-        raise AgentwtError("usage", f"run apply from the checkout that is to get the changes of '{found.name}'")
-    with repo.lock("merge", "the merge queue", at_least=DAY), session.holding(repo, found) as record:
+        raise AgentwtError(
+            "usage", f"run apply from the checkout that is to get the changes of '{found.name}'"
+        )
+    with (
+        repo.lock("merge", "the merge queue", at_least=DAY),
+        session.holding(repo, found) as record,
+    ):
         pending.require_at_rest(repo, record, "applied")
         theirs = staging.take(repo, record)
         start = own_changes.start_of(repo, record, theirs.head, theirs.tree)
@@ -29,9 +34,15 @@ def apply(repo: Repo, found: Record) -> MergeResult:
             merged = trees.three_way(repo.git, start, ours.tree, theirs.tree)
             changes = trees.differences(repo.git, ours.tree, merged.tree)
             unresolved = {change.path for change in ours.status.changes if change.conflicted}
-            if blocked := merged.conflicts or pending.in_the_way(repo.caller, ours.status, changes, unresolved):
-                message = f"worktree '{record.name}' was not applied: it conflicts with your checkout"
-                raise ConflictError(message, blocked, f"see its changes: {our_command('diff', record.name)}")
+            if blocked := merged.conflicts or pending.in_the_way(
+                repo.caller, ours.status, changes, unresolved
+            ):
+                message = (
+                    f"worktree '{record.name}' was not applied: it conflicts with your checkout"
+                )
+                raise ConflictError(
+                    message, blocked, f"see its changes: {our_command('diff', record.name)}"
+                )
             _require_plain_edits(repo, record, changes)
             git("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
             # The caller's edits look clean in this index, so git would delete those outside a sparse checkout.
@@ -56,7 +67,9 @@ def _require_plain_edits(repo: Repo, record: Record, changes: list[trees.Differe
     """Some changes could show only in the caller's index, which is left alone."""
     unfit = {each.path for each in changes if trees.GITLINK in (each.old_mode, each.new_mode)}
     if deleted := {each.path for each in changes if each.new_mode == trees.ABSENT}:
-        unfit |= deleted & {row[2:] for row in repo.caller_git("ls-files", "-t", "-z").fields if row.startswith("S")}
+        unfit |= deleted & {
+            row[2:] for row in repo.caller_git("ls-files", "-t", "-z").fields if row.startswith("S")
+        }
     if unfit:
         why = "a change of a submodule, or a deletion outside a sparse checkout, can only be merged"
         hint = f"land it: {refusal.landing(record.name, record.target)}"

@@ -16,9 +16,13 @@ from git_agent_wt.repo.repository import Repo
 _NOT_INHERITED = ("AGENTWT_RUN", "AGENTWT_CHECKED", "AGENTWT_LOOKING", "AGENTWT_OWNER")
 
 
-def spawn(repo: Repo, *args: str, output: int = subprocess.DEVNULL, keep: Sequence[int] = ()) -> None:
+def spawn(
+    repo: Repo, *args: str, output: int = subprocess.DEVNULL, keep: Sequence[int] = ()
+) -> None:
     """It stands in no worktree, and `-P` keeps Python from importing from the directory that it is in."""
-    environment = {name: value for name, value in clean_environment().items() if name not in _NOT_INHERITED}
+    environment = {
+        name: value for name, value in clean_environment().items() if name not in _NOT_INHERITED
+    }
     with SPAWNING:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "git_agent_wt.cli.background", str(repo.home), *args],

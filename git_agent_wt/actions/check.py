@@ -19,7 +19,9 @@ def check(repo: Repo, name_or_path: str | None, owner: str | None) -> tuple[str,
     try:
         record = session.find(repo, name_or_path)
     except AgentwtError as error:
-        if error.code not in ("not-found", "usage") or not (other := _hand_made(repo, name_or_path or ".")):
+        if error.code not in ("not-found", "usage") or not (
+            other := _hand_made(repo, name_or_path or ".")
+        ):
             raise
         record = other
     return record.name, inspection.inspect(repo, record, inspection.Caller(owner)).findings
@@ -42,5 +44,9 @@ def _hand_made(repo: Repo, path: str) -> Record | None:
     if not around:
         return None
     folder = max(around)
-    branch = next((each.branch for each in registry.checkouts(repo) if each.path.resolve() == folder), None)
-    return Record(around[folder].name, folder.name, records.stored_path(repo, folder), branch or "", "", 0, 0)
+    branch = next(
+        (each.branch for each in registry.checkouts(repo) if each.path.resolve() == folder), None
+    )
+    return Record(
+        around[folder].name, folder.name, records.stored_path(repo, folder), branch or "", "", 0, 0
+    )

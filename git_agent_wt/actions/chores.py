@@ -14,7 +14,9 @@ from git_agent_wt.repo.repository import Repo
 def do(repo: Repo, chores: Sequence[str]) -> None:
     """Whatever fails here is done by the next `gc`, which also says why."""
     started = time.monotonic()
-    for chore in sorted(chores, key=lambda chore: ["shrink", "gc", "settle", "refill"].index(chore.split(":")[0])):
+    for chore in sorted(
+        chores, key=lambda chore: ["shrink", "gc", "settle", "refill"].index(chore.split(":")[0])
+    ):
         kind, _, name = chore.partition(":")
         if kind in ("settle", "refill"):
             # The second of the checkout must be over, and a short run is not to compete with a refill.

@@ -29,8 +29,13 @@ def commit(repo: Repo, found: Record, message: str) -> Committed:
         made = record_pending(repo, record, message, "committed")
     session.update(repo, record)
     if record.carried and record.git(repo).is_ancestor(record.base, "HEAD"):
-        paths = some([each.path for each in trees.differences(repo.git, f"{record.base}^", record.base)])
-        repo.reporter.tell("warning", f"the branch also holds what was carried, and a push would publish it: {paths}")
+        paths = some(
+            [each.path for each in trees.differences(repo.git, f"{record.base}^", record.base)]
+        )
+        repo.reporter.tell(
+            "warning",
+            f"the branch also holds what was carried, and a push would publish it: {paths}",
+        )
     return made
 
 
@@ -38,7 +43,9 @@ def default_message(record: Record) -> str:
     return f"Work from worktree {record.name}"
 
 
-def record_pending(repo: Repo, record: Record, message: str | None, verb: str, run: str | None = None) -> Committed:
+def record_pending(
+    repo: Repo, record: Record, message: str | None, verb: str, run: str | None = None
+) -> Committed:
     """A real `git commit`, with hooks and signing, but from a private index: if a hook says no, nothing
     has changed. The caller holds the worktree's lock."""
     staging.require_folder(repo, record)
@@ -48,7 +55,9 @@ def record_pending(repo: Repo, record: Record, message: str | None, verb: str, r
         if not concludes_merge and not trees.differences(git, taken.head, taken.tree):
             catch_up_index(repo, record, taken)
             return Committed(None, 0)
-        made = git_commit(repo, record, git, message or (None if concludes_merge else default_message(record)))
+        made = git_commit(
+            repo, record, git, message or (None if concludes_merge else default_message(record))
+        )
     catch_up_index(repo, record, taken)
     return Committed(made, len(trees.differences(repo.git, taken.head, made)))
 
@@ -61,7 +70,9 @@ def git_commit(repo: Repo, record: Record, git: Git, message: str | None) -> str
     said = (result.text + result.stderr).strip()
     if result.status:
         reason = f":\n{said}" if said else ": a commit hook said no"
-        raise AgentwtError("commit-failed", f"git could not commit the work of '{record.name}'{reason}")
+        raise AgentwtError(
+            "commit-failed", f"git could not commit the work of '{record.name}'{reason}"
+        )
     repo.reporter.tell("output", said)
     return git("rev-parse", "HEAD").text
 
@@ -73,7 +84,9 @@ def catch_up_index(repo: Repo, record: Record, taken: Staged) -> None:
     if not taken.status.paths:
         return
     committed = {each.path for each in trees.differences(git, taken.head, taken.tree)}
-    only_staged = {each.path for each in taken.status.changes if each.staged and not each.conflicted} - committed
+    only_staged = {
+        each.path for each in taken.status.changes if each.staged and not each.conflicted
+    } - committed
     rows = git("ls-files", "--stage", "-z").fields if only_staged else []
     git("reset", "--quiet", "--no-recurse-submodules", uninterruptible=True)
     if kept := [row for row in rows if row.partition("\t")[2] in only_staged]:

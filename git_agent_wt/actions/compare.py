@@ -46,21 +46,39 @@ def select(repo: Repo, given: Sequence[str], group: str | None) -> list[Found]:
         return detached.find_all(repo, given, group)
     live = [record for record in records.load_all(repo) if not record.intent]
     here = [record for record in live if record.folder(repo) == repo.caller]
-    groups = [record.group for record in here or live if record.group and (here or record.target == repo.branch)]
-    return detached.find_all(repo, (), groups[-1]) if groups else [Found(record, None) for record in live]
+    groups = [
+        record.group
+        for record in here or live
+        if record.group and (here or record.target == repo.branch)
+    ]
+    return (
+        detached.find_all(repo, (), groups[-1])
+        if groups
+        else [Found(record, None) for record in live]
+    )
 
 
-def compare(repo: Repo, among: Sequence[Found], test: str | None = None, default_test: bool = True) -> list[Attempt]:
+def compare(
+    repo: Repo, among: Sequence[Found], test: str | None = None, default_test: bool = True
+) -> list[Attempt]:
     """A test that is given always runs; `agentwt.test` runs only where it has no valid result."""
     run.check_test(test)
     if among:
         repo.require_writable()
     command = test or (repo.config.test if default_test else "")
-    with repo.reporter.progress("testing" if command else "comparing"), ThreadPoolExecutor(_MOST_AT_ONCE) as threads:
-        measured = list(threads.map(lambda found: _measure(repo, found, command, bool(test)), among))
+    with (
+        repo.reporter.progress("testing" if command else "comparing"),
+        ThreadPoolExecutor(_MOST_AT_ONCE) as threads,
+    ):
+        measured = list(
+            threads.map(lambda found: _measure(repo, found, command, bool(test)), among)
+        )
     return [
         replace(
-            attempt, overlaps=tuple(other.name for other, theirs in measured if other is not attempt and paths & theirs)
+            attempt,
+            overlaps=tuple(
+                other.name for other, theirs in measured if other is not attempt and paths & theirs
+            ),
         )
         for attempt, paths in measured
     ]
@@ -78,7 +96,9 @@ def _measure(repo: Repo, found: Found, command: str, always: bool) -> tuple[Atte
         record = record._replace(test=None)
     if entry or record.intent == "removing":
         attempt = Attempt(record.name, "auto-cleaned", "removed", record.exit_code, record.seconds)
-        attempt = replace(attempt, trash_id=entry.id if entry and not store.is_empty(entry) else None)
+        attempt = replace(
+            attempt, trash_id=entry.id if entry and not store.is_empty(entry) else None
+        )
     else:
         state = status.state_of(repo, record)
         outcome: Literal["running", "preserved"] = "running" if state == "running" else "preserved"
@@ -91,9 +111,17 @@ def _measure(repo: Repo, found: Found, command: str, always: bool) -> tuple[Atte
         target = own_changes.target_tip(repo.git, record)
         start = own_changes.start_of(repo, record, taken.head, taken.tree)
         size = trees.size(repo.git, start, taken.tree)
-        conflicts = tuple(trees.three_way(repo.git, start, target, taken.tree).conflicts) if target else None
+        conflicts = (
+            tuple(trees.three_way(repo.git, start, target, taken.tree).conflicts)
+            if target
+            else None
+        )
         stored = record.test if record.test and taken.tree in record.test.get("trees", ()) else None
-        if command and attempt.state != "running" and (always or not stored or stored.get("command") != command):
+        if (
+            command
+            and attempt.state != "running"
+            and (always or not stored or stored.get("command") != command)
+        ):
             stored = _test(repo, record, command)
     except (AgentwtError, OSError) as error:
         return replace(attempt, error=explain(error).message), set()
@@ -112,7 +140,9 @@ def _of_removed(repo: Repo, found: Found, attempt: Attempt) -> Attempt:
 
 
 def _sized(attempt: Attempt, size: trees.Size, test: dict[str, Any] | None) -> Attempt:
-    attempt = replace(attempt, files=len(size.paths), insertions=size.insertions, deletions=size.deletions)
+    attempt = replace(
+        attempt, files=len(size.paths), insertions=size.insertions, deletions=size.deletions
+    )
     return replace(attempt, test="passed" if test.get("passed") else "failed") if test else attempt
 
 

@@ -37,7 +37,11 @@ def find(repo: Repo, name: str | None) -> Found:
     try:
         return Found(session.find(repo, name), None)
     except AgentwtError as error:
-        if error.code == "not-found" and name and (entry := store.find(repo, name, "entry", "receipt")):
+        if (
+            error.code == "not-found"
+            and name
+            and (entry := store.find(repo, name, "entry", "receipt"))
+        ):
             return Found(entry.worktree, entry)
         raise
 
@@ -48,9 +52,16 @@ def find_all(repo: Repo, given: Sequence[str], group: str | None) -> list[Found]
         raise AgentwtError("usage", "give names or --group, but not both")
     if group is None:
         return list(
-            {each.record.id: each for each in [find(repo, name) for name in given] or [find(repo, None)]}.values()
+            {
+                each.record.id: each
+                for each in [find(repo, name) for name in given] or [find(repo, None)]
+            }.values()
         )
-    found = {record.name: Found(record, None) for record in records.load_all(repo) if record.group == group}
+    found = {
+        record.name: Found(record, None)
+        for record in records.load_all(repo)
+        if record.group == group
+    }
     for entry in store.load_all(repo, "entry", "receipt"):
         if entry.worktree.group == group and entry.reason in _VERDICTS:
             found.setdefault(entry.worktree.name, Found(entry.worktree, entry))
@@ -63,7 +74,9 @@ def again(repo: Repo, record: Record) -> Found:
     """The same worktree as it is now."""
     if (current := records.load(repo, record.name)) and current.id == record.id:
         return Found(current, None)
-    entries = (each for each in store.load_all(repo, "entry", "receipt") if each.worktree.id == record.id)
+    entries = (
+        each for each in store.load_all(repo, "entry", "receipt") if each.worktree.id == record.id
+    )
     if entry := next(entries, None):
         return Found(entry.worktree, entry)
     # A run in the foreground that made nothing leaves nothing to ask.
@@ -84,10 +97,19 @@ def result_of(repo: Repo, record: Record) -> RunResult:
     if entry or (record.intent == "removing" and not busy):
         trash_id = entry.id if entry and not store.is_empty(entry) else None
         result = RunResult(
-            status.removed(repo, record), "auto-cleaned", record.exit_code, trash_id, warnings, record.ending
+            status.removed(repo, record),
+            "auto-cleaned",
+            record.exit_code,
+            trash_id,
+            warnings,
+            record.ending,
         )
         # Otherwise the run preserved it, and someone removed it since.
-        return result if not entry or entry.reason in _VERDICTS else replace(result, outcome="preserved")
+        return (
+            result
+            if not entry or entry.reason in _VERDICTS
+            else replace(result, outcome="preserved")
+        )
     worktree = status.describe(repo, record)
     if busy:
         return RunResult(worktree, "running", None, None, warnings)

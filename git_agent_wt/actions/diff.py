@@ -23,7 +23,9 @@ def sides(repo: Repo, record: Record, other: Record | None) -> tuple[str, str]:
     return own_changes.start_of(repo, record, taken[0].head, taken[0].tree), taken[0].tree
 
 
-def text(repo: Repo, between: tuple[str, str], options: Sequence[str] = (), paths: Sequence[str] = ()) -> str:
+def text(
+    repo: Repo, between: tuple[str, str], options: Sequence[str] = (), paths: Sequence[str] = ()
+) -> str:
     """A plain patch, whatever the user's settings."""
     plain = ("--no-ext-diff", "--no-color", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
     result = _here(repo)("diff", *plain, *options, *between, "--", *paths, ok=(0, 1, 129))
@@ -34,11 +36,15 @@ def text(repo: Repo, between: tuple[str, str], options: Sequence[str] = (), path
 
 def show(repo: Repo, between: tuple[str, str], options: Sequence[str], paths: Sequence[str]) -> int:
     """Lends git our own output, so that it brings its colours and its pager. Returns its exit status."""
-    return _here(repo)("diff", *options, *between, "--", *paths, stdout=sys.stdout, stderr=sys.stderr, ok=None).status
+    return _here(repo)(
+        "diff", *options, *between, "--", *paths, stdout=sys.stdout, stderr=sys.stderr, ok=None
+    ).status
 
 
 def changed(repo: Repo, between: tuple[str, str], paths: Sequence[str]) -> list[str]:
-    return _here(repo)("diff", "--name-only", "--no-renames", "--no-relative", "-z", *between, "--", *paths).fields
+    return _here(repo)(
+        "diff", "--name-only", "--no-renames", "--no-relative", "-z", *between, "--", *paths
+    ).fields
 
 
 def _here(repo: Repo) -> Git:

@@ -38,38 +38,59 @@ def _installation() -> Iterator[Problem]:
         folder = os.path.dirname(os.path.abspath(sys.argv[0]))
         message = "git-agentwt is not on PATH, where git, hooks and agents look for it"
         yield Problem("installation", "error", message, f'export PATH={shell(folder)}:"$PATH"')
-    if sys.platform != "linux" and not shutil.which("lsof", path=f"{os.environ.get('PATH')}:/usr/sbin"):
-        yield Problem("installation", "error", "lsof is missing, so every removal is refused", "install lsof")
-    if shutil.which("man") and subprocess.run(["man", "-w", "git-agentwt"], capture_output=True).returncode:
+    if sys.platform != "linux" and not shutil.which(
+        "lsof", path=f"{os.environ.get('PATH')}:/usr/sbin"
+    ):
+        yield Problem(
+            "installation", "error", "lsof is missing, so every removal is refused", "install lsof"
+        )
+    if (
+        shutil.which("man")
+        and subprocess.run(["man", "-w", "git-agentwt"], capture_output=True).returncode
+    ):
         message = "man cannot find our page, which `git agentwt --help` shows"
         yield Problem("installation", "advice", message, our_command("install", "man"))
 
 
 def _hooks(repo: Repo) -> Iterator[Problem]:
-    fix, paths = our_command("install", "hooks"), [hooks.place_of(repo, name) for name in hooks.NAMES]
+    fix, paths = (
+        our_command("install", "hooks"),
+        [hooks.place_of(repo, name) for name in hooks.NAMES],
+    )
     if not any(map(hooks.is_ours, paths)):
-        yield Problem("hooks", "advice", "our hooks are not installed, so a checkout starts no clean-up", fix)
+        yield Problem(
+            "hooks", "advice", "our hooks are not installed, so a checkout starts no clean-up", fix
+        )
         return
     for path in paths:
         if not hooks.is_ours(path):
-            yield Problem("hooks", "error", f"{path} is missing, or another hook has replaced ours", fix)
+            yield Problem(
+                "hooks", "error", f"{path} is missing, or another hook has replaced ours", fix
+            )
         elif not os.access(path, os.X_OK):
             yield Problem("hooks", "error", f"{path} is not executable", fix)
         elif path.read_bytes() != hooks.script(path.name):
             yield Problem("hooks", "advice", f"{path} is from another version, or was edited", fix)
         elif not hooks.is_called(repo, path.name):
-            yield Problem("hooks", "advice", f"{repo.hooks / path.name} does not seem to call our hook", fix)
+            yield Problem(
+                "hooks", "advice", f"{repo.hooks / path.name} does not seem to call our hook", fix
+            )
 
 
 def _settings(repo: Repo) -> Iterator[Problem]:
     known = {key.lower(): (key, attribute) for key, attribute in config.settings().items()}
     for key in (key for key in repo.config.values if key.startswith("agentwt.")):
         source = repo.caller_git("config", "--show-origin", "-z", "--get", key, ok=None).fields[:1]
-        where = ["--file", source[0].removeprefix("file:")] if source and source[0].startswith("file:") else []
+        where = (
+            ["--file", source[0].removeprefix("file:")]
+            if source and source[0].startswith("file:")
+            else []
+        )
         fix = shell("git", "config", *where, "--unset-all", known.get(key, (key,))[0])
         if key not in known:
             near = "".join(
-                f"; did you mean {known[each][0]}?" for each in difflib.get_close_matches(key, known, 1, 0.8)
+                f"; did you mean {known[each][0]}?"
+                for each in difflib.get_close_matches(key, known, 1, 0.8)
             )
             yield Problem("settings", "error", f"{key} is not a setting{near}", fix)
             continue
@@ -83,7 +104,10 @@ def _settings(repo: Repo) -> Iterator[Problem]:
             yield Problem("settings", "error", error.message, fix)
     if repo.main and repo.config.is_on("core.bare"):
         yield Problem(
-            "settings", "error", "core.bare is true in a repository with a checkout", "git config core.bare false"
+            "settings",
+            "error",
+            "core.bare is true in a repository with a checkout",
+            "git config core.bare false",
         )
 
 
@@ -95,7 +119,9 @@ def _state(repo: Repo) -> Iterator[Problem]:
     for name, error in unreadable.items():
         # Without its record it is an ordinary worktree, which the tool never touches.
         yield _unreadable(
-            error, shell("rm", records.file_of(repo, name)), "its folder and branch stay, as a plain worktree"
+            error,
+            shell("rm", records.file_of(repo, name)),
+            "its folder and branch stay, as a plain worktree",
         )
     for record in known:
         yield from _worktree(repo, record)
@@ -103,7 +129,9 @@ def _state(repo: Repo) -> Iterator[Problem]:
     store.load_all(repo, errors=unreadable)
     for entry_id, error in unreadable.items():
         aside = shell("mv", store.folder_of(repo, entry_id), repo.home / f"trashed-{entry_id}")
-        yield _unreadable(error, aside, f"its files are in tree/, its commits under {store.PINS}/{entry_id}")
+        yield _unreadable(
+            error, aside, f"its files are in tree/, its commits under {store.PINS}/{entry_id}"
+        )
 
 
 def _unreadable(error: AgentwtError, fix: str, comfort: str) -> Problem:
@@ -114,7 +142,10 @@ def _unreadable(error: AgentwtError, fix: str, comfort: str) -> Problem:
 
 def _worktree(repo: Repo, record: Record) -> Iterator[Problem]:
     name, folder, admin = record.name, record.folder(repo), record.admin(repo)
-    link, is_busy = registry.link_state(repo, record), locks.is_held(repo.lock_path(f"name-{names.key(name)}"))
+    link, is_busy = (
+        registry.link_state(repo, record),
+        locks.is_held(repo.lock_path(f"name-{names.key(name)}")),
+    )
     relink = f"echo {shell(f'gitdir: {admin}')} > {shell(folder / '.git')} && {our_command('gc')}"
 
     def error(message: str, fix: str) -> Problem:
@@ -129,25 +160,39 @@ def _worktree(repo: Repo, record: Record) -> Iterator[Problem]:
         yield error("is not where git believes", our_command("gc"))
     elif link == "foreign" and not folder.exists():
         yield error(
-            "was moved by hand", shell("git", "worktree", "move", "-f", "-f", registry.registered_folder(admin), folder)
+            "was moved by hand",
+            shell("git", "worktree", "move", "-f", "-f", registry.registered_folder(admin), folder),
         )
     elif link == "foreign" and files.is_within(folder, repo.home) and admin.is_dir():
         yield error(f"was copied, and still points at {linked_git_dir(folder)}", relink)
     elif link == "foreign":
         yield error(
-            "belongs to the repository that this is a copy of", shell("rm", "-r", records.file_of(repo, name), admin)
+            "belongs to the repository that this is a copy of",
+            shell("rm", "-r", records.file_of(repo, name), admin),
         )
     elif link == "broken":
         mendable = files.is_folder(folder) and admin.is_dir() and not (folder / ".git").is_dir()
-        yield error("has a broken link to git", relink if mendable else our_command("rm", name, "--force"))
+        yield error(
+            "has a broken link to git", relink if mendable else our_command("rm", name, "--force")
+        )
     elif (aside := files.names_in(admin / setup_output.ASIDE)) and not is_busy:
         saved = admin / setup_output.ASIDE / aside[0]
         put_back = f"{shell('cp', '-pPR', f'{saved}/.', folder)} && {shell('rm', '-r', saved)}"
-        yield error(f"was killed during set-up, which may have overwritten work that is saved in {saved}", put_back)
+        yield error(
+            f"was killed during set-up, which may have overwritten work that is saved in {saved}",
+            put_back,
+        )
     elif not (admin / "locked").exists():
-        lock = shell("git", "worktree", "lock", "--reason", registry.lock_reason(repo, record), folder)
-        yield Problem("state", "advice", f"worktree '{name}' is unlocked, so plain git can remove it", lock)
+        lock = shell(
+            "git", "worktree", "lock", "--reason", registry.lock_reason(repo, record), folder
+        )
+        yield Problem(
+            "state", "advice", f"worktree '{name}' is unlocked, so plain git can remove it", lock
+        )
     elif status.state_of(repo, record) == "crashed":
         yield Problem(
-            "state", "advice", f"the run in '{name}' was killed; its changes are kept", our_command("diff", name)
+            "state",
+            "advice",
+            f"the run in '{name}' was killed; its changes are kept",
+            our_command("diff", name),
         )

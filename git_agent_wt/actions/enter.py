@@ -48,7 +48,8 @@ def begin_at(repo: Repo, name: str | None, start: Start) -> Origin | None:
         names.check(name)
     elif start.resume:
         raise AgentwtError(
-            "usage", "--resume needs the worktree's name: enter NAME --resume, or run --name NAME --resume"
+            "usage",
+            "--resume needs the worktree's name: enter NAME --resume, or run --name NAME --resume",
         )
     if start.branch is not None:
         names.check(start.branch, "branch")
@@ -56,7 +57,12 @@ def begin_at(repo: Repo, name: str | None, start: Start) -> Origin | None:
 
 
 def obtain(
-    repo: Repo, name: str | None, start: Start, fields: Mapping[str, Any], begin: Origin | None, set_up: bool = True
+    repo: Repo,
+    name: str | None,
+    start: Start,
+    fields: Mapping[str, Any],
+    begin: Origin | None,
+    set_up: bool = True,
 ) -> Entered:
     """A new or resumed worktree, whose record has `fields` from the first moment that others can see it.
     Without `set_up`, a new one's `agentwt.setup` is left to the caller."""
@@ -71,7 +77,8 @@ def obtain(
                 setup.advise(repo, previous)
                 if start.base or start.pr or start.branch or start.carry or start.sparse:
                     repo.reporter.tell(
-                        "note", f"'{name}' is reused as it is: the options for a new worktree do not apply"
+                        "note",
+                        f"'{name}' is reused as it is: the options for a new worktree do not apply",
                     )
                 resumed = Record(**{**previous._asdict(), **fields, "used": time.time()})
                 stays_kept = resumed.keep or previous.keep or previous.state == "kept"
@@ -82,7 +89,9 @@ def obtain(
         return Entered(_create(repo, name, begin, start, fields), None)
 
 
-def _create(repo: Repo, name: str, begin: Origin, start: Start, fields: Mapping[str, Any]) -> Record:
+def _create(
+    repo: Repo, name: str, begin: Origin, start: Start, fields: Mapping[str, Any]
+) -> Record:
     sparse = _sparse_folders(repo, start)
     record = Record(
         id=f"agentwt-{files.token()}",
@@ -110,7 +119,9 @@ def _create(repo: Repo, name: str, begin: Origin, start: Start, fields: Mapping[
     _set_up(repo, record, copies, () if record.owes_setup else repo.config.setup)
     setup.advise(repo, record)
     if staying and (left := len(staying.wait().fields)):
-        repo.reporter.tell("note", f"{count(left, 'uncommitted change')} stayed behind (--carry takes them along)")
+        repo.reporter.tell(
+            "note", f"{count(left, 'uncommitted change')} stayed behind (--carry takes them along)"
+        )
     return records.save(repo, record._replace(intent=None))
 
 
@@ -121,27 +132,41 @@ def _sparse_folders(repo: Repo, start: Start) -> Sequence[str]:
         raise AgentwtError("usage", f"--sparse takes {error}") from None
 
 
-def require_free(repo: Repo, record: Record, branch_may_exist: bool = False, hint: str = "") -> None:
+def require_free(
+    repo: Repo, record: Record, branch_may_exist: bool = False, hint: str = ""
+) -> None:
     """Refuses whatever some file system or git would take for the same name."""
     folder, key = record.folder(repo), names.key(record.name)
     for other in records.folder_names(repo):
         if names.folded(other) == key and other == folder.name:
-            message = f"worktree '{record.name}' already exists" + f", as {other}" * (other != record.name)
-            raise AgentwtError("name-taken", message, hint or "choose another name, or reuse it with --resume")
+            message = f"worktree '{record.name}' already exists" + f", as {other}" * (
+                other != record.name
+            )
+            raise AgentwtError(
+                "name-taken", message, hint or "choose another name, or reuse it with --resume"
+            )
         if names.folded(other) == key:
             message = f"'{record.name}' differs from worktree '{other}' only in letter case or Unicode form"
             raise AgentwtError("name-taken", message, hint or "choose another name")
     for other in files.names_in(folder.parent):
         if names.folded(other) == key:
-            raise AgentwtError("name-taken", f"{folder.parent / other} already exists", hint or "choose another name")
+            raise AgentwtError(
+                "name-taken",
+                f"{folder.parent / other} already exists",
+                hint or "choose another name",
+            )
     wanted = names.folded(record.branch)
     for ref in repo.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").lines:
         other = names.folded(ref)
         if ref == record.branch and branch_may_exist:
             continue
         if files.is_within(other, wanted) or files.is_within(wanted, other):
-            clash = "already exists" if ref == record.branch else f"is in the way of '{record.branch}'"
-            raise AgentwtError("name-taken", f"branch '{ref}' {clash}", hint or "choose another name, or --branch")
+            clash = (
+                "already exists" if ref == record.branch else f"is in the way of '{record.branch}'"
+            )
+            raise AgentwtError(
+                "name-taken", f"branch '{ref}' {clash}", hint or "choose another name, or --branch"
+            )
 
 
 def _check_upstream(repo: Repo, record: Record) -> None:
@@ -156,12 +181,21 @@ def _check_upstream(repo: Repo, record: Record) -> None:
 
 def root_to_hide(repo: Repo) -> str | None:
     """The root's path in the main checkout, if it lies there."""
-    if files.is_within(repo.root, repo.common) or not repo.main or not files.is_within(repo.root, repo.main):
+    if (
+        files.is_within(repo.root, repo.common)
+        or not repo.main
+        or not files.is_within(repo.root, repo.main)
+    ):
         return None
     root, git = os.path.relpath(repo.root, repo.main), repo.git.with_env(GIT_LITERAL_PATHSPECS="1")
     # Hiding it would hide the user's new files there too. A placeholder such as .gitkeep is no sign of those.
-    if repo.config.root and any(os.path.basename(path)[0] != "." for path in git("ls-files", "-z", "--", root).fields):
-        raise AgentwtError("bad-config", f"agentwt.root is {root}, which holds tracked files; give it its own folder")
+    if repo.config.root and any(
+        os.path.basename(path)[0] != "." for path in git("ls-files", "-z", "--", root).fields
+    ):
+        raise AgentwtError(
+            "bad-config",
+            f"agentwt.root is {root}, which holds tracked files; give it its own folder",
+        )
     return root
 
 
@@ -173,7 +207,11 @@ def hide_root(repo: Repo) -> None:
 
 def _start_counting(repo: Repo) -> Call | None:
     git = repo.caller_git.with_env(GIT_OPTIONAL_LOCKS="0", **{LOOKING: "1"})
-    return git.start("status", "--porcelain", "-z", "--no-renames", "-unormal", ok=None) if repo.caller else None
+    return (
+        git.start("status", "--porcelain", "-z", "--no-renames", "-unormal", ok=None)
+        if repo.caller
+        else None
+    )
 
 
 def _register(repo: Repo, record: Record) -> Record:
@@ -213,5 +251,7 @@ def _set_up(repo: Repo, record: Record, copies: list[str] | None, commands: Sequ
         from git_agent_wt.actions import exit
 
         gone = exit.remove(repo, record, exit.REGARDLESS, "failed")
-        hints = [f"to see what it left: {our_command('restore', record.name)}"] * (has_left_some or not gone.untouched)
+        hints = [f"to see what it left: {our_command('restore', record.name)}"] * (
+            has_left_some or not gone.untouched
+        )
         raise AgentwtError("setup-failed", failure, *hints)

@@ -49,19 +49,29 @@ class ExitResult:
     """Nothing was made there, so its trash entry is about to disappear."""
 
 
-def select(repo: Repo, given: Sequence[str], everything: bool, group: str | None, idle: float | None) -> list[Record]:
+def select(
+    repo: Repo, given: Sequence[str], everything: bool, group: str | None, idle: float | None
+) -> list[Record]:
     if bool(given) + everything + (group is not None) > 1:
         raise AgentwtError("usage", "give names, --all or --group, but only one of them")
     if given or not (everything or group is not None or idle is not None):
         chosen = [session.find(repo, name) for name in given] or [session.find(repo, None)]
     else:
         errors: dict[str, AgentwtError] = {}
-        chosen = [each for each in records.load_all(repo, errors) if not each.intent and group in (None, each.group)]
+        chosen = [
+            each
+            for each in records.load_all(repo, errors)
+            if not each.intent and group in (None, each.group)
+        ]
         for name, error in errors.items():
             repo.reporter.tell("warning", f"worktree '{name}' is left alone: {error.message}")
         if group is not None and not chosen:
             raise session.no_group(repo, group)
-    return [each for each in {each.id: each for each in chosen}.values() if idle is None or is_idle(repo, each, idle)]
+    return [
+        each
+        for each in {each.id: each for each in chosen}.values()
+        if idle is None or is_idle(repo, each, idle)
+    ]
 
 
 def is_idle(repo: Repo, record: Record, seconds: float) -> bool:
@@ -81,25 +91,35 @@ def exit_one(repo: Repo, record: Record, removing: bool, policy: Policy) -> Exit
     return results[0]
 
 
-def exit_each(repo: Repo, chosen: Sequence[Record], removing: bool, policy: Policy) -> list[ExitResult]:
+def exit_each(
+    repo: Repo, chosen: Sequence[Record], removing: bool, policy: Policy
+) -> list[ExitResult]:
     """With several worktrees, trouble with one stops no other."""
     results = []
     for record in chosen:
         try:
-            results.append(_remove_on_request(repo, record, policy) if removing else _keep(repo, record, policy))
+            results.append(
+                _remove_on_request(repo, record, policy)
+                if removing
+                else _keep(repo, record, policy)
+            )
         except (AgentwtError, OSError) as error:
             problem = explain(error)
             if len(chosen) == 1:
                 raise
             if problem.code != "not-found":
-                results.append(_result(repo, record, "refused", [Finding("unknown", problem.message)]))
+                results.append(
+                    _result(repo, record, "refused", [Finding("unknown", problem.message)])
+                )
     return results
 
 
 def _keep(repo: Repo, found: Record, policy: Policy) -> ExitResult:
     with session.holding(repo, found) as record:
         claims = inspection.claims(repo, record, policy.caller)
-        if blocking := [each for each in claims if each.kind == "owned" and each.kind not in policy.allow]:
+        if blocking := [
+            each for each in claims if each.kind == "owned" and each.kind not in policy.allow
+        ]:
             return _result(repo, record, "refused", blocking)
         if not policy.dry_run:
             # A run goes on, and will be kept when it ends.
@@ -135,22 +155,38 @@ def finished(repo: Repo, record: Record) -> ExitResult:
     return ExitResult(record.name, "removed", record.folder(repo), record.branch, record.trash_id)
 
 
-def remove(repo: Repo, record: Record, policy: Policy, reason: Reason, seen: Inspection | None = None) -> ExitResult:
+def remove(
+    repo: Repo, record: Record, policy: Policy, reason: Reason, seen: Inspection | None = None
+) -> ExitResult:
     """The caller holds the worktree's lock, and `seen` is from under it."""
     seen = seen or inspection.inspect(repo, record, policy.caller)
     blocking = [finding for finding in seen.findings if finding.kind not in policy.allow]
     if not blocking and not policy.dry_run:
         blocking = _vetoes(repo, record, skip="vetoed" in policy.allow)
     if blocking or policy.dry_run:
-        return _result(repo, record, "refused" if blocking else "removed", blocking or seen.findings)
+        return _result(
+            repo, record, "refused" if blocking else "removed", blocking or seen.findings
+        )
     ignored = _worth_naming(repo, record, seen.ignored)
     entry = move_in.to_trash(repo, record, seen, reason, ignored, policy.caller.keeps_branch)
     repo.chores.add("shrink")
     for child in () if entry.keeps_branch else records.load_all(repo):
         if child.target == record.branch:  # it was made from inside this one
             session.update(repo, child, target=record.target)
-    folder, untouched = record.folder(repo), not _held_the_only_copy(repo, record, seen) and store.is_empty(entry)
-    return ExitResult(record.name, "removed", folder, record.branch, entry.id, tuple(seen.findings), ignored, untouched)
+    folder, untouched = (
+        record.folder(repo),
+        not _held_the_only_copy(repo, record, seen) and store.is_empty(entry),
+    )
+    return ExitResult(
+        record.name,
+        "removed",
+        folder,
+        record.branch,
+        entry.id,
+        tuple(seen.findings),
+        ignored,
+        untouched,
+    )
 
 
 def _held_the_only_copy(repo: Repo, record: Record, seen: Inspection) -> bool:
@@ -161,18 +197,28 @@ def _held_the_only_copy(repo: Repo, record: Record, seen: Inspection) -> bool:
                 gone := staging.dropped_since_carried(repo, record, checkout.path)
             ):
                 restore = our_command("restore", record.name)
-                repo.reporter.tell("warning", f"what was carried of {some(gone)} is now only in the trash: {restore}")
+                repo.reporter.tell(
+                    "warning",
+                    f"what was carried of {some(gone)} is now only in the trash: {restore}",
+                )
                 return True
     return False
 
 
 def _vetoes(repo: Repo, record: Record, skip: bool) -> list[Finding]:
     folder = record.folder(repo)
-    git = (Git.at(repo.main) if repo.main else repo.git).with_env(AGENTWT_CHECKED=str(folder), PWD=str(repo.home))
+    git = (Git.at(repo.main) if repo.main else repo.git).with_env(
+        AGENTWT_CHECKED=str(folder), PWD=str(repo.home)
+    )
     if not skip and (result := git_hooks.run(repo, record, git, "pre-remove", folder)):
         said = result.stderr.strip()
         if result.status:
-            return [Finding("vetoed", f"the pre-remove hook said no: {said or f'exit status {result.status}'}")]
+            return [
+                Finding(
+                    "vetoed",
+                    f"the pre-remove hook said no: {said or f'exit status {result.status}'}",
+                )
+            ]
         repo.reporter.tell("output", said)
     commands = repo.config.teardown if files.is_folder(folder) else ()
     if failure := setup.run_each(repo, record, "agentwt.teardown", commands):
@@ -184,16 +230,25 @@ def _vetoes(repo: Repo, record: Record, skip: bool) -> list[Finding]:
 
 def _worth_naming(repo: Repo, record: Record, ignored: Sequence[str]) -> tuple[str, ...]:
     folder = record.folder(repo)
-    ignored = [path for path in ignored if os.path.lexists(folder / path)]  # teardown may have deleted some
+    ignored = [
+        path for path in ignored if os.path.lexists(folder / path)
+    ]  # teardown may have deleted some
     if not (paths := caches.outside_caches(folder, ignored, repo.config.disposable)):
         return ()
     known = provided.load(record.admin(repo))
     return tuple(
-        path for path in paths if not all(known.is_unchanged(folder, each) for each in files.leaves(folder, path))
+        path
+        for path in paths
+        if not all(known.is_unchanged(folder, each) for each in files.leaves(folder, path))
     )
 
 
 def _result(
-    repo: Repo, record: Record, outcome: Literal["kept", "removed", "refused"], found: Sequence[Finding] = ()
+    repo: Repo,
+    record: Record,
+    outcome: Literal["kept", "removed", "refused"],
+    found: Sequence[Finding] = (),
 ) -> ExitResult:
-    return ExitResult(record.name, outcome, record.folder(repo), record.branch, findings=tuple(found))
+    return ExitResult(
+        record.name, outcome, record.folder(repo), record.branch, findings=tuple(found)
+    )

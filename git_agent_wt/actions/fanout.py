@@ -15,7 +15,11 @@ NAME = "{name}"
 
 
 def plan(
-    given: Sequence[str], copies: int | None, tasks: Sequence[str], command: Sequence[str], group: str
+    given: Sequence[str],
+    copies: int | None,
+    tasks: Sequence[str],
+    command: Sequence[str],
+    group: str,
 ) -> dict[str, list[str]]:
     """Each attempt's command, by name."""
     names.check(group, "group name")
@@ -23,9 +27,12 @@ def plan(
         raise AgentwtError("usage", "say which attempts to make with one of --name, -n and --task")
     if bool(tasks) == bool(command):
         raise AgentwtError(
-            "usage", "--task brings its own command" if tasks else "a command to run is needed, after --"
+            "usage",
+            "--task brings its own command" if tasks else "a command to run is needed, after --",
         )
-    pairs = [(name, list(command)) for name in given or (f"{group}-{n + 1}" for n in range(copies or 0))]
+    pairs = [
+        (name, list(command)) for name in given or (f"{group}-{n + 1}" for n in range(copies or 0))
+    ]
     for task in tasks:
         name, _, script = task.partition("=")
         if not script.strip():
@@ -34,7 +41,10 @@ def plan(
     if len({names.key(name) for name, _ in pairs}) < len(pairs):
         raise AgentwtError("usage", "each attempt needs a name of its own")
     # A name is never put into a task's shell code, which has $AGENTWT_NAME.
-    return {name: words if tasks else [word.replace(NAME, name) for word in words] for name, words in pairs}
+    return {
+        name: words if tasks else [word.replace(NAME, name) for word in words]
+        for name, words in pairs
+    }
 
 
 def start(
@@ -47,7 +57,9 @@ def start(
 ) -> list[Record]:
     """Makes every worktree first, so that either all attempts start or none does."""
     if where.branch and len(commands) > 1 and NAME not in where.branch:
-        raise AgentwtError("usage", f"each attempt needs a branch of its own: put {NAME} in --branch")
+        raise AgentwtError(
+            "usage", f"each attempt needs a branch of its own: put {NAME} in --branch"
+        )
     for name in commands:
         names.check(name)
     begin = origin.resolve(repo, where.base, where.pr, where.carry)
@@ -60,7 +72,9 @@ def start(
                 reword(f"checking out {len(prepared) + 1} of {len(commands)}")
                 own = where._replace(branch=where.branch and where.branch.replace(NAME, name))
                 job = run.prepare(repo, command, name, own, options, group, begin, detached=True)
-                prepared.append(job._replace(slots=slots, after=prepared[-1].record.name if prepared else None))
+                prepared.append(
+                    job._replace(slots=slots, after=prepared[-1].record.name if prepared else None)
+                )
         started = [job.record for job in prepared]
         while prepared:
             run.detach(repo, prepared[0])

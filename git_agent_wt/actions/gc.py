@@ -27,12 +27,16 @@ def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[exit.ExitRe
     results = []
     for record in found:
         try:
-            if (reason := _due(repo, record, describer, idle)) and (lock := records.try_lock(repo, record.name)):
+            if (reason := _due(repo, record, describer, idle)) and (
+                lock := records.try_lock(repo, record.name)
+            ):
                 with lock:
                     if records.load(repo, record.name) == record:
                         results.append(exit.remove(repo, record, policy, reason))
         except (AgentwtError, OSError) as error:
-            repo.reporter.tell("warning", f"worktree '{record.name}' was left alone: {explain(error)}")
+            repo.reporter.tell(
+                "warning", f"worktree '{record.name}' was left alone: {explain(error)}"
+            )
     if not dry_run:
         trash.tidy(repo, expire=True, wait=wait)
         repo.chores.discard("shrink")

@@ -43,7 +43,9 @@ def is_called(repo: Repo, name: str) -> bool:
 
 def install(repo: Repo) -> list[Installed]:
     with repo.lock("hooks", "the hooks"):
-        return [(_into_folder if is_private(repo) else _beside_folder)(repo, name) for name in NAMES]
+        return [
+            (_into_folder if is_private(repo) else _beside_folder)(repo, name) for name in NAMES
+        ]
 
 
 def uninstall(repo: Repo) -> list[Installed]:
@@ -53,7 +55,9 @@ def uninstall(repo: Repo) -> list[Installed]:
             folders = {repo.common / "hooks", repo.state / "hooks", place_of(repo, name).parent}
             for folder in {each.resolve() for each in folders}:
                 note = _save_edits(folder / name)
-                results += [Installed("hooks", "removed", folder / name, note)] * _take_out(folder, name)
+                results += [Installed("hooks", "removed", folder / name, note)] * _take_out(
+                    folder, name
+                )
             if repo.config.get(f"hook.agentwt-{name}.command"):
                 repo.git("config", "--local", "--remove-section", f"hook.agentwt-{name}")
     return results or [Installed("hooks", "unchanged", repo.hooks)]
@@ -107,11 +111,19 @@ def _beside_folder(repo: Repo, name: str) -> Installed:
     if repo.git_version < CONFIG_HOOKS_SINCE:
         line = f'hook={ours}; if [ -x "$hook" ]; then "$hook" "$@" || exit; fi'
         return Installed(
-            "hooks", "manual", repo.hooks / name, f"that folder is shared, so add this line to it:\n{line}"
+            "hooks",
+            "manual",
+            repo.hooks / name,
+            f"that folder is shared, so add this line to it:\n{line}",
         )
     repo.git("config", "--local", "--replace-all", f"hook.agentwt-{name}.command", ours)
     repo.git("config", "--local", "--replace-all", f"hook.agentwt-{name}.event", name)
-    return Installed("hooks", "installed", path, f"declared in git's config: {shell('git', 'hook', 'list', name)}")
+    return Installed(
+        "hooks",
+        "installed",
+        path,
+        f"declared in git's config: {shell('git', 'hook', 'list', name)}",
+    )
 
 
 def _take_out(folder: Path, name: str) -> bool:

@@ -81,7 +81,9 @@ def change(target: str, installing: bool) -> list[Installed]:
     results = []
     for path, content in _files(target).items():
         present = path.read_bytes() if path.is_file() else None
-        is_ours = present is not None and (_MARK.encode() in present or b".TH GIT-AGENTWT" in present)
+        is_ours = present is not None and (
+            _MARK.encode() in present or b".TH GIT-AGENTWT" in present
+        )
         # A link is pipx's or a package's.
         if path.is_symlink() or (present is not None and not is_ours):
             results.append(Installed(target, "unchanged", path, "something else put it there"))
@@ -90,7 +92,9 @@ def change(target: str, installing: bool) -> list[Installed]:
         elif installing:
             files.write_atomically(path, content)
             line = f"for zsh, put this before compinit in ~/.zshrc: fpath+=({shell(path.parent)})"
-            results.append(Installed(target, "installed", path, line if path.name.startswith("_") else None))
+            results.append(
+                Installed(target, "installed", path, line if path.name.startswith("_") else None)
+            )
         else:
             path.unlink()
             results.append(Installed(target, "removed", path))
@@ -104,7 +108,10 @@ def let_go(repo: Repo) -> list[str]:
     pool.resize(repo, 0)
     worktrees, entries = records.load_all(repo), store.load_all(repo)
     registry.unlock_all(repo)
-    remains = [f"worktree '{each.name}' at {each.folder(repo)}, on branch {each.branch}" for each in worktrees]
+    remains = [
+        f"worktree '{each.name}' at {each.folder(repo)}, on branch {each.branch}"
+        for each in worktrees
+    ]
     if entries:
         remains.append(
             f"{count(len(entries), 'worktree')} in the trash, secrets included ({our_command('trash', '--empty')})"

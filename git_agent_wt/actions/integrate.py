@@ -17,7 +17,9 @@ from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo
 
 
-def merge_commit(repo: Repo, record: Record, tree: str, parents: Sequence[str], message: str) -> str:
+def merge_commit(
+    repo: Repo, record: Record, tree: str, parents: Sequence[str], message: str
+) -> str:
     """Runs the hooks that `git merge` would. Unlike a commit's, they cannot change the tree."""
     if git_hooks.exists(repo, "pre-merge-commit") or git_hooks.exists(repo, "commit-msg"):
         with _stand_in(repo, record, parents[0]) as (git, git_dir):
@@ -27,7 +29,9 @@ def merge_commit(repo: Repo, record: Record, tree: str, parents: Sequence[str], 
             for name, *args in (["pre-merge-commit"], ["commit-msg", str(git_dir / "MERGE_MSG")]):
                 if result := git_hooks.run(repo, record, git, name, *args):
                     if result.status:
-                        raise AgentwtError("commit-failed", f"the {name} hook said no\n{result.stderr}".strip())
+                        raise AgentwtError(
+                            "commit-failed", f"the {name} hook said no\n{result.stderr}".strip()
+                        )
                     repo.reporter.tell("output", result.stderr)
             message = files.read_line(git_dir / "MERGE_MSG") or message
     return _signed(repo, repo.git, tree, parents, message)
@@ -49,7 +53,9 @@ def absorb(repo: Repo, record: Record, taken: staging.Staged, tree: str) -> None
     """Commits pending work that lands in another commit, so that it no longer counts as pending."""
     if tree != trees.tree_of(repo.git, taken.head):
         made = repo.git.private_commit(tree, [taken.head], commit.default_message(record))
-        record.git(repo)("update-ref", "-m", "agentwt: merge", "HEAD", made, taken.head, uninterruptible=True)
+        record.git(repo)(
+            "update-ref", "-m", "agentwt: merge", "HEAD", made, taken.head, uninterruptible=True
+        )
     commit.catch_up_index(repo, record, taken._replace(tree=tree))
 
 
@@ -57,7 +63,9 @@ def replay(repo: Repo, commits: Sequence[str], onto: str) -> str | None:
     """The commits again, on another base, as a rebase would make them. None if one does not apply."""
     for original in commits:
         fields = "%P%x00%an%x00%ae%x00%ad%x00%B"
-        about = repo.git("log", "-1", "--no-show-signature", "--date=raw", f"--format={fields}", original, "--")
+        about = repo.git(
+            "log", "-1", "--no-show-signature", "--date=raw", f"--format={fields}", original, "--"
+        )
         parents, name, email, date, message = about.text.split("\0", 4)
         if len(parents.split()) != 1 or message.strip() == own_changes.CARRIED:
             return None
@@ -68,13 +76,17 @@ def replay(repo: Repo, commits: Sequence[str], onto: str) -> str | None:
         if merged.conflicts:
             return None
         if merged.tree != trees.tree_of(repo.git, onto):
-            author = repo.git.with_env(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=date)
+            author = repo.git.with_env(
+                GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=date
+            )
             onto = _signed(repo, author, merged.tree, [onto], message)
     return onto
 
 
 def _signed(repo: Repo, git: Git, tree: str, parents: Sequence[str], message: str) -> str:
-    flags = [word for parent in parents for word in ("-p", parent)] + ["-S"] * repo.config.is_on("commit.gpgSign")
+    flags = [word for parent in parents for word in ("-p", parent)] + ["-S"] * repo.config.is_on(
+        "commit.gpgSign"
+    )
     return git("commit-tree", *flags, tree, input=os.fsencode(message.rstrip("\n") + "\n")).text
 
 
@@ -94,12 +106,16 @@ def _stand_in(repo: Repo, record: Record, head: str) -> Iterator[tuple[Git, Path
     with files.scratch_folder() as scratch:
         git_dir = scratch.resolve()
         (git_dir / "commondir").write_bytes(os.fsencode(f"{repo.common}\n"))
-        (git_dir / "HEAD").write_text("ref: refs/heads/.invalid\n" if repo.reftable else f"{head}\n")
+        (git_dir / "HEAD").write_text(
+            "ref: refs/heads/.invalid\n" if repo.reftable else f"{head}\n"
+        )
         for name in ("config.worktree", "info"):
             if (record.admin(repo) / name).exists():
                 files.copy_tree(record.admin(repo) / name, git_dir / name)
         registry.share_keys(repo, git_dir)
-        git = Git.at(record.folder(repo), git_dir, record.folder(repo)).with_index(git_dir / "index")
+        git = Git.at(record.folder(repo), git_dir, record.folder(repo)).with_index(
+            git_dir / "index"
+        )
         if repo.reftable:
             (git_dir / "reftable").mkdir()
             git("update-ref", "--no-deref", "HEAD", head)

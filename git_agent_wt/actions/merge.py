@@ -48,12 +48,17 @@ class MergeResult:
 def merge(repo: Repo, found: Record, options: MergeOptions, caller: Caller) -> MergeResult:
     if not (branch := found.target if options.into is None else options.into):
         message = f"worktree '{found.name}' has no target: it was made from a detached HEAD"
-        raise AgentwtError("no-target", message, f"name one: {our_command('merge', found.name, '--into')} BRANCH")
+        raise AgentwtError(
+            "no-target", message, f"name one: {our_command('merge', found.name, '--into')} BRANCH"
+        )
     if options.message is not None and not options.message.strip():
         raise AgentwtError("usage", "the commit message is empty")
     policy = exit.Policy(caller=caller._replace(may_stand_in_it=False), dry_run=options.dry_run)
     # A merge ahead of this one may be running a long test.
-    with repo.lock("merge", "the merge queue", at_least=DAY), session.holding(repo, found) as record:
+    with (
+        repo.lock("merge", "the merge queue", at_least=DAY),
+        session.holding(repo, found) as record,
+    ):
         landing = _Landing(repo, record, branch, options, caller)
         result, had_work = landing.land()
         record = records.load(repo, record.name) or record
@@ -64,7 +69,9 @@ def merge(repo: Repo, found: Record, options: MergeOptions, caller: Caller) -> M
         elif options.keep:
             # An active worktree stays its owner's, and a run goes on.
             in_hand = record.owner or leases.is_running(repo, record)
-            records.save(repo, record._replace(keep=True) if in_hand else record._replace(state="kept"))
+            records.save(
+                repo, record._replace(keep=True) if in_hand else record._replace(state="kept")
+            )
             results = [exit.ExitResult(record.name, "kept", record.folder(repo), record.branch)]
         else:
             results = [_remove(repo, record, policy, "merged")]
@@ -77,8 +84,16 @@ def merge(repo: Repo, found: Record, options: MergeOptions, caller: Caller) -> M
 
 
 class _Landing:
-    def __init__(self, repo: Repo, record: Record, branch: str, options: MergeOptions, caller: Caller) -> None:
-        self.repo, self.record, self.branch, self.options, self.caller = repo, record, branch, options, caller
+    def __init__(
+        self, repo: Repo, record: Record, branch: str, options: MergeOptions, caller: Caller
+    ) -> None:
+        self.repo, self.record, self.branch, self.options, self.caller = (
+            repo,
+            record,
+            branch,
+            options,
+            caller,
+        )
         self.tested: str | None = None
         self.found_at: str | None = None
         self.left_out = 0
@@ -106,34 +121,51 @@ class _Landing:
                 return MergeResult(None, len(changes), self.branch), had_work
             if concludes_merge or (changes and not self.options.squash):
                 message = None if self.options.squash else self.options.message
-                head = commit.record_pending(repo, record, message, "merged", self.caller.run).commit or taken.head
+                head = (
+                    commit.record_pending(repo, record, message, "merged", self.caller.run).commit
+                    or taken.head
+                )
                 span, concludes_merge = self._span(head, taken.tree, target, False), False
             elif not changes:
                 integrate.absorb(repo, record, taken, taken.tree)
             landing = self._build(span, target, tree) if changes else target.tip
-            if (built := trees.tree_of(repo.git, landing)) != tree:  # a commit hook has changed the files
+            if (
+                built := trees.tree_of(repo.git, landing)
+            ) != tree:  # a commit hook has changed the files
                 changes = trees.differences(repo.git, target.tip, built)
                 target.require_room(changes)
                 self._test(target, built)
             self._note_rewriting(landing)
             if landing == target.tip or target.advance(landing):
-                return MergeResult(None if landing == target.tip else landing, len(changes), self.branch), had_work
-        raise AgentwtError("lock-timeout", f"{self.branch} kept moving while '{record.name}' was being merged")
+                return MergeResult(
+                    None if landing == target.tip else landing, len(changes), self.branch
+                ), had_work
+        raise AgentwtError(
+            "lock-timeout", f"{self.branch} kept moving while '{record.name}' was being merged"
+        )
 
     def _explain(self, target: Target, changes: list[trees.Difference], had_work: bool) -> None:
         record, tell = self.record, self.repo.reporter.tell
         if not record.carried and not self.repo.git.is_ancestor(record.base, target.tip):
-            tell("note", f"{self.branch} lacks the base, {record.base[:12]}; only the changes made since then land")
+            tell(
+                "note",
+                f"{self.branch} lacks the base, {record.base[:12]}; only the changes made since then land",
+            )
             self.awaits_base = not had_work
             if self.awaits_base:
                 tell("hint", f"to land the base itself: {shell('git', 'merge', record.branch)}")
         if self.left_out:
-            tell("note", f"only what {record.target} lacks lands, which leaves out {count(self.left_out, 'commit')}")
+            tell(
+                "note",
+                f"only what {record.target} lacks lands, which leaves out {count(self.left_out, 'commit')}",
+            )
         if target.folder and any(each.new_mode == trees.GITLINK for each in changes):
             updating = shell("git", "-C", target.folder, "submodule", "update", "--init")
             tell("hint", f"this moves a submodule; afterwards: {updating}")
 
-    def _span(self, head: str, tree: str, target: Target, concludes_merge: bool) -> own_changes.Span:
+    def _span(
+        self, head: str, tree: str, target: Target, concludes_merge: bool
+    ) -> own_changes.Span:
         """With `--into`, the worktree may have been synced with either branch."""
         git, record = self.repo.git, self.record
         if concludes_merge:
@@ -142,7 +174,9 @@ class _Landing:
         if self.branch == record.target or not (usual := own_changes.target_tip(git, record)):
             return span
         other = own_changes.span(git, record._replace(rewritten=None), head, usual, tree)
-        if len(other.commits) >= len(span.commits) or (not other.commits and tree == trees.tree_of(git, other.start)):
+        if len(other.commits) >= len(span.commits) or (
+            not other.commits and tree == trees.tree_of(git, other.start)
+        ):
             return span
         if set(span.commits) - set(other.commits) <= own_changes.made_here(record.git(self.repo)):
             return span
@@ -152,7 +186,9 @@ class _Landing:
     def _combine(self, start: str, target: Target, tree: str) -> str:
         merged = trees.three_way(self.repo.git, start, target.tip, tree)
         if merged.conflicts:
-            message = f"worktree '{self.record.name}' was not merged: it conflicts with {self.branch}"
+            message = (
+                f"worktree '{self.record.name}' was not merged: it conflicts with {self.branch}"
+            )
             raise ConflictError(message, merged.conflicts, *self._ways_out(target))
         return merged.tree
 
@@ -166,7 +202,9 @@ class _Landing:
         if record.carried:
             applying = f"or add its changes to your edits: {our_command('apply', record.name)}"
             return ["it builds on your uncommitted work: commit that, and merge again", applying]
-        return [f"it builds on {record.base[:12]}, which {self.branch} lacks: merge that commit first"]
+        return [
+            f"it builds on {record.base[:12]}, which {self.branch} lacks: merge that commit first"
+        ]
 
     def _build(self, span: own_changes.Span, target: Target, expected: str) -> str:
         repo, record, git = self.repo, self.record, self.repo.git
@@ -178,15 +216,21 @@ class _Landing:
                 line = git("rev-list", "--first-parent", "--parents", head, f"^{target.tip}").lines
                 if line and line[-1].split()[1:2] == [target.tip]:
                     if self.options.message and head == self.found_at:
-                        repo.reporter.tell("note", "the message was not used: its commits land as they are")
+                        repo.reporter.tell(
+                            "note", "the message was not used: its commits land as they are"
+                        )
                     return head
-                message = self.options.message or f"Merge branch '{record.branch}' into {self.branch}"
+                message = (
+                    self.options.message or f"Merge branch '{record.branch}' into {self.branch}"
+                )
                 return integrate.merge_commit(repo, record, expected, [target.tip, head], message)
             # The target lacks the base, and merging the branch would land that too.
             replayed = integrate.replay(repo, span.commits, target.tip)
             if replayed and trees.tree_of(git, replayed) == expected:
                 return replayed
-            repo.reporter.tell("note", f"its commits do not apply to {self.branch} one by one, so they land as one")
+            repo.reporter.tell(
+                "note", f"its commits do not apply to {self.branch} one by one, so they land as one"
+            )
         squashed = integrate.squash(repo, record, span, self.options.message)
         self._combine(span.start, target, squashed)
         return integrate.replay(repo, [squashed], target.tip) or target.tip
@@ -200,7 +244,9 @@ class _Landing:
 
     def _test(self, target: Target, tree: str) -> None:
         if self.options.test and tree != self.tested:
-            merged = self.repo.git.private_commit(tree, [target.tip], f"agentwt: trial merge of {self.record.name}")
+            merged = self.repo.git.private_commit(
+                tree, [target.tip], f"agentwt: trial merge of {self.record.name}"
+            )
             with tempfile.TemporaryFile() as log:
                 output = log.fileno() if self.options.quiet else 2
                 failure = trial.test(self.repo, merged, self.options.test, output)
@@ -216,13 +262,17 @@ class _Landing:
             self.tested = tree
 
 
-def _remove(repo: Repo, record: Record, policy: exit.Policy, reason: store.Reason) -> exit.ExitResult:
+def _remove(
+    repo: Repo, record: Record, policy: exit.Policy, reason: store.Reason
+) -> exit.ExitResult:
     """The merge has landed, so nothing that goes wrong here is its failure."""
     try:
         return exit.remove(repo, record, policy, reason)
     except (AgentwtError, OSError) as error:
         unknown = (Finding("unknown", explain(error).message),)
-        return exit.ExitResult(record.name, "refused", record.folder(repo), record.branch, findings=unknown)
+        return exit.ExitResult(
+            record.name, "refused", record.folder(repo), record.branch, findings=unknown
+        )
 
 
 def _discard_others(repo: Repo, winner: Record, policy: exit.Policy) -> list[exit.ExitResult]:
@@ -230,8 +280,14 @@ def _discard_others(repo: Repo, winner: Record, policy: exit.Policy) -> list[exi
     for other in records.load_all(repo):
         if other.group == winner.group and other.id != winner.id:
             with session.locked(repo, other.name) as record:
-                if record and record.id == other.id and status.state_of(repo, record) in ("preserved", "crashed"):
+                if (
+                    record
+                    and record.id == other.id
+                    and status.state_of(repo, record) in ("preserved", "crashed")
+                ):
                     results.append(_remove(repo, record, policy, "discarded"))
                 elif record:
-                    results.append(exit.ExitResult(record.name, "kept", record.folder(repo), record.branch))
+                    results.append(
+                        exit.ExitResult(record.name, "kept", record.folder(repo), record.branch)
+                    )
     return results

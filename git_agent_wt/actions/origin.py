@@ -17,7 +17,9 @@ class Origin(NamedTuple):
 
 def resolve(repo: Repo, base: str | None, pr: int | None, carry: bool) -> Origin:
     if (base is not None) + (pr is not None) + carry > 1:
-        raise AgentwtError("usage", "--base, --pr and --carry each say where to start; give only one")
+        raise AgentwtError(
+            "usage", "--base, --pr and --carry each say where to start; give only one"
+        )
     if pr is not None:
         return Origin(_fetch_pull_request(repo, pr), repo.branch)
     if base is not None or (repo.config.base and not carry):
@@ -61,7 +63,13 @@ def _fetch_pull_request(repo: Repo, number: int) -> str:
         for remote in tried:
             for line in repo.git("ls-remote", "--", remote, *layouts).lines[:1]:
                 commit, ref = line.split("\t")
-                quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap=")
+                quiet = (
+                    "--quiet",
+                    "--no-tags",
+                    "--no-write-fetch-head",
+                    "--no-recurse-submodules",
+                    "--refmap=",
+                )
                 repo.git("fetch", *quiet, "--no-auto-maintenance", "--", remote, ref)
                 return _commit(repo, commit)
     where = f"on {' or '.join(tried)}" if tried else "because the repository has no remote"

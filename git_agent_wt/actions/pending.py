@@ -23,9 +23,16 @@ def require_at_rest(repo: Repo, record: Record, verb: str, run: str | None = Non
     """Refuses while someone else's run or a git operation is under way, except a merge, which a commit
     concludes. Says whether there is such a merge."""
     caller = inspection.Caller(run=run or os.environ.get(processes.RUN_MARK))
-    if running := [each for each in inspection.claims(repo, record, caller) if each.kind == "running"]:
-        hints = (f"wait for it: {our_command('wait', record.name)}", f"or stop it:  {our_command('stop', record.name)}")
-        raise RefusedError(f"worktree '{record.name}' was not {verb}: it is still running", running, *hints)
+    if running := [
+        each for each in inspection.claims(repo, record, caller) if each.kind == "running"
+    ]:
+        hints = (
+            f"wait for it: {our_command('wait', record.name)}",
+            f"or stop it:  {our_command('stop', record.name)}",
+        )
+        raise RefusedError(
+            f"worktree '{record.name}' was not {verb}: it is still running", running, *hints
+        )
     operation = paused_operation(record.admin_git(repo), record.admin(repo))
     if operation not in (None, "merge"):
         raise RefusedError(
@@ -58,7 +65,9 @@ def require_whole(repo: Repo, record: Record, taken: Staged, verb: str) -> None:
     if behind := [each.path for each in taken.status.changes if _lags(folder, each)]:
         raise RefusedError(
             f"worktree '{name}' was not {verb}: that would move a submodule back",
-            about("submodule", behind, "{} is checked out at an older commit than the branch records"),
+            about(
+                "submodule", behind, "{} is checked out at an older commit than the branch records"
+            ),
             f"catch up: {shell('git', '-C', folder, 'submodule', 'update', '--recursive')}",
             f"or, if that is meant: {shell('git', '-C', folder, 'add', '--', *behind)}",
         )
@@ -71,19 +80,29 @@ def _lags(folder: Path, change: Change) -> bool:
         return False
     git = registry.module_git(git_dir)
     ids = git.ids(change.blob, "HEAD")
-    return change.blob not in ids or (ids.get("HEAD") != change.blob and git.is_ancestor("HEAD", change.blob))
+    return change.blob not in ids or (
+        ids.get("HEAD") != change.blob and git.is_ancestor("HEAD", change.blob)
+    )
 
 
 def require_landable(repo: Repo, record: Record, taken: Staged, start: str, verb: str) -> None:
     """A gitlink lands as a bare commit id. The files behind it, and commits found nowhere else, do not."""
     require_whole(repo, record, taken, verb)
-    links = [each.path for each in trees.differences(repo.git, start, taken.tree) if each.new_mode == trees.GITLINK]
+    links = [
+        each.path
+        for each in trees.differences(repo.git, start, taken.tree)
+        if each.new_mode == trees.GITLINK
+    ]
     if not links and not any(change.inside_submodule for change in taken.status.changes):
         return
-    declared = repo.git("config", "-z", "--blob", f"{taken.tree}:.gitmodules", "--get-regexp", r"\.path$", ok=None)
+    declared = repo.git(
+        "config", "-z", "--blob", f"{taken.tree}:.gitmodules", "--get-regexp", r"\.path$", ok=None
+    )
     known = {field.partition("\n")[2] for field in declared.fields}
     inside = contents.survey(record.folder(repo), record.admin(repo))
-    found = about("nested-repo", [path for path in links if path not in known or path in inside.repositories])
+    found = about(
+        "nested-repo", [path for path in links if path not in known or path in inside.repositories]
+    )
     if found := found + submodules.inspect(repo, record, inside.submodules).findings:
         raise _bare_links(record.name, verb, found)
 
@@ -105,7 +124,11 @@ def _unresolved(repo: Repo, record: Record, taken: Staged) -> list[str]:
     git = record.git(repo)
     left = git.ids("AUTO_MERGE").get("AUTO_MERGE", taken.tree)
     edited = {each.path for each in trees.differences(git, left, taken.tree)}
-    return [path for path in conflicted if path not in edited or _has_markers(record.folder(repo) / path)]
+    return [
+        path
+        for path in conflicted
+        if path not in edited or _has_markers(record.folder(repo) / path)
+    ]
 
 
 def _has_markers(path: Path) -> bool:
@@ -114,11 +137,17 @@ def _has_markers(path: Path) -> bool:
     return False
 
 
-def in_the_way(folder: Path, status: Status, changes: Sequence[trees.Difference], edited: Collection[str]) -> list[str]:
+def in_the_way(
+    folder: Path, status: Status, changes: Sequence[trees.Difference], edited: Collection[str]
+) -> list[str]:
     """The paths where writing `changes` would overwrite something that git does not have: one of the
     `edited` files, or an untracked or ignored one. Git itself overwrites ignored files without a word."""
     leaving = {change.path for change in changes if change.new_mode == trees.ABSENT}
-    loose = {parent for path in (*status.untracked, *status.ignored, *edited) for parent in files.ancestors(path)}
+    loose = {
+        parent
+        for path in (*status.untracked, *status.ignored, *edited)
+        for parent in files.ancestors(path)
+    }
     ignored = {path.rstrip("/") for path in status.ignored}
 
     def is_blocked(change: trees.Difference) -> bool:
@@ -126,11 +155,17 @@ def in_the_way(folder: Path, status: Status, changes: Sequence[trees.Difference]
             return True
         if files.is_folder(folder / change.path):
             is_file = change.new_mode not in (trees.ABSENT, trees.GITLINK)
-            holds_work = change.path in loose or not ignored.isdisjoint(files.ancestors(change.path))
+            holds_work = change.path in loose or not ignored.isdisjoint(
+                files.ancestors(change.path)
+            )
             return is_file and (holds_work or change.old_mode == trees.GITLINK)
         if change.old_mode != trees.ABSENT:
             return False
-        places = [path for path in (change.path, *files.ancestors(change.path)) if path not in leaving]
-        return any(os.path.lexists(folder / path) and not files.is_folder(folder / path) for path in places)
+        places = [
+            path for path in (change.path, *files.ancestors(change.path)) if path not in leaving
+        ]
+        return any(
+            os.path.lexists(folder / path) and not files.is_folder(folder / path) for path in places
+        )
 
     return [change.path for change in changes if is_blocked(change)]

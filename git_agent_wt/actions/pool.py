@@ -26,7 +26,9 @@ def report(repo: Repo) -> Pool:
 def resize(repo: Repo, size: int) -> Pool:
     repo.require_writable()
     if size and (repo.config.sparse or repo.config.is_on("core.sparseCheckout")):
-        raise AgentwtError("unsupported", "spares are whole checkouts, and worktrees here are sparse")
+        raise AgentwtError(
+            "unsupported", "spares are whole checkouts, and worktrees here are sparse"
+        )
     commit = origin.resolve(repo, None, None, False).base if size else None
     if size or repo.config.get("agentwt.poolSize") is not None:
         repo.git("config", "--local", "--replace-all", "agentwt.poolSize", str(size))

@@ -15,7 +15,11 @@ from git_agent_wt.workspace import checkout, includes
 
 def rebuild(repo: Repo, record: Record) -> None:
     """The files are written beside their place and renamed into it, so it is never half there."""
-    folder, admin, staging = record.folder(repo), record.admin(repo), registry.staging_folder(repo, record)
+    folder, admin, staging = (
+        record.folder(repo),
+        record.admin(repo),
+        registry.staging_folder(repo, record),
+    )
     files.delete_tree(staging)
     enter.hide_root(repo)
     known = repo.git.ids(record.ref, record.checkpoint_ref, f"{record.checkpoint_ref}^")
@@ -40,17 +44,28 @@ def rebuild(repo: Repo, record: Record) -> None:
     checkout.add_submodules(repo, record)
     includes.link(repo, record)
     includes.copy(repo, record)
-    source = "its branch and its last checkpoint" if record.checkpoint_ref in known else "its branch and index"
-    repo.reporter.tell("warning", f"rebuilt '{record.name}' from {source}; ignored files and later edits are gone")
+    source = (
+        "its branch and its last checkpoint"
+        if record.checkpoint_ref in known
+        else "its branch and index"
+    )
+    repo.reporter.tell(
+        "warning", f"rebuilt '{record.name}' from {source}; ignored files and later edits are gone"
+    )
 
 
 def _latest_files(repo: Repo, record: Record, git: Git, checkpoint: str | None) -> str:
     """The checkpoint's files, except where something else was committed or staged after it."""
     tree = head = git("rev-parse", "HEAD").text
-    newer = trees.parse_differences(git("diff-index", "--cached", "--diff-filter=u", "-z", head, "--").fields)
+    newer = trees.parse_differences(
+        git("diff-index", "--cached", "--diff-filter=u", "-z", head, "--").fields
+    )
     if checkpoint:
         merged = staging.checkpoint_on(repo.git, checkpoint, head)
-        tree, superseded = trees.settled_for(git, merged, head), set(git("cat-file", "commit", checkpoint).lines)
+        tree, superseded = (
+            trees.settled_for(git, merged, head),
+            set(git("cat-file", "commit", checkpoint).lines),
+        )
         newer = [each for each in newer if each.new_id not in superseded]
         if merged.conflicts:
             replaced = f"what checkpoint {checkpoint[:12]} has of {some(merged.conflicts)}"

@@ -23,12 +23,16 @@ def recover(repo: Repo) -> None:
                 with lock:
                     heal(repo, name)
         except (AgentwtError, OSError) as error:
-            repo.reporter.tell("warning", f"an interrupted command on '{name}' is not mended yet: {explain(error)}")
+            repo.reporter.tell(
+                "warning", f"an interrupted command on '{name}' is not mended yet: {explain(error)}"
+            )
     if files.read_line(repo.state / "location") != str(repo.common):
         try:
             relink_all(repo)
         except (AgentwtError, OSError) as error:
-            repo.reporter.tell("warning", f"the repository was moved, and is not mended yet: {explain(error)}")
+            repo.reporter.tell(
+                "warning", f"the repository was moved, and is not mended yet: {explain(error)}"
+            )
 
 
 def heal(repo: Repo, name: str) -> Record | None:
@@ -54,7 +58,11 @@ def heal(repo: Repo, name: str) -> Record | None:
 def roll_back(repo: Repo, record: Record, handed_out: bool) -> None:
     """Undoes a creation. Unless a hook has run or time has passed, the folder holds only what the tool
     wrote, and is deleted: that works on a full disk, where the trash does not."""
-    folder, admin, staging = record.folder(repo), record.admin(repo), registry.staging_folder(repo, record)
+    folder, admin, staging = (
+        record.folder(repo),
+        record.admin(repo),
+        registry.staging_folder(repo, record),
+    )
     is_ours = admin.is_dir() and not staging.exists() and os.path.lexists(folder)
     if is_ours and handed_out:
         _into_trash(repo, record)
@@ -82,7 +90,10 @@ def _into_trash(repo: Repo, record: Record) -> None:
     seen = inspection.inspect(repo, record, inspection.Caller())
     if seen.kinds - findings.OVERRIDABLE:
         records.save(repo, record._replace(intent=None, state="active"))
-        repo.reporter.tell("warning", f"'{record.name}' was never completed; see {our_command('status', record.name)}")
+        repo.reporter.tell(
+            "warning",
+            f"'{record.name}' was never completed; see {our_command('status', record.name)}",
+        )
         return
     move_in.to_trash(repo, record, seen, "aborted", ())
     repo.chores.add("shrink")
@@ -93,7 +104,9 @@ def relink_all(repo: Repo) -> None:
     for found in records.load_all(repo):
         if not found.intent and _needs_relinking(repo, found):
             with records.lock(repo, found.name):
-                if (record := records.load(repo, found.name)) and (folder := _needs_relinking(repo, record)):
+                if (record := records.load(repo, found.name)) and (
+                    folder := _needs_relinking(repo, record)
+                ):
                     record = records.save(repo, record._replace(path=folder))
                     registry.link(repo, record)
                     registry.link_submodules(repo, record)
@@ -105,7 +118,11 @@ def _needs_relinking(repo: Repo, record: Record) -> str | None:
     state = registry.link_state(repo, record)
     if state == "missing":
         beside = repo.root / record.folder(repo).name
-        if (git_dir := linked_git_dir(beside)) and git_dir.name == record.id and not git_dir.exists():
+        if (
+            (git_dir := linked_git_dir(beside))
+            and git_dir.name == record.id
+            and not git_dir.exists()
+        ):
             return records.stored_path(repo, beside)
     return record.path if state == "moved" else None
 

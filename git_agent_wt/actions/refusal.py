@@ -21,14 +21,20 @@ def restorable(repo: Repo) -> str:
         days = repo.config.trash_days
     except AgentwtError:  # no reason to fail a removal; gc and doctor name the setting
         return "restorable"
-    return f"restorable for {days:g} day{'s' * (days != 1)}" if days else "restorable until the next gc"
+    return (
+        f"restorable for {days:g} day{'s' * (days != 1)}"
+        if days
+        else "restorable until the next gc"
+    )
 
 
 def landing(name: str, target: str | None) -> str:
     return our_command("merge", name, *([] if target else ["--into", "BRANCH"]))
 
 
-def error_for(repo: Repo, results: Sequence[ExitResult], removing: bool, policy: Policy) -> RefusedError | None:
+def error_for(
+    repo: Repo, results: Sequence[ExitResult], removing: bool, policy: Policy
+) -> RefusedError | None:
     verb = "removed" if removing else "released"
     refused = [result for result in results if result.outcome == "refused"]
     found = [finding for result in refused for finding in result.findings]
@@ -36,7 +42,9 @@ def error_for(repo: Repo, results: Sequence[ExitResult], removing: bool, policy:
         look = f"see what to do about one: {our_command('rm', refused[0].name)}"
         only_work = removing and {finding.kind for finding in found} <= findings.WORK
         force = [f"or drop them all by adding --force   ({restorable(repo)})"] * only_work
-        return RefusedError(f"{count(len(refused), 'worktree')} were not {verb}", found, look, *force)
+        return RefusedError(
+            f"{count(len(refused), 'worktree')} were not {verb}", found, look, *force
+        )
     if not refused:
         return None
     name, kinds = refused[0].name, {finding.kind for finding in found}
@@ -61,8 +69,12 @@ def error_for(repo: Repo, results: Sequence[ExitResult], removing: bool, policy:
             hints.append(f"take it from its owner: {our_command('exit', name, *flags)}")
         else:
             drop = our_command("exit", name, "--remove", *flags)
-            hints.append(f"{'or drop it:' if hints else 'drop it:':12} {drop}   ({restorable(repo)})")
-    return RefusedError(f"worktree '{name}' was not {verb}: {findings.summary(found)}", found, *hints)
+            hints.append(
+                f"{'or drop it:' if hints else 'drop it:':12} {drop}   ({restorable(repo)})"
+            )
+    return RefusedError(
+        f"worktree '{name}' was not {verb}: {findings.summary(found)}", found, *hints
+    )
 
 
 def _flags(kinds: set[Kind], policy: Policy) -> list[str]:
@@ -70,6 +82,9 @@ def _flags(kinds: set[Kind], policy: Policy) -> list[str]:
     force = 2 if kinds & findings.CLAIMS else int(bool(kinds & findings.WORK))
     force = max(force, *(n for n in range(3) if findings.overridden(n) <= policy.allow))
     flags = [[], ["--force"], ["-ff"]][force] + ["--no-verify"] * ("vetoed" in kinds | policy.allow)
-    flags += [f"--allow={kind}" for kind in sorted(policy.allow - findings.overridden(force, no_verify=True))]
+    flags += [
+        f"--allow={kind}"
+        for kind in sorted(policy.allow - findings.overridden(force, no_verify=True))
+    ]
     flags += ["--keep-branch"] * policy.caller.keeps_branch
     return flags + [f"--owner={policy.caller.owner}"] * bool(policy.caller.owner)

@@ -19,7 +19,9 @@ from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import checkout, ports, setup, setup_output
 
 
-def restore(repo: Repo, name_or_id: str, new_name: str | None = None, owner: str | None = None) -> status.Worktree:
+def restore(
+    repo: Repo, name_or_id: str, new_name: str | None = None, owner: str | None = None
+) -> status.Worktree:
     live = None
     with suppress(AgentwtError):
         live = session.find(repo, name_or_id)
@@ -33,9 +35,14 @@ def restore(repo: Repo, name_or_id: str, new_name: str | None = None, owner: str
     if not (entry := store.find(repo, name_or_id)):
         if live and is_missing:
             message = f"worktree '{live.name}' is not in the trash, and can be rebuilt only under its own name"
-            raise AgentwtError("not-found", message, f"rebuild it: {our_command('restore', live.name)}")
+            raise AgentwtError(
+                "not-found", message, f"rebuild it: {our_command('restore', live.name)}"
+            )
         if live:
-            raise AgentwtError("not-found", f"worktree '{live.name}' is not in the trash: it is at {live.folder(repo)}")
+            raise AgentwtError(
+                "not-found",
+                f"worktree '{live.name}' is not in the trash: it is at {live.folder(repo)}",
+            )
         raise _nothing_there(name_or_id)
     name = entry.worktree.name if new_name is None else new_name
     names.check(name)
@@ -50,10 +57,16 @@ def restore(repo: Repo, name_or_id: str, new_name: str | None = None, owner: str
 def for_resuming(repo: Repo, name: str, record: Record | None, owner: str | None) -> Record | None:
     """The worktree of that name, ready to work in, or None if there never was one. The caller holds its lock."""
     if record:
-        claims = [each for each in inspection.claims(repo, record, inspection.Caller(owner)) if each.kind != "locked"]
+        claims = [
+            each
+            for each in inspection.claims(repo, record, inspection.Caller(owner))
+            if each.kind != "locked"
+        ]
         if claims:
             hints = [f"wait for it: {our_command('wait', name)}"] * (claims[0].kind == "running")
-            raise RefusedError(f"worktree '{name}' was not resumed: {summary(claims)}", claims, *hints)
+            raise RefusedError(
+                f"worktree '{name}' was not resumed: {summary(claims)}", claims, *hints
+            )
         if registry.link_state(repo, record) != "missing":
             staging.require_folder(repo, record)
             return _set_up(repo, record, strict=True) if record.owes_setup else record
@@ -76,10 +89,14 @@ def _from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Reco
             return None
         if entry_id in store.in_transit(repo):
             raise AgentwtError(
-                "not-found", f"trash entry {entry_id} is still being moved", f"finish that: {our_command('gc')}"
+                "not-found",
+                f"trash entry {entry_id} is still being moved",
+                f"finish that: {our_command('gc')}",
             )
         if entry.had_folder and not os.path.lexists(entry.tree(repo)):
-            raise AgentwtError("missing", f"the files of trash entry {entry_id} are not at {entry.annex(repo)}")
+            raise AgentwtError(
+                "missing", f"the files of trash entry {entry_id} are not at {entry.annex(repo)}"
+            )
         old = entry.worktree
         record = old._replace(
             state="kept" if old.state == "kept" else "active",
@@ -99,7 +116,9 @@ def _from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Reco
         with repo.reporter.progress(f"restoring {name}"):
             manifest.rebuild(repo, entry)
         with repo.lock_registry():
-            record = records.save(repo, record._replace(intent="restoring", port=ports.allocate(repo, old.port)))
+            record = records.save(
+                repo, record._replace(intent="restoring", port=ports.allocate(repo, old.port))
+            )
         return move_out.finish(repo, record)
 
 
@@ -109,7 +128,10 @@ def _finish(repo: Repo, record: Record, strict: bool) -> Record:
     checkout.settle_later(repo, record)
     if registry.link_state(repo, record) == "sound":
         return _set_up(repo, record, strict)
-    repo.reporter.tell("warning", f"'{record.name}' is back, and still not linked to git; see {our_command('doctor')}")
+    repo.reporter.tell(
+        "warning",
+        f"'{record.name}' is back, and still not linked to git; see {our_command('doctor')}",
+    )
     return record
 
 
@@ -118,9 +140,14 @@ def _set_up(repo: Repo, record: Record, strict: bool) -> Record:
     if not repo.config.setup:
         return record._replace(owes_setup=False)
     if exposed := setup_output.beyond_the_shield(repo, record):
-        repo.reporter.tell("warning", f"agentwt.setup was not run: it could overwrite the work in {some(exposed)}")
+        repo.reporter.tell(
+            "warning", f"agentwt.setup was not run: it could overwrite the work in {some(exposed)}"
+        )
         for command in repo.config.setup:
-            repo.reporter.tell("hint", f"if it is safe: {our_command('exec', record.name, '--', 'sh', '-c', command)}")
+            repo.reporter.tell(
+                "hint",
+                f"if it is safe: {our_command('exec', record.name, '--', 'sh', '-c', command)}",
+            )
         return records.save(repo, record._replace(owes_setup=False))
     record = records.save(repo, record._replace(owes_setup=True))
     if not (failure := setup.run_beside_work(repo, record)):

@@ -74,7 +74,9 @@ def prepare(
     check_test(options.test)
     options = options._replace(on_failure=options.on_failure or repo.config.on_failure)
     if options.on_failure not in ("clean", "keep"):
-        raise AgentwtError("usage", f"on_failure is '{options.on_failure}', but must be clean or keep")
+        raise AgentwtError(
+            "usage", f"on_failure is '{options.on_failure}', but must be clean or keep"
+        )
     if options.timeout is not None and options.timeout < 0:
         raise AgentwtError("usage", "the timeout cannot be negative")
     if group is not None:
@@ -83,7 +85,12 @@ def prepare(
         confine.require()
     begin = begin or enter.begin_at(repo, name, start)
     run, lease = leases.new_run(repo)
-    fields = {"state": "running", "run": run, "command": command and list(command), "keep": options.keep}
+    fields = {
+        "state": "running",
+        "run": run,
+        "command": command and list(command),
+        "keep": options.keep,
+    }
     fields |= dict.fromkeys(("started", "seconds", "exit_code", "ending", "changes", "warnings"))
     fields |= {"group": group} if group else {}
     try:
@@ -96,7 +103,11 @@ def prepare(
 
 
 def run(
-    repo: Repo, job: Job, streams: Streams, relay: Relay | None = None, on_end: Callable[[], None] | None = None
+    repo: Repo,
+    job: Job,
+    streams: Streams,
+    relay: Relay | None = None,
+    on_end: Callable[[], None] | None = None,
 ) -> RunResult:
     """Runs the command and its test, and gives the verdict. The caller releases the lease. `on_end` is
     called once they have written their last, perhaps in the middle of a line."""
@@ -124,7 +135,9 @@ def run(
 
 
 def conclude(repo: Repo, job: Job, ended: Record) -> RunResult:
-    return verdict.conclude(repo, ended, job.reused, job.options.on_failure == "keep", job.stays_owned)
+    return verdict.conclude(
+        repo, ended, job.reused, job.options.on_failure == "keep", job.stays_owned
+    )
 
 
 def _carry_out(
@@ -153,7 +166,9 @@ def _carry_out(
     if ended.status or not options.test:
         return "failed" if ended.status else "succeeded", ended.status, None
     repo.reporter.tell("note", f"testing: {options.test}")
-    tested, test = run_test(repo, record, options.test, launch._replace(stdout=launch.stderr or 2), relay)
+    tested, test = run_test(
+        repo, record, options.test, launch._replace(stdout=launch.stderr or 2), relay
+    )
     if tested.timed_out:
         return "timed-out", tested.status, test
     if tested.interrupted:
@@ -188,8 +203,14 @@ def run_test(
         after = []
     if written:
         paths = some([change.path for change in written])
-        repo.reporter.tell("warning", f"the test in '{record.name}' wrote files that now count as changes: {paths}")
-    return ended, {"command": command, "passed": ended.status == 0, "trees": sorted({*before, *after})}
+        repo.reporter.tell(
+            "warning", f"the test in '{record.name}' wrote files that now count as changes: {paths}"
+        )
+    return ended, {
+        "command": command,
+        "passed": ended.status == 0,
+        "trees": sorted({*before, *after}),
+    }
 
 
 def _is_called_off(repo: Repo, job: Job, relay: Relay | None) -> bool:
@@ -199,7 +220,9 @@ def _is_called_off(repo: Repo, job: Job, relay: Relay | None) -> bool:
 def _slot(repo: Repo, job: Job, relay: Relay | None) -> AbstractContextManager[object]:
     while job.slots and not _is_called_off(repo, job, relay):
         ahead = records.load(repo, job.after) if job.after else None
-        for slot in () if ahead and not ahead.started and leases.is_running(repo, ahead) else job.slots:
+        for slot in (
+            () if ahead and not ahead.started and leases.is_running(repo, ahead) else job.slots
+        ):
             if lock := repo.try_lock(slot):
                 return lock
         time.sleep(0.1)
@@ -214,7 +237,11 @@ def open_log(repo: Repo, record: Record) -> int:
 def detach(repo: Repo, job: Job) -> RunResult:
     """Hands the job and its lease to a supervisor of its own, whose output is the log."""
     worktree = status.describe(repo, job.record) if job.reused else status.fresh(repo, job.record)
-    plain = {"record": job.record.name, "lease": job.lease.descriptor, "options": job.options._asdict()}
+    plain = {
+        "record": job.record.name,
+        "lease": job.lease.descriptor,
+        "options": job.options._asdict(),
+    }
     orders = json.dumps(job._asdict() | plain)
     log = open_log(repo, job.record)
     try:

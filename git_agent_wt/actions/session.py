@@ -47,7 +47,11 @@ def holding(repo: Repo, record: Record) -> Iterator[Record]:
 def named(repo: Repo, name: str) -> Record | None:
     if names.ref_problem(name) or len(os.fsencode(name)) > 240:
         return None
-    same = (each for each in records.folder_names(repo) if names.composed(each) == names.composed(names.folder(name)))
+    same = (
+        each
+        for each in records.folder_names(repo)
+        if names.composed(each) == names.composed(names.folder(name))
+    )
     record = records.load(repo, name) or records.load(repo, next(same, name))
     # The folder's name stands for `a/b`, but `a/b` never stands for a worktree called `a+b`.
     return record if record and record.name.count("/") >= name.count("/") else None
@@ -60,7 +64,11 @@ def find(repo: Repo, name_or_path: str | None) -> Record:
     if record := _containing(repo, name_or_path):
         return record
     if name_or_path is None:
-        raise AgentwtError("usage", "no worktree was named, and you are not in one", f"see them: {our_command('list')}")
+        raise AgentwtError(
+            "usage",
+            "no worktree was named, and you are not in one",
+            f"see them: {our_command('list')}",
+        )
     raise not_found(repo, name_or_path)
 
 
@@ -83,9 +91,13 @@ def not_found(repo: Repo, name: str) -> AgentwtError:
 
     if (entry := store.find(repo, name)) and not store.is_empty(entry):
         return AgentwtError(
-            "not-found", f"worktree '{name}' was removed", f"bring it back: {our_command('restore', name)}"
+            "not-found",
+            f"worktree '{name}' was removed",
+            f"bring it back: {our_command('restore', name)}",
         )
-    return AgentwtError("not-found", f"there is no worktree '{name}'", f"see them: {our_command('list')}")
+    return AgentwtError(
+        "not-found", f"there is no worktree '{name}'", f"see them: {our_command('list')}"
+    )
 
 
 def no_group(repo: Repo, group: str) -> AgentwtError:
@@ -100,4 +112,6 @@ def update(repo: Repo, record: Record, **fields: object) -> None:
         if lock := records.try_lock(repo, record.name, timeout=2 if fields else 0):
             with lock:
                 if (current := records.load(repo, record.name)) and current.id == record.id:
-                    records.save(repo, Record(**{**current._asdict(), "used": time.time(), **fields}))
+                    records.save(
+                        repo, Record(**{**current._asdict(), "used": time.time(), **fields})
+                    )

@@ -61,7 +61,12 @@ def state_of(repo: Repo, record: Record) -> State:
 
 
 def view(
-    repo: Repo, record: Record, state: State, changes: Changes, behind: int | None = None, landed: bool | None = None
+    repo: Repo,
+    record: Record,
+    state: State,
+    changes: Changes,
+    behind: int | None = None,
+    landed: bool | None = None,
 ) -> Worktree:
     return Worktree(
         name=record.name,
@@ -106,7 +111,9 @@ def list_worktrees(repo: Repo) -> list[Worktree]:
         repo.reporter.tell("warning", f"worktree '{name}' is left out: {error.message}")
     linked = [record for record in found if registry.link_state(repo, record) == "sound"]
     with ThreadPoolExecutor(_THREADS) as threads:
-        shares = threads.map(lambda n: _statuses(repo, linked[n::_THREADS]), range(min(_THREADS, len(linked))))
+        shares = threads.map(
+            lambda n: _statuses(repo, linked[n::_THREADS]), range(min(_THREADS, len(linked)))
+        )
         describer = Describer(repo, found)
         statuses = dict(pair for share in shares for pair in share)
 
@@ -144,14 +151,24 @@ class Describer:
         self._distances: dict[tuple[str, str], int] = {}
         self._straight: dict[str, tuple[own_changes.Span, set[str]]] = {}
         for ref in refs & self._tips.keys():
-            heads = [(each, self._tips.get(each.ref, each.base)) for each in among if each.target_ref == ref]
+            heads = [
+                (each, self._tips.get(each.ref, each.base))
+                for each in among
+                if each.target_ref == ref
+            ]
             if heads := [(each, head) for each, head in heads if head != each.base]:
                 with suppress(AgentwtError):
                     spans = own_changes.straight_spans(repo.git, heads, self._tips[ref])
-                    paths = trees.paths_between(repo.git, [(span.start, span.commits[-1]) for span in spans.values()])
-                    self._straight |= zip(spans, zip(spans.values(), paths, strict=True), strict=True)
+                    paths = trees.paths_between(
+                        repo.git, [(span.start, span.commits[-1]) for span in spans.values()]
+                    )
+                    self._straight |= zip(
+                        spans, zip(spans.values(), paths, strict=True), strict=True
+                    )
 
-    def describe(self, record: Record, status: Status | None = None, thorough: bool = False) -> Worktree:
+    def describe(
+        self, record: Record, status: Status | None = None, thorough: bool = False
+    ) -> Worktree:
         repo, git = self._repo, self._repo.git
         target = self._tips.get(record.target_ref or "")
         commits = files = behind = landed = None
@@ -162,29 +179,53 @@ class Describer:
                     (span, committed), fork = self._straight[record.id], record.base
                 else:
                     span, fork = own_changes.span(git, record, head, target), head
-                    (committed,) = trees.paths_between(git, [(span.start, head)]) if head != span.start else [set()]
-                left = self._left_on_branch(record, head, target) if status and status.branch != record.branch else 0
-                commits, behind = len(span.commits) + left, self._distance(fork, target) if target else None
+                    (committed,) = (
+                        trees.paths_between(git, [(span.start, head)])
+                        if head != span.start
+                        else [set()]
+                    )
+                left = (
+                    self._left_on_branch(record, head, target)
+                    if status and status.branch != record.branch
+                    else 0
+                )
+                commits, behind = (
+                    len(span.commits) + left,
+                    self._distance(fork, target) if target else None,
+                )
                 if status and not status.unreadable:
                     files = len({*status.paths, *committed})
                     is_done = not status.paths and not left and head != record.base
                     landed = is_done and self._has_landed(record, head, span, behind)
-        worktree = view(repo, record, state_of(repo, record), Changes(commits, files), behind, landed)
+        worktree = view(
+            repo, record, state_of(repo, record), Changes(commits, files), behind, landed
+        )
         return replace(
-            worktree, conflicts=tuple(each.path for each in status.changes if each.conflicted) if status else ()
+            worktree,
+            conflicts=tuple(each.path for each in status.changes if each.conflicted)
+            if status
+            else (),
         )
 
     def _left_on_branch(self, record: Record, head: str, target: str | None) -> int:
         """The commits of its own branch that HEAD has gone away from."""
         others = ("--not", head, record.base, target or head)
-        return int(self._repo.git("rev-list", "--count", "--ignore-missing", record.ref, *others, "--").text)
+        return int(
+            self._repo.git(
+                "rev-list", "--count", "--ignore-missing", record.ref, *others, "--"
+            ).text
+        )
 
     def _distance(self, commit: str, target: str) -> int:
         if commit != target and (commit, target) not in self._distances:
-            self._distances[commit, target] = int(self._repo.git("rev-list", "--count", target, f"^{commit}").text)
+            self._distances[commit, target] = int(
+                self._repo.git("rev-list", "--count", target, f"^{commit}").text
+            )
         return self._distances.get((commit, target), 0)
 
-    def _has_landed(self, record: Record, head: str, span: own_changes.Span, behind: int | None) -> bool:
+    def _has_landed(
+        self, record: Record, head: str, span: own_changes.Span, behind: int | None
+    ) -> bool:
         from git_agent_wt.guard import landed
 
         if not span.commits:
@@ -193,4 +234,6 @@ class Describer:
             self._homes[record.target] = landed.targets(self._repo, record)
         # A target that has nothing which the worktree lacks cannot have its work under other ids.
         level = self._tips.get(record.target_ref or "") if behind == 0 else None
-        return landed.has_landed(self._repo.git, record, head, set(self._homes[record.target]) - {level or ""})
+        return landed.has_landed(
+            self._repo.git, record, head, set(self._homes[record.target]) - {level or ""}
+        )

@@ -27,25 +27,46 @@ def sync(repo: Repo, found: Record) -> Synced:
     session.update(repo, found)
     with session.holding(repo, found) as record:
         if not (tip := own_changes.target_tip(repo.git, record)):
-            why = f"its target, {record.target}, is gone" if record.target else "it was made from a detached HEAD"
-            raise AgentwtError("no-target", f"worktree '{record.name}' has no branch to sync with: {why}")
+            why = (
+                f"its target, {record.target}, is gone"
+                if record.target
+                else "it was made from a detached HEAD"
+            )
+            raise AgentwtError(
+                "no-target", f"worktree '{record.name}' has no branch to sync with: {why}"
+            )
         commit.record_pending(repo, record, None, "synced")
         folder, admin = record.folder(repo), record.admin(repo)
-        git = git_hooks.with_users_hooks(repo, record, record.git(repo)).with_config("maintenance.auto=false")
+        git = git_hooks.with_users_hooks(repo, record, record.git(repo)).with_config(
+            "maintenance.auto=false"
+        )
         status = Reading(folder, admin).wait()
         if git.is_ancestor(tip, "HEAD"):
             return Synced(None, 0)
         incoming = trees.differences(git, git("merge-base", "HEAD", tip).text, tip)
         tracked = set(git("ls-files", "-z").fields)
-        arriving = [each for each in incoming if each.path not in tracked or each.path in status.paths]
-        _make_room(repo, record, pending.in_the_way(folder, status, arriving, set(status.paths)), status)
+        arriving = [
+            each for each in incoming if each.path not in tracked or each.path in status.paths
+        ]
+        _make_room(
+            repo, record, pending.in_the_way(folder, status, arriving, set(status.paths)), status
+        )
         flags = ("--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-autostash")
         try:
             git(
-                "merge", *flags, "-m", f"Merge branch '{record.target}' into {record.branch}", tip, uninterruptible=True
+                "merge",
+                *flags,
+                "-m",
+                f"Merge branch '{record.target}' into {record.branch}",
+                tip,
+                uninterruptible=True,
             )
         except GitError:
-            if not (conflicts := [each.path for each in Reading(folder, admin).wait().changes if each.conflicted]):
+            if not (
+                conflicts := [
+                    each.path for each in Reading(folder, admin).wait().changes if each.conflicted
+                ]
+            ):
                 raise
             if record.carried:
                 start = own_changes.span(git, record, str(status.head), tip).start
@@ -69,18 +90,32 @@ def _make_room(repo: Repo, record: Record, blocked: list[str], status: Status) -
     """Set-up's edit of a tracked file, such as a lock file, gives way to the target's. Nothing else does."""
     folder, known = record.folder(repo), provided.load(record.admin(repo))
     edits = [each.path for each in status.changes if each.path in blocked]
-    spent = [path for path in edits if known.is_unchanged(folder, path) and path not in (known.doubtful or ())]
+    spent = [
+        path
+        for path in edits
+        if known.is_unchanged(folder, path) and path not in (known.doubtful or ())
+    ]
     if rest := [path for path in blocked if path not in spent]:
         hints = [f"move them out of {folder} first"] if set(rest) - set(edits) else []
         if edits := [path for path in edits if path in rest]:
-            hints.append(f"to drop those edits: {shell('git', '-C', folder, 'checkout', 'HEAD', '--', *edits)}")
+            hints.append(
+                f"to drop those edits: {shell('git', '-C', folder, 'checkout', 'HEAD', '--', *edits)}"
+            )
         message = f"worktree '{record.name}' was not synced: {record.target} would overwrite what is in no commit"
         raise ConflictError(message, rest, *hints)
     if spent:
         record.git(repo)(
-            "checkout-index", "--force", "--index", "-z", "--stdin", input=nul_joined(spent), uninterruptible=True
+            "checkout-index",
+            "--force",
+            "--index",
+            "-z",
+            "--stdin",
+            input=nul_joined(spent),
+            uninterruptible=True,
         )
-        repo.reporter.tell("note", f"dropped set-up's edit of {some(spent)}, which {record.target} has changed")
+        repo.reporter.tell(
+            "note", f"dropped set-up's edit of {some(spent)}, which {record.target} has changed"
+        )
 
 
 def _settle_carried(git: Git, start: str, tip: str, conflicts: list[str]) -> list[str]:

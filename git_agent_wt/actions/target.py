@@ -19,18 +19,28 @@ class Target:
         self._repo, self._record, self.branch = repo, record, branch
         self.ref = f"refs/heads/{branch}"
         if names.ref_problem(branch) or not (tip := repo.git.ids(self.ref).get(self.ref)):
-            raise AgentwtError("no-target", f"there is no branch '{branch}' to merge into", "name one with --into")
+            raise AgentwtError(
+                "no-target", f"there is no branch '{branch}' to merge into", "name one with --into"
+            )
         self.tip = tip
         holders = [each.path for each in registry.checkouts(repo) if each.branch == branch]
         if record.folder(repo) in holders or branch == record.branch:
-            raise AgentwtError("no-target", f"'{branch}' is the branch of worktree '{record.name}' itself")
+            raise AgentwtError(
+                "no-target", f"'{branch}' is the branch of worktree '{record.name}' itself"
+            )
         self.folder = next((path for path in holders if path.exists()), None)
         if holders and not self.folder:  # its index would be left behind the branch
             hint = f"rebuild it with `{our_command('restore')}`, or forget it with `git worktree remove`"
-            raise AgentwtError("missing", f"{branch} is checked out in {holders[0]}, which is missing", hint)
-        git_dir = repo.common if self.folder == repo.main else self.folder and linked_git_dir(self.folder)
+            raise AgentwtError(
+                "missing", f"{branch} is checked out in {holders[0]}, which is missing", hint
+            )
+        git_dir = (
+            repo.common if self.folder == repo.main else self.folder and linked_git_dir(self.folder)
+        )
         if self.folder and not git_dir:
-            raise AgentwtError("damaged", f"{branch} is checked out in {self.folder}, whose link to git is broken")
+            raise AgentwtError(
+                "damaged", f"{branch} is checked out in {self.folder}, whose link to git is broken"
+            )
         self._git_dir = git_dir or repo.common
         self._git = Git.at(self.folder, self._git_dir, self.folder) if self.folder else repo.git
 
@@ -50,20 +60,34 @@ class Target:
                 f"worktree '{name}' was not merged: it would overwrite your own files in {self.folder}",
                 blocked,
                 "commit or move them, and merge again",
-                *[f"or add its changes to your edits: {our_command('apply', name)}"] * edited.issuperset(blocked),
+                *[f"or add its changes to your edits: {our_command('apply', name)}"]
+                * edited.issuperset(blocked),
             )
 
     def advance(self, commit: str) -> bool:
         """False if someone else moved the branch first. Git runs to its end even if we are killed."""
         try:
-            if self.folder and self._git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).text != self.ref:
+            if (
+                self.folder
+                and self._git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).text != self.ref
+            ):
                 return False
             if self.folder:
-                flags = ("--ff-only", "--no-squash", "--commit", "--no-autostash", "--no-overwrite-ignore")
+                flags = (
+                    "--ff-only",
+                    "--no-squash",
+                    "--commit",
+                    "--no-autostash",
+                    "--no-overwrite-ignore",
+                )
                 git = self._git.with_env(GIT_REFLOG_ACTION=f"agentwt: merge {self._record.name}")
-                self._repo.reporter.tell("output", git("merge", "--quiet", *flags, commit, uninterruptible=True).stderr)
+                self._repo.reporter.tell(
+                    "output", git("merge", "--quiet", *flags, commit, uninterruptible=True).stderr
+                )
             else:
-                self._git.update_refs(f"merge {self._record.name}", f"update {self.ref} {commit} {self.tip}")
+                self._git.update_refs(
+                    f"merge {self._record.name}", f"update {self.ref} {commit} {self.tip}"
+                )
         except GitError:
             if self._git.ids(self.ref).get(self.ref) == self.tip:
                 raise

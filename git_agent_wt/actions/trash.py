@@ -49,7 +49,9 @@ def entries(repo: Repo) -> list[TrashEntry]:
 def empty(repo: Repo, ids: Collection[str]) -> None:
     """Deletes just the entries that the user was shown, and the logs of runs that made nothing."""
     failures = _each(
-        repo, lambda entry, stage: stage != "entry" or entry.id in ids, lambda entry, _: store.delete(repo, entry)
+        repo,
+        lambda entry, stage: stage != "entry" or entry.id in ids,
+        lambda entry, _: store.delete(repo, entry),
     )
     if failures:
         raise failures[0]
@@ -79,7 +81,10 @@ def tidy(repo: Repo, expire: bool, wait: bool) -> None:
 
 
 def _each(
-    repo: Repo, is_due: Callable[[Entry, Stage], bool], act: Callable[[Entry, Stage], None], wait: bool = True
+    repo: Repo,
+    is_due: Callable[[Entry, Stage], bool],
+    act: Callable[[Entry, Stage], None],
+    wait: bool = True,
 ) -> list[AgentwtError]:
     def due(entry_id: str) -> tuple[Entry, Stage] | None:
         for stage in _STAGES:
@@ -90,9 +95,13 @@ def _each(
     failures = []
     for entry_id in store.ids(repo):
         try:
-            if not files.names_in(store.folder_of(repo, entry_id)) and entry_id not in store.in_transit(repo):
+            if not files.names_in(
+                store.folder_of(repo, entry_id)
+            ) and entry_id not in store.in_transit(repo):
                 files.remove_if_empty(store.folder_of(repo, entry_id))
-            if due(entry_id) and (lock := store.lock(repo, entry_id) if wait else store.try_lock(repo, entry_id)):
+            if due(entry_id) and (
+                lock := store.lock(repo, entry_id) if wait else store.try_lock(repo, entry_id)
+            ):
                 with lock, repo.reporter.progress("tidying the trash"):
                     if entry_id not in store.in_transit(repo) and (work := due(entry_id)):
                         act(*work)

@@ -13,12 +13,19 @@ from git_agent_wt.workspace import supervisor
 def test(repo: Repo, merged: str, test: str, output: int) -> int:
     """The test's exit status."""
     command, name = supervisor.in_shell(test), names.generate("merge-test")
-    job = run.prepare(repo, command, name, enter.Start(), run.RunOptions(), name, Origin(merged, None))
+    job = run.prepare(
+        repo, command, name, enter.Start(), run.RunOptions(), name, Origin(merged, None)
+    )
     with job.lease:
         try:
             repo.reporter.tell("note", f"testing the merged result: {test}")
             launch = supervisor.Launch(
-                command, supervisor.NO_INPUT, output, output, run=job.record.run, lease=job.lease.descriptor
+                command,
+                supervisor.NO_INPUT,
+                output,
+                output,
+                run=job.record.run,
+                lease=job.lease.descriptor,
             )
             return supervisor.supervise(repo, job.record, launch).status
         finally:

@@ -38,11 +38,15 @@ class RunResult:
         return f"[worktree {self.outcome}: {name} (branch {branch})]"
 
 
-def conclude(repo: Repo, ended: Record, reused: bool, keep_failures: bool, stays_owned: bool) -> RunResult:
+def conclude(
+    repo: Repo, ended: Record, reused: bool, keep_failures: bool, stays_owned: bool
+) -> RunResult:
     """`ended` is the record from the run's start, with how it ended filled in."""
     with session.locked(repo, ended.name) as current:
         if not current or current.id != ended.id:  # someone forced it away meanwhile
-            entry = next((each for each in store.load_all(repo) if each.worktree.id == ended.id), None)
+            entry = next(
+                (each for each in store.load_all(repo) if each.worktree.id == ended.id), None
+            )
             return _result(repo, ended, status.removed(repo, ended), entry and entry.id)
         caller = inspection.Caller(owner=current.owner, run=ended.run)
         seen = inspection.inspect(repo, current, caller)
@@ -50,13 +54,17 @@ def conclude(repo: Repo, ended: Record, reused: bool, keep_failures: bool, stays
         counts = worktree.changes
         if seen.status and seen.status.branch != current.branch and "in-progress" not in seen.kinds:
             now = f"on branch {seen.status.branch}" if seen.status.branch else "detached"
-            repo.reporter.tell("warning", f"HEAD is {now}, not on {current.branch}; diff and merge follow HEAD")
+            repo.reporter.tell(
+                "warning", f"HEAD is {now}, not on {current.branch}; diff and merge follow HEAD"
+            )
         record = current._replace(
             ending=ended.ending,
             exit_code=ended.exit_code,
             seconds=ended.seconds,
             test=ended.test or current.test,
-            changes=None if counts.commits is None or counts.files is None else [counts.commits, counts.files],
+            changes=None
+            if counts.commits is None or counts.files is None
+            else [counts.commits, counts.files],
             warnings=list(repo.reporter.warnings),
             used=time.time(),
         )
@@ -77,19 +85,26 @@ def conclude(repo: Repo, ended: Record, reused: bool, keep_failures: bool, stays
             else:
                 if gone.outcome == "removed":
                     trash_id = None if gone.untouched else gone.trash_id
-                    return replace(_result(repo, record, status.removed(repo, record), trash_id), ignored=gone.ignored)
+                    return replace(
+                        _result(repo, record, status.removed(repo, record), trash_id),
+                        ignored=gone.ignored,
+                    )
                 reason = _listed(gone.findings)
         if stays_owned and record.owner:
             record = record._replace(state="active")
         else:
-            record = record._replace(state="kept" if record.keep else "preserved", keep=False, owner=None)
+            record = record._replace(
+                state="kept" if record.keep else "preserved", keep=False, owner=None
+            )
         records.save(repo, record)
         state = status.state_of(repo, record)
         worktree = replace(worktree, state=state, exit_code=record.exit_code, owner=record.owner)
         return replace(_result(repo, record, worktree, None), reason=reason)
 
 
-def _reason_to_stay(record: Record, reused: bool, found: list[Finding], would_go: bool) -> str | None:
+def _reason_to_stay(
+    record: Record, reused: bool, found: list[Finding], would_go: bool
+) -> str | None:
     if others := [finding for finding in found if finding.kind not in findings.CHANGES]:
         return _listed(others)
     if would_go and (reused or record.keep):
@@ -101,6 +116,12 @@ def _listed(found: tuple[Finding, ...] | list[Finding]) -> str:
     return "; ".join(f"{finding.kind}: {finding.message}" for finding in found)
 
 
-def _result(repo: Repo, record: Record, worktree: status.Worktree, trash_id: str | None) -> RunResult:
-    outcome: Literal["preserved", "auto-cleaned"] = "auto-cleaned" if worktree.state == "removed" else "preserved"
-    return RunResult(worktree, outcome, record.exit_code, trash_id, tuple(repo.reporter.warnings), record.ending)
+def _result(
+    repo: Repo, record: Record, worktree: status.Worktree, trash_id: str | None
+) -> RunResult:
+    outcome: Literal["preserved", "auto-cleaned"] = (
+        "auto-cleaned" if worktree.state == "removed" else "preserved"
+    )
+    return RunResult(
+        worktree, outcome, record.exit_code, trash_id, tuple(repo.reporter.warnings), record.ending
+    )

@@ -17,11 +17,17 @@ def serve(request: bytes, reporter: Reporter) -> Path | None:
     """The new worktree's path, for a creation. An error makes Claude Code keep the worktree."""
     try:
         fields = {
-            key: value for key, value in json.loads(request).items() if isinstance(value, str) and "\0" not in value
+            key: value
+            for key, value in json.loads(request).items()
+            if isinstance(value, str) and "\0" not in value
         }
     except (ValueError, AttributeError):
-        raise AgentwtError("usage", "this hook reads a JSON object from Claude Code on stdin, and got none") from None
-    event = fields.get("hook_event_name") or ("WorktreeRemove" if "worktree_path" in fields else "WorktreeCreate")
+        raise AgentwtError(
+            "usage", "this hook reads a JSON object from Claude Code on stdin, and got none"
+        ) from None
+    event = fields.get("hook_event_name") or (
+        "WorktreeRemove" if "worktree_path" in fields else "WorktreeCreate"
+    )
     cwd = Path(fields.get("cwd") or ".")
     if event == "WorktreeCreate" and ("name" in fields or "hook_event_name" in fields):
         return _create(cwd, fields.get("name") or fields.get("worktree_name") or None, reporter)
@@ -29,7 +35,8 @@ def serve(request: bytes, reporter: Reporter) -> Path | None:
         _remove(cwd / fields["worktree_path"], reporter)
         return None
     raise AgentwtError(
-        "usage", "this hook serves WorktreeCreate, with a name, and WorktreeRemove, with a worktree_path"
+        "usage",
+        "this hook serves WorktreeCreate, with a name, and WorktreeRemove, with a worktree_path",
     )
 
 

@@ -31,7 +31,10 @@ _TOML = f'[mcp_servers.{_NAME}]\ncommand = "git"\nargs = ["agentwt", "mcp"]\n'
 
 def change(client: str, project: Path | None, installing: bool) -> list[Installed]:
     """With no project, the user's own configuration."""
-    return [_change_file(client, path, edit, installing) for path, edit in _files(client, project).items()]
+    return [
+        _change_file(client, path, edit, installing)
+        for path, edit in _files(client, project).items()
+    ]
 
 
 def _files(client: str, project: Path | None) -> dict[Path, Edit | None]:
@@ -53,7 +56,11 @@ def _server(settings: Settings, installing: bool, key: str = "mcpServers") -> No
     if installing:
         # An entry that the user has adjusted is theirs.
         settings.setdefault(key, {}).setdefault(_NAME, dict(_SERVER))
-    elif settings.get(key, {}).pop(_NAME, None) is not None and not settings[key] and len(settings) > 1:
+    elif (
+        settings.get(key, {}).pop(_NAME, None) is not None
+        and not settings[key]
+        and len(settings) > 1
+    ):
         del settings[key]
 
 
@@ -64,7 +71,9 @@ def _hooks(settings: Settings, installing: bool) -> None:
         mine = [hook for hook in present if hook.get("command") == _HOOK["command"]]
         if installing and not mine:
             if event == "WorktreeCreate" and present:
-                raise ValueError("it already has a WorktreeCreate hook, and two would each make a worktree")
+                raise ValueError(
+                    "it already has a WorktreeCreate hook, and two would each make a worktree"
+                )
             settings.setdefault("hooks", {})[event] = [*groups, {"hooks": [_HOOK]}]
         elif mine and not installing:
             for group in groups:
@@ -89,11 +98,18 @@ def _change_file(client: str, path: Path, edit: Edit | None, installing: bool) -
         snippet = _edit_json("", edit, True) if edit else _TOML
         verb = "Add this to it" if installing else "Take this out of it"
         return Installed(
-            client, "manual", path, f"it cannot be rewritten faithfully ({reason}). {verb}:\n{snippet.rstrip()}"
+            client,
+            "manual",
+            path,
+            f"it cannot be rewritten faithfully ({reason}). {verb}:\n{snippet.rstrip()}",
         )
     if changed == text:
         return Installed(client, "unchanged", path)
-    if "".join(changed.split()) in ("", "{}", '{"mcpServers":{}}') and not path.is_symlink() and not _is_tracked(path):
+    if (
+        "".join(changed.split()) in ("", "{}", '{"mcpServers":{}}')
+        and not path.is_symlink()
+        and not _is_tracked(path)
+    ):
         path.unlink()
         files.remove_if_empty(path.parent)
     else:
@@ -101,7 +117,9 @@ def _change_file(client: str, path: Path, edit: Edit | None, installing: bool) -
         # Half a surrogate pair goes back to the escape that it came from.
         encoded = ended.encode(errors="backslashreplace")
         mode = stat.S_IMODE(real.stat().st_mode) if real.exists() else None
-        files.write_atomically(real, codecs.BOM_UTF8 * before.startswith(codecs.BOM_UTF8) + encoded, mode, durable=True)
+        files.write_atomically(
+            real, codecs.BOM_UTF8 * before.startswith(codecs.BOM_UTF8) + encoded, mode, durable=True
+        )
     return Installed(client, "installed" if installing else "removed", path)
 
 
@@ -111,7 +129,9 @@ def _is_tracked(path: Path) -> bool:
 
 def _edit_json(text: str, edit: Edit, installing: bool) -> str:
     try:
-        settings = json.loads(text.strip() and text or "{}", object_pairs_hook=_unique, parse_float=_exact)
+        settings = json.loads(
+            text.strip() and text or "{}", object_pairs_hook=_unique, parse_float=_exact
+        )
     except json.JSONDecodeError as error:
         raise ValueError(f"line {error.lineno} is not plain JSON: a comment, perhaps") from None
     edited = copy.deepcopy(settings)

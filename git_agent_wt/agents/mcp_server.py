@@ -16,9 +16,30 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from git_agent_wt import __version__
-from git_agent_wt.actions import compare, detached, diff, enter, exit, merge, refusal, restore, run, session, status
+from git_agent_wt.actions import (
+    compare,
+    detached,
+    diff,
+    enter,
+    exit,
+    merge,
+    refusal,
+    restore,
+    run,
+    session,
+    status,
+)
 from git_agent_wt.actions.verdict import RunResult
-from git_agent_wt.agents.mcp_results import Compared, Diff, Entered, Exited, Listed, Ran, Waited, encodable
+from git_agent_wt.agents.mcp_results import (
+    Compared,
+    Diff,
+    Entered,
+    Exited,
+    Listed,
+    Ran,
+    Waited,
+    encodable,
+)
 from git_agent_wt.errors import AgentwtError, ConflictError, explain
 from git_agent_wt.guard import findings, inspection, leases
 from git_agent_wt.guard.findings import RefusedError
@@ -31,9 +52,13 @@ from git_agent_wt.workspace import supervisor
 
 T = TypeVar("T")
 Name = Annotated[str, Field(description="The worktree's name.")]
-NewName = Annotated[str | None, Field(description="A name for the new worktree; one is made up if omitted.")]
+NewName = Annotated[
+    str | None, Field(description="A name for the new worktree; one is made up if omitted.")
+]
 Test = Annotated[str | None, Field(description="A shell command that must exit 0.")]
-Wait = Annotated[float, Field(ge=0, description="How long to wait, in seconds. Runs go on afterwards.")]
+Wait = Annotated[
+    float, Field(ge=0, description="How long to wait, in seconds. Runs go on afterwards.")
+]
 
 _WAIT_SECONDS = 45.0  # Codex gives a call 60
 _DIFF_CHARACTERS = 20_000
@@ -126,15 +151,23 @@ def _entered(repo: Repo, worktree: status.Worktree, verb: str) -> Entered:
         f"{verb} worktree '{worktree.name}' at {worktree.path}, on branch {worktree.branch}. "
         "Read and write files under that absolute path until you call merge_worktree or exit_worktree."
     )
-    return Entered(str(worktree.path), worktree.branch, _with_warnings(repo, message), worktree.name)
+    return Entered(
+        str(worktree.path), worktree.branch, _with_warnings(repo, message), worktree.name
+    )
 
 
 @_tool(_ADDS)
 async def enter_worktree(
     name: NewName = None,
-    base: Annotated[str | None, Field(description="The commit to start from, instead of HEAD.")] = None,
-    carry: Annotated[bool, Field(description="Start from the checkout's uncommitted work.")] = False,
-    resume: Annotated[bool, Field(description="Reuse the worktree of that name if there is one.")] = False,
+    base: Annotated[
+        str | None, Field(description="The commit to start from, instead of HEAD.")
+    ] = None,
+    carry: Annotated[
+        bool, Field(description="Start from the checkout's uncommitted work.")
+    ] = False,
+    resume: Annotated[
+        bool, Field(description="Reuse the worktree of that name if there is one.")
+    ] = False,
 ) -> Entered:
     """Create a git worktree on a new branch, to work in without touching the user's checkout."""
 
@@ -148,29 +181,43 @@ async def enter_worktree(
 @_tool(_REMOVES)
 async def exit_worktree(
     name: Name,
-    action: Annotated[Literal["keep", "remove"], Field(description="Keep its folder and branch, or remove both.")],
-    discard_changes: Annotated[bool, Field(description="Remove it even though it holds unmerged work.")] = False,
+    action: Annotated[
+        Literal["keep", "remove"], Field(description="Keep its folder and branch, or remove both.")
+    ],
+    discard_changes: Annotated[
+        bool, Field(description="Remove it even though it holds unmerged work.")
+    ] = False,
 ) -> Exited:
     """Leave a worktree. Removing one that holds work found nowhere else is refused, unless discard_changes is set."""
 
     def act(repo: Repo) -> Exited:
-        policy = exit.Policy(findings.overridden(int(discard_changes)), inspection.Caller(_connection.owner))
+        policy = exit.Policy(
+            findings.overridden(int(discard_changes)), inspection.Caller(_connection.owner)
+        )
         try:
             result = exit.exit_one(repo, session.find(repo, name), action == "remove", policy)
         except RefusedError as error:
             raise RefusedError(error.message, error.findings, _INSTEAD_OF_FORCE) from None
         message = f"Kept worktree '{result.name}' at {result.path}, on branch {result.branch}."
         if action == "remove":
-            undo = "" if result.untouched else f" It is {refusal.restorable(repo)}, with restore_worktree."
+            undo = (
+                ""
+                if result.untouched
+                else f" It is {refusal.restorable(repo)}, with restore_worktree."
+            )
             message = f"Removed worktree '{result.name}' and its branch {result.branch}.{undo}"
-        return Exited(str(result.path), result.branch, _with_warnings(repo, message), result.name, action)
+        return Exited(
+            str(result.path), result.branch, _with_warnings(repo, message), result.name, action
+        )
 
     return await _call(act)
 
 
 @_tool(_RUNS)
 async def run_agent(
-    command: Annotated[list[str] | str, Field(description="A list of arguments, or one shell command line.")],
+    command: Annotated[
+        list[str] | str, Field(description="A list of arguments, or one shell command line.")
+    ],
     name: NewName = None,
     isolation: Literal["worktree"] = "worktree",
     base: str | None = None,
@@ -178,14 +225,20 @@ async def run_agent(
     resume: bool = False,
     group: Annotated[str | None, Field(description="Shared by attempts at the same task.")] = None,
     test: Test = None,
-    timeout_seconds: Annotated[float | None, Field(gt=0, description="Ends the command after this long.")] = None,
+    timeout_seconds: Annotated[
+        float | None, Field(gt=0, description="Ends the command after this long.")
+    ] = None,
     on_failure: Literal["clean", "keep"] | None = None,
     wait_seconds: Wait = _WAIT_SECONDS,
 ) -> Ran:
     """Run a command in a new worktree, which is preserved if the command changes something and succeeds, and
     is cleaned up otherwise. If the outcome is "running", pick it up with wait_worktrees."""
     deadline = time.monotonic() + wait_seconds
-    words = supervisor.in_shell(command) if isinstance(command, str) and command.strip() else list(command)
+    words = (
+        supervisor.in_shell(command)
+        if isinstance(command, str) and command.strip()
+        else list(command)
+    )
 
     def act(repo: Repo) -> tuple[Record, list[str]]:
         start = enter.Start(base=base, carry=carry, resume=resume, owner=_connection.owner)
@@ -203,7 +256,11 @@ async def run_agent(
 async def wait_worktrees(names: list[str], wait_seconds: Wait = _WAIT_SECONDS) -> Waited:
     """Wait for runs to end, and report each one's outcome. Call it again for any that is still "running"."""
     deadline = time.monotonic() + wait_seconds
-    return Waited(await _wait(await _call(lambda repo: [detached.find(repo, name).record for name in names]), deadline))
+    return Waited(
+        await _wait(
+            await _call(lambda repo: [detached.find(repo, name).record for name in names]), deadline
+        )
+    )
 
 
 async def _wait(among: list[Record], deadline: float) -> list[Ran]:
@@ -211,18 +268,31 @@ async def _wait(among: list[Record], deadline: float) -> list[Ran]:
     repo = await _call(lambda repo: repo)
     while time.monotonic() < deadline and any(detached.is_busy(repo, record) for record in among):
         await anyio.sleep(0.1)
-    return await _call(lambda repo: [_ran(repo, record, detached.result_of(repo, record)) for record in among])
+    return await _call(
+        lambda repo: [_ran(repo, record, detached.result_of(repo, record)) for record in among]
+    )
 
 
 def _ran(repo: Repo, record: Record, result: RunResult) -> Ran:
     advice = {
         "running": "It is still running: call wait_worktrees.\n",
         "preserved": "See its changes with diff_worktree, and land them with merge_worktree.\n",
-        "auto-cleaned": "Its work is in the trash: restore_worktree brings it back.\n" if result.trash_id else "",
+        "auto-cleaned": "Its work is in the trash: restore_worktree brings it back.\n"
+        if result.trash_id
+        else "",
     }
-    output, message = detached.log_tail(repo, record, _OUTPUT_BYTES), advice[result.outcome] + result.marker
+    output, message = (
+        detached.log_tail(repo, record, _OUTPUT_BYTES),
+        advice[result.outcome] + result.marker,
+    )
     return Ran(
-        result.worktree, result.outcome, result.exit_code, result.trash_id, list(result.warnings), output, message
+        result.worktree,
+        result.outcome,
+        result.exit_code,
+        result.trash_id,
+        list(result.warnings),
+        output,
+        message,
     )
 
 
@@ -235,14 +305,23 @@ async def list_worktrees() -> Listed:
 @_tool(_READS)
 async def diff_worktree(
     name: Name,
-    other: Annotated[str | None, Field(description="Another worktree to compare with, instead of the base.")] = None,
-    paths: Annotated[list[str] | None, Field(description="Show only these files or folders.")] = None,
+    other: Annotated[
+        str | None, Field(description="Another worktree to compare with, instead of the base.")
+    ] = None,
+    paths: Annotated[
+        list[str] | None, Field(description="Show only these files or folders.")
+    ] = None,
 ) -> Diff:
     """Show all of a worktree's changes, committed or not, as a patch. A long one is cut."""
 
     def act(repo: Repo) -> Diff:
-        between = diff.sides(repo, session.find(repo, name), session.find(repo, other) if other else None)
-        patch, changed = diff.text(repo, between, paths=paths or ()), diff.changed(repo, between, paths or ())
+        between = diff.sides(
+            repo, session.find(repo, name), session.find(repo, other) if other else None
+        )
+        patch, changed = (
+            diff.text(repo, between, paths=paths or ()),
+            diff.changed(repo, between, paths or ()),
+        )
         if truncated := len(patch) > _DIFF_CHARACTERS:
             note = f"[truncated at {_DIFF_CHARACTERS} of {len(patch)} characters: pass paths to see the rest]"
             patch = f"{patch[:_DIFF_CHARACTERS]}\n{note}"
@@ -257,7 +336,9 @@ async def compare_worktrees(names: list[str] | None = None, group: str | None = 
     arguments, the latest group, else all worktrees. It runs no tests; run_agent and merge_worktree can."""
 
     def act(repo: Repo) -> Compared:
-        attempts = compare.compare(repo, compare.select(repo, names or (), group), default_test=False)
+        attempts = compare.compare(
+            repo, compare.select(repo, names or (), group), default_test=False
+        )
         compare.require_measured(attempts)
         return Compared(attempts, repo.reporter.warnings)
 
@@ -267,12 +348,16 @@ async def compare_worktrees(names: list[str] | None = None, group: str | None = 
 @_tool(_REMOVES)
 async def merge_worktree(
     name: Name,
-    into: Annotated[str | None, Field(description="A branch, instead of the one it was made from.")] = None,
+    into: Annotated[
+        str | None, Field(description="A branch, instead of the one it was made from.")
+    ] = None,
     squash: bool = False,
     message: str | None = None,
     test: Test = None,
     keep: Annotated[bool, Field(description="Do not remove the worktree afterwards.")] = False,
-    discard_others: Annotated[bool, Field(description="Also remove the finished attempts of its group.")] = False,
+    discard_others: Annotated[
+        bool, Field(description="Also remove the finished attempts of its group.")
+    ] = False,
     dry_run: bool = False,
 ) -> merge.MergeResult:
     """Land all of a worktree's changes, committed or not, on its target branch, then remove the worktree.
@@ -280,9 +365,15 @@ async def merge_worktree(
 
     def act(repo: Repo) -> merge.MergeResult:
         record, caller = session.find(repo, name), inspection.Caller(_connection.owner)
-        if owned := [each for each in inspection.claims(repo, record, caller) if each.kind == "owned"]:
-            raise RefusedError(f"worktree '{name}' was not merged: {findings.summary(owned)}", owned)
-        options = merge.MergeOptions(into, squash, message, test, keep, discard_others, dry_run, quiet=True)
+        if owned := [
+            each for each in inspection.claims(repo, record, caller) if each.kind == "owned"
+        ]:
+            raise RefusedError(
+                f"worktree '{name}' was not merged: {findings.summary(owned)}", owned
+            )
+        options = merge.MergeOptions(
+            into, squash, message, test, keep, discard_others, dry_run, quiet=True
+        )
         return merge.merge(repo, record, options, caller)
 
     return await _call(act)
@@ -295,7 +386,9 @@ async def restore_worktree(
 ) -> Entered:
     """Bring back a removed worktree, with its files, commits and index."""
     return await _call(
-        lambda repo: _entered(repo, restore.restore(repo, name, new_name, _connection.claim(repo)), "Restored")
+        lambda repo: _entered(
+            repo, restore.restore(repo, name, new_name, _connection.claim(repo)), "Restored"
+        )
     )
 
 

@@ -19,11 +19,28 @@ if TYPE_CHECKING:
     from git_agent_wt.actions.verdict import RunResult
 
 
-@command("fanout", "Run several attempts side by side", "-n 3 -- claude -p Fix", allow_interspersed_args=False)
-@click.option("--name", "names", multiple=True, metavar="NAME", help="An attempt's name; repeatable.")
-@click.option("-n", "--count", type=click.IntRange(1, 256), metavar="COUNT", help="This many attempts.")
-@click.option("--task", "tasks", multiple=True, metavar="NAME=CMD", help="An attempt with its own shell command.")
-@click.option("-j", "--jobs", type=click.IntRange(1), metavar="JOBS", help="Run at most this many at a time.")
+@command(
+    "fanout",
+    "Run several attempts side by side",
+    "-n 3 -- claude -p Fix",
+    allow_interspersed_args=False,
+)
+@click.option(
+    "--name", "names", multiple=True, metavar="NAME", help="An attempt's name; repeatable."
+)
+@click.option(
+    "-n", "--count", type=click.IntRange(1, 256), metavar="COUNT", help="This many attempts."
+)
+@click.option(
+    "--task",
+    "tasks",
+    multiple=True,
+    metavar="NAME=CMD",
+    help="An attempt with its own shell command.",
+)
+@click.option(
+    "-j", "--jobs", type=click.IntRange(1), metavar="JOBS", help="Run at most this many at a time."
+)
 @options.start
 @options.running
 @options.command
@@ -38,17 +55,26 @@ def fanout(out: Terminal, names: Sequence[str], command: Sequence[str], **given:
     commands = fanout.plan(names, given["count"], given["tasks"], command, group)
     with out.repo() as repo:
         started = fanout.start(
-            repo, commands, group, given["jobs"], options.start_of(given), options.run_options_of(given)
+            repo,
+            commands,
+            group,
+            given["jobs"],
+            options.start_of(given),
+            options.run_options_of(given),
         )
         background.start_chores(repo)
         if given["detach"]:
-            out.reply["attempts"] = [compare.Attempt(each.name, "running", "running", None, None) for each in started]
+            out.reply["attempts"] = [
+                compare.Attempt(each.name, "running", "running", None, None) for each in started
+            ]
             for record in started:
                 out.line(record.name)
             out.tell("hint", f"wait for them: {our_command('wait', '--group', group)}")
             return
         finished = watch.until_done(out, repo, started)
-        attempts = compare.compare(repo, [detached.again(repo, record) for record in started], default_test=False)
+        attempts = compare.compare(
+            repo, [detached.again(repo, record) for record in started], default_test=False
+        )
     out.reply["attempts"] = attempts
     render.attempts(out, attempts)
     for attempt in attempts:
@@ -56,7 +82,9 @@ def fanout(out: Terminal, names: Sequence[str], command: Sequence[str], **given:
             out.tell("warning", f"cannot tell the changes of '{attempt.name}': {attempt.error}")
     render.next_steps(out, attempts, group)
     if not finished:
-        raise AgentwtError("interrupted", "interrupted; the attempts were stopped, and their changes preserved")
+        raise AgentwtError(
+            "interrupted", "interrupted; the attempts were stopped, and their changes preserved"
+        )
     if all(attempt.exit_code != 0 for attempt in attempts):
         raise AgentwtError("no-attempt-succeeded", "no attempt succeeded")
 
@@ -91,10 +119,16 @@ def wait(out: Terminal, names: Sequence[str], group: str | None, timeout: float 
     from git_agent_wt.actions import detached
 
     with out.repo() as repo:
-        results = detached.wait(repo, [each.record for each in detached.find_all(repo, names, group)], timeout)
+        results = detached.wait(
+            repo, [each.record for each in detached.find_all(repo, names, group)], timeout
+        )
     _report(out, results)
     if running := [result.worktree.name for result in results if result.outcome == "running"]:
-        raise AgentwtError("timeout", f"still running: {some(running)}", f"stop it: {our_command('stop', *running)}")
+        raise AgentwtError(
+            "timeout",
+            f"still running: {some(running)}",
+            f"stop it: {our_command('stop', *running)}",
+        )
 
 
 @command("logs", "Show a detached run's output", "redis --follow")
@@ -138,4 +172,6 @@ def _report(out: Terminal, results: Sequence[RunResult]) -> None:
             out.tell("warning", f"{result.worktree.name}: {warning}")
         out.line(render.one_line(result))
         if result.trash_id:
-            out.tell("hint", f"its work is in the trash: {our_command('restore', result.worktree.name)}")
+            out.tell(
+                "hint", f"its work is in the trash: {our_command('restore', result.worktree.name)}"
+            )

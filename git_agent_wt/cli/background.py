@@ -27,7 +27,9 @@ def main(place: str, task: str, *args: str) -> None:
 
             job = run.take_over(repo, *args)
             with Relay() as relay, job.lease:
-                render.verdict(out, run.run(repo, job, run.Streams(), relay, on_end=lambda: out.aside("")))
+                render.verdict(
+                    out, run.run(repo, job, run.Streams(), relay, on_end=lambda: out.aside(""))
+                )
     except (AgentwtError, OSError) as error:
         out.fail(explain(error))
 

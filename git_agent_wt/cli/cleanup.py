@@ -26,7 +26,9 @@ def check(out: Terminal, name: str | None, owner: str | None) -> None:
         found, findings = check.check(repo, name, owner)
     out.reply["findings"] = findings
     if findings:
-        raise RefusedError(f"worktree '{found}' is not safe to remove: {summary(findings)}", findings)
+        raise RefusedError(
+            f"worktree '{found}' is not safe to remove: {summary(findings)}", findings
+        )
     out.line(f"{found} is safe to remove")
 
 
@@ -64,10 +66,17 @@ def trash(out: Terminal, empty: bool, force: bool) -> None:
         raise click.UsageError("--force goes with --empty")
     with out.repo() as repo:
         out.reply["entries"] = entries = trash.entries(repo)
-        total = f"{count(len(entries), 'worktree')}, {text.size(sum(each.bytes for each in entries))}"
+        total = (
+            f"{count(len(entries), 'worktree')}, {text.size(sum(each.bytes for each in entries))}"
+        )
         if not empty or not force:
             rows = [
-                (each.id, each.name, each.reason, f"{text.age(time.time() - each.removed.timestamp())} ago")
+                (
+                    each.id,
+                    each.name,
+                    each.reason,
+                    f"{text.age(time.time() - each.removed.timestamp())} ago",
+                )
                 + (f"in {text.age(each.expires.timestamp() - time.time())}", text.size(each.bytes))
                 for each in entries
             ]
@@ -88,6 +97,8 @@ def trash(out: Terminal, empty: bool, force: bool) -> None:
 def _confirm(out: Terminal) -> None:
     if out.json or not (sys.stdin.isatty() and sys.stderr.isatty()):
         message = "emptying the trash cannot be undone, and there is no terminal to ask on"
-        raise AgentwtError("usage", message, f"if you are sure: {our_command('trash', '--empty', '--force')}")
+        raise AgentwtError(
+            "usage", message, f"if you are sure: {our_command('trash', '--empty', '--force')}"
+        )
     if not click.confirm("Delete these for good?", err=True):
         raise AgentwtError("interrupted", "nothing was deleted")

@@ -14,7 +14,10 @@ from git_agent_wt import __version__
 # only when it is needed.
 SECTIONS = {
     "everyday": ("Everyday", ("run", "list", "diff", "merge", "rm", "restore")),
-    "worktrees": ("Work in a worktree", ("enter", "exec", "path", "status", "commit", "sync", "apply", "exit")),
+    "worktrees": (
+        "Work in a worktree",
+        ("enter", "exec", "path", "status", "commit", "sync", "apply", "exit"),
+    ),
     "attempts": ("Try several things at once", ("fanout", "compare", "wait", "logs", "stop")),
     "cleanup": ("Clean up", ("check", "gc", "trash")),
     "setup": ("Set up", ("install", "uninstall", "doctor", "pool", "mcp", "hook", "help")),
@@ -51,7 +54,9 @@ class Group(click.Group):
             import difflib
 
             near = difflib.get_close_matches(args[0], self.list_commands(ctx), 1)
-            raise click.UsageError(f"'{args[0]}' is not a command" + "".join(f"; did you mean {n}?" for n in near), ctx)
+            raise click.UsageError(
+                f"'{args[0]}' is not a command" + "".join(f"; did you mean {n}?" for n in near), ctx
+            )
         return found.name, found, args[1:]
 
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -61,7 +66,10 @@ class Group(click.Group):
             for each in filter(None, map(find, names)):
                 example = f"{each.name} {each.example}".rstrip()
                 lines.append(f"  {each.name:10} {each.short_help:34} {example}")
-        lines += ["", "`git agentwt COMMAND -h` lists its options; `git agentwt --help` is the manual."]
+        lines += [
+            "",
+            "`git agentwt COMMAND -h` lists its options; `git agentwt --help` is the manual.",
+        ]
         formatter.write("\n".join(lines) + "\n")
 
 
@@ -74,7 +82,12 @@ def find(name: str) -> Command | None:
 
 
 def command(
-    name: str, summary: str, example: str = "", reports: bool = True, splits: bool = False, **settings: Any
+    name: str,
+    summary: str,
+    example: str = "",
+    reports: bool = True,
+    splits: bool = False,
+    **settings: Any,
 ) -> Callable[[Callable[..., Any]], Command]:
     """The function gets the Terminal first. One that `reports` has `--json`."""
 
@@ -82,18 +95,26 @@ def command(
         ctx.obj.json = value
 
     def define(function: Callable[..., Any]) -> Command:
-        made = click.command(name, cls=Command, short_help=summary, context_settings=settings)(click.pass_obj(function))
+        made = click.command(name, cls=Command, short_help=summary, context_settings=settings)(
+            click.pass_obj(function)
+        )
         made.example, made.splits = example, splits
         if reports:
             flag: dict[str, Any] = {"is_flag": True, "is_eager": True, "expose_value": False}
-            made.params.append(click.Option(["--json"], callback=use_json, help="Reply with one JSON object.", **flag))
+            made.params.append(
+                click.Option(
+                    ["--json"], callback=use_json, help="Reply with one JSON object.", **flag
+                )
+            )
         _defined[name] = made
         return made
 
     return define
 
 
-@click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80})
+@click.group(
+    cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80}
+)
 @click.version_option(__version__, message="git agentwt %(version)s")
 def root() -> None:
     """Give each coding agent a git worktree of its own, and never lose its work."""

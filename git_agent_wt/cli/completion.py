@@ -23,15 +23,31 @@ def _possible(before: Sequence[str], typed: str) -> Sequence[str]:
         return ["--version", "--help"] if typed.startswith("-") else names
     if not (command := commands.find(before[0])) or "--" in before:
         return []
-    options = {name: each for each in command.params if isinstance(each, click.Option) for name in each.opts}
+    options = {
+        name: each
+        for each in command.params
+        if isinstance(each, click.Option)
+        for name in each.opts
+    }
     if (option := options.get(before[-1])) and not option.is_flag and not option.count:
         return _values(
-            option, {"--name": "worktrees", "--group": "groups", "--base": "refs", "--into": "refs"}.get(before[-1])
+            option,
+            {"--name": "worktrees", "--group": "groups", "--base": "refs", "--into": "refs"}.get(
+                before[-1]
+            ),
         )
     if typed.startswith("-"):
         return [name for name in options if name.startswith("--")]
-    arguments = [each for each in command.params if isinstance(each, click.Argument) and each.name != "command"]
-    return _values(arguments[0], "trash" if command.name == "restore" else "worktrees") if arguments else []
+    arguments = [
+        each
+        for each in command.params
+        if isinstance(each, click.Argument) and each.name != "command"
+    ]
+    return (
+        _values(arguments[0], "trash" if command.name == "restore" else "worktrees")
+        if arguments
+        else []
+    )
 
 
 def _values(parameter: click.Parameter, kind: str | None) -> Sequence[str]:
@@ -54,6 +70,14 @@ def _from_repository(kind: str) -> Sequence[str]:
 
     repo = Repo(None, Reporter())
     if kind == "refs":
-        return repo.git("for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/remotes", "refs/tags").lines
-    found = [entry.worktree for entry in store.load_all(repo)] if kind == "trash" else records.load_all(repo)
-    return sorted({(record.group or "") if kind == "groups" else record.name for record in found} - {""})
+        return repo.git(
+            "for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/remotes", "refs/tags"
+        ).lines
+    found = (
+        [entry.worktree for entry in store.load_all(repo)]
+        if kind == "trash"
+        else records.load_all(repo)
+    )
+    return sorted(
+        {(record.group or "") if kind == "groups" else record.name for record in found} - {""}
+    )

@@ -13,8 +13,26 @@ from git_agent_wt.cli.terminal import Terminal, plain_reply
 from git_agent_wt.wording import count, our_command, shell
 
 _TAKE_A_VALUE = (
-    *("-S", "-G", "-O", "-I", "-l", "--diff-filter", "--diff-algorithm", "--output", "--word-diff-regex", "--anchored"),
-    *("--src-prefix", "--dst-prefix", "--line-prefix", "--stat-width", "--ignore-matching-lines", "--find-object"),
+    *(
+        "-S",
+        "-G",
+        "-O",
+        "-I",
+        "-l",
+        "--diff-filter",
+        "--diff-algorithm",
+        "--output",
+        "--word-diff-regex",
+        "--anchored",
+    ),
+    *(
+        "--src-prefix",
+        "--dst-prefix",
+        "--line-prefix",
+        "--stat-width",
+        "--ignore-matching-lines",
+        "--find-object",
+    ),
 )
 
 
@@ -56,8 +74,15 @@ def list_(out: Terminal) -> None:
     render.worktrees(out, found)
 
 
-@command("diff", "Show a worktree's changes", "redis --stat", splits=True, ignore_unknown_options=True)
-@click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="[NAME [OTHER]] [GIT-DIFF-OPTION]... [-- PATH...]")
+@command(
+    "diff", "Show a worktree's changes", "redis --stat", splits=True, ignore_unknown_options=True
+)
+@click.argument(
+    "words",
+    nargs=-1,
+    type=click.UNPROCESSED,
+    metavar="[NAME [OTHER]] [GIT-DIFF-OPTION]... [-- PATH...]",
+)
 def diff(out: Terminal, words: Sequence[str]) -> None:
     """Show all of a worktree's changes, committed or not, or how OTHER differs from it."""
     from git_agent_wt.actions import diff, session
@@ -75,7 +100,10 @@ def diff(out: Terminal, words: Sequence[str]) -> None:
         other = session.find(repo, names[1]) if names[1:] else None
         between = diff.sides(repo, session.find(repo, names[0] if names else None), other)
     if out.json:
-        out.reply = {"diff": diff.text(repo, between, flags, paths), "files": len(diff.changed(repo, between, paths))}
+        out.reply = {
+            "diff": diff.text(repo, between, flags, paths),
+            "files": len(diff.changed(repo, between, paths)),
+        }
     elif status := diff.show(repo, between, flags, paths):
         # Git has explained itself. 1 is its answer to --exit-code, and 129 a wrong option.
         raise click.exceptions.Exit({129: 2, -13: 0, 141: 0}.get(status, 1))
@@ -109,12 +137,17 @@ def merge(out: Terminal, name: str | None, owner: str | None, **given: Any) -> N
                 f"merged {record.name} into {result.target}: {count(result.files, 'file')}, now at {result.commit[:7]}"
             )
         else:
-            out.line(f"would merge {record.name} into {result.target}: {count(result.files, 'file')}, no conflicts")
+            out.line(
+                f"would merge {record.name} into {result.target}: {count(result.files, 'file')}, no conflicts"
+            )
         others = [each for each in result.results if each.name != record.name]
         render.exits(out, repo, result.results, given["dry_run"], undo=others)
         if any(each.outcome == "refused" and each not in others for each in result.results):
             leaving = f"{shell('cd', repo.home)} && " * (repo.caller == record.folder(repo))
-            out.tell("hint", f"once that is settled, remove it: {leaving}{our_command('rm', record.name)}")
+            out.tell(
+                "hint",
+                f"once that is settled, remove it: {leaving}{our_command('rm', record.name)}",
+            )
 
 
 @command("rm", "Remove, unless work would be lost", "redis")
@@ -132,17 +165,25 @@ def leave(out: Terminal, removing: bool, names: Sequence[str], **given: Any) -> 
     from git_agent_wt.guard.inspection import Caller
 
     allow = findings.overridden(given["force"], given["allow"], given["no_verify"])
-    policy = exit.Policy(allow, Caller(given["owner"], keeps_branch=given["keep_branch"]), given["dry_run"])
+    policy = exit.Policy(
+        allow, Caller(given["owner"], keeps_branch=given["keep_branch"]), given["dry_run"]
+    )
     with out.repo() as repo:
         # Running a removal again is how an interrupted one is finished.
-        done = [repo.finished_removals[name] for name in names if name in repo.finished_removals and removing]
+        done = [
+            repo.finished_removals[name]
+            for name in names
+            if name in repo.finished_removals and removing
+        ]
         rest = [name for name in names if not removing or name not in repo.finished_removals]
         chosen = (
             exit.select(repo, rest, given["everything"], given["group"], given["older_than"])
             if rest or not done
             else []
         )
-        results = [exit.finished(repo, each) for each in done] + exit.exit_each(repo, chosen, removing, policy)
+        results = [exit.finished(repo, each) for each in done] + exit.exit_each(
+            repo, chosen, removing, policy
+        )
         out.reply["results"] = results
         render.exits(out, repo, results, policy.dry_run, alone=len(results) == 1)
         if not results:

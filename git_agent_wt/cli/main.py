@@ -71,7 +71,8 @@ def _respond(args: list[str]) -> int:
         is_ours = (
             args[:1]
             and args[0] in _WRAPPERS
-            and error.code not in ("run-failed", "test-failed", "timeout", "interrupted", "cannot-start")
+            and error.code
+            not in ("run-failed", "test-failed", "timeout", "interrupted", "cannot-start")
         )
         status = _WRAPPER_FAILED if is_ours else error.status
     out.finish(status)

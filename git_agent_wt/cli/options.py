@@ -17,7 +17,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 class Duration(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     name = "TIME"
 
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float:
+    def convert(
+        self, value: str, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
         from git_agent_wt.repo.config import duration
 
         try:
@@ -42,13 +44,20 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 Option = Callable[[Any], Any]
 name: Option = click.argument("name", required=False)
 names: Option = click.argument("names", nargs=-1, metavar="[NAME]...")
-command: Option = click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- CMD [ARG]...")
+command: Option = click.argument(
+    "command", nargs=-1, type=click.UNPROCESSED, metavar="-- CMD [ARG]..."
+)
 owner: Option = click.option(
-    "--owner", envvar="AGENTWT_OWNER", metavar="ID", help="Who you are; an entered worktree is its owner's."
+    "--owner",
+    envvar="AGENTWT_OWNER",
+    metavar="ID",
+    help="Who you are; an entered worktree is its owner's.",
 )
 group: Option = click.option("--group", metavar="G", help="The group of attempts.")
 test: Option = click.option("--test", metavar="CMD", help="A shell command that tests the result.")
-timeout: Option = click.option("--timeout", type=Duration(), help="Give up after this long (90s, 10m, 2h).")
+timeout: Option = click.option(
+    "--timeout", type=Duration(), help="Give up after this long (90s, 10m, 2h)."
+)
 message: Option = click.option("-m", "--message", metavar="MSG", help="The commit message.")
 keep: Option = flag("--keep", help="Keep the worktree, and never sweep it.")
 dry_run: Option = flag("--dry-run", help="Say what would happen, and change nothing.")
@@ -58,7 +67,9 @@ start: Option = together(
     click.option("--pr", type=click.IntRange(1), metavar="N", help="Start from this pull request."),
     flag("--carry", help="Start from your uncommitted work."),
     click.option("--branch", metavar="B", help="The new branch, instead of worktree-NAME."),
-    click.option("--sparse", multiple=True, metavar="DIR", help="Check out only this folder; repeatable."),
+    click.option(
+        "--sparse", multiple=True, metavar="DIR", help="Check out only this folder; repeatable."
+    ),
     flag("--resume", help="Reuse that worktree, from the trash if need be."),
     owner,
 )
@@ -66,7 +77,11 @@ running: Option = together(
     group,
     test,
     timeout,
-    click.option("--on-failure", type=click.Choice(["clean", "keep"]), help="What becomes of a failed run's work."),
+    click.option(
+        "--on-failure",
+        type=click.Choice(["clean", "keep"]),
+        help="What becomes of a failed run's work.",
+    ),
     keep,
     flag("--detach", help="Return at once; see wait, logs and stop."),
     flag("--confine", help="Make other checkouts read-only to CMD (Linux)."),
@@ -76,9 +91,15 @@ removing: Option = together(
     group,
     click.option("--older-than", type=Duration(), help="Only those idle for this long (2h, 7d)."),
     click.option(
-        "-f", "--force", "--discard-changes", count=True, help="Though it holds work; twice: though it is in use."
+        "-f",
+        "--force",
+        "--discard-changes",
+        count=True,
+        help="Though it holds work; twice: though it is in use.",
     ),
-    click.option("--allow", multiple=True, metavar="KIND", help="Override just this kind of finding."),
+    click.option(
+        "--allow", multiple=True, metavar="KIND", help="Override just this kind of finding."
+    ),
     flag("--no-verify", help="Skip the pre-remove hook; ignore a failed teardown."),
     flag("--keep-branch", help="Remove only the folder."),
     dry_run,

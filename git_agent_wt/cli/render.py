@@ -41,10 +41,19 @@ def worktrees(out: Terminal, found: Sequence[Worktree]) -> None:
         out.tell("note", f"no worktrees; start one with: {our_command('run', '--')} CMD")
         return
     rows = [
-        (each.name, each.state, text.age(time.time() - each.created.timestamp()), changes(each), command(each))
+        (
+            each.name,
+            each.state,
+            text.age(time.time() - each.created.timestamp()),
+            changes(each),
+            command(each),
+        )
         for each in found
     ]
-    spent = [each.state not in ("running", "active") and changes(each) in ("none", "landed") for each in found]
+    spent = [
+        each.state not in ("running", "active") and changes(each) in ("none", "landed")
+        for each in found
+    ]
     styles = [
         "dim" if dim else "warning" if each.state in ("crashed", "missing") else None
         for each, dim in zip(found, spent, strict=True)
@@ -55,7 +64,12 @@ def worktrees(out: Terminal, found: Sequence[Worktree]) -> None:
         "with changes": sum(changes(each) not in ("none", "landed") for each in found),
         "landed": sum(bool(each.landed) for each in found),
     }
-    out.line(", ".join([count(len(found), "worktree"), *(f"{n} {what}" for what, n in tallies.items() if n)]), "dim")
+    out.line(
+        ", ".join(
+            [count(len(found), "worktree"), *(f"{n} {what}" for what, n in tallies.items() if n)]
+        ),
+        "dim",
+    )
 
 
 def worktree(out: Terminal, each: Worktree) -> None:
@@ -95,7 +109,9 @@ def exits(
         if result.outcome == "removed":
             out.line(f"{'would remove' if dry_run else 'removed'} {result.name}")
         elif result.outcome == "kept":
-            out.line(f"{'would keep' if dry_run else 'kept'} {result.name} (branch {result.branch})")
+            out.line(
+                f"{'would keep' if dry_run else 'kept'} {result.name} (branch {result.branch})"
+            )
         elif not alone:
             out.line(f"{'would not remove' if dry_run else 'did not remove'} {result.name}")
             for finding in result.findings:
@@ -103,7 +119,9 @@ def exits(
         if result.ignored:
             out.tell("note", f"  ignored files went to the trash with it: {some(result.ignored)}")
     undoable = [
-        result.name for result in (results if undo is None else undo) if result.trash_id and not result.untouched
+        result.name
+        for result in (results if undo is None else undo)
+        if result.trash_id and not result.untouched
     ]
     if undoable:
         line = our_command("restore", undoable[0])
@@ -127,7 +145,11 @@ def ending(result: RunResult) -> str | None:
 
 
 def one_line(result: RunResult) -> str:
-    how = "crashed" if result.worktree.state == "crashed" else ending(result) or (result.ending and "succeeded")
+    how = (
+        "crashed"
+        if result.worktree.state == "crashed"
+        else ending(result) or (result.ending and "succeeded")
+    )
     if not result.worktree.command and not result.ending and result.outcome != "running":
         return f"{result.worktree.name}: nothing has run there"
     return " ".join(filter(None, [f"{result.worktree.name}:", how, result.marker]))
@@ -146,7 +168,10 @@ def verdict(out: Terminal, result: RunResult) -> None:
         out.tell("note", f"ignored files went to the trash: {some(result.ignored)}")
     if result.trash_id:
         if how:
-            out.tell("hint", f"to go on from there: {our_command('run', '--name', name, '--resume', '--')} CMD")
+            out.tell(
+                "hint",
+                f"to go on from there: {our_command('run', '--name', name, '--resume', '--')} CMD",
+            )
         out.tell("hint", f"its work is in the trash: {our_command('restore', name)}")
     elif result.outcome == "preserved" and result.worktree.changes.files:
         out.tell("hint", f"see it:  {our_command('diff', name)}   ({changes(result.worktree)})")
@@ -183,7 +208,11 @@ def attempts(out: Terminal, found: Sequence[Attempt]) -> None:
         for each in found
     ]
     styles = [
-        "dim" if each.state == "removed" else "warning" if each.conflicts or each.test == "failed" else None
+        "dim"
+        if each.state == "removed"
+        else "warning"
+        if each.conflicts or each.test == "failed"
+        else None
         for each in found
     ]
     table: list[list[object]] = [
@@ -199,7 +228,10 @@ def attempts(out: Terminal, found: Sequence[Attempt]) -> None:
             row[-1] = len(each.overlaps) or "-"
     for title in ("STATE", "TIME", "FILES"):
         if is_too_wide():
-            table = [[cell for cell, head in zip(row, table[0], strict=True) if head != title] for row in table]
+            table = [
+                [cell for cell, head in zip(row, table[0], strict=True) if head != title]
+                for row in table
+            ]
     out.table(list(map(str, table[0])), table[1:], styles)
     for each in found:
         if each.conflicts:
@@ -211,15 +243,26 @@ def next_steps(out: Terminal, found: Sequence[Attempt], group: str | None) -> No
     ready = [each for each in found if each.outcome == "preserved" and each.files]
     steps = {}
     if ready:
-        one = min(ready, key=lambda each: (each.test == "failed", bool(each.exit_code), bool(each.conflicts)))
+        one = min(
+            ready,
+            key=lambda each: (each.test == "failed", bool(each.exit_code), bool(each.conflicts)),
+        )
         steps["see one:"] = ["diff", one.name]
         if one.conflicts:
             steps["sync one:"] = ["sync", one.name]
         elif one.test != "failed":
-            steps["land one:"] = ["merge", one.name, *["--discard-others"] * bool(group and len(ready) > 1)]
+            steps["land one:"] = [
+                "merge",
+                one.name,
+                *["--discard-others"] * bool(group and len(ready) > 1),
+            ]
         if group:
             steps["drop all:"] = ["rm", "--group", group, "--force"]
-    if failed := [each for each in found if each.test == "failed" or (each.state == "removed" and each.exit_code)]:
+    if failed := [
+        each
+        for each in found
+        if each.test == "failed" or (each.state == "removed" and each.exit_code)
+    ]:
         steps["see why one failed:"] = ["logs", failed[0].name]
     for label, words in steps.items():
         out.tell("hint", f"{label:9} {our_command(*words)}")

@@ -23,7 +23,9 @@ _for_user: options.Option = options.flag(
 
 
 @command("install", "Add hooks, completion or a client", "hooks claude-code")
-@click.argument("targets", nargs=-1, required=True, type=click.Choice(_TARGETS), metavar="TARGET...")
+@click.argument(
+    "targets", nargs=-1, required=True, type=click.Choice(_TARGETS), metavar="TARGET..."
+)
 @_for_user
 def install(out: Terminal, targets: Sequence[str], for_user: bool) -> None:
     """Install each TARGET: hooks (in this repository), completion or man (for you), or the MCP server for
@@ -32,7 +34,9 @@ def install(out: Terminal, targets: Sequence[str], for_user: bool) -> None:
 
 
 @command("uninstall", "Take them out again", "all")
-@click.argument("targets", nargs=-1, required=True, type=click.Choice((*_TARGETS, "all")), metavar="TARGET...")
+@click.argument(
+    "targets", nargs=-1, required=True, type=click.Choice((*_TARGETS, "all")), metavar="TARGET..."
+)
 @_for_user
 def uninstall(out: Terminal, targets: Sequence[str], for_user: bool) -> None:
     """Undo install. The TARGET all also releases our git locks and drops the pool. It keeps all work, and
@@ -52,7 +56,9 @@ def uninstall(out: Terminal, targets: Sequence[str], for_user: bool) -> None:
             out.line(line)
 
 
-def _change(out: Terminal, targets: Sequence[str], for_user: bool, installing: bool, quietly: bool = False) -> None:
+def _change(
+    out: Terminal, targets: Sequence[str], for_user: bool, installing: bool, quietly: bool = False
+) -> None:
     from git_agent_wt.actions import hooks, install
     from git_agent_wt.agents import clients
 
@@ -63,26 +69,38 @@ def _change(out: Terminal, targets: Sequence[str], for_user: bool, installing: b
     for target in dict.fromkeys(targets):
         with ExitStack() as stack:
             if target == "hooks":
-                done = (hooks.install if installing else hooks.uninstall)(stack.enter_context(out.repo()))
+                done = (hooks.install if installing else hooks.uninstall)(
+                    stack.enter_context(out.repo())
+                )
             elif target in _CLIENTS:
                 repo = None if for_user else stack.enter_context(out.repo())
-                done = clients.change(target, (repo.caller or repo.home) if repo else None, installing)
+                done = clients.change(
+                    target, (repo.caller or repo.home) if repo else None, installing
+                )
             else:
                 done = install.change(target, installing)
         results += done
         for each in done:
             if each.outcome != "unchanged" or not quietly:
-                out.line(f"{'left alone' if each.outcome == 'manual' else each.outcome} {each.path}")
+                out.line(
+                    f"{'left alone' if each.outcome == 'manual' else each.outcome} {each.path}"
+                )
                 for line in each.note.split("\n") if each.note else ():
                     out.line(f"  {line}")
     if installing and set(targets) & set(_CLIENTS) and not find_spec("mcp"):
         out.tell("warning", _how_to_get_mcp())
-    if manual := [each.path for each in results if each.outcome == "manual" and each.target in _CLIENTS]:
+    if manual := [
+        each.path for each in results if each.outcome == "manual" and each.target in _CLIENTS
+    ]:
         raise AgentwtError("not-installed", f"{manual[0]} has to be edited by hand")
 
 
 def _how_to_get_mcp() -> str:
-    adding = ("pipx", "inject", "git-agentwt") if "pipx" in sys.prefix else (sys.executable, "-m", "pip", "install")
+    adding = (
+        ("pipx", "inject", "git-agentwt")
+        if "pipx" in sys.prefix
+        else (sys.executable, "-m", "pip", "install")
+    )
     return f"the MCP server needs the extra git-agentwt[mcp]; install it with: {shell(*adding, 'mcp>=2.4,<3')}"
 
 
@@ -94,7 +112,10 @@ def doctor(out: Terminal) -> None:
     with out.repo() as repo:
         out.reply["problems"] = problems = doctor.examine(repo)
     for problem in problems:
-        out.line(f"{problem.severity}: {problem.message}", "error" if problem.severity == "error" else None)
+        out.line(
+            f"{problem.severity}: {problem.message}",
+            "error" if problem.severity == "error" else None,
+        )
         out.line(f"  {problem.fix}")
     if errors := sum(problem.severity == "error" for problem in problems):
         raise AgentwtError("unhealthy", f"found {count(errors, 'problem')}")
@@ -102,7 +123,9 @@ def doctor(out: Terminal) -> None:
 
 
 @command("pool", "Keep spare checkouts ready", "--size 2")
-@click.option("--size", type=click.IntRange(0, 64), metavar="N", help="Keep this many; 0 drops them.")
+@click.option(
+    "--size", type=click.IntRange(0, 64), metavar="N", help="Keep this many; 0 drops them."
+)
 def pool(out: Terminal, size: int | None) -> None:
     """Keep spare checkouts, so that a new worktree in a large repository is ready at once. Each takes the
     disk space of a checkout."""
@@ -111,7 +134,11 @@ def pool(out: Terminal, size: int | None) -> None:
     with out.repo() as repo:
         result = pool.report(repo) if size is None else pool.resize(repo, size)
     out.reply = plain_reply(result)
-    out.line(f"{result.ready} of {count(result.size, 'spare')} ready" if result.size else "the pool is off")
+    out.line(
+        f"{result.ready} of {count(result.size, 'spare')} ready"
+        if result.size
+        else "the pool is off"
+    )
 
 
 @command("mcp", "Serve agents over MCP on stdio", reports=False)

@@ -50,8 +50,18 @@ class Terminal(Reporter):
             yield repo
 
     def paint(self, words: str, style: str | None, stream: TextIO | None = None) -> str:
-        wanted = not os.environ.get("NO_COLOR") and self._colour not in ("never", "false", "no", "off", "0")
-        return f"\x1b[{_STYLES[style]}m{words}\x1b[m" if style and wanted and is_screen(stream or sys.stdout) else words
+        wanted = not os.environ.get("NO_COLOR") and self._colour not in (
+            "never",
+            "false",
+            "no",
+            "off",
+            "0",
+        )
+        return (
+            f"\x1b[{_STYLES[style]}m{words}\x1b[m"
+            if style and wanted and is_screen(stream or sys.stdout)
+            else words
+        )
 
     def line(self, words: object = "", style: str | None = None) -> None:
         if not self.json:
@@ -65,7 +75,12 @@ class Terminal(Reporter):
         elif not self.json:
             sys.stdout.buffer.write(os.fsencode(path) + b"\n")
 
-    def table(self, header: Sequence[str], rows: Sequence[Sequence[object]], styles: Sequence[str | None] = ()) -> None:
+    def table(
+        self,
+        header: Sequence[str],
+        rows: Sequence[Sequence[object]],
+        styles: Sequence[str | None] = (),
+    ) -> None:
         lines = text.table([header, *rows] if header else rows, columns(sys.stdout))
         all_styles = ["bold"] * bool(header) + list(styles or [None] * len(rows))
         for line, style in zip(lines, all_styles, strict=True):
@@ -88,14 +103,22 @@ class Terminal(Reporter):
 
     def fail(self, error: AgentwtError) -> None:
         findings, paths = getattr(error, "findings", None), getattr(error, "paths", None)
-        self.reply["error"] = {"code": error.code, "message": error.message, "hint": "\n".join(error.hints) or None}
+        self.reply["error"] = {
+            "code": error.code,
+            "message": error.message,
+            "hint": "\n".join(error.hints) or None,
+        }
         self.reply["findings"] = findings or []
         if paths is not None:
             self.reply["conflicts"] = paths
         if self.quiet_failure:
             return
         self.aside(f"{self.paint('error:', 'error', sys.stderr)} {text.safe_lines(error.message)}")
-        rows = [(finding.kind, finding.message) for finding in findings or () if not self.listed_findings]
+        rows = [
+            (finding.kind, finding.message)
+            for finding in findings or ()
+            if not self.listed_findings
+        ]
         self.details(rows + [("conflict", some(paths, 20))] if paths else rows)
         for hint in error.hints:
             self.tell("hint", hint)
@@ -103,7 +126,10 @@ class Terminal(Reporter):
     def details(self, rows: Sequence[tuple[str, str]]) -> None:
         indent = max((len(label) for label, _ in rows), default=0)
         for label, message in rows:
-            self.aside(f"  {label:{indent}}  " + text.safe_lines(message).replace("\n", "\n" + " " * (indent + 4)))
+            self.aside(
+                f"  {label:{indent}}  "
+                + text.safe_lines(message).replace("\n", "\n" + " " * (indent + 4))
+            )
 
     def finish(self, status: int) -> None:
         if self.json:
@@ -126,7 +152,11 @@ class Terminal(Reporter):
     def progress(self, words: str) -> Iterator[Callable[[str], None]]:
         import threading
 
-        if not is_screen(sys.stderr) or self._steps or threading.current_thread() is not threading.main_thread():
+        if (
+            not is_screen(sys.stderr)
+            or self._steps
+            or threading.current_thread() is not threading.main_thread()
+        ):
             yield lambda words: None
             return
         started, done, self._steps = time.monotonic(), threading.Event(), [words]

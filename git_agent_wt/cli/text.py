@@ -22,7 +22,9 @@ def safe(text: object) -> str:
 
 
 def safe_lines(text: str) -> str:
-    return "\n".join("\t".join(map(safe, line.split("\t"))) for line in text.replace("\r\n", "\n").split("\n"))
+    return "\n".join(
+        "\t".join(map(safe, line.split("\t"))) for line in text.replace("\r\n", "\n").split("\n")
+    )
 
 
 def program_output(text: str) -> str:
@@ -33,7 +35,10 @@ def program_output(text: str) -> str:
 def width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+    return sum(
+        0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF")
+        for each in text
+    )
 
 
 def cut(text: str, room: int) -> str:
@@ -51,8 +56,13 @@ def table(rows: Sequence[Sequence[object]], room: int | None) -> list[str]:
     widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
     lines = []
     for row in cells:
-        lead = "".join(cell + " " * (most - width(cell) + 2) for cell, most in zip(row[:-1], widths, strict=False))
-        lines.append((lead + (cut(row[-1], max(room - width(lead), 8)) if room else row[-1])).rstrip())
+        lead = "".join(
+            cell + " " * (most - width(cell) + 2)
+            for cell, most in zip(row[:-1], widths, strict=False)
+        )
+        lines.append(
+            (lead + (cut(row[-1], max(room - width(lead), 8)) if room else row[-1])).rstrip()
+        )
     return lines
 
 

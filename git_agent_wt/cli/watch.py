@@ -30,10 +30,15 @@ def until_done(out: Terminal, repo: Repo, attempts: Sequence[Record]) -> bool:
     return True
 
 
-def _step(out: Terminal, repo: Repo, attempts: Sequence[Record], announced: set[str]) -> list[Record]:
+def _step(
+    out: Terminal, repo: Repo, attempts: Sequence[Record], announced: set[str]
+) -> list[Record]:
     busy, rows = [], []
     for record in attempts:
-        is_busy, started = detached.is_busy(repo, record), detached.again(repo, record).record.started
+        is_busy, started = (
+            detached.is_busy(repo, record),
+            detached.again(repo, record).record.started,
+        )
         if started and record.id not in announced and not is_screen(sys.stderr):
             announced.add(record.id)
             out.tell("note", f"{record.name}: started")
@@ -45,10 +50,22 @@ def _step(out: Terminal, repo: Repo, attempts: Sequence[Record], announced: set[
             continue
         busy.append(record)
         if is_screen(sys.stderr):
-            said = text.program_output(detached.log_tail(repo, record, 400)).strip().rpartition("\n")[2]
-            rows.append((record.name, f"running {text.age(time.time() - started)}" if started else "waiting", said))
+            said = (
+                text.program_output(detached.log_tail(repo, record, 400))
+                .strip()
+                .rpartition("\n")[2]
+            )
+            rows.append(
+                (
+                    record.name,
+                    f"running {text.age(time.time() - started)}" if started else "waiting",
+                    said,
+                )
+            )
     if rows:
         # Lines that scroll off the screen could not be redrawn.
         room = max(os.get_terminal_size(sys.stderr.fileno()).lines - 2, 4)
-        out.draw(text.table(rows[:room], None) + [f"and {len(rows) - room} more"] * (len(rows) > room))
+        out.draw(
+            text.table(rows[:room], None) + [f"and {len(rows) - room} more"] * (len(rows) > room)
+        )
     return busy

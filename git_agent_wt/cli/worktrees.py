@@ -26,7 +26,9 @@ def enter(out: Terminal, name: str | None, **given: Any) -> None:
     out.path(worktree.path)
 
 
-@command("exec", "Run a command or a shell in one", "redis -- make test", reports=False, splits=True)
+@command(
+    "exec", "Run a command or a shell in one", "redis -- make test", reports=False, splits=True
+)
 @click.argument("name", required=False, metavar="[NAME] [-- CMD [ARG]...]")
 def exec_(out: Terminal, name: str | None) -> None:
     """Run CMD in a worktree, or with no CMD your shell. Unlike run, it gives no verdict."""
@@ -80,7 +82,10 @@ def commit(out: Terminal, name: str | None, message: str | None) -> None:
         record = session.find(repo, name)
         result = commit.commit(repo, record, message)
     out.reply = plain_reply(result)
-    made = result.commit and f"committed {count(result.files, 'file')} in {record.name} as {result.commit[:7]}"
+    made = (
+        result.commit
+        and f"committed {count(result.files, 'file')} in {record.name} as {result.commit[:7]}"
+    )
     out.line(made or f"nothing to commit in {record.name}")
 
 
@@ -96,7 +101,10 @@ def sync(out: Terminal, name: str | None) -> None:
         record = session.find(repo, name)
         result = sync.sync(repo, record)
     out.reply = plain_reply(result)
-    made = result.commit and f"merged {record.target} into {record.name}: {count(result.files, 'file')}"
+    made = (
+        result.commit
+        and f"merged {record.target} into {record.name}: {count(result.files, 'file')}"
+    )
     out.line(made or f"{record.name} already has all of {record.target}")
 
 
@@ -111,7 +119,10 @@ def apply(out: Terminal, name: str) -> None:
         record = session.find(repo, name)
         result = apply.apply(repo, record)
     out.reply = plain_reply(result)
-    made = result.files and f"applied {record.name}: {count(result.files, 'file')} changed, nothing staged"
+    made = (
+        result.files
+        and f"applied {record.name}: {count(result.files, 'file')} changed, nothing staged"
+    )
     out.line(made or f"your checkout already has everything in {record.name}")
 
 

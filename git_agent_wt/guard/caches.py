@@ -13,7 +13,19 @@ from git_agent_wt.repo import files
 _TAG = b"Signature: 8a477f597d28d172789f06886806bc55"
 # `python -m venv .` turns any folder into a virtualenv, along with the work that is in it.
 _VIRTUALENV_PARTS = frozenset(
-    {"pyvenv.cfg", "bin", "include", "lib", "lib64", "share", "etc", "man", ".gitignore", ".lock", "CACHEDIR.TAG"}
+    {
+        "pyvenv.cfg",
+        "bin",
+        "include",
+        "lib",
+        "lib64",
+        "share",
+        "etc",
+        "man",
+        ".gitignore",
+        ".lock",
+        "CACHEDIR.TAG",
+    }
 )
 
 
@@ -21,7 +33,9 @@ def is_cache(top: Path, path: str, patterns: Sequence[str]) -> bool:
     name, is_folder = os.path.basename(path), files.is_folder(top / path)
     for pattern in patterns:
         stem = pattern.rstrip("/")
-        if (is_folder or stem == pattern) and fnmatchcase(path if "/" in stem else name, stem.lstrip("/")):
+        if (is_folder or stem == pattern) and fnmatchcase(
+            path if "/" in stem else name, stem.lstrip("/")
+        ):
             return True
     if not is_folder:
         return False

@@ -27,7 +27,9 @@ class Contents(NamedTuple):
 def survey(folder: Path, admin: Path | None = None, skip: Container[str] = ()) -> Contents:
     """`admin` is the folder's own git dir, if it has one."""
     found = Contents({}, [], [], [], [])
-    for prefix, entries in files.walk(folder, on_error=lambda prefix: found.unreadable.append(prefix or ".")):
+    for prefix, entries in files.walk(
+        folder, on_error=lambda prefix: found.unreadable.append(prefix or ".")
+    ):
         names = {entry.name for entry in entries}
         path = prefix.rstrip("/") or "."
         if path in skip:
@@ -45,7 +47,9 @@ def _classify(found: Contents, folder: Path, path: str, admin: Path | None) -> N
     git_dir = linked_git_dir(folder / path)
     if not git_dir:
         # Some tools leave an empty `.git` file, to stop git's search for a repository.
-        if os.path.lexists(folder / path / ".git" / "HEAD") or os.path.isdir(folder / path / ".git" / "objects"):
+        if os.path.lexists(folder / path / ".git" / "HEAD") or os.path.isdir(
+            folder / path / ".git" / "objects"
+        ):
             found.repositories.append(path)
     elif admin and files.is_within(git_dir, admin / "modules"):
         found.submodules[path] = git_dir
@@ -58,7 +62,11 @@ def _classify(found: Contents, folder: Path, path: str, admin: Path | None) -> N
 def last_change(folder: Path) -> float:
     """When anything in the folder was last written. What cannot be read may be changing now."""
     try:
-        times = (entry.stat(follow_symlinks=False).st_mtime for _, entries in files.walk(folder) for entry in entries)
+        times = (
+            entry.stat(follow_symlinks=False).st_mtime
+            for _, entries in files.walk(folder)
+            for entry in entries
+        )
         return max(folder.stat().st_mtime, max(times, default=0.0))
     except OSError:
         return float("inf")

@@ -63,11 +63,20 @@ def about(kind: Kind, paths: Sequence[str], template: str = "{}") -> list[Findin
     return [Finding(kind, template.format(some(paths)), tuple(paths))] if paths else []
 
 
-def overridden(force: int = 0, allow: Iterable[str] = (), no_verify: bool = False) -> frozenset[str]:
-    kinds = {*allow, *(WORK if force > 0 else ()), *(CLAIMS if force > 1 else ()), *["vetoed"] * no_verify}
+def overridden(
+    force: int = 0, allow: Iterable[str] = (), no_verify: bool = False
+) -> frozenset[str]:
+    kinds = {
+        *allow,
+        *(WORK if force > 0 else ()),
+        *(CLAIMS if force > 1 else ()),
+        *["vetoed"] * no_verify,
+    }
     if wrong := sorted(kinds - OVERRIDABLE):
         allowed = ", ".join(sorted(OVERRIDABLE))
-        raise AgentwtError("usage", f"'{wrong[0]}' cannot be allowed; the kinds that can are {allowed}")
+        raise AgentwtError(
+            "usage", f"'{wrong[0]}' cannot be allowed; the kinds that can are {allowed}"
+        )
     return frozenset(kinds)
 
 

@@ -11,7 +11,16 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.guard import contents, landed, leases, processes, submodules
 from git_agent_wt.guard.findings import WORK, Finding, about
-from git_agent_wt.repo import files, own_changes, provided, records, registry, staging, trees, uncommitted
+from git_agent_wt.repo import (
+    files,
+    own_changes,
+    provided,
+    records,
+    registry,
+    staging,
+    trees,
+    uncommitted,
+)
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo, linked_git_dir
@@ -65,19 +74,27 @@ def inspect(repo: Repo, record: Record, caller: Caller) -> Inspection:
     link = registry.link_state(repo, record)
     if link == "foreign":
         other = linked_git_dir(folder)
-        reason = f"it belongs to {other}" if other else f"it was moved to {registry.registered_folder(admin)}"
+        reason = (
+            f"it belongs to {other}"
+            if other
+            else f"it was moved to {registry.registered_folder(admin)}"
+        )
         found.findings.append(Finding("foreign", reason, (str(folder),)))
         return found
     found.index = files.signature(admin / "index")
     # Git works on this while we walk.
     reading = uncommitted.Reading(folder, admin) if link in ("sound", "moved") else None
     if link == "broken":
-        reason = "its link to git is broken" if files.is_folder(folder) else "its folder was replaced"
+        reason = (
+            "its link to git is broken" if files.is_folder(folder) else "its folder was replaced"
+        )
         found.findings.append(Finding("unknown", reason, (str(folder),)))
     inside = contents.Contents({}, [], [], [], [])
     with found.step():
         if files.is_folder(folder):
-            mounts = [os.path.relpath(mount, folder.resolve()) for mount in files.mounts_within(folder)]
+            mounts = [
+                os.path.relpath(mount, folder.resolve()) for mount in files.mounts_within(folder)
+            ]
             found.findings += about("mount", mounts, "something is mounted at {}")
             inside = contents.survey(folder, admin, skip=mounts)
     with found.step():
@@ -109,7 +126,11 @@ def claims(repo: Repo, record: Record, caller: Caller) -> list[Finding]:
     found = []
     if record.run != caller.run and leases.is_running(repo, record):
         found.append(Finding("running", " ".join(record.command or ["a run"])[:200]))
-    if record.state == "active" and (owner := leases.owner_of(repo, record)) and owner != caller.owner:
+    if (
+        record.state == "active"
+        and (owner := leases.owner_of(repo, record))
+        and owner != caller.owner
+    ):
         found.append(Finding("owned", f"by {owner}"))
     if reason := registry.foreign_lock(record.admin(repo)):
         found.append(Finding("locked", f"by git worktree lock: {reason}"))
@@ -118,7 +139,9 @@ def claims(repo: Repo, record: Record, caller: Caller) -> list[Finding]:
 
 def _files(state: uncommitted.Status) -> list[Finding]:
     return [
-        *about("uncommitted", [change.path for change in state.changes if not change.inside_submodule]),
+        *about(
+            "uncommitted", [change.path for change in state.changes if not change.inside_submodule]
+        ),
         *about("untracked", [path for path in state.untracked if not path.endswith("/")]),
     ]
 
@@ -133,8 +156,14 @@ def _left_behind(repo: Repo, record: Record) -> list[Finding]:
         paths += git("diff-index", "--cached", "--name-only", "-z", head, "--").fields
     if checkpoint := ids.get(record.checkpoint_ref):
         merged = staging.checkpoint_on(repo.git, checkpoint, head)
-        paths += merged.conflicts + [each.path for each in trees.differences(repo.git, head, merged.tree)]
-    return about("uncommitted", sorted(set(paths)), "{} (the folder is missing, but restore can rebuild them)")
+        paths += merged.conflicts + [
+            each.path for each in trees.differences(repo.git, head, merged.tree)
+        ]
+    return about(
+        "uncommitted",
+        sorted(set(paths)),
+        "{} (the folder is missing, but restore can rebuild them)",
+    )
 
 
 def _refs_git(repo: Repo, record: Record) -> Git:
@@ -150,28 +179,52 @@ def _commits(repo: Repo, record: Record, caller: Caller, found: Inspection) -> l
     if found.tips <= {record.base}:
         return []
     git = repo.git
-    doomed = {*records.branches(repo), record.branch} - {record.branch if caller.keeps_branch else "", ""}
-    homes = [*filter(None, [record.base, own_changes.landed_tip(git, record, "--branches", "--remotes")])]
-    homes += [*(f"--exclude={branch}" for branch in sorted(doomed)), "--branches", "--tags", "--remotes"]
+    doomed = {*records.branches(repo), record.branch} - {
+        record.branch if caller.keeps_branch else "",
+        "",
+    }
+    homes = [
+        *filter(None, [record.base, own_changes.landed_tip(git, record, "--branches", "--remotes")])
+    ]
+    homes += [
+        *(f"--exclude={branch}" for branch in sorted(doomed)),
+        "--branches",
+        "--tags",
+        "--remotes",
+    ]
     subjects: dict[str, str] = {}
     for tip in sorted(found.tips):
         lines = git("rev-list", "--no-commit-header", "--format=%H %s", tip, "--not", *homes).lines
-        if lines and not landed.has_landed(git, record, tip, landed.targets(repo, record, anywhere=True)):
-            subjects |= {commit: subject for commit, _, subject in (line.partition(" ") for line in lines)}
+        if lines and not landed.has_landed(
+            git, record, tip, landed.targets(repo, record, anywhere=True)
+        ):
+            subjects |= {
+                commit: subject for commit, _, subject in (line.partition(" ") for line in lines)
+            }
     if not subjects:
         return []
     named = some([f"{commit[:7]} {subject[:60]}" for commit, subject in subjects.items()], 2)
     is_left = found.status and found.status.head not in subjects
     where = f" on {record.branch}, which HEAD has left" if is_left else ""
-    return [Finding("unmerged", f"{count(len(subjects), 'commit')} ({named}){where}", commits=tuple(subjects))]
+    return [
+        Finding(
+            "unmerged",
+            f"{count(len(subjects), 'commit')} ({named}){where}",
+            commits=tuple(subjects),
+        )
+    ]
 
 
-def _inside(repo: Repo, record: Record, inside: contents.Contents, found: Inspection) -> list[Finding]:
+def _inside(
+    repo: Repo, record: Record, inside: contents.Contents, found: Inspection
+) -> list[Finding]:
     folder = record.folder(repo)
     registered = [
         str(checkout.path.relative_to(folder))
         for checkout in found.checkouts or ()
-        if checkout.path != folder and files.is_within(checkout.path, folder) and checkout.path.exists()
+        if checkout.path != folder
+        and files.is_within(checkout.path, folder)
+        and checkout.path.exists()
     ]
     # A bare repository that the project tracks, as a test fixture, is no one's work.
     loose = {*found.ignored, *(found.status.untracked if found.status else ())}
@@ -197,6 +250,13 @@ def _inside(repo: Repo, record: Record, inside: contents.Contents, found: Inspec
 
 def _users(repo: Repo, record: Record, caller: Caller) -> list[Finding]:
     users = processes.staying_in(record.folder(repo), spare_caller=caller.may_stand_in_it)
-    others = processes.using(record.folder(repo), spare_caller=True) if users and not caller.may_stand_in_it else users
-    named = some([f"{user.command[:60]} (process {user.pid})" for user in others], 3) or "your own shell"
+    others = (
+        processes.using(record.folder(repo), spare_caller=True)
+        if users and not caller.may_stand_in_it
+        else users
+    )
+    named = (
+        some([f"{user.command[:60]} (process {user.pid})" for user in others], 3)
+        or "your own shell"
+    )
     return [Finding("in-use", f"by {named}", processes=tuple(users))] if users else []

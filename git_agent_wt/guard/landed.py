@@ -31,9 +31,15 @@ def targets(repo: Repo, record: Record, anywhere: bool = False) -> list[str]:
     """The tips of the target and its upstream; failing those, or with `anywhere`, of the main lines."""
     upstream = None
     if record.target:
-        remote, merge = (repo.config.get(f"branch.{record.target}.{key}") for key in ("remote", "merge"))
+        remote, merge = (
+            repo.config.get(f"branch.{record.target}.{key}") for key in ("remote", "merge")
+        )
         if remote and merge:
-            upstream = merge if remote == "." else f"refs/remotes/{remote}/{merge.removeprefix('refs/heads/')}"
+            upstream = (
+                merge
+                if remote == "."
+                else f"refs/remotes/{remote}/{merge.removeprefix('refs/heads/')}"
+            )
     # Another worktree's branch may go at any time, so it is no home.
     stacked = record.target and records.is_ours(repo, record.target)
     own = [] if stacked else [name for name in (record.target_ref, upstream) if name]
@@ -46,7 +52,9 @@ def targets(repo: Repo, record: Record, anywhere: bool = False) -> list[str]:
 
 
 def has_landed(git: Git, record: Record, tip: str, on: Iterable[str]) -> bool:
-    return any(_has_landed(git, own_changes.span(git, record, tip, target), tip, target) for target in on)
+    return any(
+        _has_landed(git, own_changes.span(git, record, tip, target), tip, target) for target in on
+    )
 
 
 def _has_landed(git: Git, span: own_changes.Span, tip: str, target: str) -> bool:
@@ -59,7 +67,11 @@ def _has_landed(git: Git, span: own_changes.Span, tip: str, target: str) -> bool
         return False
     # The whole comes last: from then on, git takes the start for the tip's parent.
     asked = [*span.commits, f"{tip} {span.start}"]
-    paths = set(git(*trees.DIFF, "--stdin", "--no-commit-id", "--name-only", "-z", input=line_joined(asked)).fields)
+    paths = set(
+        git(
+            *trees.DIFF, "--stdin", "--no-commit-id", "--name-only", "-z", input=line_joined(asked)
+        ).fields
+    )
     *own, net = _patches(git, asked, ())
     if not net.after:
         return False
@@ -74,7 +86,9 @@ def _has_landed(git: Git, span: own_changes.Span, tip: str, target: str) -> bool
     if net.digest in digests or _reaches(net, own, theirs):
         return True
     # A merge has no patch of its own here, and may hide changes in its resolution.
-    has_merges = git("rev-list", "--merges", "--no-walk", "--stdin", input=line_joined(span.commits)).raw
+    has_merges = git(
+        "rev-list", "--merges", "--no-walk", "--stdin", input=line_joined(span.commits)
+    ).raw
     return not has_merges and Counter(patch.digest for patch in own if patch.after) <= digests
 
 
@@ -95,7 +109,9 @@ def _patches(
 ) -> list[Patch]:
     """Each item is a commit, or a commit and the parent to compare it with."""
     flags = ("--stdin", "--always", "--root", "--raw", *text, "--no-renames", "--full-index")
-    output = git(*trees.DIFF, *flags, "--format=%x00", "--", *pathspecs, input=line_joined(commits)).raw
+    output = git(
+        *trees.DIFF, *flags, "--format=%x00", "--", *pathspecs, input=line_joined(commits)
+    ).raw
     return [_patch(each) for each in re.split(rb"(?m)^\0\n", output)[1:]]
 
 

@@ -42,8 +42,14 @@ def using(folder: Path, spare_caller: bool = False) -> list[Process]:
     """Those with their directory, program or an open file there, right now."""
     real = os.path.realpath(folder)
     opened = _open_files()
-    opened[os.getpid()] = {fd: to for fd, to in opened.get(os.getpid(), {}).items() if fd in ("cwd", "0", "1", "2")}
-    inside = [pid for pid, held in opened.items() if any(files.is_within(to, real) for to in held.values())]
+    opened[os.getpid()] = {
+        fd: to for fd, to in opened.get(os.getpid(), {}).items() if fd in ("cwd", "0", "1", "2")
+    }
+    inside = [
+        pid
+        for pid, held in opened.items()
+        if any(files.is_within(to, real) for to in held.values())
+    ]
     if not inside:
         return []
     rows = _table()
@@ -68,7 +74,11 @@ def of_runs(runs: Sequence[str], leader: int | None = None) -> set[int]:
     """The processes that carry a run's mark, orphans included, and their descendants. A supervisor that
     one of them detached has dropped the mark, and is no longer their child either."""
     rows = _table()
-    found = {pid for pid, row in rows.items() if pid == leader or any(_is_marked(row, RUN_MARK, run) for run in runs)}
+    found = {
+        pid
+        for pid, row in rows.items()
+        if pid == leader or any(_is_marked(row, RUN_MARK, run) for run in runs)
+    }
     while children := {pid for pid, row in rows.items() if row.parent in found} - found:
         found |= children
     return found - {os.getpid()}
@@ -175,7 +185,9 @@ def parse_lsof(listing: str) -> OpenFiles:
         elif field == "n":
             # macOS gives a pipe's end its own address as the device, and its peer's as the name.
             ends = sorted([device, value.removeprefix("->")])
-            escaped = re.sub(rb"\\x([0-9a-f]{2})", lambda m: bytes([int(m[1], 16)]), os.fsencode(value))
+            escaped = re.sub(
+                rb"\\x([0-9a-f]{2})", lambda m: bytes([int(m[1], 16)]), os.fsencode(value)
+            )
             held[descriptor] = f"pipe:{ends}" if kind == "PIPE" else os.fsdecode(escaped)
     return opened
 
@@ -197,7 +209,11 @@ def _table() -> dict[int, Row]:
 def read_ps() -> dict[int, Row]:
     def listing(*flags: str) -> dict[int, list[str]]:
         lines = _output("ps", "axww", *flags, "-o", "pid=,ppid=,state=,command=").split("\n")
-        return {int(row[0]): row[1:] for line in lines if len(row := line.split(None, 3)) == 4 and row[0].isdigit()}
+        return {
+            int(row[0]): row[1:]
+            for line in lines
+            if len(row := line.split(None, 3)) == 4 and row[0].isdigit()
+        }
 
     environments = listing("-E" if sys.platform == "darwin" else "e")
     return {
@@ -216,7 +232,11 @@ def _output(*command: str) -> str:
     search_path = os.pathsep.join([os.environ.get("PATH", os.defpath), "/usr/sbin"])
     with SPAWNING:
         process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, cwd="/", env={"PATH": search_path}
+            command,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={"PATH": search_path},
         )
     if not (output := process.communicate()[0]):
         raise OSError(f"{command[0]} listed no process")

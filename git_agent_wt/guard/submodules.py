@@ -32,8 +32,13 @@ def inspect(repo: Repo, record: Record, checked_out: Mapping[str, Path]) -> Subm
         found.ignored.extend(f"{path}/{ignored}" for ignored in state.ignored)
         if state.head:
             found.heads[path] = [str(git_dir.relative_to(admin)), state.head]
-        if own := [change.path for change in state.changes if not change.inside_submodule] + state.untracked:
-            found.findings.append(Finding("submodule", f"{path} has uncommitted work: {some(own)}", (path,)))
+        if (
+            own := [change.path for change in state.changes if not change.inside_submodule]
+            + state.untracked
+        ):
+            found.findings.append(
+                Finding("submodule", f"{path} has uncommitted work: {some(own)}", (path,))
+            )
         if operation := uncommitted.paused_operation(registry.module_git(git_dir), git_dir):
             found.findings.append(Finding("submodule", f"{path} has a paused {operation}", (path,)))
     for git_dir in registry.module_dirs(admin):
@@ -49,7 +54,9 @@ def inspect(repo: Repo, record: Record, checked_out: Mapping[str, Path]) -> Subm
 def _work_in(repo: Repo, record: Record, git_dir: Path) -> list[str]:
     """A clone brings tags that are on no branch, so a tag counts only for commits that were visited here."""
     commits = _only_there(repo, record, git_dir, "HEAD", "--branches", "refs/stash")
-    if tagged := [each for each in _only_there(repo, record, git_dir, "--tags") if each not in commits]:
+    if tagged := [
+        each for each in _only_there(repo, record, git_dir, "--tags") if each not in commits
+    ]:
         visited = set(_only_there(repo, record, git_dir, "--reflog"))
         commits += [each for each in tagged if each in visited]
     return commits
@@ -61,7 +68,9 @@ def _only_there(repo: Repo, record: Record, git_dir: Path, *tips: str) -> list[s
     commits = git("rev-list", "--ignore-missing", *tips, "--not", "--remotes").lines
     if commits and (recorded := _gitlinks(repo.git, record.base)):
         known = line_joined([*commits, *(f"^{commit}" for commit in recorded)])
-        commits = git("rev-list", "--ignore-missing", "--stdin", "--not", "--remotes", input=known).lines
+        commits = git(
+            "rev-list", "--ignore-missing", "--stdin", "--not", "--remotes", input=known
+        ).lines
     twin = repo.common / git_dir.relative_to(record.admin(repo))
     if commits and (twin / "objects").is_dir():
         main = registry.module_git(twin)

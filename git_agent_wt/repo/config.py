@@ -147,4 +147,8 @@ class Config:
 
 def settings() -> dict[str, str]:
     """Each setting's key, with its attribute of Config."""
-    return {each.key: name for name, each in vars(Config).items() if isinstance(each, Setting | ListSetting)}
+    return {
+        each.key: name
+        for name, each in vars(Config).items()
+        if isinstance(each, Setting | ListSetting)
+    }

@@ -60,7 +60,9 @@ def obstacle(top: Path, path: str) -> Path | None:
     return next((each for each in parents if os.path.lexists(each) and not is_folder(each)), None)
 
 
-def write_atomically(path: Path, data: str | bytes, mode: int | None = None, durable: bool = False) -> None:
+def write_atomically(
+    path: Path, data: str | bytes, mode: int | None = None, durable: bool = False
+) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{token()}.tmp")
     try:
@@ -108,7 +110,9 @@ def walk(top: Path, on_error: Callable[[str], None] | None = None) -> Iterator[t
             on_error(prefix)
             continue
         yield prefix, entries
-        pending += [f"{prefix}{entry.name}/" for entry in entries if entry.is_dir(follow_symlinks=False)]
+        pending += [
+            f"{prefix}{entry.name}/" for entry in entries if entry.is_dir(follow_symlinks=False)
+        ]
 
 
 def leaves(top: Path, path: str) -> Iterator[str]:
@@ -120,7 +124,11 @@ def leaves(top: Path, path: str) -> Iterator[str]:
     for prefix, entries in walk(top / path, on_error=lambda prefix: None):
         if any(entry.name == ".git" for entry in entries):
             entries.clear()
-        yield from (f"{path}/{prefix}{entry.name}" for entry in entries if not entry.is_dir(follow_symlinks=False))
+        yield from (
+            f"{path}/{prefix}{entry.name}"
+            for entry in entries
+            if not entry.is_dir(follow_symlinks=False)
+        )
 
 
 def disk_usage(top: Path) -> int:
@@ -130,7 +138,11 @@ def disk_usage(top: Path) -> int:
             with suppress(OSError):
                 status = entry.stat(follow_symlinks=False)
                 # A submodule's packs are hard links, which take no room of their own.
-                total += status.st_size if status.st_nlink == 1 and not stat.S_ISDIR(status.st_mode) else 0
+                total += (
+                    status.st_size
+                    if status.st_nlink == 1 and not stat.S_ISDIR(status.st_mode)
+                    else 0
+                )
     return total
 
 
@@ -138,7 +150,10 @@ def mounts_within(folder: Path) -> list[str]:
     """From the mount table, because a bind mount keeps its device number."""
     if sys.platform == "linux":
         table = Path("/proc/self/mountinfo").read_bytes().splitlines()
-        points = [re.sub(rb"\\(\d{3})", lambda m: bytes([int(m[1], 8)]), row.split(b" ")[4]) for row in table]
+        points = [
+            re.sub(rb"\\(\d{3})", lambda m: bytes([int(m[1], 8)]), row.split(b" ")[4])
+            for row in table
+        ]
     else:
         listing = subprocess.run(["/sbin/mount"], capture_output=True, check=True).stdout
         points = re.findall(rb"^.+? on (/.*) \(", listing, re.MULTILINE)
@@ -237,7 +252,9 @@ def copy_tree(source: Path, destination: Path, on_file: Callable[[], None] | Non
         return
     folders = []
     for prefix, entries in walk(source):
-        if any(entry.name == ".git" for entry in entries) and os.path.getsize(f"{source}/{prefix}.git"):
+        if any(entry.name == ".git" for entry in entries) and os.path.getsize(
+            f"{source}/{prefix}.git"
+        ):
             entries.clear()
             continue
         os.mkdir(f"{destination}/{prefix}")

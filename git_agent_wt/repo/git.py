@@ -24,9 +24,29 @@ from git_agent_wt.repo import locks
 _REPOSITORY_VARIABLES = frozenset(
     f"GIT_{name}"
     for name in (
-        *("ALTERNATE_OBJECT_DIRECTORIES", "COMMON_DIR", "CONFIG", "DIR", "GRAFT_FILE", "IMPLICIT_WORK_TREE"),
-        *("INDEX_FILE", "INTERNAL_SUPER_PREFIX", "NO_REPLACE_OBJECTS", "OBJECT_DIRECTORY", "PREFIX"),
-        *("QUARANTINE_PATH", "REPLACE_REF_BASE", "SHALLOW_FILE", "WORK_TREE", "NAMESPACE", "DIFF_OPTS"),
+        *(
+            "ALTERNATE_OBJECT_DIRECTORIES",
+            "COMMON_DIR",
+            "CONFIG",
+            "DIR",
+            "GRAFT_FILE",
+            "IMPLICIT_WORK_TREE",
+        ),
+        *(
+            "INDEX_FILE",
+            "INTERNAL_SUPER_PREFIX",
+            "NO_REPLACE_OBJECTS",
+            "OBJECT_DIRECTORY",
+            "PREFIX",
+        ),
+        *(
+            "QUARANTINE_PATH",
+            "REPLACE_REF_BASE",
+            "SHALLOW_FILE",
+            "WORK_TREE",
+            "NAMESPACE",
+            "DIFF_OPTS",
+        ),
         *("GLOB_PATHSPECS", "ICASE_PATHSPECS", "LITERAL_PATHSPECS", "NOGLOB_PATHSPECS"),
     )
 )
@@ -118,7 +138,9 @@ class Git(NamedTuple):
         return Git(self.prefix, {**self.env, **variables})
 
     def with_index(self, index: Path) -> Git:
-        private = self.with_config("core.splitIndex=false", "core.fsmonitor=", "core.ignoreStat=false")
+        private = self.with_config(
+            "core.splitIndex=false", "core.fsmonitor=", "core.ignoreStat=false"
+        )
         return private.with_env(GIT_INDEX_FILE=str(index))
 
     def start(self, *args: str | Path, **options: Unpack[Options]) -> Call:
@@ -131,7 +153,9 @@ class Git(NamedTuple):
     def objects(self, names: Iterable[str]) -> dict[str, Object]:
         """Looks up many revisions in one call, leaving out those that do not exist."""
         asked = list(dict.fromkeys(names))
-        found = self("cat-file", "--batch-check=%(objectname) %(objecttype)", input=line_joined(asked))
+        found = self(
+            "cat-file", "--batch-check=%(objectname) %(objecttype)", input=line_joined(asked)
+        )
         answers = (Object(*line.rsplit(" ", 1)) for line in found.lines)
         return {
             name: answer
@@ -143,7 +167,10 @@ class Git(NamedTuple):
         return {name: found.id for name, found in self.objects(names).items()}
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        return older == newer or self("merge-base", "--is-ancestor", older, newer, ok=(0, 1)).status == 0
+        return (
+            older == newer
+            or self("merge-base", "--is-ancestor", older, newer, ok=(0, 1)).status == 0
+        )
 
     def update_refs(self, reason: str, *instructions: str) -> None:
         arguments = ("update-ref", "--no-deref", "-m", f"agentwt: {reason}", "--stdin")

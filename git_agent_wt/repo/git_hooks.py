@@ -27,8 +27,15 @@ def environment(repo: Repo, record: Record) -> dict[str, str]:
     """For a command in the worktree. If that loses its `.git` file, the ceiling keeps git from
     answering for the checkout around it."""
     folder, inherited = record.folder(repo), clean_environment()
-    ceilings = os.pathsep.join(filter(None, [str(folder.parent), inherited.get("GIT_CEILING_DIRECTORIES")]))
-    return {**inherited, **variables(repo, record), "PWD": str(folder), "GIT_CEILING_DIRECTORIES": ceilings}
+    ceilings = os.pathsep.join(
+        filter(None, [str(folder.parent), inherited.get("GIT_CEILING_DIRECTORIES")])
+    )
+    return {
+        **inherited,
+        **variables(repo, record),
+        "PWD": str(folder),
+        "GIT_CEILING_DIRECTORIES": ceilings,
+    }
 
 
 def with_users_hooks(repo: Repo, record: Record, git: Git) -> Git:

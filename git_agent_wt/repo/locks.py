@@ -54,7 +54,9 @@ class Lock:
         self.release()
 
 
-def acquire(path: Path, timeout: float = 0, announce: Callable[[], None] | None = None) -> Lock | None:
+def acquire(
+    path: Path, timeout: float = 0, announce: Callable[[], None] | None = None
+) -> Lock | None:
     started, pause = time.monotonic(), 0.002
     while not (lock := _attempt(path)):
         waited = time.monotonic() - started

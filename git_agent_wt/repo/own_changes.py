@@ -39,7 +39,9 @@ def span(git: Git, record: Record, head: str, target: str | None, tree: str | No
     if head == base:
         return Span(base, [])
     others = [base, target] if target else [base]
-    listed = git("rev-list", "--boundary", "--topo-order", "--reverse", head, "--not", *others).lines
+    listed = git(
+        "rev-list", "--boundary", "--topo-order", "--reverse", head, "--not", *others
+    ).lines
     commits = [line for line in listed if not line.startswith("-")]
     if [line for line in listed if line.startswith("-")] == [f"-{base}"]:
         return Span(base, commits)
@@ -53,11 +55,15 @@ def span(git: Git, record: Record, head: str, target: str | None, tree: str | No
         return Span(fork, commits)
     # The base holds something that the target lacks. If the worktree still has that too, it began
     # from both.
-    replayed = git("rev-list", "-F", f"--grep={CARRIED}", head, f"^{fork}").lines if record.carried else []
+    replayed = (
+        git("rev-list", "-F", f"--grep={CARRIED}", head, f"^{fork}").lines if record.carried else []
+    )
     if not replayed and not git.is_ancestor(base, head):
         return Span(fork, commits)
     both = trees.three_way(git, git("merge-base", base, fork).text, fork, base)
-    start = git.private_commit(trees.settled_for(git, both, fork), [fork, base], "agentwt: start of changes")
+    start = git.private_commit(
+        trees.settled_for(git, both, fork), [fork, base], "agentwt: start of changes"
+    )
     return Span(start, [commit for commit in commits if commit not in replayed])
 
 
@@ -65,7 +71,9 @@ def _kept_of(git: Git, base: str, head: str) -> str:
     """The base, unless the worktree has gone back behind it. What it left there is not a change of its own,
     which a merge would undo on the target. An amended base is still there in content."""
     older = git("merge-base", base, head, ok=(0, 1)).text
-    if older in ("", base) or trees.three_way(git, older, head, base).tree == trees.tree_of(git, head):
+    if older in ("", base) or trees.three_way(git, older, head, base).tree == trees.tree_of(
+        git, head
+    ):
         return base
     return older
 
@@ -84,7 +92,10 @@ def straight_spans(git: Git, heads: Sequence[tuple[Record, str]], target: str) -
     none of them on the target. By record id."""
     asked = line_joined([*(head for _, head in heads), f"^{target}"])
     parents = {
-        commit: rest for commit, *rest in map(str.split, git("rev-list", "--parents", "--stdin", input=asked).lines)
+        commit: rest
+        for commit, *rest in map(
+            str.split, git("rev-list", "--parents", "--stdin", input=asked).lines
+        )
     }
     found = {}
     for record, head in heads:
@@ -99,7 +110,18 @@ def straight_spans(git: Git, heads: Sequence[tuple[Record, str]], target: str) -
 def made_here(git: Git) -> set[str]:
     """The commits that a worktree's reflog shows being made in it, as against brought into it."""
     making = [f"--grep-reflog=^{verb}" for verb in ("commit", "cherry-pick", "revert")]
-    return set(git("log", "--walk-reflogs", "--no-show-signature", "-E", *making, "--format=%H", "HEAD", "--").lines)
+    return set(
+        git(
+            "log",
+            "--walk-reflogs",
+            "--no-show-signature",
+            "-E",
+            *making,
+            "--format=%H",
+            "HEAD",
+            "--",
+        ).lines
+    )
 
 
 def target_tip(git: Git, record: Record) -> str | None:
@@ -109,7 +131,11 @@ def target_tip(git: Git, record: Record) -> str | None:
 def as_concluded(git: Git, head: str) -> str:
     """A stand-in for HEAD that has the parents which a paused merge will give it."""
     merging = git.ids("MERGE_HEAD").values()
-    return git.private_commit(f"{head}^{{tree}}", [head, *merging], "agentwt: paused merge") if merging else head
+    return (
+        git.private_commit(f"{head}^{{tree}}", [head, *merging], "agentwt: paused merge")
+        if merging
+        else head
+    )
 
 
 def start_of(repo: Repo, record: Record, head: str, tree: str) -> str:

@@ -40,7 +40,11 @@ def fingerprint(path: Path | str) -> str:
         status = os.lstat(path)
         if stat.S_ISDIR(status.st_mode):
             parts = (
-                (prefix, entry.name, entry.is_dir(follow_symlinks=False) or files.signature(entry.path))
+                (
+                    prefix,
+                    entry.name,
+                    entry.is_dir(follow_symlinks=False) or files.signature(entry.path),
+                )
                 for prefix, entries in files.walk(Path(path))
                 for entry in entries
                 if prefix + entry.name != ".git/index"

@@ -129,7 +129,11 @@ def load(repo: Repo, name: str) -> Record | None:
 
 
 def folder_names(repo: Repo) -> list[str]:
-    return [name.removesuffix(".json") for name in files.names_in(repo.state / "records") if name.endswith(".json")]
+    return [
+        name.removesuffix(".json")
+        for name in files.names_in(repo.state / "records")
+        if name.endswith(".json")
+    ]
 
 
 def load_all(repo: Repo, errors: dict[str, AgentwtError] | None = None) -> list[Record]:

@@ -36,9 +36,15 @@ def checkouts(repo: Repo) -> list[Checkout]:
     def branch(git_dir: Path) -> str | None:
         head = f"{git_dir}/HEAD"
         line = f"ref: {os.readlink(head)}" if os.path.islink(head) else files.read_line(head) or ""
-        return line.removeprefix("ref: refs/heads/") if line.startswith("ref: refs/heads/") else None
+        return (
+            line.removeprefix("ref: refs/heads/") if line.startswith("ref: refs/heads/") else None
+        )
 
-    linked = [Checkout(folder, branch(admin)) for admin in admins(repo) if (folder := _noted_folder(admin))]
+    linked = [
+        Checkout(folder, branch(admin))
+        for admin in admins(repo)
+        if (folder := _noted_folder(admin))
+    ]
     is_bare = not repo.main and not (repo.common / "index").exists()
     return [Checkout(repo.home, None if is_bare else branch(repo.common)), *linked]
 
@@ -47,7 +53,9 @@ def _listed(repo: Repo) -> list[Checkout]:
     found: list[Checkout] = []
     for field in repo.git("worktree", "list", "--porcelain", "-z").fields:
         if field.startswith("worktree "):
-            found.append(Checkout(Path(field.removeprefix("worktree ")) if found else repo.home, None))
+            found.append(
+                Checkout(Path(field.removeprefix("worktree ")) if found else repo.home, None)
+            )
         elif field.startswith("branch refs/heads/"):
             found[-1] = found[-1]._replace(branch=field.removeprefix("branch refs/heads/"))
     return found
@@ -106,9 +114,15 @@ def link(repo: Repo, record: Record) -> None:
     relative = repo.config.is_on("worktree.useRelativePaths") and repo.git_version >= (2, 48)
     back = os.path.relpath(folder, admin) if relative else folder
     files.write_atomically(admin / "gitdir", f"{back}/.git\n")
-    if files.is_folder(folder) and not (folder / ".git").is_dir() and linked_git_dir(folder) != admin:
+    if (
+        files.is_folder(folder)
+        and not (folder / ".git").is_dir()
+        and linked_git_dir(folder) != admin
+    ):
         files.make_writable(folder)
-        files.write_atomically(folder / ".git", f"gitdir: {os.path.relpath(admin, folder) if relative else admin}\n")
+        files.write_atomically(
+            folder / ".git", f"gitdir: {os.path.relpath(admin, folder) if relative else admin}\n"
+        )
 
 
 def registered_folder(admin: Path) -> Path | None:
@@ -132,7 +146,9 @@ def link_state(repo: Repo, record: Record) -> Link:
         return "foreign"
     if points_at.name != record.id or not admin.is_dir():
         return "broken"
-    return "sound" if points_at == admin and registered_folder(admin) == folder.resolve() else "moved"
+    return (
+        "sound" if points_at == admin and registered_folder(admin) == folder.resolve() else "moved"
+    )
 
 
 def module_dirs(admin: Path) -> Iterator[Path]:
@@ -155,11 +171,23 @@ def link_submodules(repo: Repo, record: Record) -> None:
         return
     for prefix, entries in files.walk(record.folder(repo), on_error=lambda prefix: None):
         folder = record.folder(repo) / prefix
-        line = files.read_line(folder / ".git") if any(entry.name == ".git" for entry in entries) else None
-        if (match := re.search(f"/{record.id}/(modules/.+)", line or "")) and (admin / match[1]).is_dir():
+        line = (
+            files.read_line(folder / ".git")
+            if any(entry.name == ".git" for entry in entries)
+            else None
+        )
+        if (match := re.search(f"/{record.id}/(modules/.+)", line or "")) and (
+            admin / match[1]
+        ).is_dir():
             git_dir = admin / match[1]
             files.write_atomically(folder / ".git", f"gitdir: {os.path.relpath(git_dir, folder)}\n")
-            repo.git("config", "--file", git_dir / "config", "core.worktree", os.path.relpath(folder, git_dir))
+            repo.git(
+                "config",
+                "--file",
+                git_dir / "config",
+                "core.worktree",
+                os.path.relpath(folder, git_dir),
+            )
 
 
 def exclude(repo: Repo, pattern: str) -> None:

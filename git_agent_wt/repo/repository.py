@@ -40,7 +40,11 @@ class Repo:
         """With no place, it is found as git would: from the directory, GIT_DIR and GIT_WORK_TREE."""
         self.reporter = reporter
         self.cwd = _existing_folder(place)
-        inherited = {} if place else {k: os.environ[k] for k in ("GIT_DIR", "GIT_WORK_TREE") if k in os.environ}
+        inherited = (
+            {}
+            if place
+            else {k: os.environ[k] for k in ("GIT_DIR", "GIT_WORK_TREE") if k in os.environ}
+        )
         start, located, self.config, self.git_version = _discover(self.cwd, inherited)
         git_dir, common, inside, *rest = located.lines
         self.common = Path(os.path.realpath(common))
@@ -68,7 +72,9 @@ class Repo:
             return self.caller
         if declared := self.config.get("core.worktree"):
             return Path(os.path.realpath(self.common / declared))
-        if self.common.name == ".git" and (not self.config.is_on("core.bare") or (self.common / "index").exists()):
+        if self.common.name == ".git" and (
+            not self.config.is_on("core.bare") or (self.common / "index").exists()
+        ):
             return self.common.parent
         # After `--separate-git-dir`, git itself does not know where the main checkout is.
         noted = files.read_line(self.state / "main-checkout")
@@ -81,10 +87,16 @@ class Repo:
     @cached_property
     def root(self) -> Path:
         """The folder that holds the worktrees."""
-        root = Path(os.path.realpath(self.home / os.path.expanduser(self.config.root or ".agentwt")))
-        is_taken = root in (self.main, self.common, self.common / "worktrees") or files.is_within(root, self.state)
+        root = Path(
+            os.path.realpath(self.home / os.path.expanduser(self.config.root or ".agentwt"))
+        )
+        is_taken = root in (self.main, self.common, self.common / "worktrees") or files.is_within(
+            root, self.state
+        )
         if is_taken or any(place.is_file() for place in (root, *root.parents)):
-            raise AgentwtError("bad-config", f"agentwt.root is {root}, but must be a folder of its own")
+            raise AgentwtError(
+                "bad-config", f"agentwt.root is {root}, but must be a folder of its own"
+            )
         return root
 
     @property
@@ -100,7 +112,11 @@ class Repo:
     def hooks(self) -> Path:
         """The main checkout's hook folder."""
         declared = self.config.get("core.hooksPath")
-        return (self.main or self.common) / os.path.expanduser(declared) if declared else self.common / "hooks"
+        return (
+            (self.main or self.common) / os.path.expanduser(declared)
+            if declared
+            else self.common / "hooks"
+        )
 
     @property
     def reftable(self) -> bool:
@@ -162,7 +178,9 @@ def _existing_folder(place: Path | None) -> Path:
     return folder
 
 
-def _discover(start: Path, inherited: dict[str, str]) -> tuple[Path, Result, Config, tuple[int, int]]:
+def _discover(
+    start: Path, inherited: dict[str, str]
+) -> tuple[Path, Result, Config, tuple[int, int]]:
     git = Git.at(start).with_env(**inherited)
     locating = git.start(*_LOCATE, ok=None)
     listing, asking = git.start("config", "--list", "-z", ok=None), git.start("version", ok=None)
@@ -176,7 +194,11 @@ def _discover(start: Path, inherited: dict[str, str]) -> tuple[Path, Result, Con
             raise AgentwtError("bad-config", listed.stderr.strip().removeprefix("fatal: "))
         return start, located, Config(listed.fields), version
     # The repository was moved, and the link of the worktree that we stand in with it.
-    stale = (folder for folder in (start, *start.parents) if (to := linked_git_dir(folder)) and not to.exists())
+    stale = (
+        folder
+        for folder in (start, *start.parents)
+        if (to := linked_git_dir(folder)) and not to.exists()
+    )
     if not inherited and (worktree := next(stale, None)):
         return _discover(worktree.parent, inherited)
     if located.raw:

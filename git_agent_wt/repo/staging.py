@@ -32,7 +32,11 @@ class Staged(NamedTuple):
 
 @contextmanager
 def staged(
-    repo: Repo, folder: Path, git_dir: Path, status: Status | None = None, only: Container[str] | None = None
+    repo: Repo,
+    folder: Path,
+    git_dir: Path,
+    status: Status | None = None,
+    only: Container[str] | None = None,
 ) -> Iterator[tuple[Staged, Git]]:
     """The snapshot, and git on a private index that holds it. `only` limits the untracked files."""
     repo.require_writable()
@@ -48,7 +52,9 @@ def staged(
     changed = [change.path for change in status.changes if change.unstaged]
     # Git refuses to look at a file that a folder or a link has replaced, or at one behind a link.
     gone = {path for path in changed if _is_replaced(folder, path)}
-    present = [path for path in (*changed, *untracked) if not path.endswith("/") and path not in gone]
+    present = [
+        path for path in (*changed, *untracked) if not path.endswith("/") and path not in gone
+    ]
     with files.scratch_folder() as scratch:
         git = copy_index(looking(Git.at(folder, git_dir, folder)), git_dir, scratch, status.flagged)
         if gone:
@@ -78,11 +84,17 @@ def require_folder(repo: Repo, record: Record) -> None:
 
 def warn_of_omissions(repo: Repo, snapshot: Staged, where: str) -> None:
     if snapshot.too_large:
-        repo.reporter.tell("warning", f"left out {where}, as over agentwt.maxFileSize: {some(snapshot.too_large)}")
+        repo.reporter.tell(
+            "warning", f"left out {where}, as over agentwt.maxFileSize: {some(snapshot.too_large)}"
+        )
     if inside := [change.path for change in snapshot.status.changes if change.inside_submodule]:
-        repo.reporter.tell("warning", f"left out {where}: uncommitted work inside submodule {some(inside)}")
+        repo.reporter.tell(
+            "warning", f"left out {where}: uncommitted work inside submodule {some(inside)}"
+        )
     if snapshot.nested:
-        repo.reporter.tell("warning", f"left out {where}, as a nested repository: {some(snapshot.nested)}")
+        repo.reporter.tell(
+            "warning", f"left out {where}, as a nested repository: {some(snapshot.nested)}"
+        )
 
 
 def checkpoint(repo: Repo, record: Record, status: Status | None = None) -> None:
@@ -91,7 +103,9 @@ def checkpoint(repo: Repo, record: Record, status: Status | None = None) -> None
     try:
         snapshot = take(repo, record, status)
         # These tell a rebuild which staged versions are older than the checkpoint.
-        superseded = [each.blob for each in snapshot.status.changes if each.staged and each.unstaged]
+        superseded = [
+            each.blob for each in snapshot.status.changes if each.staged and each.unstaged
+        ]
         message = "\n".join([f"agentwt: checkpoint of {record.name}", "", *superseded])
         commit = repo.git.private_commit(snapshot.tree, [snapshot.head], message)
         repo.git.update_refs("checkpoint", f"update {record.checkpoint_ref} {commit}")
@@ -110,7 +124,11 @@ def dropped_since_carried(repo: Repo, record: Record, folder: Path) -> list[str]
     before = f"{record.base}^"
     with staged(repo, folder, linked_git_dir(folder) or repo.common) as (now, _):
         still = {each.path for each in trees.differences(repo.git, before, now.tree)}
-    return [each.path for each in trees.differences(repo.git, before, record.base) if each.path not in still]
+    return [
+        each.path
+        for each in trees.differences(repo.git, before, record.base)
+        if each.path not in still
+    ]
 
 
 def _size(path: Path) -> int:

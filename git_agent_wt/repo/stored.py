@@ -38,12 +38,16 @@ def read(path: Path) -> dict[str, Any] | None:
     if not isinstance(fields, dict) or not isinstance(fields.get("version"), int):
         raise damaged(path, "it has no format version")
     if fields["version"] > FORMAT:
-        raise AgentwtError("newer-format", f"{path} was written by a newer git agentwt", "upgrade git agentwt")
+        raise AgentwtError(
+            "newer-format", f"{path} was written by a newer git agentwt", "upgrade git agentwt"
+        )
     return fields
 
 
 def damaged(path: Path, reason: object) -> AgentwtError:
-    return AgentwtError("damaged", f"{path} is damaged: {reason}", f"see how to mend it: {our_command('doctor')}")
+    return AgentwtError(
+        "damaged", f"{path} is damaged: {reason}", f"see how to mend it: {our_command('doctor')}"
+    )
 
 
 class Schema:
@@ -53,14 +57,18 @@ class Schema:
     def __init__(self, shape: Any) -> None:
         self.required = set(shape._fields) - set(shape._field_defaults)
         self.types = {
-            field: sum((_JSON_TYPES.get(part.partition("[")[0], (str,)) for part in text.split(" | ")), ())
+            field: sum(
+                (_JSON_TYPES.get(part.partition("[")[0], (str,)) for part in text.split(" | ")), ()
+            )
             for field, hint in shape.__annotations__.items()
             for text in [getattr(hint, "__forward_arg__", hint)]
         }
 
     def check(self, path: Path, fields: Mapping[str, Any]) -> dict[str, Any]:
         known = {field: value for field, value in fields.items() if field in self.types}
-        wrong = [field for field, value in known.items() if not isinstance(value, self.types[field])]
+        wrong = [
+            field for field, value in known.items() if not isinstance(value, self.types[field])
+        ]
         if wrong := wrong or sorted(self.required - known.keys()):
             raise damaged(path, f"'{wrong[0]}' is missing or wrong")
         return known

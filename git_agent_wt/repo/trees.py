@@ -40,8 +40,13 @@ def three_way(git: Git, base: str, ours: str, theirs: str) -> Merged:
     if base == ours:
         return Merged(tree_of(git, theirs), [])
     # `merge-tree --merge-base` needs git 2.40; two children of the base do the same.
-    sides = [git.private_commit(f"{side}^{{tree}}", [base], "agentwt: merge side") for side in (ours, theirs)]
-    result = git("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides, ok=(0, 1))
+    sides = [
+        git.private_commit(f"{side}^{{tree}}", [base], "agentwt: merge side")
+        for side in (ours, theirs)
+    ]
+    result = git(
+        "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides, ok=(0, 1)
+    )
     if not result.fields:
         raise GitError("merge-tree", result.stderr)
     tree, *paths = result.fields
@@ -65,7 +70,9 @@ def settled_for(git: Git, merged: Merged, side: str) -> str:
     if not merged.conflicts:
         return merged.tree
     return overlay(
-        git, merged.tree, (each for each in differences(git, merged.tree, side) if each.path in merged.conflicts)
+        git,
+        merged.tree,
+        (each for each in differences(git, merged.tree, side) if each.path in merged.conflicts),
     )
 
 
@@ -75,13 +82,18 @@ def differences(git: Git, old: str, new: str) -> list[Difference]:
 
 def parse_differences(fields: Sequence[str]) -> list[Difference]:
     headers = (header[1:].split() for header in fields[::2])
-    return [Difference(path, row[0], row[1], row[3]) for row, path in zip(headers, fields[1::2], strict=True)]
+    return [
+        Difference(path, row[0], row[1], row[3])
+        for row, path in zip(headers, fields[1::2], strict=True)
+    ]
 
 
 def paths_between(git: Git, pairs: Sequence[tuple[str, str]]) -> list[set[str]]:
     """The paths that differ between each old and new commit, in one call."""
     asked = line_joined(f"{new} {old}" for old, new in pairs)
-    fields = iter(git(*DIFF, "--no-renames", "-z", "--stdin", "--always", input=asked).fields if pairs else ())
+    fields = iter(
+        git(*DIFF, "--no-renames", "-z", "--stdin", "--always", input=asked).fields if pairs else ()
+    )
     found: list[set[str]] = []
     for field in fields:
         if field.startswith(":"):
@@ -93,7 +105,10 @@ def paths_between(git: Git, pairs: Sequence[tuple[str, str]]) -> list[set[str]]:
 
 def distances(git: Git, old: str, new: str) -> dict[str, int]:
     """For each path that differs, one more than the number of lines that do."""
-    rows = (field.split("\t", 2) for field in git(*DIFF, "--no-renames", "--numstat", "-z", old, new).fields)
+    rows = (
+        field.split("\t", 2)
+        for field in git(*DIFF, "--no-renames", "--numstat", "-z", old, new).fields
+    )
     return {path: 1 + sum(int(lines) for lines in counts if lines != "-") for *counts, path in rows}
 
 

@@ -107,7 +107,9 @@ def read_each(folders: Sequence[Path]) -> list[Status] | None:
     """Statuses that are not thorough, from one call, since a call costs half as much as a status. None if git
     had anything to say, which could not be told apart by checkout."""
     git = looking(Git.at(Path("/"))).with_config(*(f"agentwt.each={folder}" for folder in folders))
-    git = git.with_env(GIT_CEILING_DIRECTORIES=os.pathsep.join({str(folder.parent) for folder in folders}))
+    git = git.with_env(
+        GIT_CEILING_DIRECTORIES=os.pathsep.join({str(folder.parent) for folder in folders})
+    )
     try:
         result = _start(git, "for-each-repo", "--config=agentwt.each", "--").wait()
     except GitError:
@@ -142,7 +144,9 @@ def _parse(result: Result) -> Status:
             staged, unstaged = letters[0], letters[1]
             inside = staged == "." and unstaged == "M" and module.startswith("S.")
             is_staged = staged != "." or unstaged == "A"  # the latter after `git add -N`
-            status.changes.append(Change(path, is_staged, unstaged != ".", inside_submodule=inside, blob=blob))
+            status.changes.append(
+                Change(path, is_staged, unstaged != ".", inside_submodule=inside, blob=blob)
+            )
         elif rest.startswith("branch.oid ") and rest != "branch.oid (initial)":
             status = status._replace(head=rest.partition(" ")[2])
         elif rest.startswith("branch.head ") and rest != "branch.head (detached)":
@@ -155,5 +159,7 @@ def paused_operation(git: Git, git_dir: Path) -> str | None:
         if (git_dir / name).exists():
             return operation
     if (git_dir / "reftable").is_dir():  # where these two are not files
-        return next((_PAUSED_FILES[name] for name in git.ids("CHERRY_PICK_HEAD", "REVERT_HEAD")), None)
+        return next(
+            (_PAUSED_FILES[name] for name in git.ids("CHERRY_PICK_HEAD", "REVERT_HEAD")), None
+        )
     return None

@@ -43,13 +43,23 @@ _SHARED = (
 def require() -> str:
     """The path of a bubblewrap that works here."""
     if not (program := shutil.which("bwrap")):
-        hint = "install the package bubblewrap" if sys.platform == "linux" else "it exists only on Linux"
-        raise AgentwtError("cannot-confine", "--confine needs bubblewrap (bwrap), which was not found", hint)
+        hint = (
+            "install the package bubblewrap"
+            if sys.platform == "linux"
+            else "it exists only on Linux"
+        )
+        raise AgentwtError(
+            "cannot-confine", "--confine needs bubblewrap (bwrap), which was not found", hint
+        )
     with SPAWNING:
-        probe = subprocess.run([program, "--dev-bind", "/", "/", "true"], capture_output=True, input=b"")
+        probe = subprocess.run(
+            [program, "--dev-bind", "/", "/", "true"], capture_output=True, input=b""
+        )
     if probe.returncode:
         reason = os.fsdecode(probe.stderr).strip()
-        raise AgentwtError("cannot-confine", f"--confine needs bubblewrap, which does not work here: {reason}")
+        raise AgentwtError(
+            "cannot-confine", f"--confine needs bubblewrap, which does not work here: {reason}"
+        )
     return program
 
 
@@ -67,4 +77,15 @@ def command(repo: Repo, record: Record) -> list[str]:
     # A later mount covers an earlier one, so parents go first.
     mounts = [word for path in sorted(binds) for word in (binds[path], str(path), str(path))]
     launcher = (sys.executable, "-I", "-S", "-c", _LAUNCHER)
-    return [*_IGNORING, require(), "--dev-bind", "/", "/", *mounts, "--chdir", str(folder), "--", *launcher]
+    return [
+        *_IGNORING,
+        require(),
+        "--dev-bind",
+        "/",
+        "/",
+        *mounts,
+        "--chdir",
+        str(folder),
+        "--",
+        *launcher,
+    ]

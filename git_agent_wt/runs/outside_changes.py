@@ -33,7 +33,9 @@ def look(repo: Repo) -> Outside:
             # An ignored folder's own time changes with every build, and says nothing of its files.
             paths = (*status.paths, *(path for path in status.ignored if not path.endswith("/")))
             staged = {change.path for change in status.changes if change.staged}
-            checkout = {path: (path in staged, files.signature(f"{repo.main}/{path}")) for path in paths}
+            checkout = {
+                path: (path in staged, files.signature(f"{repo.main}/{path}")) for path in paths
+            }
     hooks = {
         os.path.relpath(entry.path, repo.home): files.signature(entry.path)
         for folder in {repo.hooks, repo.common / "hooks"}
@@ -49,12 +51,18 @@ def warn(repo: Repo, record: Record, before: Outside) -> None:
     old, new = before.status, after.status
     if old and new and old.head and new.head and (old.head, old.branch) != (new.head, new.branch):
         with suppress(AgentwtError):
-            paths = sorted({*paths, *(each.path for each in trees.differences(repo.git, old.head, new.head))})
+            paths = sorted(
+                {*paths, *(each.path for each in trees.differences(repo.git, old.head, new.head))}
+            )
         paths.append(f"HEAD (now {new.branch or 'detached'} at {new.head[:7]})")
     elif old and not new:
         paths = ["git can no longer read it"]
     # `git push -u` records the upstream of the worktree's own branch.
-    keys = [key for key in _changed(before.config, after.config) if not key.startswith(f"branch.{record.branch}.")]
+    keys = [
+        key
+        for key in _changed(before.config, after.config)
+        if not key.startswith(f"branch.{record.branch}.")
+    ]
     changes = {
         "the main checkout": paths,
         f"the shared git config ({os.path.relpath(repo.common / 'config', repo.home)})": keys,
@@ -63,7 +71,9 @@ def warn(repo: Repo, record: Record, before: Outside) -> None:
     for what, changed in changes.items():
         if changed:
             advice = "That may have been you; nothing was reverted."
-            repo.reporter.tell("warning", f"{what} changed during the run: {some(changed, 10)}. {advice}")
+            repo.reporter.tell(
+                "warning", f"{what} changed during the run: {some(changed, 10)}. {advice}"
+            )
 
 
 def _changed(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:

@@ -51,7 +51,9 @@ def read(repo: Repo, entry: Entry) -> list[Row]:
     try:
         with path.open("rb") as file:
             header, rows = json.loads(file.readline()), [Row(*json.loads(line)) for line in file]
-        if header["rows"] != len(rows) or any({"", ".."} & set(row.path.split("/")) for row in rows):
+        if header["rows"] != len(rows) or any(
+            {"", ".."} & set(row.path.split("/")) for row in rows
+        ):
             raise ValueError("rows are missing or wrong")
     except FileNotFoundError:
         return []
@@ -67,7 +69,11 @@ def blob_hasher(oid: str, size: int) -> hashlib._Hash:
 def blob_git(repo: Repo, entry: Entry, submodule: str) -> Git:
     git = registry.module_git(entry.admin(repo) / submodule) if submodule else repo.git
     # Reading every blob would otherwise leave the whole pack mapped.
-    frugal = ("core.packedGitWindowSize=8m", "core.packedGitLimit=32m", "core.deltaBaseCacheLimit=32m")
+    frugal = (
+        "core.packedGitWindowSize=8m",
+        "core.packedGitLimit=32m",
+        "core.deltaBaseCacheLimit=32m",
+    )
     return git.with_config(*frugal).with_env(GIT_NO_REPLACE_OBJECTS="1")
 
 
@@ -107,7 +113,13 @@ def _write_blobs(git: Git, tree: Path, rows: Sequence[Row]) -> None:
     partial = f"{tree.parent}/partial"
     files.delete_tree(Path(partial))
     with tempfile.TemporaryFile(dir=tree.parent) as stream:
-        git("cat-file", "--batch", "--buffer", input=line_joined(row.oid for row in rows), stdout=stream)
+        git(
+            "cat-file",
+            "--batch",
+            "--buffer",
+            input=line_joined(row.oid for row in rows),
+            stdout=stream,
+        )
         stream.seek(0)
         for row in rows:
             with open(partial, "wb") as file:
@@ -127,7 +139,9 @@ def _copy_blob(stream: IO[bytes], file: IO[bytes], row: Row) -> None:
         left -= len(block)
     stream.read(1)
     if len(header) != 3 or hasher.hexdigest() != row.oid:
-        raise AgentwtError("damaged", f"cannot rebuild {row.path}: the repository has lost object {row.oid}")
+        raise AgentwtError(
+            "damaged", f"cannot rebuild {row.path}: the repository has lost object {row.oid}"
+        )
 
 
 def _copy_again(repo: Repo, entry: Entry, paths: Sequence[str]) -> None:
@@ -138,4 +152,6 @@ def _copy_again(repo: Repo, entry: Entry, paths: Sequence[str]) -> None:
         files.copy_tree(source / path, tree.parent / "partial")
         (tree.parent / "partial").rename(tree / path)
     if gone:
-        repo.reporter.tell("warning", f"not copied again, since {source} no longer has them: {some(gone)}")
+        repo.reporter.tell(
+            "warning", f"not copied again, since {source} no longer has them: {some(gone)}"
+        )

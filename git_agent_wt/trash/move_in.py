@@ -22,7 +22,12 @@ from git_agent_wt.trash.store import Entry, Reason
 
 
 def to_trash(
-    repo: Repo, record: Record, seen: Inspection, reason: Reason, precious: Sequence[str], keep_branch: bool = False
+    repo: Repo,
+    record: Record,
+    seen: Inspection,
+    reason: Reason,
+    precious: Sequence[str],
+    keep_branch: bool = False,
 ) -> Entry:
     folder, admin = record.folder(repo), record.admin(repo)
     clean_index = seen.status and not any(change.staged for change in seen.status.changes)
@@ -33,7 +38,11 @@ def to_trash(
         damaged=seen.status is None,
     )
     # A checkout that was cut short looks edited. A folder that is missing may only have been moved.
-    untouched = seen.submodules.untouched if reason == "aborted" else seen.is_untouched(record) and folder.exists()
+    untouched = (
+        seen.submodules.untouched
+        if reason == "aborted"
+        else seen.is_untouched(record) and folder.exists()
+    )
     entry_id = files.token(8)
     refs = [f"{store.PINS}/{entry_id}" + f"-{n}" * bool(n) for n in range(len(held.objects))]
     entry = Entry(
@@ -54,10 +63,14 @@ def to_trash(
         precious=list(precious),
         submodules=seen.submodules.heads,
     )
-    record = records.save(repo, record._replace(intent=record.intent or "removing", trash_id=entry_id))
+    record = records.save(
+        repo, record._replace(intent=record.intent or "removing", trash_id=entry_id)
+    )
     try:
         store.save(repo, entry)
-        repo.git.update_refs("pin", *(f"create {ref} {oid}" for ref, oid in zip(refs, held.objects, strict=True)))
+        repo.git.update_refs(
+            "pin", *(f"create {ref} {oid}" for ref, oid in zip(refs, held.objects, strict=True))
+        )
         if entry.had_folder:
             _move_folder(repo, entry, folder)
     except BaseException:
@@ -78,7 +91,12 @@ def resume(repo: Repo, record: Record) -> Entry | None:
         store.delete(repo, entry)
     else:
         files.delete_tree(store.folder_of(repo, record.trash_id))
-    records.save(repo, record._replace(intent=None if record.intent == "removing" else record.intent, trash_id=None))
+    records.save(
+        repo,
+        record._replace(
+            intent=None if record.intent == "removing" else record.intent, trash_id=None
+        ),
+    )
     return None
 
 
@@ -105,7 +123,9 @@ def _move_folder(repo: Repo, entry: Entry, folder: Path) -> None:
         move_folder(folder, entry.tree(repo))
 
 
-def _finish(repo: Repo, record: Record, entry: Entry, checkouts: list[registry.Checkout] | None) -> None:
+def _finish(
+    repo: Repo, record: Record, entry: Entry, checkouts: list[registry.Checkout] | None
+) -> None:
     with repo.lock_registry():
         # One rename both saves and unregisters it, so that git never sees half an admin folder.
         if record.admin(repo).is_dir():
@@ -124,10 +144,14 @@ def _finish(repo: Repo, record: Record, entry: Entry, checkouts: list[registry.C
     records.delete(repo, record)
 
 
-def _is_wanted(repo: Repo, record: Record, entry: Entry, checkouts: list[registry.Checkout] | None) -> bool:
+def _is_wanted(
+    repo: Repo, record: Record, entry: Entry, checkouts: list[registry.Checkout] | None
+) -> bool:
     """Whether another checkout is on the branch. `update-ref` would delete it even so."""
     if checkouts is None or entry.head_branch != record.branch:
         checkouts = registry.checkouts(repo)
         if registry.is_being_rewritten(repo, record.branch):
             return True
-    return any(each.branch == record.branch and each.path != record.folder(repo) for each in checkouts)
+    return any(
+        each.branch == record.branch and each.path != record.folder(repo) for each in checkouts
+    )

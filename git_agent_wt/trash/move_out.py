@@ -38,7 +38,11 @@ def _bring_back_refs(repo: Repo, record: Record, entry: Entry) -> None:
     current = known.get(record.ref, "")
     steps = list(entry.reflog)
     # A branch that is there was kept, or was half replayed by a restore that was killed.
-    if not entry.tip or current == entry.tip or (current and current not in (step[0] for step in steps)):
+    if (
+        not entry.tip
+        or current == entry.tip
+        or (current and current not in (step[0] for step in steps))
+    ):
         return
     if not steps or steps[-1][0] != entry.tip:
         steps.append([entry.tip, "", "agentwt: restore"])
@@ -54,7 +58,9 @@ def _move_back(repo: Repo, record: Record, entry: Entry) -> None:
     if os.path.lexists(tree):
         if os.path.lexists(folder):
             message = f"cannot finish restoring '{record.name}': {folder} is in the way"
-            raise AgentwtError("name-taken", message, f"move it aside, then run: {our_command('gc')}")
+            raise AgentwtError(
+                "name-taken", message, f"move it aside, then run: {our_command('gc')}"
+            )
         folder.parent.mkdir(parents=True, exist_ok=True)
         try:
             move_in.move_folder(tree, folder)
@@ -77,7 +83,9 @@ def _mend_head(repo: Repo, record: Record, entry: Entry) -> None:
     branch = git("symbolic-ref", "--quiet", "HEAD", ok=None).text
     if old.branch != record.branch:
         for name in registry.BRANCH_NOTES:
-            renamed = {old.ref: record.ref, old.branch: record.branch}.get(files.read_line(admin / name) or "")
+            renamed = {old.ref: record.ref, old.branch: record.branch}.get(
+                files.read_line(admin / name) or ""
+            )
             if renamed:
                 files.write_atomically(admin / name, f"{renamed}\n")
         if branch == old.ref:
@@ -87,5 +95,15 @@ def _mend_head(repo: Repo, record: Record, entry: Entry) -> None:
     name = branch.removeprefix("refs/heads/")
     holders = [each for each in registry.checkouts(repo) if each.branch == name]
     if len(holders) > 1 or git.ids(branch).get(branch) != entry.head:
-        git("update-ref", "--no-deref", "-m", "agentwt: restore", "HEAD", entry.head, uninterruptible=True)
-        repo.reporter.tell("warning", f"HEAD is detached: branch {name} has moved, or is checked out elsewhere")
+        git(
+            "update-ref",
+            "--no-deref",
+            "-m",
+            "agentwt: restore",
+            "HEAD",
+            entry.head,
+            uninterruptible=True,
+        )
+        repo.reporter.tell(
+            "warning", f"HEAD is detached: branch {name} has moved, or is checked out elsewhere"
+        )

@@ -44,21 +44,37 @@ def gather(repo: Repo, record: Record, with_index: bool, damaged: bool) -> Held:
         *("--format=%H %gD %gs", record.ref, *["HEAD"] * usable, "--"),
         ok=None if damaged else (0,),
     )
-    names = [record.ref, record.checkpoint_ref, record.base, *_mentioned(admin), *_PSEUDO_REFS * usable]
+    names = [
+        record.ref,
+        record.checkpoint_ref,
+        record.base,
+        *_mentioned(admin),
+        *_PSEUDO_REFS * usable,
+    ]
     if usable and repo.reftable:
         private = ("refs/worktree", "refs/bisect", "refs/rewritten")
         names += git("for-each-ref", "--format=%(objectname)", *private).lines
     found = git.objects(names)
-    rows = [match for field in logs.wait().fields if (match := re.match(r"(\w+) (.*?)@\{(.*?)\} ?(.*)", field))]
-    commits = {row[1] for row in rows} | {each.id for each in found.values() if each.type == "commit"}
+    rows = [
+        match
+        for field in logs.wait().fields
+        if (match := re.match(r"(\w+) (.*?)@\{(.*?)\} ?(.*)", field))
+    ]
+    commits = {row[1] for row in rows} | {
+        each.id for each in found.values() if each.type == "commit"
+    }
     others = {each for each in found.values() if each.type in ("tree", "blob")}
-    entries = [f"{'040000' if kind == 'tree' else '100644'} {kind} {oid}\t{oid}" for oid, kind in others]
+    entries = [
+        f"{'040000' if kind == 'tree' else '100644'} {kind} {oid}\t{oid}" for oid, kind in others
+    ]
     if with_index and (admin / "index").exists():
         with suppress(*[GitError] * damaged):
             entries.append(f"040000 tree {_index_tree(repo, admin)}\tindex")
     if entries or len(commits) != 1:
         tree = repo.git("mktree", input=line_joined(entries)).text
-        commits = {repo.git.private_commit(tree, sorted(commits), f"agentwt: trashed {record.name}")}
+        commits = {
+            repo.git.private_commit(tree, sorted(commits), f"agentwt: trashed {record.name}")
+        }
     ids = {name: each.id for name, each in found.items()}
     return Held(
         [*commits, *{each.id for each in found.values() if each.type == "tag"}],
@@ -76,7 +92,9 @@ def _mentioned(admin: Path) -> Iterator[str]:
         if (admin / folder).is_dir():
             paths += [entry.path for _, entries in files.walk(admin / folder) for entry in entries]
     for path in paths:
-        for word in re.findall(r"\b[0-9a-f]{40,64}\b|(?<=[a-z] )[0-9a-f]{4,39}\b", files.read_line(path) or ""):
+        for word in re.findall(
+            r"\b[0-9a-f]{40,64}\b|(?<=[a-z] )[0-9a-f]{4,39}\b", files.read_line(path) or ""
+        ):
             if word.strip("0"):
                 yield word
 

@@ -57,7 +57,12 @@ def _shrink(repo: Repo, entry: Entry, tick: Callable[[], None]) -> None:
     # Surveying takes a while, and someone may have come in meanwhile.
     if is_held(repo, entry):
         return
-    if entry.untouched and not earlier and survey.is_pristine() and _history_is_elsewhere(repo, entry):
+    if (
+        entry.untouched
+        and not earlier
+        and survey.is_pristine()
+        and _history_is_elsewhere(repo, entry)
+    ):
         store.delete(repo, entry, leave_receipt=entry.log(repo).exists())
         return
     rows = {row.path: row for row in (*survey.provable(), *earlier)}
@@ -106,7 +111,9 @@ class _Survey:
 
     def _pinned_files(self) -> Iterator[tuple[str, tuple[str, str, str]]]:
         for prefix, submodule, head in self._checkouts():
-            for row in manifest.blob_git(self.repo, self.entry, submodule)("ls-tree", "-r", "-z", head).fields:
+            for row in manifest.blob_git(self.repo, self.entry, submodule)(
+                "ls-tree", "-r", "-z", head
+            ).fields:
                 header, _, path = row.partition("\t")
                 mode, _, oid = header.split()
                 yield prefix + path, (sys.intern(mode), oid, submodule)
@@ -137,7 +144,9 @@ class _Survey:
             entries[:] = staying
 
     def _is_repository(self, path: str, names: set[str]) -> bool:
-        return ".git" in names or ({"HEAD", "objects", "refs"} <= names and f"{path}/HEAD" not in self._tracked)
+        return ".git" in names or (
+            {"HEAD", "objects", "refs"} <= names and f"{path}/HEAD" not in self._tracked
+        )
 
     def _is_disposable(self, path: str, is_folder: bool) -> bool:
         if not self._ignored or not caches.is_cache(self.tree, path, self._patterns):
@@ -167,9 +176,15 @@ class _Survey:
             return
         row = None
         if stat.S_ISREG(status.st_mode) and oid:
-            row = _prove(full, Row("blob", path, 0, status.st_mtime_ns, oid, status.st_size, submodule))
+            row = _prove(
+                full, Row("blob", path, 0, status.st_mtime_ns, oid, status.st_size, submodule)
+            )
         elif self._is_copy(path) and self._placed.is_unchanged(self.tree, path):
-            row = Row("copy", path) if files.same_content(full, self.repo.home / self._placed.source / path) else None
+            row = (
+                Row("copy", path)
+                if files.same_content(full, self.repo.home / self._placed.source / path)
+                else None
+            )
         if row:
             self.proven.append((row._replace(mode=stat.S_IMODE(status.st_mode)), signature))
         else:
@@ -194,11 +209,19 @@ class _Survey:
         rest = [
             path
             for path in self.others
-            if (self._is_copy(path) and not os.path.islink(self.tree / path) and not path.endswith("/"))
+            if (
+                self._is_copy(path)
+                and not os.path.islink(self.tree / path)
+                and not path.endswith("/")
+            )
             or path in doubtful
             or not self._placed.is_unchanged(self.tree, path)
         ]
-        return all(path in self._tracked for path in rest) and self._modes_are_plain() and self._is_filtered(rest)
+        return (
+            all(path in self._tracked for path in rest)
+            and self._modes_are_plain()
+            and self._is_filtered(rest)
+        )
 
     def _modes_are_plain(self) -> bool:
         """Git sees the executable bit at most. The `.git` file was made under the checkout's umask."""
@@ -215,9 +238,13 @@ class _Survey:
         """Whether these tracked files are what a checkout writes through its filters, as for git-lfs.
         That is enough to drop an entry, but not to shrink one: a restore must not depend on a filter."""
         for prefix, submodule, head in self._checkouts():
-            if own := [path.removeprefix(prefix) for path in paths if self._tracked[path][2] == submodule]:
+            if own := [
+                path.removeprefix(prefix) for path in paths if self._tracked[path][2] == submodule
+            ]:
                 git_dir = self.entry.admin(self.repo) / submodule if submodule else self.repo.common
-                if not _equal_a_checkout(git_dir, head, self.tree / prefix, own, self.tree.parent / "partial"):
+                if not _equal_a_checkout(
+                    git_dir, head, self.tree / prefix, own, self.tree.parent / "partial"
+                ):
                     return False
         return True
 
@@ -238,12 +265,16 @@ def _prove(path: str, row: Row) -> Row | None:
         if row.size <= _CRLF_UP_TO:
             file.seek(0)
             content = file.read()
-            if content.count(b"\n") == content.count(b"\r\n") and _is_blob(content.replace(b"\r\n", b"\n"), row.oid):
+            if content.count(b"\n") == content.count(b"\r\n") and _is_blob(
+                content.replace(b"\r\n", b"\n"), row.oid
+            ):
                 return row._replace(kind="crlf")
     return None
 
 
-def _equal_a_checkout(git_dir: Path, head: str, folder: Path, paths: list[str], scratch: Path) -> bool:
+def _equal_a_checkout(
+    git_dir: Path, head: str, folder: Path, paths: list[str], scratch: Path
+) -> bool:
     files.delete_tree(scratch)
     fresh = scratch / "tree"
     fresh.mkdir(parents=True)
@@ -263,12 +294,23 @@ def _history_is_elsewhere(repo: Repo, entry: Entry) -> bool:
     record = entry.worktree
     if not (pin := repo.git.ids(entry.pins[0]).get(entry.pins[0])) or len(entry.pins) > 1:
         return False
-    staged = repo.git.ids(f"{pin}:index", f"{pin}:index/0", f"{record.base}^{{tree}}") if pin != record.base else {}
-    if f"{pin}:index" in staged and staged.get(f"{pin}:index/0") != staged[f"{record.base}^{{tree}}"]:
+    staged = (
+        repo.git.ids(f"{pin}:index", f"{pin}:index/0", f"{record.base}^{{tree}}")
+        if pin != record.base
+        else {}
+    )
+    if (
+        f"{pin}:index" in staged
+        and staged.get(f"{pin}:index/0") != staged[f"{record.base}^{{tree}}"]
+    ):
         return False
     homes = ("--not", "--branches", "--tags", "--remotes")
-    loose = set(repo.git("rev-list", "--stdin", *homes, input=line_joined([pin])).lines) - ({pin} - {record.base})
-    if entry.checkpoint and trees.tree_of(repo.git, entry.checkpoint) == trees.tree_of(repo.git, record.base):
+    loose = set(repo.git("rev-list", "--stdin", *homes, input=line_joined([pin])).lines) - (
+        {pin} - {record.base}
+    )
+    if entry.checkpoint and trees.tree_of(repo.git, entry.checkpoint) == trees.tree_of(
+        repo.git, record.base
+    ):
         loose.discard(entry.checkpoint)
     if record.carried and loose == {record.base} and repo.main:
         # What was carried is no loss only while the main checkout still has it.

@@ -18,7 +18,9 @@ from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo
 
 Stage = Literal["entry", "receipt", "gone"]
-Reason = Literal["removed", "forced", "merged", "discarded", "unchanged", "failed", "landed", "idle", "aborted"]
+Reason = Literal[
+    "removed", "forced", "merged", "discarded", "unchanged", "failed", "landed", "idle", "aborted"
+]
 PINS = "refs/agentwt/trash"
 
 
@@ -93,12 +95,16 @@ def load(repo: Repo, entry_id: str, stage: Stage = "entry") -> Entry | None:
         return None
     entry = Entry(**_SCHEMA.check(path, fields))
     records.parse(path, entry.record)
-    if entry.id != entry_id or not all(str(pin).startswith(f"{PINS}/{entry_id}") for pin in entry.pins):
+    if entry.id != entry_id or not all(
+        str(pin).startswith(f"{PINS}/{entry_id}") for pin in entry.pins
+    ):
         raise stored.damaged(path, "it describes another entry")
     return entry
 
 
-def load_all(repo: Repo, *stages: Stage, errors: dict[str, AgentwtError] | None = None) -> list[Entry]:
+def load_all(
+    repo: Repo, *stages: Stage, errors: dict[str, AgentwtError] | None = None
+) -> list[Entry]:
     """Newest first. A damaged entry goes into `errors`, and is never deleted."""
     found: list[Entry] = []
     stages = stages or ("entry",)
@@ -145,7 +151,9 @@ def in_transit(repo: Repo) -> set[str]:
         try:
             record = records.load(repo, name)
         except AgentwtError:
-            moving |= {entry.id for entry in load_all(repo) if names.folder(entry.worktree.name) == name}
+            moving |= {
+                entry.id for entry in load_all(repo) if names.folder(entry.worktree.name) == name
+            }
         else:
             moving |= {record.trash_id} if record and record.trash_id else set()
     return moving
@@ -159,7 +167,9 @@ def delete(repo: Repo, entry: Entry, leave_receipt: bool = False) -> None:
     """For good. The caller holds the entry's lock. Running it again finishes one that was cut short."""
     folder, tree = entry.folder(repo), entry.tree(repo)
     if mounts := files.mounts_within(tree):
-        raise AgentwtError("io", f"trash entry {entry.id} was not deleted: something is mounted at {mounts[0]}")
+        raise AgentwtError(
+            "io", f"trash entry {entry.id} was not deleted: something is mounted at {mounts[0]}"
+        )
     description = folder / ("receipt.json" if leave_receipt else "gone.json")
     for stage in ("entry", "receipt"):
         if (folder / f"{stage}.json").exists():

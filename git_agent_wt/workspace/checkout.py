@@ -23,7 +23,9 @@ def in_parallel(repo: Repo, git: Git) -> Git:
     """Even on two cores, eight workers are as quick as two, and each maps less of the pack."""
     if repo.config.get("checkout.workers"):
         return git
-    return git.with_config(f"checkout.workers={max(os.cpu_count() or 0, 8)}", "checkout.thresholdForParallelism=500")
+    return git.with_config(
+        f"checkout.workers={max(os.cpu_count() or 0, 8)}", "checkout.thresholdForParallelism=500"
+    )
 
 
 def write_files(repo: Repo, git: Git, tree: str) -> None:
@@ -44,7 +46,9 @@ def fill(repo: Repo, record: Record, sparse: Sequence[str]) -> None:
         write_files(repo, git, "HEAD")
     settle_later(repo, record)
     if time.monotonic() - started > _SLOW_SECONDS and not sparse and not repo.config.pool_size:
-        repo.hint_once("pool", f"spare checkouts make this much quicker: {our_command('pool', '--size', 2)}")
+        repo.hint_once(
+            "pool", f"spare checkouts make this much quicker: {our_command('pool', '--size', 2)}"
+        )
     add_submodules(repo, record)
 
 
@@ -61,16 +65,29 @@ def follow_submodules(repo: Repo, record: Record, before: str) -> None:
 
 
 def _follow(source: Path, folder: Path, git: Git, before: str) -> None:
-    moves = git("diff-index", "--cached", "--ignore-submodules=none", "--diff-filter=M", "-z", before, "--").fields
+    moves = git(
+        "diff-index", "--cached", "--ignore-submodules=none", "--diff-filter=M", "-z", before, "--"
+    ).fields
     for move in trees.parse_differences(moves):
         place = folder / move.path
         if move.new_mode == trees.GITLINK and (git_dir := linked_git_dir(place)):
             inner = Git.at(place, git_dir, place).with_config("protocol.file.allow=always")
             with suppress(GitError):
                 if (status := Reading(place, git_dir).wait()).head and not status.paths:
-                    fetching = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-maintenance")
+                    fetching = (
+                        "fetch",
+                        "--quiet",
+                        "--no-tags",
+                        "--no-recurse-submodules",
+                        "--no-auto-maintenance",
+                    )
                     inner(*fetching, "--", source / move.path, move.new_id)
-                    flags = ("--quiet", "--detach", "--no-overwrite-ignore", "--no-recurse-submodules")
+                    flags = (
+                        "--quiet",
+                        "--detach",
+                        "--no-overwrite-ignore",
+                        "--no-recurse-submodules",
+                    )
                     inner("checkout", *flags, move.new_id, uninterruptible=True)
                     _follow(source / move.path, place, inner, status.head)
 
@@ -79,9 +96,18 @@ def _make_sparse(repo: Repo, record: Record, folders: Sequence[str]) -> None:
     git = record.git(repo)
     found = git.ids(*(f"HEAD:{folder}" for folder in folders))
     if absent := [folder for folder in folders if f"HEAD:{folder}" not in found]:
-        repo.reporter.tell("warning", f"the sparse checkout names folders that the base lacks: {some(absent)}")
+        repo.reporter.tell(
+            "warning", f"the sparse checkout names folders that the base lacks: {some(absent)}"
+        )
     with repo.lock_registry():  # the first one turns on extensions.worktreeConfig
-        git("sparse-checkout", "set", "--cone", "--skip-checks", "--stdin", input=line_joined(folders))
+        git(
+            "sparse-checkout",
+            "set",
+            "--cone",
+            "--skip-checks",
+            "--stdin",
+            input=line_joined(folders),
+        )
 
 
 def _add_submodules(repo: Repo, source: Path, folder: Path, git_dir: Path) -> None:
@@ -89,11 +115,16 @@ def _add_submodules(repo: Repo, source: Path, folder: Path, git_dir: Path) -> No
     if not (folder / ".gitmodules").is_file():
         return
     git = Git.at(folder, git_dir, folder)
-    for field in git("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$", ok=None).fields:
+    for field in git(
+        "config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$", ok=None
+    ).fields:
         key, _, path = field.partition("\n")
         section = key.removesuffix(".path")
         local = linked_git_dir(source / path) or source / path / ".git"
-        place, clone = Path(f"{folder}/{path}"), Path(f"{git_dir}/modules/{section.removeprefix('submodule.')}")
+        place, clone = (
+            Path(f"{folder}/{path}"),
+            Path(f"{git_dir}/modules/{section.removeprefix('submodule.')}"),
+        )
         # `.gitmodules` is the project's text, and may point anywhere.
         is_inside = ".." not in clone.parts and place.resolve() == place != folder
         if not is_inside or not place.is_dir() or not (local / "HEAD").exists():
@@ -110,7 +141,11 @@ def _add_submodules(repo: Repo, source: Path, folder: Path, git_dir: Path) -> No
 
 
 def _clone(repo: Repo, git: Git, section: str, path: str, local: Path, clone: Path) -> bool:
-    settings = {f"{section}.url": str(local), f"{section}.active": "true", "protocol.file.allow": "always"}
+    settings = {
+        f"{section}.url": str(local),
+        f"{section}.active": "true",
+        "protocol.file.allow": "always",
+    }
     try:
         with repo.reporter.progress(f"checking out submodule {path}"):
             cloning = _with_settings(git, settings).with_env(GIT_LITERAL_PATHSPECS="1")
@@ -119,7 +154,9 @@ def _clone(repo: Repo, git: Git, section: str, path: str, local: Path, clone: Pa
         repo.reporter.tell("warning", f"submodule {path} was left empty: {error.stderr.strip()}")
         files.delete_tree(clone)  # half a clone would look like work
         return False
-    if clone.exists() and (url := git("config", "--file", local / "config", "remote.origin.url", ok=(0, 1)).text):
+    if clone.exists() and (
+        url := git("config", "--file", local / "config", "remote.origin.url", ok=(0, 1)).text
+    ):
         git("config", "--file", clone / "config", "--", "remote.origin.url", url)
     return clone.exists()
 

@@ -21,8 +21,12 @@ def link(repo: Repo, record: Record) -> list[str]:
     made = []
     for path in repo.config.link:
         if not repo.source or not (repo.source / path).exists():
-            repo.reporter.tell("warning", f"agentwt.link names {path}, which the main checkout lacks")
-        elif files.is_within(record.folder(repo), repo.source / path) or not _make_room(record.folder(repo), path):
+            repo.reporter.tell(
+                "warning", f"agentwt.link names {path}, which the main checkout lacks"
+            )
+        elif files.is_within(record.folder(repo), repo.source / path) or not _make_room(
+            record.folder(repo), path
+        ):
             repo.reporter.tell("warning", f"{path} was not linked: the worktree has its own")
         else:
             (record.folder(repo) / path).symlink_to(repo.source / path)
@@ -44,7 +48,11 @@ def copy(repo: Repo, record: Record) -> list[str]:
     with repo.reporter.progress("copying ignored files") as reword:
         for path in _wanted(repo, source, folder):
             if _make_room(folder, path):
-                files.copy_tree(source / path, folder / path, lambda: reword(f"copied {next(copied)} ignored files"))
+                files.copy_tree(
+                    source / path,
+                    folder / path,
+                    lambda: reword(f"copied {next(copied)} ignored files"),
+                )
                 made.append(path)
     return made
 
@@ -65,10 +73,17 @@ def _wanted(repo: Repo, source: Path, folder: Path) -> list[str]:
         for path in _ignored(git, matched)
         if not files.is_within(root, path) and not files.is_folder(folder / path)
     ]
-    rest = [file for path in set(matched).difference(whole) if path != root for file in files.leaves(source, path)]
+    rest = [
+        file
+        for path in set(matched).difference(whole)
+        if path != root
+        for file in files.leaves(source, path)
+    ]
     ignored = _ignored(git, rest)
     if skipped := sorted(set(rest).difference(ignored)):
-        repo.hint_once("include", f".worktreeinclude copies only what git ignores, and so not {some(skipped)}")
+        repo.hint_once(
+            "include", f".worktreeinclude copies only what git ignores, and so not {some(skipped)}"
+        )
     return [path for path in (*whole, *ignored) if not files.is_within(path, root)]
 
 
@@ -85,7 +100,11 @@ def _patterns(path: Path) -> bytes:
 def _ignored(git: Git, paths: Iterable[str]) -> list[str]:
     # The `./` keeps a leading colon from being read as pathspec magic.
     asked = nul_joined(f"./{path}" for path in paths)
-    found = git("check-ignore", "--no-index", "-z", "--stdin", input=asked, ok=(0, 1)).fields if asked else []
+    found = (
+        git("check-ignore", "--no-index", "-z", "--stdin", input=asked, ok=(0, 1)).fields
+        if asked
+        else []
+    )
     return [path.removeprefix("./") for path in found]
 
 

@@ -14,7 +14,9 @@ BLOCK = 10
 
 def allocate(repo: Repo, wanted: int | None = None) -> int:
     """The caller holds the registry lock until it has saved the record."""
-    taken = {port for record in records.load_all(repo) if record.port for port in _block(record.port)}
+    taken = {
+        port for record in records.load_all(repo) if record.port for port in _block(record.port)
+    }
     for first in (*filter(None, [wanted]), *range(repo.config.port_base, 65537 - BLOCK, BLOCK)):
         if taken.isdisjoint(_block(first)) and all(map(_is_free, _block(first))):
             return first

@@ -27,13 +27,17 @@ _INSTALLERS = {
 }
 
 
-def run_each(repo: Repo, record: Record, key: str, commands: Sequence[str], run: str | None = None) -> str | None:
+def run_each(
+    repo: Repo, record: Record, key: str, commands: Sequence[str], run: str | None = None
+) -> str | None:
     """Runs shell commands in the worktree with their output on stderr. Says what failed, if one did."""
     for command in commands:
         from git_agent_wt.workspace import supervisor
 
         repo.reporter.tell("note", f"running {key}: {command}")
-        launch = supervisor.Launch(supervisor.in_shell(command), stdin=supervisor.NO_INPUT, stdout=2, run=run)
+        launch = supervisor.Launch(
+            supervisor.in_shell(command), stdin=supervisor.NO_INPUT, stdout=2, run=run
+        )
         if status := supervisor.supervise(repo, record, launch).status:
             return f"{key} failed with exit status {status}: {command}"
     return None
@@ -54,10 +58,14 @@ def post_checkout(repo: Repo, record: Record) -> bool:
     """Fires the hook as `git worktree add` would have, and says whether there is one."""
     folder = record.folder(repo)
     git = Git.at(folder).with_env(PWD=str(folder))
-    result = git_hooks.run(repo, record, git, "post-checkout", "0" * len(record.base), record.base, "1")
+    result = git_hooks.run(
+        repo, record, git, "post-checkout", "0" * len(record.base), record.base, "1"
+    )
     if result and result.status:
         said = f":\n{result.stderr.rstrip()}" if result.stderr.strip() else ""
-        repo.reporter.tell("warning", f"the post-checkout hook failed with exit status {result.status}{said}")
+        repo.reporter.tell(
+            "warning", f"the post-checkout hook failed with exit status {result.status}{said}"
+        )
     elif result and result.stderr:
         repo.reporter.tell("output", result.stderr)
     return result is not None
@@ -67,12 +75,23 @@ def advise(repo: Repo, record: Record) -> None:
     folder = record.folder(repo)
     declared = os.path.expanduser(repo.config.get("core.hooksPath") or "")
     if declared and repo.hooks.is_dir() and not (folder / declared).exists():
-        repo.reporter.tell("warning", f"git hooks will not run in this worktree: it has no {declared} (core.hooksPath)")
+        repo.reporter.tell(
+            "warning",
+            f"git hooks will not run in this worktree: it has no {declared} (core.hooksPath)",
+        )
     for variable in ("VIRTUAL_ENV", "PYTHONPATH"):
-        places = [os.path.realpath(each) for each in os.environ.get(variable, "").split(os.pathsep) if each[:1] == "/"]
-        if repo.main and any(files.is_within(each, repo.main) and not files.is_within(each, folder) for each in places):
+        places = [
+            os.path.realpath(each)
+            for each in os.environ.get(variable, "").split(os.pathsep)
+            if each[:1] == "/"
+        ]
+        if repo.main and any(
+            files.is_within(each, repo.main) and not files.is_within(each, folder)
+            for each in places
+        ):
             repo.reporter.tell(
-                "warning", f"{variable} points into the main checkout, so tests may import the wrong tree"
+                "warning",
+                f"{variable} points into the main checkout, so tests may import the wrong tree",
             )
     lock_file = next((name for name in _INSTALLERS if (folder / name).exists()), None)
     if lock_file and not repo.config.setup:

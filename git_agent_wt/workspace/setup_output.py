@@ -24,11 +24,16 @@ def remember(repo: Repo, record: Record, copies: list[str], failed: bool) -> boo
     folder, source = record.folder(repo), repo.source or repo.home
     # A copy that set-up has edited is its output now.
     copies = [
-        path for path in copies if files.is_folder(folder / path) or files.same_content(folder / path, source / path)
+        path
+        for path in copies
+        if files.is_folder(folder / path) or files.same_content(folder / path, source / path)
     ]
     found = _survey(repo, record)
     left = sorted(found.keys() - copies) if failed else []
-    provided.save(record.admin(repo), provided.Provided(records.stored_path(repo, source), copies, found, left))
+    provided.save(
+        record.admin(repo),
+        provided.Provided(records.stored_path(repo, source), copies, found, left),
+    )
     return bool(left)
 
 
@@ -40,9 +45,15 @@ def shielded(repo: Repo, record: Record) -> Iterator[None]:
     status, index = Reading(folder, admin).wait(), admin / f"index.{aside.name}"
     committed = trees.differences(repo.git, record.base, status.head or record.base)
     work = _beyond(
-        known, _survey(repo, record) | {each.path: provided.fingerprint(folder / each.path) for each in committed}
+        known,
+        _survey(repo, record)
+        | {each.path: provided.fingerprint(folder / each.path) for each in committed},
     )
-    shield = [path for path in work if not files.is_folder(folder / path) and not files.obstacle(folder, path)]
+    shield = [
+        path
+        for path in work
+        if not files.is_folder(folder / path) and not files.obstacle(folder, path)
+    ]
     _copy_out(folder, shield, aside)
     if any(change.staged for change in status.changes):
         files.copy_file(admin / "index", index)
@@ -52,7 +63,9 @@ def shielded(repo: Repo, record: Record) -> Iterator[None]:
         if index.exists():
             index.replace(admin / "index")
         hit = [
-            path for path in shield if files.obstacle(folder, path) or provided.fingerprint(folder / path) != work[path]
+            path
+            for path in shield
+            if files.obstacle(folder, path) or provided.fingerprint(folder / path) != work[path]
         ]
         if hit:
             repo.reporter.tell("note", f"set-up changed work, which was put back: {some(hit)}")
@@ -63,17 +76,26 @@ def shielded(repo: Repo, record: Record) -> Iterator[None]:
             _put_back(aside, folder, path)
         files.delete_tree(aside)
         files.remove_if_empty(aside.parent)
-    output = {path: now for path, now in _beyond(known, _survey(repo, record)).items() if path not in work}
+    output = {
+        path: now for path, now in _beyond(known, _survey(repo, record)).items() if path not in work
+    }
     visible = output.keys() & Reading(folder, admin).wait().paths if output else ()
     copies = [path for path in known.copies if path not in output]
     doubtful = sorted({*(known.doubtful or ()), *visible})
-    provided.save(admin, provided.Provided(known.source, copies, known.fingerprints | output, doubtful))
+    provided.save(
+        admin, provided.Provided(known.source, copies, known.fingerprints | output, doubtful)
+    )
 
 
 def beyond_the_shield(repo: Repo, record: Record) -> list[str]:
     """The repositories inside that hold work. Copies of files would not bring their history or HEAD back."""
     seen, folder = inspection.inspect(repo, record, inspection.Caller()), record.folder(repo)
-    found = {path for each in seen.findings if each.kind in ("nested-repo", "submodule") for path in each.paths}
+    found = {
+        path
+        for each in seen.findings
+        if each.kind in ("nested-repo", "submodule")
+        for path in each.paths
+    }
     changes = seen.status.changes if seen.status else []
     return sorted(
         found
@@ -92,7 +114,11 @@ def _beyond(known: provided.Provided, found: dict[str, str]) -> dict[str, str]:
 def _copy_out(folder: Path, paths: list[str], to: Path) -> bool:
     """Copies those that are files or links, and says whether there were any."""
     for path in paths:
-        if os.path.lexists(folder / path) and not files.is_folder(folder / path) and not files.obstacle(folder, path):
+        if (
+            os.path.lexists(folder / path)
+            and not files.is_folder(folder / path)
+            and not files.obstacle(folder, path)
+        ):
             (to / path).parent.mkdir(parents=True, exist_ok=True)
             files.copy_file(folder / path, to / path)
     return to.exists()
@@ -111,7 +137,10 @@ def _put_back(aside: Path, folder: Path, path: str) -> None:
 def _survey(repo: Repo, record: Record) -> dict[str, str]:
     folder, admin = record.folder(repo), record.admin(repo)
     inside = contents.survey(folder, admin)
-    paths = [*_paths(repo, folder, "", admin), *(f"{path}/" for path in (*inside.repositories, *inside.bare))]
+    paths = [
+        *_paths(repo, folder, "", admin),
+        *(f"{path}/" for path in (*inside.repositories, *inside.bare)),
+    ]
     return {path: provided.fingerprint(folder / path) for path in paths}
 
 

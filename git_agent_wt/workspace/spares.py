@@ -24,8 +24,22 @@ from git_agent_wt.workspace import checkout
 
 _READY = "spare.json"
 _SHAPING = (
-    *("core.autocrlf", "core.eol", "core.symlinks", "core.filemode", "core.ignorecase", "core.precompose"),
-    *("core.attributesfile", "core.sparse", "core.sharedrepository", "core.usereplacerefs", "filter.", "attr."),
+    *(
+        "core.autocrlf",
+        "core.eol",
+        "core.symlinks",
+        "core.filemode",
+        "core.ignorecase",
+        "core.precompose",
+    ),
+    *(
+        "core.attributesfile",
+        "core.sparse",
+        "core.sharedrepository",
+        "core.usereplacerefs",
+        "filter.",
+        "attr.",
+    ),
 )
 
 
@@ -38,7 +52,9 @@ def _home(repo: Repo) -> Path:
 
 
 def _spares(repo: Repo) -> list[Path]:
-    return [home / name for home in {_home(repo), repo.state / "pool"} for name in files.names_in(home)]
+    return [
+        home / name for home in {_home(repo), repo.state / "pool"} for name in files.names_in(home)
+    ]
 
 
 def _recipe(repo: Repo, git: Git) -> str:
@@ -48,7 +64,12 @@ def _recipe(repo: Repo, git: Git) -> str:
     personal = os.path.expanduser(config.get("core.attributesFile") or xdg / "git" / "attributes")
     attributes = (repo.common / "info" / "attributes", repo.home / personal, "/etc/gitattributes")
     settings = sorted(item for item in config.values.items() if item[0].startswith(_SHAPING))
-    facts = (repo.git_version, os.getuid(), settings, [files.read_line(path) for path in attributes])
+    facts = (
+        repo.git_version,
+        os.getuid(),
+        settings,
+        [files.read_line(path) for path in attributes],
+    )
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
@@ -58,7 +79,11 @@ def _description(spare: Path, recipe: str) -> dict[str, Any] | None:
         about = stored.read(spare / _READY)
         if about and about["recipe"] == recipe:
             seals = about["seals"].items()
-            return about if all(files.signature(f"{spare}/{path}") == seal for path, seal in seals) else None
+            return (
+                about
+                if all(files.signature(f"{spare}/{path}") == seal for path, seal in seals)
+                else None
+            )
     return None
 
 
@@ -124,11 +149,19 @@ def _build(repo: Repo, commit: str) -> None:
     tree.mkdir(parents=True)
     try:
         recipe = _recipe(repo, repo.git)
-        git = checkout.in_parallel(repo, Git.at(tree, repo.common, tree).with_index(spare / "index"))
+        git = checkout.in_parallel(
+            repo, Git.at(tree, repo.common, tree).with_index(spare / "index")
+        )
         git("read-tree", "--no-sparse-checkout", commit)
         # A filter's output may depend on the folder or the day, so the claim writes those files.
-        facts = git("check-attr", "-z", "--cached", "--stdin", "filter", input=git("ls-files", "-z").raw).fields
-        plain = (path for path, value in zip(facts[::3], facts[2::3], strict=True) if value in ("unspecified", "unset"))
+        facts = git(
+            "check-attr", "-z", "--cached", "--stdin", "filter", input=git("ls-files", "-z").raw
+        ).fields
+        plain = (
+            path
+            for path, value in zip(facts[::3], facts[2::3], strict=True)
+            if value in ("unspecified", "unset")
+        )
         git("checkout-index", "-u", "-z", "--stdin", input=nul_joined(plain))
         # Git compares times by the second. Once that has passed, any change shows and no entry is racy.
         time.sleep(1.05 - time.time() % 1)

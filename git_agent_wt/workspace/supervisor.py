@@ -131,11 +131,15 @@ def supervise(repo: Repo, record: Record, launch: Launch, relay: Relay | None = 
         failure = _cannot_start(launch.command[0], error)
         repo.reporter.tell("warning", failure.message)
         if " " in launch.command[0] and len(launch.command) == 1:
-            repo.reporter.tell("hint", f"no shell is used; for one, run: {shell('sh', '-c', *launch.command)}")
+            repo.reporter.tell(
+                "hint", f"no shell is used; for one, run: {shell('sh', '-c', *launch.command)}"
+            )
         return Ended(failure.status)
 
     def end_all() -> None:
-        processes.end(lambda: processes.of_runs([run], child.pid if child.returncode is None else None))
+        processes.end(
+            lambda: processes.of_runs([run], child.pid if child.returncode is None else None)
+        )
         child.wait()
 
     try:
@@ -144,7 +148,13 @@ def supervise(repo: Repo, record: Record, launch: Launch, relay: Relay | None = 
     except BaseException:
         end_all()
         raise
-    status = TIMED_OUT if not in_time else child.returncode if child.returncode >= 0 else 128 - child.returncode
+    status = (
+        TIMED_OUT
+        if not in_time
+        else child.returncode
+        if child.returncode >= 0
+        else 128 - child.returncode
+    )
     interrupted = bool(relay and relay.ending) or status - 128 in (*_ENDING, signal.SIGKILL)
     if not in_time or (status and relay and relay.ending):
         end_all()
@@ -156,7 +166,10 @@ def supervise(repo: Repo, record: Record, launch: Launch, relay: Relay | None = 
 def become(repo: Repo, record: Record, command: Sequence[str]) -> NoReturn:
     """Replaces this process with the command."""
     os.chdir(record.folder(repo))
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and the command would inherit that
+    for number in (
+        signal.SIGPIPE,
+        signal.SIGXFSZ,
+    ):  # Python ignores these, and the command would inherit that
         signal.signal(number, signal.SIG_DFL)
     try:
         os.execvpe(command[0], list(command), git_hooks.environment(repo, record))
@@ -165,9 +178,14 @@ def become(repo: Repo, record: Record, command: Sequence[str]) -> NoReturn:
 
 
 def _cannot_start(program: str, error: Exception) -> AgentwtError:
-    reason = error.strerror if isinstance(error, OSError) and not isinstance(error, FileNotFoundError) else None
+    reason = (
+        error.strerror
+        if isinstance(error, OSError) and not isinstance(error, FileNotFoundError)
+        else None
+    )
     failure = AgentwtError(
-        "cannot-start", f"cannot start {program}: {reason or 'it, or its interpreter, was not found'}"
+        "cannot-start",
+        f"cannot start {program}: {reason or 'it, or its interpreter, was not found'}",
     )
     failure.status = 126 if reason else 127
     return failure
@@ -182,7 +200,9 @@ def _wait(child: subprocess.Popen[bytes], launch: Launch, relay: Relay | None) -
         if child.returncode is not None:
             return True
         for number in signals:
-            processes.send(processes.children_of(child.pid) if launch.confinement else [child.pid], number)
+            processes.send(
+                processes.children_of(child.pid) if launch.confinement else [child.pid], number
+            )
         # An agent that reads Ctrl-Z itself may stop only itself. The shell waits for the whole job.
         if relay and _has_stopped(child.pid) and _in_foreground():
             os.kill(0, signal.SIGTSTP)
@@ -191,7 +211,9 @@ def _wait(child: subprocess.Popen[bytes], launch: Launch, relay: Relay | None) -
 
 def _has_stopped(pid: int) -> bool:
     with suppress(ChildProcessError):
-        return hasattr(os, "waitid") and os.waitid(os.P_PID, pid, os.WSTOPPED | os.WNOHANG) is not None
+        return (
+            hasattr(os, "waitid") and os.waitid(os.P_PID, pid, os.WSTOPPED | os.WNOHANG) is not None
+        )
     return False
 
 

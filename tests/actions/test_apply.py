@@ -19,7 +19,10 @@ def test_apply_is_all_or_nothing(repo, permissions):
 def test_apply_reaches_beyond_a_sparse_checkout(repo):
     repo.sh("commit docs/a a; commit docs/gone x; git sparse-checkout set src")
     repo.enter("w", "echo new >docs/a; echo new >docs/b; rm docs/gone", "--sparse docs")
-    assert (repo.json("apply w", status=4)["conflicts"], repo.git("status", "-s")) == (["docs/gone"], "")
+    assert (repo.json("apply w", status=4)["conflicts"], repo.git("status", "-s")) == (
+        ["docs/gone"],
+        "",
+    )
     repo.git("checkout", "docs/gone", cwd=repo.folder())
     repo.wt("apply w")
     assert repo.sh("cat docs/a docs/b") == "new\nnew"

@@ -19,7 +19,9 @@ FAULTS = {
 def test_it_names_the_problem_and_its_fix_mends_it(repo, fault):
     repo.enter()
     repo.sh(fault)
-    (problem,) = (each for each in repo.json("doctor", status=1)["problems"] if each["severity"] == "error")
+    (problem,) = (
+        each for each in repo.json("doctor", status=1)["problems"] if each["severity"] == "error"
+    )
     assert FAULTS[fault] in problem["message"]
     repo.sh(problem["fix"])
     assert repo.wt("doctor").out.endswith("nothing is wrong\n")

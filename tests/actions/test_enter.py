@@ -82,7 +82,9 @@ def test_a_hooks_variables_reach_neither_git_nor_the_command(real):
     real.sh("echo staged >a.txt; git add a.txt")
     index = (real.path / ".git/index").read_bytes()
     env = {"GIT_DIR": str(real.path / ".git"), "GIT_INDEX_FILE": str(real.path / ".git/index")}
-    ran = real.wt("run --name w -- sh -c 'echo x >new; git add new; git rev-parse --show-toplevel'", env=env)
+    ran = real.wt(
+        "run --name w -- sh -c 'echo x >new; git add new; git rev-parse --show-toplevel'", env=env
+    )
     assert (ran.out, (real.path / ".git/index").read_bytes()) == (f"{real.folder()}\n", index)
 
 
@@ -148,13 +150,25 @@ def test_creating_and_removing_leave_the_caller_as_it_was(repo):
     assert "1 uncommitted change stayed behind" in repo.wt("enter w").err
     assert repo.checkout() == before[0]
     repo.wt("rm w")
-    assert (repo.checkout(), (repo.path / ".git/config").read_bytes(), repo.traces()) == (*before, [])
+    assert (repo.checkout(), (repo.path / ".git/config").read_bytes(), repo.traces()) == (
+        *before,
+        [],
+    )
 
 
 def test_branch_base_and_their_settings(repo):
-    repo.sh("git tag v1; commit c.txt c; git config agentwt.base v1; git config agentwt.branchPrefix ai/")
-    first, second = repo.json("add a")["worktree"], repo.json("enter b --base main --branch topic")["worktree"]
-    assert (first["branch"], first["base"], first["behind"]) == ("ai/a", repo.git("rev-parse", "v1"), 1)
+    repo.sh(
+        "git tag v1; commit c.txt c; git config agentwt.base v1; git config agentwt.branchPrefix ai/"
+    )
+    first, second = (
+        repo.json("add a")["worktree"],
+        repo.json("enter b --base main --branch topic")["worktree"],
+    )
+    assert (first["branch"], first["base"], first["behind"]) == (
+        "ai/a",
+        repo.git("rev-parse", "v1"),
+        1,
+    )
     assert (second["branch"], second["base"]) == ("topic", repo.git("rev-parse", "main"))
     assert repo.error("enter c --base=--all")["code"] == "bad-revision"
 
@@ -167,7 +181,9 @@ def test_resume_reuses_restores_or_creates(repo):
 
 
 def test_carry_takes_uncommitted_work_without_touching_it(repo):
-    repo.sh("echo edit >a.txt; echo staged >b.txt; git add b.txt; echo x >new; rm src/long.txt; rmdir src")
+    repo.sh(
+        "echo edit >a.txt; echo staged >b.txt; git add b.txt; echo x >new; rm src/long.txt; rmdir src"
+    )
     before = repo.checkout()
     assert picture(repo.enter("w", flags="--carry")) == before[0]
     assert repo.json("status w")["worktree"]["changes"] == {"commits": 0, "files": 0}
@@ -191,23 +207,43 @@ def test_a_wait_for_the_lock_is_announced_and_bounded(repo):
     repo.git("config", "agentwt.lockTimeout", "1.2s")
     with locks.acquire(repo.state / "locks/repository"):
         said = repo.wt("enter w", status=1).err
-    assert "waiting for another command" in said and "still using the repository after 1.2 seconds" in said
+    assert (
+        "waiting for another command" in said
+        and "still using the repository after 1.2 seconds" in said
+    )
     assert repo.traces() == []
 
 
 @pytest.mark.parametrize(
     ("key", "value"),
-    [("portBase", "80"), ("root", "."), ("root", "a.txt"), ("root", "src"), ("link", "../x"), ("gcInterval", "soon")],
+    [
+        ("portBase", "80"),
+        ("root", "."),
+        ("root", "a.txt"),
+        ("root", "src"),
+        ("link", "../x"),
+        ("gcInterval", "soon"),
+    ],
 )
 def test_a_bad_setting_is_named(repo, key, value):
     repo.git("config", f"agentwt.{key}", value)
     error = repo.error("enter w")
-    assert (error["code"], f"agentwt.{key}" in error["message"], repo.traces()) == ("bad-config", True, [])
+    assert (error["code"], f"agentwt.{key}" in error["message"], repo.traces()) == (
+        "bad-config",
+        True,
+        [],
+    )
 
 
 def test_exec_runs_a_command_or_the_shell(repo, home):
     folder = repo.enter()
-    assert repo.wt("exec w -- sh -c 'echo $PWD $AGENTWT_NAME; exit 6'", status=6).out == f"{folder} w\n"
-    assert repo.wt("exec w", env={"SHELL": str(executable(home / "shell", "pwd"))}).out == f"{folder}\n"
+    assert (
+        repo.wt("exec w -- sh -c 'echo $PWD $AGENTWT_NAME; exit 6'", status=6).out
+        == f"{folder} w\n"
+    )
+    assert (
+        repo.wt("exec w", env={"SHELL": str(executable(home / "shell", "pwd"))}).out
+        == f"{folder}\n"
+    )
     repo.wt("exec w -- no-such-program", status=127)
     repo.wt("exec nothing -- true", status=125)

@@ -11,8 +11,15 @@ def by_name(reply):
 
 
 def test_each_attempt_gets_its_own_verdict(repo):
-    tasks = ["a=seq 3 >a.txt", "b=echo b >a.txt; echo x >b.txt", "idle=true", "flop=echo x >new; echo why; exit 3"]
-    attempts = by_name(repo.json("fanout --test 'test -f a.txt'", *(f"--task={task}" for task in tasks)))
+    tasks = [
+        "a=seq 3 >a.txt",
+        "b=echo b >a.txt; echo x >b.txt",
+        "idle=true",
+        "flop=echo x >new; echo why; exit 3",
+    ]
+    attempts = by_name(
+        repo.json("fanout --test 'test -f a.txt'", *(f"--task={task}" for task in tasks))
+    )
     facts = ("outcome", "exit_code", "files", "insertions", "deletions", "test", "overlaps")
     assert {name: [each[fact] for fact in facts] for name, each in attempts.items()} == {
         "a": ["preserved", 0, 1, 3, 1, "passed", ["b"]],
@@ -34,8 +41,14 @@ def test_each_attempt_gets_its_own_verdict(repo):
 
 def test_a_pipe_gets_plain_lines_the_table_and_the_next_commands(repo):
     ran = repo.wt("fanout --name x --name y -- sh -c 'echo {name} >new'")
-    assert [line.split()[:3] for line in ran.out.splitlines()[1:]] == [[name, "preserved", "1"] for name in "xy"]
-    for line in ("x: started", "y: succeeded [worktree preserved: y", "git agentwt merge x --discard-others"):
+    assert [line.split()[:3] for line in ran.out.splitlines()[1:]] == [
+        [name, "preserved", "1"] for name in "xy"
+    ]
+    for line in (
+        "x: started",
+        "y: succeeded [worktree preserved: y",
+        "git agentwt merge x --discard-others",
+    ):
         assert line in ran.err
     assert "\x1b" not in ran.out + ran.err
     assert repo.wt("diff x y -U0").out.endswith("-x\n+y\n")
@@ -63,7 +76,9 @@ def test_misuse(repo, line):
 
 def test_either_all_start_or_none(repo, home):
     repo.enter("taken")
-    assert repo.error("fanout --name free --name taken -- touch", home / "ran")["code"] == "name-taken"
+    assert (
+        repo.error("fanout --name free --name taken -- touch", home / "ran")["code"] == "name-taken"
+    )
     assert (list(repo.states()), (home / "ran").exists()) == (["taken"], False)
 
 
@@ -113,19 +128,29 @@ def test_diff_shows_every_kind_of_change_through_git(repo):
 
 def test_diff_takes_paths_from_the_callers_folder(repo):
     repo.enter("w", "echo x >a.txt; echo x >src/new")
-    assert repo.wt("diff w --name-only --diff-filter A -- new", cwd=repo.path / "src").out == "src/new\n"
+    assert (
+        repo.wt("diff w --name-only --diff-filter A -- new", cwd=repo.path / "src").out
+        == "src/new\n"
+    )
     assert repo.json("diff w -- ../a.txt", cwd=repo.path / "src")["files"] == 1
 
 
 def test_a_test_that_writes_files_is_named(repo):
-    assert repo.agent("true", "--test 'touch report'")["warnings"][0].endswith("count as changes: report")
+    assert repo.agent("true", "--test 'touch report'")["warnings"][0].endswith(
+        "count as changes: report"
+    )
 
 
 def test_detached_attempts_do_their_own_setup(repo):
     repo.git("config", "agentwt.setup", f"{UNTIL_GO}; touch made; test $AGENTWT_NAME = good")
-    repo.wt("fanout --detach --name good --name bad -- sh -c 'test -f made && touch ~/$AGENTWT_NAME'")
+    repo.wt(
+        "fanout --detach --name good --name bad -- sh -c 'test -f made && touch ~/$AGENTWT_NAME'"
+    )
     repo.go()
     runs = repo.json("wait good bad")["runs"]
-    assert [(each["ending"], each["exit_code"]) for each in runs] == [("succeeded", 0), ("setup-failed", 125)]
+    assert [(each["ending"], each["exit_code"]) for each in runs] == [
+        ("succeeded", 0),
+        ("setup-failed", 125),
+    ]
     assert repo.states() == {}
     assert [(repo.home / name).exists() for name in ("good", "bad")] == [True, False]

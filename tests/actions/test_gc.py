@@ -6,7 +6,11 @@ from tests.scratch import REMOTE, UNTIL_GO, Scratch, eventually, git_shim, kinds
 
 
 def swept(repo, flags="", **options):
-    return {each["name"] for each in repo.json(f"gc {flags}", **options)["results"] if each["outcome"] == "removed"}
+    return {
+        each["name"]
+        for each in repo.json(f"gc {flags}", **options)["results"]
+        if each["outcome"] == "removed"
+    }
 
 
 def test_landed_work_goes_at_once_unless_it_is_kept_or_active(repo):
@@ -76,7 +80,9 @@ def test_a_moved_repository_is_repaired(repo, home):
     moved = Scratch(repo.path.rename(home / "moved"))
     assert moved.wt("path", cwd=moved.folder()).out == f"{moved.folder()}\n"
     moved.wt("restore gone")
-    assert [moved.git("status", "-s", cwd=moved.folder(name)) for name in ("w", "gone")] == ["?? new"] * 2
+    assert [moved.git("status", "-s", cwd=moved.folder(name)) for name in ("w", "gone")] == [
+        "?? new"
+    ] * 2
 
 
 def test_a_copy_leaves_the_originals_worktrees(repo, home):
@@ -98,7 +104,10 @@ def test_a_read_only_git_dir(repo, permissions):
     assert repo.json("path w")["path"] == str(folder)
     for line in ("enter", "rm w -f", "merge w", "diff w", "gc", "exit w"):
         error = repo.error(line)
-        assert (error["code"], f"{repo.path}/.git and {folder.parent}" in error["message"]) == ("read-only", True)
+        assert (error["code"], f"{repo.path}/.git and {folder.parent}" in error["message"]) == (
+            "read-only",
+            True,
+        )
     repo.sh("chmod -R u+w .git")
 
 
@@ -128,7 +137,9 @@ def test_looking_leaves_the_index_alone(repo):
 
 
 def test_a_partial_clone_fetches_nothing_to_see_what_has_landed(repo, home):
-    repo.sh('git config uploadpack.allowFilter true; git clone -q --filter=blob:none "file://$MAIN" ~/partial')
+    repo.sh(
+        'git config uploadpack.allowFilter true; git clone -q --filter=blob:none "file://$MAIN" ~/partial'
+    )
     clone = Forked(home / "partial")
     clone.agent("commit a.txt squashed", "--name landed")
     clone.agent("commit a.txt other", "--name open")

@@ -16,7 +16,9 @@ def test_post_checkout_starts_nothing_until_it_is_due(repo, home):
     repo.sh("git config agentwt.gcInterval 10m")
     repo.each("install hooks", "enter w")
     repo.settle()
-    spy = {"PATH": f"{executable(home / 'spy/git-agentwt', 'touch ~/called; exit 1').parent}:{os.environ['PATH']}"}
+    spy = {
+        "PATH": f"{executable(home / 'spy/git-agentwt', 'touch ~/called; exit 1').parent}:{os.environ['PATH']}"
+    }
     repo.git("checkout", "-qb", "one", env=spy)
     repo.settle()
     assert not (home / "called").exists()
@@ -83,11 +85,19 @@ def test_a_worktrees_own_pre_remove_is_never_run(repo):
 
 def test_lines_that_were_added_to_our_hooks_are_saved(repo):
     for verb in ("install", "uninstall"):
-        repo.sh(f"git agentwt install hooks; echo ': {verb}' >>.git/hooks/pre-remove; git agentwt {verb} hooks")
-    assert set(repo.sh("cat .git/hooks/pre-remove.edited-* | grep '^:'").split()) == {":", "install", "uninstall"}
+        repo.sh(
+            f"git agentwt install hooks; echo ': {verb}' >>.git/hooks/pre-remove; git agentwt {verb} hooks"
+        )
+    assert set(repo.sh("cat .git/hooks/pre-remove.edited-* | grep '^:'").split()) == {
+        ":",
+        "install",
+        "uninstall",
+    }
 
 
 def test_lines_added_to_a_hook_beside_a_shared_folder_are_saved(repo):
     repo.git("config", "core.hooksPath", ".githooks")
-    repo.sh("git agentwt install hooks; echo ': mine' >>.git/agentwt/hooks/pre-remove; git agentwt install hooks")
+    repo.sh(
+        "git agentwt install hooks; echo ': mine' >>.git/agentwt/hooks/pre-remove; git agentwt install hooks"
+    )
     assert repo.sh("tail -1 .git/agentwt/hooks/pre-remove.edited-*") == ": mine"

@@ -34,7 +34,8 @@ def test_the_agents_commits_are_kept_or_squashed(repo):
     reply = repo.json("merge b --squash -m '--all of it'")
     assert (reply["files"], reply["results"][0]["outcome"]) == (2, "removed")
     assert (
-        repo.git("log", "-1", "--format=%s by %an on %P") == f"--all of it by Test on {repo.git('rev-parse', 'main^')}"
+        repo.git("log", "-1", "--format=%s by %an on %P")
+        == f"--all of it by Test on {repo.git('rev-parse', 'main^')}"
     )
 
 
@@ -53,7 +54,11 @@ def test_the_users_edits_and_branch_stay(repo):
 OBSTACLES = {
     "a conflict": ("echo agent >a.txt", "commit a.txt mine", "a.txt"),
     "an overlapping edit": ("echo agent >a.txt", "echo mine >a.txt", "a.txt"),
-    "a hidden edit": ("echo agent >a.txt", "git update-index --assume-unchanged a.txt; echo mine >a.txt", "a.txt"),
+    "a hidden edit": (
+        "echo agent >a.txt",
+        "git update-index --assume-unchanged a.txt; echo mine >a.txt",
+        "a.txt",
+    ),
     "an untracked file": ("echo agent >new", "echo mine >new", "new"),
     "an ignored file": ("commit .env agent", "echo mine >.env", ".env"),
     "an ignored folder": ("commit build agent", "mkdir build; echo mine >build/x", "build"),
@@ -95,7 +100,13 @@ def test_what_was_carried_does_not_land(repo):
     repo.sh("commit c.txt later")
     repo.each("sync w", "merge w")
     assert repo.git("status", "-s") == " M b.txt\n?? notes"
-    assert repo.git("ls-tree", "--name-only", "main").split() == [".gitignore", "a.txt", "b.txt", "c.txt", "src"]
+    assert repo.git("ls-tree", "--name-only", "main").split() == [
+        ".gitignore",
+        "a.txt",
+        "b.txt",
+        "c.txt",
+        "src",
+    ]
     assert repo.git("show", "main:a.txt", "main:b.txt") == "agent\nb"
 
 
@@ -123,7 +134,10 @@ def test_a_submodule_commit_found_nowhere_else_does_not_land(repo):
 def test_the_merged_result_is_what_is_tested(repo):
     repo.enter("w", "echo x >new")
     repo.sh("commit clash x")
-    assert repo.error("merge w --test 'test ! -e new || test ! -e clash'", status=4)["code"] == "test-failed"
+    assert (
+        repo.error("merge w --test 'test ! -e new || test ! -e clash'", status=4)["code"]
+        == "test-failed"
+    )
     assert (subjects(repo), repo.states(), repo.trashed()) == (["x", "first"], {"w": "active"}, [])
     repo.wt("merge w --test 'test -e new && test -e clash && touch report'")
     assert not (repo.path / "report").exists()
@@ -152,29 +166,47 @@ def test_dry_run_keep_and_into(repo):
     repo.sh("git branch release; git checkout -q --detach")
     before = repo.checkout(repo.enter("w", "echo x >new"))
     assert repo.error("merge w")["code"] == "no-target"
-    assert repo.wt("merge w --into release --dry-run").out.startswith("would merge w into release: 1 file")
+    assert repo.wt("merge w --into release --dry-run").out.startswith(
+        "would merge w into release: 1 file"
+    )
     assert (repo.checkout(repo.folder()), subjects(repo, "release")) == (before, ["first"])
     repo.wt("merge w --into release --keep --squash -m One")
     repo.sh("echo y >new", cwd=repo.folder())
     repo.wt("merge w --into release --squash -m Two")
-    assert (subjects(repo, "release"), repo.git("show", "release:new")) == (["Two", "One", "first"], "y")
+    assert (subjects(repo, "release"), repo.git("show", "release:new")) == (
+        ["Two", "One", "first"],
+        "y",
+    )
 
 
 def test_landing_is_success_though_the_folder_cannot_go(repo):
     folder = repo.enter("w", "echo x >new")
     (result,) = repo.json("merge", cwd=folder)["results"]
-    assert (result["outcome"], kinds(result), (repo.path / "new").exists()) == ("refused", {"in-use"}, True)
+    assert (result["outcome"], kinds(result), (repo.path / "new").exists()) == (
+        "refused",
+        {"in-use"},
+        True,
+    )
     repo.wt("rm w")
 
 
 def test_a_running_attempt_is_neither_merged_nor_discarded(repo):
-    repo.wt("fanout --detach --group g --task 'a=echo x >a.txt' --task 'b=echo b >a.txt' --task", f"c={UNTIL_GO}")
+    repo.wt(
+        "fanout --detach --group g --task 'a=echo x >a.txt' --task 'b=echo b >a.txt' --task",
+        f"c={UNTIL_GO}",
+    )
     repo.agent("echo x >new", "--name outsider")
     repo.wt("wait a b")
     assert kinds(repo.json("merge c", status=3)) == {"running"}
-    repo.sh("echo mine >a.txt; fails git agentwt merge a --discard-others; test -d .agentwt/b; git checkout -q a.txt")
+    repo.sh(
+        "echo mine >a.txt; fails git agentwt merge a --discard-others; test -d .agentwt/b; git checkout -q a.txt"
+    )
     results = repo.json("merge a --discard-others")["results"]
-    assert {each["name"]: each["outcome"] for each in results} == {"a": "removed", "b": "removed", "c": "kept"}
+    assert {each["name"]: each["outcome"] for each in results} == {
+        "a": "removed",
+        "b": "removed",
+        "c": "kept",
+    }
     assert repo.sh('cat "$(git agentwt restore b)/a.txt"') == "b"
     assert repo.folder("outsider").exists()
 
@@ -271,7 +303,9 @@ def test_work_that_has_landed_on_one_branch_still_lands_on_another(repo, how):
     repo.wt(f"merge w {how} --keep")
     repo.sh("commit b.txt more", cwd=repo.folder())
     repo.wt("merge w --into old")
-    assert repo.git("show", "release:a.txt", "main:a.txt", "old:a.txt", "old:b.txt").split() == ["fix"] * 3 + ["more"]
+    assert repo.git("show", "release:a.txt", "main:a.txt", "old:a.txt", "old:b.txt").split() == [
+        "fix"
+    ] * 3 + ["more"]
 
 
 def test_into_leaves_out_what_a_sync_brought(repo):

@@ -28,7 +28,11 @@ VERDICTS = [
 @pytest.mark.parametrize(("flags", "script", "status", "outcome", "trashed"), VERDICTS)
 def test_verdicts(repo, flags, script, status, outcome, trashed):
     reply = repo.agent(script, f"--name w {flags}", status)
-    assert (reply["outcome"], reply["exit_code"], bool(reply["trash_id"])) == (outcome, status, trashed)
+    assert (reply["outcome"], reply["exit_code"], bool(reply["trash_id"])) == (
+        outcome,
+        status,
+        trashed,
+    )
     assert repo.folder().exists() == (outcome == "preserved")
 
 
@@ -55,7 +59,16 @@ def test_streams_arguments_and_environment_pass_through(real):
     script = """cat; printf oops >&2
     printf "%s|" "$@" $AGENTWT_NAME $AGENTWT_PATH $AGENTWT_BRANCH $AGENTWT_BASE $AGENTWT_MAIN $PWD"""
     ran = real.wt("run --name w -- sh -c", script, "sh", "--json", "--", "$x *", input="typed\n")
-    facts = ["--json", "--", "$x *", "w", real.folder(), "worktree-w", real.git("rev-parse", "HEAD"), real.path]
+    facts = [
+        "--json",
+        "--",
+        "$x *",
+        "w",
+        real.folder(),
+        "worktree-w",
+        real.git("rev-parse", "HEAD"),
+        real.path,
+    ]
     assert ran.out == "typed\n" + "".join(f"{fact}|" for fact in (*facts, real.folder()))
     assert ran.err == "oops\n[worktree auto-cleaned]\n"
 
@@ -91,7 +104,11 @@ def test_a_timeout_ends_the_children_too(real):
 
 def test_a_background_child_keeps_the_worktree(real):
     reply = real.agent(f"({UNTIL_GO}) >/dev/null 2>&1 &")
-    assert (reply["outcome"], reply["reason"][:7], real.states()) == ("preserved", "in-use:", {"w": "preserved"})
+    assert (reply["outcome"], reply["reason"][:7], real.states()) == (
+        "preserved",
+        "in-use:",
+        {"w": "preserved"},
+    )
 
 
 def test_when_only_the_supervisor_is_killed(real):
@@ -106,7 +123,10 @@ def test_when_only_the_supervisor_is_killed(real):
 
 
 def test_a_detached_run_outlives_its_caller(real):
-    assert real.wt("run --name w --detach -- sh -c", f"echo one; {CHANGE}{UNTIL_GO}; echo two >&2").out == "w\n"
+    assert (
+        real.wt("run --name w --detach -- sh -c", f"echo one; {CHANGE}{UNTIL_GO}; echo two >&2").out
+        == "w\n"
+    )
     assert real.json("wait w --timeout 0.1", status=124)["worktrees"][0]["state"] == "running"
     following = real.start("logs w --follow")
     assert following.stdout.readline() == "one\n"
@@ -115,13 +135,17 @@ def test_a_detached_run_outlives_its_caller(real):
     assert following.stdout.read().startswith("two\n")
     following.communicate()
 
-    real.sh("git agentwt run --name w --resume --detach -- echo three; git agentwt wait w; git agentwt rm w -f")
+    real.sh(
+        "git agentwt run --name w --resume --detach -- echo three; git agentwt wait w; git agentwt rm w -f"
+    )
     log = real.json("logs w")["log"]
     assert log.startswith("one\ntwo\n") and "\nthree\n" in log
 
 
 def test_a_detached_run_that_made_nothing_still_has_a_verdict_and_a_log(real):
-    real.sh("git agentwt run --name w --detach -- sh -c 'echo why; exit 3'; git agentwt wait w; git agentwt gc")
+    real.sh(
+        "git agentwt run --name w --detach -- sh -c 'echo why; exit 3'; git agentwt wait w; git agentwt gc"
+    )
     (run,) = real.json("wait w")["runs"]
     assert (run["outcome"], run["exit_code"], real.trashed()) == ("auto-cleaned", 3, [])
     assert real.wt("logs w").out.startswith("why\n")
@@ -148,7 +172,10 @@ def test_the_command_gets_the_descriptors_that_were_opened_for_it(real):
 
 def test_commits_that_head_has_left_are_counted_and_named(repo):
     reply = repo.agent("commit a.txt mine; git switch -q --detach main")
-    assert (reply["worktree"]["changes"]["commits"], reply["warnings"][0][:16]) == (1, "HEAD is detached")
+    assert (reply["worktree"]["changes"]["commits"], reply["warnings"][0][:16]) == (
+        1,
+        "HEAD is detached",
+    )
     assert "on worktree-w, which HEAD has left" in repo.wt("rm w", status=3).err
 
 

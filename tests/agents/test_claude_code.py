@@ -9,7 +9,9 @@ def hook(repo, status=0, **fields):
 
 def test_create_and_remove(real, home):
     real.sh("ln -s $MAIN ~/link; git config agentwt.setup 'echo noise'")
-    created = hook(real, hook_event_name="WorktreeCreate", cwd=f"{home}/link/src/..", name="w", session_id="s")
+    created = hook(
+        real, hook_event_name="WorktreeCreate", cwd=f"{home}/link/src/..", name="w", session_id="s"
+    )
     assert created.out == f"{real.folder()}\n"
     (real.folder() / "new").touch()
     removal = {"hook_event_name": "WorktreeRemove", "worktree_path": str(real.folder())}

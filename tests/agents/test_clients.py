@@ -15,11 +15,15 @@ def test_every_client_in_the_project_and_for_the_user(repo, home):
         repo.wt(f"install {CLIENTS} {flag}")
         for path in (claude, ".qwen/settings.json", ".gemini/settings.json", ".cursor/mcp.json"):
             assert json.loads((top / path).read_text()) == {"mcpServers": {"agentwt": SERVER}}
-        assert tomllib.loads((top / ".codex/config.toml").read_text()) == {"mcp_servers": {"agentwt": SERVER}}
+        assert tomllib.loads((top / ".codex/config.toml").read_text()) == {
+            "mcp_servers": {"agentwt": SERVER}
+        }
         hooks = json.loads((top / ".claude/settings.json").read_text())["hooks"]
         group = {"hooks": [{"type": "command", "command": "git agentwt hook claude-code"}]}
         assert hooks == {"WorktreeCreate": [group], "WorktreeRemove": [group]}
-        assert {each["outcome"] for each in repo.json(f"install {CLIENTS} {flag}")["results"]} == {"unchanged"}
+        assert {each["outcome"] for each in repo.json(f"install {CLIENTS} {flag}")["results"]} == {
+            "unchanged"
+        }
         repo.wt(f"uninstall {CLIENTS} {flag}")
         assert picture(top) == before
 
@@ -27,9 +31,17 @@ def test_every_client_in_the_project_and_for_the_user(repo, home):
 @pytest.mark.parametrize(
     ("client", "path", "saved"),
     [
-        ("qwen", ".qwen/settings.json", '\ufeff{\r\n\t"名": 1.5,\r\n\t"mcpServers": {\r\n\t\t"x": {}\r\n\t}\r\n}\r\n'),
+        (
+            "qwen",
+            ".qwen/settings.json",
+            '\ufeff{\r\n\t"名": 1.5,\r\n\t"mcpServers": {\r\n\t\t"x": {}\r\n\t}\r\n}\r\n',
+        ),
         ("gemini", ".gemini/settings.json", '{\n  "cut": "é\\ud83d"\n}'),
-        ("codex", ".codex/config.toml", '# mine\nmodel = "x"\n\n[mcp_servers.other]\ncommand = "y" # too\n'),
+        (
+            "codex",
+            ".codex/config.toml",
+            '# mine\nmodel = "x"\n\n[mcp_servers.other]\ncommand = "y" # too\n',
+        ),
     ],
 )
 def test_everything_else_is_kept(repo, client, path, saved):
@@ -45,7 +57,14 @@ def test_everything_else_is_kept(repo, client, path, saved):
 
 
 @pytest.mark.parametrize(
-    "saved", ["{\n// mine\n}", '{"a": 1, "a": 2}', '{"mcpServers": []}', "[]", '{"a": 0.10000000000000000001}']
+    "saved",
+    [
+        "{\n// mine\n}",
+        '{"a": 1, "a": 2}',
+        '{"mcpServers": []}',
+        "[]",
+        '{"a": 0.10000000000000000001}',
+    ],
 )
 def test_a_file_that_cannot_be_rewritten_faithfully_is_left(repo, saved):
     (repo.path / ".gemini").mkdir()
@@ -59,7 +78,11 @@ def test_uninstall_all_keeps_all_work(repo, home):
     folder = repo.enter("w", "echo x >new")
     assert any("worktree 'w'" in each for each in repo.json("uninstall all")["remains"])
     assert "locked" not in repo.git("worktree", "list") and (folder / "new").exists()
-    assert [*repo.state.glob("pool/*"), *repo.path.glob(".git/hooks/*"), *home.rglob("*agentwt*")] == []
+    assert [
+        *repo.state.glob("pool/*"),
+        *repo.path.glob(".git/hooks/*"),
+        *home.rglob("*agentwt*"),
+    ] == []
 
 
 def test_a_tracked_file_stays_though_nothing_is_left_in_it(repo):

@@ -10,7 +10,11 @@ from tests.scratch import UNTIL_GO
 
 
 def connect(repo):
-    return Client(StdioServerParameters(command="git", args=["agentwt", "mcp"], cwd=repo.path, env=dict(os.environ)))
+    return Client(
+        StdioServerParameters(
+            command="git", args=["agentwt", "mcp"], cwd=repo.path, env=dict(os.environ)
+        )
+    )
 
 
 async def call(client, tool, **arguments):
@@ -35,21 +39,37 @@ def test_a_session(repo):
             assert all(tool.output_schema and tool.description for tool in tools.values())
             reads = {name for name, tool in tools.items() if tool.annotations.read_only_hint}
             destroys = {name for name, tool in tools.items() if tool.annotations.destructive_hint}
-            assert reads == {"list_worktrees", "diff_worktree", "compare_worktrees", "wait_worktrees"}
+            assert reads == {
+                "list_worktrees",
+                "diff_worktree",
+                "compare_worktrees",
+                "wait_worktrees",
+            }
             assert destroys == {"exit_worktree", "merge_worktree", "run_agent"}
 
             entered = await call(client, "enter_worktree", name="w")
-            assert (entered["worktreePath"], entered["worktreeBranch"]) == (str(repo.folder()), "worktree-w")
+            assert (entered["worktreePath"], entered["worktreeBranch"]) == (
+                str(repo.folder()),
+                "worktree-w",
+            )
             Path(entered["worktreePath"], "big").write_text("line\n" * 20_000)
             said = await refusal(client, "exit_worktree", name="w", action="remove")
-            assert "untracked: big" in said and "discard_changes" in said and "merge_worktree" in said
+            assert (
+                "untracked: big" in said and "discard_changes" in said and "merge_worktree" in said
+            )
             diff = await call(client, "diff_worktree", name="w")
-            assert diff["truncated"] and diff["diff"].endswith("to see the rest]") and diff["files"] == ["big"]
-            assert (await call(client, "exit_worktree", name="w", action="remove", discard_changes=True))[
-                "action"
-            ] == "remove"
+            assert (
+                diff["truncated"]
+                and diff["diff"].endswith("to see the rest]")
+                and diff["files"] == ["big"]
+            )
+            assert (
+                await call(client, "exit_worktree", name="w", action="remove", discard_changes=True)
+            )["action"] == "remove"
             await call(client, "restore_worktree", name="w")
-            assert "1 failed" in await refusal(client, "merge_worktree", name="w", test="echo 1 failed; false")
+            assert "1 failed" in await refusal(
+                client, "merge_worktree", name="w", test="echo 1 failed; false"
+            )
             assert (await call(client, "merge_worktree", name="w"))["files"] == 1
 
             ran = await call(client, "run_agent", command=["echo", "hello"], isolation="worktree")
@@ -57,7 +77,9 @@ def test_a_session(repo):
 
             async def attempt(name):
                 script = f"echo {name} >a.txt; {UNTIL_GO}"
-                ran = await call(client, "run_agent", command=script, name=name, group="g", wait_seconds=0)
+                ran = await call(
+                    client, "run_agent", command=script, name=name, group="g", wait_seconds=0
+                )
                 assert ran["outcome"] == "running"
 
             async with anyio.create_task_group() as together:
@@ -66,7 +88,10 @@ def test_a_session(repo):
             repo.go()
             runs = (await call(client, "wait_worktrees", names=list("xyz")))["runs"]
             assert runs[0]["message"].endswith("[worktree preserved: x (branch worktree-x)]")
-            assert [len(each["overlaps"]) for each in (await call(client, "compare_worktrees"))["attempts"]] == [2] * 3
+            assert [
+                len(each["overlaps"])
+                for each in (await call(client, "compare_worktrees"))["attempts"]
+            ] == [2] * 3
             assert len((await call(client, "list_worktrees"))["worktrees"]) == 3
             repo.sh("touch $(printf 'caf\\351')", cwd=repo.folder("x"))
             assert "caf\\xe9" in await refusal(client, "exit_worktree", name="x", action="remove")
@@ -83,7 +108,9 @@ def test_a_connection_owns_what_it_enters_until_it_closes(repo):
             async with connect(repo) as owner:
                 await call(owner, "enter_worktree", name="w")
                 await call(owner, "run_agent", name="w", resume=True, command="true")
-                assert "owned" in await refusal(other, "exit_worktree", name="w", action="remove", discard_changes=True)
+                assert "owned" in await refusal(
+                    other, "exit_worktree", name="w", action="remove", discard_changes=True
+                )
                 assert "owned" in await refusal(other, "merge_worktree", name="w")
             await call(other, "exit_worktree", name="w", action="remove")
 

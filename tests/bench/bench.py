@@ -29,7 +29,13 @@ class Timing(NamedTuple):
 
 
 def sh(repo, script):
-    subprocess.run(["sh", "-ec", script], cwd=repo, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    subprocess.run(
+        ["sh", "-ec", script],
+        cwd=repo,
+        check=True,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
 
 
 def quiet():
@@ -49,7 +55,9 @@ def timed(repo, script):
     seconds = time.perf_counter() - started
     if process.returncode:
         sys.exit(f"failed in {repo}: {script}")
-    return Timing(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), quiet())
+    return Timing(
+        seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), quiet()
+    )
 
 
 def generate(files, size=5000):
@@ -58,12 +66,16 @@ def generate(files, size=5000):
     sh(repo, "git init -q")
     chance = random.Random(files)
     lines = [" ".join(chance.randbytes(3).hex() for _ in range(7)) for _ in range(5000)]
-    with subprocess.Popen(["git", "fast-import", "--quiet"], cwd=repo, stdin=subprocess.PIPE, text=True) as git:
+    with subprocess.Popen(
+        ["git", "fast-import", "--quiet"], cwd=repo, stdin=subprocess.PIPE, text=True
+    ) as git:
         git.stdin.write("commit refs/heads/main\ncommitter B <b@example.com> 0 +0000\ndata 0\n")
         git.stdin.write("M 644 inline .gitignore\ndata 14\nnode_modules/\n")
         for n in range(files - 1):
             text = "\n".join([str(n), *chance.choices(lines, k=size // 49)])
-            git.stdin.write(f"M 644 inline p{n // 2500}/d{n // 50}/f{n}.txt\ndata {len(text)}\n{text}\n")
+            git.stdin.write(
+                f"M 644 inline p{n // 2500}/d{n // 50}/f{n}.txt\ndata {len(text)}\n{text}\n"
+            )
     sh(repo, "git reset -q --hard; sleep 1; git status")
     return repo
 
@@ -81,7 +93,9 @@ def measure(repo, rounds, steps):
     median = statistics.median
     return {
         name: Timing(
-            median(t.seconds for t in each), max(t.megabytes for t in each), median(t.background for t in each)
+            median(t.seconds for t in each),
+            max(t.megabytes for t in each),
+            median(t.background for t in each),
         )
         for name, each in timings.items()
     }
@@ -97,10 +111,16 @@ def row(what, ours, baseline, most):
         shown = f"{value:.3g}× | {most:g}×"
     times = f"{ours.seconds * 1000:,.0f} ms | {baseline.seconds * 1000:,.0f} ms"
     missed = " (missed)" * (value > limit)
-    print(f"| {what} | {times} | {shown}{missed} | {ours.megabytes:.0f} MB | {ours.background:.1f} s |", flush=True)
+    print(
+        f"| {what} | {times} | {shown}{missed} | {ours.megabytes:.0f} MB | {ours.background:.1f} s |",
+        flush=True,
+    )
 
 
-ADD, REMOVE = "git worktree add -b plain ../plain", "git worktree remove ../plain; git branch -d plain"
+ADD, REMOVE = (
+    "git worktree add -b plain ../plain",
+    "git worktree remove ../plain; git branch -d plain",
+)
 ENTER, EXIT = ("enter", "git agentwt enter w"), ("exit", "git agentwt exit w --remove")
 # Both kinds of worktree are used once before they are removed, so that neither has a racy index.
 USE = "sleep 1; git -C {} status"
@@ -108,14 +128,29 @@ USE = "sleep 1; git -C {} status"
 
 def large(rounds):
     repo = generate(50_000)
-    steps = [ENTER, USE.format(".agentwt/w"), EXIT, ("add", ADD), USE.format("../plain"), ("remove", REMOVE)]
+    steps = [
+        ENTER,
+        USE.format(".agentwt/w"),
+        EXIT,
+        ("add", ADD),
+        USE.format("../plain"),
+        ("remove", REMOVE),
+    ]
     t = measure(repo, rounds, steps)
     row("`enter`, 50,000 files", t["enter"], t["add"], 0.7)
     row("`exit --remove`, 50,000 files", t["exit"], t["remove"], 0.5)
 
     sh(repo, "git agentwt pool --size 1")
     advance = "for n in 1 2 3; do for f in p0/d$n/f*0.txt; do echo x >>$f; done; git commit -qam more; done"
-    steps = [advance, ENTER, EXIT[1], ("add", ADD), REMOVE, advance, ("run", "git agentwt run -- true")]
+    steps = [
+        advance,
+        ENTER,
+        EXIT[1],
+        ("add", ADD),
+        REMOVE,
+        advance,
+        ("run", "git agentwt run -- true"),
+    ]
     t = measure(repo, rounds, [*steps, ("cycle", f"{ADD}; git -C ../plain status; {REMOVE}")])
     row("`enter` from the pool, 50,000 files", t["enter"], t["add"], 0.125)
     row("`run -- true` from the pool, 50,000 files", t["run"], t["cycle"], 0.25)
@@ -124,7 +159,10 @@ def large(rounds):
 def listing(rounds):
     repo = generate(5000)
     sh(repo, "for n in $(seq 20); do git agentwt enter w$n; done")
-    sh(repo, "for w in .agentwt/*; do cd $w; echo $w >>p0/d0/f0.txt; git commit -qam work; echo x >new; cd ../..; done")
+    sh(
+        repo,
+        "for w in .agentwt/*; do cd $w; echo $w >>p0/d0/f0.txt; git commit -qam work; echo x >new; cd ../..; done",
+    )
     loop = "for w in .agentwt/*; do git -C $w status --porcelain; git -C $w rev-list --count main..HEAD; done"
     sh(repo, f"sleep 1; {loop}")
     t = measure(repo, rounds * 2, [("list", "git agentwt list"), ("loop", loop)])
@@ -133,13 +171,19 @@ def listing(rounds):
 
 def small(rounds):
     repo = generate(100)
-    t = measure(repo, rounds * 5, [ENTER, ("python", f"{sys.executable} -c 'import click, sh, filelock'"), EXIT])
+    t = measure(
+        repo,
+        rounds * 5,
+        [ENTER, ("python", f"{sys.executable} -c 'import click, sh, filelock'"), EXIT],
+    )
     row("`enter`, 100 files", t["enter"], t["python"], 1.6)
     row("`exit --remove`, 100 files", t["exit"], t["python"], 1.6)
 
     quick = {"`-h`": "git agentwt -h", "`--version`": "git agentwt --version"}
     quick["completion of a command"] = "git-agentwt __complete me"
-    t = measure(repo, rounds * 8, [*quick.items(), ("python", f"{sys.executable} -c 'import click'")])
+    t = measure(
+        repo, rounds * 8, [*quick.items(), ("python", f"{sys.executable} -c 'import click'")]
+    )
     for what in quick:
         row(what, t[what], t["python"], 1.4)
 
@@ -152,7 +196,11 @@ def small(rounds):
 def crowded(rounds):
     empty, full = generate(100), generate(100)
     sh(full, "seq 200 | xargs -P 2 -n 1 git agentwt enter")
-    steps = [((verb, repo), f"cd {repo}; {script}") for verb, script in (ENTER, EXIT) for repo in (empty, full)]
+    steps = [
+        ((verb, repo), f"cd {repo}; {script}")
+        for verb, script in (ENTER, EXIT)
+        for repo in (empty, full)
+    ]
     t = measure(empty, rounds * 4, steps)
     for verb, what in (("enter", "`enter`"), ("exit", "`exit --remove`")):
         row(f"{what} beside 200 worktrees, against none", t[verb, full], t[verb, empty], 1.3)
@@ -161,16 +209,28 @@ def crowded(rounds):
 def tenfold(rounds):
     usual, huge = (measure(generate(files, 100), 1, [ENTER, EXIT]) for files in (50_000, 500_000))
     for verb, what in (("enter", "`enter`"), ("exit", "`exit --remove`")):
-        row(f"{what}, 500,000 small files against 50,000 ({usual[verb].megabytes:.0f} MB)", huge[verb], usual[verb], 10)
+        row(
+            f"{what}, 500,000 small files against 50,000 ({usual[verb].megabytes:.0f} MB)",
+            huge[verb],
+            usual[verb],
+            10,
+        )
 
     def with_modules(files):
         fill = f"for n in $(seq {files // 100}); do mkdir -p $n; (cd $n; touch $(seq 100)); done"
         return measure(
-            generate(100), 1, [ENTER[1], f"cd .agentwt/w; mkdir node_modules; cd node_modules; {fill}", EXIT]
+            generate(100),
+            1,
+            [ENTER[1], f"cd .agentwt/w; mkdir node_modules; cd node_modules; {fill}", EXIT],
         )
 
     usual, huge = with_modules(30_000)["exit"], with_modules(300_000)["exit"]
-    row(f"`exit --remove`, `node_modules` of 300,000 against 30,000 ({usual.megabytes:.0f} MB)", huge, usual, 10)
+    row(
+        f"`exit --remove`, `node_modules` of 300,000 against 30,000 ({usual.megabytes:.0f} MB)",
+        huge,
+        usual,
+        10,
+    )
 
 
 def main():
@@ -186,14 +246,22 @@ def main():
     Path(home, ".gitconfig").write_text(
         "[user]\nname=B\nemail=b@example.com\n[init]\ndefaultBranch=main\n[gc]\nauto=0\n"
     )
-    for name in [name for name in os.environ if name.startswith(("GIT_", "AGENTWT_", "XDG_", "PYTHON"))]:
+    for name in [
+        name for name in os.environ if name.startswith(("GIT_", "AGENTWT_", "XDG_", "PYTHON"))
+    ]:
         del os.environ[name]
     os.environ.update(
-        HOME=home, GIT_CONFIG_NOSYSTEM="1", PATH=f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+        HOME=home,
+        GIT_CONFIG_NOSYSTEM="1",
+        PATH=f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}",
     )
     git = subprocess.check_output(["git", "version"], text=True).strip()
-    print(f"{git}, Python {platform.python_version()}, {platform.system()}, {os.cpu_count()} cores\n")
-    print("| what | ours | baseline | ratio | at most | peak memory | background |\n|---|--:|--:|--:|--:|--:|--:|")
+    print(
+        f"{git}, Python {platform.python_version()}, {platform.system()}, {os.cpu_count()} cores\n"
+    )
+    print(
+        "| what | ours | baseline | ratio | at most | peak memory | background |\n|---|--:|--:|--:|--:|--:|--:|"
+    )
     try:
         for name in given.part or list(parts)[:-1]:
             parts[name](given.rounds)

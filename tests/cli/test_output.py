@@ -7,9 +7,10 @@ from git_agent_wt.cli import commands
 from git_agent_wt.cli.terminal import Terminal
 from tests.scratch import git_shim
 
-WORKTREE = (
-    "name path branch base target state owner group port created command exit_code changes behind landed conflicts"
-)
+WORKTREE = """
+name path branch base target state owner group port created command exit_code changes behind landed
+conflicts
+"""
 RUN = "worktree outcome exit_code trash_id warnings ending reason ignored"
 ATTEMPT = "name outcome state exit_code seconds files insertions deletions test conflicts overlaps trash_id error"
 RESULT = "name outcome path branch trash_id findings ignored untouched"
@@ -25,7 +26,11 @@ SHAPES = [
     ("diff w", {"": "diff files"}),
     (
         "check w",
-        {"": "error findings", "error": "code message hint", "findings": "kind message paths commits processes"},
+        {
+            "": "error findings",
+            "error": "code message hint",
+            "findings": "kind message paths commits processes",
+        },
     ),
     ("commit w -m Work", {"": "commit files"}),
     ("sync w", {"": "commit files conflicts"}),
@@ -61,16 +66,22 @@ def test_the_json_keys(real):
             value = reply
             for key in filter(None, place.split(".")):
                 value = value[key][0] if isinstance(value[key], list) else value[key]
-            assert set(value) == set(keys.split()) | (set() if place else {"schema", "ok", "warnings"}), line
+            assert set(value) == set(keys.split()) | (
+                set() if place else {"schema", "ok", "warnings"}
+            ), line
 
 
-@pytest.mark.parametrize("line", ["list --bogus", "bogus", "exit w --keep --remove", "wait --timeout soon", "status"])
+@pytest.mark.parametrize(
+    "line", ["list --bogus", "bogus", "exit w --keep --remove", "wait --timeout soon", "status"]
+)
 def test_misuse_is_one_json_object_too(real, line):
     assert real.error(line, status=2)["code"] == "usage"
 
 
 def test_control_characters_are_escaped(real):
-    real.agent("printf x >'\x1b[2Jfile'; git add -A; git commit -qm '\x1b]0;title\x07'; touch '\x1b[1m'")
+    real.agent(
+        "printf x >'\x1b[2Jfile'; git add -A; git commit -qm '\x1b]0;title\x07'; touch '\x1b[1m'"
+    )
     said = real.sh("git agentwt list; git agentwt status w; fails git agentwt rm w 2>&1")
     assert "\x1b" not in said and "\\x1b]0;title\\x07" in said and "untracked  \\x1b[1m" in said
 
@@ -98,11 +109,20 @@ def test_an_option_means_the_same_everywhere():
     for name in commands.root.list_commands(None):
         for option in commands.find(name).params:
             for spelling in option.opts if option.param_type_name == "option" else ():
-                meanings.setdefault(spelling, set()).add("flag" if option.is_flag or option.count else option.type.name)
+                meanings.setdefault(spelling, set()).add(
+                    "flag" if option.is_flag or option.count else option.type.name
+                )
     assert [spelling for spelling, kinds in meanings.items() if len(kinds) > 1] == []
 
 
-MOST_GIT_CALLS = {"enter w": 8, "status w": 6, "path w": 3, "list": 8, "exit w --remove": 9, "run -- true": 21}
+MOST_GIT_CALLS = {
+    "enter w": 8,
+    "status w": 6,
+    "path w": 3,
+    "list": 8,
+    "exit w --remove": 9,
+    "run -- true": 21,
+}
 
 
 def test_the_number_of_git_calls(real, home):
@@ -120,5 +140,8 @@ def test_the_number_of_git_calls(real, home):
 
 @pytest.mark.parametrize("line", ["-h", "--version", "__complete me"])
 def test_the_quick_commands_import_nothing_slow(real, line):
-    imported = {row.split()[-1] for row in real.wt(line, env={"PYTHONPROFILEIMPORTTIME": "1"}).err.splitlines()}
+    imported = {
+        row.split()[-1]
+        for row in real.wt(line, env={"PYTHONPROFILEIMPORTTIME": "1"}).err.splitlines()
+    }
     assert imported & {"click", "sh", "filelock", "mcp"} == {"click"}

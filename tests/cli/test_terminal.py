@@ -34,7 +34,9 @@ class Screen:
         self.tmux("new-session", "-d", "-x", "80", "-y", "50", shell)
 
     def tmux(self, *args):
-        return self.repo.run("tmux", "-u", "-f", "/dev/null", "-S", "tmux", *args, cwd=self.repo.home).out
+        return self.repo.run(
+            "tmux", "-u", "-f", "/dev/null", "-S", "tmux", *args, cwd=self.repo.home
+        ).out
 
     def type(self, *keys):
         self.tmux("send-keys", "--", *keys)
@@ -61,7 +63,9 @@ class Screen:
     def until(self, condition):
         seen = []
         try:
-            eventually(lambda: seen.append(self.tmux("capture-pane", "-p").rstrip()) or condition(seen[-1]))
+            eventually(
+                lambda: seen.append(self.tmux("capture-pane", "-p").rstrip()) or condition(seen[-1])
+            )
         finally:
             print(seen[-1])
         return seen[-1]
@@ -73,7 +77,11 @@ def screen(repo):
     opened = []
 
     def screen(shell="bash --norc"):
-        opened.append(Screen(repo, f"cd {shlex.quote(str(repo.path))}; PS1='{PROMPT} ' HISTFILE= exec {shell}"))
+        opened.append(
+            Screen(
+                repo, f"cd {shlex.quote(str(repo.path))}; PS1='{PROMPT} ' HISTFILE= exec {shell}"
+            )
+        )
         opened[0].finished()
         return opened[0]
 
@@ -99,16 +107,24 @@ def test_a_full_screen_agent_with_ctrl_c_and_ctrl_z(repo, home, screen):
 
 def test_fanout_is_live_and_tables_fit(repo, screen):
     terminal = screen()
-    terminal.start(f"git agentwt fanout --name 缓存 --name b -- sh -c 'echo thinking; touch new; {UNTIL_GO}'")
+    terminal.start(
+        f"git agentwt fanout --name 缓存 --name b -- sh -c 'echo thinking; touch new; {UNTIL_GO}'"
+    )
     terminal.shows("s  thinking\nb     running")
     repo.go()
     ended = terminal.finished()
     assert "land one:" in ended and "running" not in ended
     repo.enter("a-rather-long-name-for-a-cache", "touch new")
-    assert terminal.run("git agentwt compare 缓存 a-rather-long-name-for-a-cache")[0].endswith("CONFLICTS  OVERLAPS")
+    assert terminal.run("git agentwt compare 缓存 a-rather-long-name-for-a-cache")[0].endswith(
+        "CONFLICTS  OVERLAPS"
+    )
     repo.wt("rm -f a-rather-long-name-for-a-cache")
     lines = terminal.run("git agentwt list")
-    assert lines[1].startswith("缓存  preserved") and lines[1].endswith("…") and lines[2].startswith("b     preserved")
+    assert (
+        lines[1].startswith("缓存  preserved")
+        and lines[1].endswith("…")
+        and lines[2].startswith("b     preserved")
+    )
 
 
 def test_diff_has_gits_colours_and_pager(repo, screen):
@@ -120,7 +136,10 @@ def test_diff_has_gits_colours_and_pager(repo, screen):
 def test_emptying_the_trash_asks(repo, screen):
     repo.agent("touch new; exit 1", status=1)
     terminal = screen()
-    for keys, said, left in [(["Enter"], "nothing was deleted", ["w"]), (["y", "Enter"], "deleted 1 worktree", [])]:
+    for keys, said, left in [
+        (["Enter"], "nothing was deleted", ["w"]),
+        (["y", "Enter"], "deleted 1 worktree", []),
+    ]:
         terminal.start("git agentwt trash --empty")
         terminal.shows("for good? [y/N]")
         terminal.type(*keys)
@@ -129,7 +148,10 @@ def test_emptying_the_trash_asks(repo, screen):
 
 SHELLS = {
     "bash": (".bashrc", ". /usr/share/bash-completion/bash_completion; PS1='ready> '"),
-    "zsh": (".zshrc", "fpath+=(~/.local/share/zsh/site-functions); autoload compinit; compinit -u -D; PS1='ready> '"),
+    "zsh": (
+        ".zshrc",
+        "fpath+=(~/.local/share/zsh/site-functions); autoload compinit; compinit -u -D; PS1='ready> '",
+    ),
     "fish": (
         ".config/fish/config.fish",
         "function fish_prompt; echo 'ready> '; end; set fish_autosuggestion_enabled 0",
@@ -139,13 +161,21 @@ SHELLS = {
 
 @pytest.mark.parametrize("shell", SHELLS)
 def test_tab_completion(repo, home, screen, shell):
-    require(shell, "-c", "test -e /usr/share/bash-completion/bash_completion" if shell == "bash" else "true")
+    require(
+        shell,
+        "-c",
+        "test -e /usr/share/bash-completion/bash_completion" if shell == "bash" else "true",
+    )
     repo.sh(
         "git agentwt install completion; git agentwt enter redis; mkdir -p ~/.local/share/fish/generated_completions"
     )
     (home / SHELLS[shell][0]).write_text(SHELLS[shell][1])
     terminal = screen(shell)
-    for typed, completed in [("agentwt mer", "agentwt merge"), ("red", "merge redis"), ("--squ", "redis --squash")]:
+    for typed, completed in [
+        ("agentwt mer", "agentwt merge"),
+        ("red", "merge redis"),
+        ("--squ", "redis --squash"),
+    ]:
         terminal.type("git " * typed.startswith("agentwt") + typed, "Tab")
         terminal.shows(completed)
     terminal.type("C-u", "git sho", "w-b", "Tab")

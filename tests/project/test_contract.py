@@ -65,7 +65,9 @@ def record(contract):
     """Writes the contract with one fact on each line."""
     sections = []
     for section, facts in sorted(contract.items()):
-        lines = [f"    {json.dumps(name)}: {json.dumps(value)}" for name, value in sorted(facts.items())]
+        lines = [
+            f"    {json.dumps(name)}: {json.dumps(value)}" for name, value in sorted(facts.items())
+        ]
         sections.append(f'  "{section}": {{\n' + ",\n".join(lines) + "\n  }")
     CONTRACT.write_text("{\n" + ",\n".join(sections) + "\n}\n")
 
@@ -82,9 +84,15 @@ def command_facts(name, command):
     parameters = [each.to_info_dict() for each in command.params]
     arguments = [each for each in parameters if each["param_type_name"] == "argument"]
     spellings = {f"argument {number}": each for number, each in enumerate(arguments, 1)}
-    spellings |= {flag: each for each in parameters if each not in arguments for flag in each["opts"]}
+    spellings |= {
+        flag: each for each in parameters if each not in arguments for flag in each["opts"]
+    }
 
-    facts = {f"{name} requires": sorted(spelling for spelling, each in spellings.items() if each["required"])}
+    facts = {
+        f"{name} requires": sorted(
+            spelling for spelling, each in spellings.items() if each["required"]
+        )
+    }
     for spelling, each in spellings.items():
         facts[f"{name} {spelling}"] = f"{kind_of(each)}, default {each['default'] or None}"
         if "choices" in each["type"]:
@@ -145,7 +153,14 @@ def walk(value, path=""):
 
 
 def json_type(value):
-    names = {type(None): "null", bool: "boolean", int: "number", float: "number", str: "string", list: "array"}
+    names = {
+        type(None): "null",
+        bool: "boolean",
+        int: "number",
+        float: "number",
+        str: "string",
+        list: "array",
+    }
     return names.get(type(value), "object")
 
 
@@ -158,7 +173,15 @@ def test_replies_about_worktrees(real, spawn):
     ask("check w")
     bystander.kill()
     bystander.wait()
-    for line in ("list", "status w", "path w", "diff w", "rm w", "exit w --owner me", "commit w -m mine"):
+    for line in (
+        "list",
+        "status w",
+        "path w",
+        "diff w",
+        "rm w",
+        "exit w --owner me",
+        "commit w -m mine",
+    ):
         ask(line)
     real.sh("commit a.txt theirs")
     ask("merge w --dry-run")
@@ -192,7 +215,9 @@ def test_replies_about_runs(real):
 
 
 def test_exit_statuses(real):
-    facts = {f"code {code}": git_agent_wt.AgentwtError(code, "").status for code in ERROR_CODES.split()}
+    facts = {
+        f"code {code}": git_agent_wt.AgentwtError(code, "").status for code in ERROR_CODES.split()
+    }
     for line in (
         "enter --json --no-such-flag",
         "enter --json ../w",
@@ -224,7 +249,9 @@ def test_defaults_of_settings(real):
         "onFailure": real.agent("touch new; false", "--name failed", status=1)["outcome"],
     }
     (entry,) = real.json("trash")["entries"]
-    facts["trashDays"] = (datetime.fromisoformat(entry["expires"]) - datetime.fromisoformat(entry["removed"])).days
+    facts["trashDays"] = (
+        datetime.fromisoformat(entry["expires"]) - datetime.fromisoformat(entry["removed"])
+    ).days
 
     with open(real.folder() / "large", "wb") as large:
         large.truncate(100 * 2**20 + 1)
@@ -250,7 +277,9 @@ def test_every_setting_is_still_known(real):
 
 def test_mcp_tools(real):
     async def list_tools():
-        server = StdioServerParameters(command="git", args=["agentwt", "mcp"], cwd=real.path, env=dict(os.environ))
+        server = StdioServerParameters(
+            command="git", args=["agentwt", "mcp"], cwd=real.path, env=dict(os.environ)
+        )
         async with Client(server) as client:
             return (await client.list_tools()).tools
 
@@ -325,11 +354,15 @@ def test_python_signatures():
 
 def signature_facts(name, function):
     parameters = inspect.signature(function).parameters.values()
-    named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    named = [
+        each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    ]
     facts = {f"{name} requires": [each.name for each in named if each.default is each.empty]}
     for position, each in enumerate(parameters):
         kind = each.kind.description
-        facts[f"{name}({each.name})"] = kind if each.kind == each.KEYWORD_ONLY else f"{kind} at {position}"
+        facts[f"{name}({each.name})"] = (
+            kind if each.kind == each.KEYWORD_ONLY else f"{kind} at {position}"
+        )
         if each.default is not each.empty:
             facts[f"{name}({each.name}) default"] = repr(each.default)
     return facts
@@ -361,5 +394,9 @@ def test_python_attributes(real):
     facts = {}
     for name, each in objects.items():
         inherited = dir(Exception)
-        facts[name] = [attribute for attribute in dir(each) if attribute[0] != "_" and attribute not in inherited]
+        facts[name] = [
+            attribute
+            for attribute in dir(each)
+            if attribute[0] != "_" and attribute not in inherited
+        ]
     check("python attributes", facts)

@@ -25,12 +25,19 @@ def options_of(name):
 
 def test_the_man_page_has_every_command_with_its_options():
     names = commands.root.list_commands(None)
-    documented = {title.split()[0]: text.partition("Options:")[2].split() for title, text in items("COMMANDS")}
-    assert documented == {
-        name: [next(o for o in each.opts if o[1] == "-") for each in options_of(name)] for name in names
+    documented = {
+        title.split()[0]: text.partition("Options:")[2].split() for title, text in items("COMMANDS")
     }
-    explained = {spelling for title, _ in items("OPTIONS") for spelling in re.findall(r"-[\w-]+", title)}
-    assert explained == {spelling for name in names for each in options_of(name) for spelling in each.opts}
+    assert documented == {
+        name: [next(o for o in each.opts if o[1] == "-") for each in options_of(name)]
+        for name in names
+    }
+    explained = {
+        spelling for title, _ in items("OPTIONS") for spelling in re.findall(r"-[\w-]+", title)
+    }
+    assert explained == {
+        spelling for name in names for each in options_of(name) for spelling in each.opts
+    }
 
 
 def test_the_man_page_has_every_setting_finding_and_error_code():
@@ -42,7 +49,11 @@ def test_the_man_page_has_every_setting_finding_and_error_code():
 
 def test_the_readmes_sessions(repo):
     def steady(text):
-        return [re.sub(r"\b(\d+\.\ds|[0-9a-f]{7})\b", "*", line).split() for line in text.splitlines() if line]
+        return [
+            re.sub(r"\b(\d+\.\ds|[0-9a-f]{7})\b", "*", line).split()
+            for line in text.splitlines()
+            if line
+        ]
 
     sessions = re.findall(r"(?s)```console\n(.*?)```", (PROJECT / "README.md").read_text())
     steps = re.findall(r"(?m)^\$ ((?:.*\\\n)*.*)\n((?:[^$].*\n)*)", "".join(sessions))
@@ -54,7 +65,9 @@ def test_the_readmes_sessions(repo):
 def test_the_readmes_other_commands(repo):
     repo.hook("claude", "echo fixed >a.txt", "../home/bin")
     blocks = re.findall(r"(?s)```sh\n(.*?)```", (PROJECT / "README.md").read_text())
-    repo.sh("PATH=~/bin:$PATH\n" + "".join(block for block in blocks if not block.startswith("make")))
+    repo.sh(
+        "PATH=~/bin:$PATH\n" + "".join(block for block in blocks if not block.startswith("make"))
+    )
     assert (repo.git("show", "main:a.txt"), repo.json("pool")["ready"]) == ("fixed", 2)
 
 

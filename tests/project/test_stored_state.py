@@ -23,7 +23,9 @@ STATES = {
 
 
 def unpack(archive, home):
-    subprocess.run(["tar", "-xpzf", Path(__file__).with_name(archive), "--no-same-owner"], cwd=home, check=True)
+    subprocess.run(
+        ["tar", "-xpzf", Path(__file__).with_name(archive), "--no-same-owner"], cwd=home, check=True
+    )
     return home / "repo"
 
 
@@ -49,7 +51,12 @@ def test_every_worktree_and_trash_entry_is_listed(old):
     old.purge()
     assert old.states() == STATES
     reasons = {entry["name"]: entry["reason"] for entry in old.json("trash")["entries"]}
-    assert reasons == {"shrunk": "forced", "whole": "forced", "removing": "forced", "failed": "failed"}
+    assert reasons == {
+        "shrunk": "forced",
+        "whole": "forced",
+        "removing": "forced",
+        "failed": "failed",
+    }
 
 
 @pytest.mark.parametrize(("name", "port"), [("live", 20000), ("kept", 20010)])
@@ -60,7 +67,11 @@ def test_a_worktree_is_guarded_and_lands(old, name, port):
     assert old.error(f"rm {name}", status=3)["code"] == "refused"
     assert_holds_its_work(old, name)
     assert old.json(f"merge {name}")["files"] == 3
-    assert old.sh(f"cat {name}.committed {name}.edited {name}.untracked").split() == [name, "edited", "untracked"]
+    assert old.sh(f"cat {name}.committed {name}.edited {name}.untracked").split() == [
+        name,
+        "edited",
+        "untracked",
+    ]
 
 
 def test_a_carried_worktree_lands_only_its_own_work(old):
@@ -168,7 +179,11 @@ def test_state_from_before_the_release_opens_whole(home):
     old = Scratch(unpack("state-1.tar.gz", home))
     assert old.states() == {"live": "preserved", "lost": "missing", "owned": "active"}
     live = old.json("status live")["worktree"]
-    assert (live["changes"], live["group"], live["exit_code"]) == ({"commits": 1, "files": 2}, "g", 0)
+    assert (live["changes"], live["group"], live["exit_code"]) == (
+        {"commits": 1, "files": 2},
+        "g",
+        0,
+    )
     assert old.json("compare live")["attempts"][0]["test"] == "passed"
     assert old.json("check owned", status=3)["findings"][0]["message"] == "by someone"
     assert old.wt("logs live").out.startswith("hello\n")

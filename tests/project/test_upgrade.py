@@ -35,7 +35,12 @@ def test_the_chores_are_done_under_their_old_names(repo):
     unsettled = index.read_bytes()
     repo.git("config", "agentwt.poolSize", "1")
 
-    assert repo.run(*BACKGROUND, repo.path, "chores", "shrink", "gc", "settle:fresh", "refill", cwd="/").err == ""
+    assert (
+        repo.run(
+            *BACKGROUND, repo.path, "chores", "shrink", "gc", "settle:fresh", "refill", cwd="/"
+        ).err
+        == ""
+    )
     assert index.read_bytes() != unsettled
     assert repo.states() == {"fresh": "active"}
     assert repo.json("pool")["ready"] == 1
@@ -60,14 +65,26 @@ def test_a_supervisor_follows_the_old_orders(home, orders, ending, exit_code):
     # The record, as the release leaves it for a supervisor.
     path = old.state / "records/detached.json"
     record = json.loads(path.read_text())
-    record.update(state="running", run="0123456789ab", command=["sh", "-c", "echo again | tee again.txt"])
-    record.update(started=None, seconds=None, exit_code=None, ending=None, changes=None, warnings=None, test=None)
+    record.update(
+        state="running", run="0123456789ab", command=["sh", "-c", "echo again | tee again.txt"]
+    )
+    record.update(
+        started=None,
+        seconds=None,
+        exit_code=None,
+        ending=None,
+        changes=None,
+        warnings=None,
+        test=None,
+    )
     path.write_text(json.dumps(record))
 
     with (old.state / "locks/run-0123456789ab").open("w") as lease:
         fcntl.flock(lease, fcntl.LOCK_EX)
         argv = [*BACKGROUND, old.path, "supervise", orders.replace("LEASE", str(lease.fileno()))]
-        done = subprocess.run(argv, cwd="/", pass_fds=[lease.fileno()], capture_output=True, timeout=PATIENCE)
+        done = subprocess.run(
+            argv, cwd="/", pass_fds=[lease.fileno()], capture_output=True, timeout=PATIENCE
+        )
     assert (done.returncode, done.stdout) == (0, b"again\n"), done.stderr
 
     [run] = old.json("wait detached")["runs"]
@@ -89,7 +106,9 @@ class Installation:
         self.install(source)
 
     def install(self, source):
-        shutil.copytree(source / "git_agent_wt", self.package, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(
+            source / "git_agent_wt", self.package, ignore=shutil.ignore_patterns("__pycache__")
+        )
         for data in ("hooks", "man"):
             shutil.copytree(source / data, self.package / data)
 
@@ -117,7 +136,9 @@ def test_a_detached_run_finishes_across_an_upgrade(repo, script, verdict):
     command = f'touch "$HOME/started"; {UNTIL_GO}; {script}'
     installation.wt("run", "--name", "w", "--detach", "--test", "true", "--", "sh", "-c", command)
     eventually((repo.home / "started").exists)
-    assert list(installation.package.glob("cli/__pycache__/background.*")), "the supervisor is not the release's"
+    assert list(installation.package.glob("cli/__pycache__/background.*")), (
+        "the supervisor is not the release's"
+    )
     repo.settle()
 
     installation.upgrade()

@@ -26,7 +26,10 @@ LINES = {
 def test_one_winner_for_a_name(real):
     callers = [real.start("enter --json w") for _ in range(CALLERS)]
     replies = [json.loads(caller.communicate()[0]) for caller in callers]
-    assert Counter(reply.get("error", {}).get("code") for reply in replies) == {None: 1, "name-taken": CALLERS - 1}
+    assert Counter(reply.get("error", {}).get("code") for reply in replies) == {
+        None: 1,
+        "name-taken": CALLERS - 1,
+    }
 
 
 def test_a_mixed_load_beside_plain_git(real):
@@ -41,7 +44,11 @@ def test_a_mixed_load_beside_plain_git(real):
             return {}
         reply = json.loads(real.wt(line.format(name), status=None).out)
         assert reply["ok"] or reply["error"]["code"] in LINES[line], reply
-        assert {each["kind"] for each in reply.get("findings", ())} <= {"running", "in-use", "untracked"}, reply
+        assert {each["kind"] for each in reply.get("findings", ())} <= {
+            "running",
+            "in-use",
+            "untracked",
+        }, reply
         assert all("changed during the run" in warning for warning in reply["warnings"]), reply
         assert reply.get("outcome") == "auto-cleaned" or "true" not in line, reply
         return reply
@@ -56,5 +63,7 @@ def test_a_mixed_load_beside_plain_git(real):
         real.wt("restore", entry["id"], "--as", f"back-{entry['id']}")
     made = sum(reply.get("outcome") == "preserved" for reply in replies)
     assert len({path.read_text() for path in real.path.glob(".agentwt/*/work")}) == made
-    real.sh("git agentwt rm --all -f; git agentwt gc; git agentwt trash --empty -f; git fsck --full")
+    real.sh(
+        "git agentwt rm --all -f; git agentwt gc; git agentwt trash --empty -f; git fsck --full"
+    )
     assert (real.traces(), list(real.path.glob(".git/**/*.lock"))) == ([], [])

@@ -31,7 +31,10 @@ def trashed(repo):
 def trashed_whole(repo):
     """A process that holds a file keeps the entry from being shrunk."""
     work = with_work(repo)
-    with (repo.folder() / "new").open() as file, subprocess.Popen(["sleep", "60"], stdin=file) as holder:
+    with (
+        (repo.folder() / "new").open() as file,
+        subprocess.Popen(["sleep", "60"], stdin=file) as holder,
+    ):
         repo.wt("rm w -ff")
         repo.settle()
         holder.kill()
@@ -68,7 +71,9 @@ def takes(repo, saved, stride):
 def on_disk(repo):
     """Every file but git's objects and indexes, without the ids and times that differ from take to take."""
     paths = (path for path in repo.path.rglob("*") if "objects" not in path.parts)
-    facts = (f"{path} {path.is_file() and path.name != 'index' and path.read_bytes()}" for path in paths)
+    facts = (
+        f"{path} {path.is_file() and path.name != 'index' and path.read_bytes()}" for path in paths
+    )
     return sorted(re.sub(r"[0-9a-f.]{8,}|\d+", "", fact) for fact in facts)
 
 
@@ -99,7 +104,10 @@ def recover_from_kills(repo, scene, stride):
     # Until their commands start, the two runs are the same.
     count_from, seen = home / "ran" if "succeeds" in scene else home, []
     for step in takes(repo, home / "saved", stride):
-        if repo.wt(line, status=None, kill_at=step, count_from=count_from).status != -signal.SIGKILL:
+        if (
+            repo.wt(line, status=None, kill_at=step, count_from=count_from).status
+            != -signal.SIGKILL
+        ):
             break
         print("killed at step", step)
         eventually(lambda: not started_here())
@@ -135,7 +143,9 @@ def recover_from_full_disks(home, mount, scene, stride):
         repo.settle()
         (disk / "filler").unlink()
         print(pages, "pages free:", reply)
-        if (disk / "repo/.agentwt/w/new").exists() and not (disk / "repo/.agentwt/w/new").stat().st_size:
+        if (disk / "repo/.agentwt/w/new").exists() and not (
+            disk / "repo/.agentwt/w/new"
+        ).stat().st_size:
             (home / "ran").unlink()
         assert_recovers(repo, work)
         if "space" not in reply.err.lower() and reply.status == ("fails" in scene):
@@ -156,7 +166,13 @@ def test_a_disk_that_fills_at_some_points(home, mount):
 @pytest.mark.parametrize("damage", [": >$admin/commondir", "printf '%040d\\n' 0 >$admin/HEAD"])
 def test_a_half_written_admin_folder_is_cleared(repo, damage):
     killing = f'case "$*" in *"worktree add"*) "$REAL" "$@"; admin=$(echo {repo.path}/.git/worktrees/*); {damage}'
-    repo.run("git-agentwt", "enter", "w", status=-9, env=git_shim(repo, f"{killing}; kill -9 $PPID; exit; esac"))
+    repo.run(
+        "git-agentwt",
+        "enter",
+        "w",
+        status=-9,
+        env=git_shim(repo, f"{killing}; kill -9 $PPID; exit; esac"),
+    )
     eventually(lambda: not started_here())
     assert repo.states() == {}
     repo.sh("git worktree list; git gc -q")

@@ -20,41 +20,93 @@ EDIT_LINE = "sed {0} src/long.txt >t; mv t src/long.txt; git commit -qam {0}\n"
 REFUSED = {
     "edited": ("", "echo x >>a.txt", "uncommitted"),
     "deleted, and a changed mode": ("", "rm a.txt; chmod +x b.txt", "uncommitted"),
-    "new, with odd names": ("", "echo x >'new\nline'; echo x >-rf; echo x >$(printf 'caf\\351')", "untracked"),
-    "staged, then reverted on disk": ("", "echo x >a.txt; git add a.txt; echo a >a.txt", "uncommitted"),
+    "new, with odd names": (
+        "",
+        "echo x >'new\nline'; echo x >-rf; echo x >$(printf 'caf\\351')",
+        "untracked",
+    ),
+    "staged, then reverted on disk": (
+        "",
+        "echo x >a.txt; git add a.txt; echo a >a.txt",
+        "uncommitted",
+    ),
     "intent to add": ("", "echo x >new; git add -N new", "uncommitted"),
     "hidden by config": ("git config status.showUntrackedFiles no", "echo x >new", "untracked"),
     "hidden by fsmonitor": ("", BLIND_MONITOR + "echo edit >a.txt", "uncommitted"),
-    "assume-unchanged": ("", "git update-index --assume-unchanged a.txt; echo x >a.txt", "uncommitted"),
+    "assume-unchanged": (
+        "",
+        "git update-index --assume-unchanged a.txt; echo x >a.txt",
+        "uncommitted",
+    ),
     "skip-worktree": ("", "git update-index --skip-worktree a.txt; echo x >a.txt", "uncommitted"),
-    "split index": ("", "git update-index --split-index; echo x >a.txt; git add a.txt", "uncommitted"),
+    "split index": (
+        "",
+        "git update-index --split-index; echo x >a.txt; git add a.txt",
+        "uncommitted",
+    ),
     "a commit": ("", "commit a.txt mine", "unmerged"),
     "a detached commit": ("", "git checkout -q --detach; commit a.txt mine", "unmerged"),
-    "a commit on the branch that it left": ("", "commit a.txt mine; git checkout -q --detach main", "unmerged"),
+    "a commit on the branch that it left": (
+        "",
+        "commit a.txt mine; git checkout -q --detach main",
+        "unmerged",
+    ),
     "a commit on an orphan branch": (
         "",
         "git checkout -q --orphan o; git commit -qm o; git checkout -q --detach; git branch -qD o",
         "unmerged",
     ),
-    "a commit only on another attempt": ("", "commit a.txt mine; git agentwt enter other", "unmerged"),
+    "a commit only on another attempt": (
+        "",
+        "commit a.txt mine; git agentwt enter other",
+        "unmerged",
+    ),
     "a commit that the main checkout is trying out": (
         "",
         'commit a.txt mine; git -C "$MAIN" checkout -q --detach worktree-w',
         "unmerged",
     ),
-    "a tag in a submodule": (SUBMODULE, "cd lib; commit lib.txt more; git tag v1; git checkout -q HEAD^", "submodule"),
+    "a tag in a submodule": (
+        SUBMODULE,
+        "cd lib; commit lib.txt more; git tag v1; git checkout -q HEAD^",
+        "submodule",
+    ),
     "a commit after a squash": ("", f"commit a.txt one; ({SQUASH}); commit b.txt two", "unmerged"),
-    "a part of a squash undone": ("", f"commit a.txt one; commit b.txt two; ({SQUASH}); commit b.txt b", "unmerged"),
-    "landed with other indentation": ("", "commit a.txt '  x'; cd \"$MAIN\"; commit a.txt '    x'", "unmerged"),
+    "a part of a squash undone": (
+        "",
+        f"commit a.txt one; commit b.txt two; ({SQUASH}); commit b.txt b",
+        "unmerged",
+    ),
+    "landed with other indentation": (
+        "",
+        "commit a.txt '  x'; cd \"$MAIN\"; commit a.txt '    x'",
+        "unmerged",
+    ),
     "a rebase with an autostash": (
         "commit c.txt c",
         "echo x >a.txt; GIT_SEQUENCE_EDITOR='echo break >' git rebase -q -i --autostash HEAD",
         "in-progress",
     ),
-    "a conflicted merge": ("", DIVERGE + "fails git merge main", "in-progress uncommitted unmerged"),
-    "a conflicted rebase": ("", DIVERGE + "fails git rebase main", "in-progress uncommitted unmerged"),
-    "a conflicted cherry-pick": ("", DIVERGE + "fails git cherry-pick main", "in-progress uncommitted unmerged"),
-    "a conflicted am": ("", DIVERGE + "git format-patch -1 --stdout main | fails git am", "in-progress unmerged"),
+    "a conflicted merge": (
+        "",
+        DIVERGE + "fails git merge main",
+        "in-progress uncommitted unmerged",
+    ),
+    "a conflicted rebase": (
+        "",
+        DIVERGE + "fails git rebase main",
+        "in-progress uncommitted unmerged",
+    ),
+    "a conflicted cherry-pick": (
+        "",
+        DIVERGE + "fails git cherry-pick main",
+        "in-progress uncommitted unmerged",
+    ),
+    "a conflicted am": (
+        "",
+        DIVERGE + "git format-patch -1 --stdout main | fails git am",
+        "in-progress unmerged",
+    ),
     "a revert": ("commit c.txt c", "git revert -n HEAD", "in-progress uncommitted"),
     "a bisect": ("", "git bisect start; git bisect bad", "in-progress"),
     "a repository in an ignored folder": ("", NESTED.format("node_modules/dep"), "nested-repo"),
@@ -83,26 +135,50 @@ REFUSED = {
 
 UNSEEN = {
     "an ignored .env": ("", "echo secret >.env"),
-    "a folder that ignores itself": ("", "mkdir notes; echo '*' >notes/.gitignore; echo x >notes/plan.md"),
+    "a folder that ignores itself": (
+        "",
+        "mkdir notes; echo '*' >notes/.gitignore; echo x >notes/plan.md",
+    ),
     "lines that a clean filter strips": (
         "git config filter.strip.clean 'grep -v SECRET'; commit .gitattributes 'a.txt filter=strip'",
         "echo SECRET >>a.txt; git add a.txt",
     ),
-    "an edit with the same size and time": ("", "touch -r a.txt ../t; echo z >a.txt; touch -r ../t a.txt; rm ../t"),
-    "a file in an uninitialised submodule": (SUBMODULE + "git submodule -q deinit lib", "echo x >lib/notes"),
+    "an edit with the same size and time": (
+        "",
+        "touch -r a.txt ../t; echo z >a.txt; touch -r ../t a.txt; rm ../t",
+    ),
+    "a file in an uninitialised submodule": (
+        SUBMODULE + "git submodule -q deinit lib",
+        "echo x >lib/notes",
+    ),
     "a commit that was reset away": ("", "commit a.txt mine; git reset -q --hard HEAD^"),
-    "a commit held by a private ref": ("", "git update-ref refs/worktree/x $(git commit-tree -m private HEAD^{tree})"),
-    "a base on no other branch": ("git checkout -q --detach; commit c.txt c", 'git -C "$MAIN" checkout -q main'),
-    "empty folders, a private mode and a pipe": ("", "mkdir -p empty/deeper; chmod 600 a.txt; mkfifo pipe"),
+    "a commit held by a private ref": (
+        "",
+        "git update-ref refs/worktree/x $(git commit-tree -m private HEAD^{tree})",
+    ),
+    "a base on no other branch": (
+        "git checkout -q --detach; commit c.txt c",
+        'git -C "$MAIN" checkout -q main',
+    ),
+    "empty folders, a private mode and a pipe": (
+        "",
+        "mkdir -p empty/deeper; chmod 600 a.txt; mkfifo pipe",
+    ),
     "a mode that git does not see": ("git config core.fileMode false", "chmod +x a.txt"),
-    "work in a folder that was made a virtualenv": ("", "mkdir build; touch build/pyvenv.cfg; echo x >build/main.py"),
+    "work in a folder that was made a virtualenv": (
+        "",
+        "mkdir build; touch build/pyvenv.cfg; echo x >build/main.py",
+    ),
 }
 
 CLEAN = {
     "untouched": ("", ":"),
     "touched": ("", "touch a.txt; git update-index --assume-unchanged b.txt"),
     "merged": ("", 'commit a.txt mine; git -C "$MAIN" merge -q worktree-w'),
-    "squashed, and the target moved on": ("", f"commit a.txt 1; commit c.txt 2; {SQUASH} commit a.txt later"),
+    "squashed, and the target moved on": (
+        "",
+        f"commit a.txt 1; commit c.txt 2; {SQUASH} commit a.txt later",
+    ),
     "squashed onto an edit of the same file": (
         "",
         f'{EDIT_LINE.format("2d")} {EDIT_LINE.format("4d")} (cd "$MAIN"; {EDIT_LINE.format("25d")}); {SQUASH}',
@@ -115,13 +191,20 @@ CLEAN = {
         REMOTE,
         "commit a.txt 1; git push -q origin $(git commit-tree -m squash -p main HEAD^{tree}):refs/heads/main",
     ),
-    "amended, then merged": ("", 'commit a.txt 1; git commit -q --amend -m new; git -C "$MAIN" merge -q worktree-w'),
+    "amended, then merged": (
+        "",
+        'commit a.txt 1; git commit -q --amend -m new; git -C "$MAIN" merge -q worktree-w',
+    ),
     "pushed": (REMOTE, "commit a.txt mine; git push -q origin HEAD:review"),
     "tagged": ("", "commit a.txt mine; git tag -m v1 v1"),
-    "only caches": ("", "mkdir -p node_modules/x src/__pycache__; touch node_modules/x/i.js src/__pycache__/a.pyc"),
+    "only caches": (
+        "",
+        "mkdir -p node_modules/x src/__pycache__; touch node_modules/x/i.js src/__pycache__/a.pyc",
+    ),
     "a clean submodule": (SUBMODULE, "test -f lib/lib.txt"),
     "a submodule with a fetched tag that is on no branch": (
-        SUBMODULE + "git config agentwt.submodules false; cd ~/lib; git tag v1 $(git commit-tree -m v1 HEAD^{tree})",
+        SUBMODULE
+        + "git config agentwt.submodules false; cd ~/lib; git tag v1 $(git commit-tree -m v1 HEAD^{tree})",
         "git -c protocol.file.allow=always submodule -q update --init; git -C lib fetch -q --tags",
     ),
     "sparse": ("commit docs/x x; git config agentwt.sparse docs", "test ! -e src"),
@@ -178,7 +261,8 @@ def test_no_false_alarm(repo, case):
 def test_a_link_to_a_folder_outside_leaves_its_target(repo, home):
     repo.sh('mkdir "$HOME/data"; echo x >"$HOME/data/keep"')
     repo.enter(
-        "w", 'mkdir node_modules build; ln -s "$HOME/data" node_modules/d; ln -s "$HOME/data" build/node_modules'
+        "w",
+        'mkdir node_modules build; ln -s "$HOME/data" node_modules/d; ln -s "$HOME/data" build/node_modules',
     )
     repo.wt("rm w")
     repo.settle()
@@ -200,7 +284,12 @@ def test_a_branch_that_is_checked_out_elsewhere_survives(repo):
 
 
 @pytest.mark.parametrize(
-    "damage", ["rm .git", 'echo junk >"$(git rev-parse --git-dir)/index"', 'rm -r "$(git rev-parse --git-dir)"']
+    "damage",
+    [
+        "rm .git",
+        'echo junk >"$(git rev-parse --git-dir)/index"',
+        'rm -r "$(git rev-parse --git-dir)"',
+    ],
 )
 def test_what_cannot_be_checked_is_refused(repo, damage):
     repo.sh("echo mine >b.txt")
@@ -227,7 +316,10 @@ def test_an_unreadable_folder_is_refused(repo, permissions):
 def test_a_process_there_needs_two_forces_and_is_not_signalled(repo, spawn, script):
     process = spawn(script, repo.enter())
     (finding,) = repo.json("rm w -f", status=3)["findings"]
-    assert (finding["kind"], finding["processes"]) == ("in-use", [{"pid": process.pid, "command": "cat"}])
+    assert (finding["kind"], finding["processes"]) == (
+        "in-use",
+        [{"pid": process.pid, "command": "cat"}],
+    )
     repo.wt("rm w -ff")
     assert process.poll() is None
 
@@ -238,7 +330,9 @@ def test_the_callers_own_shell_and_pipeline_do_not_count(repo):
 
 
 def test_the_callers_background_job_counts(repo):
-    said = repo.sh("sleep 60 >/dev/null 2>&1 & git agentwt rm 2>&1 || true; kill $!", cwd=repo.enter())
+    said = repo.sh(
+        "sleep 60 >/dev/null 2>&1 & git agentwt rm 2>&1 || true; kill $!", cwd=repo.enter()
+    )
     assert "in-use  by sleep 60" in said
 
 

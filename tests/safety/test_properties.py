@@ -6,7 +6,13 @@ import tempfile
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
 
 from tests.forked import Forked
 from tests.scratch import picture
@@ -14,12 +20,35 @@ from tests.scratch import picture
 EXAMPLES = int(os.environ.get("PROPERTY_EXAMPLES", 6))
 NAMES = st.sampled_from(["a", "b"])
 PATHS = st.sampled_from(["a.txt", "src/long.txt", "new", "dir/new", ".env", "build/out"])
-EDITS = ["echo {n} >>{path}", "rm -rf {path}", "chmod 700 {path}", "ln -sf /nowhere/{n} {path}", "mkdir {path}"]
-GIT = [
-    *("add -A", "add -f {path}", "add -N {path}", "commit -am {n}", "reset HEAD^", "reset --hard", "checkout --detach"),
-    *("update-index --assume-unchanged {path}", "update-index --skip-worktree {path}", "merge main", "rebase main"),
+EDITS = [
+    "echo {n} >>{path}",
+    "rm -rf {path}",
+    "chmod 700 {path}",
+    "ln -sf /nowhere/{n} {path}",
+    "mkdir {path}",
 ]
-STEPS = st.lists(st.tuples(st.sampled_from(EDITS * 2 + [f"git {each}" for each in GIT]), PATHS), min_size=1, max_size=6)
+GIT = [
+    *(
+        "add -A",
+        "add -f {path}",
+        "add -N {path}",
+        "commit -am {n}",
+        "reset HEAD^",
+        "reset --hard",
+        "checkout --detach",
+    ),
+    *(
+        "update-index --assume-unchanged {path}",
+        "update-index --skip-worktree {path}",
+        "merge main",
+        "rebase main",
+    ),
+]
+STEPS = st.lists(
+    st.tuples(st.sampled_from(EDITS * 2 + [f"git {each}" for each in GIT]), PATHS),
+    min_size=1,
+    max_size=6,
+)
 
 
 class Worktrees(RuleBasedStateMachine):
@@ -33,7 +62,10 @@ class Worktrees(RuleBasedStateMachine):
         self.n += 1
         return (
             "set +e\n"
-            + "".join(f"mkdir -p $(dirname {path}); {step.format(path=path, n=self.n)}\n" for step, path in steps)
+            + "".join(
+                f"mkdir -p $(dirname {path}); {step.format(path=path, n=self.n)}\n"
+                for step, path in steps
+            )
             + ":"
         )
 
@@ -94,7 +126,16 @@ class Worktrees(RuleBasedStateMachine):
             self.repo.settle()
 
 
-@pytest.mark.parametrize("examples", [2, pytest.param(EXAMPLES, marks=pytest.mark.stress)], ids=["sample", "long"])
+@pytest.mark.parametrize(
+    "examples", [2, pytest.param(EXAMPLES, marks=pytest.mark.stress)], ids=["sample", "long"]
+)
 def test_nothing_is_lost(examples):
-    quick = {"deadline": None, "database": None, "derandomize": True, "suppress_health_check": list(HealthCheck)}
-    run_state_machine_as_test(Worktrees, settings=settings(max_examples=examples, stateful_step_count=8, **quick))
+    quick = {
+        "deadline": None,
+        "database": None,
+        "derandomize": True,
+        "suppress_health_check": list(HealthCheck),
+    }
+    run_state_machine_as_test(
+        Worktrees, settings=settings(max_examples=examples, stateful_step_count=8, **quick)
+    )

@@ -20,7 +20,9 @@ def entry_of(repo):
     return entry
 
 
-@pytest.mark.parametrize("flag", ["--object-format=sha1", "--object-format=sha256", "--ref-format=reftable"])
+@pytest.mark.parametrize(
+    "flag", ["--object-format=sha1", "--object-format=sha256", "--ref-format=reftable"]
+)
 def test_everything_comes_back_in_every_kind_of_repository(home, flag):
     if "reftable" in flag and GIT_VERSION < (2, 45):
         pytest.skip("reftable needs git 2.45")
@@ -32,7 +34,10 @@ def test_everything_comes_back_in_every_kind_of_repository(home, flag):
     repo.purge()
     repo.wt("restore w")
     assert (repo.checkout(folder), repo.git("reflog", "--date=raw", "worktree-w")) == (before, log)
-    repo.sh("git fsck --full; git checkout --theirs a.txt; git add -A; git cherry-pick --continue", cwd=folder)
+    repo.sh(
+        "git fsck --full; git checkout --theirs a.txt; git add -A; git cherry-pick --continue",
+        cwd=folder,
+    )
 
     repo.hook("commit-msg", 'echo Checked >>"$1"')
     repo.sh("commit d.txt d")
@@ -43,20 +48,26 @@ def test_everything_comes_back_in_every_kind_of_repository(home, flag):
 
 
 def test_a_large_checkout_shrinks_to_its_edit(repo):
-    repo.sh("mkdir big; for n in $(seq 30); do yes $n | head -c 1000000 >big/$n; done; git add big; git commit -qm big")
+    repo.sh(
+        "mkdir big; for n in $(seq 30); do yes $n | head -c 1000000 >big/$n; done; git add big; git commit -qm big"
+    )
     folder = repo.enter("w", "echo edit >a.txt; mkdir node_modules; cp big/1 node_modules")
     before, time = picture(folder), (folder / "big/7").stat().st_mtime_ns
     repo.wt("rm w -f")
     repo.settle()
     assert repo.json("trash")["entries"][0]["bytes"] < 20_000
     repo.wt("restore w")
-    assert picture(folder) == {path: each for path, each in before.items() if not path.startswith("node_modules")}
+    assert picture(folder) == {
+        path: each for path, each in before.items() if not path.startswith("node_modules")
+    }
     assert (folder / "big/7").stat().st_mtime_ns == time
 
 
 def test_a_shrink_in_the_background_gives_way(real, home):
     real.enter("w", "echo x >new")
-    real.wt("rm w -f", env=git_shim(real, f'case "$*" in *ls-tree*) touch ~/busy; {UNTIL_GO}; esac'))
+    real.wt(
+        "rm w -f", env=git_shim(real, f'case "$*" in *ls-tree*) touch ~/busy; {UNTIL_GO}; esac')
+    )
     eventually((home / "busy").exists)
     untouched = (entry_of(real) / "tree/a.txt").stat().st_ctime_ns
     restoring = real.start("restore w")
@@ -104,7 +115,10 @@ def test_restore_as_when_the_name_is_taken(repo):
     folder = repo.folder("old+one")
     assert (restored["path"], restored["branch"]) == (str(folder), "worktree-old/one")
     assert picture(folder) == before
-    assert repo.sh("git branch --show-current; git -C lib status -s", cwd=folder) == "worktree-old/one\n M lib.txt"
+    assert (
+        repo.sh("git branch --show-current; git -C lib status -s", cwd=folder)
+        == "worktree-old/one\n M lib.txt"
+    )
 
 
 def test_a_later_empty_experiment_does_not_hide_the_work(repo):
@@ -169,7 +183,11 @@ def test_a_damaged_entry_is_named_and_never_deleted(repo, part):
     [(lambda text: text[:40], "damaged"), (lambda text: "[]", "damaged")]
     + [
         (lambda text, more=more: json.dumps(json.loads(text) | more), code)
-        for more, code in [({"path": ".."}, "damaged"), ({"used": "x"}, "damaged"), ({"version": 99}, "newer-format")]
+        for more, code in [
+            ({"path": ".."}, "damaged"),
+            ({"used": "x"}, "damaged"),
+            ({"version": 99}, "newer-format"),
+        ]
     ],
 )
 def test_a_bad_record_affects_only_its_own_worktree(repo, change, code):
@@ -182,7 +200,9 @@ def test_a_bad_record_affects_only_its_own_worktree(repo, change, code):
     assert (record.read_text(), (repo.folder() / "a.txt").exists()) == (text, True)
 
 
-@pytest.mark.parametrize("how", ["rm -rf .agentwt/w", "git clean -qffdx", "git worktree remove -f -f .agentwt/w"])
+@pytest.mark.parametrize(
+    "how", ["rm -rf .agentwt/w", "git clean -qffdx", "git worktree remove -f -f .agentwt/w"]
+)
 def test_a_checkpoint_rebuilds_a_missing_worktree(repo, how):
     repo.agent("commit a.txt mine; echo pending >b.txt; echo x >new; rm src/long.txt; rmdir src")
     before = picture(repo.folder())
@@ -221,7 +241,10 @@ def test_a_rebuild_prefers_what_is_newer_than_the_checkpoint(repo):
         cwd=repo.folder(),
     )
     repo.wt("restore w")
-    assert repo.sh("cat a.txt b.txt new lib/lib.txt", cwd=repo.folder()) == "committed\nstaged\nedited\nlib"
+    assert (
+        repo.sh("cat a.txt b.txt new lib/lib.txt", cwd=repo.folder())
+        == "committed\nstaged\nedited\nlib"
+    )
 
 
 def test_carried_work_that_the_user_has_dropped_is_named(repo):

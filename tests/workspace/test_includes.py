@@ -17,7 +17,11 @@ COPIED = {".env", "build", "build/deep", "build/deep/.env"} | {
 
 @pytest.mark.parametrize(
     "saved",
-    [PATTERNS.encode(), PATTERNS[9:].replace("\n", "\r\n").encode("utf-8-sig"), PATTERNS.strip().encode("utf-16")],
+    [
+        PATTERNS.encode(),
+        PATTERNS[9:].replace("\n", "\r\n").encode("utf-8-sig"),
+        PATTERNS.strip().encode("utf-16"),
+    ],
     ids=["clean", "BOM and CRLF", "UTF-16"],
 )
 def test_what_matches_and_is_ignored_is_copied(repo, saved):
@@ -25,17 +29,30 @@ def test_what_matches_and_is_ignored_is_copied(repo, saved):
     repo.sh(IGNORED)
     (repo.path / ".worktreeinclude").write_bytes(saved)
     folder = repo.enter()
-    assert picture(folder) == {path: each for path, each in picture(repo.path).items() if path in tracked | COPIED}
+    assert picture(folder) == {
+        path: each for path, each in picture(repo.path).items() if path in tracked | COPIED
+    }
     assert not os.path.samefile(folder / ".env", repo.path / ".env")
     repo.wt("rm w")
     assert repo.traces() == []
 
 
 def test_other_worktrees_are_never_taken_in(repo):
-    repo.sh("echo s >.env; echo '*' >.worktreeinclude; git worktree add -q build/plain; touch build/out")
+    repo.sh(
+        "echo s >.env; echo '*' >.worktreeinclude; git worktree add -q build/plain; touch build/out"
+    )
     repo.enter("one")
-    extra = set(picture(repo.enter("two"))) - {".gitignore", "a.txt", "b.txt", "src", "src/long.txt"}
-    assert (extra, (repo.folder("two") / ".agentwt").exists()) == ({".env", "build", "build/out"}, False)
+    extra = set(picture(repo.enter("two"))) - {
+        ".gitignore",
+        "a.txt",
+        "b.txt",
+        "src",
+        "src/long.txt",
+    }
+    assert (extra, (repo.folder("two") / ".agentwt").exists()) == (
+        {".env", "build", "build/out"},
+        False,
+    )
 
 
 def test_nothing_is_written_through_a_link(repo, home):
@@ -46,7 +63,9 @@ def test_nothing_is_written_through_a_link(repo, home):
 
 
 def test_an_edited_copy_is_kept_and_an_unchanged_one_takes_no_room(repo):
-    repo.sh("echo secret >.env; mkdir build; seq 100000 >build/data; printf '.env\\nbuild\\n' >.worktreeinclude")
+    repo.sh(
+        "echo secret >.env; mkdir build; seq 100000 >build/data; printf '.env\\nbuild\\n' >.worktreeinclude"
+    )
     before = picture(repo.enter("w", "echo edited >.env"))
     assert repo.json("rm w")["results"][0]["ignored"] == [".env"]
     repo.settle()

@@ -6,7 +6,11 @@ from tests.scratch import SUBMODULE, UNTIL_GO, eventually, kinds, require
 
 
 def test_setup_runs_first_and_again_after_restore(repo, home):
-    repo.git("config", "agentwt.setup", "echo noise; echo $AGENTWT_NAME >>~/log; echo made >generated; echo x >>b.txt")
+    repo.git(
+        "config",
+        "agentwt.setup",
+        "echo noise; echo $AGENTWT_NAME >>~/log; echo made >generated; echo x >>b.txt",
+    )
     assert repo.wt("run -- cat generated").out == "made\n"
     assert repo.traces() == []
     repo.agent("echo x >new; exit 1", status=1)
@@ -22,7 +26,9 @@ def test_what_setup_made_does_not_land(repo):
 
 
 def test_a_copy_that_setup_edits_leaves_no_trace(repo):
-    repo.sh("echo s >.env; commit .worktreeinclude .env; git config agentwt.setup 'echo $AGENTWT_PORT >>.env'")
+    repo.sh(
+        "echo s >.env; commit .worktreeinclude .env; git config agentwt.setup 'echo $AGENTWT_PORT >>.env'"
+    )
     repo.agent("grep $AGENTWT_PORT .env")
     assert repo.traces() == []
 
@@ -115,7 +121,9 @@ def test_real_filters(repo, program):
 
 
 def test_setup_after_a_restore_neither_overwrites_work_nor_becomes_it(repo):
-    repo.git("config", "agentwt.setup", "echo template >.env; echo regenerated >b.txt; echo $$ >stamp")
+    repo.git(
+        "config", "agentwt.setup", "echo template >.env; echo regenerated >b.txt; echo $$ >stamp"
+    )
     folder = repo.enter("w", "echo secret >.env; echo mine >b.txt")
     repo.each("rm w -f", "restore w")
     assert repo.sh("cat .env b.txt", cwd=folder) == "secret\nmine"
@@ -148,9 +156,13 @@ def test_a_submodule_whose_commit_is_not_here_is_left_empty(repo):
     assert (repo.folder() / "lib/lib.txt").read_text() == "newer\n"
 
 
-@pytest.mark.parametrize("setup", ["rm conf/mine; mkdir conf/mine", "rm -r conf; ln -s ~/shared conf"])
+@pytest.mark.parametrize(
+    "setup", ["rm conf/mine; mkdir conf/mine", "rm -r conf; ln -s ~/shared conf"]
+)
 def test_restored_work_is_put_back_whatever_took_its_place(repo, home, setup):
-    folder = repo.enter("w", "mkdir conf ~/shared; echo work >conf/mine; echo shared >~/shared/mine")
+    folder = repo.enter(
+        "w", "mkdir conf ~/shared; echo work >conf/mine; echo shared >~/shared/mine"
+    )
     repo.wt("rm w -f")
     repo.git("config", "agentwt.setup", setup)
     repo.wt("restore w")
@@ -178,13 +190,18 @@ def test_what_is_written_in_a_queued_attempt_is_not_taken_for_setups(repo):
     repo.wt("fanout --detach -j 1 --name first --name w -- sh -c", UNTIL_GO)
     repo.sh("echo mine >notes; echo secret >.env", cwd=repo.folder())
     repo.go()
-    assert [each["outcome"] for each in repo.json("wait first w")["runs"]] == ["auto-cleaned", "preserved"]
+    assert [each["outcome"] for each in repo.json("wait first w")["runs"]] == [
+        "auto-cleaned",
+        "preserved",
+    ]
     assert repo.sh("cat notes .env", cwd=repo.folder()) == "mine\nsecret"
 
 
 def test_what_is_written_during_a_detached_setup_stays_in_the_trash(repo, home):
     repo.sh("echo s >.env; commit .worktreeinclude .env")
-    repo.git("config", "agentwt.setup", f"touch ~/$AGENTWT_NAME; echo $AGENTWT_PORT >>.env; {UNTIL_GO}")
+    repo.git(
+        "config", "agentwt.setup", f"touch ~/$AGENTWT_NAME; echo $AGENTWT_PORT >>.env; {UNTIL_GO}"
+    )
     repo.wt("fanout --detach --name w --name untouched -- true")
     eventually((home / "w").exists)
     repo.sh("echo mine | tee notes a.txt", cwd=repo.folder())
@@ -195,14 +212,19 @@ def test_what_is_written_during_a_detached_setup_stays_in_the_trash(repo, home):
     assert repo.sh('cd "$(git agentwt restore w)"; cat notes a.txt') == "mine\nmine"
 
 
-@pytest.mark.parametrize("how", ["run --detach --keep --name w -- true", "run --name w -- true", "restore w"])
+@pytest.mark.parametrize(
+    "how", ["run --detach --keep --name w -- true", "run --name w -- true", "restore w"]
+)
 def test_setup_that_never_succeeded_runs_before_a_resumed_command(repo, home, how):
     if how == "restore w":
         repo.agent("touch new; exit 1", status=1)
     repo.git("config", "agentwt.setup", "echo half >made; test -e ~/go && echo whole >made")
     repo.wt(how, status=None)
     repo.wt("wait w")
-    assert repo.error("run --name w --resume -- touch", home / "ran", status=125)["code"] == "setup-failed"
+    assert (
+        repo.error("run --name w --resume -- touch", home / "ran", status=125)["code"]
+        == "setup-failed"
+    )
     assert not (home / "ran").exists()
     repo.go()
     assert repo.wt("run --name w --resume -- cat made").out == "whole\n"
@@ -212,9 +234,15 @@ def test_setup_that_never_succeeded_runs_before_a_resumed_command(repo, home, ho
 
 # name: (set-up, work)
 BESIDE_FILES = {
-    "a nested repository": ('rm -rf build; git clone -q "$AGENTWT_MAIN" build', "cd build; commit a.txt mine"),
+    "a nested repository": (
+        'rm -rf build; git clone -q "$AGENTWT_MAIN" build',
+        "cd build; commit a.txt mine",
+    ),
     "a submodule's commit": ("git submodule -q update --init", "cd lib; commit lib.txt mine"),
-    "the index": ("git checkout -q HEAD -- .", "echo staged >a.txt; git add a.txt; echo later >a.txt"),
+    "the index": (
+        "git checkout -q HEAD -- .",
+        "echo staged >a.txt; git add a.txt; echo later >a.txt",
+    ),
     "a committed file": ("echo generated >b.txt", "commit b.txt mine"),
 }
 

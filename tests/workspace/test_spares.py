@@ -38,7 +38,9 @@ def test_a_claim_equals_a_fresh_checkout(repo, home, case):
 
 
 def test_filters_run_at_the_claim(repo):
-    repo.sh("commit .gitattributes 'a.txt filter=f'; git config filter.f.smudge 'cat ~/now'; echo old >~/now")
+    repo.sh(
+        "commit .gitattributes 'a.txt filter=f'; git config filter.f.smudge 'cat ~/now'; echo old >~/now"
+    )
     fill(repo)
     repo.sh("echo new >~/now")
     assert (repo.enter() / "a.txt").read_text() == "new\n"
@@ -46,7 +48,10 @@ def test_filters_run_at_the_claim(repo):
 
 def test_one_of_two_claimants_gets_it_and_it_is_refilled(repo):
     _, built = fill(repo)
-    assert repo.sh("git worktree list | wc -l; git branch | wc -l; git status -s").split() == ["1", "1"]
+    assert repo.sh("git worktree list | wc -l; git branch | wc -l; git status -s").split() == [
+        "1",
+        "1",
+    ]
     for entering in [repo.start(f"enter {name}") for name in "ab"]:
         entering.communicate()
     assert sorted(is_from(built, repo.folder(name)) for name in "ab") == [False, True]

@@ -17,7 +17,8 @@ STRAYS = {
 def test_straying_is_named(repo, script):
     repo.sh("echo mine >a.txt")
     assert any(
-        STRAYS[script] in warning and "may have been you" in warning for warning in repo.agent(script)["warnings"]
+        STRAYS[script] in warning and "may have been you" in warning
+        for warning in repo.agent(script)["warnings"]
     )
 
 
@@ -30,7 +31,9 @@ def test_confine_stops_each_stray_while_git_works(repo):
         f"if ({each}); then exit 9; fi\n"
         for each in [*STRAYS, "echo x >../other/a.txt", "git update-ref refs/heads/main HEAD"]
     )
-    reply = repo.agent(f"commit a.txt agent; {strays} git branch tmp; git branch -D tmp", "--name w --confine")
+    reply = repo.agent(
+        f"commit a.txt agent; {strays} git branch tmp; git branch -D tmp", "--name w --confine"
+    )
     assert (reply["warnings"], reply["worktree"]["changes"]) == ([], {"commits": 1, "files": 1})
     assert (repo.checkout(), repo.checkout(repo.folder("other"))) == before
     repo.wt("run --confine -- no-such-program", status=127)
@@ -39,5 +42,8 @@ def test_confine_stops_each_stray_while_git_works(repo):
 def test_it_refuses_rather_than_run_unconfined(repo, home):
     broken = executable(home / "bin/bwrap", "echo no namespaces >&2; exit 1")
     env = {"PATH": f"{broken.parent}:{os.environ['PATH']}"}
-    assert repo.error("run --confine -- touch", home / "ran", status=125, env=env)["code"] == "cannot-confine"
+    assert (
+        repo.error("run --confine -- touch", home / "ran", status=125, env=env)["code"]
+        == "cannot-confine"
+    )
     assert (repo.traces(), (home / "ran").exists()) == ([], False)
