@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,23 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from git_agent_wt.actions import (
-    background,
-    compare,
-    enter,
-    exit,
-    merge,
-    restore,
-    run,
-    session,
-    status,
-)
+from git_agent_wt.actions import compare, enter, exit, merge, restore, rm, run
 from git_agent_wt.actions.compare import Attempt as Attempt
-from git_agent_wt.actions.exit import ExitResult as ExitResult
-from git_agent_wt.actions.merge import MergeResult as MergeResult
-from git_agent_wt.actions.status import Changes as Changes
-from git_agent_wt.actions.status import Worktree as Worktree
-from git_agent_wt.actions.verdict import RunResult as RunResult
+from git_agent_wt.actions.list import list_worktrees
 from git_agent_wt.errors import AgentwtError as AgentwtError
 from git_agent_wt.errors import ConflictError as ConflictError
 from git_agent_wt.errors import explain
@@ -33,45 +20,64 @@ from git_agent_wt.guard import findings
 from git_agent_wt.guard.findings import Finding as Finding
 from git_agent_wt.guard.findings import RefusedError as RefusedError
 from git_agent_wt.guard.inspection import Caller
+from git_agent_wt.landing.result import MergeResult as MergeResult
+from git_agent_wt.lifecycle import describe, refusal, select, session, spawn
+from git_agent_wt.lifecycle.exits import ExitResult as ExitResult
+from git_agent_wt.lifecycle.exits import Policy
+from git_agent_wt.lifecycle.report import Changes as Changes
+from git_agent_wt.lifecycle.report import Worktree as Worktree
+from git_agent_wt.lifecycle.request import Start
 from git_agent_wt.repo import git_hooks
-from git_agent_wt.repo.records import Ending, Record
-from git_agent_wt.repo.reporter import Reporter
+from git_agent_wt.repo.reporter import Level, Reporter
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Outcome
+from git_agent_wt.runs import verdict
+from git_agent_wt.runs.execute import Streams
+from git_agent_wt.runs.job import RunOptions
+from git_agent_wt.runs.verdict import RunResult as RunResult
 
 OnFailure = Literal["clean", "keep"]
 _List = list  # `Repository.list` hides the built-in there
+_LOG = logging.getLogger("git_agent_wt")
 
 
-def _each(given: Iterable[str]) -> list[str]:
-    """One string is one item, not its characters."""
-    return [given] if isinstance(given, str) else list(given)
+class _LoggingReporter(Reporter):
+    """Logs each warning that the command line would print."""
 
-
-def _descriptor(file: IO[Any] | int | None) -> int | None:
-    return file if file is None or isinstance(file, int) else file.fileno()
+    def tell(self, level: Level, text: str) -> None:
+        super().tell(level, text)
+        if level == "warning":
+            _LOG.warning("%s", text)
 
 
 class Workspace:
     """What `Repository.worktree` gives. `result` is set when the block is left."""
 
     def __init__(self, worktree: Worktree, env: dict[str, str]) -> None:
-        self.name, self.path, self.branch = worktree.name, worktree.path, worktree.branch
+        self.name = worktree.name
+        self.path = worktree.path
+        self.branch = worktree.branch
         self.env = env
         """The whole environment for a command there, as `run` would set it."""
         self.result: RunResult | None = None
 
 
 class Repository:
-    """A git repository, as seen from a folder in it. One object may be shared between threads."""
+    """A git repository, as seen from a folder in it. One object may be shared between threads.
+
+    Warnings go to the logger `git_agent_wt`.
+    """
 
     def __init__(self, path: str | os.PathLike[str] = ".", *, owner: str | None = None) -> None:
-        self.path, self.owner = Path(path).absolute(), owner
-        self._open_blocks: dict[str, str | None] = {}
+        self.path = Path(path).absolute()
+        self.owner = owner
+        self._runs_of_open_blocks: dict[str, str | None] = {}
         with self._opened():
             pass
 
     @classmethod
     def open(cls, path: str | os.PathLike[str] = ".", *, owner: str | None = None) -> Repository:
+        """The repository around that folder. Raises if there is none."""
         return cls(path, owner=owner)
 
     def enter(
@@ -84,19 +90,17 @@ class Repository:
         sparse: Sequence[str] = (),
         resume: bool = False,
     ) -> Worktree:
+        """Makes a worktree, or with `resume` reuses the one of that name."""
+        start = Start(
+            base=base,
+            branch=branch,
+            carry=carry,
+            sparse=_each(sparse),
+            resume=resume,
+            owner=self.owner,
+        )
         with self._opened() as repo:
-            return enter.enter(
-                repo,
-                name,
-                enter.Start(
-                    base=base,
-                    branch=branch,
-                    carry=carry,
-                    sparse=_each(sparse),
-                    resume=resume,
-                    owner=self.owner,
-                ),
-            )
+            return enter.enter(repo, name, start)
 
     def exit(
         self,
@@ -107,13 +111,18 @@ class Repository:
         allow: Iterable[str] = (),
         keep_branch: bool = False,
     ) -> ExitResult:
-        """Keeps the worktree, or removes it. `force` is 1 for `-f` and 2 for `-ff`. Raises RefusedError."""
+        """Keeps the worktree, or removes it. `force` is 1 for `-f` and 2 for `-ff`.
+
+        Raises RefusedError if the guard finds something that is not overridden.
+        """
+        name = os.fspath(name)
+        act = rm.remove_each if remove else exit.keep_each
         with self._opened() as repo:
-            record = session.find(repo, os.fspath(name))
-            policy = exit.Policy(
-                findings.overridden(force, _each(allow)), self._caller(record, keep_branch)
-            )
-            return exit.exit_one(repo, record, remove, policy)
+            caller = self._caller(repo, name)._replace(keeps_branch=keep_branch)
+            policy = Policy(findings.overridden(force, _each(allow)), caller)
+            results = act(repo, select.Selection([name]), policy)
+            refusal.raise_if_refused(repo, results, remove, policy)
+            return results[0]
 
     def run(
         self,
@@ -135,28 +144,30 @@ class Repository:
     ) -> RunResult:
         """Blocks until the verdict. A command that fails is a result, not an exception."""
         if isinstance(command, str | os.PathLike):
-            raise AgentwtError(
-                "usage", "the command is a list of arguments, since no shell is used"
-            )
-        start = enter.Start(base=base, carry=carry, resume=resume, owner=self.owner)
-        options = run.RunOptions(test, timeout, on_failure, keep, confine)
-        streams = run.Streams(_descriptor(stdin), _descriptor(stdout), _descriptor(stderr))
+            message = "the command is a list of arguments, since no shell is used"
+            raise AgentwtError("usage", message)
+        order = run.Order(
+            [os.fspath(word) for word in command],
+            name,
+            Start(base=base, carry=carry, resume=resume, owner=self.owner),
+            RunOptions(test, timeout, on_failure, keep, confine),
+            group,
+        )
+        streams = Streams(_descriptor(stdin), _descriptor(stdout), _descriptor(stderr))
         with self._opened() as repo:
-            job = run.prepare(
-                repo, [os.fspath(word) for word in command], name, start, options, group
-            )
-            with job.lease:
-                return run.run(repo, job, streams)
+            return run.run(repo, order, streams)
 
     def list(self) -> _List[Worktree]:
+        """All worktrees, oldest first."""
         with self._opened() as repo:
-            return status.list_worktrees(repo)
+            return list_worktrees(repo)
 
     def compare(
         self, *names: str, group: str | None = None, test: str | None = None
     ) -> _List[Attempt]:
+        """Measures attempts. With no names or group: the latest group, else all worktrees."""
         with self._opened() as repo:
-            attempts = compare.compare(repo, compare.select(repo, names, group), test)
+            attempts = compare.compare(repo, compare.choose(repo, names, group), test)
             compare.require_measured(attempts)
             return attempts
 
@@ -172,13 +183,14 @@ class Repository:
         discard_others: bool = False,
         dry_run: bool = False,
     ) -> MergeResult:
-        """Raises ConflictError, with the paths, if it cannot land."""
+        """Lands a worktree's changes. Raises ConflictError, with the paths, if it cannot."""
+        name = os.fspath(name)
         options = merge.MergeOptions(into, squash, message, test, keep, discard_others, dry_run)
         with self._opened() as repo:
-            record = session.find(repo, os.fspath(name))
-            return merge.merge(repo, record, options, self._caller(record))
+            return merge.merge(repo, name, options, self._caller(repo, name))
 
     def restore(self, name_or_id: str, *, as_name: str | None = None) -> Worktree:
+        """Brings a worktree back from the trash."""
         with self._opened() as repo:
             return restore.restore(repo, name_or_id, as_name, self.owner)
 
@@ -194,44 +206,54 @@ class Repository:
         on_failure: OnFailure | None = None,
         keep: bool = False,
     ) -> Iterator[Workspace]:
-        """A worktree for the block, which gets `run`'s verdict. An exception counts as a failed command,
-        and KeyboardInterrupt or a cancellation as an interrupted one."""
-        start = enter.Start(base=base, carry=carry, resume=resume, owner=self.owner)
+        """A worktree for the block, which gets `run`'s verdict.
+
+        An exception counts as a failed command, and KeyboardInterrupt or a cancellation as an
+        interrupted one.
+        """
+        start = Start(base=base, carry=carry, resume=resume, owner=self.owner)
+        options = RunOptions(on_failure=on_failure, keep=keep)
         with self._opened() as repo:
-            job = run.prepare(
-                repo, None, name, start, run.RunOptions(on_failure=on_failure, keep=keep), group
-            )
-            background.start_chores(repo)
-        record, started = job.record, time.time()
-        workspace = Workspace(
-            status.view(repo, record, "running", Changes(None, None)),
-            git_hooks.environment(repo, record),
-        )
-        self._open_blocks[record.id] = record.run
-        ending: tuple[Ending, int] = ("interrupted", 130)
+            job = run.prepare(repo, run.Order(None, name, start, options, group))
+        worktree = job.worktree
+        described = describe.from_record(worktree, "running")
+        workspace = Workspace(described, git_hooks.environment(worktree))
+        self._runs_of_open_blocks[worktree.id] = worktree.record.run
+        started = time.time()
+        outcome = verdict.INTERRUPTED
         try:
             yield workspace
-            ending = ("succeeded", 0)
+            outcome = Outcome("succeeded", 0)
         except Exception:
-            ending = ("failed", 1)
+            outcome = Outcome("failed", 1)
             raise
         finally:
-            del self._open_blocks[record.id]
-            ended = record._replace(
-                ending=ending[0], exit_code=ending[1], seconds=round(time.time() - started, 3)
-            )
+            del self._runs_of_open_blocks[worktree.id]
+            outcome = outcome._replace(seconds=round(time.time() - started, 3))
             with job.lease:
-                workspace.result = run.conclude(repo, job, ended)
-            background.start_chores(repo)
+                workspace.result = verdict.conclude(job, outcome)
+            spawn.start_chores(repo)
 
-    def _caller(self, record: Record, keeps_branch: bool = False) -> Caller:
-        return Caller(self.owner, self._open_blocks.get(record.id), keeps_branch=keeps_branch)
+    def _caller(self, repo: Repo, name: str) -> Caller:
+        """Inside a `worktree` block, the caller is that worktree's own run."""
+        if not self._runs_of_open_blocks:
+            return Caller(self.owner)
+        return Caller(self.owner, self._runs_of_open_blocks.get(select.one(repo, name).id))
 
     @contextmanager
     def _opened(self) -> Iterator[Repo]:
-        """Anew for each call, so that it sees the present HEAD and settings and shares nothing."""
+        """Opens it anew for each call, which so sees the present HEAD and settings."""
         try:
-            with session.opened(self.path, Reporter()) as repo:
+            with session.opened(self.path, _LoggingReporter()) as repo:
                 yield repo
         except OSError as error:
             raise explain(error) from error
+
+
+def _each(given: Iterable[str]) -> list[str]:
+    """One string is one item, not its characters."""
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _descriptor(file: IO[Any] | int | None) -> int | None:
+    return file if file is None or isinstance(file, int) else file.fileno()

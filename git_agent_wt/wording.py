@@ -25,3 +25,10 @@ def count(number: int, noun: str) -> str:
 def some(items: Sequence[str], most: int = 5) -> str:
     more = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]).replace("\n", "\\n") + more
+
+
+def merge_command(name: str, target: str | None) -> str:
+    """The command that lands a worktree. With no target, the user must fill in a branch."""
+    if target:
+        return our_command("merge", name)
+    return f"{our_command('merge', name, '--into')} BRANCH"

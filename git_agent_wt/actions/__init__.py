@@ -1,1 +1,1 @@
-"""A module per verb. Actions return frozen dataclasses, raise typed errors and never print."""
+"""A module per command. Actions return frozen dataclasses, raise typed errors and never print."""

@@ -6,14 +6,15 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
-from git_agent_wt.actions import detached, run, session, status
-from git_agent_wt.actions.detached import Found
 from git_agent_wt.errors import AgentwtError, explain
-from git_agent_wt.repo import own_changes, records, staging, trees
-from git_agent_wt.repo.records import Record
+from git_agent_wt.lifecycle import describe, report, select
+from git_agent_wt.lifecycle.select import Found, Selection
+from git_agent_wt.repo import own_changes, staging, trees
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import TestResult, Worktree
+from git_agent_wt.runs import log_file, testing
 from git_agent_wt.trash import store
 from git_agent_wt.workspace.supervisor import Launch
 
@@ -24,7 +25,7 @@ _MOST_AT_ONCE = 8
 class Attempt:
     name: str
     outcome: Literal["preserved", "auto-cleaned", "running"]
-    state: status.State
+    state: report.State
     exit_code: int | None
     seconds: float | None
     files: int | None = None
@@ -40,120 +41,148 @@ class Attempt:
     """Why its changes could not be determined."""
 
 
-def select(repo: Repo, given: Sequence[str], group: str | None) -> list[Found]:
-    """With no names, the caller's latest group, else every worktree."""
-    if given or group is not None:
-        return detached.find_all(repo, given, group)
-    live = [record for record in records.load_all(repo) if not record.intent]
-    here = [record for record in live if record.folder(repo) == repo.caller]
-    groups = [
-        record.group
-        for record in here or live
-        if record.group and (here or record.target == repo.branch)
-    ]
-    return (
-        detached.find_all(repo, (), groups[-1])
-        if groups
-        else [Found(record, None) for record in live]
-    )
+class _Test(NamedTuple):
+    """The test to compare by. The command is empty if there is none."""
+
+    command: str
+    was_given: bool
+    """It then runs even where it has a valid result."""
+
+
+class _Measured(NamedTuple):
+    attempt: Attempt
+    paths: frozenset[str] = frozenset()
+
+
+def choose(repo: Repo, names: Sequence[str], group: str | None) -> list[Found]:
+    """The attempts to compare. With no names or group: the caller's latest group, else all."""
+    if not names and group is None:
+        group = _latest_group(repo)
+    selection = Selection(names, group, everything=not names and group is None)
+    return select.several(repo, selection, with_removed=True)
 
 
 def compare(
     repo: Repo, among: Sequence[Found], test: str | None = None, default_test: bool = True
 ) -> list[Attempt]:
-    """A test that is given always runs; `agentwt.test` runs only where it has no valid result."""
-    run.check_test(test)
+    """Measures each attempt. `test` always runs; `agentwt.test` only where it has no valid result."""
+    testing.check_command(test)
     if among:
         repo.require_writable()
-    command = test or (repo.config.test if default_test else "")
+    default = repo.config.test if default_test else ""
+    wanted = _Test(test or default, was_given=bool(test))
     with (
-        repo.reporter.progress("testing" if command else "comparing"),
+        repo.reporter.progress("testing" if wanted.command else "comparing"),
         ThreadPoolExecutor(_MOST_AT_ONCE) as threads,
     ):
-        measured = list(
-            threads.map(lambda found: _measure(repo, found, command, bool(test)), among)
-        )
-    return [
-        replace(
-            attempt,
-            overlaps=tuple(
-                other.name for other, theirs in measured if other is not attempt and paths & theirs
-            ),
-        )
-        for attempt, paths in measured
-    ]
+        measured = list(threads.map(lambda found: _measure(found, wanted), among))
+    return [replace(each.attempt, overlaps=_overlaps(each, measured)) for each in measured]
 
 
 def require_measured(attempts: Sequence[Attempt]) -> None:
+    """Raises if the changes of any attempt could not be determined."""
     if failed := [attempt for attempt in attempts if attempt.error]:
         reasons = "; ".join(f"'{attempt.name}': {attempt.error}" for attempt in failed)
         raise AgentwtError("git-failed", f"cannot tell the changes of {reasons}")
 
 
-def _measure(repo: Repo, found: Found, command: str, always: bool) -> tuple[Attempt, set[str]]:
-    record, entry = found
-    if always and record.test and record.test.get("command") != command:
-        record = record._replace(test=None)
-    if entry or record.intent == "removing":
-        attempt = Attempt(record.name, "auto-cleaned", "removed", record.exit_code, record.seconds)
-        attempt = replace(
-            attempt, trash_id=entry.id if entry and not store.is_empty(entry) else None
-        )
-    else:
-        state = status.state_of(repo, record)
-        outcome: Literal["running", "preserved"] = "running" if state == "running" else "preserved"
-        attempt = Attempt(record.name, outcome, state, record.exit_code, record.seconds)
+def _latest_group(repo: Repo) -> str | None:
+    """The group of the worktree that the caller is in, or else the newest that targets its branch."""
+    worktrees = [each for each in Worktree.load_all(repo) if not each.record.intent]
+    for worktree in worktrees:
+        if worktree.folder == repo.caller:
+            return worktree.record.group
+    for worktree in reversed(worktrees):
+        if worktree.record.group and worktree.target == repo.branch:
+            return worktree.record.group
+    return None
+
+
+def _overlaps(one: _Measured, among: Sequence[_Measured]) -> tuple[str, ...]:
+    others = (other for other in among if other is not one)
+    return tuple(other.attempt.name for other in others if other.paths & one.paths)
+
+
+def _measure(found: Found, test: _Test) -> _Measured:
+    attempt = _from_record(found)
     try:
         if attempt.state == "removed":
-            return _of_removed(repo, Found(record, entry), attempt), set()
-        taken = staging.take(repo, record)
-        staging.warn_of_omissions(repo, taken, f"of '{record.name}'")
-        target = own_changes.target_tip(repo.git, record)
-        start = own_changes.start_of(repo, record, taken.head, taken.tree)
-        size = trees.size(repo.git, start, taken.tree)
-        conflicts = (
-            tuple(trees.three_way(repo.git, start, target, taken.tree).conflicts)
-            if target
-            else None
-        )
-        stored = record.test if record.test and taken.tree in record.test.get("trees", ()) else None
-        if (
-            command
-            and attempt.state != "running"
-            and (always or not stored or stored.get("command") != command)
-        ):
-            stored = _test(repo, record, command)
+            return _Measured(_measure_removed(found, attempt, test))
+        return _measure_live(found.worktree, attempt, test)
     except (AgentwtError, OSError) as error:
-        return replace(attempt, error=explain(error).message), set()
-    return replace(_sized(attempt, size, stored), conflicts=conflicts), set(size.paths)
+        return _Measured(replace(attempt, error=explain(error).message))
 
 
-def _of_removed(repo: Repo, found: Found, attempt: Attempt) -> Attempt:
-    record, entry = found
-    if record.changes == [0, 0]:
-        return _sized(attempt, trees.Size([], 0, 0), record.test)
+def _from_record(found: Found) -> Attempt:
+    record = found.worktree.record
+    attempt = Attempt(record.name, "auto-cleaned", "removed", record.exit_code, record.seconds)
+    if found.entry and not store.is_empty(found.entry):
+        return replace(attempt, trash_id=found.entry.id)
+    if found.removed or record.intent == "removing":
+        return attempt
+    state = describe.state_of(found.worktree)
+    return replace(attempt, state=state, outcome="running" if state == "running" else "preserved")
+
+
+def _measure_live(worktree: Worktree, attempt: Attempt, test: _Test) -> _Measured:
+    git = worktree.repo.git
+    staged = staging.take(worktree)
+    staging.warn_of_omissions(worktree.repo, staged, f"of '{worktree.name}'")
+    start = own_changes.start_of(worktree, staged.head, staged.tree)
+    size = trees.size(git, start, staged.tree)
+    if target := own_changes.target_tip(git, worktree):
+        conflicts = trees.three_way(git, start, target, staged.tree).conflicts
+        attempt = replace(attempt, conflicts=tuple(conflicts))
+    result = _stored_result(worktree, test)
+    if result and staged.tree not in result.trees:
+        result = None
+    if attempt.state != "running" and _must_run(test, result):
+        result = _run_test(worktree, test.command)
+    return _Measured(_sized(attempt, size, result), frozenset(size.paths))
+
+
+def _measure_removed(found: Found, attempt: Attempt, test: _Test) -> Attempt:
+    worktree, entry = found.worktree, found.entry
+    git = worktree.repo.git
+    result = _stored_result(worktree, test)
+    if found.left_nothing or worktree.record.changes == [0, 0]:
+        return _sized(attempt, trees.Size([], 0, 0), result)
     if entry and entry.reason == "failed" and entry.checkpoint and entry.head:
-        target = own_changes.target_tip(repo.git, record)
-        start = own_changes.span(repo.git, record, entry.head, target, entry.checkpoint).start
-        return _sized(attempt, trees.size(repo.git, start, entry.checkpoint), record.test)
+        target = own_changes.target_tip(git, worktree)
+        start = own_changes.span(git, worktree, entry.head, target, entry.checkpoint).start
+        return _sized(attempt, trees.size(git, start, entry.checkpoint), result)
     return attempt
 
 
-def _sized(attempt: Attempt, size: trees.Size, test: dict[str, Any] | None) -> Attempt:
+def _stored_result(worktree: Worktree, test: _Test) -> TestResult | None:
+    """Its latest result, unless the caller asks about another test."""
+    result = worktree.test
+    if result and test.was_given and result.command != test.command:
+        return None
+    return result
+
+
+def _must_run(test: _Test, stored: TestResult | None) -> bool:
+    if not test.command:
+        return False
+    return test.was_given or not stored or stored.command != test.command
+
+
+def _sized(attempt: Attempt, size: trees.Size, test: TestResult | None) -> Attempt:
     attempt = replace(
         attempt, files=len(size.paths), insertions=size.insertions, deletions=size.deletions
     )
-    return replace(attempt, test="passed" if test.get("passed") else "failed") if test else attempt
+    if test:
+        attempt = replace(attempt, test="passed" if test.passed else "failed")
+    return attempt
 
 
-def _test(repo: Repo, record: Record, command: str) -> dict[str, Any] | None:
-    log = run.open_log(repo, record)
-    try:
+def _run_test(worktree: Worktree, command: str) -> TestResult | None:
+    """Runs the test into the log, and stores its result. None if it was interrupted."""
+    with log_file.appending(worktree) as log:
         os.write(log, os.fsencode(f"testing: {command}\n"))
-        ended, result = run.run_test(repo, record, command, Launch((), stdout=log, stderr=log))
-    finally:
-        os.close(log)
+        ended, result = testing.run_test(worktree, command, Launch((), stdout=log, stderr=log))
     if ended.interrupted:
         return None
-    session.update(repo, record, test=result)
+    worktree.note_test(result)
     return result

@@ -4,49 +4,85 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.lifecycle import select
 from git_agent_wt.repo import own_changes, staging
 from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.staging import Staged
+from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import shell
 
+WRONG_OPTION = 129
+"""Git's exit status for an option that it does not take."""
+_PLAIN = ("--no-ext-diff", "--no-color", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
 
-def sides(repo: Repo, record: Record, other: Record | None) -> tuple[str, str]:
+
+class Sides(NamedTuple):
+    """The two trees or commits to compare."""
+
+    old: str
+    new: str
+
+
+def sides(repo: Repo, name: str | None = None, other: str | None = None) -> Sides:
     """From where its changes begin to the worktree, or from the worktree to the other one."""
-    taken = [staging.take(repo, each) for each in filter(None, (record, other))]
-    for each in taken:
-        staging.warn_of_omissions(repo, each, "of the diff")
-    if other:
-        return taken[0].tree, taken[1].tree
-    return own_changes.start_of(repo, record, taken[0].head, taken[0].tree), taken[0].tree
+    worktree = select.one(repo, name)
+    if other is not None:
+        second = select.one(repo, other)
+        return Sides(_staged(worktree).tree, _staged(second).tree)
+    staged = _staged(worktree)
+    return Sides(own_changes.start_of(worktree, staged.head, staged.tree), staged.tree)
 
 
-def text(
-    repo: Repo, between: tuple[str, str], options: Sequence[str] = (), paths: Sequence[str] = ()
-) -> str:
+def separate_names(repo: Repo, words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Splits a command line into worktrees and git's options. Git says which options take a value."""
+    names: list[str] = []
+    options: list[str] = []
+    previous = ""
+    for word in words:
+        if word.startswith("-") or _needs_a_value(repo, previous):
+            options.append(word)
+        else:
+            names.append(word)
+        previous = word
+    return names, options
+
+
+def text(repo: Repo, between: Sides, options: Sequence[str] = (), paths: Sequence[str] = ()) -> str:
     """A plain patch, whatever the user's settings."""
-    plain = ("--no-ext-diff", "--no-color", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
-    result = _here(repo)("diff", *plain, *options, *between, "--", *paths, ok=(0, 1, 129))
-    if result.status == 129:
+    result = _here(repo)("diff", *_PLAIN, *options, *between, "--", *paths, ok=(0, 1, WRONG_OPTION))
+    if result.status == WRONG_OPTION:
         raise AgentwtError("usage", f"git diff does not take {shell(*options)}")
     return result.raw.decode(errors="replace")
 
 
-def show(repo: Repo, between: tuple[str, str], options: Sequence[str], paths: Sequence[str]) -> int:
+def show(repo: Repo, between: Sides, options: Sequence[str], paths: Sequence[str]) -> int:
     """Lends git our own output, so that it brings its colours and its pager. Returns its exit status."""
-    return _here(repo)(
-        "diff", *options, *between, "--", *paths, stdout=sys.stdout, stderr=sys.stderr, ok=None
-    ).status
+    arguments = ("diff", *options, *between, "--", *paths)
+    return _here(repo)(*arguments, stdout=sys.stdout, stderr=sys.stderr, ok=None).status
 
 
-def changed(repo: Repo, between: tuple[str, str], paths: Sequence[str]) -> list[str]:
-    return _here(repo)(
-        "diff", "--name-only", "--no-renames", "--no-relative", "-z", *between, "--", *paths
-    ).fields
+def changed_files(repo: Repo, between: Sides, paths: Sequence[str]) -> list[str]:
+    """The files that differ, among those paths."""
+    flags = ("--name-only", "--no-renames", "--no-relative", "-z")
+    return _here(repo)("diff", *flags, *between, "--", *paths).fields
+
+
+def _staged(worktree: Worktree) -> Staged:
+    staged = staging.take(worktree)
+    staging.warn_of_omissions(worktree.repo, staged, "of the diff")
+    return staged
+
+
+def _needs_a_value(repo: Repo, option: str) -> bool:
+    if not option.startswith("-") or "=" in option:
+        return False
+    return "requires a value" in repo.git("diff-tree", option, ok=None).stderr
 
 
 def _here(repo: Repo) -> Git:
-    """Paths are relative to the caller's directory, as they are for git."""
+    """Git in the caller's directory, which paths are relative to."""
     return Git.at(repo.cwd, repo.caller_git_dir, repo.caller) if repo.caller else repo.git

@@ -9,20 +9,24 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
-from git_agent_wt.actions import enter, hooks, origin, status
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import config, files, locks, names, records, registry
-from git_agent_wt.repo.records import Record
+from git_agent_wt.installers import hook_scripts
+from git_agent_wt.lifecycle import describe, start_point
+from git_agent_wt.repo import config, files, records, registry
 from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.trash import store
 from git_agent_wt.wording import our_command, shell
-from git_agent_wt.workspace import setup_output
+from git_agent_wt.workspace import root, setup_output
 
 
 @dataclass(frozen=True)
 class Problem:
+    """Something that is wrong, and the command or step that mends it."""
+
     area: Literal["installation", "hooks", "settings", "state"]
     severity: Literal["error", "advice"]
     message: str
@@ -30,7 +34,14 @@ class Problem:
 
 
 def examine(repo: Repo) -> list[Problem]:
-    return [*_installation(), *_hooks(repo), *_settings(repo), *_state(repo)]
+    """Looks at everything, and changes nothing."""
+    return [
+        *_installation(),
+        *_hooks(repo),
+        *_settings(repo),
+        *_worktrees(repo),
+        *_trash(repo),
+    ]
 
 
 def _installation() -> Iterator[Problem]:
@@ -38,100 +49,94 @@ def _installation() -> Iterator[Problem]:
         folder = os.path.dirname(os.path.abspath(sys.argv[0]))
         message = "git-agentwt is not on PATH, where git, hooks and agents look for it"
         yield Problem("installation", "error", message, f'export PATH={shell(folder)}:"$PATH"')
-    if sys.platform != "linux" and not shutil.which(
-        "lsof", path=f"{os.environ.get('PATH')}:/usr/sbin"
-    ):
-        yield Problem(
-            "installation", "error", "lsof is missing, so every removal is refused", "install lsof"
-        )
-    if (
-        shutil.which("man")
-        and subprocess.run(["man", "-w", "git-agentwt"], capture_output=True).returncode
-    ):
+    search_path = f"{os.environ.get('PATH')}:/usr/sbin"
+    if sys.platform != "linux" and not shutil.which("lsof", path=search_path):
+        message = "lsof is missing, so every removal is refused"
+        yield Problem("installation", "error", message, "install lsof")
+    if shutil.which("man") and not _man_finds_our_page():
         message = "man cannot find our page, which `git agentwt --help` shows"
         yield Problem("installation", "advice", message, our_command("install", "man"))
 
 
+def _man_finds_our_page() -> bool:
+    return subprocess.run(["man", "-w", "git-agentwt"], capture_output=True).returncode == 0
+
+
 def _hooks(repo: Repo) -> Iterator[Problem]:
-    fix, paths = (
-        our_command("install", "hooks"),
-        [hooks.place_of(repo, name) for name in hooks.NAMES],
-    )
-    if not any(map(hooks.is_ours, paths)):
-        yield Problem(
-            "hooks", "advice", "our hooks are not installed, so a checkout starts no clean-up", fix
-        )
+    fix = our_command("install", "hooks")
+    paths = [hook_scripts.place_of(repo, name) for name in hook_scripts.NAMES]
+    if not any(map(hook_scripts.is_ours, paths)):
+        message = "our hooks are not installed, so a checkout starts no clean-up"
+        yield Problem("hooks", "advice", message, fix)
         return
     for path in paths:
-        if not hooks.is_ours(path):
-            yield Problem(
-                "hooks", "error", f"{path} is missing, or another hook has replaced ours", fix
-            )
+        if not hook_scripts.is_ours(path):
+            message = f"{path} is missing, or another hook has replaced ours"
+            yield Problem("hooks", "error", message, fix)
         elif not os.access(path, os.X_OK):
             yield Problem("hooks", "error", f"{path} is not executable", fix)
-        elif path.read_bytes() != hooks.script(path.name):
+        elif path.read_bytes() != hook_scripts.script(path.name):
             yield Problem("hooks", "advice", f"{path} is from another version, or was edited", fix)
-        elif not hooks.is_called(repo, path.name):
-            yield Problem(
-                "hooks", "advice", f"{repo.hooks / path.name} does not seem to call our hook", fix
-            )
+        elif not hook_scripts.is_called(repo, path.name):
+            message = f"{repo.hooks / path.name} does not seem to call our hook"
+            yield Problem("hooks", "advice", message, fix)
 
 
 def _settings(repo: Repo) -> Iterator[Problem]:
-    known = {key.lower(): (key, attribute) for key, attribute in config.settings().items()}
-    for key in (key for key in repo.config.values if key.startswith("agentwt.")):
-        source = repo.caller_git("config", "--show-origin", "-z", "--get", key, ok=None).fields[:1]
-        where = (
-            ["--file", source[0].removeprefix("file:")]
-            if source and source[0].startswith("file:")
-            else []
-        )
-        fix = shell("git", "config", *where, "--unset-all", known.get(key, (key,))[0])
-        if key not in known:
-            near = "".join(
-                f"; did you mean {known[each][0]}?"
-                for each in difflib.get_close_matches(key, known, 1, 0.8)
-            )
-            yield Problem("settings", "error", f"{key} is not a setting{near}", fix)
-            continue
-        try:
-            getattr(repo.config, known[key][1])
-            if key == "agentwt.root":
-                enter.root_to_hide(repo)
-            elif key == "agentwt.base" and repo.config.base:
-                origin.resolve(repo, None, None, False)
-        except AgentwtError as error:
-            yield Problem("settings", "error", error.message, fix)
+    spellings = {key.lower(): key for key in config.settings()}
+    for key in repo.config.values:
+        if key.startswith("agentwt.") and (fault := _fault_of_setting(repo, key, spellings)):
+            yield Problem("settings", "error", fault, _unsetting(repo, spellings.get(key, key)))
     if repo.main and repo.config.is_on("core.bare"):
-        yield Problem(
-            "settings",
-            "error",
-            "core.bare is true in a repository with a checkout",
-            "git config core.bare false",
-        )
+        message = "core.bare is true in a repository with a checkout"
+        yield Problem("settings", "error", message, "git config core.bare false")
 
 
-def _state(repo: Repo) -> Iterator[Problem]:
+def _fault_of_setting(repo: Repo, key: str, spellings: dict[str, str]) -> str | None:
+    if key not in spellings:
+        if near := difflib.get_close_matches(key, spellings, n=1, cutoff=0.8):
+            return f"{key} is not a setting; did you mean {spellings[near[0]]}?"
+        return f"{key} is not a setting"
+    try:
+        getattr(repo.config, config.settings()[spellings[key]])
+        if key == "agentwt.root":
+            root.path_in_checkout(repo)
+        elif key == "agentwt.base" and repo.config.base:
+            start_point.resolve(repo)
+    except AgentwtError as error:
+        return error.message
+    return None
+
+
+def _unsetting(repo: Repo, key: str) -> str:
+    """The command that takes a setting out of the file where it is set."""
+    origin = repo.caller_git("config", "--show-origin", "-z", "--get", key, ok=None).fields
+    if origin and origin[0].startswith("file:"):
+        return shell("git", "config", "--file", origin[0].removeprefix("file:"), "--unset-all", key)
+    return shell("git", "config", "--unset-all", key)
+
+
+def _worktrees(repo: Repo) -> Iterator[Problem]:
     if not os.access(repo.common, os.W_OK):
         yield Problem("state", "error", f"{repo.common} cannot be written", "allow writing there")
     unreadable: dict[str, AgentwtError] = {}
-    known = records.load_all(repo, unreadable)
+    worktrees = Worktree.load_all(repo, unreadable)
     for name, error in unreadable.items():
         # Without its record it is an ordinary worktree, which the tool never touches.
-        yield _unreadable(
-            error,
-            shell("rm", records.file_of(repo, name)),
-            "its folder and branch stay, as a plain worktree",
-        )
-    for record in known:
-        yield from _worktree(repo, record)
-    unreadable = {}
+        fix = shell("rm", records.file_of(repo, name))
+        yield _unreadable(error, fix, "its folder and branch stay, as a plain worktree")
+    for worktree in worktrees:
+        if problem := _problem_of(worktree):
+            yield problem
+
+
+def _trash(repo: Repo) -> Iterator[Problem]:
+    unreadable: dict[str, AgentwtError] = {}
     store.load_all(repo, errors=unreadable)
     for entry_id, error in unreadable.items():
-        aside = shell("mv", store.folder_of(repo, entry_id), repo.home / f"trashed-{entry_id}")
-        yield _unreadable(
-            error, aside, f"its files are in tree/, its commits under {store.PINS}/{entry_id}"
-        )
+        fix = shell("mv", store.folder_of(repo, entry_id), repo.home / f"trashed-{entry_id}")
+        comfort = f"its files are in tree/, its commits under {store.PINS}/{entry_id}"
+        yield _unreadable(error, fix, comfort)
 
 
 def _unreadable(error: AgentwtError, fix: str, comfort: str) -> Problem:
@@ -140,59 +145,75 @@ def _unreadable(error: AgentwtError, fix: str, comfort: str) -> Problem:
     return Problem("state", "error", f"{error.message}; {comfort}", fix)
 
 
-def _worktree(repo: Repo, record: Record) -> Iterator[Problem]:
-    name, folder, admin = record.name, record.folder(repo), record.admin(repo)
-    link, is_busy = (
-        registry.link_state(repo, record),
-        locks.is_held(repo.lock_path(f"name-{names.key(name)}")),
-    )
-    relink = f"echo {shell(f'gitdir: {admin}')} > {shell(folder / '.git')} && {our_command('gc')}"
+def _problem_of(worktree: Worktree) -> Problem | None:
+    is_busy = worktree.repo.is_name_locked(worktree.name)
+    if intent := worktree.record.intent:
+        if is_busy:
+            return None
+        return _error(worktree, f"was interrupted while {intent}", our_command("gc"))
+    if problem := _link_problem(worktree):
+        return problem
+    saved = files.names_in(worktree.admin / setup_output.ASIDE)
+    if saved and not is_busy:
+        return _killed_in_setup(worktree, worktree.admin / setup_output.ASIDE / saved[0])
+    return _advice_on(worktree)
 
-    def error(message: str, fix: str) -> Problem:
-        return Problem("state", "error", f"worktree '{name}' {message}", fix)
 
-    if record.intent:
-        if not is_busy:
-            yield error(f"was interrupted while {record.intent}", our_command("gc"))
-    elif link == "missing":
-        yield error("has lost its folder", our_command("restore", name))
-    elif link == "moved":
-        yield error("is not where git believes", our_command("gc"))
-    elif link == "foreign" and not folder.exists():
-        yield error(
-            "was moved by hand",
-            shell("git", "worktree", "move", "-f", "-f", registry.registered_folder(admin), folder),
-        )
-    elif link == "foreign" and files.is_within(folder, repo.home) and admin.is_dir():
-        yield error(f"was copied, and still points at {linked_git_dir(folder)}", relink)
-    elif link == "foreign":
-        yield error(
-            "belongs to the repository that this is a copy of",
-            shell("rm", "-r", records.file_of(repo, name), admin),
-        )
-    elif link == "broken":
-        mendable = files.is_folder(folder) and admin.is_dir() and not (folder / ".git").is_dir()
-        yield error(
-            "has a broken link to git", relink if mendable else our_command("rm", name, "--force")
-        )
-    elif (aside := files.names_in(admin / setup_output.ASIDE)) and not is_busy:
-        saved = admin / setup_output.ASIDE / aside[0]
-        put_back = f"{shell('cp', '-pPR', f'{saved}/.', folder)} && {shell('rm', '-r', saved)}"
-        yield error(
-            f"was killed during set-up, which may have overwritten work that is saved in {saved}",
-            put_back,
-        )
-    elif not (admin / "locked").exists():
-        lock = shell(
-            "git", "worktree", "lock", "--reason", registry.lock_reason(repo, record), folder
-        )
-        yield Problem(
-            "state", "advice", f"worktree '{name}' is unlocked, so plain git can remove it", lock
-        )
-    elif status.state_of(repo, record) == "crashed":
-        yield Problem(
-            "state",
-            "advice",
-            f"the run in '{name}' was killed; its changes are kept",
-            our_command("diff", name),
-        )
+def _link_problem(worktree: Worktree) -> Problem | None:
+    link = registry.link_state(worktree)
+    if link == "missing":
+        return _error(worktree, "has lost its folder", our_command("restore", worktree.name))
+    if link == "moved":
+        return _error(worktree, "is not where git believes", our_command("gc"))
+    if link == "foreign":
+        return _foreign_link(worktree)
+    if link == "broken":
+        return _error(worktree, "has a broken link to git", _fix_of_broken_link(worktree))
+    return None
+
+
+def _foreign_link(worktree: Worktree) -> Problem:
+    folder, admin = worktree.folder, worktree.admin
+    if not folder.exists():
+        elsewhere = registry.registered_folder(admin)
+        fix = shell("git", "worktree", "move", "-f", "-f", elsewhere, folder)
+        return _error(worktree, "was moved by hand", fix)
+    if files.is_within(folder, worktree.repo.home) and admin.is_dir():
+        message = f"was copied, and still points at {linked_git_dir(folder)}"
+        return _error(worktree, message, _relinking(worktree))
+    fix = shell("rm", "-r", records.file_of(worktree.repo, worktree.name), admin)
+    return _error(worktree, "belongs to the repository that this is a copy of", fix)
+
+
+def _fix_of_broken_link(worktree: Worktree) -> str:
+    has_both_ends = files.is_folder(worktree.folder) and worktree.admin.is_dir()
+    if has_both_ends and not (worktree.folder / ".git").is_dir():
+        return _relinking(worktree)
+    return our_command("rm", worktree.name, "--force")
+
+
+def _relinking(worktree: Worktree) -> str:
+    line = shell(f"gitdir: {worktree.admin}")
+    return f"echo {line} > {shell(worktree.folder / '.git')} && {our_command('gc')}"
+
+
+def _killed_in_setup(worktree: Worktree, saved: Path) -> Problem:
+    message = f"was killed during set-up, which may have overwritten work that is saved in {saved}"
+    putting_back = shell("cp", "-pPR", f"{saved}/.", worktree.folder)
+    return _error(worktree, message, f"{putting_back} && {shell('rm', '-r', saved)}")
+
+
+def _advice_on(worktree: Worktree) -> Problem | None:
+    if not (worktree.admin / "locked").exists():
+        message = f"worktree '{worktree.name}' is unlocked, so plain git can remove it"
+        reason = registry.lock_reason(worktree)
+        fix = shell("git", "worktree", "lock", "--reason", reason, worktree.folder)
+        return Problem("state", "advice", message, fix)
+    if describe.state_of(worktree) == "crashed":
+        message = f"the run in '{worktree.name}' was killed; its changes are kept"
+        return Problem("state", "advice", message, our_command("diff", worktree.name))
+    return None
+
+
+def _error(worktree: Worktree, message: str, fix: str) -> Problem:
+    return Problem("state", "error", f"worktree '{worktree.name}' {message}", fix)

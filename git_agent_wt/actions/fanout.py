@@ -4,83 +4,108 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from git_agent_wt.actions import enter, origin, run
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.lifecycle import request
+from git_agent_wt.lifecycle.request import Request, Start
 from git_agent_wt.repo import files, names
-from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Outcome, Worktree
+from git_agent_wt.runs import detach, job, verdict
+from git_agent_wt.runs.job import Job, RunOptions
 from git_agent_wt.workspace import supervisor
 
 NAME = "{name}"
 
 
 def plan(
-    given: Sequence[str],
+    given_names: Sequence[str],
     copies: int | None,
     tasks: Sequence[str],
     command: Sequence[str],
     group: str,
 ) -> dict[str, list[str]]:
-    """Each attempt's command, by name."""
+    """Each attempt's command, by its name."""
     names.check(group, "group name")
-    if bool(given) + bool(copies) + bool(tasks) != 1:
+    if sum(map(bool, (given_names, copies, tasks))) != 1:
         raise AgentwtError("usage", "say which attempts to make with one of --name, -n and --task")
-    if bool(tasks) == bool(command):
-        raise AgentwtError(
-            "usage",
-            "--task brings its own command" if tasks else "a command to run is needed, after --",
-        )
-    pairs = [
-        (name, list(command)) for name in given or (f"{group}-{n + 1}" for n in range(copies or 0))
-    ]
-    for task in tasks:
-        name, _, script = task.partition("=")
-        if not script.strip():
-            raise AgentwtError("usage", f"--task takes NAME=COMMAND, not '{task}'")
-        pairs.append((name, supervisor.in_shell(script)))
-    if len({names.key(name) for name, _ in pairs}) < len(pairs):
+    if tasks:
+        if command:
+            raise AgentwtError("usage", "--task brings its own command")
+        attempts = [_task(task) for task in tasks]
+    else:
+        attempts = _same_command(given_names or _numbered(group, copies or 0), command)
+    if len({names.key(name) for name, _ in attempts}) < len(attempts):
         raise AgentwtError("usage", "each attempt needs a name of its own")
-    # A name is never put into a task's shell code, which has $AGENTWT_NAME.
-    return {
-        name: words if tasks else [word.replace(NAME, name) for word in words]
-        for name, words in pairs
-    }
+    return dict(attempts)
 
 
-def start(
+def start_all(
     repo: Repo,
     commands: Mapping[str, Sequence[str]],
     group: str,
     jobs: int | None,
-    where: enter.Start,
-    options: run.RunOptions,
-) -> list[Record]:
+    start: Start,
+    options: RunOptions,
+) -> list[Worktree]:
     """Makes every worktree first, so that either all attempts start or none does."""
-    if where.branch and len(commands) > 1 and NAME not in where.branch:
-        raise AgentwtError(
-            "usage", f"each attempt needs a branch of its own: put {NAME} in --branch"
-        )
-    for name in commands:
-        names.check(name)
-    begin = origin.resolve(repo, where.base, where.pr, where.carry)
-    queue = files.token()
-    slots = [f"slot-{queue}-{n}" for n in range(jobs)] if jobs and jobs < len(commands) else []
-    prepared: list[run.Job] = []
+    requests = _requests(repo, list(commands), start)
+    slots = _slots(jobs, len(commands))
+    waiting: list[Job] = []
     try:
         with repo.reporter.progress("checking out") as reword:
-            for name, command in commands.items():
-                reword(f"checking out {len(prepared) + 1} of {len(commands)}")
-                own = where._replace(branch=where.branch and where.branch.replace(NAME, name))
-                job = run.prepare(repo, command, name, own, options, group, begin, detached=True)
-                prepared.append(
-                    job._replace(slots=slots, after=prepared[-1].record.name if prepared else None)
+            for number, wanted in enumerate(requests, 1):
+                reword(f"checking out {number} of {len(requests)}")
+                made = job.prepare(
+                    repo, wanted, commands[wanted.name], options, group, detached=True
                 )
-        started = [job.record for job in prepared]
-        while prepared:
-            run.detach(repo, prepared[0])
-            del prepared[0]
+                ahead = waiting[-1].worktree.name if waiting else None
+                waiting.append(made._replace(slots=slots, after=ahead))
+        started = [each.worktree for each in waiting]
+        while waiting:
+            detach.detach(waiting[0])
+            del waiting[0]
     finally:
-        for job in prepared:
-            with job.lease:
-                run.conclude(repo, job, job.record._replace(ending="interrupted"))
+        for never_started in waiting:
+            with never_started.lease:
+                verdict.conclude(never_started, Outcome("interrupted", None))
     return started
+
+
+def _numbered(group: str, copies: int) -> list[str]:
+    return [f"{group}-{number + 1}" for number in range(copies)]
+
+
+def _same_command(attempts: Sequence[str], command: Sequence[str]) -> list[tuple[str, list[str]]]:
+    if not command:
+        raise AgentwtError("usage", "a command to run is needed, after --")
+    return [(name, [word.replace(NAME, name) for word in command]) for name in attempts]
+
+
+def _task(task: str) -> tuple[str, list[str]]:
+    """A name is never put into a task's shell code, which has $AGENTWT_NAME."""
+    name, _, script = task.partition("=")
+    if not script.strip():
+        raise AgentwtError("usage", f"--task takes NAME=COMMAND, not '{task}'")
+    return name, supervisor.in_shell(script)
+
+
+def _requests(repo: Repo, attempts: Sequence[str], start: Start) -> list[Request]:
+    """A checked request for each attempt. They share one start point."""
+    if start.branch and len(attempts) > 1 and NAME not in start.branch:
+        message = f"each attempt needs a branch of its own: put {NAME} in --branch"
+        raise AgentwtError("usage", message)
+    point = None
+    requests = []
+    for name in attempts:
+        branch = start.branch and start.branch.replace(NAME, name)
+        point = point or start.point(repo)
+        requests.append(request.checked(repo, name, start._replace(branch=branch), point))
+    return requests
+
+
+def _slots(jobs: int | None, attempts: int) -> list[str]:
+    """The names of the locks that limit how many attempts run at once."""
+    if not jobs or jobs >= attempts:
+        return []
+    queue = files.token()
+    return [f"slot-{queue}-{number}" for number in range(jobs)]

@@ -5,65 +5,80 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 
-from git_agent_wt.actions import exit, recovery, status, trash
 from git_agent_wt.errors import AgentwtError, explain
+from git_agent_wt.guard.idleness import is_idle
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.repo import files, records
+from git_agent_wt.lifecycle import describe, relink, remove
+from git_agent_wt.lifecycle.describe import Describer
+from git_agent_wt.lifecycle.exits import ExitResult, Policy
+from git_agent_wt.lifecycle.report import Changes
+from git_agent_wt.repo import files
 from git_agent_wt.repo.config import DAY
-from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.trash import tidy
 from git_agent_wt.trash.store import Reason
 
+_ABANDONED_AFTER_SECONDS = 3600
 
-def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[exit.ExitResult]:
+
+def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[ExitResult]:
+    """Sweeps the worktrees, then the trash. Without `wait`, it gives way to other commands."""
     if not repo.state.is_dir():
         return []
-    if not dry_run:
-        repo.require_writable()
-        recovery.relink_all(repo)
-    policy = exit.Policy(caller=Caller(may_stand_in_it=False), dry_run=dry_run)
-    found, idle = records.load_all(repo), repo.config.idle_days * DAY
-    describer = status.Describer(repo, found)
-    results = []
-    for record in found:
-        try:
-            if (reason := _due(repo, record, describer, idle)) and (
-                lock := records.try_lock(repo, record.name)
-            ):
-                with lock:
-                    if records.load(repo, record.name) == record:
-                        results.append(exit.remove(repo, record, policy, reason))
-        except (AgentwtError, OSError) as error:
-            repo.reporter.tell(
-                "warning", f"worktree '{record.name}' was left alone: {explain(error)}"
-            )
-    if not dry_run:
-        trash.tidy(repo, expire=True, wait=wait)
-        repo.chores.discard("shrink")
-        _sweep(repo)
+    if dry_run:
+        return _sweep_worktrees(repo, dry_run)
+    repo.require_writable()
+    relink.relink_all(repo)
+    results = _sweep_worktrees(repo, dry_run)
+    tidy.tidy(repo, expire=True, wait=wait)
+    repo.chores.discard("shrink")
+    _sweep_leftovers(repo)
     return results
 
 
-def _due(repo: Repo, record: Record, describer: status.Describer, idle: float) -> Reason | None:
-    state = status.state_of(repo, record)
-    if record.intent or record.state == "kept" or record.keep or state == "running":
+def _sweep_worktrees(repo: Repo, dry_run: bool) -> list[ExitResult]:
+    policy = Policy(caller=Caller(may_stand_in_it=False), dry_run=dry_run)
+    idle_seconds = repo.config.idle_days * DAY
+    worktrees = Worktree.load_all(repo)
+    describer = Describer(repo, worktrees)
+    results = []
+    for worktree in worktrees:
+        try:
+            if reason := _reason_to_go(worktree, describer, idle_seconds):
+                results += _remove_if_undisturbed(worktree, policy, reason)
+        except (AgentwtError, OSError) as error:
+            warning = f"worktree '{worktree.name}' was left alone: {explain(error)}"
+            repo.reporter.tell("warning", warning)
+    return results
+
+
+def _reason_to_go(worktree: Worktree, describer: Describer, idle_seconds: float) -> Reason | None:
+    state = describe.state_of(worktree)
+    if worktree.record.intent or worktree.record.keep or state == "running":
         return None
-    if state in ("preserved", "crashed"):
-        worktree = describer.describe(record)
-        if state == "preserved" and worktree.landed:
-            return "landed"
-        if state == "crashed" and worktree.changes == status.Changes(0, 0):
-            return "unchanged"
-    return "idle" if exit.is_idle(repo, record, idle) else None
+    if state == "preserved" and describer.describe(worktree).landed:
+        return "landed"
+    if state == "crashed" and describer.describe(worktree).changes == Changes(0, 0):
+        return "unchanged"
+    return "idle" if is_idle(worktree, idle_seconds) else None
 
 
-def _sweep(repo: Repo) -> None:
-    """Lock files and half-written files that killed commands left."""
+def _remove_if_undisturbed(worktree: Worktree, policy: Policy, reason: Reason) -> list[ExitResult]:
+    """Does nothing if another command has the worktree, or has had it since it was judged."""
+    if not (lock := worktree.repo.try_lock_name(worktree.name)):
+        return []
+    with lock:
+        return [remove.remove(worktree, policy, reason)] if worktree.is_current() else []
+
+
+def _sweep_leftovers(repo: Repo) -> None:
+    """Deletes the lock files and half-written files that killed commands left."""
     for name in files.names_in(repo.state / "locks"):
         if lock := repo.try_lock(name):
             lock.release()
     for folder in (repo.state, repo.state / "records"):
         for path in folder.glob(".*.tmp"):
             with suppress(FileNotFoundError):
-                if time.time() - path.stat().st_mtime > 3600:
+                if time.time() - path.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
                     path.unlink()

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
-from git_agent_wt.actions import commit, exit, integrate, pending, session, status, trial
-from git_agent_wt.actions.target import Target
-from git_agent_wt.errors import AgentwtError, ConflictError, explain
+from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard import findings, leases
-from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.repo import own_changes, records, staging, trees
+from git_agent_wt.landing import checks, committing, integrate, merge_test
+from git_agent_wt.landing.result import MergeResult
+from git_agent_wt.landing.target import Target
+from git_agent_wt.lifecycle import describe, exits, locking, remove, select
+from git_agent_wt.repo import own_changes, registry, staging, trees
 from git_agent_wt.repo.config import DAY
-from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree, our_branches
+from git_agent_wt.runs import testing
 from git_agent_wt.trash import store
 from git_agent_wt.wording import count, our_command, shell
 
@@ -35,61 +37,54 @@ class MergeOptions(NamedTuple):
     """The test's output is for the error's message, since no one sees stderr."""
 
 
-@dataclass(frozen=True)
-class MergeResult:
-    commit: str | None
-    """The target's new tip; None if nothing was committed."""
-    files: int
-    target: str | None
-    conflicts: tuple[str, ...] = ()
-    results: tuple[exit.ExitResult, ...] = ()
-
-
-def merge(repo: Repo, found: Record, options: MergeOptions, caller: Caller) -> MergeResult:
-    if not (branch := found.target if options.into is None else options.into):
-        message = f"worktree '{found.name}' has no target: it was made from a detached HEAD"
+def merge(repo: Repo, name: str | None, options: MergeOptions, caller: Caller) -> MergeResult:
+    selected = select.one(repo, name)
+    if not (branch := selected.target if options.into is None else options.into):
+        message = f"worktree '{selected.name}' has no target: it was made from a detached HEAD"
         raise AgentwtError(
-            "no-target", message, f"name one: {our_command('merge', found.name, '--into')} BRANCH"
+            "no-target",
+            message,
+            f"name one: {our_command('merge', selected.name, '--into')} BRANCH",
         )
     if options.message is not None and not options.message.strip():
         raise AgentwtError("usage", "the commit message is empty")
-    policy = exit.Policy(caller=caller._replace(may_stand_in_it=False), dry_run=options.dry_run)
+    testing.check_command(options.test)
+    policy = exits.Policy(caller=caller._replace(may_stand_in_it=False), dry_run=options.dry_run)
     # A merge ahead of this one may be running a long test.
     with (
         repo.lock("merge", "the merge queue", at_least=DAY),
-        session.holding(repo, found) as record,
+        locking.held(selected) as worktree,
     ):
-        landing = _Landing(repo, record, branch, options, caller)
+        landing = _Landing(worktree, branch, options, caller)
         result, had_work = landing.land()
-        record = records.load(repo, record.name) or record
         if options.dry_run:
             results = []
         elif landing.awaits_base and not options.keep:
-            results = [exit.ExitResult(record.name, "kept", record.folder(repo), record.branch)]
+            results = [exits.result(worktree, "kept")]
         elif options.keep:
             # An active worktree stays its owner's, and a run goes on.
-            in_hand = record.owner or leases.is_running(repo, record)
-            records.save(
-                repo, record._replace(keep=True) if in_hand else record._replace(state="kept")
-            )
-            results = [exit.ExitResult(record.name, "kept", record.folder(repo), record.branch)]
+            in_hand = worktree.record.owner or leases.is_running(worktree)
+            worktree.keep()
+            if not in_hand:
+                worktree.preserve()
+            results = [exits.result(worktree, "kept")]
         else:
-            results = [_remove(repo, record, policy, "merged")]
-    if options.discard_others and had_work and record.group:
-        results += _discard_others(repo, record, policy._replace(allow=findings.CHANGES))
+            results = [_remove(worktree, policy, "merged")]
+    if options.discard_others and had_work and worktree.record.group:
+        results += _discard_others(repo, worktree, policy._replace(allow=findings.CHANGES))
     elif options.discard_others:
         why = "is in no group" if had_work else "had no changes"
-        repo.reporter.tell("warning", f"nothing was discarded: '{record.name}' {why}")
-    return replace(result, results=tuple(results))
+        repo.reporter.tell("warning", f"nothing was discarded: '{worktree.name}' {why}")
+    return replace(result, results=tuple(results), warnings=tuple(repo.reporter.warnings))
 
 
 class _Landing:
     def __init__(
-        self, repo: Repo, record: Record, branch: str, options: MergeOptions, caller: Caller
+        self, worktree: Worktree, branch: str, options: MergeOptions, caller: Caller
     ) -> None:
-        self.repo, self.record, self.branch, self.options, self.caller = (
-            repo,
-            record,
+        self.repo, self.worktree, self.branch, self.options, self.caller = (
+            worktree.repo,
+            worktree,
             branch,
             options,
             caller,
@@ -103,14 +98,14 @@ class _Landing:
 
     def land(self) -> tuple[MergeResult, bool]:
         """Also says whether the worktree had made anything."""
-        repo, record = self.repo, self.record
-        staging.require_folder(repo, record)
-        concludes_merge = pending.require_at_rest(repo, record, "merged", self.caller.run)
+        repo, worktree = self.repo, self.worktree
+        registry.require_folder(worktree)
+        concludes_merge = checks.require_at_rest(worktree, "merged", self.caller)
         for _ in range(_MOST_TRIES):
-            target, taken = Target(repo, record, self.branch), staging.take(repo, record)
+            target, taken = Target(worktree, self.branch), staging.take(worktree)
             self.found_at = self.found_at or taken.head
             span = self._span(taken.head, taken.tree, target, concludes_merge)
-            pending.require_landable(repo, record, taken, span.start, "merged")
+            checks.require_landable(worktree, taken, span.start, "merged")
             tree = self._combine(span.start, target, taken.tree)
             changes = trees.differences(repo.git, target.tip, tree)
             target.require_room(changes)
@@ -122,12 +117,12 @@ class _Landing:
             if concludes_merge or (changes and not self.options.squash):
                 message = None if self.options.squash else self.options.message
                 head = (
-                    commit.record_pending(repo, record, message, "merged", self.caller.run).commit
+                    committing.record_pending(worktree, message, "merged", self.caller).commit
                     or taken.head
                 )
                 span, concludes_merge = self._span(head, taken.tree, target, False), False
             elif not changes:
-                integrate.absorb(repo, record, taken, taken.tree)
+                integrate.absorb(worktree, taken, taken.tree)
             landing = self._build(span, target, tree) if changes else target.tip
             if (
                 built := trees.tree_of(repo.git, landing)
@@ -141,23 +136,23 @@ class _Landing:
                     None if landing == target.tip else landing, len(changes), self.branch
                 ), had_work
         raise AgentwtError(
-            "lock-timeout", f"{self.branch} kept moving while '{record.name}' was being merged"
+            "lock-timeout", f"{self.branch} kept moving while '{worktree.name}' was being merged"
         )
 
     def _explain(self, target: Target, changes: list[trees.Difference], had_work: bool) -> None:
-        record, tell = self.record, self.repo.reporter.tell
-        if not record.carried and not self.repo.git.is_ancestor(record.base, target.tip):
+        worktree, tell = self.worktree, self.repo.reporter.tell
+        if not worktree.record.carried and not self.repo.git.is_ancestor(worktree.base, target.tip):
             tell(
                 "note",
-                f"{self.branch} lacks the base, {record.base[:12]}; only the changes made since then land",
+                f"{self.branch} lacks the base, {worktree.base[:12]}; only the changes made since then land",
             )
             self.awaits_base = not had_work
             if self.awaits_base:
-                tell("hint", f"to land the base itself: {shell('git', 'merge', record.branch)}")
+                tell("hint", f"to land the base itself: {shell('git', 'merge', worktree.branch)}")
         if self.left_out:
             tell(
                 "note",
-                f"only what {record.target} lacks lands, which leaves out {count(self.left_out, 'commit')}",
+                f"only what {worktree.target} lacks lands, which leaves out {count(self.left_out, 'commit')}",
             )
         if target.folder and any(each.new_mode == trees.GITLINK for each in changes):
             updating = shell("git", "-C", target.folder, "submodule", "update", "--init")
@@ -167,18 +162,20 @@ class _Landing:
         self, head: str, tree: str, target: Target, concludes_merge: bool
     ) -> own_changes.Span:
         """With `--into`, the worktree may have been synced with either branch."""
-        git, record = self.repo.git, self.record
+        git, worktree = self.repo.git, self.worktree
         if concludes_merge:
-            head = own_changes.as_concluded(record.git(self.repo), head)
-        span = own_changes.span(git, record, head, target.tip, tree)
-        if self.branch == record.target or not (usual := own_changes.target_tip(git, record)):
+            head = own_changes.as_concluded(worktree.git, head)
+        span = own_changes.span(git, worktree, head, target.tip, tree)
+        if self.branch == worktree.target or not (usual := own_changes.target_tip(git, worktree)):
             return span
-        other = own_changes.span(git, record._replace(rewritten=None), head, usual, tree)
+        other = own_changes.span(
+            git, Worktree(self.repo, worktree.record._replace(rewritten=None)), head, usual, tree
+        )
         if len(other.commits) >= len(span.commits) or (
             not other.commits and tree == trees.tree_of(git, other.start)
         ):
             return span
-        if set(span.commits) - set(other.commits) <= own_changes.made_here(record.git(self.repo)):
+        if set(span.commits) - set(other.commits) <= own_changes.made_here(worktree.git):
             return span
         self.left_out = len(span.commits) - len(other.commits)
         return other
@@ -187,29 +184,29 @@ class _Landing:
         merged = trees.three_way(self.repo.git, start, target.tip, tree)
         if merged.conflicts:
             message = (
-                f"worktree '{self.record.name}' was not merged: it conflicts with {self.branch}"
+                f"worktree '{self.worktree.name}' was not merged: it conflicts with {self.branch}"
             )
             raise ConflictError(message, merged.conflicts, *self._ways_out(target))
         return merged.tree
 
     def _ways_out(self, target: Target) -> list[str]:
-        record = self.record
-        if not record.git(self.repo).is_ancestor(target.tip, "HEAD"):
-            syncing = our_command("sync", record.name)
-            if self.branch != record.target:
-                syncing = our_command("exec", record.name, "--", "git", "merge", self.branch)
+        worktree = self.worktree
+        if not worktree.git.is_ancestor(target.tip, "HEAD"):
+            syncing = our_command("sync", worktree.name)
+            if self.branch != worktree.target:
+                syncing = our_command("exec", worktree.name, "--", "git", "merge", self.branch)
             return [f"bring the conflict into the worktree, to resolve it there: {syncing}"]
-        if record.carried:
-            applying = f"or add its changes to your edits: {our_command('apply', record.name)}"
+        if worktree.record.carried:
+            applying = f"or add its changes to your edits: {our_command('apply', worktree.name)}"
             return ["it builds on your uncommitted work: commit that, and merge again", applying]
         return [
-            f"it builds on {record.base[:12]}, which {self.branch} lacks: merge that commit first"
+            f"it builds on {worktree.base[:12]}, which {self.branch} lacks: merge that commit first"
         ]
 
     def _build(self, span: own_changes.Span, target: Target, expected: str) -> str:
-        repo, record, git = self.repo, self.record, self.repo.git
+        repo, worktree, git = self.repo, self.worktree, self.repo.git
         if not self.options.squash:
-            head = record.git(repo)("rev-parse", "HEAD").text
+            head = worktree.git("rev-parse", "HEAD").text
             expected = self._combine(span.start, target, head)
             if git.is_ancestor(span.start, target.tip) and git.is_ancestor(span.start, head):
                 # After a sync the target is a second parent, and its own line would drop out of its history.
@@ -221,9 +218,9 @@ class _Landing:
                         )
                     return head
                 message = (
-                    self.options.message or f"Merge branch '{record.branch}' into {self.branch}"
+                    self.options.message or f"Merge branch '{worktree.branch}' into {self.branch}"
                 )
-                return integrate.merge_commit(repo, record, expected, [target.tip, head], message)
+                return integrate.merge_commit(worktree, expected, [target.tip, head], message)
             # The target lacks the base, and merging the branch would land that too.
             replayed = integrate.replay(repo, span.commits, target.tip)
             if replayed and trees.tree_of(git, replayed) == expected:
@@ -231,63 +228,56 @@ class _Landing:
             repo.reporter.tell(
                 "note", f"its commits do not apply to {self.branch} one by one, so they land as one"
             )
-        squashed = integrate.squash(repo, record, span, self.options.message)
+        squashed = integrate.squash(worktree, span, self.options.message)
         self._combine(span.start, target, squashed)
         return integrate.replay(repo, [squashed], target.tip) or target.tip
 
     def _note_rewriting(self, landing: str) -> None:
         """Before it lands, so that a kill in between leaves nothing that looks unmerged."""
-        head = self.record.git(self.repo)("rev-parse", "HEAD").text
-        stacked = records.is_ours(self.repo, self.branch)
-        if head != self.record.base and (stacked or not self.repo.git.is_ancestor(head, landing)):
-            records.save(self.repo, self.record._replace(rewritten=[head, landing]))
+        head = self.worktree.git("rev-parse", "HEAD").text
+        stacked = self.branch in our_branches(self.repo)
+        if head != self.worktree.base and (stacked or not self.repo.git.is_ancestor(head, landing)):
+            self.worktree.note_landing(head, landing)
 
     def _test(self, target: Target, tree: str) -> None:
         if self.options.test and tree != self.tested:
             merged = self.repo.git.private_commit(
-                tree, [target.tip], f"agentwt: trial merge of {self.record.name}"
+                tree, [target.tip], f"agentwt: trial merge of {self.worktree.name}"
             )
             with tempfile.TemporaryFile() as log:
                 output = log.fileno() if self.options.quiet else 2
-                failure = trial.test(self.repo, merged, self.options.test, output)
+                failure = merge_test.test(self.repo, merged, self.options.test, output)
                 log.seek(max(0, log.seek(0, 2) - _OUTPUT_BYTES))
                 said = log.read().decode(errors="replace")
             if failure:
                 raise AgentwtError(
                     "test-failed",
-                    f"worktree '{self.record.name}' was not merged: the test failed on the merged result "
+                    f"worktree '{self.worktree.name}' was not merged: the test failed on the merged result "
                     f"(exit status {failure})\n{said}".rstrip(),
-                    f"to work on it there: {our_command('sync', self.record.name)}",
+                    f"to work on it there: {our_command('sync', self.worktree.name)}",
                 )
             self.tested = tree
 
 
-def _remove(
-    repo: Repo, record: Record, policy: exit.Policy, reason: store.Reason
-) -> exit.ExitResult:
+def _remove(worktree: Worktree, policy: exits.Policy, reason: store.Reason) -> exits.ExitResult:
     """The merge has landed, so nothing that goes wrong here is its failure."""
     try:
-        return exit.remove(repo, record, policy, reason)
+        return remove.remove(worktree, policy, reason)
     except (AgentwtError, OSError) as error:
-        unknown = (Finding("unknown", explain(error).message),)
-        return exit.ExitResult(
-            record.name, "refused", record.folder(repo), record.branch, findings=unknown
-        )
+        return exits.failure(worktree, error)
 
 
-def _discard_others(repo: Repo, winner: Record, policy: exit.Policy) -> list[exit.ExitResult]:
+def _discard_others(repo: Repo, winner: Worktree, policy: exits.Policy) -> list[exits.ExitResult]:
     results = []
-    for other in records.load_all(repo):
-        if other.group == winner.group and other.id != winner.id:
-            with session.locked(repo, other.name) as record:
+    for other in Worktree.load_all(repo):
+        if other.record.group == winner.record.group and other.id != winner.id:
+            with locking.name(repo, other.name) as worktree:
                 if (
-                    record
-                    and record.id == other.id
-                    and status.state_of(repo, record) in ("preserved", "crashed")
+                    worktree
+                    and worktree.id == other.id
+                    and describe.state_of(worktree) in ("preserved", "crashed")
                 ):
-                    results.append(_remove(repo, record, policy, "discarded"))
-                elif record:
-                    results.append(
-                        exit.ExitResult(record.name, "kept", record.folder(repo), record.branch)
-                    )
+                    results.append(_remove(worktree, policy, "discarded"))
+                elif worktree:
+                    results.append(exits.result(worktree, "kept"))
     return results

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from git_agent_wt.actions import commit, pending, session
 from git_agent_wt.errors import AgentwtError, ConflictError
+from git_agent_wt.guard.inspection import Caller
+from git_agent_wt.landing import checks, committing
+from git_agent_wt.lifecycle import locking, select
 from git_agent_wt.repo import git_hooks, own_changes, provided, trees
 from git_agent_wt.repo.git import Git, GitError, nul_joined
-from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.uncommitted import Reading, Status
+from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import our_command, shell, some
 from git_agent_wt.workspace import checkout
 
@@ -23,21 +25,22 @@ class Synced:
     conflicts: tuple[str, ...] = ()
 
 
-def sync(repo: Repo, found: Record) -> Synced:
-    session.update(repo, found)
-    with session.holding(repo, found) as record:
-        if not (tip := own_changes.target_tip(repo.git, record)):
+def sync(repo: Repo, name: str | None, caller: Caller) -> Synced:
+    selected = select.one(repo, name)
+    selected.touch()
+    with locking.held(selected) as worktree:
+        if not (tip := own_changes.target_tip(repo.git, worktree)):
             why = (
-                f"its target, {record.target}, is gone"
-                if record.target
+                f"its target, {worktree.target}, is gone"
+                if worktree.target
                 else "it was made from a detached HEAD"
             )
             raise AgentwtError(
-                "no-target", f"worktree '{record.name}' has no branch to sync with: {why}"
+                "no-target", f"worktree '{worktree.name}' has no branch to sync with: {why}"
             )
-        commit.record_pending(repo, record, None, "synced")
-        folder, admin = record.folder(repo), record.admin(repo)
-        git = git_hooks.with_users_hooks(repo, record, record.git(repo)).with_config(
+        committing.record_pending(worktree, None, "synced", caller)
+        folder, admin = worktree.folder, worktree.admin
+        git = git_hooks.with_users_hooks(worktree, worktree.git).with_config(
             "maintenance.auto=false"
         )
         status = Reading(folder, admin).wait()
@@ -48,16 +51,14 @@ def sync(repo: Repo, found: Record) -> Synced:
         arriving = [
             each for each in incoming if each.path not in tracked or each.path in status.paths
         ]
-        _make_room(
-            repo, record, pending.in_the_way(folder, status, arriving, set(status.paths)), status
-        )
+        _make_room(worktree, checks.in_the_way(folder, status, arriving, set(status.paths)), status)
         flags = ("--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-autostash")
         try:
             git(
                 "merge",
                 *flags,
                 "-m",
-                f"Merge branch '{record.target}' into {record.branch}",
+                f"Merge branch '{worktree.target}' into {worktree.branch}",
                 tip,
                 uninterruptible=True,
             )
@@ -68,27 +69,28 @@ def sync(repo: Repo, found: Record) -> Synced:
                 ]
             ):
                 raise
-            if record.carried:
-                start = own_changes.span(git, record, str(status.head), tip).start
+            if worktree.record.carried:
+                start = own_changes.span(git, worktree, str(status.head), tip).start
                 conflicts = _settle_carried(git, start, tip, conflicts)
             if conflicts:
                 raise ConflictError(
-                    f"{record.target} conflicts with '{record.name}'; the conflict is now in the worktree",
+                    f"{worktree.target} conflicts with '{worktree.name}'; the conflict is now in the worktree",
                     conflicts,
-                    f"have an agent resolve it: {our_command('run', '--name', record.name, '--resume', '--')} AGENT",
+                    f"have an agent resolve it: {our_command('run', '--name', worktree.name, '--resume', '--')} AGENT",
                     f"or edit the files in {folder}",
-                    f"then land it: {our_command('merge', record.name)}",
+                    f"then land it: {our_command('merge', worktree.name)}",
                 ) from None
-            commit.git_commit(repo, record, git, None)
+            committing.git_commit(worktree, git, None)
         finally:
-            checkout.follow_submodules(repo, record, str(status.head))
+            checkout.follow_submodules(worktree, str(status.head))
         head = git("rev-parse", "HEAD").text
         return Synced(head, len(trees.differences(git, str(status.head), head)))
 
 
-def _make_room(repo: Repo, record: Record, blocked: list[str], status: Status) -> None:
+def _make_room(worktree: Worktree, blocked: list[str], status: Status) -> None:
     """Set-up's edit of a tracked file, such as a lock file, gives way to the target's. Nothing else does."""
-    folder, known = record.folder(repo), provided.load(record.admin(repo))
+    repo = worktree.repo
+    folder, known = worktree.folder, provided.load(worktree.admin)
     edits = [each.path for each in status.changes if each.path in blocked]
     spent = [
         path
@@ -101,10 +103,10 @@ def _make_room(repo: Repo, record: Record, blocked: list[str], status: Status) -
             hints.append(
                 f"to drop those edits: {shell('git', '-C', folder, 'checkout', 'HEAD', '--', *edits)}"
             )
-        message = f"worktree '{record.name}' was not synced: {record.target} would overwrite what is in no commit"
+        message = f"worktree '{worktree.name}' was not synced: {worktree.target} would overwrite what is in no commit"
         raise ConflictError(message, rest, *hints)
     if spent:
-        record.git(repo)(
+        worktree.git(
             "checkout-index",
             "--force",
             "--index",
@@ -114,7 +116,7 @@ def _make_room(repo: Repo, record: Record, blocked: list[str], status: Status) -
             uninterruptible=True,
         )
         repo.reporter.tell(
-            "note", f"dropped set-up's edit of {some(spent)}, which {record.target} has changed"
+            "note", f"dropped set-up's edit of {some(spent)}, which {worktree.target} has changed"
         )
 
 

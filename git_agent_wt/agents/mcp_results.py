@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from git_agent_wt.actions import compare, status
+from git_agent_wt.actions import compare
+from git_agent_wt.lifecycle import report
 
 
 @dataclass
@@ -27,7 +28,7 @@ class Exited(Entered):
 
 @dataclass
 class Ran:
-    worktree: status.Worktree
+    worktree: report.Worktree
     outcome: Literal["preserved", "auto-cleaned", "running"]
     exit_code: int | None
     trash_id: str | None
@@ -43,7 +44,7 @@ class Waited:
 
 @dataclass
 class Listed:
-    worktrees: list[status.Worktree]
+    worktrees: list[report.Worktree]
     warnings: list[str]
 
 

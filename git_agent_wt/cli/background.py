@@ -1,4 +1,7 @@
-"""The entry point of our detached processes: the chores, and a detached run's supervisor."""
+"""The entry point of our detached processes: the chores, and a detached run's supervisor.
+
+Its name and arguments are released: after an upgrade, an older caller may start it.
+"""
 
 from __future__ import annotations
 
@@ -8,8 +11,10 @@ from pathlib import Path
 
 
 def main(place: str, task: str, *args: str) -> None:
+    """Does the task, `chores` or `supervise`, in the repository at `place`."""
     if task == "chores":
         os.nice(10)  # before the imports, which would compete with the caller
+    from git_agent_wt.cli import background_tasks
     from git_agent_wt.cli.terminal import Terminal
     from git_agent_wt.errors import AgentwtError, explain
 
@@ -17,19 +22,9 @@ def main(place: str, task: str, *args: str) -> None:
     try:
         with out.repo(Path(place)) as repo:
             if task == "chores":
-                from git_agent_wt.actions import chores
-
-                chores.do(repo, args)
-                return
-            from git_agent_wt.actions import run
-            from git_agent_wt.cli import render
-            from git_agent_wt.workspace.supervisor import Relay
-
-            job = run.take_over(repo, *args)
-            with Relay() as relay, job.lease:
-                render.verdict(
-                    out, run.run(repo, job, run.Streams(), relay, on_end=lambda: out.aside(""))
-                )
+                background_tasks.do_chores(repo, args)
+            else:
+                background_tasks.supervise(out, repo, *args)
     except (AgentwtError, OSError) as error:
         out.fail(explain(error))
 

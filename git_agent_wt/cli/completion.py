@@ -7,8 +7,10 @@ from contextlib import suppress
 
 import click
 
-from git_agent_wt.cli import commands
+from git_agent_wt.cli import catalog, root
 from git_agent_wt.errors import AgentwtError
+
+_KINDS_OF_VALUE = {"--name": "worktrees", "--group": "groups", "--base": "refs", "--into": "refs"}
 
 
 def candidates(words: Sequence[str]) -> list[str]:
@@ -18,36 +20,30 @@ def candidates(words: Sequence[str]) -> list[str]:
 
 
 def _possible(before: Sequence[str], typed: str) -> Sequence[str]:
-    names = [name for _, section in commands.SECTIONS.values() for name in section]
     if not before or list(before) == ["help"]:
-        return ["--version", "--help"] if typed.startswith("-") else names
-    if not (command := commands.find(before[0])) or "--" in before:
+        return ["--version", "--help"] if typed.startswith("-") else list(catalog.COMMANDS)
+    command = root.find(before[0])
+    if not command or "--" in before:
         return []
-    options = {
-        name: each
-        for each in command.params
-        if isinstance(each, click.Option)
-        for name in each.opts
-    }
-    if (option := options.get(before[-1])) and not option.is_flag and not option.count:
-        return _values(
-            option,
-            {"--name": "worktrees", "--group": "groups", "--base": "refs", "--into": "refs"}.get(
-                before[-1]
-            ),
-        )
+    options = _options_of(command)
+    option = options.get(before[-1])
+    if option and not option.is_flag and not option.count:
+        return _values(option, _KINDS_OF_VALUE.get(before[-1]))
     if typed.startswith("-"):
         return [name for name in options if name.startswith("--")]
-    arguments = [
-        each
-        for each in command.params
-        if isinstance(each, click.Argument) and each.name != "command"
-    ]
-    return (
-        _values(arguments[0], "trash" if command.name == "restore" else "worktrees")
-        if arguments
-        else []
-    )
+    return _first_argument(command)
+
+
+def _options_of(command: click.Command) -> dict[str, click.Option]:
+    options = [each for each in command.params if isinstance(each, click.Option)]
+    return {name: option for option in options for name in option.opts}
+
+
+def _first_argument(command: click.Command) -> Sequence[str]:
+    for parameter in command.params:
+        if isinstance(parameter, click.Argument) and parameter.name != "command":
+            return _values(parameter, "trash" if command.name == "restore" else "worktrees")
+    return []
 
 
 def _values(parameter: click.Parameter, kind: str | None) -> Sequence[str]:
@@ -57,27 +53,25 @@ def _values(parameter: click.Parameter, kind: str | None) -> Sequence[str]:
         from git_agent_wt.guard.findings import OVERRIDABLE
 
         return sorted(OVERRIDABLE)
-    with suppress(AgentwtError, OSError):
-        return _from_repository(kind) if kind else []
+    if kind:
+        with suppress(AgentwtError, OSError):
+            return _from_repository(kind)
     return []
 
 
 def _from_repository(kind: str) -> Sequence[str]:
-    from git_agent_wt.repo import records
     from git_agent_wt.repo.reporter import Reporter
     from git_agent_wt.repo.repository import Repo
+    from git_agent_wt.repo.worktree import Worktree
     from git_agent_wt.trash import store
 
     repo = Repo(None, Reporter())
     if kind == "refs":
-        return repo.git(
-            "for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/remotes", "refs/tags"
-        ).lines
-    found = (
-        [entry.worktree for entry in store.load_all(repo)]
-        if kind == "trash"
-        else records.load_all(repo)
-    )
-    return sorted(
-        {(record.group or "") if kind == "groups" else record.name for record in found} - {""}
-    )
+        places = ("refs/heads", "refs/remotes", "refs/tags")
+        return repo.git("for-each-ref", "--format=%(refname:short)", *places).lines
+    if kind == "trash":
+        return sorted({entry.stored.name for entry in store.load_all(repo)})
+    worktrees = Worktree.load_all(repo)
+    if kind == "groups":
+        return sorted({each.record.group for each in worktrees if each.record.group})
+    return sorted(worktree.name for worktree in worktrees)

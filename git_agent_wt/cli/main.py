@@ -36,7 +36,7 @@ def main() -> NoReturn:
 def _respond(args: list[str]) -> int:
     import click
 
-    from git_agent_wt.cli import commands
+    from git_agent_wt.cli.root import root
     from git_agent_wt.cli.terminal import Terminal
     from git_agent_wt.errors import AgentwtError, explain
 
@@ -50,8 +50,8 @@ def _respond(args: list[str]) -> int:
         args = [*args[1:2], "--json", *args[2:]]
     out, status = Terminal(), 0
     try:
-        with commands.root.make_context("git agentwt", args[:] or ["-h"], obj=out) as context:
-            commands.root.invoke(context)
+        with root.make_context("git agentwt", args[:] or ["-h"], obj=out) as context:
+            root.invoke(context)
     except click.exceptions.Exit as done:
         out.json, status = False, done.exit_code
     except BrokenPipeError:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from git_agent_wt.actions.enter import Start
-    from git_agent_wt.actions.run import RunOptions
+    from git_agent_wt.lifecycle.request import Start
+    from git_agent_wt.runs.job import RunOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -61,6 +61,9 @@ timeout: Option = click.option(
 message: Option = click.option("-m", "--message", metavar="MSG", help="The commit message.")
 keep: Option = flag("--keep", help="Keep the worktree, and never sweep it.")
 dry_run: Option = flag("--dry-run", help="Say what would happen, and change nothing.")
+for_user: Option = flag(
+    "--global", "for_user", help="For a client: your own settings, not the project's."
+)
 
 start: Option = together(
     click.option("--base", metavar="REV", help="Start from this commit instead of HEAD."),
@@ -108,12 +111,12 @@ removing: Option = together(
 
 
 def start_of(given: dict[str, Any]) -> Start:
-    from git_agent_wt.actions.enter import Start
+    from git_agent_wt.lifecycle.request import Start
 
     return Start(*(given[field] for field in Start._fields))
 
 
 def run_options_of(given: dict[str, Any]) -> RunOptions:
-    from git_agent_wt.actions.run import RunOptions
+    from git_agent_wt.runs.job import RunOptions
 
     return RunOptions(*(given[field] for field in RunOptions._fields))

@@ -40,7 +40,7 @@ class Terminal(Reporter):
 
     @contextmanager
     def repo(self, place: Path | None = None) -> Iterator[Repo]:
-        from git_agent_wt.actions import session
+        from git_agent_wt.lifecycle import session
 
         # The imports are done. Left off, a long wait or a large tree would pile up garbage.
         gc.freeze()

@@ -57,16 +57,3 @@ def _classify(found: Contents, folder: Path, path: str, admin: Path | None) -> N
         found.worktrees.append(path)
     elif git_dir.exists():
         found.repositories.append(path)
-
-
-def last_change(folder: Path) -> float:
-    """When anything in the folder was last written. What cannot be read may be changing now."""
-    try:
-        times = (
-            entry.stat(follow_symlinks=False).st_mtime
-            for _, entries in files.walk(folder)
-            for entry in entries
-        )
-        return max(folder.stat().st_mtime, max(times, default=0.0))
-    except OSError:
-        return float("inf")

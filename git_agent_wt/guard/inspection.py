@@ -11,19 +11,10 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.guard import contents, landed, leases, processes, submodules
 from git_agent_wt.guard.findings import WORK, Finding, about
-from git_agent_wt.repo import (
-    files,
-    own_changes,
-    provided,
-    records,
-    registry,
-    staging,
-    trees,
-    uncommitted,
-)
+from git_agent_wt.repo import files, own_changes, provided, registry, staging, trees, uncommitted
 from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo.repository import linked_git_dir
+from git_agent_wt.repo.worktree import Worktree, our_branches
 from git_agent_wt.wording import count, some
 
 
@@ -56,8 +47,8 @@ class Inspection:
     def ignored(self) -> list[str]:
         return (self.status.ignored if self.status else []) + self.submodules.ignored
 
-    def is_untouched(self, record: Record) -> bool:
-        return not self.kinds & WORK and self.tips <= {record.base} and self.submodules.untouched
+    def is_untouched(self, worktree: Worktree) -> bool:
+        return not self.kinds & WORK and self.tips <= {worktree.base} and self.submodules.untouched
 
     @contextmanager
     def step(self) -> Iterator[None]:
@@ -68,10 +59,10 @@ class Inspection:
             self.findings += [finding] * (finding not in self.findings)
 
 
-def inspect(repo: Repo, record: Record, caller: Caller) -> Inspection:
+def inspect(worktree: Worktree, caller: Caller) -> Inspection:
     found = Inspection()
-    folder, admin = record.folder(repo), record.admin(repo)
-    link = registry.link_state(repo, record)
+    folder, admin = worktree.folder, worktree.admin
+    link = registry.link_state(worktree)
     if link == "foreign":
         other = linked_git_dir(folder)
         reason = (
@@ -102,37 +93,37 @@ def inspect(repo: Repo, record: Record, caller: Caller) -> Inspection:
             found.status = provided.without_provided(reading.wait(), folder, admin)
             found.findings += _files(found.status)
         elif link == "missing":
-            found.findings += _left_behind(repo, record)
+            found.findings += _left_behind(worktree)
     with found.step():
-        found.findings += _commits(repo, record, caller, found)
+        found.findings += _commits(worktree, caller, found)
     with found.step():
-        if operation := uncommitted.paused_operation(record.admin_git(repo), admin):
+        if operation := uncommitted.paused_operation(worktree.admin_git, admin):
             found.findings.append(Finding("in-progress", f"a paused {operation}"))
     with found.step():
-        found.submodules = submodules.inspect(repo, record, inside.submodules if reading else {})
+        found.submodules = submodules.inspect(worktree, inside.submodules if reading else {})
         found.findings += found.submodules.findings
     with found.step():
-        found.checkouts = registry.checkouts(repo)
-    found.findings += _inside(repo, record, inside, found)
-    found.findings += claims(repo, record, caller)
+        found.checkouts = registry.checkouts(worktree.repo)
+    found.findings += _inside(worktree, inside, found)
+    found.findings += claims(worktree, caller)
     with found.step():
         if files.is_folder(folder) and "running" not in found.kinds:
-            found.findings += _users(repo, record, caller)
+            found.findings += _users(worktree, caller)
     return found
 
 
-def claims(repo: Repo, record: Record, caller: Caller) -> list[Finding]:
+def claims(worktree: Worktree, caller: Caller) -> list[Finding]:
     """Who has declared that the worktree is theirs."""
     found = []
-    if record.run != caller.run and leases.is_running(repo, record):
-        found.append(Finding("running", " ".join(record.command or ["a run"])[:200]))
+    if worktree.record.run != caller.run and leases.is_running(worktree):
+        found.append(Finding("running", " ".join(worktree.record.command or ["a run"])[:200]))
     if (
-        record.state == "active"
-        and (owner := leases.owner_of(repo, record))
+        worktree.record.state == "active"
+        and (owner := leases.owner_of(worktree))
         and owner != caller.owner
     ):
         found.append(Finding("owned", f"by {owner}"))
-    if reason := registry.foreign_lock(record.admin(repo)):
+    if reason := registry.foreign_lock(worktree.admin):
         found.append(Finding("locked", f"by git worktree lock: {reason}"))
     return found
 
@@ -146,18 +137,18 @@ def _files(state: uncommitted.Status) -> list[Finding]:
     ]
 
 
-def _left_behind(repo: Repo, record: Record) -> list[Finding]:
+def _left_behind(worktree: Worktree) -> list[Finding]:
     """What the index and the checkpoint of a missing worktree still hold."""
-    git = _refs_git(repo, record)
-    tip = "HEAD" if record.admin(repo).is_dir() else record.ref
-    ids = git.ids(tip, record.checkpoint_ref)
-    head, paths = ids.get(tip, record.base), []
-    if (record.admin(repo) / "index").exists():
+    git = _refs_git(worktree)
+    tip = "HEAD" if worktree.admin.is_dir() else worktree.ref
+    ids = git.ids(tip, worktree.checkpoint_ref)
+    head, paths = ids.get(tip, worktree.base), []
+    if (worktree.admin / "index").exists():
         paths += git("diff-index", "--cached", "--name-only", "-z", head, "--").fields
-    if checkpoint := ids.get(record.checkpoint_ref):
-        merged = staging.checkpoint_on(repo.git, checkpoint, head)
+    if checkpoint := ids.get(worktree.checkpoint_ref):
+        merged = staging.checkpoint_on(worktree.repo.git, checkpoint, head)
         paths += merged.conflicts + [
-            each.path for each in trees.differences(repo.git, head, merged.tree)
+            each.path for each in trees.differences(worktree.repo.git, head, merged.tree)
         ]
     return about(
         "uncommitted",
@@ -166,25 +157,27 @@ def _left_behind(repo: Repo, record: Record) -> list[Finding]:
     )
 
 
-def _refs_git(repo: Repo, record: Record) -> Git:
-    return record.admin_git(repo) if record.admin(repo).is_dir() else repo.git
+def _refs_git(worktree: Worktree) -> Git:
+    return worktree.admin_git if worktree.admin.is_dir() else worktree.repo.git
 
 
-def _commits(repo: Repo, record: Record, caller: Caller, found: Inspection) -> list[Finding]:
-    if found.status and found.status.head and found.status.branch == record.branch:
+def _commits(worktree: Worktree, caller: Caller, found: Inspection) -> list[Finding]:
+    if found.status and found.status.head and found.status.branch == worktree.branch:
         found.tips = {found.status.head}
     else:
-        names = ["HEAD", record.ref] if record.admin(repo).is_dir() else [record.ref]
-        found.tips = set(_refs_git(repo, record).ids(*names).values())
-    if found.tips <= {record.base}:
+        names = ["HEAD", worktree.ref] if worktree.admin.is_dir() else [worktree.ref]
+        found.tips = set(_refs_git(worktree).ids(*names).values())
+    if found.tips <= {worktree.base}:
         return []
-    git = repo.git
-    doomed = {*records.branches(repo), record.branch} - {
-        record.branch if caller.keeps_branch else "",
+    git = worktree.repo.git
+    doomed = {*our_branches(worktree.repo), worktree.branch} - {
+        worktree.branch if caller.keeps_branch else "",
         "",
     }
     homes = [
-        *filter(None, [record.base, own_changes.landed_tip(git, record, "--branches", "--remotes")])
+        *filter(
+            None, [worktree.base, own_changes.landed_tip(git, worktree, "--branches", "--remotes")]
+        )
     ]
     homes += [
         *(f"--exclude={branch}" for branch in sorted(doomed)),
@@ -196,7 +189,7 @@ def _commits(repo: Repo, record: Record, caller: Caller, found: Inspection) -> l
     for tip in sorted(found.tips):
         lines = git("rev-list", "--no-commit-header", "--format=%H %s", tip, "--not", *homes).lines
         if lines and not landed.has_landed(
-            git, record, tip, landed.targets(repo, record, anywhere=True)
+            git, worktree, tip, landed.targets(worktree, anywhere=True)
         ):
             subjects |= {
                 commit: subject for commit, _, subject in (line.partition(" ") for line in lines)
@@ -205,7 +198,7 @@ def _commits(repo: Repo, record: Record, caller: Caller, found: Inspection) -> l
         return []
     named = some([f"{commit[:7]} {subject[:60]}" for commit, subject in subjects.items()], 2)
     is_left = found.status and found.status.head not in subjects
-    where = f" on {record.branch}, which HEAD has left" if is_left else ""
+    where = f" on {worktree.branch}, which HEAD has left" if is_left else ""
     return [
         Finding(
             "unmerged",
@@ -215,10 +208,8 @@ def _commits(repo: Repo, record: Record, caller: Caller, found: Inspection) -> l
     ]
 
 
-def _inside(
-    repo: Repo, record: Record, inside: contents.Contents, found: Inspection
-) -> list[Finding]:
-    folder = record.folder(repo)
+def _inside(worktree: Worktree, inside: contents.Contents, found: Inspection) -> list[Finding]:
+    folder = worktree.folder
     registered = [
         str(checkout.path.relative_to(folder))
         for checkout in found.checkouts or ()
@@ -237,7 +228,7 @@ def _inside(
     if found.status:
         nested |= {path.rstrip("/") for path in found.status.untracked if path.endswith("/")}
     if nested:
-        known = provided.load(record.admin(repo))
+        known = provided.load(worktree.admin)
         nested = {path for path in nested if not known.is_unchanged(folder, f"{path}/")}
     unreadable = sorted({*inside.unreadable, *(found.status.unreadable if found.status else ())})
     worktrees = {*inside.worktrees, *registered}
@@ -248,10 +239,10 @@ def _inside(
     ]
 
 
-def _users(repo: Repo, record: Record, caller: Caller) -> list[Finding]:
-    users = processes.staying_in(record.folder(repo), spare_caller=caller.may_stand_in_it)
+def _users(worktree: Worktree, caller: Caller) -> list[Finding]:
+    users = processes.staying_in(worktree.folder, spare_caller=caller.may_stand_in_it)
     others = (
-        processes.using(record.folder(repo), spare_caller=True)
+        processes.using(worktree.folder, spare_caller=True)
         if users and not caller.may_stand_in_it
         else users
     )

@@ -13,10 +13,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from git_agent_wt.repo import own_changes, records, trees
+from git_agent_wt.repo import own_changes, trees
 from git_agent_wt.repo.git import Git, GitError, line_joined
-from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree, our_branches
 
 _MOST_PATHSPECS = 1000
 
@@ -27,12 +26,13 @@ class Patch(NamedTuple):
     digest: bytes
 
 
-def targets(repo: Repo, record: Record, anywhere: bool = False) -> list[str]:
+def targets(worktree: Worktree, anywhere: bool = False) -> list[str]:
     """The tips of the target and its upstream; failing those, or with `anywhere`, of the main lines."""
+    repo = worktree.repo
     upstream = None
-    if record.target:
+    if worktree.target:
         remote, merge = (
-            repo.config.get(f"branch.{record.target}.{key}") for key in ("remote", "merge")
+            repo.config.get(f"branch.{worktree.target}.{key}") for key in ("remote", "merge")
         )
         if remote and merge:
             upstream = (
@@ -41,19 +41,19 @@ def targets(repo: Repo, record: Record, anywhere: bool = False) -> list[str]:
                 else f"refs/remotes/{remote}/{merge.removeprefix('refs/heads/')}"
             )
     # Another worktree's branch may go at any time, so it is no home.
-    stacked = record.target and records.is_ours(repo, record.target)
-    own = [] if stacked else [name for name in (record.target_ref, upstream) if name]
+    stacked = worktree.target and (worktree.target in our_branches(repo))
+    own = [] if stacked else [name for name in (worktree.target_ref, upstream) if name]
     tips = list(repo.git.ids(*own).values())
     if anywhere or not tips:
         main = repo.git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).text
-        is_home = main and not records.is_ours(repo, main.removeprefix("refs/heads/"))
+        is_home = main and main.removeprefix("refs/heads/") not in our_branches(repo)
         tips += repo.git.ids(*[main] * bool(is_home), "refs/remotes/origin/HEAD").values()
     return list(dict.fromkeys(tips))
 
 
-def has_landed(git: Git, record: Record, tip: str, on: Iterable[str]) -> bool:
+def has_landed(git: Git, worktree: Worktree, tip: str, on: Iterable[str]) -> bool:
     return any(
-        _has_landed(git, own_changes.span(git, record, tip, target), tip, target) for target in on
+        _has_landed(git, own_changes.span(git, worktree, tip, target), tip, target) for target in on
     )
 
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 from git_agent_wt.guard.findings import Finding
 from git_agent_wt.repo import provided, registry, trees, uncommitted
 from git_agent_wt.repo.git import Git, line_joined
-from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import count, some
 
 
@@ -22,8 +21,8 @@ class Submodules(NamedTuple):
     untouched: bool
 
 
-def inspect(repo: Repo, record: Record, checked_out: Mapping[str, Path]) -> Submodules:
-    folder, admin = record.folder(repo), record.admin(repo)
+def inspect(worktree: Worktree, checked_out: Mapping[str, Path]) -> Submodules:
+    folder, admin = worktree.folder, worktree.admin
     found = Submodules([], [], {}, True)
     paths = {git_dir: path for path, git_dir in checked_out.items()}
     for path, git_dir in checked_out.items():
@@ -43,35 +42,33 @@ def inspect(repo: Repo, record: Record, checked_out: Mapping[str, Path]) -> Subm
             found.findings.append(Finding("submodule", f"{path} has a paused {operation}", (path,)))
     for git_dir in registry.module_dirs(admin):
         name = paths.get(git_dir, str(git_dir.relative_to(admin / "modules")))
-        if _only_there(repo, record, git_dir, "--all", "--reflog"):
+        if _only_there(worktree, git_dir, "--all", "--reflog"):
             found = found._replace(untouched=False)
-            if commits := _work_in(repo, record, git_dir):
+            if commits := _work_in(worktree, git_dir):
                 message = f"{name} has {count(len(commits), 'commit')} found nowhere else"
                 found.findings.append(Finding("submodule", message, (name,), tuple(commits)))
     return found
 
 
-def _work_in(repo: Repo, record: Record, git_dir: Path) -> list[str]:
+def _work_in(worktree: Worktree, git_dir: Path) -> list[str]:
     """A clone brings tags that are on no branch, so a tag counts only for commits that were visited here."""
-    commits = _only_there(repo, record, git_dir, "HEAD", "--branches", "refs/stash")
-    if tagged := [
-        each for each in _only_there(repo, record, git_dir, "--tags") if each not in commits
-    ]:
-        visited = set(_only_there(repo, record, git_dir, "--reflog"))
+    commits = _only_there(worktree, git_dir, "HEAD", "--branches", "refs/stash")
+    if tagged := [each for each in _only_there(worktree, git_dir, "--tags") if each not in commits]:
+        visited = set(_only_there(worktree, git_dir, "--reflog"))
         commits += [each for each in tagged if each in visited]
     return commits
 
 
-def _only_there(repo: Repo, record: Record, git_dir: Path, *tips: str) -> list[str]:
+def _only_there(worktree: Worktree, git_dir: Path, *tips: str) -> list[str]:
     """Commits that neither the submodule's remotes, nor the base, nor the main checkout's copy has."""
     git = registry.module_git(git_dir)
     commits = git("rev-list", "--ignore-missing", *tips, "--not", "--remotes").lines
-    if commits and (recorded := _gitlinks(repo.git, record.base)):
+    if commits and (recorded := _gitlinks(worktree.repo.git, worktree.base)):
         known = line_joined([*commits, *(f"^{commit}" for commit in recorded)])
         commits = git(
             "rev-list", "--ignore-missing", "--stdin", "--not", "--remotes", input=known
         ).lines
-    twin = repo.common / git_dir.relative_to(record.admin(repo))
+    twin = worktree.repo.common / git_dir.relative_to(worktree.admin)
     if commits and (twin / "objects").is_dir():
         main = registry.module_git(twin)
         present = main.ids(*commits)

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from typing import Generic, TypeVar
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.repo.names import ref_problem
 from git_agent_wt.wording import shell
 
 T = TypeVar("T")
@@ -70,8 +71,6 @@ def _on_failure(text: str) -> str:
 
 
 def _branch_prefix(text: str) -> str:
-    from git_agent_wt.repo.names import ref_problem
-
     if ref_problem(f"{text}x"):
         raise ValueError("the start of a branch name")
     return text
@@ -138,7 +137,10 @@ class Config:
             self.values.setdefault(key, []).append(value if has_value else "true")
 
     def get(self, key: str) -> str | None:
-        values = self.values.get(key) or self.values.get(key.lower())
+        """The last value. As in git, letter case matters only in a subsection's name."""
+        section, _, rest = key.partition(".")
+        subsection, dot, name = rest.rpartition(".")
+        values = self.values.get(f"{section.lower()}.{subsection}{dot}{name.lower()}")
         return values[-1] if values else None
 
     def is_on(self, key: str) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import resource
 import threading
 import time
 from collections.abc import Callable
@@ -81,10 +82,16 @@ def _attempt(path: Path) -> Lock | None:
                 return None
             with suppress(FileNotFoundError):
                 if os.path.samestat(os.fstat(opened), path.stat()):
-                    # Inheritable, since sh does not make it so, and above the numbers that scripts redirect.
-                    return Lock(path, fcntl.fcntl(opened, fcntl.F_DUPFD, 100))
+                    return Lock(path, _inheritable_copy(opened))
         finally:
             os.close(opened)
+
+
+def _inheritable_copy(descriptor: int) -> int:
+    """A copy that children inherit, above the numbers that scripts redirect if the limit allows."""
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    lowest = 100 if limit == resource.RLIM_INFINITY else min(100, limit // 2)
+    return fcntl.fcntl(descriptor, fcntl.F_DUPFD, lowest)
 
 
 def is_held(path: Path) -> bool:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from git_agent_wt.repo import trees
 from git_agent_wt.repo.git import Git, line_joined
-from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
 
 CARRIED = "agentwt: uncommitted work, carried over"
 
@@ -20,21 +19,23 @@ class Span(NamedTuple):
     """The worktree's own commits, oldest first."""
 
 
-def landed_tip(git: Git, record: Record, *on: str) -> str | None:
+def landed_tip(git: Git, worktree: Worktree, *on: str) -> str | None:
     """The tip that `merge` squashed or replayed, as long as one of these revisions has the result."""
-    if not record.rewritten:
+    if not worktree.record.rewritten:
         return None
-    tip, result = record.rewritten
+    tip, result = worktree.record.rewritten
     alive = len(git.ids(tip, result)) == len({tip, result})
     return tip if alive and not git("rev-list", "-1", result, "--not", *on).raw else None
 
 
-def span(git: Git, record: Record, head: str, target: str | None, tree: str | None = None) -> Span:
+def span(
+    git: Git, worktree: Worktree, head: str, target: str | None, tree: str | None = None
+) -> Span:
     """Since the base, or after a rebase or sync since the merge base with the commit `target`. `tree` is the
     worktree's snapshot, where it may differ from `head`."""
     # A worktree that is not ours has no base on record.
-    base = record.base or git("merge-base", head, target or head, ok=(0, 1)).text or str(target)
-    if target and (landed := landed_tip(git, record, target)) and git.is_ancestor(landed, head):
+    base = worktree.base or git("merge-base", head, target or head, ok=(0, 1)).text or str(target)
+    if target and (landed := landed_tip(git, worktree, target)) and git.is_ancestor(landed, head):
         base = landed
     if head == base:
         return Span(base, [])
@@ -48,7 +49,7 @@ def span(git: Git, record: Record, head: str, target: str | None, tree: str | No
     fork = target and git("merge-base", head, target, ok=(0, 1)).text
     if not fork or git.is_ancestor(fork, base):
         start = _kept_of(git, base, head)
-        if record.carried and start != base == record.base:
+        if worktree.record.carried and start != base == worktree.base:
             start = _with_carried(git, start, base, tree or head)
         return Span(start, commits)
     if git.is_ancestor(base, fork):
@@ -56,7 +57,9 @@ def span(git: Git, record: Record, head: str, target: str | None, tree: str | No
     # The base holds something that the target lacks. If the worktree still has that too, it began
     # from both.
     replayed = (
-        git("rev-list", "-F", f"--grep={CARRIED}", head, f"^{fork}").lines if record.carried else []
+        git("rev-list", "-F", f"--grep={CARRIED}", head, f"^{fork}").lines
+        if worktree.record.carried
+        else []
     )
     if not replayed and not git.is_ancestor(base, head):
         return Span(fork, commits)
@@ -87,7 +90,7 @@ def _with_carried(git: Git, start: str, base: str, tree: str) -> str:
     return git.private_commit(trees.overlay(git, start, kept), [start], CARRIED) if kept else start
 
 
-def straight_spans(git: Git, heads: Sequence[tuple[Record, str]], target: str) -> dict[str, Span]:
+def straight_spans(git: Git, heads: Sequence[tuple[Worktree, str]], target: str) -> dict[str, Span]:
     """The usual case of `span`, for many worktrees in one call: a line of commits from the base to the head,
     none of them on the target. By record id."""
     asked = line_joined([*(head for _, head in heads), f"^{target}"])
@@ -98,12 +101,12 @@ def straight_spans(git: Git, heads: Sequence[tuple[Record, str]], target: str) -
         )
     }
     found = {}
-    for record, head in heads:
+    for worktree, head in heads:
         line = [head]
-        while line[-1] != record.base and len(parents.get(line[-1], ())) == 1:
+        while line[-1] != worktree.base and len(parents.get(line[-1], ())) == 1:
             line += parents[line[-1]]
-        if line.pop() == record.base and not record.rewritten:
-            found[record.id] = Span(record.base, line[::-1])
+        if line.pop() == worktree.base and not worktree.record.rewritten:
+            found[worktree.id] = Span(worktree.base, line[::-1])
     return found
 
 
@@ -124,8 +127,8 @@ def made_here(git: Git) -> set[str]:
     )
 
 
-def target_tip(git: Git, record: Record) -> str | None:
-    return git.ids(record.target_ref).get(record.target_ref) if record.target_ref else None
+def target_tip(git: Git, worktree: Worktree) -> str | None:
+    return git.ids(worktree.target_ref).get(worktree.target_ref) if worktree.target_ref else None
 
 
 def as_concluded(git: Git, head: str) -> str:
@@ -138,8 +141,10 @@ def as_concluded(git: Git, head: str) -> str:
     )
 
 
-def start_of(repo: Repo, record: Record, head: str, tree: str) -> str:
+def start_of(worktree: Worktree, head: str, tree: str) -> str:
     """Where the changes in a live worktree's snapshot begin."""
-    if (record.admin(repo) / "MERGE_HEAD").exists():
-        head = as_concluded(record.admin_git(repo), head)
-    return span(repo.git, record, head, target_tip(repo.git, record), tree).start
+    if (worktree.admin / "MERGE_HEAD").exists():
+        head = as_concluded(worktree.admin_git, head)
+    return span(
+        worktree.repo.git, worktree, head, target_tip(worktree.repo.git, worktree), tree
+    ).start

@@ -13,6 +13,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, stored
 from git_agent_wt.repo.uncommitted import Status
 
+_FORMAT = stored.Format(version=1)
 _FILE = "agentwt/placed.json"
 _HASHED_UP_TO = 1 << 20
 
@@ -62,13 +63,13 @@ def fingerprint(path: Path | str) -> str:
 
 
 def save(admin: Path, placed: Provided) -> None:
-    stored.write(admin / _FILE, placed._asdict())
+    _FORMAT.write(admin / _FILE, placed._asdict())
 
 
 def load(admin: Path) -> Provided:
     """If the file is damaged, nothing counts as placed, and so everything is kept."""
     try:
-        if fields := stored.read(admin / _FILE):
+        if fields := _FORMAT.read(admin / _FILE):
             return Provided(**_SCHEMA.check(admin / _FILE, fields))
     except AgentwtError:
         pass

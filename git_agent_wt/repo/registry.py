@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files
 from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import our_command, shell
 
 _LOCK_MARK = "managed by git agentwt"
@@ -73,10 +74,10 @@ def is_being_rewritten(repo: Repo, branch: str) -> bool:
 BRANCH_NOTES = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 
 
-def lock_reason(repo: Repo, record: Record) -> str:
+def lock_reason(worktree: Worktree) -> str:
     return (
-        f"{_LOCK_MARK}: remove it with `{our_command('rm', record.name)}`, "
-        f"or take it over with `{shell('git', 'worktree', 'unlock', record.folder(repo))}`"
+        f"{_LOCK_MARK}: remove it with `{our_command('rm', worktree.name)}`, "
+        f"or take it over with `{shell('git', 'worktree', 'unlock', worktree.folder)}`"
     )
 
 
@@ -86,19 +87,21 @@ def foreign_lock(admin: Path) -> str | None:
     return None if reason is None or reason.startswith(_LOCK_MARK) else reason or "no reason given"
 
 
-def staging_folder(repo: Repo, record: Record) -> Path:
+def staging_folder(worktree: Worktree) -> Path:
     """Git names the admin folder after the folder, so a worktree is added here and then renamed."""
-    return record.folder(repo).parent / record.id
+    return worktree.folder.parent / worktree.id
 
 
-def add(repo: Repo, record: Record) -> None:
+def add(worktree: Worktree) -> None:
     """Registers an empty folder on the record's branch. The caller holds the registry lock."""
-    staging, reason = staging_folder(repo, record), lock_reason(repo, record)
+    staging, reason = staging_folder(worktree), lock_reason(worktree)
     flags = ("--quiet", "--no-checkout", "--lock", "--reason", reason)
-    repo.git("worktree", "add", *flags, "--", staging, record.branch, uninterruptible=True)
-    staging.rename(record.folder(repo))
-    link(repo, record)
-    share_keys(repo, record.admin(repo))
+    worktree.repo.git(
+        "worktree", "add", *flags, "--", staging, worktree.branch, uninterruptible=True
+    )
+    staging.rename(worktree.folder)
+    link(worktree)
+    share_keys(worktree.repo, worktree.admin)
 
 
 def share_keys(repo: Repo, admin: Path) -> None:
@@ -107,11 +110,13 @@ def share_keys(repo: Repo, admin: Path) -> None:
         (admin / "git-crypt").symlink_to(os.path.relpath(repo.common / "git-crypt", admin))
 
 
-def link(repo: Repo, record: Record) -> None:
+def link(worktree: Worktree) -> None:
     """Points folder and admin folder at each other. `git worktree repair` would do, but in a copy of a
     repository it rewrites the original's worktrees."""
-    folder, admin = record.folder(repo), record.admin(repo)
-    relative = repo.config.is_on("worktree.useRelativePaths") and repo.git_version >= (2, 48)
+    folder, admin = worktree.folder, worktree.admin
+    relative = worktree.repo.config.is_on(
+        "worktree.useRelativePaths"
+    ) and worktree.repo.git_version >= (2, 48)
     back = os.path.relpath(folder, admin) if relative else folder
     files.write_atomically(admin / "gitdir", f"{back}/.git\n")
     if (
@@ -135,8 +140,8 @@ def _noted_folder(admin: Path) -> Path | None:
     return Path(os.path.normpath(os.path.join(admin, os.path.dirname(line)))) if line else None
 
 
-def link_state(repo: Repo, record: Record) -> Link:
-    folder, admin = record.folder(repo), record.admin(repo)
+def link_state(worktree: Worktree) -> Link:
+    folder, admin = worktree.folder, worktree.admin
     if not os.path.lexists(folder):
         elsewhere = registered_folder(admin)
         return "foreign" if elsewhere and linked_git_dir(elsewhere) == admin else "missing"
@@ -144,11 +149,24 @@ def link_state(repo: Repo, record: Record) -> Link:
         return "broken"
     if points_at != admin and points_at.exists():
         return "foreign"
-    if points_at.name != record.id or not admin.is_dir():
+    if points_at.name != worktree.id or not admin.is_dir():
         return "broken"
     return (
         "sound" if points_at == admin and registered_folder(admin) == folder.resolve() else "moved"
     )
+
+
+def require_folder(worktree: Worktree) -> None:
+    """Raises unless the worktree's folder is there, and linked to this repository."""
+    link = link_state(worktree)
+    if link == "missing":
+        message = f"the folder of worktree '{worktree.name}' is missing"
+        raise AgentwtError(
+            "missing", message, f"rebuild it: {our_command('restore', worktree.name)}"
+        )
+    if link in ("broken", "foreign"):
+        message = f"the folder of worktree '{worktree.name}' is no longer linked to this repository"
+        raise AgentwtError("damaged", message, f"see how to mend it: {our_command('doctor')}")
 
 
 def module_dirs(admin: Path) -> Iterator[Path]:
@@ -164,24 +182,24 @@ def module_git(git_dir: Path) -> Git:
     return Git.at(git_dir, git_dir, git_dir)
 
 
-def link_submodules(repo: Repo, record: Record) -> None:
+def link_submodules(worktree: Worktree) -> None:
     """Submodules spell out the way between their folder and their git dir, which a move changes."""
-    admin = record.admin(repo)
-    if not (admin / "modules").is_dir() or not files.is_folder(record.folder(repo)):
+    admin = worktree.admin
+    if not (admin / "modules").is_dir() or not files.is_folder(worktree.folder):
         return
-    for prefix, entries in files.walk(record.folder(repo), on_error=lambda prefix: None):
-        folder = record.folder(repo) / prefix
+    for prefix, entries in files.walk(worktree.folder, on_error=lambda prefix: None):
+        folder = worktree.folder / prefix
         line = (
             files.read_line(folder / ".git")
             if any(entry.name == ".git" for entry in entries)
             else None
         )
-        if (match := re.search(f"/{record.id}/(modules/.+)", line or "")) and (
+        if (match := re.search(f"/{worktree.id}/(modules/.+)", line or "")) and (
             admin / match[1]
         ).is_dir():
             git_dir = admin / match[1]
             files.write_atomically(folder / ".git", f"gitdir: {os.path.relpath(git_dir, folder)}\n")
-            repo.git(
+            worktree.repo.git(
                 "config",
                 "--file",
                 git_dir / "config",
@@ -204,10 +222,10 @@ def literal_pattern(path: str) -> str:
     return "/" + re.sub(r"[\\*?\[ ]", lambda match: "\\" + match[0], path)
 
 
-def drop_empty_root(repo: Repo, record: Record) -> None:
+def drop_empty_root(worktree: Worktree) -> None:
     """The caller holds the registry lock. A root that the user chose is theirs, and stays."""
-    if record.folder(repo).parent == repo.home / ".agentwt":
-        files.remove_if_empty(repo.home / ".agentwt")
+    if worktree.folder.parent == worktree.repo.home / ".agentwt":
+        files.remove_if_empty(worktree.repo.home / ".agentwt")
 
 
 def unlock_all(repo: Repo) -> None:

@@ -5,18 +5,17 @@ from __future__ import annotations
 import errno
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, locks
+from git_agent_wt.repo import files, locks, names
 from git_agent_wt.repo.config import Config
 from git_agent_wt.repo.git import Git, Result
 from git_agent_wt.repo.reporter import Reporter
-
-if TYPE_CHECKING:
-    from git_agent_wt.repo.records import Record
 
 _OLDEST_GIT = (2, 38)
 _LOCATE = (
@@ -31,6 +30,14 @@ def linked_git_dir(folder: Path) -> Path | None:
     if not line.startswith("gitdir: ") or "\0" in line:
         return None
     return Path(os.path.realpath(folder / line.removeprefix("gitdir: ")))
+
+
+class FinishedRemoval(NamedTuple):
+    """An interrupted removal that recovery has completed."""
+
+    folder: Path
+    branch: str
+    trash_id: str
 
 
 class Repo:
@@ -64,7 +71,7 @@ class Repo:
         self.git = Git.at(self.home, self.common, self.main)
         self.chores: set[str] = set()
         """What this caller leaves for a background process."""
-        self.finished_removals: dict[str, Record] = {}
+        self.finished_removals: dict[str, FinishedRemoval] = {}
         """The interrupted removals that this caller finished, by name."""
 
     def _main_checkout(self) -> Path | None:
@@ -108,6 +115,14 @@ class Repo:
     def caller_git(self) -> Git:
         return Git.at(self.caller or self.home, self.caller_git_dir, self.caller)
 
+    @contextmanager
+    def git_with_scratch_objects(self) -> Iterator[Git]:
+        """Git that reads the repository's objects, and writes new ones to a temporary folder."""
+        with files.scratch_folder() as scratch:
+            (scratch / "info").mkdir()
+            (scratch / "info" / "alternates").write_bytes(os.fsencode(f"{self.common}/objects\n"))
+            yield self.git.with_env(GIT_OBJECT_DIRECTORY=str(scratch))
+
     @property
     def hooks(self) -> Path:
         """The main checkout's hook folder."""
@@ -146,6 +161,18 @@ class Repo:
             "try again, or wait longer: git config agentwt.lockTimeout 10m",
         )
 
+    def lock_name(self, name: str) -> locks.Lock:
+        """Keeps other commands from making, changing or removing the worktree of that name."""
+        return self.lock(_name_lock(name), f"worktree '{name}'")
+
+    def try_lock_name(self, name: str) -> locks.Lock | None:
+        """Like `lock_name`, but gives None at once if another command has it."""
+        return self.try_lock(_name_lock(name))
+
+    def is_name_locked(self, name: str) -> bool:
+        """Whether a command holds that name now."""
+        return locks.is_held(self.lock_path(_name_lock(name)))
+
     def lock_registry(self) -> locks.Lock:
         """Covers git's list of worktrees and the making and deleting of branches, and nothing slow."""
         return self.lock("repository", "the repository")
@@ -166,6 +193,10 @@ class Repo:
         if not marker.exists():
             files.write_atomically(marker, "")
             self.reporter.tell("hint", text)
+
+
+def _name_lock(name: str) -> str:
+    return f"name-{names.key(name)}"
 
 
 def _existing_folder(place: Path | None) -> Path:

@@ -15,10 +15,10 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, provided, registry, trees
 from git_agent_wt.repo.git import Git, nul_joined
-from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo, linked_git_dir
 from git_agent_wt.repo.uncommitted import Reading, Status, copy_index, looking
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.wording import some
 
 
 class Staged(NamedTuple):
@@ -66,20 +66,10 @@ def staged(
         yield Staged(status.head, git("write-tree").text, status, too_large, nested), git
 
 
-def take(repo: Repo, record: Record, status: Status | None = None) -> Staged:
-    require_folder(repo, record)
-    with staged(repo, record.folder(repo), record.admin(repo), status) as (snapshot, _):
+def take(worktree: Worktree, status: Status | None = None) -> Staged:
+    registry.require_folder(worktree)
+    with staged(worktree.repo, worktree.folder, worktree.admin, status) as (snapshot, _):
         return snapshot
-
-
-def require_folder(repo: Repo, record: Record) -> None:
-    link = registry.link_state(repo, record)
-    if link == "missing":
-        message = f"the folder of worktree '{record.name}' is missing"
-        raise AgentwtError("missing", message, f"rebuild it: {our_command('restore', record.name)}")
-    if link in ("broken", "foreign"):
-        message = f"the folder of worktree '{record.name}' is no longer linked to this repository"
-        raise AgentwtError("damaged", message, f"see how to mend it: {our_command('doctor')}")
 
 
 def warn_of_omissions(repo: Repo, snapshot: Staged, where: str) -> None:
@@ -97,21 +87,22 @@ def warn_of_omissions(repo: Repo, snapshot: Staged, where: str) -> None:
         )
 
 
-def checkpoint(repo: Repo, record: Record, status: Status | None = None) -> None:
+def checkpoint(worktree: Worktree, status: Status | None = None) -> None:
     """Pins the changes, so that they outlive a folder that is deleted by hand. A failure only warns:
     the worktree itself is as safe as before."""
+    repo = worktree.repo
     try:
-        snapshot = take(repo, record, status)
+        snapshot = take(worktree, status)
         # These tell a rebuild which staged versions are older than the checkpoint.
         superseded = [
             each.blob for each in snapshot.status.changes if each.staged and each.unstaged
         ]
-        message = "\n".join([f"agentwt: checkpoint of {record.name}", "", *superseded])
+        message = "\n".join([f"agentwt: checkpoint of {worktree.name}", "", *superseded])
         commit = repo.git.private_commit(snapshot.tree, [snapshot.head], message)
-        repo.git.update_refs("checkpoint", f"update {record.checkpoint_ref} {commit}")
+        repo.git.update_refs("checkpoint", f"update {worktree.checkpoint_ref} {commit}")
         warn_of_omissions(repo, snapshot, "of the checkpoint")
     except (AgentwtError, OSError) as error:
-        repo.reporter.tell("warning", f"no checkpoint of '{record.name}' was made: {error}")
+        repo.reporter.tell("warning", f"no checkpoint of '{worktree.name}' was made: {error}")
 
 
 def checkpoint_on(git: Git, checkpoint: str, head: str) -> trees.Merged:
@@ -119,14 +110,15 @@ def checkpoint_on(git: Git, checkpoint: str, head: str) -> trees.Merged:
     return trees.three_way(git, git("rev-parse", f"{checkpoint}^").text, head, checkpoint)
 
 
-def dropped_since_carried(repo: Repo, record: Record, folder: Path) -> list[str]:
+def dropped_since_carried(worktree: Worktree, folder: Path) -> list[str]:
     """The carried paths whose changes the checkout at `folder` no longer has in any form."""
-    before = f"{record.base}^"
+    repo = worktree.repo
+    before = f"{worktree.base}^"
     with staged(repo, folder, linked_git_dir(folder) or repo.common) as (now, _):
         still = {each.path for each in trees.differences(repo.git, before, now.tree)}
     return [
         each.path
-        for each in trees.differences(repo.git, before, record.base)
+        for each in trees.differences(repo.git, before, worktree.base)
         if each.path not in still
     ]
 

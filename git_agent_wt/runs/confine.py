@@ -10,8 +10,7 @@ import sys
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import registry
 from git_agent_wt.repo.git import SPAWNING
-from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
 
 # bwrap stays as the command's parent and would die of a Ctrl-C that the command survives, so it runs
 # with those signals ignored, and this gives them back.
@@ -63,9 +62,10 @@ def require() -> str:
     return program
 
 
-def command(repo: Repo, record: Record) -> list[str]:
+def command(worktree: Worktree) -> list[str]:
     """The git dir itself stays writable, because git makes lock files there whenever it deletes a ref."""
-    folder = record.folder(repo)
+    repo = worktree.repo
+    folder = worktree.folder
     (repo.common / "hooks").mkdir(exist_ok=True)
     others = [each for each in registry.checkouts(repo) if each.path != folder]
     closed = [each.path for each in others]
@@ -73,7 +73,7 @@ def command(repo: Repo, record: Record) -> list[str]:
     closed += [repo.common / "logs/refs/heads" / each.branch for each in others if each.branch]
     closed += [folder.parent, repo.hooks, *(repo.common / name for name in _SHARED)]
     binds = dict.fromkeys((path.resolve() for path in closed), "--ro-bind-try")
-    binds |= dict.fromkeys((repo.common, folder.resolve(), record.admin(repo)), "--bind")
+    binds |= dict.fromkeys((repo.common, folder.resolve(), worktree.admin), "--bind")
     # A later mount covers an earlier one, so parents go first.
     mounts = [word for path in sorted(binds) for word in (binds[path], str(path), str(path))]
     launcher = (sys.executable, "-I", "-S", "-c", _LAUNCHER)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, trees
 from git_agent_wt.repo.config import Config
-from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.uncommitted import Reading, Status
+from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import some
 
 
@@ -45,7 +45,8 @@ def look(repo: Repo) -> Outside:
     return Outside(status, checkout, Config(listing.wait().fields).values, hooks)
 
 
-def warn(repo: Repo, record: Record, before: Outside) -> None:
+def warn(worktree: Worktree, before: Outside) -> None:
+    repo = worktree.repo
     after = look(repo)
     paths = _changed(before.checkout, after.checkout)
     old, new = before.status, after.status
@@ -61,7 +62,7 @@ def warn(repo: Repo, record: Record, before: Outside) -> None:
     keys = [
         key
         for key in _changed(before.config, after.config)
-        if not key.startswith(f"branch.{record.branch}.")
+        if not key.startswith(f"branch.{worktree.branch}.")
     ]
     changes = {
         "the main checkout": paths,

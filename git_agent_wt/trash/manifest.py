@@ -19,6 +19,7 @@ from git_agent_wt.repo.repository import Repo
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import some
 
+_FORMAT = stored.Format(version=1)
 _BLOCK = 1 << 20
 _BATCH_BYTES = 64 << 20
 
@@ -41,7 +42,7 @@ def path_of(repo: Repo, entry: Entry) -> Path:
 
 def write(repo: Repo, entry: Entry, rows: Collection[Row]) -> None:
     text = io.BytesIO()
-    for line in ({"version": stored.FORMAT, "rows": len(rows)}, *rows):
+    for line in ({"version": _FORMAT.version, "rows": len(rows)}, *rows):
         text.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
     files.write_atomically(path_of(repo, entry), text.getvalue(), durable=True)
 
@@ -51,6 +52,7 @@ def read(repo: Repo, entry: Entry) -> list[Row]:
     try:
         with path.open("rb") as file:
             header, rows = json.loads(file.readline()), [Row(*json.loads(line)) for line in file]
+        _FORMAT.checked(path, header)
         if header["rows"] != len(rows) or any(
             {"", ".."} & set(row.path.split("/")) for row in rows
         ):

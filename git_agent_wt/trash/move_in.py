@@ -13,27 +13,26 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from git_agent_wt.guard.inspection import Inspection
-from git_agent_wt.repo import files, records, registry
+from git_agent_wt.repo import files, registry
 from git_agent_wt.repo.git import GitError
-from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.trash import pins, store
 from git_agent_wt.trash.store import Entry, Reason
 
 
 def to_trash(
-    repo: Repo,
-    record: Record,
+    worktree: Worktree,
     seen: Inspection,
     reason: Reason,
     precious: Sequence[str],
     keep_branch: bool = False,
 ) -> Entry:
-    folder, admin = record.folder(repo), record.admin(repo)
+    repo = worktree.repo
+    folder, admin = worktree.folder, worktree.admin
     clean_index = seen.status and not any(change.staged for change in seen.status.changes)
     held = pins.gather(
-        repo,
-        record,
+        worktree,
         with_index=not clean_index or files.signature(admin / "index") != seen.index,
         damaged=seen.status is None,
     )
@@ -41,13 +40,13 @@ def to_trash(
     untouched = (
         seen.submodules.untouched
         if reason == "aborted"
-        else seen.is_untouched(record) and folder.exists()
+        else seen.is_untouched(worktree) and folder.exists()
     )
     entry_id = files.token(8)
     refs = [f"{store.PINS}/{entry_id}" + f"-{n}" * bool(n) for n in range(len(held.objects))]
     entry = Entry(
         id=entry_id,
-        record=record._replace(intent=None)._asdict(),
+        record=worktree.record._replace(intent=None)._asdict(),
         reason=reason,
         removed=time.time(),
         pins=refs,
@@ -58,14 +57,12 @@ def to_trash(
         reflog=held.reflog,
         had_folder=os.path.lexists(folder),
         keeps_branch=keep_branch,
-        untouched=untouched and {held.head, held.tip} <= {record.base, None},
+        untouched=untouched and {held.head, held.tip} <= {worktree.base, None},
         ignored=seen.ignored,
         precious=list(precious),
         submodules=seen.submodules.heads,
     )
-    record = records.save(
-        repo, record._replace(intent=record.intent or "removing", trash_id=entry_id)
-    )
+    worktree.begin_removal(entry_id)
     try:
         store.save(repo, entry)
         repo.git.update_refs(
@@ -74,29 +71,25 @@ def to_trash(
         if entry.had_folder:
             _move_folder(repo, entry, folder)
     except BaseException:
-        resume(repo, record)
+        finish_or_undo(worktree)
         raise
-    _finish(repo, record, entry, seen.checkouts)
+    _finish(worktree, entry, seen.checkouts)
     return entry
 
 
-def resume(repo: Repo, record: Record) -> Entry | None:
+def finish_or_undo(worktree: Worktree) -> Entry | None:
     """Finishes an interrupted removal and returns its entry, or undoes it."""
-    assert record.trash_id
-    entry = store.load(repo, record.trash_id)
+    repo = worktree.repo
+    assert worktree.record.trash_id
+    entry = store.load(repo, worktree.record.trash_id)
     if entry and (os.path.lexists(entry.tree(repo)) or entry.admin(repo).exists()):
-        _finish(repo, record, entry, None)
+        _finish(worktree, entry, None)
         return entry
-    if entry := entry or store.load(repo, record.trash_id, "gone"):
+    if entry := entry or store.load(repo, worktree.record.trash_id, "gone"):
         store.delete(repo, entry)
     else:
-        files.delete_tree(store.folder_of(repo, record.trash_id))
-    records.save(
-        repo,
-        record._replace(
-            intent=None if record.intent == "removing" else record.intent, trash_id=None
-        ),
-    )
+        files.delete_tree(store.folder_of(repo, worktree.record.trash_id))
+    worktree.cancel_removal()
     return None
 
 
@@ -123,35 +116,32 @@ def _move_folder(repo: Repo, entry: Entry, folder: Path) -> None:
         move_folder(folder, entry.tree(repo))
 
 
-def _finish(
-    repo: Repo, record: Record, entry: Entry, checkouts: list[registry.Checkout] | None
-) -> None:
+def _finish(worktree: Worktree, entry: Entry, checkouts: list[registry.Checkout] | None) -> None:
+    repo = worktree.repo
     with repo.lock_registry():
         # One rename both saves and unregisters it, so that git never sees half an admin folder.
-        if record.admin(repo).is_dir():
-            record.admin(repo).rename(entry.admin(repo))
-        deletions = [f"delete {record.base_ref}", f"delete {record.checkpoint_ref}"]
-        if entry.tip and not entry.keeps_branch and not _is_wanted(repo, record, entry, checkouts):
-            deletions.append(f"delete {record.ref} {entry.tip}")
+        if worktree.admin.is_dir():
+            worktree.admin.rename(entry.admin(repo))
+        deletions = [f"delete {worktree.base_ref}", f"delete {worktree.checkpoint_ref}"]
+        if entry.tip and not entry.keeps_branch and not _is_wanted(worktree, entry, checkouts):
+            deletions.append(f"delete {worktree.ref} {entry.tip}")
         try:
             repo.git.update_refs("remove", *deletions)
         except GitError:
             # A branch that has moved since it was pinned holds new work, and stays.
-            if repo.git.ids(record.ref).get(record.ref) == entry.tip:
+            if repo.git.ids(worktree.ref).get(worktree.ref) == entry.tip:
                 raise
             repo.git.update_refs("remove", *deletions[:2])
-        registry.drop_empty_root(repo, record)
-    records.delete(repo, record)
+        registry.drop_empty_root(worktree)
+    worktree.forget()
 
 
-def _is_wanted(
-    repo: Repo, record: Record, entry: Entry, checkouts: list[registry.Checkout] | None
-) -> bool:
+def _is_wanted(worktree: Worktree, entry: Entry, checkouts: list[registry.Checkout] | None) -> bool:
     """Whether another checkout is on the branch. `update-ref` would delete it even so."""
-    if checkouts is None or entry.head_branch != record.branch:
-        checkouts = registry.checkouts(repo)
-        if registry.is_being_rewritten(repo, record.branch):
+    if checkouts is None or entry.head_branch != worktree.branch:
+        checkouts = registry.checkouts(worktree.repo)
+        if registry.is_being_rewritten(worktree.repo, worktree.branch):
             return True
     return any(
-        each.branch == record.branch and each.path != record.folder(repo) for each in checkouts
+        each.branch == worktree.branch and each.path != worktree.folder for each in checkouts
     )

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from git_agent_wt.repo import files
 from git_agent_wt.repo.git import Git, GitError, line_joined, nul_joined
-from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
 
 _PSEUDO_REFS = (
     *("HEAD", "ORIG_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "BISECT_HEAD"),
@@ -32,22 +32,23 @@ class Held(NamedTuple):
     """The branch's, oldest first: commit, time, message."""
 
 
-def gather(repo: Repo, record: Record, with_index: bool, damaged: bool) -> Held:
+def gather(worktree: Worktree, with_index: bool, damaged: bool) -> Held:
     """With `damaged`, takes what can still be read instead of failing."""
-    admin = record.admin(repo)
+    repo = worktree.repo
+    admin = worktree.admin
     usable = admin.is_dir()
     if usable and damaged:
-        usable = record.admin_git(repo)("rev-parse", "--git-dir", ok=None).status == 0
-    git = record.admin_git(repo) if usable else repo.git
+        usable = worktree.admin_git("rev-parse", "--git-dir", ok=None).status == 0
+    git = worktree.admin_git if usable else repo.git
     logs = git.start(
         *("log", "--walk-reflogs", "--ignore-missing", "--no-show-signature", "--date=raw", "-z"),
-        *("--format=%H %gD %gs", record.ref, *["HEAD"] * usable, "--"),
+        *("--format=%H %gD %gs", worktree.ref, *["HEAD"] * usable, "--"),
         ok=None if damaged else (0,),
     )
     names = [
-        record.ref,
-        record.checkpoint_ref,
-        record.base,
+        worktree.ref,
+        worktree.checkpoint_ref,
+        worktree.base,
         *_mentioned(admin),
         *_PSEUDO_REFS * usable,
     ]
@@ -73,15 +74,15 @@ def gather(repo: Repo, record: Record, with_index: bool, damaged: bool) -> Held:
     if entries or len(commits) != 1:
         tree = repo.git("mktree", input=line_joined(entries)).text
         commits = {
-            repo.git.private_commit(tree, sorted(commits), f"agentwt: trashed {record.name}")
+            repo.git.private_commit(tree, sorted(commits), f"agentwt: trashed {worktree.name}")
         }
     ids = {name: each.id for name, each in found.items()}
     return Held(
         [*commits, *{each.id for each in found.values() if each.type == "tag"}],
         ids.get("HEAD"),
-        ids.get(record.ref),
-        ids.get(record.checkpoint_ref),
-        [[row[1], row[3], row[4]] for row in reversed(rows) if row[2] == record.ref],
+        ids.get(worktree.ref),
+        ids.get(worktree.checkpoint_ref),
+        [[row[1], row[3], row[4]] for row in reversed(rows) if row[2] == worktree.ref],
     )
 
 

@@ -291,7 +291,7 @@ def _equal_a_checkout(
 
 def _history_is_elsewhere(repo: Repo, entry: Entry) -> bool:
     """Whether every pinned commit is on a branch or tag, and nothing was staged."""
-    record = entry.worktree
+    record = entry.stored
     if not (pin := repo.git.ids(entry.pins[0]).get(entry.pins[0])) or len(entry.pins) > 1:
         return False
     staged = (

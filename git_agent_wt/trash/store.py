@@ -16,12 +16,16 @@ from git_agent_wt.repo import files, locks, names, records, stored
 from git_agent_wt.repo.config import DAY
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import LOG
 
 Stage = Literal["entry", "receipt", "gone"]
 Reason = Literal[
     "removed", "forced", "merged", "discarded", "unchanged", "failed", "landed", "idle", "aborted"
 ]
+VERDICTS = ("failed", "unchanged")
+"""The reasons for which a run cleans up its own worktree."""
 PINS = "refs/agentwt/trash"
+FORMAT = stored.Format(version=1)
 
 
 class Entry(NamedTuple):
@@ -45,7 +49,8 @@ class Entry(NamedTuple):
     submodules: dict[str, list[str]]
 
     @property
-    def worktree(self) -> Record:
+    def stored(self) -> Record:
+        """The worktree's record, as it was at the removal."""
         return records.parse(Path(self.id), self.record)
 
     def folder(self, repo: Repo) -> Path:
@@ -56,7 +61,7 @@ class Entry(NamedTuple):
 
     def annex(self, repo: Repo) -> Path:
         """Holds the files where the root is on another file system, which a rename cannot leave."""
-        return self.worktree.folder(repo).parent / ".trash" / self.id
+        return (repo.home / self.stored.path).parent / ".trash" / self.id
 
     def tree(self, repo: Repo) -> Path:
         return (self.annex(repo) if self._owns_annex(repo) else self.folder(repo)) / "tree"
@@ -67,7 +72,7 @@ class Entry(NamedTuple):
         return owner is not None and (owner == str(self.folder(repo)) or not os.path.exists(owner))
 
     def log(self, repo: Repo) -> Path:
-        saved = self.admin(repo) / records.LOG
+        saved = self.admin(repo) / LOG
         return saved if saved.exists() else self.folder(repo) / "log"
 
     def expires(self, repo: Repo) -> float:
@@ -86,12 +91,12 @@ def ids(repo: Repo) -> list[str]:
 
 
 def save(repo: Repo, entry: Entry) -> None:
-    stored.write(entry.folder(repo) / "entry.json", entry._asdict())
+    FORMAT.write(entry.folder(repo) / "entry.json", entry._asdict())
 
 
 def load(repo: Repo, entry_id: str, stage: Stage = "entry") -> Entry | None:
     path = folder_of(repo, entry_id) / f"{stage}.json"
-    if (fields := stored.read(path)) is None:
+    if (fields := FORMAT.read(path)) is None:
         return None
     entry = Entry(**_SCHEMA.check(path, fields))
     records.parse(path, entry.record)
@@ -120,7 +125,7 @@ def load_all(
 def find(repo: Repo, name_or_id: str, *stages: Stage) -> Entry | None:
     entries = load_all(repo, *stages)
     matching = [entry for entry in entries if entry.id == name_or_id] or [
-        entry for entry in entries if names.folder(entry.worktree.name) == names.folder(name_or_id)
+        entry for entry in entries if names.folder(entry.stored.name) == names.folder(name_or_id)
     ]
     # A later experiment of the same name that made nothing must not hide the one that did.
     return next(iter(matching if stages else sorted(matching, key=is_empty)), None)
@@ -147,12 +152,12 @@ def try_lock(repo: Repo, entry_id: str) -> locks.Lock | None:
 def in_transit(repo: Repo) -> set[str]:
     """The entries that a removal or restore has not finished with."""
     moving = set()
-    for name in records.pending(repo):
+    for name in records.unfinished(repo):
         try:
-            record = records.load(repo, name)
+            record = records.read(repo, name)
         except AgentwtError:
             moving |= {
-                entry.id for entry in load_all(repo) if names.folder(entry.worktree.name) == name
+                entry.id for entry in load_all(repo) if names.folder(entry.stored.name) == name
             }
         else:
             moving |= {record.trash_id} if record and record.trash_id else set()
@@ -186,3 +191,14 @@ def delete(repo: Repo, entry: Entry, leave_receipt: bool = False) -> None:
             files.delete_tree(folder / name)
     if not leave_receipt:
         files.delete_tree(folder)
+
+
+def how_long_restorable(repo: Repo) -> str:
+    """The words that follow an offer to restore."""
+    try:
+        days = repo.config.trash_days
+    except AgentwtError:  # no reason to fail a removal; gc and doctor name the setting
+        return "restorable"
+    if not days:
+        return "restorable until the next gc"
+    return f"restorable for {days:g} day{'' if days == 1 else 's'}"

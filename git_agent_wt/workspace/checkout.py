@@ -10,22 +10,14 @@ from pathlib import Path
 
 from git_agent_wt.repo import files, trees
 from git_agent_wt.repo.git import Git, GitError, line_joined
-from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.parallel import in_parallel
 from git_agent_wt.repo.repository import Repo, linked_git_dir
 from git_agent_wt.repo.uncommitted import LOOKING, TRUST_NOTHING, Reading
+from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import our_command, shell, some
 
 _SLOW_SECONDS = 3.0
 _LARGE_INDEX = 200_000
-
-
-def in_parallel(repo: Repo, git: Git) -> Git:
-    """Even on two cores, eight workers are as quick as two, and each maps less of the pack."""
-    if repo.config.get("checkout.workers"):
-        return git
-    return git.with_config(
-        f"checkout.workers={max(os.cpu_count() or 0, 8)}", "checkout.thresholdForParallelism=500"
-    )
 
 
 def write_files(repo: Repo, git: Git, tree: str) -> None:
@@ -33,35 +25,37 @@ def write_files(repo: Repo, git: Git, tree: str) -> None:
     git("read-tree", "-u", "--reset", "--no-recurse-submodules", tree)
 
 
-def fill(repo: Repo, record: Record, sparse: Sequence[str]) -> None:
-    git, started = record.git(repo), time.monotonic()
+def fill(worktree: Worktree, sparse: Sequence[str]) -> None:
+    repo = worktree.repo
+    git, started = worktree.git, time.monotonic()
     if sparse:
-        _make_sparse(repo, record, sparse)
+        _make_sparse(worktree, sparse)
     elif repo.config.pool_size:
         from git_agent_wt.workspace import spares
 
-        spares.claim(repo, record)
+        spares.claim(worktree)
         repo.chores.add("refill")
-    with repo.reporter.progress(f"checking out {record.name}"):
+    with repo.reporter.progress(f"checking out {worktree.name}"):
         write_files(repo, git, "HEAD")
-    settle_later(repo, record)
+    settle_later(worktree)
     if time.monotonic() - started > _SLOW_SECONDS and not sparse and not repo.config.pool_size:
         repo.hint_once(
             "pool", f"spare checkouts make this much quicker: {our_command('pool', '--size', 2)}"
         )
-    add_submodules(repo, record)
+    add_submodules(worktree)
 
 
-def add_submodules(repo: Repo, record: Record) -> None:
+def add_submodules(worktree: Worktree) -> None:
+    repo = worktree.repo
     if repo.caller and repo.config.submodules:
-        _add_submodules(repo, repo.caller, record.folder(repo).resolve(), record.admin(repo))
+        _add_submodules(repo, repo.caller, worktree.folder.resolve(), worktree.admin)
 
 
-def follow_submodules(repo: Repo, record: Record, before: str) -> None:
+def follow_submodules(worktree: Worktree, before: str) -> None:
     """Moves each clean submodule whose gitlink has moved since that commit, from the main checkout's objects.
     One that cannot follow stays, and `merge` says so."""
-    if repo.source and (record.admin(repo) / "modules").is_dir():
-        _follow(repo.source, record.folder(repo), record.git(repo), before)
+    if worktree.repo.source and (worktree.admin / "modules").is_dir():
+        _follow(worktree.repo.source, worktree.folder, worktree.git, before)
 
 
 def _follow(source: Path, folder: Path, git: Git, before: str) -> None:
@@ -92,14 +86,14 @@ def _follow(source: Path, folder: Path, git: Git, before: str) -> None:
                     _follow(source / move.path, place, inner, status.head)
 
 
-def _make_sparse(repo: Repo, record: Record, folders: Sequence[str]) -> None:
-    git = record.git(repo)
+def _make_sparse(worktree: Worktree, folders: Sequence[str]) -> None:
+    git = worktree.git
     found = git.ids(*(f"HEAD:{folder}" for folder in folders))
     if absent := [folder for folder in folders if f"HEAD:{folder}" not in found]:
-        repo.reporter.tell(
+        worktree.repo.reporter.tell(
             "warning", f"the sparse checkout names folders that the base lacks: {some(absent)}"
         )
-    with repo.lock_registry():  # the first one turns on extensions.worktreeConfig
+    with worktree.repo.lock_registry():  # the first one turns on extensions.worktreeConfig
         git(
             "sparse-checkout",
             "set",
@@ -168,21 +162,21 @@ def _with_settings(git: Git, settings: dict[str, str]) -> Git:
     return Git((*git.prefix, *flags), {**git.env, **values})
 
 
-def settle_later(repo: Repo, record: Record) -> None:
-    index = record.admin(repo) / "index"
+def settle_later(worktree: Worktree) -> None:
+    index = worktree.admin / "index"
     if index.exists() and index.stat().st_size > _LARGE_INDEX:
-        repo.chores.add(f"settle:{record.name}")
+        worktree.repo.chores.add(f"settle:{worktree.name}")
 
 
-def settle_index(repo: Repo, record: Record) -> None:
+def settle_index(worktree: Worktree) -> None:
     """Files written in the same second as the index are re-read by every status until it is refreshed.
     That is done on a copy, so that an agent's own git meets `index.lock` for microseconds at most."""
-    index = record.admin(repo) / "index"
+    index = worktree.admin / "index"
     before, copy = files.signature(index), index.with_name("index.agentwt")
     copy.unlink(missing_ok=True)
     try:
         files.copy_file(index, copy)
-        git = record.git(repo).with_index(copy).with_env(**{LOOKING: "1"})
+        git = worktree.git.with_index(copy).with_env(**{LOOKING: "1"})
         git("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh", ok=(0, 1))
         lock = index.with_name("index.lock")
         os.link(copy, lock)

@@ -12,24 +12,25 @@ from pathlib import Path
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, registry
 from git_agent_wt.repo.git import Git, nul_joined
-from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import some
 
 
-def link(repo: Repo, record: Record) -> list[str]:
+def link(worktree: Worktree) -> list[str]:
+    repo = worktree.repo
     made = []
     for path in repo.config.link:
         if not repo.source or not (repo.source / path).exists():
             repo.reporter.tell(
                 "warning", f"agentwt.link names {path}, which the main checkout lacks"
             )
-        elif files.is_within(record.folder(repo), repo.source / path) or not _make_room(
-            record.folder(repo), path
+        elif files.is_within(worktree.folder, repo.source / path) or not _make_room(
+            worktree.folder, path
         ):
             repo.reporter.tell("warning", f"{path} was not linked: the worktree has its own")
         else:
-            (record.folder(repo) / path).symlink_to(repo.source / path)
+            (worktree.folder / path).symlink_to(repo.source / path)
             made.append(path)
     # The rule `node_modules/` does not match a link, which `git add -A` would then commit. A rule for
     # what the main checkout ignores anyway changes nothing there.
@@ -40,8 +41,9 @@ def link(repo: Repo, record: Record) -> list[str]:
     return made
 
 
-def copy(repo: Repo, record: Record) -> list[str]:
-    source, folder, made = repo.source, record.folder(repo), []
+def copy(worktree: Worktree) -> list[str]:
+    repo = worktree.repo
+    source, folder, made = repo.source, worktree.folder, []
     if not source or not (source / ".worktreeinclude").is_file():
         return []
     copied = count(1)

@@ -6,17 +6,16 @@ import errno
 import socket
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import records
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
 
 BLOCK = 10
 
 
 def allocate(repo: Repo, wanted: int | None = None) -> int:
     """The caller holds the registry lock until it has saved the record."""
-    taken = {
-        port for record in records.load_all(repo) if record.port for port in _block(record.port)
-    }
+    firsts = [worktree.record.port for worktree in Worktree.load_all(repo)]
+    taken = {port for first in firsts if first for port in _block(first)}
     for first in (*filter(None, [wanted]), *range(repo.config.port_base, 65537 - BLOCK, BLOCK)):
         if taken.isdisjoint(_block(first)) and all(map(_is_free, _block(first))):
             return first

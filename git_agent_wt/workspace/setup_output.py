@@ -9,44 +9,46 @@ from pathlib import Path
 
 from git_agent_wt.guard import caches, contents, inspection
 from git_agent_wt.repo import files, provided, records, trees
-from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo, linked_git_dir
 from git_agent_wt.repo.uncommitted import Reading
+from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import some
 
 ASIDE = "agentwt/before-setup"
 _REPLACED = "agentwt/during-setup"
 
 
-def remember(repo: Repo, record: Record, copies: list[str], failed: bool) -> bool:
+def remember(worktree: Worktree, copies: list[str], failed: bool) -> bool:
     """Records everything that is in the worktree beyond its checkout, before anyone has had it. The trash keeps
     what a set-up that `failed` has left. Says whether there is any such thing."""
-    folder, source = record.folder(repo), repo.source or repo.home
+    repo = worktree.repo
+    folder, source = worktree.folder, repo.source or repo.home
     # A copy that set-up has edited is its output now.
     copies = [
         path
         for path in copies
         if files.is_folder(folder / path) or files.same_content(folder / path, source / path)
     ]
-    found = _survey(repo, record)
+    found = _survey(worktree)
     left = sorted(found.keys() - copies) if failed else []
     provided.save(
-        record.admin(repo),
+        worktree.admin,
         provided.Provided(records.stored_path(repo, source), copies, found, left),
     )
     return bool(left)
 
 
 @contextmanager
-def shielded(repo: Repo, record: Record) -> Iterator[None]:
+def protecting_work(worktree: Worktree) -> Iterator[None]:
     """For set-up in a worktree that someone has had: whatever it overwrites of their work is put back."""
-    folder, admin = record.folder(repo), record.admin(repo)
+    repo = worktree.repo
+    folder, admin = worktree.folder, worktree.admin
     known, aside = provided.load(admin), admin / ASIDE / files.token()
     status, index = Reading(folder, admin).wait(), admin / f"index.{aside.name}"
-    committed = trees.differences(repo.git, record.base, status.head or record.base)
+    committed = trees.differences(repo.git, worktree.base, status.head or worktree.base)
     work = _beyond(
         known,
-        _survey(repo, record)
+        _survey(worktree)
         | {each.path: provided.fingerprint(folder / each.path) for each in committed},
     )
     shield = [
@@ -77,7 +79,7 @@ def shielded(repo: Repo, record: Record) -> Iterator[None]:
         files.delete_tree(aside)
         files.remove_if_empty(aside.parent)
     output = {
-        path: now for path, now in _beyond(known, _survey(repo, record)).items() if path not in work
+        path: now for path, now in _beyond(known, _survey(worktree)).items() if path not in work
     }
     visible = output.keys() & Reading(folder, admin).wait().paths if output else ()
     copies = [path for path in known.copies if path not in output]
@@ -87,9 +89,9 @@ def shielded(repo: Repo, record: Record) -> Iterator[None]:
     )
 
 
-def beyond_the_shield(repo: Repo, record: Record) -> list[str]:
+def unprotectable(worktree: Worktree) -> list[str]:
     """The repositories inside that hold work. Copies of files would not bring their history or HEAD back."""
-    seen, folder = inspection.inspect(repo, record, inspection.Caller()), record.folder(repo)
+    seen, folder = inspection.inspect(worktree, inspection.Caller()), worktree.folder
     found = {
         path
         for each in seen.findings
@@ -134,8 +136,9 @@ def _put_back(aside: Path, folder: Path, path: str) -> None:
         files.copy_file(aside / path, place)
 
 
-def _survey(repo: Repo, record: Record) -> dict[str, str]:
-    folder, admin = record.folder(repo), record.admin(repo)
+def _survey(worktree: Worktree) -> dict[str, str]:
+    repo = worktree.repo
+    folder, admin = worktree.folder, worktree.admin
     inside = contents.survey(folder, admin)
     paths = [
         *_paths(repo, folder, "", admin),

@@ -18,10 +18,13 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, registry, stored, trees
 from git_agent_wt.repo.config import Config
 from git_agent_wt.repo.git import Git, nul_joined
-from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.locks import Lock
+from git_agent_wt.repo.parallel import in_parallel
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.workspace import checkout
+from git_agent_wt.repo.worktree import Worktree
 
+_FORMAT = stored.Format(version=1)
+_WAIT_SECONDS = 3600
 _READY = "spare.json"
 _SHAPING = (
     *(
@@ -76,7 +79,7 @@ def _recipe(repo: Repo, git: Git) -> str:
 def _description(spare: Path, recipe: str) -> dict[str, Any] | None:
     """None unless the spare is complete and as it was left."""
     with suppress(AgentwtError, OSError, LookupError, TypeError, AttributeError):
-        about = stored.read(spare / _READY)
+        about = _FORMAT.read(spare / _READY)
         if about and about["recipe"] == recipe:
             seals = about["seals"].items()
             return (
@@ -93,15 +96,16 @@ def ready(repo: Repo) -> list[Path]:
     return [spare for spare in spares if _description(spare, recipe)]
 
 
-def claim(repo: Repo, record: Record) -> None:
+def claim(worktree: Worktree) -> None:
     """Moves a spare into the empty worktree, if one fits. The checkout that follows writes what differs."""
-    folder, git = record.folder(repo), record.git(repo)
+    repo = worktree.repo
+    folder, git = worktree.folder, worktree.git
     spares = [spare for spare in _spares(repo) if (spare / _READY).exists()]
     recipe = _recipe(repo, git) if spares else ""
     for spare in spares:
-        if not (lock := repo.try_lock(f"spare-{spare.name}")):
+        if not (held := repo.try_lock(f"spare-{spare.name}")):
             continue
-        with lock:
+        with held:
             about = _description(spare, recipe)
             fits = about and _fits(git, spare, about["commit"], folder)
             (spare / _READY).unlink(missing_ok=True)
@@ -113,8 +117,8 @@ def claim(repo: Repo, record: Record) -> None:
             except OSError:
                 continue
             finally:
-                registry.link(repo, record)
-            shutil.move(spare / "index", record.admin(repo) / "index")
+                registry.link(worktree)
+            shutil.move(spare / "index", worktree.admin / "index")
             files.remove_if_empty(spare)
             return
 
@@ -128,12 +132,30 @@ def _fits(git: Git, spare: Path, commit: str, folder: Path) -> bool:
     return False
 
 
+def lock(repo: Repo) -> Lock:
+    """Lets one caller at a time make or delete spares."""
+    return repo.lock("pool", "the pool", _WAIT_SECONDS)
+
+
+def store_size(repo: Repo, size: int) -> None:
+    """Sets `agentwt.poolSize`."""
+    repo.git("config", "--local", "--replace-all", "agentwt.poolSize", str(size))
+
+
+def turn_off(repo: Repo) -> None:
+    """Deletes the spares, and makes sure that no setting asks for new ones."""
+    if repo.config.get("agentwt.poolSize") is not None:
+        store_size(repo, 0)
+    with lock(repo):
+        resize(repo, 0, None)
+
+
 def resize(repo: Repo, size: int, commit: str | None) -> None:
     """The caller holds the pool's lock."""
     kept = ready(repo)[:size]
     for spare in _spares(repo):
-        if spare not in kept and (lock := repo.try_lock(f"spare-{spare.name}")):
-            with lock, suppress(FileNotFoundError):
+        if spare not in kept and (held := repo.try_lock(f"spare-{spare.name}")):
+            with held, suppress(FileNotFoundError):
                 (spare / _READY).unlink(missing_ok=True)
                 files.delete_tree(spare)
     for number in range(len(kept), size if commit else 0):
@@ -149,9 +171,7 @@ def _build(repo: Repo, commit: str) -> None:
     tree.mkdir(parents=True)
     try:
         recipe = _recipe(repo, repo.git)
-        git = checkout.in_parallel(
-            repo, Git.at(tree, repo.common, tree).with_index(spare / "index")
-        )
+        git = in_parallel(repo, Git.at(tree, repo.common, tree).with_index(spare / "index"))
         git("read-tree", "--no-sparse-checkout", commit)
         # A filter's output may depend on the folder or the day, so the claim writes those files.
         facts = git(
@@ -168,7 +188,7 @@ def _build(repo: Repo, commit: str) -> None:
         git("update-index", "-q", "--ignore-missing", "--refresh", ok=(0, 1))
         sealed = ["index", *(f"tree/{prefix}" for prefix, _ in files.walk(tree))]
         seals = {path: files.signature(f"{spare}/{path}") for path in sealed}
-        stored.write(spare / _READY, {"commit": commit, "recipe": recipe, "seals": seals})
+        _FORMAT.write(spare / _READY, {"commit": commit, "recipe": recipe, "seals": seals})
     except BaseException:
         files.delete_tree(spare)
         raise

@@ -20,8 +20,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import processes
 from git_agent_wt.repo import files, git_hooks
 from git_agent_wt.repo.git import SPAWNING
-from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import shell
 
 TIMED_OUT = 124
@@ -113,15 +112,15 @@ class Relay:
         return taken
 
 
-def supervise(repo: Repo, record: Record, launch: Launch, relay: Relay | None = None) -> Ended:
+def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) -> Ended:
     run = launch.run or files.token()
     modes = _terminal_modes() if relay else None
     try:
         with SPAWNING:
             child = subprocess.Popen(
                 [*launch.confinement, *launch.command],
-                cwd=record.folder(repo),
-                env={**git_hooks.environment(repo, record), processes.RUN_MARK: run},
+                cwd=worktree.folder,
+                env={**git_hooks.environment(worktree), processes.RUN_MARK: run},
                 stdin=launch.stdin,
                 stdout=launch.stdout,
                 stderr=launch.stderr,
@@ -129,9 +128,9 @@ def supervise(repo: Repo, record: Record, launch: Launch, relay: Relay | None = 
             )
     except OSError as error:
         failure = _cannot_start(launch.command[0], error)
-        repo.reporter.tell("warning", failure.message)
+        worktree.repo.reporter.tell("warning", failure.message)
         if " " in launch.command[0] and len(launch.command) == 1:
-            repo.reporter.tell(
+            worktree.repo.reporter.tell(
                 "hint", f"no shell is used; for one, run: {shell('sh', '-c', *launch.command)}"
             )
         return Ended(failure.status)
@@ -163,16 +162,16 @@ def supervise(repo: Repo, record: Record, launch: Launch, relay: Relay | None = 
     return Ended(status, not in_time, interrupted)
 
 
-def become(repo: Repo, record: Record, command: Sequence[str]) -> NoReturn:
+def become(worktree: Worktree, command: Sequence[str]) -> NoReturn:
     """Replaces this process with the command."""
-    os.chdir(record.folder(repo))
+    os.chdir(worktree.folder)
     for number in (
         signal.SIGPIPE,
         signal.SIGXFSZ,
     ):  # Python ignores these, and the command would inherit that
         signal.signal(number, signal.SIG_DFL)
     try:
-        os.execvpe(command[0], list(command), git_hooks.environment(repo, record))
+        os.execvpe(command[0], list(command), git_hooks.environment(worktree))
     except (OSError, ValueError) as error:
         raise _cannot_start(command[0], error) from None
 

@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from git_agent_wt.cli import commands
+from git_agent_wt.cli.root import find, root
 from git_agent_wt.cli.terminal import Terminal
 from tests.scratch import git_shim
 
@@ -56,8 +56,8 @@ SHAPES = [
 def test_the_json_keys(real):
     reporting = {
         name
-        for name in commands.root.list_commands(None)
-        if any("--json" in each.opts for each in commands.find(name).params)
+        for name in root.list_commands(None)
+        if any("--json" in each.opts for each in find(name).params)
     }
     assert {line.split()[0] for line, _ in SHAPES} == reporting
     for line, shapes in SHAPES:
@@ -99,15 +99,15 @@ def test_help_fits_and_every_example_parses(real):
     assert max(map(len, real.wt("-h").out.split("\n"))) <= 80
     assert "--discard-others" in real.wt("help merge").out
     assert "did you mean merge?" in real.wt("marge", status=2).err
-    for name in commands.root.list_commands(None):
-        command = commands.find(name)
+    for name in root.list_commands(None):
+        command = find(name)
         command.make_context(name, shlex.split(command.example), obj=Terminal())
 
 
 def test_an_option_means_the_same_everywhere():
     meanings = {}
-    for name in commands.root.list_commands(None):
-        for option in commands.find(name).params:
+    for name in root.list_commands(None):
+        for option in find(name).params:
             for spelling in option.opts if option.param_type_name == "option" else ():
                 meanings.setdefault(spelling, set()).add(
                     "flag" if option.is_flag or option.count else option.type.name

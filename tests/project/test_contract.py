@@ -22,7 +22,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 import git_agent_wt
-from git_agent_wt.cli.commands import root
+from git_agent_wt.cli.root import root
 from tests.scratch import SUBMODULE, UNTIL_GO
 
 CONTRACT = Path(__file__).with_name("contract-1.json")

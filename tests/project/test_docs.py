@@ -5,7 +5,7 @@ import sys
 from typing import get_args
 
 from git_agent_wt import __version__
-from git_agent_wt.cli import commands
+from git_agent_wt.cli.root import find, root
 from git_agent_wt.errors import Code
 from git_agent_wt.guard.findings import Kind
 from git_agent_wt.repo.config import settings
@@ -20,11 +20,11 @@ def items(section):
 
 
 def options_of(name):
-    return [each for each in commands.find(name).params if each.param_type_name == "option"]
+    return [each for each in find(name).params if each.param_type_name == "option"]
 
 
 def test_the_man_page_has_every_command_with_its_options():
-    names = commands.root.list_commands(None)
+    names = root.list_commands(None)
     documented = {
         title.split()[0]: text.partition("Options:")[2].split() for title, text in items("COMMANDS")
     }

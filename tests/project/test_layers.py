@@ -1,13 +1,18 @@
 import ast
+from graphlib import TopologicalSorter
 
 from tests.scratch import PROJECT
 
+PACKAGE = PROJECT / "git_agent_wt"
 LAYERS = [
     "cli",
     "agents",
     "api",
     "actions",
+    "installers",
+    "landing",
     "runs",
+    "lifecycle",
     "workspace",
     "trash",
     "guard",
@@ -16,51 +21,82 @@ LAYERS = [
     "wording",
 ]
 ONLY_IN = {
-    "sh": "repo/git.py",
-    "filelock": "repo/locks.py",
-    "click": "cli/",
-    "mcp": "agents/mcp_server.py",
+    "sh": "repo.git",
+    "filelock": "repo.locks",
+    "click": "cli.",
+    "mcp": "agents.mcp_",
 }
 
 
-def modules():
-    package = PROJECT / "git_agent_wt"
-    for path in package.rglob("[a-z]*.py"):
-        yield str(path.relative_to(package)), list(ast.walk(ast.parse(path.read_text())))
+def module_name(path):
+    return ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__")
 
 
-def imports():
-    for path, nodes in modules():
-        for node in nodes:
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                yield from ((path, (prefix + alias.name).split(".")) for alias in node.names)
+MODULES = {
+    module_name(path): list(ast.walk(ast.parse(path.read_text())))
+    for path in PACKAGE.rglob("*.py")
+    if path.parent != PACKAGE or not path.name.startswith("_")
+}
+
+
+def imported_by(module):
+    """Every dotted name that it imports, also inside a function or for types alone."""
+    for node in MODULES[module]:
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def our_modules_in(module):
+    for name in imported_by(module):
+        if name.startswith("git_agent_wt.") and name != "git_agent_wt.__version__":
+            inner = name.removeprefix("git_agent_wt.")
+            yield inner if inner in MODULES else inner.rpartition(".")[0]
+
+
+GRAPH = {module: set(our_modules_in(module)) for module in MODULES}
+EDGES = [(module, other) for module, others in GRAPH.items() for other in others]
+
+
+def layer(module):
+    return LAYERS.index(module.partition(".")[0])
 
 
 def test_imports_point_down():
-    edges = {
-        (path.split("/")[0].removesuffix(".py"), name[1])
-        for path, name in imports()
-        if name[0] == "git_agent_wt" and name[1] != "__version__"
-    }
-    assert ("cli", "actions") in edges
-    assert [
-        (upper, lower) for upper, lower in edges if LAYERS.index(upper) > LAYERS.index(lower)
-    ] == []
+    assert ("cli.commands.merge", "actions.merge") in EDGES
+    assert [(upper, lower) for upper, lower in EDGES if layer(upper) > layer(lower)] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    assert set(TopologicalSorter(GRAPH).static_order()) == set(MODULES)
+
+
+def test_no_action_imports_another():
+    assert [edge for edge in EDGES if all(each.startswith("actions.") for each in edge)] == []
+
+
+def test_actions_and_commands_hold_a_module_per_command():
+    from git_agent_wt.cli.catalog import COMMANDS
+
+    def members(package):
+        return {name.rpartition(".")[2] for name in MODULES if name.startswith(f"{package}.")}
+
+    assert members("cli.commands") == set(COMMANDS)
+    assert members("actions") <= set(COMMANDS)
 
 
 def test_each_dependency_has_one_home():
-    uses = [(path, name[0]) for path, name in imports() if name[0] in ONLY_IN]
+    uses = {(module, name.partition(".")[0]) for module in MODULES for name in imported_by(module)}
+    uses = {(module, library) for module, library in uses if library in ONLY_IN}
     assert {library for _, library in uses} == set(ONLY_IN)
-    assert [
-        (path, library) for path, library in uses if not path.startswith(ONLY_IN[library])
-    ] == []
+    assert [use for use in uses if not use[0].startswith(ONLY_IN[use[1]])] == []
 
 
 def test_only_the_command_line_prints():
     printing = {
-        path
-        for path, nodes in modules()
+        module.partition(".")[0]
+        for module, nodes in MODULES.items()
         if any(getattr(node, "id", "") == "print" for node in nodes)
     }
-    assert {path.split("/")[0] for path in printing} == {"cli"}
+    assert printing == {"cli"}

@@ -1,0 +1,50 @@
+"""`rm`, which is also `exit --remove`: removes worktrees on request."""
+
+from __future__ import annotations
+
+from git_agent_wt.guard import inspection
+from git_agent_wt.lifecycle import exits, locking, remove, select
+from git_agent_wt.lifecycle.exits import ExitResult, Policy
+from git_agent_wt.lifecycle.select import Selection
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
+
+_STOP_SECONDS = 10
+
+
+def remove_each(repo: Repo, selection: Selection, policy: Policy) -> list[ExitResult]:
+    """Removes the selected worktrees that the guard and the policy let go."""
+    # Running a removal again is how an interrupted one is finished, and recovery has done that.
+    done = [_finished(repo, name) for name in selection.names if name in repo.finished_removals]
+    rest = [name for name in selection.names if name not in repo.finished_removals]
+    if done and not rest:
+        return done
+    chosen = select.several(repo, selection._replace(names=rest))
+    worktrees = [found.worktree for found in chosen]
+    return done + exits.for_each(worktrees, lambda worktree: _remove(worktree, policy))
+
+
+def _remove(selected: Worktree, policy: Policy) -> ExitResult:
+    repo = selected.repo
+    with locking.if_present(selected) as worktree:
+        if not worktree and selected.name in repo.finished_removals:
+            return _finished(repo, selected.name)
+        if not worktree:
+            raise select.not_found(repo, selected.name)
+        seen = inspection.inspect(worktree, policy.caller)
+        ends_a_run = "running" in seen.kinds and seen.kinds <= policy.allow and not policy.dry_run
+        if not ends_a_run:
+            return remove.remove(worktree, policy, "forced" if seen.findings else "removed", seen)
+    from git_agent_wt.runs import stopping
+
+    # Outside the lock, which the run needs for its verdict.
+    stopping.stop_runs(repo, [worktree], _STOP_SECONDS)
+    with locking.if_present(selected) as worktree:
+        if worktree:
+            return remove.remove(worktree, policy, "forced")
+    return exits.result(selected, "removed", seen.findings)
+
+
+def _finished(repo: Repo, name: str) -> ExitResult:
+    finished = repo.finished_removals[name]
+    return ExitResult(name, "removed", finished.folder, finished.branch, finished.trash_id)

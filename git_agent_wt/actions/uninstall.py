@@ -1,0 +1,56 @@
+"""`uninstall`: undoes `install`. It never deletes work."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from git_agent_wt.installers import client_settings, home_files, hook_scripts
+from git_agent_wt.installers.result import Installed
+from git_agent_wt.installers.targets import CLIENTS
+from git_agent_wt.repo import files, registry
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.trash import store
+from git_agent_wt.wording import count, our_command
+from git_agent_wt.workspace import spares
+
+
+def uninstall(repo: Repo | None, target: str) -> list[Installed]:
+    """Takes one target out: of the repository, or with none of the user's home."""
+    if target in CLIENTS:
+        return client_settings.change(target, repo, installing=False)
+    if not repo:
+        return home_files.change(target, installing=False)
+    with _leaving_no_state(repo):
+        return hook_scripts.uninstall(repo)
+
+
+def let_go(repo: Repo) -> list[str]:
+    """Releases our git locks and drops the pool. Returns a line for each thing that remains."""
+    repo.require_writable()
+    with _leaving_no_state(repo):
+        spares.turn_off(repo)
+        registry.unlock_all(repo)
+    remains = [
+        f"worktree '{each.name}' at {each.folder}, on branch {each.branch}"
+        for each in Worktree.load_all(repo)
+    ]
+    if trashed := len(store.load_all(repo)):
+        emptying = our_command("trash", "--empty")
+        remains.append(f"{count(trashed, 'worktree')} in the trash, secrets included ({emptying})")
+    if remains:
+        remains.append(f"our records, in {repo.state} and under refs/agentwt/")
+    if settings := [key for key in repo.config.values if key.startswith("agentwt.")]:
+        remains.append(f"the settings {', '.join(settings)}")
+    return remains
+
+
+@contextmanager
+def _leaving_no_state(repo: Repo) -> Iterator[None]:
+    """Taking a lock makes our folder. Where there was none, it goes again."""
+    existed = repo.state.exists()
+    yield
+    if not existed:
+        files.remove_if_empty(repo.state / "locks")
+        files.remove_if_empty(repo.state)

@@ -1,0 +1,25 @@
+"""`wait`: waits for runs that someone else supervises."""
+
+from __future__ import annotations
+
+import math
+import time
+
+from git_agent_wt.guard import leases
+from git_agent_wt.lifecycle import select
+from git_agent_wt.lifecycle.select import Selection
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.runs import results
+from git_agent_wt.runs.verdict import RunResult
+from git_agent_wt.wording import some
+
+
+def wait(repo: Repo, selection: Selection, timeout: float | None) -> list[RunResult]:
+    """Returns when they have all ended or the time is up. Those still running say so."""
+    worktrees = [found.worktree for found in select.several(repo, selection, with_removed=True)]
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    names = some([worktree.name for worktree in worktrees], 3)
+    with repo.reporter.progress(f"waiting for {names}"):
+        while any(map(leases.is_busy, worktrees)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+    return [results.result_of(worktree) for worktree in worktrees]

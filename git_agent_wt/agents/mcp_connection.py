@@ -1,0 +1,114 @@
+"""The MCP server's one connection: how a tool is registered, called and made to fail readably."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from typing import TypeVar
+
+import anyio.to_thread
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+
+from git_agent_wt import __version__
+from git_agent_wt.agents.mcp_results import encodable
+from git_agent_wt.errors import AgentwtError, ConflictError, explain
+from git_agent_wt.guard import findings, leases
+from git_agent_wt.guard.findings import RefusedError
+from git_agent_wt.lifecycle import session
+from git_agent_wt.repo.locks import Lock
+from git_agent_wt.repo.reporter import Reporter
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.wording import some
+
+T = TypeVar("T")
+Tool = Callable[..., Awaitable[object]]
+
+READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
+REMOVES = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
+RUNS = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
+
+server = MCPServer(
+    "agentwt",
+    version=__version__,
+    log_level="WARNING",
+    instructions=(
+        "Git worktrees for isolated work. Enter one, edit files under its absolute path, then "
+        "merge it. A removal that would lose work is refused, and any removal can be undone with "
+        "restore_worktree."
+    ),
+)
+
+
+class Connection:
+    """It owns the worktrees that it enters, until it closes."""
+
+    def __init__(self) -> None:
+        self.owner: str | None = None
+        """None until a tool has needed one."""
+        self._lease: Lock | None = None
+        self._mutex = threading.Lock()
+
+    def claim(self, repo: Repo) -> str:
+        """The owner that stands for this connection."""
+        with self._mutex:
+            if not self.owner:
+                self.owner, self._lease = leases.new_session(repo)
+            return self.owner
+
+    def close(self) -> None:
+        """Ends its claims."""
+        if self._lease:
+            self._lease.release()
+
+
+connection = Connection()
+
+
+def tool(annotations: ToolAnnotations) -> Callable[[Tool], object]:
+    """Registers a function as a tool of the server."""
+
+    def register(function: Tool) -> object:
+        @wraps(function)
+        async def serve(**arguments: object) -> object:
+            return encodable(await function(**arguments))
+
+        return server.tool(annotations=annotations)(serve)
+
+    return register
+
+
+async def call(action: Callable[[Repo], T]) -> T:
+    """Opens the repository and runs the action in a thread."""
+
+    def in_thread() -> T:
+        try:
+            with session.opened(None, Reporter()) as repo:
+                return action(repo)
+        except Exception as error:  # only a ToolError's text reaches the model
+            raise ToolError(encodable(_for_the_model(explain(error)))) from error
+
+    return await anyio.to_thread.run_sync(in_thread)
+
+
+def _for_the_model(error: AgentwtError) -> str:
+    lines = [error.message]
+    if isinstance(error, ConflictError) and error.paths:
+        lines.append(f"Files: {some(error.paths, 30)}")
+    if not isinstance(error, RefusedError):
+        return "\n".join([*lines, *error.hints])
+    kinds = {finding.kind for finding in error.findings}
+    lines += [f"- {finding.kind}: {finding.message}" for finding in error.findings]
+    if "running" in kinds:
+        lines.append("Call wait_worktrees until its run has ended, then try again.")
+    elif kinds - findings.WORK:
+        lines.append(
+            "It is not yours to remove now, and discard_changes does not override that. "
+            "Leave it, or ask the user."
+        )
+    else:
+        lines += error.hints
+    return "\n".join(lines)

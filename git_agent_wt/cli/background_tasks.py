@@ -1,0 +1,65 @@
+"""The work that commands leave to a background process. Each task loads only what it needs."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from git_agent_wt.cli.terminal import Terminal
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
+
+_ORDER = ("shrink", "gc", "settle", "refill")
+
+
+def supervise(out: Terminal, repo: Repo, orders: str) -> None:
+    """Carries out a detached run."""
+    from git_agent_wt.cli.render import runs
+    from git_agent_wt.runs import detach, execute
+    from git_agent_wt.workspace.supervisor import Relay
+
+    job = detach.take_over(repo, orders)
+    with Relay() as relay, job.lease:
+        result = execute.execute(job, execute.Streams(), relay, on_end=lambda: out.aside(""))
+        runs.verdict(out, result)
+
+
+def do_chores(repo: Repo, chores: Sequence[str]) -> None:
+    """Does each chore, given as KIND or KIND:NAME. The next `gc` redoes one that fails."""
+    started = time.monotonic()
+    for chore in sorted(chores, key=lambda chore: _ORDER.index(chore.partition(":")[0])):
+        kind, _, name = chore.partition(":")
+        if kind in ("settle", "refill"):
+            # The second of the checkout must be over, and a short run must not compete with a refill.
+            time.sleep(max(0, started + 1 - time.monotonic()))
+        with suppress(AgentwtError, OSError):
+            _do_chore(repo, kind, name)
+
+
+def _do_chore(repo: Repo, kind: str, name: str) -> None:
+    if kind == "shrink":
+        from git_agent_wt.trash import tidy
+
+        tidy.tidy(repo, expire=False, wait=False)
+    elif kind == "gc":
+        from git_agent_wt.actions import gc
+
+        gc.gc(repo, wait=False)
+    elif kind == "refill":
+        from git_agent_wt.actions import pool
+
+        pool.refill(repo)
+    else:
+        _settle(repo, name)
+
+
+def _settle(repo: Repo, name: str) -> None:
+    from git_agent_wt.workspace import checkout
+
+    if lock := repo.try_lock_name(name):
+        with lock:
+            worktree = Worktree.load(repo, name)
+            if worktree and not worktree.record.intent:
+                checkout.settle_index(worktree)

@@ -1,0 +1,57 @@
+"""Every command's name, summary and example, by purpose. `-h` needs nothing else."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class About(NamedTuple):
+    """A command's line in the help. The example follows its name."""
+
+    summary: str
+    example: str = ""
+
+
+SECTIONS = {
+    "Everyday": {
+        "run": About("Run a command in a new worktree", "-- claude"),
+        "list": About("Show all worktrees"),
+        "diff": About("Show a worktree's changes", "redis --stat"),
+        "merge": About("Land a worktree's changes", "redis --squash"),
+        "rm": About("Remove, unless work would be lost", "redis"),
+        "restore": About("Undo a removal", "redis"),
+    },
+    "Work in a worktree": {
+        "enter": About("Make a worktree, print its path", "redis"),
+        "exec": About("Run a command or a shell in one", "redis -- make test"),
+        "path": About("Print a worktree's path", "redis"),
+        "status": About("Show one worktree in detail", "redis"),
+        "commit": About("Commit its pending work", "redis -m 'Add Redis'"),
+        "sync": About("Merge the target into it", "redis"),
+        "apply": About("Copy its changes to your checkout", "redis"),
+        "exit": About("Keep a worktree, or remove it", "redis --keep"),
+    },
+    "Try several things at once": {
+        "fanout": About("Run several attempts side by side", "-n 3 -- claude -p Fix"),
+        "compare": About("Compare attempts in a table", "--test 'make test'"),
+        "wait": About("Wait for detached runs", "redis --timeout 10m"),
+        "logs": About("Show a detached run's output", "redis --follow"),
+        "stop": About("Stop runs, keeping their changes", "redis"),
+    },
+    "Clean up": {
+        "check": About("Say what a removal would lose", "redis"),
+        "gc": About("Sweep up landed and idle ones", "--dry-run"),
+        "trash": About("Show or empty the trash"),
+    },
+    "Set up": {
+        "install": About("Add hooks, completion or a client", "hooks claude-code"),
+        "uninstall": About("Take them out again", "all"),
+        "doctor": About("Find problems, and their fixes"),
+        "pool": About("Keep spare checkouts ready", "--size 2"),
+        "mcp": About("Serve agents over MCP on stdio"),
+        "hook": About("Serve a client's worktree hooks", "claude-code"),
+        "help": About("Show a command's options", "merge"),
+    },
+}
+COMMANDS = {name: about for section in SECTIONS.values() for name, about in section.items()}
+ALIASES = {"add": "enter", "remove": "rm", "ls": "list"}

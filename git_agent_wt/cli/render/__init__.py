@@ -1,0 +1,1 @@
+"""Results, worded for people."""

@@ -1,0 +1,96 @@
+"""How a run ended."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from git_agent_wt.cli import text
+from git_agent_wt.cli.render.worktrees import changes
+from git_agent_wt.cli.terminal import Terminal
+from git_agent_wt.errors import AgentwtError, Code
+from git_agent_wt.runs.verdict import RunResult
+from git_agent_wt.wording import merge_command, our_command, some
+
+_MISHAPS = {
+    "setup-failed": "failed in set-up",
+    "timed-out": "timed out",
+    "test-failed": "failed its test",
+    "interrupted": "was interrupted",
+}
+_ERROR_CODES: dict[str | None, Code] = {
+    "timed-out": "timeout",
+    "test-failed": "test-failed",
+    "interrupted": "interrupted",
+}
+
+
+def verdict(out: Terminal, result: RunResult) -> None:
+    """Says what became of the run's worktree, and what to do next. The marker is the last line."""
+    if mishap := _mishap(result):
+        out.tell("note", f"the run {mishap}")
+    if result.reason:
+        out.tell("note", f"it stays: {result.reason}")
+    if result.ignored:
+        out.tell("note", f"ignored files went to the trash: {some(result.ignored)}")
+    for hint in _next_steps(result):
+        out.tell("hint", hint)
+    out.aside(text.safe(result.marker))
+
+
+def verdicts(out: Terminal, results: Sequence[RunResult]) -> None:
+    """The reply of `wait` and `stop`: a line for each run."""
+    out.reply["worktrees"] = [result.worktree for result in results]
+    out.reply["runs"] = results
+    for result in results:
+        name = result.worktree.name
+        warnings(out, result)
+        out.line(one_line(result))
+        if result.trash_id:
+            out.tell("hint", f"its work is in the trash: {our_command('restore', name)}")
+
+
+def warnings(out: Terminal, result: RunResult) -> None:
+    """Repeats the warnings of a run that someone else supervised."""
+    for warning in result.warnings:
+        out.tell("warning", f"{result.worktree.name}: {warning}")
+
+
+def one_line(result: RunResult) -> str:
+    """Its name, how it ended, and its marker."""
+    worktree = result.worktree
+    if not worktree.command and not result.ending and result.outcome != "running":
+        return f"{worktree.name}: nothing has run there"
+    if worktree.state == "crashed":
+        return f"{worktree.name}: crashed {result.marker}"
+    if result.ending:
+        return f"{worktree.name}: {_mishap(result) or 'succeeded'} {result.marker}"
+    return f"{worktree.name}: {result.marker}"
+
+
+def failure(result: RunResult) -> AgentwtError:
+    """The error that passes on a run's exit status."""
+    error = AgentwtError(
+        _ERROR_CODES.get(result.ending, "run-failed"), f"the run {_mishap(result)}"
+    )
+    error.status = result.exit_code or 1
+    return error
+
+
+def _mishap(result: RunResult) -> str | None:
+    if result.ending == "failed":
+        return f"failed with exit status {result.exit_code}"
+    return _MISHAPS.get(result.ending or "")
+
+
+def _next_steps(result: RunResult) -> list[str]:
+    worktree = result.worktree
+    steps = []
+    if result.trash_id and _mishap(result):
+        resuming = our_command("run", "--name", worktree.name, "--resume", "--")
+        steps.append(f"to go on from there: {resuming} CMD")
+    if result.trash_id:
+        steps.append(f"its work is in the trash: {our_command('restore', worktree.name)}")
+    elif result.outcome == "preserved" and worktree.changes.files:
+        steps.append(f"see it:  {our_command('diff', worktree.name)}   ({changes(worktree)})")
+        steps.append(f"land it: {merge_command(worktree.name, worktree.target)}")
+    return steps

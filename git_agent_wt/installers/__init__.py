@@ -1,0 +1,1 @@
+"""What `install` writes and `uninstall` takes out: hooks, completion, the manual, client settings."""

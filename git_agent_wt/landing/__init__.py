@@ -1,0 +1,1 @@
+"""How a worktree's changes get onto a branch, or into a checkout."""

@@ -1,0 +1,18 @@
+"""What `merge` and `apply` did."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from git_agent_wt.lifecycle.exits import ExitResult
+
+
+@dataclass(frozen=True)
+class MergeResult:
+    commit: str | None
+    """The target's new tip; None if nothing was committed."""
+    files: int
+    target: str | None
+    conflicts: tuple[str, ...] = ()
+    results: tuple[ExitResult, ...] = ()
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,90 @@
+"""Brings a worktree back from the trash, for `restore` and `--resume`."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.lifecycle import name_clashes
+from git_agent_wt.lifecycle.rebuild import rebuild
+from git_agent_wt.repo import names, records, registry
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.trash import manifest, move_out, store
+from git_agent_wt.trash.store import Entry
+from git_agent_wt.wording import our_command
+from git_agent_wt.workspace import checkout, ports, root, setup
+
+
+def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Worktree | None:
+    """Moves an entry back under `name`, whose lock the caller holds. None if the entry is gone."""
+    with store.lock(repo, entry_id):
+        if not (entry := store.load(repo, entry_id)):
+            return None
+        _require_restorable(repo, entry)
+        worktree = _as_restored(repo, entry, name, owner)
+        _require_free(worktree, entry)
+        root.hide(repo)
+        with repo.reporter.progress(f"restoring {name}"):
+            manifest.rebuild(repo, entry)
+        with repo.lock_registry():
+            worktree.begin("restoring", ports.allocate(repo, entry.stored.port))
+        move_out.finish(worktree)
+        return worktree
+
+
+def make_ready(worktree: Worktree) -> str | None:
+    """Rebuilds a missing folder and runs set-up. Returns what failed in set-up, if anything did.
+
+    Such a failure never sends work back to the trash.
+    """
+    if registry.link_state(worktree) == "missing":
+        rebuild(worktree)
+    checkout.settle_later(worktree)
+    if registry.link_state(worktree) != "sound":
+        doctor = our_command("doctor")
+        warning = f"'{worktree.name}' is back, and still not linked to git; see {doctor}"
+        worktree.repo.reporter.tell("warning", warning)
+        return None
+    if worktree.repo.config.setup:
+        worktree.owe_setup()
+    return setup.run_if_owed(worktree)
+
+
+def _require_restorable(repo: Repo, entry: Entry) -> None:
+    if entry.id in store.in_transit(repo):
+        message = f"trash entry {entry.id} is still being moved"
+        raise AgentwtError("not-found", message, f"finish that: {our_command('gc')}")
+    if entry.had_folder and not os.path.lexists(entry.tree(repo)):
+        message = f"the files of trash entry {entry.id} are not at {entry.annex(repo)}"
+        raise AgentwtError("missing", message)
+
+
+def _as_restored(repo: Repo, entry: Entry, name: str, owner: str | None) -> Worktree:
+    """The worktree as it will be, not yet stored."""
+    old = entry.stored
+    was_kept = old.keep and old.state == "preserved"
+    record = old._replace(
+        state="preserved" if was_kept else "active",
+        owner=owner,
+        used=time.time(),
+        trash_id=entry.id,
+    )
+    if name != old.name:
+        folder = (repo.home / old.path).with_name(names.folder(name))
+        record = record._replace(
+            name=name,
+            path=records.stored_path(repo, folder),
+            branch=repo.config.branch_prefix + name,
+        )
+    return Worktree(repo, record)
+
+
+def _require_free(worktree: Worktree, entry: Entry) -> None:
+    """Raises if its name is taken. A branch that stayed behind, unchanged, is taken up again."""
+    tip = worktree.repo.git.ids(worktree.ref).get(worktree.ref)
+    branch_stayed = worktree.branch == entry.stored.branch and tip == entry.tip
+    other_name = names.generate(entry.stored.name[:50])
+    hint = f"give it another name: {our_command('restore', entry.id, '--as', other_name)}"
+    name_clashes.require_free(worktree, branch_may_exist=branch_stayed, hint=hint)

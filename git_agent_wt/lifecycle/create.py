@@ -1,0 +1,122 @@
+"""The one way that a worktree is made: register, check out, copy and link, set up."""
+
+from __future__ import annotations
+
+import time
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.lifecycle import name_clashes, recover, relink
+from git_agent_wt.lifecycle.request import Request
+from git_agent_wt.repo import files, names, records, registry
+from git_agent_wt.repo.git import Call
+from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.uncommitted import LOOKING
+from git_agent_wt.repo.worktree import Claim, Worktree
+from git_agent_wt.wording import count, our_command
+from git_agent_wt.workspace import advice, checkout, ports, root, setup
+
+
+def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Worktree:
+    """Makes the worktree, or leaves nothing. The caller holds the name's lock."""
+    sparse = request.start.sparse or repo.config.sparse
+    worktree = _planned(repo, request, claim)
+    name_clashes.require_free(worktree)
+    name_clashes.check_upstream(worktree)
+    root.hide(repo)
+    counting = _start_counting_changes(worktree, request)
+    try:
+        _register(worktree)
+        checkout.fill(worktree, sparse)
+        copies = _copy_and_link(worktree)
+    except BaseException:
+        if worktree.reloaded():
+            recover.roll_back(worktree, handed_out=False)
+        raise
+    _run_hook_and_setup(worktree, copies, defer_setup)
+    advice.advise(worktree)
+    if counting and (left := len(counting.wait().fields)):
+        note = f"{count(left, 'uncommitted change')} stayed behind (--carry takes them along)"
+        repo.reporter.tell("note", note)
+    worktree.finish()
+    return worktree
+
+
+def _planned(repo: Repo, request: Request, claim: Claim) -> Worktree:
+    """The worktree as it will be, not yet stored."""
+    point = request.point or request.start.point(repo)
+    record = Record(
+        id=f"agentwt-{files.token()}",
+        name=request.name,
+        path=records.stored_path(repo, repo.root / names.folder(request.name)),
+        branch=request.start.branch or repo.config.branch_prefix + request.name,
+        base=point.base,
+        target=point.target,
+        carried=point.carried,
+        created=time.time(),
+        used=time.time(),
+        owes_setup=bool(repo.config.setup),
+    )
+    return Worktree(repo, claim.put_on(record))
+
+
+def _start_counting_changes(worktree: Worktree, request: Request) -> Call | None:
+    """Starts a status of the caller's checkout, to say later what has stayed behind."""
+    repo = worktree.repo
+    if not repo.caller or request.start.carry or worktree.record.group:
+        return None
+    git = repo.caller_git.with_env(GIT_OPTIONAL_LOCKS="0", **{LOOKING: "1"})
+    return git.start("status", "--porcelain", "-z", "--no-renames", "-unormal", ok=None)
+
+
+def _register(worktree: Worktree) -> None:
+    repo = worktree.repo
+    with repo.lock_registry():
+        relink.note_location(repo)
+        worktree.begin("creating", ports.allocate(repo))
+        repo.git.update_refs(
+            "enter",
+            f"create {worktree.ref} {worktree.base}",
+            f"create {worktree.base_ref} {worktree.base}",
+        )
+        registry.add(worktree)
+
+
+def _copy_and_link(worktree: Worktree) -> list[str] | None:
+    """Provides the ignored files. Returns the copies, or None if the project asks for nothing."""
+    repo = worktree.repo
+    has_includes = repo.source and (repo.source / ".worktreeinclude").exists()
+    if not has_includes and not repo.config.link:
+        return None
+    from git_agent_wt.workspace import includes
+
+    includes.link(worktree)
+    return includes.copy(worktree)
+
+
+def _run_hook_and_setup(worktree: Worktree, copies: list[str] | None, defer_setup: bool) -> None:
+    """Runs other people's code, so from here on a failure goes through the trash."""
+    runs_setup = worktree.record.owes_setup and not defer_setup
+    left_files = False
+    try:
+        has_hook = setup.post_checkout(worktree)
+        failure = setup.run_if_owed(worktree) if runs_setup else None
+        if has_hook or runs_setup or copies is not None:
+            from git_agent_wt.workspace import setup_output
+
+            left_files = setup_output.remember(worktree, copies or [], failed=bool(failure))
+    except BaseException:
+        recover.roll_back(worktree, handed_out=True)
+        raise
+    if failure:
+        raise _discard_after_failure(worktree, failure, left_files)
+
+
+def _discard_after_failure(worktree: Worktree, failure: str, left_files: bool) -> AgentwtError:
+    from git_agent_wt.lifecycle import remove
+
+    removed = remove.remove(worktree, remove.REGARDLESS, "failed")
+    hints = []
+    if left_files or not removed.untouched:
+        hints.append(f"to see what it left: {our_command('restore', worktree.name)}")
+    return AgentwtError("setup-failed", failure, *hints)

@@ -1,0 +1,33 @@
+"""Holding a worktree, so that no other command changes it meanwhile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from git_agent_wt.lifecycle import recover, select
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
+
+
+@contextmanager
+def name(repo: Repo, name: str) -> Iterator[Worktree | None]:
+    """Holds a name's lock, and gives the worktree that now has that name, if one does."""
+    with repo.lock_name(name):
+        yield recover.heal(repo, name)
+
+
+@contextmanager
+def if_present(worktree: Worktree) -> Iterator[Worktree | None]:
+    """Holds a worktree, and gives it as it now is, or None if it has been removed."""
+    with name(worktree.repo, worktree.name) as current:
+        yield current if current and current.id == worktree.id else None
+
+
+@contextmanager
+def held(worktree: Worktree) -> Iterator[Worktree]:
+    """Holds a worktree, and gives it as it now is. Raises if it has been removed."""
+    with if_present(worktree) as current:
+        if not current:
+            raise select.not_found(worktree.repo, worktree.name)
+        yield current

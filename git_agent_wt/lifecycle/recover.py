@@ -1,0 +1,112 @@
+"""Finishes or rolls back what a killed command left.
+
+None of this needs `git worktree list`, which a half-written admin folder breaks.
+"""
+
+from __future__ import annotations
+
+import os
+
+from git_agent_wt.errors import AgentwtError, explain
+from git_agent_wt.lifecycle import relink
+from git_agent_wt.repo import files, records, registry
+from git_agent_wt.repo.repository import FinishedRemoval, Repo
+from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.wording import our_command
+
+
+def recover(repo: Repo) -> None:
+    """Mends whatever nobody else is working on. Every command starts with this."""
+    if not os.access(repo.state, os.W_OK):
+        return
+    for name in records.unfinished(repo):
+        try:
+            if lock := repo.try_lock_name(name):
+                with lock:
+                    heal(repo, name)
+        except (AgentwtError, OSError) as error:
+            warning = f"an interrupted command on '{name}' is not mended yet: {explain(error)}"
+            repo.reporter.tell("warning", warning)
+    if relink.repository_has_moved(repo):
+        try:
+            relink.relink_all(repo)
+        except (AgentwtError, OSError) as error:
+            warning = f"the repository was moved, and is not mended yet: {explain(error)}"
+            repo.reporter.tell("warning", warning)
+
+
+def heal(repo: Repo, name: str) -> Worktree | None:
+    """Settles an unfinished creation, removal or restore, and returns what then has that name.
+
+    The caller holds the name's lock, so whoever began it is gone.
+    """
+    worktree = Worktree.load(repo, name)
+    if not worktree or not worktree.record.intent:
+        records.unmark(repo, name)
+        return worktree
+    from git_agent_wt.trash import move_in, move_out, store
+
+    if worktree.record.intent == "restoring":
+        with store.lock(repo, str(worktree.record.trash_id)):
+            move_out.finish(worktree)
+        return worktree
+    if worktree.record.trash_id and (entry := move_in.finish_or_undo(worktree)):
+        finished = FinishedRemoval(worktree.folder, worktree.branch, entry.id)
+        repo.finished_removals[worktree.name] = finished
+        repo.chores.add("shrink")
+        return None
+    if worktree.record.intent == "creating":
+        roll_back(worktree, handed_out=True)
+    return worktree.reloaded()
+
+
+def roll_back(worktree: Worktree, handed_out: bool) -> None:
+    """Undoes a creation.
+
+    Once a hook has run or time has passed, the folder counts as `handed_out` and goes to the
+    trash. Before that it holds only what the tool wrote, and is deleted, which works on a full disk.
+    """
+    beside = registry.staging_folder(worktree)
+    is_registered = worktree.admin.is_dir() and not beside.exists()
+    if is_registered and os.path.lexists(worktree.folder):
+        if handed_out:
+            _into_trash(worktree)
+            return
+        files.delete_tree(worktree.folder)
+    with worktree.repo.lock_registry():
+        files.delete_tree(worktree.admin)
+        files.delete_tree(beside)
+        _delete_new_refs(worktree)
+        registry.drop_empty_root(worktree)
+    worktree.forget()
+
+
+def _delete_new_refs(worktree: Worktree) -> None:
+    git = worktree.repo.git
+    made = git.ids(worktree.base_ref, worktree.ref)
+    # The two refs are made in one transaction: without ours, the branch is someone else's.
+    if worktree.base_ref not in made:
+        return
+    deletions = [f"delete {worktree.base_ref}"]
+    if made.get(worktree.ref) == worktree.base:
+        deletions.append(f"delete {worktree.ref} {worktree.base}")
+    git.update_refs("roll back", *deletions)
+
+
+def _into_trash(worktree: Worktree) -> None:
+    from git_agent_wt.guard import findings, inspection
+    from git_agent_wt.trash import move_in
+
+    tell = worktree.repo.reporter.tell
+    if registry.link_state(worktree) != "foreign":
+        registry.link(worktree)
+    seen = inspection.inspect(worktree, inspection.Caller())
+    if seen.kinds - findings.OVERRIDABLE:
+        worktree.activate()
+        worktree.finish()
+        status = our_command("status", worktree.name)
+        tell("warning", f"'{worktree.name}' was never completed; see {status}")
+        return
+    move_in.to_trash(worktree, seen, "aborted", ())
+    worktree.repo.chores.add("shrink")
+    tell("note", f"moved '{worktree.name}' to the trash: its creation was interrupted")

@@ -1,0 +1,89 @@
+"""Words a refused `rm` or `exit`, with the commands that would resolve it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from git_agent_wt.guard import findings
+from git_agent_wt.guard.findings import Kind, RefusedError
+from git_agent_wt.lifecycle.exits import ExitResult, Policy
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.trash.store import how_long_restorable
+from git_agent_wt.wording import count, merge_command, our_command, shell
+
+
+def raise_if_refused(
+    repo: Repo, results: Sequence[ExitResult], removing: bool, policy: Policy
+) -> None:
+    """Raises RefusedError if any of the results is a refusal."""
+    refused = [result for result in results if result.outcome == "refused"]
+    if not refused:
+        return
+    verb = "removed" if removing else "released"
+    found = [finding for result in refused for finding in result.findings]
+    kinds = {finding.kind for finding in found}
+    first = refused[0]
+    if len(refused) == 1:
+        message = f"worktree '{first.name}' was not {verb}: {findings.summary(found)}"
+        hints = _ways_to_save(repo, first, kinds)
+        hints.append(_way_to_override(repo, first.name, kinds, removing, policy, bool(hints)))
+    else:
+        message = f"{count(len(refused), 'worktree')} were not {verb}"
+        hints = [f"see what to do about one: {our_command('rm', first.name)}"]
+        if removing and kinds <= findings.WORK:
+            hints.append(f"or drop them all by adding --force   ({how_long_restorable(repo)})")
+    raise RefusedError(message, found, *hints)
+
+
+def _ways_to_save(repo: Repo, refused: ExitResult, kinds: set[Kind]) -> list[str]:
+    name = refused.name
+    is_there = refused.path.exists()
+    hints = []
+    if "running" in kinds:
+        hints.append(f"wait for it: {our_command('wait', name)}")
+    elif kinds & findings.CHANGES and not is_there:
+        hints.append(f"rebuild it:  {our_command('restore', name)}")
+    elif kinds & {"in-progress", "nested-repo", "submodule"} and is_there:
+        hints.append(f"look at it:  {our_command('exec', name, '--', 'git', 'status')}")
+    elif kinds & findings.CHANGES and (worktree := Worktree.load(repo, name)):
+        hints.append(f"land it:     {merge_command(name, worktree.target)}")
+    if "locked" in kinds:
+        hints.append(f"unlock it:   {shell('git', 'worktree', 'unlock', refused.path)}")
+    return hints
+
+
+def _way_to_override(
+    repo: Repo, name: str, kinds: set[Kind], removing: bool, policy: Policy, follows_a_hint: bool
+) -> str:
+    if "foreign" in kinds:
+        return f"see how to mend it: {our_command('doctor')}"
+    if kinds - findings.OVERRIDABLE:
+        return "move or unmount what is inside first; no flag overrides this"
+    flags = _flags(kinds, policy)
+    if not removing:
+        return f"take it from its owner: {our_command('exit', name, *flags)}"
+    label = "or drop it:" if follows_a_hint else "drop it:"
+    drop = our_command("exit", name, "--remove", *flags)
+    return f"{label:12} {drop}   ({how_long_restorable(repo)})"
+
+
+def _flags(kinds: set[Kind], policy: Policy) -> list[str]:
+    """The flags that override these findings, along with those that the caller gave."""
+    flags = []
+    force = 0
+    if kinds & findings.CLAIMS or findings.overridden(2) <= policy.allow:
+        force = 2
+        flags.append("-ff")
+    elif kinds & findings.WORK or findings.overridden(1) <= policy.allow:
+        force = 1
+        flags.append("--force")
+    if "vetoed" in kinds | policy.allow:
+        flags.append("--no-verify")
+    for kind in sorted(policy.allow - findings.overridden(force, no_verify=True)):
+        flags.append(f"--allow={kind}")
+    if policy.caller.keeps_branch:
+        flags.append("--keep-branch")
+    if policy.caller.owner:
+        flags.append(f"--owner={policy.caller.owner}")
+    return flags

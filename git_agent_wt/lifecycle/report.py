@@ -1,0 +1,44 @@
+"""A worktree as callers see it: in JSON, over MCP and in the Python API."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+State = Literal["active", "running", "kept", "preserved", "crashed", "missing", "removed"]
+
+
+@dataclass(frozen=True)
+class Changes:
+    commits: int | None
+    files: int | None
+
+
+@dataclass(frozen=True)
+class Worktree:
+    """A fact that could not be determined is None."""
+
+    name: str
+    path: Path
+    branch: str
+    base: str
+    target: str | None
+    state: State
+    owner: str | None
+    group: str | None
+    port: int | None
+    created: datetime
+    command: tuple[str, ...] | None
+    exit_code: int | None
+    changes: Changes
+    behind: int | None
+    landed: bool | None
+    conflicts: tuple[str, ...] = ()
+    """The paths that git has as unmerged, as after a `sync`."""
+
+
+def moment(seconds: float) -> datetime:
+    """A stored time as callers see it: in UTC, to the second."""
+    return datetime.fromtimestamp(int(seconds), UTC)

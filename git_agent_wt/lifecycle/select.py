@@ -1,0 +1,197 @@
+"""Which worktrees a caller means: by name, by path, by group, or the one that it stands in."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.repo import files, names, records
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.wording import our_command, some
+
+if TYPE_CHECKING:
+    from git_agent_wt.trash.store import Entry
+
+_LONGEST_FILE_NAME = 240
+
+
+class Selection(NamedTuple):
+    """What a caller asked for. With nothing, it means the worktree that the caller stands in."""
+
+    names: Sequence[str] = ()
+    group: str | None = None
+    everything: bool = False
+    idle_seconds: float | None = None
+    """Narrows the others to the worktrees that have been idle this long. Alone, it means all."""
+
+
+class Found(NamedTuple):
+    """A worktree, or what is known of one that has been removed."""
+
+    worktree: Worktree
+    removed: bool = False
+    entry: Entry | None = None
+    """Its trash entry or receipt. A run in the foreground that made nothing leaves neither."""
+
+    @property
+    def left_nothing(self) -> bool:
+        """Whether it is gone, with no entry and no receipt."""
+        return self.removed and not self.entry
+
+
+def named(repo: Repo, name: str) -> Worktree | None:
+    """The worktree of that name, in either Unicode form, or with that folder name."""
+    if names.ref_problem(name) or len(os.fsencode(name)) > _LONGEST_FILE_NAME:
+        return None
+    worktree = Worktree.load(repo, name) or Worktree.load(repo, _stored_spelling(repo, name))
+    # The folder `a+b` stands for `a/b`, but `a/b` never stands for a worktree called `a+b`.
+    if worktree and worktree.name.count("/") >= name.count("/"):
+        return worktree
+    return None
+
+
+def one(repo: Repo, name_or_path: str | None) -> Worktree:
+    """A worktree by its name, by a path in it, or with neither the one that the caller is in."""
+    if name_or_path and (worktree := named(repo, name_or_path)):
+        return worktree
+    if worktree := _at_path(repo, name_or_path):
+        return worktree
+    if name_or_path is None:
+        message = "no worktree was named, and you are not in one"
+        raise AgentwtError("usage", message, f"see them: {our_command('list')}")
+    raise not_found(repo, name_or_path)
+
+
+def one_or_removed(repo: Repo, name: str | None) -> Found:
+    """Like `one`, but failing that, the latest removed worktree of that name."""
+    try:
+        return Found(one(repo, name))
+    except AgentwtError as error:
+        if error.code != "not-found" or not name:
+            raise
+        from git_agent_wt.trash import store
+
+        if entry := store.find(repo, name, "entry", "receipt"):
+            return _in_trash(repo, entry)
+        raise
+
+
+def several(repo: Repo, selection: Selection, with_removed: bool = False) -> list[Found]:
+    """The selected worktrees, each once.
+
+    `with_removed` is for commands that ask about runs. It also takes in worktrees that are on
+    their way in or out, and those that a run's verdict has cleaned up.
+    """
+    _require_one_way(selection)
+    if selection.names or selection == Selection(selection.names):
+        given: Sequence[str | None] = selection.names or [None]
+        found = [_by_name(repo, name, with_removed) for name in given]
+    elif selection.group is None:
+        found = [Found(worktree) for worktree in settled(repo)]
+    else:
+        found = _in_group(repo, selection.group, with_removed)
+    unique = {each.worktree.id: each for each in found}.values()
+    if selection.idle_seconds is None:
+        return list(unique)
+    from git_agent_wt.guard.idleness import is_idle
+
+    return [each for each in unique if is_idle(each.worktree, selection.idle_seconds)]
+
+
+def settled(repo: Repo) -> list[Worktree]:
+    """All worktrees that are not being made, removed or restored. Warns of a damaged record."""
+    errors: dict[str, AgentwtError] = {}
+    worktrees = Worktree.load_all(repo, errors)
+    for name, error in errors.items():
+        repo.reporter.tell("warning", f"worktree '{name}' is left out: {error.message}")
+    return [worktree for worktree in worktrees if not worktree.record.intent]
+
+
+def again(worktree: Worktree) -> Found:
+    """The same worktree as it is now, wherever it is."""
+    if current := worktree.reloaded():
+        return Found(current)
+    from git_agent_wt.trash import store
+
+    for entry in store.load_all(worktree.repo, "entry", "receipt"):
+        if entry.stored.id == worktree.id:
+            return _in_trash(worktree.repo, entry)
+    return Found(worktree, removed=True)
+
+
+def not_found(repo: Repo, name: str) -> AgentwtError:
+    """The error for a name that no worktree has. It says so if the trash has one."""
+    from git_agent_wt.trash import store
+
+    entry = store.find(repo, name)
+    if entry and not store.is_empty(entry):
+        hint = f"bring it back: {our_command('restore', name)}"
+        return AgentwtError("not-found", f"worktree '{name}' was removed", hint)
+    hint = f"see them: {our_command('list')}"
+    return AgentwtError("not-found", f"there is no worktree '{name}'", hint)
+
+
+def _require_one_way(selection: Selection) -> None:
+    ways = {
+        "names": bool(selection.names),
+        "--all": selection.everything,
+        "--group": selection.group is not None,
+    }
+    given = [way for way, is_given in ways.items() if is_given]
+    if len(given) > 1:
+        raise AgentwtError("usage", f"give {' or '.join(given)}, but only one of them")
+
+
+def _by_name(repo: Repo, name: str | None, with_removed: bool) -> Found:
+    return one_or_removed(repo, name) if with_removed else Found(one(repo, name))
+
+
+def _in_group(repo: Repo, group: str, with_removed: bool) -> list[Found]:
+    live = Worktree.load_all(repo) if with_removed else settled(repo)
+    found = {each.name: Found(each) for each in live if each.record.group == group}
+    if with_removed:
+        from git_agent_wt.trash import store
+
+        for entry in store.load_all(repo, "entry", "receipt"):
+            if entry.stored.group == group and entry.reason in store.VERDICTS:
+                found.setdefault(entry.stored.name, _in_trash(repo, entry))
+    if not found:
+        raise _no_group(repo, group)
+    return sorted(found.values(), key=lambda each: each.worktree.record.created)
+
+
+def _no_group(repo: Repo, group: str) -> AgentwtError:
+    groups = sorted({each.record.group for each in Worktree.load_all(repo) if each.record.group})
+    hints = [f"the groups are {some(groups, 10)}"] if groups else []
+    return AgentwtError("not-found", f"there is no worktree in group '{group}'", *hints)
+
+
+def _in_trash(repo: Repo, entry: Entry) -> Found:
+    return Found(Worktree(repo, entry.stored), removed=True, entry=entry)
+
+
+def _stored_spelling(repo: Repo, name: str) -> str:
+    wanted = names.composed(names.folder(name))
+    for stored in records.folder_names(repo):
+        if names.composed(stored) == wanted:
+            return stored
+    return name
+
+
+def _at_path(repo: Repo, given: str | None) -> Worktree | None:
+    if given == "" or "\0" in (given or ""):
+        return None
+    place = repo.cwd / (given or ".")
+    real = os.path.realpath(place)
+    unfollowed = os.path.join(os.path.realpath(place.parent), place.name)
+    # A bare word is a misspelt name, even if the worktree we stand in has a folder called that.
+    is_path = given is None or given in (".", "..") or ("/" in given and os.path.lexists(place))
+    for worktree in Worktree.load_all(repo):
+        if str(worktree.folder) in (real, unfollowed):
+            return worktree
+        if is_path and files.is_within(real, worktree.folder):
+            return worktree
+    return None

@@ -1,0 +1,88 @@
+"""Where a new worktree starts: a commit, a pull request, or the caller's uncommitted work."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.repo.repository import Repo
+
+_QUIET_FETCH = (
+    "--quiet",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    "--no-auto-maintenance",
+    "--refmap=",
+)
+
+
+class StartPoint(NamedTuple):
+    """A new worktree's first commit, and the branch that it will land on."""
+
+    base: str
+    target: str | None
+    carried: bool = False
+
+
+def resolve(
+    repo: Repo, base: str | None = None, pr: int | None = None, carry: bool = False
+) -> StartPoint:
+    """Turns `--base`, `--pr` or `--carry` into a commit. With none, `agentwt.base` or HEAD."""
+    if sum([base is not None, pr is not None, carry]) > 1:
+        message = "--base, --pr and --carry each say where to start; give only one"
+        raise AgentwtError("usage", message)
+    if pr is not None:
+        return StartPoint(_fetch_pull_request(repo, pr), repo.branch)
+    if base is not None:
+        return StartPoint(_commit(repo, base, "the base"), repo.branch)
+    if repo.config.base and not carry:
+        return StartPoint(_commit(repo, repo.config.base, "agentwt.base"), repo.branch)
+    if not repo.head:
+        raise AgentwtError("no-commit", "there is no commit to start from; make a first commit")
+    if carry and (commit := _commit_uncommitted_work(repo)):
+        return StartPoint(commit, repo.branch, carried=True)
+    return StartPoint(repo.head, repo.branch)
+
+
+def _commit(repo: Repo, revision: str, source: str) -> str:
+    git = repo.caller_git
+    # In two steps, since `:/text` would swallow the suffix.
+    found = git("rev-parse", "--verify", "--quiet", "--end-of-options", revision, ok=None).text
+    if found.isalnum() and (commit := git.ids(f"{found}^{{commit}}")):
+        return commit.popitem()[1]
+    raise AgentwtError("bad-revision", f"{source} is '{revision}', which is not a commit")
+
+
+def _commit_uncommitted_work(repo: Repo) -> str | None:
+    """A private commit of the caller's files on its HEAD, or None if it has no changes."""
+    from git_agent_wt.repo import own_changes, staging, trees
+
+    if not repo.caller:
+        raise AgentwtError("usage", "--carry needs a checkout to carry from")
+    with staging.staged(repo, repo.caller, repo.caller_git_dir) as (staged, _):
+        staging.warn_of_omissions(repo, staged, "of what is carried")
+    if staged.tree == trees.tree_of(repo.git, staged.head):
+        return None
+    return repo.git.private_commit(staged.tree, [staged.head], own_changes.CARRIED)
+
+
+def _fetch_pull_request(repo: Repo, number: int) -> str:
+    remotes = _remotes_to_ask(repo)
+    github, gitlab = f"refs/pull/{number}/head", f"refs/merge-requests/{number}/head"
+    with repo.reporter.progress(f"fetching pull request {number}"):
+        for remote in remotes:
+            if listed := repo.git("ls-remote", "--", remote, github, gitlab).lines:
+                commit, ref = listed[0].split("\t")
+                repo.git("fetch", *_QUIET_FETCH, "--", remote, ref)
+                return _commit(repo, commit, "the pull request")
+    where = f"on {' or '.join(remotes)}" if remotes else "because the repository has no remote"
+    raise AgentwtError("bad-revision", f"pull request {number} was not found {where}")
+
+
+def _remotes_to_ask(repo: Repo) -> list[str]:
+    remotes = repo.git("remote").lines
+    tracked = repo.config.get(f"branch.{repo.branch}.remote") or ""
+    # In a fork, pull requests are opened against the remote that is usually called upstream.
+    in_order = dict.fromkeys(["upstream", tracked, "origin", *remotes])
+    return [remote for remote in in_order if remote in remotes]

@@ -1,0 +1,292 @@
+"""One worktree: where its parts lie, and every change that its record can go through."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.repo import records
+from git_agent_wt.repo.git import Git
+from git_agent_wt.repo.records import Ending, Record
+from git_agent_wt.repo.repository import Repo
+
+LOG = "agentwt/log"
+"""In the admin folder, so that it goes to the trash and back with the worktree."""
+
+
+class Run(NamedTuple):
+    """A run that takes a worktree over."""
+
+    id: str
+    command: Sequence[str] | None
+    """None for a block of Python code."""
+    keep: bool
+    group: str | None
+
+
+class Claim(NamedTuple):
+    """Who has a worktree from the moment that it is made or resumed."""
+
+    owner: str | None
+    run: Run | None = None
+
+    def put_on(self, record: Record) -> Record:
+        """The record with this claim in place of any earlier one."""
+        record = record._replace(owner=self.owner or None, used=time.time())
+        if not self.run:
+            return record._replace(state="active")
+        return record._replace(
+            state="running",
+            run=self.run.id,
+            command=list(self.run.command) if self.run.command else None,
+            keep=self.run.keep or record.keep,
+            group=self.run.group or record.group,
+            started=None,
+            seconds=None,
+            exit_code=None,
+            ending=None,
+            changes=None,
+            warnings=None,
+        )
+
+
+class TestResult(NamedTuple):
+    """How a test went."""
+
+    command: str
+    passed: bool
+    trees: list[str]
+    """The contents of the worktree that this result holds for."""
+
+
+class Outcome(NamedTuple):
+    """How a run ended."""
+
+    ending: Ending
+    exit_code: int | None
+    test: TestResult | None = None
+    seconds: float | None = None
+
+
+class Worktree:
+    """A worktree of a repository, with its record as it was last read or written.
+
+    Each transition reads the stored record, changes its own fields and saves it, all under one
+    short lock. So it never undoes another caller's change, and it raises if it cannot be saved.
+    """
+
+    def __init__(self, repo: Repo, record: Record) -> None:
+        self.repo = repo
+        self.record = record
+        self.id = record.id
+        self.name = record.name
+        self.branch = record.branch
+        self.base = record.base
+        self.admin = repo.common / "worktrees" / record.id
+        """Git's own folder for this worktree, with its HEAD and index."""
+
+    @classmethod
+    def load(cls, repo: Repo, name: str) -> Worktree | None:
+        """The worktree of exactly that name, if there is one."""
+        record = records.read(repo, name)
+        return cls(repo, record) if record else None
+
+    @classmethod
+    def load_all(cls, repo: Repo, errors: dict[str, AgentwtError] | None = None) -> list[Worktree]:
+        """All worktrees, oldest first. An unreadable record goes into `errors`, by name."""
+        found = []
+        for name in records.folder_names(repo):
+            try:
+                if worktree := cls.load(repo, name):
+                    found.append(worktree)
+            except AgentwtError as error:
+                if errors is not None:
+                    errors[name] = error
+        return sorted(found, key=lambda worktree: worktree.record.created)
+
+    @classmethod
+    def made_by_hand(cls, repo: Repo, admin: Path, folder: Path, branch: str | None) -> Worktree:
+        """A worktree that the tool did not make. It has no base and no stored record."""
+        path = records.stored_path(repo, folder)
+        record = Record(admin.name, folder.name, path, branch or "", base="", created=0, used=0)
+        return cls(repo, record)
+
+    def reloaded(self) -> Worktree | None:
+        """This worktree as it is stored now, or None if it is gone."""
+        current = Worktree.load(self.repo, self.name)
+        return current if current and current.id == self.id else None
+
+    def is_current(self) -> bool:
+        """Whether nobody has changed the record since it was read."""
+        return records.read(self.repo, self.name) == self.record
+
+    # Its parts.
+
+    @property
+    def folder(self) -> Path:
+        return self.repo.home / self.record.path
+
+    @property
+    def log(self) -> Path:
+        return self.admin / LOG
+
+    @property
+    def ref(self) -> str:
+        return f"refs/heads/{self.branch}"
+
+    @property
+    def target(self) -> str | None:
+        return self.record.target
+
+    @property
+    def target_ref(self) -> str | None:
+        return f"refs/heads/{self.target}" if self.target else None
+
+    @property
+    def base_ref(self) -> str:
+        return f"refs/agentwt/base/{self.id}"
+
+    @property
+    def checkpoint_ref(self) -> str:
+        return f"refs/agentwt/checkpoint/{self.id}"
+
+    @property
+    def git(self) -> Git:
+        """Git in the worktree's folder."""
+        return Git.at(self.folder, self.admin, self.folder)
+
+    @property
+    def admin_git(self) -> Git:
+        """Git for its refs and index, whether or not its folder is there."""
+        return Git.at(self.repo.home, self.admin, self.repo.home)
+
+    @property
+    def test(self) -> TestResult | None:
+        """The latest test's result."""
+        if not (fields := self.record.test):
+            return None
+        passed = bool(fields.get("passed"))
+        return TestResult(fields.get("command", ""), passed, fields.get("trees", []))
+
+    # Coming and going. The caller holds the lock of the worktree's name.
+
+    def begin(self, intent: records.Intent, port: int) -> None:
+        """Stores the record for the first time, as being created or restored."""
+        self.record = self.record._replace(intent=intent, port=port)
+        records.write(self.repo, self.record)
+
+    def finish(self) -> None:
+        """Says that its creation or restore is complete."""
+        self._change(lambda record: record._replace(intent=None, trash_id=None))
+
+    def begin_removal(self, trash_id: str) -> None:
+        """Says that it is on its way to that trash entry."""
+        intent = self.record.intent or "removing"  # an unfinished creation stays one
+        self._change(lambda record: record._replace(intent=intent, trash_id=trash_id))
+
+    def cancel_removal(self) -> None:
+        """Undoes `begin_removal`."""
+        intent = None if self.record.intent == "removing" else self.record.intent
+        self._change(lambda record: record._replace(intent=intent, trash_id=None))
+
+    def forget(self) -> None:
+        """Deletes the record."""
+        with self.repo.lock("records", "the records"):
+            records.delete(self.repo, self.name)
+
+    def relocate(self, folder: Path) -> None:
+        """Notes where its folder has moved to."""
+        path = records.stored_path(self.repo, folder)
+        self._change(lambda record: record._replace(path=path))
+
+    # Who has it.
+
+    def resume(self, claim: Claim) -> None:
+        """Hands it to a new caller or run."""
+        self._change(claim.put_on)
+
+    def keep(self) -> None:
+        """Shields it from `gc` for good."""
+        self._change(lambda record: record._replace(keep=True))
+
+    def disown(self) -> None:
+        """Ends its owner's claim."""
+        self._change(lambda record: record._replace(owner=None, used=time.time()))
+
+    def preserve(self) -> None:
+        """Says that nobody is at work in it any more."""
+        self._change(
+            lambda record: record._replace(state="preserved", owner=None, used=time.time())
+        )
+
+    def activate(self) -> None:
+        """Says that it is entered, with no run."""
+        self._change(lambda record: record._replace(state="active"))
+
+    def touch(self) -> None:
+        """Restarts the idle clock. This is the one change that is no loss if it fails."""
+        with suppress(AgentwtError, OSError):
+            self._change(lambda record: record._replace(used=time.time()))
+
+    # What happens in it.
+
+    def owe_setup(self) -> None:
+        """Says that set-up has to succeed before any command runs here."""
+        self._change(lambda record: record._replace(owes_setup=True))
+
+    def finish_setup(self) -> None:
+        """Undoes `owe_setup`."""
+        self._change(lambda record: record._replace(owes_setup=False))
+
+    def start_run(self, started: float) -> None:
+        """Notes when its run left the queue."""
+        self._change(lambda record: record._replace(started=started, used=started))
+
+    def finish_run(self, outcome: Outcome, commits: int | None, files: int | None) -> None:
+        """Notes how its run ended, what it had changed by then, and the caller's warnings."""
+        changes = None if commits is None or files is None else [commits, files]
+        self._change(
+            lambda record: record._replace(
+                ending=outcome.ending,
+                exit_code=outcome.exit_code,
+                seconds=outcome.seconds,
+                test=outcome.test._asdict() if outcome.test else record.test,
+                changes=changes,
+                warnings=list(self.repo.reporter.warnings),
+                used=time.time(),
+            )
+        )
+
+    def note_test(self, result: TestResult) -> None:
+        """Stores a test's result."""
+        self._change(lambda record: record._replace(test=result._asdict(), used=time.time()))
+
+    def note_landing(self, tip: str, landed_as: str) -> None:
+        """Notes that its commit `tip` lands under other ids, as `landed_as`."""
+        self._change(lambda record: record._replace(rewritten=[tip, landed_as]))
+
+    def retarget(self, branch: str | None) -> None:
+        """Changes the branch that it will land on."""
+        self._change(lambda record: record._replace(target=branch))
+
+    def _change(self, edit: Callable[[Record], Record]) -> None:
+        with self.repo.lock("records", "the records"):
+            if not (current := self.reloaded()):
+                raise AgentwtError("not-found", f"worktree '{self.name}' was removed")
+            changed = edit(current.record)
+            if changed != current.record:
+                records.write(self.repo, changed)
+            self.record = changed
+
+
+def our_branches(repo: Repo) -> list[str]:
+    """The branches of all worktrees. For a damaged record, a pattern for its likely branch."""
+    damaged: dict[str, AgentwtError] = {}
+    branches = [worktree.branch for worktree in Worktree.load_all(repo, damaged)]
+    for folder_name in damaged:
+        branches.append(repo.config.branch_prefix + folder_name.replace("+", "?"))
+    return branches

@@ -1,0 +1,56 @@
+"""Hands a job to a supervisor that outlives the caller.
+
+The orders between the two are a released format: after an upgrade, the caller may be older than
+the supervisor that it starts.
+"""
+
+from __future__ import annotations
+
+import json
+
+from git_agent_wt.guard import leases
+from git_agent_wt.lifecycle import describe, select, spawn
+from git_agent_wt.repo.locks import Lock
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.runs import log_file
+from git_agent_wt.runs.job import Job, RunOptions
+from git_agent_wt.runs.verdict import RunResult
+
+
+def detach(job: Job) -> RunResult:
+    """Starts the supervisor, which gets the job's lease and writes to its log."""
+    worktree = job.worktree
+    described = describe.describe(worktree) if job.reused else describe.just_made(worktree)
+    orders = {
+        "record": worktree.name,
+        "lease": job.lease.descriptor,
+        "options": job.options._asdict(),
+        "reused": job.reused,
+        "stays_owned": job.stays_owned,
+        "slots": job.slots,
+        "after": job.after,
+    }
+    with log_file.appending(worktree) as log:
+        spawn.spawn(
+            worktree.repo, "supervise", json.dumps(orders), output=log, keep=[job.lease.descriptor]
+        )
+    job.lease.hand_over()
+    return RunResult(described, "running", None, None, tuple(worktree.repo.reporter.warnings))
+
+
+def take_over(repo: Repo, encoded_orders: str) -> Job:
+    """The supervisor's side of `detach`."""
+    orders = json.loads(encoded_orders)
+    worktree = Worktree.load(repo, orders["record"])
+    if not worktree or not worktree.record.run:
+        raise select.not_found(repo, orders["record"])
+    return Job(
+        worktree,
+        Lock(leases.run_lease(repo, worktree.record.run), orders["lease"]),
+        RunOptions(**orders["options"]),
+        reused=orders["reused"],
+        stays_owned=orders["stays_owned"],
+        slots=orders["slots"],
+        after=orders["after"],
+    )

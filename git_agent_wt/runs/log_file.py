@@ -1,0 +1,51 @@
+"""A worktree's log, which detached runs and compared tests write."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.guard import leases
+from git_agent_wt.lifecycle import select
+from git_agent_wt.lifecycle.select import Found
+from git_agent_wt.repo.worktree import Worktree
+
+_TRIES = 3
+
+
+@contextmanager
+def appending(worktree: Worktree) -> Iterator[int]:
+    """A descriptor that adds to the log."""
+    worktree.log.parent.mkdir(exist_ok=True)
+    descriptor = os.open(worktree.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def opened(found: Found) -> BinaryIO:
+    """Opens the log, though it may be on its way to the trash. Once open, it stays readable."""
+    for _ in range(_TRIES):
+        worktree = found.worktree
+        path = found.entry.log(worktree.repo) if found.entry else worktree.log
+        with suppress(FileNotFoundError):
+            return path.open("rb")
+        if leases.is_busy(worktree):
+            time.sleep(0.05)
+        found = select.again(worktree)
+    reason = "only detached runs, fanout and compare --test write one"
+    raise AgentwtError("not-found", f"worktree '{found.worktree.name}' has no log: {reason}")
+
+
+def tail(worktree: Worktree, size: int) -> str:
+    """The last `size` bytes of the log as text, or nothing if there is no log."""
+    with suppress(AgentwtError), opened(select.again(worktree)) as file:
+        end = file.seek(0, os.SEEK_END)
+        file.seek(max(0, end - size))
+        return file.read(size).decode(errors="replace")
+    return ""

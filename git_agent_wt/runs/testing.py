@@ -1,0 +1,47 @@
+"""`--test`: runs a test in a worktree, and notes which contents its result holds for."""
+
+from __future__ import annotations
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.repo import staging, trees
+from git_agent_wt.repo.worktree import TestResult, Worktree
+from git_agent_wt.wording import some
+from git_agent_wt.workspace import supervisor
+from git_agent_wt.workspace.supervisor import Ended, Launch, Relay
+
+
+def check_command(command: str | None) -> None:
+    """Refuses a test that no shell could be given."""
+    if command and "\0" in command:
+        raise AgentwtError("usage", "the test contains a NUL character")
+
+
+def run_test(
+    worktree: Worktree, command: str, launch: Launch, relay: Relay | None = None
+) -> tuple[Ended, TestResult]:
+    """Runs the shell command with the output, lease and confinement of `launch`."""
+    before = _tree(worktree)
+    launch = launch._replace(command=supervisor.in_shell(command), stdin=supervisor.NO_INPUT)
+    ended = supervisor.supervise(worktree, launch, relay)
+    tested = _tested_trees(worktree, before) if before else []
+    return ended, TestResult(command, passed=ended.status == 0, trees=tested)
+
+
+def _tested_trees(worktree: Worktree, before: str) -> list[str]:
+    """A report that the test itself wrote does not outdate its result; an edit does."""
+    after = _tree(worktree)
+    if not after or after == before:
+        return [before]
+    written = trees.differences(worktree.repo.git, before, after)
+    paths = some([change.path for change in written])
+    warning = f"the test in '{worktree.name}' wrote files that now count as changes: {paths}"
+    worktree.repo.reporter.tell("warning", warning)
+    only_added = all(change.old_mode == trees.ABSENT for change in written)
+    return sorted([before, after]) if only_added else [before]
+
+
+def _tree(worktree: Worktree) -> str | None:
+    try:
+        return staging.take(worktree).tree
+    except (AgentwtError, OSError):
+        return None

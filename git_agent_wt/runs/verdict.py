@@ -1,0 +1,149 @@
+"""What becomes of a worktree when its run has ended: it is preserved, or cleaned up."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from git_agent_wt.errors import AgentwtError, explain
+from git_agent_wt.guard import findings, inspection
+from git_agent_wt.guard.findings import Finding
+from git_agent_wt.guard.inspection import Caller, Inspection
+from git_agent_wt.lifecycle import describe, locking, remove, report, select
+from git_agent_wt.lifecycle.exits import ExitResult, Policy
+from git_agent_wt.repo import registry, staging
+from git_agent_wt.repo.records import Ending
+from git_agent_wt.repo.worktree import Outcome, Worktree
+from git_agent_wt.runs.job import Job
+
+INTERRUPTED = Outcome("interrupted", 130)
+_FAILURES = ("failed", "timed-out", "test-failed", "setup-failed")
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """How a run ended, and what became of its worktree."""
+
+    worktree: report.Worktree
+    outcome: Literal["preserved", "auto-cleaned", "running"]
+    exit_code: int | None
+    trash_id: str | None
+    """The trash entry that holds its work; None if it made nothing."""
+    warnings: tuple[str, ...]
+    ending: Ending | None = None
+    reason: str | None = None
+    """Why it was preserved, where its changes are not the reason."""
+    ignored: tuple[str, ...] = ()
+    """Ignored files that went to the trash with it."""
+
+    @property
+    def marker(self) -> str:
+        """The line that ends a run's output, for programs to look for."""
+        if self.outcome == "auto-cleaned":
+            return "[worktree auto-cleaned]"
+        return f"[worktree {self.outcome}: {self.worktree.name} (branch {self.worktree.branch})]"
+
+
+def conclude(job: Job, outcome: Outcome) -> RunResult:
+    """Notes the outcome, and keeps the worktree only if there is a reason to."""
+    with locking.if_present(job.worktree) as worktree:
+        if not worktree:
+            return _forced_away(job, outcome)
+        caller = Caller(owner=worktree.record.owner, run=job.worktree.record.run)
+        seen = inspection.inspect(worktree, caller)
+        described = describe.describe(worktree, seen.status)
+        _warn_if_off_its_branch(worktree, seen)
+        changes = described.changes
+        worktree.finish_run(outcome, changes.commits, changes.files)
+        changed = any((changes.commits, changes.files, seen.kinds & findings.CHANGES))
+        is_unwanted = not changed or _is_a_failure_to_clean(job, outcome)
+        reason = _reason_to_stay(job, worktree, seen, is_unwanted)
+        if (changed or reason) and registry.link_state(worktree) == "sound":
+            staging.checkpoint(worktree, seen.status)
+        if reason or not is_unwanted:
+            return _preserve(job, worktree, outcome, described, reason)
+        removal = _clean_up(worktree, caller, seen, changed)
+        if isinstance(removal, str):
+            return _preserve(job, worktree, outcome, described, removal)
+        result = _result(worktree, outcome, describe.removed(worktree))
+        trash_id = None if removal.untouched else removal.trash_id
+        return replace(result, trash_id=trash_id, ignored=removal.ignored)
+
+
+def _is_a_failure_to_clean(job: Job, outcome: Outcome) -> bool:
+    return outcome.ending in _FAILURES and job.options.on_failure != "keep"
+
+
+def _forced_away(job: Job, outcome: Outcome) -> RunResult:
+    """The result where someone removed the worktree during its run."""
+    described = replace(describe.removed(job.worktree), exit_code=outcome.exit_code)
+    entry = select.again(job.worktree).entry
+    return replace(_result(job.worktree, outcome, described), trash_id=entry.id if entry else None)
+
+
+def _warn_if_off_its_branch(worktree: Worktree, seen: Inspection) -> None:
+    if not seen.status or seen.status.branch == worktree.branch or "in-progress" in seen.kinds:
+        return
+    now = f"on branch {seen.status.branch}" if seen.status.branch else "detached"
+    warning = f"HEAD is {now}, not on {worktree.branch}; diff and merge follow HEAD"
+    worktree.repo.reporter.tell("warning", warning)
+
+
+def _reason_to_stay(
+    job: Job, worktree: Worktree, seen: Inspection, is_unwanted: bool
+) -> str | None:
+    """Why it must stay, apart from its changes."""
+    if others := [finding for finding in seen.findings if finding.kind not in findings.CHANGES]:
+        return _listed(others)
+    if is_unwanted and job.reused:
+        return "it was resumed"
+    if is_unwanted and worktree.record.keep:
+        return "--keep was given"
+    return None
+
+
+def _clean_up(
+    worktree: Worktree, caller: Caller, seen: Inspection, changed: bool
+) -> ExitResult | str:
+    """Removes the worktree, or returns the reason why that could not be done."""
+    policy = Policy(findings.CHANGES, caller)
+    try:
+        removal = remove.remove(worktree, policy, "failed" if changed else "unchanged", seen)
+    except (AgentwtError, OSError) as error:
+        left = worktree.reloaded()
+        if not left or left.record.intent:
+            raise
+        return f"it could not be removed: {explain(error)}"
+    return removal if removal.outcome == "removed" else _listed(removal.findings)
+
+
+def _preserve(
+    job: Job, worktree: Worktree, outcome: Outcome, described: report.Worktree, reason: str | None
+) -> RunResult:
+    if job.stays_owned and worktree.record.owner:
+        worktree.activate()
+    else:
+        worktree.preserve()
+    described = replace(
+        described,
+        state=describe.state_of(worktree),
+        exit_code=outcome.exit_code,
+        owner=worktree.record.owner,
+    )
+    return replace(_result(worktree, outcome, described), reason=reason)
+
+
+def _listed(found: Sequence[Finding]) -> str:
+    return "; ".join(f"{finding.kind}: {finding.message}" for finding in found)
+
+
+def _result(worktree: Worktree, outcome: Outcome, described: report.Worktree) -> RunResult:
+    return RunResult(
+        described,
+        "auto-cleaned" if described.state == "removed" else "preserved",
+        outcome.exit_code,
+        trash_id=None,
+        warnings=tuple(worktree.repo.reporter.warnings),
+        ending=outcome.ending,
+    )
