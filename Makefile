@@ -35,7 +35,7 @@ lint: $(VENV)/ready
 
 stress: $(VENV)/ready
 	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m stress $(PYTEST_ARGS)
-	STRESS_CALLERS=64 STRESS_OPERATIONS=1000 $(BIN)/python -m pytest -q -s tests/safety/test_concurrency.py
+	STRESS_CALLERS=64 STRESS_OPERATIONS=1000 $(BIN)/python -m pytest -q -s tests/whole/test_concurrency.py
 
 bench: $(VENV)/ready
 	$(BIN)/python tests/bench/bench.py $(BENCH_ARGS)

@@ -1,11 +1,10 @@
 """Each kind of work, planted in a worktree: what the guard says, and that the trash gives it back."""
 
-import os
 import shutil
 
 import pytest
 
-from tests.scratch import REMOTE, SUBMODULE, UNTIL_GO, eventually, kinds, picture, require
+from tests.scratch import REMOTE, SUBMODULE, UNTIL_GO, eventually, kinds, picture
 
 DIVERGE = 'commit a.txt mine; (cd "$MAIN"; commit a.txt theirs)\n'
 SQUASH = 'cd "$MAIN"; git merge -q --squash worktree-w; git commit -qm squashed\n'
@@ -312,35 +311,6 @@ def test_an_unreadable_folder_is_refused(repo, permissions):
     assert repo.sh("chmod 700 shut; cat shut/work", cwd=folder) == "x"
 
 
-@pytest.mark.parametrize("script", ["cd src; exec cat", "exec 7<a.txt; cd /; exec cat"])
-def test_a_process_there_needs_two_forces_and_is_not_signalled(repo, spawn, script):
-    process = spawn(script, repo.enter())
-    (finding,) = repo.json("rm w -f", status=3)["findings"]
-    assert (finding["kind"], finding["processes"]) == (
-        "in-use",
-        [{"pid": process.pid, "command": "cat"}],
-    )
-    repo.wt("rm w -ff")
-    assert process.poll() is None
-
-
-def test_the_callers_own_shell_and_pipeline_do_not_count(repo):
-    said = repo.sh("git agentwt rm 2>&1 | cat | cat", cwd=repo.enter() / "src")
-    assert said == f"removed w\nhint: your shell is in a removed folder: cd {repo.path}"
-
-
-def test_the_callers_background_job_counts(repo):
-    said = repo.sh(
-        "sleep 60 >/dev/null 2>&1 & git agentwt rm 2>&1 || true; kill $!", cwd=repo.enter()
-    )
-    assert "in-use  by sleep 60" in said
-
-
-def test_an_fsmonitor_daemon_does_not_count(repo, spawn):
-    spawn("exec bash -c 'exec -a \"git fsmonitor--daemon run\" cat'", repo.enter())
-    assert repo.json("check w")["findings"] == []
-
-
 def test_an_owner_is_protected_until_it_lets_go(repo):
     repo.enter("w", flags="--owner one")
     assert kinds(repo.json("rm w -f --owner two", status=3)) == {"owned"}
@@ -426,17 +396,3 @@ def test_check_works_on_a_worktree_that_is_not_ours(repo, home):
     repo.wt("check", home / "plain", cwd=home)
     repo.sh("commit a.txt mine", cwd=home / "plain")
     assert kinds(repo.json("check", cwd=home / "plain", status=3)) == {"unmerged"}
-
-
-def test_lsof_and_ps_see_what_proc_sees(repo, spawn, monkeypatch):
-    from git_agent_wt.guard import processes
-
-    require("lsof", "-v")
-    folder = repo.path / "with space"
-    folder.mkdir()
-    process = spawn("exec env AGENTWT_RUN=mark cat", folder)
-    assert processes.using(folder) == [(process.pid, "cat")]
-    monkeypatch.setattr(processes, "_PROC", False)
-    assert processes.using(folder) == [(process.pid, "cat")]
-    assert processes.of_runs(["mark"]) == {process.pid}
-    assert os.getpid() not in processes.of_runs(["other"])

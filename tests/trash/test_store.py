@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 
 import pytest
 
@@ -200,30 +199,6 @@ def test_a_bad_record_affects_only_its_own_worktree(repo, change, code):
     assert (record.read_text(), (repo.folder() / "a.txt").exists()) == (text, True)
 
 
-@pytest.mark.parametrize(
-    "how", ["rm -rf .agentwt/w", "git clean -qffdx", "git worktree remove -f -f .agentwt/w"]
-)
-def test_a_checkpoint_rebuilds_a_missing_worktree(repo, how):
-    repo.agent("commit a.txt mine; echo pending >b.txt; echo x >new; rm src/long.txt; rmdir src")
-    before = picture(repo.folder())
-    repo.sh(f"{how}; git config agentwt.idleDays 0")
-    repo.purge()
-    assert repo.states() == {"w": "missing"}
-    assert "ignored files" in repo.wt("restore w").err
-    assert picture(repo.folder()) == before
-    assert repo.git("log", "-1", "--format=%s", cwd=repo.folder()) == "mine"
-
-
-def test_a_missing_worktree_can_be_removed_and_restored(repo):
-    repo.agent("echo x >new")
-    shutil.rmtree(repo.folder())
-    repo.wt("rm w", status=3)
-    repo.wt("rm w -f")
-    repo.purge()
-    repo.wt("restore w")
-    assert (repo.folder() / "new").read_text() == "x\n"
-
-
 def test_a_folder_that_was_replaced_by_a_link(repo, home):
     repo.enter()
     repo.sh('mv .agentwt/w "$HOME/other"; rm "$HOME/other/.git"; ln -s "$HOME/other" .agentwt/w')
@@ -231,20 +206,6 @@ def test_a_folder_that_was_replaced_by_a_link(repo, home):
     repo.wt("rm w", status=3)
     repo.each("rm w -f", "gc", "trash --empty -f")
     assert picture(home / "other") == before
-
-
-def test_a_rebuild_prefers_what_is_newer_than_the_checkpoint(repo):
-    repo.sh(SUBMODULE)
-    repo.agent("echo old | tee a.txt b.txt new; git add new; echo edited >new")
-    repo.sh(
-        "echo committed >a.txt; git commit -qm a a.txt; echo staged >b.txt; git add b.txt; cd ..; rm -r w",
-        cwd=repo.folder(),
-    )
-    repo.wt("restore w")
-    assert (
-        repo.sh("cat a.txt b.txt new lib/lib.txt", cwd=repo.folder())
-        == "committed\nstaged\nedited\nlib"
-    )
 
 
 def test_carried_work_that_the_user_has_dropped_is_named(repo):

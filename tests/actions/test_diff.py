@@ -1,0 +1,24 @@
+"""A worktree's changes, as git shows them."""
+
+
+def test_diff_shows_every_kind_of_change_through_git(repo):
+    repo.enter(
+        "w",
+        """commit c.txt c; echo x >a.txt; git add a.txt; echo x >new
+        git update-index --assume-unchanged b.txt; echo x >b.txt""",
+    )
+    assert repo.wt("diff w --name-status").out == "M\ta.txt\nM\tb.txt\nA\tc.txt\nA\tnew\n"
+    assert repo.wt("diff w --name-only -- new").out == "new\n"
+    assert "\x1b[32m+" in repo.wt("diff w --color").out
+    repo.wt("diff w --quiet", status=1)
+    repo.wt("diff w --bogus", status=2)
+    assert repo.error("diff w --bogus", status=2)["code"] == "usage"
+
+
+def test_diff_takes_paths_from_the_callers_folder(repo):
+    repo.enter("w", "echo x >a.txt; echo x >src/new")
+    assert (
+        repo.wt("diff w --name-only --diff-filter A -- new", cwd=repo.path / "src").out
+        == "src/new\n"
+    )
+    assert repo.json("diff w -- ../a.txt", cwd=repo.path / "src")["files"] == 1
