@@ -74,7 +74,7 @@ class ConflictError(AgentwtError):
 
 
 def explain(error: Exception) -> AgentwtError:
-    """The operating system's errors in our terms."""
+    """Any exception as an AgentwtError. One that is neither ours nor the system's is a bug."""
     if isinstance(error, AgentwtError):
         return error
     if isinstance(error, OSError):

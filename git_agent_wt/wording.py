@@ -7,22 +7,28 @@ from collections.abc import Sequence
 
 
 def shell(*words: object) -> str:
-    """A command line that can be pasted. Unlike shlex, it leaves names in other scripts unquoted."""
-    return " ".join(
-        word if re.fullmatch(r"[\w@%+=:,./-]+", word) else "'" + word.replace("'", "'\\''") + "'"
-        for word in map(str, words)
-    )
+    """A command line that can be pasted. Unlike shlex, it does not quote letters beyond ASCII."""
+    return " ".join(_quoted(str(word)) for word in words)
+
+
+def _quoted(word: str) -> str:
+    if re.fullmatch(r"[\w@%+=:,./-]+", word):
+        return word
+    return "'" + word.replace("'", "'\\''") + "'"
 
 
 def our_command(*words: object) -> str:
+    """A `git agentwt` command line that can be pasted."""
     return shell("git", "agentwt", *words)
 
 
 def count(number: int, noun: str) -> str:
+    """Such as "1 file" or "2 files"."""
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def some(items: Sequence[str], most: int = 5) -> str:
+    """The first few items on one line, and how many more there are."""
     more = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]).replace("\n", "\\n") + more
 

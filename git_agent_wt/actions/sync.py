@@ -95,7 +95,7 @@ def _make_room(worktree: Worktree, blocked: list[str], status: Status) -> None:
     spent = [
         path
         for path in edits
-        if known.is_unchanged(folder, path) and path not in (known.doubtful or ())
+        if known.is_unchanged(folder, path) and path not in (known.maybe_work or ())
     ]
     if rest := [path for path in blocked if path not in spent]:
         hints = [f"move them out of {folder} first"] if set(rest) - set(edits) else []

@@ -1,5 +1,8 @@
-"""Settings, which are plain git config. Each is checked when it is used, so a bad one stops only what
-depends on it."""
+"""Settings, which are plain git config.
+
+Each is checked when it is used, so a bad one stops only what depends on it. A parser's ValueError
+completes the sentence "it must be ...".
+"""
 
 from __future__ import annotations
 
@@ -15,25 +18,34 @@ from git_agent_wt.wording import shell
 T = TypeVar("T")
 DAY = 86400
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
+_BYTES = {"": 1, "k": 1024, "m": 1024**2, "g": 1024**3}
+_TRUE = ("true", "yes", "on", "1")
+_FALSE = ("false", "no", "off", "0", "")
 
 
 def duration(text: str) -> float:
+    """Parses a time such as `90s` or `2h` into seconds."""
     if not (match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?|\.\d+)([smhdw]?)", text.strip())):
         raise ValueError("a time such as 90s, 10m, 2h or 7d")
     return float(match[1]) * _SECONDS[match[2]]
 
 
 def inner_path(text: str) -> str:
+    """Parses a relative path that stays inside a checkout and out of its `.git`."""
     path = PurePosixPath(text)
-    if not path.parts or path.is_absolute() or "\n" in text or {"..", ".git"} & set(path.parts):
+    leads_outside = path.is_absolute() or ".." in path.parts or ".git" in path.parts
+    if not path.parts or leads_outside or "\n" in text:
         raise ValueError("a relative path inside the project")
     return str(path)
 
 
 def boolean(text: str) -> bool:
-    if text.lower() not in ("true", "yes", "on", "1", "false", "no", "off", "0", ""):
-        raise ValueError("true or false")
-    return text.lower() in ("true", "yes", "on", "1")
+    """Parses git's words for true and false."""
+    if text.lower() in _TRUE:
+        return True
+    if text.lower() in _FALSE:
+        return False
+    raise ValueError("true or false")
 
 
 def _interval(text: str) -> float | None:
@@ -52,7 +64,7 @@ def _days(text: str) -> float:
 def _size(text: str) -> int:
     if not (match := re.fullmatch(r"(\d+)([kmg]?)", text.lower())):
         raise ValueError("a size such as 500k, 100m or 2g")
-    return int(match[1]) << 10 * ("", "k", "m", "g").index(match[2])
+    return int(match[1]) * _BYTES[match[2]]
 
 
 def _between(least: int, most: int) -> Callable[[str], int]:
@@ -77,22 +89,25 @@ def _branch_prefix(text: str) -> str:
 
 
 class Setting(Generic[T]):
+    """An attribute of Config that gives the parsed last value of `agentwt.KEY`."""
+
     def __init__(self, key: str, parse: Callable[[str], T], default: str) -> None:
-        self.key, self.parse, self.default = f"agentwt.{key}", parse, default
+        self.key = f"agentwt.{key}"
+        self.parse = parse
+        self.default = default
 
     def __get__(self, config: Config, owner: type) -> T:
         value = config.get(self.key)
         return self.checked(self.default if value is None else value)
 
     def checked(self, value: str) -> T:
+        """Parses the value, or raises an error that names the setting."""
         try:
             return self.parse(value)
         except ValueError as error:
-            raise AgentwtError(
-                "bad-config",
-                f"{self.key} is '{value}', but must be {error}",
-                f"see where it is set: {shell('git', 'config', '--show-origin', '--get-all', self.key)}",
-            ) from None
+            message = f"{self.key} is '{value}', but must be {error}"
+            lookup = shell("git", "config", "--show-origin", "--get-all", self.key)
+            raise AgentwtError("bad-config", message, f"see where it is set: {lookup}") from None
 
 
 class ListSetting:
@@ -105,11 +120,16 @@ class ListSetting:
     def __get__(self, config: Config, owner: type) -> tuple[str, ...]:
         values: list[str] = []
         for value in config.values.get(self.key.lower(), ()):
-            values = [*values, self.each.checked(value)] if value else []
+            if value:
+                values.append(self.each.checked(value))
+            else:
+                values.clear()
         return tuple(values)
 
 
 class Config:
+    """Git's config as it was read once, with our settings as attributes."""
+
     root = Setting("root", str, "")
     branch_prefix = Setting("branchPrefix", _branch_prefix, "worktree-")
     base = Setting("base", str, "")
@@ -144,7 +164,8 @@ class Config:
         return values[-1] if values else None
 
     def is_on(self, key: str) -> bool:
-        return (self.get(key) or "").lower() in ("true", "yes", "on", "1")
+        """Whether one of git's own boolean keys is set to true."""
+        return (self.get(key) or "").lower() in _TRUE
 
 
 def settings() -> dict[str, str]:

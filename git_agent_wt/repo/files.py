@@ -21,10 +21,12 @@ _FICLONE = 0x40049409
 
 
 def token(digits: int = 12) -> str:
+    """Random hexadecimal digits, for a name that nothing else has."""
     return os.urandom(digits).hex()[:digits]
 
 
 def names_in(folder: Path) -> list[str]:
+    """The folder's entries in order, or none if there is no such folder."""
     try:
         return sorted(os.listdir(folder))
     except (FileNotFoundError, NotADirectoryError):
@@ -41,10 +43,12 @@ def read_line(path: Path | str) -> str | None:
 
 
 def is_folder(path: Path) -> bool:
+    """Whether it is a real folder, and not a link to one."""
     return path.is_dir() and not path.is_symlink()
 
 
 def is_within(path: Path | str, folder: Path | str) -> bool:
+    """Whether the path is the folder or lies below it, going by their text alone."""
     return f"{path}/".startswith(f"{folder}".rstrip("/") + "/")
 
 
@@ -56,13 +60,17 @@ def ancestors(path: str) -> Iterator[str]:
 
 def obstacle(top: Path, path: str) -> Path | None:
     """The link or file that stands where one of the path's folders would be."""
-    parents = (top / parent for parent in reversed(list(ancestors(path))))
-    return next((each for each in parents if os.path.lexists(each) and not is_folder(each)), None)
+    for parent in reversed(list(ancestors(path))):
+        place = top / parent
+        if os.path.lexists(place) and not is_folder(place):
+            return place
+    return None
 
 
 def write_atomically(
     path: Path, data: str | bytes, mode: int | None = None, durable: bool = False
 ) -> None:
+    """Replaces the file in one step. If `durable`, the data reaches the disk first."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{token()}.tmp")
     try:
@@ -82,11 +90,13 @@ def write_atomically(
 
 
 def write_json(path: Path, value: object) -> None:
+    """Replaces the file in one step with a line of JSON."""
     write_atomically(path, json.dumps(value, separators=(",", ":")) + "\n")
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
+    """A temporary folder, deleted when the block ends."""
     with tempfile.TemporaryDirectory(prefix="agentwt-") as folder:
         yield Path(folder)
 
@@ -94,11 +104,12 @@ def scratch_folder() -> Iterator[Path]:
 def walk(top: Path, on_error: Callable[[str], None] | None = None) -> Iterator[tuple[str, Listing]]:
     """Yields each folder, parents first, as a prefix (``, `a/`, `a/b/`) with its entries.
 
-    Entries that the caller removes from the list are not descended into.
+    Entries that the caller removes from the list are not descended into. An unreadable folder
+    raises, unless there is an `on_error` to take its prefix.
     """
-    pending = [""]
-    while pending:
-        prefix = pending.pop()
+    unvisited = [""]
+    while unvisited:
+        prefix = unvisited.pop()
         try:
             with os.scandir(f"{top}/{prefix}") as scan:
                 entries = list(scan)
@@ -110,9 +121,13 @@ def walk(top: Path, on_error: Callable[[str], None] | None = None) -> Iterator[t
             on_error(prefix)
             continue
         yield prefix, entries
-        pending += [
-            f"{prefix}{entry.name}/" for entry in entries if entry.is_dir(follow_symlinks=False)
-        ]
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                unvisited.append(f"{prefix}{entry.name}/")
+
+
+def _has_dot_git(entries: Listing) -> bool:
+    return any(entry.name == ".git" for entry in entries)
 
 
 def leaves(top: Path, path: str) -> Iterator[str]:
@@ -122,52 +137,56 @@ def leaves(top: Path, path: str) -> Iterator[str]:
         yield path
         return
     for prefix, entries in walk(top / path, on_error=lambda prefix: None):
-        if any(entry.name == ".git" for entry in entries):
+        if _has_dot_git(entries):
             entries.clear()
-        yield from (
-            f"{path}/{prefix}{entry.name}"
-            for entry in entries
-            if not entry.is_dir(follow_symlinks=False)
-        )
+        for entry in entries:
+            if not entry.is_dir(follow_symlinks=False):
+                yield f"{path}/{prefix}{entry.name}"
 
 
 def disk_usage(top: Path) -> int:
+    """The bytes that deleting the folder would free, as far as it can be read."""
     total = 0
     for _, entries in walk(top, on_error=lambda prefix: None):
         for entry in entries:
             with suppress(OSError):
                 status = entry.stat(follow_symlinks=False)
                 # A submodule's packs are hard links, which take no room of their own.
-                total += (
-                    status.st_size
-                    if status.st_nlink == 1 and not stat.S_ISDIR(status.st_mode)
-                    else 0
-                )
+                if status.st_nlink == 1 and not stat.S_ISDIR(status.st_mode):
+                    total += status.st_size
     return total
 
 
 def mounts_within(folder: Path) -> list[str]:
-    """From the mount table, because a bind mount keeps its device number."""
+    """The mount points at or below the folder."""
+    real = os.path.join(os.path.realpath(folder.parent), folder.name)
+    points = map(os.fsdecode, _mount_points())
+    return sorted({point for point in points if is_within(point, real)})
+
+
+def _mount_points() -> list[bytes]:
+    """Reads the mount table, because a bind mount keeps its device number."""
     if sys.platform == "linux":
         table = Path("/proc/self/mountinfo").read_bytes().splitlines()
-        points = [
-            re.sub(rb"\\(\d{3})", lambda m: bytes([int(m[1], 8)]), row.split(b" ")[4])
-            for row in table
-        ]
+        points = [_without_octal_escapes(row.split(b" ")[4]) for row in table]
     else:
         listing = subprocess.run(["/sbin/mount"], capture_output=True, check=True).stdout
         points = re.findall(rb"^.+? on (/.*) \(", listing, re.MULTILINE)
-    real = os.path.join(os.path.realpath(folder.parent), folder.name)
-    return sorted({point for point in map(os.fsdecode, points) if is_within(point, real)})
+    return points
+
+
+def _without_octal_escapes(text: bytes) -> bytes:
+    return re.sub(rb"\\(\d{3})", lambda match: bytes([int(match[1], 8)]), text)
 
 
 def make_writable(folder: Path | str) -> None:
+    """Gives the folder's owner full access to it, if we lack any."""
     if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
         os.chmod(folder, stat.S_IMODE(os.lstat(folder).st_mode) | stat.S_IRWXU)
 
 
 def delete_tree(top: Path) -> None:
-    """Deletes for good. Only for the tool's own files, and for what the trash no longer has to keep."""
+    """Deletes for good. Only for the tool's own files, and what the trash need not keep."""
     if not is_folder(top):
         top.unlink(missing_ok=True)
         return
@@ -232,7 +251,10 @@ def same_content(one: Path | str, other: Path | str) -> bool:
 
 
 def signature(path: Path | str) -> str | None:
-    """Changes whenever the file does: the change time cannot be set back."""
+    """A text that changes whenever the file does, or None if there is no such file.
+
+    It includes the change time, which cannot be set back.
+    """
     try:
         status = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -241,20 +263,19 @@ def signature(path: Path | str) -> str | None:
 
 
 def remove_if_empty(folder: Path | str) -> None:
+    """Removes the folder if that is possible without deleting anything in it."""
     with suppress(OSError):
         os.rmdir(folder)
 
 
 def copy_tree(source: Path, destination: Path, on_file: Callable[[], None] | None = None) -> None:
-    """Copies a file, link or folder to a place that is free, leaving out any repository or worktree."""
+    """Copies a file, link or folder to a free place, leaving out any repository or worktree."""
     if not is_folder(source):
         copy_file(source, destination)
         return
     folders = []
     for prefix, entries in walk(source):
-        if any(entry.name == ".git" for entry in entries) and os.path.getsize(
-            f"{source}/{prefix}.git"
-        ):
+        if _has_dot_git(entries) and os.path.getsize(f"{source}/{prefix}.git"):
             entries.clear()
             continue
         os.mkdir(f"{destination}/{prefix}")

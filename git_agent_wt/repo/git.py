@@ -21,57 +21,56 @@ from git_agent_wt.repo import locks
 
 # `git rev-parse --local-env-vars` without the harmless `-c` ones, plus those that change what a
 # pathspec, a diff or a ref means.
-_REPOSITORY_VARIABLES = frozenset(
-    f"GIT_{name}"
-    for name in (
-        *(
-            "ALTERNATE_OBJECT_DIRECTORIES",
-            "COMMON_DIR",
-            "CONFIG",
-            "DIR",
-            "GRAFT_FILE",
-            "IMPLICIT_WORK_TREE",
-        ),
-        *(
-            "INDEX_FILE",
-            "INTERNAL_SUPER_PREFIX",
-            "NO_REPLACE_OBJECTS",
-            "OBJECT_DIRECTORY",
-            "PREFIX",
-        ),
-        *(
-            "QUARANTINE_PATH",
-            "REPLACE_REF_BASE",
-            "SHALLOW_FILE",
-            "WORK_TREE",
-            "NAMESPACE",
-            "DIFF_OPTS",
-        ),
-        *("GLOB_PATHSPECS", "ICASE_PATHSPECS", "LITERAL_PATHSPECS", "NOGLOB_PATHSPECS"),
-    )
-)
+_REPOSITORY_VARIABLES = {
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIFF_OPTS",
+    "GIT_DIR",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_GRAFT_FILE",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NAMESPACE",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+}
 # Other people's git does not take our locks: these failures pass once it has finished.
 _TRANSIENT = re.compile(
     r"\.lock': File exists|could not lock config|commondir|Invalid path|cannot lock references"
     r"|(could not create directory of|could not open|failed to read) '?\S*worktrees/"
 )
 _RETRY_SECONDS = 5.0
-_NO_IDENTITY = {
-    f"GIT_{role}_{field}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for field, value in (("NAME", "git agentwt"), ("EMAIL", "agentwt@localhost"))
+_OWN_IDENTITY = {
+    "GIT_AUTHOR_NAME": "git agentwt",
+    "GIT_AUTHOR_EMAIL": "agentwt@localhost",
+    "GIT_COMMITTER_NAME": "git agentwt",
+    "GIT_COMMITTER_EMAIL": "agentwt@localhost",
 }
 # On Python 3.12+, once filelock is imported, forks that overlap raise RuntimeError.
 SPAWNING = threading.Lock()
 
 
 class GitError(AgentwtError):
+    """Git exited with a status that the caller did not expect."""
+
     def __init__(self, command: str, stderr: str) -> None:
         super().__init__("git-failed", f"git {command} failed: {stderr.strip()}")
         self.stderr = stderr
 
 
 class Options(TypedDict, total=False):
+    """How one call of git is run."""
+
     input: bytes
     ok: tuple[int, ...] | None
     """The exit statuses that are no failure. With None, all of them, and nothing is retried."""
@@ -82,16 +81,20 @@ class Options(TypedDict, total=False):
 
 
 class Result(NamedTuple):
+    """What a finished git left: its exit status, its stdout (`raw`) and its stderr."""
+
     status: int
     raw: bytes
     stderr: str
 
     @property
     def text(self) -> str:
+        """The output without its last line end."""
         return os.fsdecode(self.raw).removesuffix("\n")
 
     @property
     def lines(self) -> list[str]:
+        """The output's lines, without their ends."""
         return self.text.split("\n") if self.raw else []
 
     @property
@@ -101,43 +104,60 @@ class Result(NamedTuple):
 
 
 class Object(NamedTuple):
+    """A commit, tree, blob or tag."""
+
     id: str
     type: str
 
 
 def clean_environment() -> dict[str, str]:
+    """Our environment, without what would point git at the caller's repository."""
     return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
 
 
 def nul_joined(paths: Iterable[str]) -> bytes:
+    """The input for a `-z --stdin` command."""
     return os.fsencode("".join(f"{path}\0" for path in paths))
 
 
 def line_joined(lines: Iterable[str]) -> bytes:
+    """The input for a command that reads lines."""
     return os.fsencode("".join(f"{line}\n" for line in lines))
 
 
 class Git(NamedTuple):
-    """Git, bound to a place. Naming the git dir outright means that a worktree which has lost its
-    `.git` file can never be answered for by the checkout around it."""
+    """Git, bound to a place. Calling it runs a command and waits for the result.
+
+    Naming the git dir outright means that a worktree which has lost its `.git` file can never be
+    answered for by the checkout around it.
+    """
 
     prefix: tuple[str, ...]
     env: Mapping[str, str]
 
     @classmethod
     def at(cls, cwd: Path, git_dir: Path | None = None, work_tree: Path | None = None) -> Git:
+        """Git that runs in `cwd`, and finds for itself whatever is not given."""
         prefix = ["-C", str(cwd)]
-        prefix += [f"--git-dir={git_dir}"] if git_dir else []
-        prefix += [f"--work-tree={work_tree}"] if work_tree else []
+        if git_dir:
+            prefix.append(f"--git-dir={git_dir}")
+        if work_tree:
+            prefix.append(f"--work-tree={work_tree}")
         return cls(tuple(prefix), {})
 
     def with_config(self, *settings: str) -> Git:
-        return Git((*self.prefix, *(word for each in settings for word in ("-c", each))), self.env)
+        """A copy with further `key=value` settings."""
+        prefix = list(self.prefix)
+        for setting in settings:
+            prefix += ["-c", setting]
+        return Git(tuple(prefix), self.env)
 
     def with_env(self, **variables: str) -> Git:
+        """A copy with further environment variables."""
         return Git(self.prefix, {**self.env, **variables})
 
     def with_index(self, index: Path) -> Git:
+        """A copy that uses a private, self-contained index file."""
         private = self.with_config(
             "core.splitIndex=false", "core.fsmonitor=", "core.ignoreStat=false"
         )
@@ -164,39 +184,51 @@ class Git(NamedTuple):
         }
 
     def ids(self, *names: str) -> dict[str, str]:
+        """The object id of each of the revisions that exists."""
         return {name: found.id for name, found in self.objects(names).items()}
 
     def is_ancestor(self, older: str, newer: str) -> bool:
-        return (
-            older == newer
-            or self("merge-base", "--is-ancestor", older, newer, ok=(0, 1)).status == 0
-        )
+        """Whether `newer` is `older` or descends from it."""
+        if older == newer:
+            return True
+        return self("merge-base", "--is-ancestor", older, newer, ok=(0, 1)).status == 0
 
     def update_refs(self, reason: str, *instructions: str) -> None:
+        """Carries out instructions for `git update-ref --stdin`: all of them, or none."""
         arguments = ("update-ref", "--no-deref", "-m", f"agentwt: {reason}", "--stdin")
         self(*arguments, input=line_joined(instructions), uninterruptible=True)
 
     def private_commit(self, tree: str, parents: Iterable[str], message: str) -> str:
         """A commit for our own bookkeeping, which needs no identity and no signing key."""
-        flags = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
-        git = self.with_env(**_NO_IDENTITY)
+        flags = []
+        for parent in dict.fromkeys(parents):
+            flags += ["-p", parent]
+        git = self.with_env(**_OWN_IDENTITY)
         return git("commit-tree", "--no-gpg-sign", *flags, tree, input=line_joined([message])).text
 
 
 class Call:
-    """One running git. Its streams are anonymous files, not pipes: sh reads those slowly, and stalls
-    for seconds on one that a hook's daemon keeps open."""
+    """One running git.
+
+    Its streams are anonymous files, not pipes: sh reads those slowly, and stalls for seconds on one
+    that a hook's daemon keeps open.
+    """
 
     def __init__(self, git: Git, args: list[str], options: Options) -> None:
         if any("\0" in arg for arg in args):
             raise AgentwtError("usage", "an argument contains a NUL character")
-        self._git, self._args, self._options = git, args, options
+        self._git = git
+        self._args = args
+        self._options = options
         self._spawn()
 
     def _spawn(self) -> None:
         options = self._options
-        self._stdout, self._stderr = _anonymous_file(), _anonymous_file()
+        self._stdout = _anonymous_file()
+        self._stderr = _anonymous_file()
         stdout = options.get("stdout", self._stdout)
+        # sh would give git a terminal of its own, and rejects this option beside a real one.
+        no_terminal = {} if stdout.isatty() else {"_tty_out": False}
         # sh encodes arguments strictly; Latin-1 carries any bytes through.
         argv = [os.fsencode(arg).decode("latin-1") for arg in (*self._git.prefix, *self._args)]
         with _anonymous_file() as stdin, SPAWNING:
@@ -214,8 +246,7 @@ class Call:
                 _bg=True,
                 _bg_exc=False,
                 _return_cmd=True,
-                # sh would give git a terminal of its own, and rejects this option beside a real one.
-                **({} if stdout.isatty() else {"_tty_out": False}),
+                **no_terminal,
             ).process
 
     def _finish(self) -> Result:
@@ -234,8 +265,10 @@ class Call:
             return Result(status, self._stdout.read(), os.fsdecode(self._stderr.read()))
 
     def wait(self) -> Result:
+        """Waits for the result. Git is run again for a while if another git was in its way."""
         ok = self._options.get("ok", (0,))
-        waited, pause = 0.0, 0.02
+        waited = 0.0
+        pause = 0.02
         while True:
             result = self._finish()
             if ok is None or result.status in ok:
@@ -243,8 +276,9 @@ class Call:
             if waited > _RETRY_SECONDS or not _TRANSIENT.search(result.stderr):
                 raise GitError(self._args[0], result.stderr or f"exit status {result.status}")
             time.sleep(pause)
-            # Git has itself waited a second for this one.
-            waited += pause + ("packed-refs.lock" in result.stderr)
+            waited += pause
+            if "packed-refs.lock" in result.stderr:
+                waited += 1  # git has itself waited a second for this one
             pause = min(pause * 2, 0.5)
             self._spawn()
 

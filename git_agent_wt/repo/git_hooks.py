@@ -13,6 +13,7 @@ CONFIG_HOOKS_SINCE = (2, 54)
 
 
 def variables(worktree: Worktree) -> dict[str, str]:
+    """The `AGENTWT_*` variables that describe the worktree to hooks and commands."""
     return {
         "AGENTWT_NAME": worktree.name,
         "AGENTWT_PATH": str(worktree.folder),
@@ -24,26 +25,30 @@ def variables(worktree: Worktree) -> dict[str, str]:
 
 
 def environment(worktree: Worktree) -> dict[str, str]:
-    """For a command in the worktree. If that loses its `.git` file, the ceiling keeps git from
-    answering for the checkout around it."""
-    folder, inherited = worktree.folder, clean_environment()
-    ceilings = os.pathsep.join(
-        filter(None, [str(folder.parent), inherited.get("GIT_CEILING_DIRECTORIES")])
-    )
+    """The whole environment of a command in the worktree."""
+    inherited = clean_environment()
+    # If the worktree loses its `.git` file, git must not answer for the checkout around it.
+    ceilings = [str(worktree.folder.parent)]
+    if inherited_ceilings := inherited.get("GIT_CEILING_DIRECTORIES"):
+        ceilings.append(inherited_ceilings)
     return {
         **inherited,
         **variables(worktree),
-        "PWD": str(folder),
-        "GIT_CEILING_DIRECTORIES": ceilings,
+        "PWD": str(worktree.folder),
+        "GIT_CEILING_DIRECTORIES": os.pathsep.join(ceilings),
     }
 
 
 def with_users_hooks(worktree: Worktree, git: Git) -> Git:
-    """A relative `core.hooksPath` is often untracked, and so missing from the worktree."""
+    """Git that runs the main checkout's hooks, and tells them about the worktree.
+
+    A relative `core.hooksPath` is often untracked, and so missing from the worktree.
+    """
     return git.with_config(f"core.hooksPath={worktree.repo.hooks}").with_env(**variables(worktree))
 
 
 def exists(repo: Repo, name: str) -> bool:
+    """Whether there is such a hook, as a script or declared in git's config."""
     if os.access(repo.hooks / name, os.X_OK):
         return True
     declared = (values for key, values in repo.config.values.items() if key.startswith("hook."))
@@ -51,9 +56,11 @@ def exists(repo: Repo, name: str) -> bool:
 
 
 def run(worktree: Worktree, git: Git, name: str, *args: str | Path) -> Result | None:
-    """None if there is no such hook. Its output is in the result's stderr."""
+    """Runs a hook, or gives None if there is none. Its output is in the result's stderr."""
     if not exists(worktree.repo, name):
         return None
-    flags = ["--allow-unknown-hook-name"] if worktree.repo.git_version >= CONFIG_HOOKS_SINCE else []
+    flags = ["--ignore-missing"]
+    if worktree.repo.git_version >= CONFIG_HOOKS_SINCE:
+        flags.append("--allow-unknown-hook-name")
     git = with_users_hooks(worktree, git)
-    return git("hook", "run", "--ignore-missing", *flags, name, "--", *args, ok=None)
+    return git("hook", "run", *flags, name, "--", *args, ok=None)

@@ -20,17 +20,23 @@ _thread = threading.local()
 
 
 def held_descriptors() -> list[int]:
-    """This thread's locks. Git inherits them, so a git that outlives a killed caller still holds them."""
+    """The locks that this thread holds.
+
+    Git inherits them, so a git that outlives a killed caller still holds them.
+    """
     held: list[int] = _thread.__dict__.setdefault("held", [])
     return held
 
 
 class Lock:
+    """A lock that is held. A `with` block shares it with git, and releases it at the end."""
+
     def __init__(self, path: Path, descriptor: int) -> None:
         self.path = path
         self.descriptor = descriptor
 
     def release(self) -> None:
+        """Frees the lock and deletes its file, unless it was released or handed over."""
         from filelock import unlock_descriptor
 
         if self.descriptor < 0:
@@ -58,7 +64,12 @@ class Lock:
 def acquire(
     path: Path, timeout: float = 0, announce: Callable[[], None] | None = None
 ) -> Lock | None:
-    started, pause = time.monotonic(), 0.002
+    """Takes the lock, or gives None after `timeout` seconds.
+
+    `announce` is called once if the wait gets long.
+    """
+    started = time.monotonic()
+    pause = 0.002
     while not (lock := _attempt(path)):
         waited = time.monotonic() - started
         if announce and waited > _ANNOUNCE_AFTER:
@@ -88,14 +99,17 @@ def _attempt(path: Path) -> Lock | None:
 
 
 def _inheritable_copy(descriptor: int) -> int:
-    """A copy that children inherit, above the numbers that scripts redirect if the limit allows."""
+    """A copy that children inherit, if possible above the numbers that scripts redirect."""
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     lowest = 100 if limit == resource.RLIM_INFINITY else min(100, limit // 2)
     return fcntl.fcntl(descriptor, fcntl.F_DUPFD, lowest)
 
 
 def is_held(path: Path) -> bool:
-    """Needs no write access. The probe is a shared flock, so that probes never see each other."""
+    """Whether anyone holds the lock. This needs no write access.
+
+    The probe is a shared flock, so that probes never see each other.
+    """
     try:
         with path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

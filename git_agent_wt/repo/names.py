@@ -27,6 +27,7 @@ _MOST_BYTES = 230  # a file name has 255, and the branch and the record add to i
 
 
 def ref_problem(name: str) -> str | None:
+    """Why this cannot be a branch's name, or None if it can."""
     for pattern, reason in _REF_RULES:
         if match := re.search(pattern, name):
             return reason.format(match[0])
@@ -34,34 +35,45 @@ def ref_problem(name: str) -> str | None:
 
 
 def check(name: str, what: str = "name") -> None:
-    problem = ref_problem(name)
-    if what == "branch" and name.startswith("refs/"):
+    """Raises unless the name is valid. `what` is its kind: all but a "branch" must be short."""
+    if what != "branch":
+        problem = ref_problem(name) or _length_problem(name)
+    elif name.startswith("refs/"):
         problem = "git would take it for a full ref name"
-    if not problem and what != "branch":
-        if len(name) > _MOST_CHARACTERS:
-            problem = f"it is longer than {_MOST_CHARACTERS} characters"
-        elif max(len(name.encode()), len(key(name).encode())) > _MOST_BYTES:
-            problem = f"it is longer than {_MOST_BYTES} bytes"
+    else:
+        problem = ref_problem(name)
     if problem:
         raise AgentwtError("bad-name", f"'{name}' is not a valid {what}: {problem}")
 
 
+def _length_problem(name: str) -> str | None:
+    if len(name) > _MOST_CHARACTERS:
+        return f"it is longer than {_MOST_CHARACTERS} characters"
+    if max(len(name.encode()), len(key(name).encode())) > _MOST_BYTES:
+        return f"it is longer than {_MOST_BYTES} bytes"
+    return None
+
+
 def generate(stem: str = "agent", digits: int = 7) -> str:
+    """A random name, such as `agent-3f9c01b`."""
     return f"{stem}-{token(digits)}"
 
 
 def folder(name: str) -> str:
+    """The name of the worktree's folder."""
     return name.replace("/", "+")
 
 
 def composed(text: str) -> str:
+    """The text with each accent joined to its letter (NFC)."""
     return unicodedata.normalize("NFC", text)
 
 
 def folded(text: str) -> str:
-    """Equal for texts that some file system takes for the same."""
+    """A form that is equal for texts that some file system takes for the same."""
     return composed(text.casefold())
 
 
 def key(name: str) -> str:
+    """A form that is equal for names whose folders could collide."""
     return folded(folder(name))

@@ -1,5 +1,7 @@
-"""The record of what the tool and the set-up commands put in a worktree. While it is unchanged, it is
-nobody's work."""
+"""The record of what the tool and the set-up commands put in a worktree.
+
+While such a file is unchanged, it is nobody's work.
+"""
 
 from __future__ import annotations
 
@@ -15,19 +17,23 @@ from git_agent_wt.repo.uncommitted import Status
 
 _FORMAT = stored.Format(version=1)
 _FILE = "agentwt/placed.json"
+_MAYBE_WORK_KEY = "doubtful"  # the field's name in the file
 _HASHED_UP_TO = 1 << 20
 
 
 class Provided(NamedTuple):
+    """The files that one worktree was given, each with its fingerprint at that time."""
+
     source: str
     """The checkout that the copies came from, relative to the main checkout."""
     copies: list[str]
     """The files and folders that were copied."""
     fingerprints: dict[str, str]
-    doubtful: list[str] | None = None
-    """What the trash keeps even so: set-up failed, or someone else could have been at work there."""
+    maybe_work: list[str] | None = None
+    """What the trash keeps even so: set-up failed, or someone could have been at work there."""
 
     def is_unchanged(self, folder: Path, path: str) -> bool:
+        """Whether the path was provided, and is still as it was then."""
         return path in self.fingerprints and self.fingerprints[path] == fingerprint(folder / path)
 
 
@@ -35,26 +41,18 @@ _SCHEMA = stored.Schema(Provided)
 
 
 def fingerprint(path: Path | str) -> str:
-    """A small file is known by its bytes, a large one by its inode and times, and a repository by those of
-    all its files but the index, which looking rewrites."""
+    """A text that changes when the file, link or folder does.
+
+    A small file is known by its bytes, and a large or unreadable one by its inode and times.
+    """
     try:
         status = os.lstat(path)
         if stat.S_ISDIR(status.st_mode):
-            parts = (
-                (
-                    prefix,
-                    entry.name,
-                    entry.is_dir(follow_symlinks=False) or files.signature(entry.path),
-                )
-                for prefix, entries in files.walk(Path(path))
-                for entry in entries
-                if prefix + entry.name != ".git/index"
-            )
-            return f"folder:{hashlib.sha256(ascii(sorted(parts)).encode()).hexdigest()[:32]}"
+            return f"folder:{_folder_digest(Path(path))}"
         if stat.S_ISLNK(status.st_mode):
             return f"link:{os.readlink(path)}"
         if stat.S_ISREG(status.st_mode) and status.st_size <= _HASHED_UP_TO:
-            return f"{status.st_mode:o}:{hashlib.sha256(Path(path).read_bytes()).hexdigest()[:32]}"
+            return f"{status.st_mode:o}:{_digest(Path(path).read_bytes())}"
     except FileNotFoundError:
         return "absent"
     except OSError:
@@ -62,14 +60,33 @@ def fingerprint(path: Path | str) -> str:
     return f"stat:{files.signature(path)}"
 
 
-def save(admin: Path, placed: Provided) -> None:
-    _FORMAT.write(admin / _FILE, placed._asdict())
+def _folder_digest(folder: Path) -> str:
+    """Covers every file's inode and times, except a repository's index, which a status rewrites."""
+    parts = []
+    for prefix, entries in files.walk(folder):
+        for entry in entries:
+            if prefix + entry.name != ".git/index":
+                state = entry.is_dir(follow_symlinks=False) or files.signature(entry.path)
+                parts.append((prefix, entry.name, state))
+    return _digest(ascii(sorted(parts)).encode())
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def save(admin: Path, provided: Provided) -> None:
+    """Replaces the record in the worktree's admin folder."""
+    fields = provided._asdict()
+    fields[_MAYBE_WORK_KEY] = fields.pop("maybe_work")
+    _FORMAT.write(admin / _FILE, fields)
 
 
 def load(admin: Path) -> Provided:
-    """If the file is damaged, nothing counts as placed, and so everything is kept."""
+    """Reads the record. If it is damaged, nothing counts as provided, so everything is kept."""
     try:
         if fields := _FORMAT.read(admin / _FILE):
+            fields["maybe_work"] = fields.pop(_MAYBE_WORK_KEY, None)
             return Provided(**_SCHEMA.check(admin / _FILE, fields))
     except AgentwtError:
         pass
@@ -77,13 +94,16 @@ def load(admin: Path) -> Provided:
 
 
 def without_provided(status: Status, folder: Path, admin: Path, prefix: str = "") -> Status:
-    """`prefix` leads to the submodule whose status this is."""
+    """The status without the provided files that are unchanged and not staged.
+
+    `prefix` leads to the submodule whose status this is.
+    """
     if not status.paths:
         return status
-    placed = load(admin)
+    provided = load(admin)
 
     def is_work(path: str) -> bool:
-        return not placed.is_unchanged(folder, prefix + path)
+        return not provided.is_unchanged(folder, prefix + path)
 
     return status._replace(
         changes=[change for change in status.changes if change.staged or is_work(change.path)],

@@ -16,54 +16,60 @@ from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import our_command, shell
 
 _LOCK_MARK = "managed by git agentwt"
+BRANCH_NOTES = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
+"""The files in a git dir that name the branch which a rebase or bisect will come back to."""
 Link = Literal["sound", "moved", "missing", "broken", "foreign"]
 
 
 class Checkout(NamedTuple):
+    """A folder that git knows as a checkout, and the branch that it is on."""
+
     path: Path
     branch: str | None
 
 
 def admins(repo: Repo) -> list[Path]:
+    """The admin folder of every linked worktree, ours or not."""
     return [repo.common / "worktrees" / name for name in files.names_in(repo.common / "worktrees")]
 
 
 def checkouts(repo: Repo) -> list[Checkout]:
-    """Every checkout of the repository, ours or not. The first is the main one. Reading git's files spares
-    each removal a call."""
+    """Every checkout of the repository, ours or not. The first is the main one.
+
+    Reading git's files spares each removal a call.
+    """
     if repo.reftable:  # where HEAD is no file
         return _listed(repo)
-
-    def branch(git_dir: Path) -> str | None:
-        head = f"{git_dir}/HEAD"
-        line = f"ref: {os.readlink(head)}" if os.path.islink(head) else files.read_line(head) or ""
-        return (
-            line.removeprefix("ref: refs/heads/") if line.startswith("ref: refs/heads/") else None
-        )
-
-    linked = [
-        Checkout(folder, branch(admin))
-        for admin in admins(repo)
-        if (folder := _noted_folder(admin))
-    ]
     is_bare = not repo.main and not (repo.common / "index").exists()
-    return [Checkout(repo.home, None if is_bare else branch(repo.common)), *linked]
+    found = [Checkout(repo.home, None if is_bare else _branch_of(repo.common))]
+    for admin in admins(repo):
+        if folder := _noted_folder(admin):
+            found.append(Checkout(folder, _branch_of(admin)))
+    return found
+
+
+def _branch_of(git_dir: Path) -> str | None:
+    head = f"{git_dir}/HEAD"
+    line = f"ref: {os.readlink(head)}" if os.path.islink(head) else files.read_line(head)
+    if line and line.startswith("ref: refs/heads/"):
+        return line.removeprefix("ref: refs/heads/")
+    return None
 
 
 def _listed(repo: Repo) -> list[Checkout]:
     found: list[Checkout] = []
     for field in repo.git("worktree", "list", "--porcelain", "-z").fields:
         if field.startswith("worktree "):
-            found.append(
-                Checkout(Path(field.removeprefix("worktree ")) if found else repo.home, None)
-            )
+            is_main = not found
+            path = repo.home if is_main else Path(field.removeprefix("worktree "))
+            found.append(Checkout(path, None))
         elif field.startswith("branch refs/heads/"):
             found[-1] = found[-1]._replace(branch=field.removeprefix("branch refs/heads/"))
     return found
 
 
 def is_being_rewritten(repo: Repo, branch: str) -> bool:
-    """A rebase or bisect detaches HEAD, but its checkout still means to come back to the branch."""
+    """Whether a rebase or bisect has detached some HEAD, and will come back to the branch."""
     return any(
         files.read_line(f"{git_dir}/{name}") in (branch, f"refs/heads/{branch}")
         for git_dir in (repo.common, *admins(repo))
@@ -71,10 +77,8 @@ def is_being_rewritten(repo: Repo, branch: str) -> bool:
     )
 
 
-BRANCH_NOTES = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
-
-
 def lock_reason(worktree: Worktree) -> str:
+    """What git shows to someone who tries to remove or move one of our worktrees."""
     return (
         f"{_LOCK_MARK}: remove it with `{our_command('rm', worktree.name)}`, "
         f"or take it over with `{shell('git', 'worktree', 'unlock', worktree.folder)}`"
@@ -84,18 +88,23 @@ def lock_reason(worktree: Worktree) -> str:
 def foreign_lock(admin: Path) -> str | None:
     """The reason of a `git worktree lock` that is not ours."""
     reason = files.read_line(admin / "locked")
-    return None if reason is None or reason.startswith(_LOCK_MARK) else reason or "no reason given"
+    if reason is None or reason.startswith(_LOCK_MARK):
+        return None
+    return reason or "no reason given"
 
 
 def staging_folder(worktree: Worktree) -> Path:
-    """Git names the admin folder after the folder, so a worktree is added here and then renamed."""
+    """Where a worktree is added before it is renamed.
+
+    Git names the admin folder after the folder, and this makes that name the worktree's id.
+    """
     return worktree.folder.parent / worktree.id
 
 
 def add(worktree: Worktree) -> None:
     """Registers an empty folder on the record's branch. The caller holds the registry lock."""
-    staging, reason = staging_folder(worktree), lock_reason(worktree)
-    flags = ("--quiet", "--no-checkout", "--lock", "--reason", reason)
+    staging = staging_folder(worktree)
+    flags = ("--quiet", "--no-checkout", "--lock", "--reason", lock_reason(worktree))
     worktree.repo.git(
         "worktree", "add", *flags, "--", staging, worktree.branch, uninterruptible=True
     )
@@ -105,32 +114,33 @@ def add(worktree: Worktree) -> None:
 
 
 def share_keys(repo: Repo, admin: Path) -> None:
-    """git-crypt looks for its key in the worktree's own git dir."""
+    """Links git-crypt's keys into the worktree's own git dir, where it looks for them."""
     if (repo.common / "git-crypt").is_dir():
         (admin / "git-crypt").symlink_to(os.path.relpath(repo.common / "git-crypt", admin))
 
 
 def link(worktree: Worktree) -> None:
-    """Points folder and admin folder at each other. `git worktree repair` would do, but in a copy of a
-    repository it rewrites the original's worktrees."""
-    folder, admin = worktree.folder, worktree.admin
-    relative = worktree.repo.config.is_on(
-        "worktree.useRelativePaths"
-    ) and worktree.repo.git_version >= (2, 48)
-    back = os.path.relpath(folder, admin) if relative else folder
-    files.write_atomically(admin / "gitdir", f"{back}/.git\n")
-    if (
-        files.is_folder(folder)
-        and not (folder / ".git").is_dir()
-        and linked_git_dir(folder) != admin
-    ):
+    """Points folder and admin folder at each other.
+
+    `git worktree repair` would do, but in a copy of a repository it rewrites the original's
+    worktrees.
+    """
+    repo = worktree.repo
+    folder = worktree.folder
+    admin = worktree.admin
+    relative = repo.config.is_on("worktree.useRelativePaths") and repo.git_version >= (2, 48)
+    to_folder = os.path.relpath(folder, admin) if relative else folder
+    files.write_atomically(admin / "gitdir", f"{to_folder}/.git\n")
+    if not files.is_folder(folder) or (folder / ".git").is_dir():
+        return
+    if linked_git_dir(folder) != admin:
+        to_admin = os.path.relpath(admin, folder) if relative else admin
         files.make_writable(folder)
-        files.write_atomically(
-            folder / ".git", f"gitdir: {os.path.relpath(admin, folder) if relative else admin}\n"
-        )
+        files.write_atomically(folder / ".git", f"gitdir: {to_admin}\n")
 
 
 def registered_folder(admin: Path) -> Path | None:
+    """The real path of the folder that the admin folder points at."""
     folder = _noted_folder(admin)
     return folder and Path(os.path.realpath(folder))
 
@@ -141,19 +151,34 @@ def _noted_folder(admin: Path) -> Path | None:
 
 
 def link_state(worktree: Worktree) -> Link:
-    folder, admin = worktree.folder, worktree.admin
-    if not os.path.lexists(folder):
-        elsewhere = registered_folder(admin)
-        return "foreign" if elsewhere and linked_git_dir(elsewhere) == admin else "missing"
+    """How the worktree's folder and its admin folder stand to each other.
+
+    sound: each points at the other.
+    moved: they belong together, but a path between them is out of date.
+    missing: the folder is gone.
+    broken: the folder's `.git` does not lead to this worktree, or the admin folder is gone.
+    foreign: one of the two is linked to something else that exists.
+    """
+    if os.path.lexists(worktree.folder):
+        return _state_of_present_folder(worktree)
+    elsewhere = registered_folder(worktree.admin)
+    if elsewhere and linked_git_dir(elsewhere) == worktree.admin:
+        return "foreign"
+    return "missing"
+
+
+def _state_of_present_folder(worktree: Worktree) -> Link:
+    folder = worktree.folder
+    admin = worktree.admin
     if not files.is_folder(folder) or not (points_at := linked_git_dir(folder)):
         return "broken"
     if points_at != admin and points_at.exists():
         return "foreign"
     if points_at.name != worktree.id or not admin.is_dir():
         return "broken"
-    return (
-        "sound" if points_at == admin and registered_folder(admin) == folder.resolve() else "moved"
-    )
+    if points_at == admin and registered_folder(admin) == folder.resolve():
+        return "sound"
+    return "moved"
 
 
 def require_folder(worktree: Worktree) -> None:
@@ -178,58 +203,67 @@ def module_dirs(admin: Path) -> Iterator[Path]:
 
 
 def module_git(git_dir: Path) -> Git:
-    """Git dies on a `core.worktree` that is gone, unless it is given another work tree."""
+    """Git for a submodule's git dir, whether or not it is checked out.
+
+    Git dies on a `core.worktree` that is gone, unless it is given another work tree.
+    """
     return Git.at(git_dir, git_dir, git_dir)
 
 
 def link_submodules(worktree: Worktree) -> None:
-    """Submodules spell out the way between their folder and their git dir, which a move changes."""
-    admin = worktree.admin
-    if not (admin / "modules").is_dir() or not files.is_folder(worktree.folder):
+    """Points each submodule's folder and git dir at each other again, after a move."""
+    if not (worktree.admin / "modules").is_dir() or not files.is_folder(worktree.folder):
         return
     for prefix, entries in files.walk(worktree.folder, on_error=lambda prefix: None):
-        folder = worktree.folder / prefix
-        line = (
-            files.read_line(folder / ".git")
-            if any(entry.name == ".git" for entry in entries)
-            else None
-        )
-        if (match := re.search(f"/{worktree.id}/(modules/.+)", line or "")) and (
-            admin / match[1]
-        ).is_dir():
-            git_dir = admin / match[1]
-            files.write_atomically(folder / ".git", f"gitdir: {os.path.relpath(git_dir, folder)}\n")
-            worktree.repo.git(
-                "config",
-                "--file",
-                git_dir / "config",
-                "core.worktree",
-                os.path.relpath(folder, git_dir),
-            )
+        if any(entry.name == ".git" for entry in entries):
+            _link_submodule(worktree, worktree.folder / prefix)
+
+
+def _link_submodule(worktree: Worktree, folder: Path) -> None:
+    """Does nothing to a repository whose git dir is not in the worktree's admin folder."""
+    line = files.read_line(folder / ".git") or ""
+    match = re.search(f"/{worktree.id}/(modules/.+)", line)
+    if not match:
+        return
+    git_dir = worktree.admin / match[1]
+    if git_dir.is_dir():
+        files.write_atomically(folder / ".git", f"gitdir: {os.path.relpath(git_dir, folder)}\n")
+        to_folder = os.path.relpath(folder, git_dir)
+        worktree.repo.git("config", "--file", git_dir / "config", "core.worktree", to_folder)
 
 
 def exclude(repo: Repo, pattern: str) -> None:
     """Adds a line to `info/exclude`, once. The caller holds the registry lock."""
     path = repo.common / "info" / "exclude"
     text = path.read_bytes() if path.exists() else b""
-    if os.fsencode(pattern) not in text.splitlines():
-        path.parent.mkdir(exist_ok=True)
-        with path.open("ab") as file:
-            file.write(b"\n" * (text[-1:] not in (b"", b"\n")) + os.fsencode(pattern) + b"\n")
+    line = os.fsencode(pattern)
+    if line in text.splitlines():
+        return
+    path.parent.mkdir(exist_ok=True)
+    with path.open("ab") as file:
+        if text and not text.endswith(b"\n"):
+            file.write(b"\n")
+        file.write(line + b"\n")
 
 
 def literal_pattern(path: str) -> str:
+    """The ignore pattern that matches this path and no other."""
     return "/" + re.sub(r"[\\*?\[ ]", lambda match: "\\" + match[0], path)
 
 
 def drop_empty_root(worktree: Worktree) -> None:
-    """The caller holds the registry lock. A root that the user chose is theirs, and stays."""
+    """Removes the default root if it is empty. The caller holds the registry lock.
+
+    A root that the user chose is theirs, and stays.
+    """
     if worktree.folder.parent == worktree.repo.home / ".agentwt":
         files.remove_if_empty(worktree.repo.home / ".agentwt")
 
 
 def unlock_all(repo: Repo) -> None:
+    """Lifts each `git worktree lock` of ours, which hands the worktrees over to plain git."""
     with repo.lock_registry():
         for admin in admins(repo):
-            if (files.read_line(lock := admin / "locked") or "").startswith(_LOCK_MARK):
-                lock.unlink()
+            reason = files.read_line(admin / "locked") or ""
+            if reason.startswith(_LOCK_MARK):
+                (admin / "locked").unlink()

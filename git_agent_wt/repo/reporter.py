@@ -16,6 +16,7 @@ class Reporter:
         self.warnings: list[str] = []
 
     def tell(self, level: Level, text: str) -> None:
+        """Says something to the user. "output" is what another program printed."""
         if level == "warning":
             self.warnings.append(text)
 

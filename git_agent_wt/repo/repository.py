@@ -19,8 +19,16 @@ from git_agent_wt.repo.reporter import Reporter
 
 _OLDEST_GIT = (2, 38)
 _LOCATE = (
-    *("rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"),
-    *("--is-inside-work-tree", "--show-cdup", "HEAD", "--symbolic-full-name", "HEAD", "--"),
+    "rev-parse",
+    "--path-format=absolute",
+    "--git-dir",
+    "--git-common-dir",
+    "--is-inside-work-tree",
+    "--show-cdup",
+    "HEAD",
+    "--symbolic-full-name",
+    "HEAD",
+    "--",
 )
 
 
@@ -44,30 +52,27 @@ class Repo:
     """A repository as one caller sees it, at one moment."""
 
     def __init__(self, place: Path | None, reporter: Reporter) -> None:
-        """With no place, it is found as git would: from the directory, GIT_DIR and GIT_WORK_TREE."""
+        """With no place, it is found as git would: by the directory, GIT_DIR and GIT_WORK_TREE."""
         self.reporter = reporter
         self.cwd = _existing_folder(place)
-        inherited = (
-            {}
-            if place
-            else {k: os.environ[k] for k in ("GIT_DIR", "GIT_WORK_TREE") if k in os.environ}
-        )
-        start, located, self.config, self.git_version = _discover(self.cwd, inherited)
-        git_dir, common, inside, *rest = located.lines
-        self.common = Path(os.path.realpath(common))
+        found = _discover(self.cwd, {} if place else _inherited_location())
+        self.config = found.config
+        self.git_version = found.git_version
+        self.common = found.location.common
+        """The git dir that all checkouts share."""
         self.state = self.common / "agentwt"
-        self.caller_git_dir = Path(os.path.realpath(git_dir))
-        self.caller: Path | None = None
+        """The folder for our own files."""
+        self.caller = found.location.checkout
         """The checkout that the caller is in."""
-        if inside == "true":
-            self.caller = Path(os.path.normpath(start / rest.pop(0)))
-        elif rest and os.path.isabs(rest[0]):
-            self.caller = Path(rest.pop(0))
-        self.head = rest[0] if located.status == 0 else None
-        on_branch = self.head and rest[1].startswith("refs/heads/")
-        self.branch = rest[1].removeprefix("refs/heads/") if on_branch else None
+        self.caller_git_dir = found.location.git_dir
+        self.head = found.location.head
+        """The caller's commit, if there is one yet."""
+        self.branch = found.location.branch
+        """The caller's branch, if it is on one that has a commit."""
         self.main = self._main_checkout()
+        """The main checkout, unless the repository is bare."""
         self.home = self.main or self._bare_home()
+        """The folder that the root and stored paths are relative to."""
         self.git = Git.at(self.home, self.common, self.main)
         self.chores: set[str] = set()
         """What this caller leaves for a background process."""
@@ -94,16 +99,13 @@ class Repo:
     @cached_property
     def root(self) -> Path:
         """The folder that holds the worktrees."""
-        root = Path(
-            os.path.realpath(self.home / os.path.expanduser(self.config.root or ".agentwt"))
-        )
-        is_taken = root in (self.main, self.common, self.common / "worktrees") or files.is_within(
-            root, self.state
-        )
+        declared = os.path.expanduser(self.config.root or ".agentwt")
+        root = Path(os.path.realpath(self.home / declared))
+        is_gits = root in (self.main, self.common, self.common / "worktrees")
+        is_taken = is_gits or files.is_within(root, self.state)
         if is_taken or any(place.is_file() for place in (root, *root.parents)):
-            raise AgentwtError(
-                "bad-config", f"agentwt.root is {root}, but must be a folder of its own"
-            )
+            message = f"agentwt.root is {root}, but must be a folder of its own"
+            raise AgentwtError("bad-config", message)
         return root
 
     @property
@@ -113,6 +115,7 @@ class Repo:
 
     @property
     def caller_git(self) -> Git:
+        """Git in the caller's checkout, with its HEAD and index."""
         return Git.at(self.caller or self.home, self.caller_git_dir, self.caller)
 
     @contextmanager
@@ -126,21 +129,22 @@ class Repo:
     @property
     def hooks(self) -> Path:
         """The main checkout's hook folder."""
-        declared = self.config.get("core.hooksPath")
-        return (
-            (self.main or self.common) / os.path.expanduser(declared)
-            if declared
-            else self.common / "hooks"
-        )
+        if declared := self.config.get("core.hooksPath"):
+            return (self.main or self.common) / os.path.expanduser(declared)
+        return self.common / "hooks"
 
     @property
     def reftable(self) -> bool:
+        """Whether refs are stored in a reftable, and so cannot be read as files."""
         return (self.config.get("extensions.refStorage") or "").startswith("reftable")
 
     def lock_path(self, name: str) -> Path:
+        """The file of the lock with that name."""
         return self.state / "locks" / name
 
     def try_lock(self, name: str, timeout: float = 0, what: str = "") -> locks.Lock | None:
+        """Takes a lock, or gives None. A long wait is announced if `what` says what for."""
+
         def announce() -> None:
             self.reporter.tell("note", f"waiting for another command that is using {what}")
 
@@ -152,6 +156,10 @@ class Repo:
             raise
 
     def lock(self, name: str, what: str, at_least: float = 0) -> locks.Lock:
+        """Takes a lock, or raises after `agentwt.lockTimeout` or `at_least` seconds.
+
+        The longer of the two counts. `what` tells the user what the lock covers.
+        """
         timeout = max(self.config.lock_timeout, at_least)
         if lock := self.try_lock(name, timeout, what):
             return lock
@@ -174,10 +182,14 @@ class Repo:
         return locks.is_held(self.lock_path(_name_lock(name)))
 
     def lock_registry(self) -> locks.Lock:
-        """Covers git's list of worktrees and the making and deleting of branches, and nothing slow."""
+        """Locks git's list of worktrees, and the making and deleting of branches.
+
+        Every command needs it, so nothing slow may be done under it.
+        """
         return self.lock("repository", "the repository")
 
     def require_writable(self) -> None:
+        """Raises if we may not write to the repository, as in a sandbox."""
         if not os.access(self.state if self.state.exists() else self.common, os.W_OK):
             raise self._read_only()
 
@@ -189,6 +201,7 @@ class Repo:
         )
 
     def hint_once(self, topic: str, text: str) -> None:
+        """Gives a hint, unless one on that topic was ever given in this repository."""
         marker = self.state / "hinted" / topic
         if not marker.exists():
             files.write_atomically(marker, "")
@@ -197,6 +210,22 @@ class Repo:
 
 def _name_lock(name: str) -> str:
     return f"name-{names.key(name)}"
+
+
+class _Location(NamedTuple):
+    """Where the caller is."""
+
+    git_dir: Path
+    common: Path
+    checkout: Path | None
+    head: str | None
+    branch: str | None
+
+
+class _Discovery(NamedTuple):
+    location: _Location
+    config: Config
+    git_version: tuple[int, int]
 
 
 def _existing_folder(place: Path | None) -> Path:
@@ -209,32 +238,76 @@ def _existing_folder(place: Path | None) -> Path:
     return folder
 
 
-def _discover(
-    start: Path, inherited: dict[str, str]
-) -> tuple[Path, Result, Config, tuple[int, int]]:
+def _inherited_location() -> dict[str, str]:
+    return {name: os.environ[name] for name in ("GIT_DIR", "GIT_WORK_TREE") if name in os.environ}
+
+
+def _discover(start: Path, inherited: dict[str, str]) -> _Discovery:
+    """Asks git for the repository, its config and git's version, side by side."""
     git = Git.at(start).with_env(**inherited)
-    locating = git.start(*_LOCATE, ok=None)
-    listing, asking = git.start("config", "--list", "-z", ok=None), git.start("version", ok=None)
-    located, listed, said = locating.wait(), listing.wait(), asking.wait()
-    match = re.search(r"(\d+)\.(\d+)", said.text)
+    calls = [
+        git.start(*_LOCATE, ok=None),
+        git.start("config", "--list", "-z", ok=None),
+        git.start("version", ok=None),
+    ]
+    located, settings, about = [call.wait() for call in calls]
+    version = _supported_version(about.text)
+    if location := _parse_location(start, located):
+        if settings.status:
+            raise AgentwtError("bad-config", _reason(settings))
+        return _Discovery(location, Config(settings.fields), version)
+    # If the repository was moved, the worktree that we stand in still points at the old place.
+    if not inherited and (worktree := _folder_with_dead_link(start)):
+        return _discover(worktree.parent, inherited)
+    raise _not_found(start, located)
+
+
+def _supported_version(text: str) -> tuple[int, int]:
+    match = re.search(r"(\d+)\.(\d+)", text)
     version = (int(match[1]), int(match[2])) if match else _OLDEST_GIT
     if version < _OLDEST_GIT:
-        raise AgentwtError("unsupported", f"git 2.38 or newer is needed, and this is {said.text}")
-    if "true" in located.lines[2:3] or "false" in located.lines[2:3]:
-        if listed.status:
-            raise AgentwtError("bad-config", listed.stderr.strip().removeprefix("fatal: "))
-        return start, located, Config(listed.fields), version
-    # The repository was moved, and the link of the worktree that we stand in with it.
-    stale = (
-        folder
-        for folder in (start, *start.parents)
-        if (to := linked_git_dir(folder)) and not to.exists()
+        raise AgentwtError("unsupported", f"git 2.38 or newer is needed, and this is {text}")
+    return version
+
+
+def _parse_location(start: Path, located: Result) -> _Location | None:
+    """Reads the answer to `_LOCATE`, which stops short if there is no commit yet."""
+    if located.lines[2:3] not in (["true"], ["false"]):
+        return None
+    git_dir, common, inside_work_tree, *rest = located.lines
+    # `--show-cdup` gives the way up from inside a work tree, and else its whole path or no line.
+    checkout = None
+    if inside_work_tree == "true":
+        checkout = Path(os.path.normpath(start / rest.pop(0)))
+    elif rest and os.path.isabs(rest[0]):
+        checkout = Path(rest.pop(0))
+    head = rest[0] if located.status == 0 else None
+    on_branch = head and rest[1].startswith("refs/heads/")
+    return _Location(
+        git_dir=Path(os.path.realpath(git_dir)),
+        common=Path(os.path.realpath(common)),
+        checkout=checkout,
+        head=head,
+        branch=rest[1].removeprefix("refs/heads/") if on_branch else None,
     )
-    if not inherited and (worktree := next(stale, None)):
-        return _discover(worktree.parent, inherited)
+
+
+def _folder_with_dead_link(start: Path) -> Path | None:
+    for folder in (start, *start.parents):
+        git_dir = linked_git_dir(folder)
+        if git_dir and not git_dir.exists():
+            return folder
+    return None
+
+
+def _not_found(start: Path, located: Result) -> AgentwtError:
     if located.raw:
-        raise AgentwtError("unsupported", "the repository's path contains a line break")
-    reason = located.stderr.strip().removeprefix("fatal: ")
+        return AgentwtError("unsupported", "the repository's path contains a line break")
+    reason = _reason(located)
     if reason.startswith("not a git repository (or any"):
         reason = f"not in a git repository: {start}"
-    raise AgentwtError("not-a-repository", reason or "git could not find the repository")
+    return AgentwtError("not-a-repository", reason or "git could not find the repository")
+
+
+def _reason(failed: Result) -> str:
+    return failed.stderr.strip().removeprefix("fatal: ")

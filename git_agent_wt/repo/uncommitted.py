@@ -1,4 +1,4 @@
-"""What is uncommitted in a checkout, asked in a way that neither config nor index flags can blind."""
+"""What is uncommitted in a checkout, asked so that neither config nor index flags can hide it."""
 
 from __future__ import annotations
 
@@ -10,15 +10,29 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.repo import files
-from git_agent_wt.repo.git import Call, Git, GitError, Result, nul_joined
+from git_agent_wt.repo.git import Git, GitError, Result, nul_joined
 
 # fileMode and ignoreCase stay as they are: forcing them raises false alarms where they are needed.
 TRUST_NOTHING = (
-    *("core.fsmonitor=", "core.untrackedCache=false", "core.trustctime=true"),
-    *("core.checkStat=default", "core.ignoreStat=false"),
+    "core.fsmonitor=",
+    "core.untrackedCache=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "core.ignoreStat=false",
 )
 LOOKING = "AGENTWT_LOOKING"
-"""Marks a git that only looks, so that a removal beside it does not take it for someone at work."""
+"""Marks a git that only looks, so that a removal does not take it for someone at work."""
+_STATUS = (
+    "status",
+    "--porcelain=v2",
+    "-z",
+    "--branch",
+    "--no-ahead-behind",
+    "--no-renames",
+    "--untracked-files=all",
+    "--ignored=matching",
+    "--ignore-submodules=none",
+)
 _PAUSED_FILES = {
     "rebase-merge": "rebase",
     "rebase-apply/applying": "am",
@@ -32,6 +46,8 @@ _PAUSED_FILES = {
 
 
 class Change(NamedTuple):
+    """A tracked path that differs between HEAD, the index and the disk."""
+
     path: str
     staged: bool
     unstaged: bool
@@ -43,6 +59,8 @@ class Change(NamedTuple):
 
 
 class Status(NamedTuple):
+    """What `git status` says of one checkout."""
+
     head: str | None
     branch: str | None
     changes: list[Change]
@@ -55,10 +73,12 @@ class Status(NamedTuple):
 
     @property
     def paths(self) -> list[str]:
+        """The changed and the untracked paths."""
         return [change.path for change in self.changes] + self.untracked
 
 
 def looking(git: Git) -> Git:
+    """Git that trusts no cache, takes no optional lock, and is marked as only looking."""
     return git.with_config(*TRUST_NOTHING).with_env(GIT_OPTIONAL_LOCKS="0", **{LOOKING: "1"})
 
 
@@ -66,12 +86,14 @@ class Reading:
     """A status under way. `thorough` also compares assume-unchanged and skip-worktree files."""
 
     def __init__(self, folder: Path, git_dir: Path, thorough: bool = True) -> None:
-        self._folder, self._git_dir = folder, git_dir
+        self._folder = folder
+        self._git_dir = git_dir
         self._git = looking(Git.at(folder, git_dir, folder))
-        self._status = _start(self._git)
+        self._status = self._git.start(*_STATUS)
         self._flags = self._git.start("ls-files", "-v", "-z") if thorough else None
 
     def wait(self) -> Status:
+        """Waits for the status. If any files are flagged, it is taken again without flags."""
         try:
             flagged = self._flagged(self._flags.wait().raw) if self._flags else []
         finally:
@@ -80,15 +102,17 @@ class Reading:
             return status
         with files.scratch_folder() as scratch:
             git = copy_index(self._git, self._git_dir, scratch, flagged)
-            return _parse(_start(git).wait())._replace(flagged=flagged)
+            return _parse(git(*_STATUS))._replace(flagged=flagged)
 
     def _flagged(self, listing: bytes) -> list[str]:
-        return [
-            path
-            for match in re.finditer(rb"\0([hsS]) ([^\0]+)", b"\0" + listing)
-            for path in [os.fsdecode(match[2])]
-            if match[1] == b"h" or os.path.lexists(f"{self._folder}/{path}")
-        ]
+        """In `ls-files -v`, `h` is assume-unchanged, `S` is skip-worktree and `s` is both."""
+        flagged = []
+        for match in re.finditer(rb"\0([hsS]) ([^\0]+)", b"\0" + listing):
+            path = os.fsdecode(match[2])
+            # A skip-worktree file that is absent is merely outside a sparse checkout.
+            if match[1] == b"h" or os.path.lexists(f"{self._folder}/{path}"):
+                flagged.append(path)
+        return flagged
 
 
 def copy_index(git: Git, git_dir: Path, scratch: Path, flagged: Iterable[str]) -> Git:
@@ -104,14 +128,17 @@ def copy_index(git: Git, git_dir: Path, scratch: Path, flagged: Iterable[str]) -
 
 
 def read_each(folders: Sequence[Path]) -> list[Status] | None:
-    """Statuses that are not thorough, from one call, since a call costs half as much as a status. None if git
-    had anything to say, which could not be told apart by checkout."""
-    git = looking(Git.at(Path("/"))).with_config(*(f"agentwt.each={folder}" for folder in folders))
-    git = git.with_env(
-        GIT_CEILING_DIRECTORIES=os.pathsep.join({str(folder.parent) for folder in folders})
-    )
+    """The statuses of many checkouts, not thorough, or None if git had anything to complain of.
+
+    They come from one call, since starting a call costs half as much as a status. That is also why
+    a complaint cannot be traced to its checkout.
+    """
+    settings = [f"agentwt.each={folder}" for folder in folders]
+    ceilings = os.pathsep.join({str(folder.parent) for folder in folders})
+    git = looking(Git.at(Path("/"))).with_config(*settings)
+    git = git.with_env(GIT_CEILING_DIRECTORIES=ceilings)
     try:
-        result = _start(git, "for-each-repo", "--config=agentwt.each", "--").wait()
+        result = git("for-each-repo", "--config=agentwt.each", "--", *_STATUS)
     except GitError:
         return None
     parts = re.split(rb"(?:\A|(?<=\0))(?=# branch\.oid )", result.raw)[1:]
@@ -120,46 +147,61 @@ def read_each(folders: Sequence[Path]) -> list[Status] | None:
     return [_parse(result._replace(raw=part)) for part in parts]
 
 
-def _start(git: Git, *before: str) -> Call:
-    return git.start(
-        *before,
-        *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
-        *("--untracked-files=all", "--ignored=matching", "--ignore-submodules=none"),
-    )
+def _unreadable(stderr: str) -> list[str]:
+    """The paths that git could not read, which to git are only worth a warning."""
+    folders = re.findall(r"could not open directory '(.*)'", stderr)
+    others = re.findall(r"^(?!warning)(.*): Permission denied", stderr, re.MULTILINE)
+    return folders + others
 
 
 def _parse(result: Result) -> Status:
-    # An unreadable folder is only a warning to git.
-    unreadable = re.findall(r"could not open directory '(.*)'", result.stderr)
-    unreadable += re.findall(r"^(?!warning)(.*): Permission denied", result.stderr, re.MULTILINE)
-    status = Status(None, None, [], [], [], [], unreadable)
+    """Reads the format that git-status(1) calls porcelain version 2."""
+    headers = {}
+    changes = []
+    untracked = []
+    ignored = []
     for field in result.fields:
-        kind, rest = field[0], field[2:]
-        if kind in "?!":
-            (status.untracked if kind == "?" else status.ignored).append(rest)
-        elif kind == "u":
-            status.changes.append(Change(rest.split(" ", 9)[9], True, True, conflicted=True))
+        kind = field[0]
+        rest = field[2:]
+        if kind == "?":
+            untracked.append(rest)
+        elif kind == "!":
+            ignored.append(rest)
         elif kind == "1":
-            letters, module, *_, blob, path = rest.split(" ", 7)
-            staged, unstaged = letters[0], letters[1]
-            inside = staged == "." and unstaged == "M" and module.startswith("S.")
-            is_staged = staged != "." or unstaged == "A"  # the latter after `git add -N`
-            status.changes.append(
-                Change(path, is_staged, unstaged != ".", inside_submodule=inside, blob=blob)
-            )
-        elif rest.startswith("branch.oid ") and rest != "branch.oid (initial)":
-            status = status._replace(head=rest.partition(" ")[2])
-        elif rest.startswith("branch.head ") and rest != "branch.head (detached)":
-            status = status._replace(branch=rest.partition(" ")[2])
-    return status
+            changes.append(_parse_change(rest))
+        elif kind == "u":
+            path = rest.split(" ", 9)[9]
+            changes.append(Change(path, staged=True, unstaged=True, conflicted=True))
+        else:
+            name, _, value = rest.partition(" ")
+            headers[name] = value
+    head = headers.get("branch.oid")
+    branch = headers.get("branch.head")
+    return Status(
+        head=None if head == "(initial)" else head,
+        branch=None if branch == "(detached)" else branch,
+        changes=changes,
+        untracked=untracked,
+        ignored=ignored,
+        flagged=[],
+        unreadable=_unreadable(result.stderr),
+    )
+
+
+def _parse_change(entry: str) -> Change:
+    letters, submodule, *_, blob, path = entry.split(" ", 7)
+    staged = letters[0] != "." or letters[1] == "A"  # the latter after `git add -N`
+    unstaged = letters[1] != "."
+    inside = letters == ".M" and submodule.startswith("S.")
+    return Change(path, staged, unstaged, inside_submodule=inside, blob=blob)
 
 
 def paused_operation(git: Git, git_dir: Path) -> str | None:
+    """The git command, such as "rebase", that was started in the checkout and not finished."""
     for name, operation in _PAUSED_FILES.items():
         if (git_dir / name).exists():
             return operation
     if (git_dir / "reftable").is_dir():  # where these two are not files
-        return next(
-            (_PAUSED_FILES[name] for name in git.ids("CHERRY_PICK_HEAD", "REVERT_HEAD")), None
-        )
+        for name in git.ids("CHERRY_PICK_HEAD", "REVERT_HEAD"):
+            return _PAUSED_FILES[name]
     return None

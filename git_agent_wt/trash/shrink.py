@@ -205,7 +205,7 @@ class _Survey:
 
     def is_pristine(self) -> bool:
         """Whether nothing is here that a new worktree would not have."""
-        doubtful = set(self._placed.doubtful or ())
+        doubtful = set(self._placed.maybe_work or ())
         rest = [
             path
             for path in self.others

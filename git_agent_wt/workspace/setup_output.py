@@ -83,7 +83,7 @@ def protecting_work(worktree: Worktree) -> Iterator[None]:
     }
     visible = output.keys() & Reading(folder, admin).wait().paths if output else ()
     copies = [path for path in known.copies if path not in output]
-    doubtful = sorted({*(known.doubtful or ()), *visible})
+    doubtful = sorted({*(known.maybe_work or ()), *visible})
     provided.save(
         admin, provided.Provided(known.source, copies, known.fingerprints | output, doubtful)
     )
