@@ -10,7 +10,8 @@ from pathlib import Path
 
 from git_agent_wt.repo import files
 
-_TAG = b"Signature: 8a477f597d28d172789f06886806bc55"
+_CACHE_NAMES = ("node_modules", "__pycache__")
+_CACHEDIR_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
 # `python -m venv .` turns any folder into a virtualenv, along with the work that is in it.
 _VIRTUALENV_PARTS = frozenset(
     {
@@ -30,31 +31,45 @@ _VIRTUALENV_PARTS = frozenset(
 
 
 def is_cache(top: Path, path: str, patterns: Sequence[str]) -> bool:
-    name, is_folder = os.path.basename(path), files.is_folder(top / path)
+    """Whether the path matches one of the user's patterns, or is a well-known kind of cache."""
+    is_folder = files.is_folder(top / path)
     for pattern in patterns:
-        stem = pattern.rstrip("/")
-        if (is_folder or stem == pattern) and fnmatchcase(
-            path if "/" in stem else name, stem.lstrip("/")
-        ):
+        if _matches(pattern, path, is_folder):
             return True
-    if not is_folder:
-        return False
-    if name in ("node_modules", "__pycache__"):
-        return True
-    with suppress(OSError):
-        if (top / path / "pyvenv.cfg").is_file():
-            return set(files.names_in(top / path)) <= _VIRTUALENV_PARTS
-        if (tag := top / path / "CACHEDIR.TAG").is_file():
-            return tag.read_bytes().startswith(_TAG)
-    return False
+    return is_folder and _is_well_known(top / path)
 
 
 def outside_caches(top: Path, ignored: Sequence[str], patterns: Sequence[str]) -> list[str]:
-    """Of the ignored paths in a status, those that are neither a cache nor the parts of one. A cache that
-    ignores itself is listed by its parts."""
-    return [
-        path
-        for path in ignored
-        for own in [path.rstrip("/")]
-        if not any(is_cache(top, each, patterns) for each in (own, os.path.dirname(own)) if each)
-    ]
+    """Those of a status's ignored paths that are neither a cache nor directly inside one.
+
+    Git lists a cache that ignores itself by its parts.
+    """
+
+    def belongs_to_a_cache(path: str) -> bool:
+        if is_cache(top, path, patterns):
+            return True
+        parent = os.path.dirname(path)
+        return bool(parent) and is_cache(top, parent, patterns)
+
+    return [path for path in ignored if not belongs_to_a_cache(path.rstrip("/"))]
+
+
+def _matches(pattern: str, path: str, is_folder: bool) -> bool:
+    """As in `.gitignore`, a final slash asks for a folder, and any other slash anchors."""
+    if pattern.endswith("/") and not is_folder:
+        return False
+    glob = pattern.rstrip("/")
+    if "/" in glob:
+        return fnmatchcase(path, glob.lstrip("/"))
+    return fnmatchcase(os.path.basename(path), glob)
+
+
+def _is_well_known(folder: Path) -> bool:
+    if folder.name in _CACHE_NAMES:
+        return True
+    with suppress(OSError):
+        if (folder / "pyvenv.cfg").is_file():
+            return set(files.names_in(folder)) <= _VIRTUALENV_PARTS
+        if (tag := folder / "CACHEDIR.TAG").is_file():
+            return tag.read_bytes().startswith(_CACHEDIR_SIGNATURE)
+    return False

@@ -37,12 +37,16 @@ OVERRIDABLE = WORK | CLAIMS | {"vetoed"}
 
 
 class Process(NamedTuple):
+    """A process that uses a worktree."""
+
     pid: int
     command: str
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One reason not to remove a worktree, with what it is about."""
+
     kind: Kind
     message: str
     paths: tuple[str, ...] = ()
@@ -60,27 +64,31 @@ class RefusedError(AgentwtError):
 
 def about(kind: Kind, paths: Sequence[str], template: str = "{}") -> list[Finding]:
     """A finding about these paths, or none if there are none."""
-    return [Finding(kind, template.format(some(paths)), tuple(paths))] if paths else []
+    if not paths:
+        return []
+    return [Finding(kind, template.format(some(paths)), tuple(paths))]
 
 
 def overridden(
     force: int = 0, allow: Iterable[str] = (), no_verify: bool = False
 ) -> frozenset[str]:
-    kinds = {
-        *allow,
-        *(WORK if force > 0 else ()),
-        *(CLAIMS if force > 1 else ()),
-        *["vetoed"] * no_verify,
-    }
+    """The kinds that `--force`, `--allow` and `--no-verify` override together."""
+    kinds = set(allow)
+    if force > 0:
+        kinds |= WORK
+    if force > 1:
+        kinds |= CLAIMS
+    if no_verify:
+        kinds.add("vetoed")
     if wrong := sorted(kinds - OVERRIDABLE):
         allowed = ", ".join(sorted(OVERRIDABLE))
-        raise AgentwtError(
-            "usage", f"'{wrong[0]}' cannot be allowed; the kinds that can are {allowed}"
-        )
+        message = f"'{wrong[0]}' cannot be allowed; the kinds that can are {allowed}"
+        raise AgentwtError("usage", message)
     return frozenset(kinds)
 
 
 def summary(findings: Iterable[Finding]) -> str:
+    """The weightiest reason among the findings, as a clause for a refusal."""
     kinds = {finding.kind for finding in findings}
     if kinds & (WORK - {"unknown"}):
         return "it holds work found nowhere else"
@@ -90,4 +98,6 @@ def summary(findings: Iterable[Finding]) -> str:
         return "its folder is not this repository's to remove"
     if kinds & {"contains-worktree", "mount"}:
         return "something else lives inside it"
-    return "it could not be checked" if "unknown" in kinds else "a hook said no"
+    if "unknown" in kinds:
+        return "it could not be checked"
+    return "a hook said no"

@@ -1,4 +1,7 @@
-"""Who is still there. Liveness is a held lock, never a process id."""
+"""Whether a run or a session is still alive.
+
+Each holds a lock, its lease, for as long as it lives. A process id is never trusted for that.
+"""
 
 from __future__ import annotations
 
@@ -13,22 +16,28 @@ _SESSION = "session:"
 
 
 def new_run(repo: Repo) -> tuple[str, locks.Lock]:
-    """A run's name and its lease, which the command inherits: it lasts if only the supervisor dies."""
+    """A new run's name and its lease.
+
+    The command inherits the lease, so it lasts if only the supervisor dies.
+    """
     run = files.token()
     return run, repo.lock(f"run-{run}", "a new run")
 
 
 def run_lease(repo: Repo, run: str) -> Path:
+    """The lock file of a run's lease."""
     return repo.lock_path(f"run-{run}")
 
 
 def is_running(worktree: Worktree) -> bool:
-    if worktree.record.state != "running" or not worktree.record.run:
+    """Whether the worktree has a run that is alive and has no verdict yet."""
+    run = worktree.record.run
+    if worktree.record.state != "running" or not run:
         return False
+    if locks.is_held(run_lease(worktree.repo, run)):
+        return True
     # Some launchers close the descriptors that they inherit.
-    return locks.is_held(run_lease(worktree.repo, worktree.record.run)) or bool(
-        processes.of_runs([worktree.record.run])
-    )
+    return bool(processes.of_runs([run]))
 
 
 def is_busy(worktree: Worktree) -> bool:
@@ -40,34 +49,36 @@ def is_busy(worktree: Worktree) -> bool:
 
 
 def has_crashed(worktree: Worktree) -> bool:
+    """Whether the worktree's run died without a verdict."""
     if worktree.record.state != "running" or is_running(worktree):
         return False
-    # Otherwise the verdict came between reading the record and trying the lease.
+    # If the record has changed, the verdict came between reading it and trying the lease.
     return worktree.is_current()
 
 
 def ask_to_stop(worktree: Worktree) -> None:
-    """Written into the lease, which goes when the run does."""
+    """Notes that the run is being stopped. The note is in the lease, and so goes with the run."""
     with run_lease(worktree.repo, str(worktree.record.run)).open("r+") as lease:
         lease.truncate(1)
 
 
 def was_stopped(worktree: Worktree) -> bool:
+    """Whether `ask_to_stop` was called for the worktree's run."""
     return bool(files.read_line(run_lease(worktree.repo, str(worktree.record.run))))
 
 
 def new_session(repo: Repo) -> tuple[str, locks.Lock]:
-    """An owner whose claims end when the lock is released, or its process dies."""
+    """A new owner's name and its lease. Its claims end with the lease, or with its process."""
     session = files.token()
     return _SESSION + session, repo.lock(f"session-{session}", "a new session")
 
 
 def owner_of(worktree: Worktree) -> str | None:
-    session = (worktree.record.owner or "").removeprefix(_SESSION)
-    if worktree.record.owner and session != worktree.record.owner and session.isalnum():
-        return (
-            worktree.record.owner
-            if locks.is_held(worktree.repo.lock_path(f"session-{session}"))
-            else None
-        )
-    return worktree.record.owner
+    """The worktree's owner, unless that is a session which has ended."""
+    owner = worktree.record.owner
+    if not owner or not owner.startswith(_SESSION):
+        return owner
+    session = owner.removeprefix(_SESSION)
+    if session.isalnum() and not locks.is_held(worktree.repo.lock_path(f"session-{session}")):
+        return None
+    return owner

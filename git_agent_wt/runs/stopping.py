@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from git_agent_wt.guard import leases, processes
+from git_agent_wt.guard import leases, processes, signalling
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 
@@ -25,7 +25,7 @@ def stop_runs(repo: Repo, worktrees: Sequence[Worktree], patience: float) -> lis
     deadline = time.monotonic() + patience
     with repo.reporter.progress("stopping"):
         while busy and time.monotonic() < deadline:
-            processes.end(lambda: processes.of_runs(runs))
+            signalling.end(lambda: processes.of_runs(runs))
             time.sleep(0.05)
             busy = list(filter(leases.is_busy, busy))
     return busy

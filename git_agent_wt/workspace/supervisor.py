@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.guard import processes
+from git_agent_wt.guard import processes, signalling
 from git_agent_wt.repo import files, git_hooks
 from git_agent_wt.repo.git import SPAWNING
 from git_agent_wt.repo.worktree import Worktree
@@ -136,7 +136,7 @@ def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) ->
         return Ended(failure.status)
 
     def end_all() -> None:
-        processes.end(
+        signalling.end(
             lambda: processes.of_runs([run], child.pid if child.returncode is None else None)
         )
         child.wait()
@@ -199,7 +199,7 @@ def _wait(child: subprocess.Popen[bytes], launch: Launch, relay: Relay | None) -
         if child.returncode is not None:
             return True
         for number in signals:
-            processes.send(
+            signalling.send(
                 processes.children_of(child.pid) if launch.confinement else [child.pid], number
             )
         # An agent that reads Ctrl-Z itself may stop only itself. The shell waits for the whole job.

@@ -37,14 +37,14 @@ def test_an_fsmonitor_daemon_does_not_count(repo, spawn):
 
 
 def test_lsof_and_ps_see_what_proc_sees(repo, spawn, monkeypatch):
-    from git_agent_wt.guard import processes
+    from git_agent_wt.guard import process_table, processes
 
     require("lsof", "-v")
     folder = repo.path / "with space"
     folder.mkdir()
     process = spawn("exec env AGENTWT_RUN=mark cat", folder)
     assert processes.using(folder) == [(process.pid, "cat")]
-    monkeypatch.setattr(processes, "_PROC", False)
+    monkeypatch.setattr(process_table, "_HAS_PROC", False)
     assert processes.using(folder) == [(process.pid, "cat")]
     assert processes.of_runs(["mark"]) == {process.pid}
     assert os.getpid() not in processes.of_runs(["other"])
