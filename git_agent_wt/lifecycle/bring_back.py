@@ -76,7 +76,7 @@ def _as_restored(repo: Repo, entry: Entry, name: str, owner: str | None) -> Work
         record = record._replace(
             name=name,
             path=records.stored_path(repo, folder),
-            branch=repo.config.branch_prefix + name,
+            branch=names.branch(repo.config.branch_prefix, name),
         )
     return Worktree(repo, record)
 

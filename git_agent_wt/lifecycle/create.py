@@ -49,7 +49,7 @@ def _planned(repo: Repo, request: Request, claim: Claim) -> Worktree:
         id=f"agentwt-{files.token()}",
         name=request.name,
         path=records.stored_path(repo, repo.root / names.folder(request.name)),
-        branch=request.start.branch or repo.config.branch_prefix + request.name,
+        branch=request.start.branch or names.branch(repo.config.branch_prefix, request.name),
         base=point.base,
         target=point.target,
         carried=point.carried,

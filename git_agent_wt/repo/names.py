@@ -59,6 +59,15 @@ def generate(stem: str = "agent", digits: int = 7) -> str:
     return f"{stem}-{token(digits)}"
 
 
+def branch(prefix: str, name: str) -> str:
+    """A worktree's default branch. Raises if the two, each valid, are not so together."""
+    joined = prefix + name
+    if problem := ref_problem(joined):
+        message = f"'{joined}' is not a valid branch: {problem}"
+        raise AgentwtError("bad-name", message, "choose another name, or agentwt.branchPrefix")
+    return joined
+
+
 def folder(name: str) -> str:
     """The name of the worktree's folder."""
     return name.replace("/", "+")
