@@ -27,7 +27,6 @@ class Synced:
 
 def sync(repo: Repo, name: str | None, caller: Caller) -> Synced:
     selected = select.one(repo, name)
-    selected.touch()
     with locking.held(selected) as worktree:
         if not (tip := own_changes.target_tip(repo.git, worktree)):
             why = (
@@ -39,6 +38,7 @@ def sync(repo: Repo, name: str | None, caller: Caller) -> Synced:
                 "no-target", f"worktree '{worktree.name}' has no branch to sync with: {why}"
             )
         committing.record_pending(worktree, None, "synced", caller)
+        worktree.touch()
         folder, admin = worktree.folder, worktree.admin
         git = git_hooks.with_users_hooks(worktree, worktree.git).with_config(
             "maintenance.auto=false"
