@@ -1,0 +1,29 @@
+"""Worktrees that are only a record, for tests of code that needs no checkout."""
+
+import time
+
+from git_agent_wt.repo import files, names, records
+from git_agent_wt.repo.reporter import Reporter
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
+
+
+def opened(place):
+    """The repository as a caller in that folder sees it."""
+    return Repo(place, Reporter())
+
+
+def store(repo, name, **fields):
+    """Writes the record of a worktree, in place of any of that name."""
+    record = records.Record(
+        id=f"agentwt-{files.token()}",
+        name=name,
+        path=f".agentwt/{names.folder(name)}",
+        branch=f"worktree-{name}",
+        base=repo.head,
+        created=time.time(),
+        used=0,
+    )._replace(**fields)
+    repo.state.mkdir(exist_ok=True)
+    records.write(repo, record)
+    return Worktree(repo, record)
