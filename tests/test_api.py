@@ -101,3 +101,38 @@ def test_exit_within_the_block_keeps_the_worktree(repo):
     with api.worktree("w"):
         api.exit("w")
     assert repo.states() == {"w": "kept"}
+
+
+def leave_block(api):
+    with api.worktree("w", carry=True):
+        pass
+
+
+CARRYING = {
+    "enter": lambda api: api.enter("w", carry=True),
+    "run": lambda api: api.run(["true"], carry=True),
+    "worktree": leave_block,
+}
+
+
+@pytest.mark.parametrize("method", CARRYING)
+def test_a_warning_is_logged_once(repo, caplog, method):
+    repo.sh("git config agentwt.maxFileSize 2k; head -c 4096 /dev/zero >100%s.bin")
+    CARRYING[method](Repository.open(repo.path))
+    [logged] = caplog.records
+    assert (logged.name, logged.levelname) == ("git_agent_wt", "WARNING")
+    assert "100%s.bin" in logged.getMessage()
+
+
+def test_a_damaged_record_is_logged_by_list(repo, caplog):
+    repo.each("enter sound", "enter broken")
+    (repo.state / "records/broken.json").write_text("{")
+    assert [each.name for each in Repository.open(repo.path).list()] == ["sound"]
+    assert "worktree 'broken' is left out" in caplog.text
+
+
+def test_notes_and_hints_are_not_logged(repo, caplog):
+    repo.sh("commit package-lock.json {}; echo edit >a.txt")
+    assert "stayed behind" in repo.wt("enter shown").err
+    Repository.open(repo.path).enter("quiet")
+    assert caplog.records == []

@@ -22,3 +22,17 @@ def test_diff_takes_paths_from_the_callers_folder(repo):
         == "src/new\n"
     )
     assert repo.json("diff w -- ../a.txt", cwd=repo.path / "src")["files"] == 1
+
+
+def test_an_options_value_is_not_taken_for_a_worktree(repo):
+    repo.enter("w", "echo needle >a.txt; echo hay >b.txt")
+    repo.enter("needle")
+    for line in ("w -S needle", "-S needle w", "w -Sneedle", "w --diff-filter M -G needle"):
+        assert repo.wt(f"diff {line} --name-only").out == "a.txt\n", line
+    assert repo.wt("diff -S needle --name-only", cwd=repo.folder()).out == "a.txt\n"
+
+
+def test_a_worktree_may_follow_an_option_that_takes_no_value(repo):
+    repo.enter("w", "echo edit >a.txt")
+    repo.enter("other", "echo edit >a.txt; echo edit >b.txt")
+    assert repo.wt("diff --name-only w --no-color other").out == "b.txt\n"

@@ -247,3 +247,9 @@ def test_exec_runs_a_command_or_the_shell(repo, home):
     )
     repo.wt("exec w -- no-such-program", status=127)
     repo.wt("exec nothing -- true", status=125)
+
+
+def test_the_upstream_of_a_branch_in_other_letter_case_is_not_its_own(repo):
+    repo.git("config", "branch.worktree-Fix.merge", "refs/heads/main")
+    assert repo.error("enter Fix")["code"] == "name-taken"
+    assert repo.wt("enter fix").err == ""

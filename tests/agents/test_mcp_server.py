@@ -115,3 +115,60 @@ def test_a_connection_owns_what_it_enters_until_it_closes(repo):
             await call(other, "exit_worktree", name="w", action="remove")
 
     anyio.run(sessions)
+
+
+def test_a_connection_cannot_land_a_named_owners_work(repo):
+    folder = repo.enter("w", "echo unfinished >draft", "--owner ada")
+    before = repo.checkout(), repo.checkout(folder)
+
+    async def session():
+        async with connect(repo) as client:
+            assert "by ada" in await refusal(client, "merge_worktree", name="w")
+            assert (repo.checkout(), repo.checkout(folder)) == before
+            repo.wt("exit w --owner ada")
+            await call(client, "merge_worktree", name="w")
+
+    anyio.run(session)
+    assert repo.git("show", "main:draft") == "unfinished"
+
+
+def test_a_connections_work_lands_for_itself_and_for_a_caller_with_no_owner(repo):
+    async def session():
+        async with connect(repo) as client:
+            for name in ("first", "second"):
+                await call(client, "enter_worktree", name=name)
+                (repo.folder(name) / name).touch()
+            assert repo.error("merge first --owner bob", status=3)["code"] == "refused"
+            repo.wt("merge first --keep")
+            await call(client, "merge_worktree", name="second")
+
+    anyio.run(session)
+    assert repo.git("ls-files", "first", "second") == "first\nsecond"
+
+
+def test_every_tool_that_makes_a_worktree_checks_its_name(repo):
+    repo.enter("old", "touch draft")
+    repo.wt("rm old -f")
+    calls = {
+        "enter_worktree": {"name": "x.lock"},
+        "run_agent": {"name": "x.lock", "command": "true"},
+        "restore_worktree": {"name": "old", "new_name": "x.lock"},
+    }
+
+    async def session():
+        async with connect(repo) as client:
+            for tool, arguments in calls.items():
+                assert "not a valid name" in await refusal(client, tool, **arguments)
+
+    anyio.run(session)
+    assert (repo.states(), repo.trashed()) == ({}, ["old"])
+
+
+def test_a_warning_reaches_the_client(repo):
+    repo.sh("git config agentwt.maxFileSize 2k; head -c 4096 /dev/zero >dump.bin")
+
+    async def session():
+        async with connect(repo) as client:
+            return await call(client, "enter_worktree", carry=True)
+
+    assert "dump.bin" in anyio.run(session)["message"].partition("Warning:")[2]

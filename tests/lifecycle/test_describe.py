@@ -1,5 +1,7 @@
 """What looking at a worktree reports, and what it leaves alone."""
 
+import pytest
+
 from tests.forked import Forked
 from tests.scratch import kinds
 
@@ -32,3 +34,16 @@ def test_a_hidden_edit_is_not_listed_as_landed(repo):
     repo.agent("commit a.txt x; git update-index --skip-worktree b.txt; echo edit >b.txt")
     repo.sh("git merge -q worktree-w")
     assert repo.json("list")["worktrees"][0]["landed"] is False
+
+
+@pytest.mark.parametrize("rewrite", ["git commit -q --amend -m reworded", "commit c.txt c"])
+def test_looking_again_writes_no_objects(repo, rewrite):
+    """The dates differ, so a commit made for the occasion would be a new object each time."""
+    repo.sh("echo carried >a.txt")
+    repo.enter("w", f"echo x >new; git add new; {rewrite}", "--carry")
+    repo.wt("list")
+    before = repo.git("count-objects")
+    for day, line in enumerate(["list", "status w"], 1):
+        date = f"2031-01-0{day}T12:00:00Z"
+        repo.wt(line, env={"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date})
+    assert repo.git("count-objects") == before
