@@ -27,7 +27,7 @@ class TrashEntry:
 def entries(repo: Repo) -> list[TrashEntry]:
     """What can be restored, newest first. Warns of each damaged entry."""
     errors: dict[str, AgentwtError] = {}
-    moving = store.in_transit(repo)
+    moving = store.being_moved(repo)
     found = store.load_all(repo, errors=errors)
     for error in errors.values():
         repo.reporter.tell("warning", error.message)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 
 from git_agent_wt.errors import AgentwtError
@@ -11,8 +10,9 @@ from git_agent_wt.lifecycle.rebuild import rebuild
 from git_agent_wt.repo import names, records, registry
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.trash import manifest, move_out, store
+from git_agent_wt.trash import move_out, store
 from git_agent_wt.trash.store import Entry
+from git_agent_wt.trash.unshrink import unshrink
 from git_agent_wt.wording import our_command
 from git_agent_wt.workspace import checkout, ports, root, setup
 
@@ -27,7 +27,7 @@ def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Workt
         _require_free(worktree, entry)
         root.hide(repo)
         with repo.reporter.progress(f"restoring {name}"):
-            manifest.rebuild(repo, entry)
+            unshrink(repo, entry)
         with repo.lock_registry():
             worktree.begin("restoring", ports.allocate(repo, entry.stored.port))
         move_out.finish(worktree)
@@ -53,11 +53,11 @@ def make_ready(worktree: Worktree) -> str | None:
 
 
 def _require_restorable(repo: Repo, entry: Entry) -> None:
-    if entry.id in store.in_transit(repo):
+    if entry.id in store.being_moved(repo):
         message = f"trash entry {entry.id} is still being moved"
         raise AgentwtError("not-found", message, f"finish that: {our_command('gc')}")
-    if entry.had_folder and not os.path.lexists(entry.tree(repo)):
-        message = f"the files of trash entry {entry.id} are not at {entry.annex(repo)}"
+    if entry.lacks_its_files(repo):
+        message = f"the files of trash entry {entry.id} are not at {entry.fallback_folder(repo)}"
         raise AgentwtError("missing", message)
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from git_agent_wt.guard.inspection import Inspection
 from git_agent_wt.repo import files, registry
 from git_agent_wt.repo.git import GitError
+from git_agent_wt.repo.registry import Checkout
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.trash import pins, store
@@ -25,51 +26,39 @@ def to_trash(
     worktree: Worktree,
     seen: Inspection,
     reason: Reason,
-    precious: Sequence[str],
+    ignored_work: Sequence[str],
     keep_branch: bool = False,
 ) -> Entry:
+    """Moves the worktree into a new entry, and returns that. `seen` is the guard's inspection."""
     repo = worktree.repo
-    folder, admin = worktree.folder, worktree.admin
-    clean_index = seen.status and not any(change.staged for change in seen.status.changes)
-    held = pins.gather(
-        worktree,
-        with_index=not clean_index or files.signature(admin / "index") != seen.index,
-        damaged=seen.status is None,
-    )
-    # A checkout that was cut short looks edited. A folder that is missing may only have been moved.
-    untouched = (
-        seen.submodules.untouched
-        if reason == "aborted"
-        else seen.is_untouched(worktree) and folder.exists()
-    )
+    with_index = _may_have_staged_changes(worktree, seen)
+    history = pins.gather(worktree, with_index, damaged=seen.status is None)
     entry_id = files.token(8)
-    refs = [f"{store.PINS}/{entry_id}" + f"-{n}" * bool(n) for n in range(len(held.objects))]
+    pinned = _name_pins(entry_id, history.to_pin)
     entry = Entry(
         id=entry_id,
         record=worktree.record._replace(intent=None)._asdict(),
         reason=reason,
         removed=time.time(),
-        pins=refs,
-        head=held.head,
+        pins=list(pinned),
+        head=history.head,
         head_branch=seen.status.branch if seen.status else None,
-        tip=held.tip,
-        checkpoint=held.checkpoint,
-        reflog=held.reflog,
-        had_folder=os.path.lexists(folder),
+        tip=history.tip,
+        checkpoint=history.checkpoint,
+        reflog=history.reflog,
+        had_folder=os.path.lexists(worktree.folder),
         keeps_branch=keep_branch,
-        untouched=untouched and {held.head, held.tip} <= {worktree.base, None},
+        untouched=_is_untouched(worktree, seen, reason, history),
         ignored=seen.ignored,
-        precious=list(precious),
+        ignored_work=list(ignored_work),
         submodules=seen.submodules.heads,
     )
     worktree.begin_removal(entry_id)
     try:
         store.save(repo, entry)
-        repo.git.update_refs(
-            "pin", *(f"create {ref} {oid}" for ref, oid in zip(refs, held.objects, strict=True))
-        )
+        repo.git.update_refs("pin", *(f"create {ref} {oid}" for ref, oid in pinned.items()))
         if entry.had_folder:
-            _move_folder(repo, entry, folder)
+            _move_files(repo, entry, worktree.folder)
     except BaseException:
         finish_or_undo(worktree)
         raise
@@ -80,68 +69,110 @@ def to_trash(
 def finish_or_undo(worktree: Worktree) -> Entry | None:
     """Finishes an interrupted removal and returns its entry, or undoes it."""
     repo = worktree.repo
-    assert worktree.record.trash_id
-    entry = store.load(repo, worktree.record.trash_id)
-    if entry and (os.path.lexists(entry.tree(repo)) or entry.admin(repo).exists()):
-        _finish(worktree, entry, None)
+    entry_id = worktree.record.trash_id
+    assert entry_id
+    entry = store.load(repo, entry_id)
+    if entry and _has_received_a_folder(repo, entry):
+        _finish(worktree, entry, checkouts=None)
         return entry
-    if entry := entry or store.load(repo, worktree.record.trash_id, "gone"):
+    # An earlier undo may have been cut short as well.
+    entry = entry or store.load(repo, entry_id, "gone")
+    if entry:
         store.delete(repo, entry)
     else:
-        files.delete_tree(store.folder_of(repo, worktree.record.trash_id))
+        files.delete_tree(store.folder_of(repo, entry_id))
     worktree.cancel_removal()
     return None
 
 
 def move_folder(source: Path, destination: Path) -> None:
-    """Renaming a folder rewrites its `..`, so it must be writable for that moment."""
+    """Renames a folder, even a read-only one, or whatever stands in its place."""
     mode = source.lstat().st_mode
     if not files.is_folder(source) or os.access(source, os.W_OK):
         source.rename(destination)
         return
+    # Renaming a folder rewrites its `..`, so it must be writable for that moment.
     files.make_writable(source)
+    place = source
     try:
-        source = source.rename(destination)
+        place = source.rename(destination)
     finally:
-        source.chmod(mode)
+        place.chmod(mode)
 
 
-def _move_folder(repo: Repo, entry: Entry, folder: Path) -> None:
+def _may_have_staged_changes(worktree: Worktree, seen: Inspection) -> bool:
+    if not seen.status or any(change.staged for change in seen.status.changes):
+        return True
+    return files.signature(worktree.admin / "index") != seen.index
+
+
+def _name_pins(entry_id: str, objects: Sequence[str]) -> dict[str, str]:
+    """A ref for each object. All but the first are numbered."""
+    first = f"{store.PINS}/{entry_id}"
+    pinned = {first: objects[0]}
+    for number, oid in enumerate(objects[1:], start=1):
+        pinned[f"{first}-{number}"] = oid
+    return pinned
+
+
+def _is_untouched(
+    worktree: Worktree, seen: Inspection, reason: Reason, history: pins.History
+) -> bool:
+    if not {history.head, history.tip} <= {worktree.base, None}:
+        return False
+    if reason == "aborted":  # a checkout that was cut short looks edited
+        return seen.submodules.untouched
+    # A folder that is missing may only have been moved.
+    return seen.is_untouched(worktree) and worktree.folder.exists()
+
+
+def _move_files(repo: Repo, entry: Entry, folder: Path) -> None:
     try:
         move_folder(folder, entry.tree(repo))
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
-        files.write_atomically(entry.annex(repo) / "owner", f"{entry.folder(repo)}\n")
+        entry.use_fallback_folder(repo)
         move_folder(folder, entry.tree(repo))
 
 
-def _finish(worktree: Worktree, entry: Entry, checkouts: list[registry.Checkout] | None) -> None:
+def _has_received_a_folder(repo: Repo, entry: Entry) -> bool:
+    return os.path.lexists(entry.tree(repo)) or entry.admin(repo).exists()
+
+
+def _finish(worktree: Worktree, entry: Entry, checkouts: list[Checkout] | None) -> None:
+    """The steps after the point of no return. `checkouts` are those that the guard saw, if any."""
     repo = worktree.repo
     with repo.lock_registry():
         # One rename both saves and unregisters it, so that git never sees half an admin folder.
         if worktree.admin.is_dir():
             worktree.admin.rename(entry.admin(repo))
-        deletions = [f"delete {worktree.base_ref}", f"delete {worktree.checkpoint_ref}"]
-        if entry.tip and not entry.keeps_branch and not _is_wanted(worktree, entry, checkouts):
-            deletions.append(f"delete {worktree.ref} {entry.tip}")
-        try:
-            repo.git.update_refs("remove", *deletions)
-        except GitError:
-            # A branch that has moved since it was pinned holds new work, and stays.
-            if repo.git.ids(worktree.ref).get(worktree.ref) == entry.tip:
-                raise
-            repo.git.update_refs("remove", *deletions[:2])
+        _delete_refs(worktree, entry, checkouts)
         registry.drop_empty_root(worktree)
     worktree.forget()
 
 
-def _is_wanted(worktree: Worktree, entry: Entry, checkouts: list[registry.Checkout] | None) -> bool:
+def _delete_refs(worktree: Worktree, entry: Entry, checkouts: list[Checkout] | None) -> None:
+    git = worktree.repo.git
+    bookkeeping = [f"delete {worktree.base_ref}", f"delete {worktree.checkpoint_ref}"]
+    branch = []
+    if entry.tip and not entry.keeps_branch and not _branch_is_in_use(worktree, entry, checkouts):
+        branch.append(f"delete {worktree.ref} {entry.tip}")
+    try:
+        git.update_refs("remove", *bookkeeping, *branch)
+    except GitError:
+        if git.ids(worktree.ref).get(worktree.ref) == entry.tip:
+            raise
+        # A branch that has moved since it was pinned holds new work, and stays.
+        git.update_refs("remove", *bookkeeping)
+
+
+def _branch_is_in_use(worktree: Worktree, entry: Entry, checkouts: list[Checkout] | None) -> bool:
     """Whether another checkout is on the branch. `update-ref` would delete it even so."""
+    # The guard's list still holds if the worktree was on its branch: git gave it to no other.
     if checkouts is None or entry.head_branch != worktree.branch:
         checkouts = registry.checkouts(worktree.repo)
         if registry.is_being_rewritten(worktree.repo, worktree.branch):
             return True
-    return any(
-        each.branch == worktree.branch and each.path != worktree.folder for each in checkouts
-    )
+    others = [checkout for checkout in checkouts if checkout.path != worktree.folder]
+    return any(checkout.branch == worktree.branch for checkout in others)

@@ -15,6 +15,8 @@ from git_agent_wt.trash import move_in, store
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import our_command
 
+_REFLOG_MESSAGE = "agentwt: restore"
+
 
 def finish(worktree: Worktree) -> None:
     """Moves the entry back. The worktree is stored already, with the intent `restoring`."""
@@ -23,7 +25,8 @@ def finish(worktree: Worktree) -> None:
     if entry := store.load(repo, worktree.record.trash_id):
         with repo.lock_registry():
             _bring_back_refs(worktree, entry)
-            _move_back(worktree, entry)
+            _move_files_back(worktree, entry)
+            _move_admin_back(worktree, entry)
         if worktree.admin.is_dir():
             _mend_head(worktree, entry)
             registry.link_submodules(worktree)
@@ -32,80 +35,94 @@ def finish(worktree: Worktree) -> None:
 
 
 def _bring_back_refs(worktree: Worktree, entry: Entry) -> None:
-    repo = worktree.repo
-    known = repo.git.ids(worktree.ref, worktree.base)
-    refs = {worktree.base_ref: known.get(worktree.base), worktree.checkpoint_ref: entry.checkpoint}
-    repo.git.update_refs("restore", *(f"update {ref} {oid}" for ref, oid in refs.items() if oid))
-    current = known.get(worktree.ref, "")
-    steps = list(entry.reflog)
-    # A branch that is there was kept, or was half replayed by a restore that was killed.
-    if (
-        not entry.tip
-        or current == entry.tip
-        or (current and current not in (step[0] for step in steps))
-    ):
+    git = worktree.repo.git
+    ids = git.ids(worktree.ref, worktree.base)
+    updates = []
+    if base := ids.get(worktree.base):
+        updates.append(f"update {worktree.base_ref} {base}")
+    if entry.checkpoint:
+        updates.append(f"update {worktree.checkpoint_ref} {entry.checkpoint}")
+    git.update_refs("restore", *updates)
+    _bring_back_branch(worktree, entry, current=ids.get(worktree.ref, ""))
+
+
+def _bring_back_branch(worktree: Worktree, entry: Entry, current: str) -> None:
+    """Makes the branch again by replaying its reflog. `current` is its tip, if it exists."""
+    if not entry.tip or current == entry.tip:
         return
-    if not steps or steps[-1][0] != entry.tip:
-        steps.append([entry.tip, "", "agentwt: restore"])
+    logged = [commit for commit, _, _ in entry.reflog]
+    # A branch that is there was kept and has moved on, unless a killed restore half replayed it.
+    if current and current not in logged:
+        return
+    steps = list(entry.reflog)
+    if not logged or logged[-1] != entry.tip:
+        steps.append([entry.tip, "", _REFLOG_MESSAGE])
     for commit, date, message in steps:
-        git = repo.git.with_env(GIT_COMMITTER_DATE=date) if date else repo.git
-        flags = ("--create-reflog", "-m", message or "agentwt: restore")
+        git = worktree.repo.git
+        if date:
+            git = git.with_env(GIT_COMMITTER_DATE=date)
+        flags = ("--create-reflog", "-m", message or _REFLOG_MESSAGE)
         git("update-ref", *flags, worktree.ref, commit, current, uninterruptible=True)
         current = commit
 
 
-def _move_back(worktree: Worktree, entry: Entry) -> None:
-    repo = worktree.repo
-    folder, admin, tree = worktree.folder, worktree.admin, entry.tree(repo)
-    if os.path.lexists(tree):
-        if os.path.lexists(folder):
-            message = f"cannot finish restoring '{worktree.name}': {folder} is in the way"
-            raise AgentwtError(
-                "name-taken", message, f"move it aside, then run: {our_command('gc')}"
-            )
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            move_in.move_folder(tree, folder)
-        except OSError:
-            registry.drop_empty_root(worktree)
-            raise
-    if entry.admin(repo).is_dir():
+def _move_files_back(worktree: Worktree, entry: Entry) -> None:
+    tree = entry.tree(worktree.repo)
+    folder = worktree.folder
+    if not os.path.lexists(tree):
+        return
+    if os.path.lexists(folder):
+        message = f"cannot finish restoring '{worktree.name}': {folder} is in the way"
+        raise AgentwtError("name-taken", message, f"move it aside, then run: {our_command('gc')}")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        move_in.move_folder(tree, folder)
+    except OSError:
+        registry.drop_empty_root(worktree)
+        raise
+
+
+def _move_admin_back(worktree: Worktree, entry: Entry) -> None:
+    saved = entry.admin(worktree.repo)
+    if saved.is_dir():
         # Locked first, or a `git worktree prune` could take it before it is linked.
-        if not registry.foreign_lock(entry.admin(repo)):
-            files.write_atomically(entry.admin(repo) / "locked", registry.lock_reason(worktree))
-        admin.parent.mkdir(exist_ok=True)
-        entry.admin(repo).rename(admin)
-    if admin.is_dir():
+        if not registry.foreign_lock(saved):
+            files.write_atomically(saved / "locked", registry.lock_reason(worktree))
+        worktree.admin.parent.mkdir(exist_ok=True)
+        saved.rename(worktree.admin)
+    if worktree.admin.is_dir():
         registry.link(worktree)
 
 
 def _mend_head(worktree: Worktree, entry: Entry) -> None:
-    """HEAD must name the commit that it did, though the branch that it was on has moved or been renamed."""
-    admin, git, old = worktree.admin, worktree.admin_git, Worktree(worktree.repo, entry.stored)
-    branch = git("symbolic-ref", "--quiet", "HEAD", ok=None).text
-    if old.branch != worktree.branch:
-        for name in registry.BRANCH_NOTES:
-            renamed = {old.ref: worktree.ref, old.branch: worktree.branch}.get(
-                files.read_line(admin / name) or ""
-            )
-            if renamed:
-                files.write_atomically(admin / name, f"{renamed}\n")
-        if branch == old.ref:
-            git("symbolic-ref", "HEAD", branch := worktree.ref)
-    if not branch or not entry.head:
+    """Makes HEAD name the commit that it did, even if its branch has moved or has a new name."""
+    git = worktree.admin_git
+    before = Worktree(worktree.repo, entry.stored)
+    head_ref = git("symbolic-ref", "--quiet", "HEAD", ok=None).text
+    if before.branch != worktree.branch:
+        _rename_branch_in_state_files(worktree, before)
+        if head_ref == before.ref:
+            head_ref = worktree.ref
+            git("symbolic-ref", "HEAD", head_ref)
+    if head_ref and entry.head:
+        _detach_if_moved_or_taken(worktree, head_ref, entry.head)
+
+
+def _rename_branch_in_state_files(worktree: Worktree, before: Worktree) -> None:
+    """A paused rebase or bisect has noted the branch to which it will return."""
+    new_names = {before.ref: worktree.ref, before.branch: worktree.branch}
+    for name in registry.BRANCH_NOTES:
+        path = worktree.admin / name
+        if new_name := new_names.get(files.read_line(path) or ""):
+            files.write_atomically(path, f"{new_name}\n")
+
+
+def _detach_if_moved_or_taken(worktree: Worktree, ref: str, commit: str) -> None:
+    git = worktree.admin_git
+    branch = ref.removeprefix("refs/heads/")
+    on_the_branch = [each for each in registry.checkouts(worktree.repo) if each.branch == branch]
+    if len(on_the_branch) <= 1 and git.ids(ref).get(ref) == commit:
         return
-    name = branch.removeprefix("refs/heads/")
-    holders = [each for each in registry.checkouts(worktree.repo) if each.branch == name]
-    if len(holders) > 1 or git.ids(branch).get(branch) != entry.head:
-        git(
-            "update-ref",
-            "--no-deref",
-            "-m",
-            "agentwt: restore",
-            "HEAD",
-            entry.head,
-            uninterruptible=True,
-        )
-        worktree.repo.reporter.tell(
-            "warning", f"HEAD is detached: branch {name} has moved, or is checked out elsewhere"
-        )
+    git("update-ref", "--no-deref", "-m", _REFLOG_MESSAGE, "HEAD", commit, uninterruptible=True)
+    warning = f"HEAD is detached: branch {branch} has moved, or is checked out elsewhere"
+    worktree.repo.reporter.tell("warning", warning)

@@ -1,30 +1,44 @@
-"""Keeps alive every object that a removed worktree needs. Git's gc knows nothing of a trashed index,
-reflog or paused rebase, so one commit is made that reaches them all."""
+"""Keeps alive every object that a removed worktree needs.
+
+Git's gc knows nothing of a trashed index, reflog or paused rebase. So one commit is made that
+reaches them all, and a ref, the pin, points at it.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.repo import files
-from git_agent_wt.repo.git import Git, GitError, line_joined, nul_joined
+from git_agent_wt.repo.git import Call, Git, GitError, Object, line_joined, nul_joined
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 
 _PSEUDO_REFS = (
-    *("HEAD", "ORIG_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "BISECT_HEAD"),
-    *("AUTO_MERGE", "MERGE_AUTOSTASH"),
+    "HEAD",
+    "ORIG_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "REBASE_HEAD",
+    "BISECT_HEAD",
+    "AUTO_MERGE",
+    "MERGE_AUTOSTASH",
 )
+_PRIVATE_REFS = ("refs/worktree", "refs/bisect", "refs/rewritten")
 _STATE_FILES = (*_PSEUDO_REFS, "MERGE_HEAD", "BISECT_LOG", "BISECT_START", "logs/HEAD")
 _STATE_FOLDERS = ("rebase-merge", "rebase-apply", "sequencer", "refs")
+# A full id anywhere, or a short one after a word such as `pick`.
+_OBJECT_ID = r"\b[0-9a-f]{40,64}\b|(?<=[a-z] )[0-9a-f]{4,39}\b"
+_REFLOG_LINE = r"(\w+) (.*?)@\{(.*?)\} ?(.*)"
 
 
-class Held(NamedTuple):
-    objects: list[str]
-    """What the pin refs must point at: one commit, and any tag objects."""
+class History(NamedTuple):
+    """What git knew of a worktree at its removal."""
+
+    to_pin: list[str]
+    """What the pins must point at: one commit, and any tag objects."""
     head: str | None
     tip: str | None
     checkpoint: str | None
@@ -32,86 +46,132 @@ class Held(NamedTuple):
     """The branch's, oldest first: commit, time, message."""
 
 
-def gather(worktree: Worktree, with_index: bool, damaged: bool) -> Held:
-    """With `damaged`, takes what can still be read instead of failing."""
-    repo = worktree.repo
-    admin = worktree.admin
-    usable = admin.is_dir()
-    if usable and damaged:
-        usable = worktree.admin_git("rev-parse", "--git-dir", ok=None).status == 0
-    git = worktree.admin_git if usable else repo.git
-    logs = git.start(
-        *("log", "--walk-reflogs", "--ignore-missing", "--no-show-signature", "--date=raw", "-z"),
-        *("--format=%H %gD %gs", worktree.ref, *["HEAD"] * usable, "--"),
-        ok=None if damaged else (0,),
-    )
-    names = [
-        worktree.ref,
-        worktree.checkpoint_ref,
-        worktree.base,
-        *_mentioned(admin),
-        *_PSEUDO_REFS * usable,
-    ]
-    if usable and repo.reftable:
-        private = ("refs/worktree", "refs/bisect", "refs/rewritten")
-        names += git("for-each-ref", "--format=%(objectname)", *private).lines
-    found = git.objects(names)
-    rows = [
-        match
-        for field in logs.wait().fields
-        if (match := re.match(r"(\w+) (.*?)@\{(.*?)\} ?(.*)", field))
-    ]
-    commits = {row[1] for row in rows} | {
-        each.id for each in found.values() if each.type == "commit"
-    }
-    others = {each for each in found.values() if each.type in ("tree", "blob")}
-    entries = [
-        f"{'040000' if kind == 'tree' else '100644'} {kind} {oid}\t{oid}" for oid, kind in others
-    ]
-    if with_index and (admin / "index").exists():
-        with suppress(*[GitError] * damaged):
-            entries.append(f"040000 tree {_index_tree(repo, admin)}\tindex")
-    if entries or len(commits) != 1:
-        tree = repo.git("mktree", input=line_joined(entries)).text
-        commits = {
-            repo.git.private_commit(tree, sorted(commits), f"agentwt: trashed {worktree.name}")
-        }
-    ids = {name: each.id for name, each in found.items()}
-    return Held(
-        [*commits, *{each.id for each in found.values() if each.type == "tag"}],
-        ids.get("HEAD"),
-        ids.get(worktree.ref),
-        ids.get(worktree.checkpoint_ref),
-        [[row[1], row[3], row[4]] for row in reversed(rows) if row[2] == worktree.ref],
+class _ReflogLine(NamedTuple):
+    commit: str
+    ref: str
+    time: str
+    message: str
+
+
+def gather(worktree: Worktree, with_index: bool, damaged: bool) -> History:
+    """Finds what the worktree needs, and makes the commit that reaches it.
+
+    With `damaged`, it takes what can still be read instead of failing.
+    """
+    has_admin = _has_usable_admin(worktree, damaged)
+    git = worktree.admin_git if has_admin else worktree.repo.git
+    logged_refs = [worktree.ref, "HEAD"] if has_admin else [worktree.ref]
+    reading_reflogs = _start_reading_reflogs(git, logged_refs, damaged)
+    named = git.objects(_revisions(worktree, has_admin))
+    reflog = _parse_reflog(reading_reflogs.wait().fields)
+
+    objects = {*named.values(), *(Object(line.commit, "commit") for line in reflog)}
+    index_tree = _index_tree_if_any(worktree, damaged) if with_index else None
+    commit = _commit_reaching(worktree, objects, index_tree)
+    ids = {name: each.id for name, each in named.items()}
+    return History(
+        to_pin=[commit, *_ids_of(objects, "tag")],
+        head=ids.get("HEAD"),
+        tip=ids.get(worktree.ref),
+        checkpoint=ids.get(worktree.checkpoint_ref),
+        reflog=_oldest_first(reflog, worktree.ref),
     )
 
 
-def _mentioned(admin: Path) -> Iterator[str]:
-    """Whatever looks like an object id in git's state files: to-do lists, autostashes, private refs."""
+def _has_usable_admin(worktree: Worktree, damaged: bool) -> bool:
+    if not worktree.admin.is_dir():
+        return False
+    return not damaged or worktree.admin_git("rev-parse", "--git-dir", ok=None).status == 0
+
+
+def _start_reading_reflogs(git: Git, refs: list[str], damaged: bool) -> Call:
+    flags = ("--walk-reflogs", "--ignore-missing", "--no-show-signature", "--date=raw", "-z")
+    ok = None if damaged else (0,)
+    return git.start("log", *flags, "--format=%H %gD %gs", *refs, "--", ok=ok)
+
+
+def _parse_reflog(lines: list[str]) -> list[_ReflogLine]:
+    matches = (re.match(_REFLOG_LINE, line) for line in lines)
+    return [_ReflogLine(*match.groups()) for match in matches if match]
+
+
+def _oldest_first(reflog: list[_ReflogLine], ref: str) -> list[list[str]]:
+    return [[line.commit, line.time, line.message] for line in reversed(reflog) if line.ref == ref]
+
+
+def _revisions(worktree: Worktree, has_admin: bool) -> list[str]:
+    """Every name by which the worktree may refer to an object. Most will not exist."""
+    names = [worktree.ref, worktree.checkpoint_ref, worktree.base]
+    names += _ids_in_state_files(worktree.admin)
+    if has_admin:
+        names += _PSEUDO_REFS
+        if worktree.repo.reftable:  # otherwise these refs are among the state files
+            listed = worktree.admin_git("for-each-ref", "--format=%(objectname)", *_PRIVATE_REFS)
+            names += listed.lines
+    return names
+
+
+def _ids_in_state_files(admin: Path) -> Iterator[str]:
+    """Whatever looks like an object id in git's to-do lists, autostashes and private refs."""
     paths = [f"{admin}/{name}" for name in _STATE_FILES]
     for folder in _STATE_FOLDERS:
         if (admin / folder).is_dir():
-            paths += [entry.path for _, entries in files.walk(admin / folder) for entry in entries]
+            for _, entries in files.walk(admin / folder):
+                paths += [entry.path for entry in entries]
     for path in paths:
-        for word in re.findall(
-            r"\b[0-9a-f]{40,64}\b|(?<=[a-z] )[0-9a-f]{4,39}\b", files.read_line(path) or ""
-        ):
-            if word.strip("0"):
+        for word in re.findall(_OBJECT_ID, files.read_line(path) or ""):
+            if word.strip("0"):  # all zeros stand for no object
                 yield word
 
 
+def _ids_of(objects: Iterable[Object], kind: str) -> list[str]:
+    return sorted(each.id for each in objects if each.type == kind)
+
+
+def _commit_reaching(worktree: Worktree, objects: set[Object], index_tree: str | None) -> str:
+    """A commit with the commits as its parents, and the trees, blobs and index in its tree.
+
+    A single commit with nothing beside it serves as it is.
+    """
+    commits = _ids_of(objects, "commit")
+    entries = [f"040000 tree {oid}\t{oid}" for oid in _ids_of(objects, "tree")]
+    entries += [f"100644 blob {oid}\t{oid}" for oid in _ids_of(objects, "blob")]
+    if index_tree:
+        entries.append(f"040000 tree {index_tree}\tindex")
+    if len(commits) == 1 and not entries:
+        return commits[0]
+    git = worktree.repo.git
+    tree = git("mktree", input=line_joined(entries)).text
+    return git.private_commit(tree, commits, f"agentwt: trashed {worktree.name}")
+
+
+def _index_tree_if_any(worktree: Worktree, damaged: bool) -> str | None:
+    if not (worktree.admin / "index").exists():
+        return None
+    try:
+        return _index_tree(worktree.repo, worktree.admin)
+    except GitError:
+        if not damaged:
+            raise
+        return None
+
+
 def _index_tree(repo: Repo, admin: Path) -> str:
-    """Each stage as a folder, since `write-tree` refuses conflicts. Folder 0 has the very trees that the
-    index caches, which a later commit relies on."""
+    """A tree with all that the index holds.
+
+    Each stage is a folder, since `write-tree` refuses conflicts. Folder 0 has the very trees that
+    the index caches, which a later commit relies on.
+    """
+    is_a_git_dir = (admin / "HEAD").exists()
+    git = Git.at(repo.home, admin, repo.home) if is_a_git_dir else repo.git
+    reader = git.with_index(admin / "index")
+    rows = []
+    for flag, prefix in (("--stage", ""), ("--resolve-undo", "undo")):
+        for row in reader("ls-files", flag, "-z").fields:
+            header, _, path = row.partition("\t")
+            mode, oid, stage = header.split()
+            rows.append(f"{mode} {oid} 0\t{prefix}{stage}/{path}")
     with files.scratch_folder() as scratch:
-        listed = (admin / "HEAD").exists() and Git.at(repo.home, admin, repo.home)
-        reader = (listed or repo.git).with_index(admin / "index")
-        rows = []
-        for flag, folder in (("--stage", ""), ("--resolve-undo", "undo")):
-            for row in reader("ls-files", flag, "-z").fields:
-                header, _, path = row.partition("\t")
-                mode, oid, stage = header.split()
-                rows.append(f"{mode} {oid} 0\t{folder}{stage}/{path}")
         writer = repo.git.with_index(scratch / "index").with_config("core.sparseCheckout=false")
         writer("update-index", "-z", "--index-info", input=nul_joined(rows))
         return writer("write-tree", "--missing-ok").text

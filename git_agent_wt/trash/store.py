@@ -1,8 +1,8 @@
 """The trash's entries: where they are, what they say, and how they finally go.
 
-An entry's description is called `entry.json` while it can be restored. It is renamed before anything
-is deleted, so that a half-deleted entry is never offered: to `gone.json`, or to `receipt.json` where
-only a background run's verdict and log stay on.
+An entry's description is called `entry.json` while it can be restored. It is renamed before
+anything is deleted, so that a half-deleted entry is never offered: to `gone.json`, or to
+`receipt.json` where only a background run's verdict and log stay on.
 """
 
 from __future__ import annotations
@@ -19,34 +19,43 @@ from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import LOG
 
 Stage = Literal["entry", "receipt", "gone"]
+"""What an entry's description is called."""
 Reason = Literal[
     "removed", "forced", "merged", "discarded", "unchanged", "failed", "landed", "idle", "aborted"
 ]
 VERDICTS = ("failed", "unchanged")
 """The reasons for which a run cleans up its own worktree."""
 PINS = "refs/agentwt/trash"
-FORMAT = stored.Format(version=1)
+_FORMAT = stored.Format(version=1)
+_IGNORED_WORK_KEY = "precious"
+_LOG_OF_A_RECEIPT = "log"
 
 
 class Entry(NamedTuple):
+    """A removed worktree: its description, and where its parts lie."""
+
     id: str
     record: dict[str, Any]
     reason: Reason
     removed: float
     pins: list[str]
+    """The refs that keep its objects from git's gc."""
     head: str | None
     head_branch: str | None
     tip: str | None
+    """Where the worktree's own branch was, which HEAD may have left."""
     checkpoint: str | None
     reflog: list[list[str]]
+    """The branch's, oldest first: commit, time, message."""
     had_folder: bool
     keeps_branch: bool
     untouched: bool
     """The guard saw no change. Shrinking must still prove it, file by file."""
     ignored: list[str]
-    precious: list[str]
-    """Those of the ignored paths that are neither caches nor as the tool placed them."""
+    ignored_work: list[str]
+    """Those of the ignored paths that are neither caches nor as the tool provided them."""
     submodules: dict[str, list[str]]
+    """For each checked-out one: its git dir, relative to the admin folder, and its HEAD."""
 
     @property
     def stored(self) -> Record:
@@ -54,55 +63,88 @@ class Entry(NamedTuple):
         return records.parse(Path(self.id), self.record)
 
     def folder(self, repo: Repo) -> Path:
+        """The entry's own folder."""
         return folder_of(repo, self.id)
 
     def admin(self, repo: Repo) -> Path:
+        """Where the worktree's admin folder lies."""
         return self.folder(repo) / "admin"
 
-    def annex(self, repo: Repo) -> Path:
-        """Holds the files where the root is on another file system, which a rename cannot leave."""
-        return (repo.home / self.stored.path).parent / ".trash" / self.id
-
     def tree(self, repo: Repo) -> Path:
-        return (self.annex(repo) if self._owns_annex(repo) else self.folder(repo)) / "tree"
+        """Where the worktree's files lie."""
+        if self._uses_fallback_folder(repo):
+            return self.fallback_folder(repo) / "tree"
+        return self.folder(repo) / "tree"
 
-    def _owns_annex(self, repo: Repo) -> bool:
-        """A copy of the repository lists the original's entries too, and must leave their files alone."""
-        owner = files.read_line(self.annex(repo) / "owner")
-        return owner is not None and (owner == str(self.folder(repo)) or not os.path.exists(owner))
+    def lacks_its_files(self, repo: Repo) -> bool:
+        """Whether the worktree had a folder, and that is not where it should lie."""
+        return self.had_folder and not os.path.lexists(self.tree(repo))
+
+    def scratch(self, repo: Repo) -> Path:
+        """A path for temporary use, on the same file system as the files."""
+        return self.tree(repo).parent / "partial"
+
+    def shrunk_marker(self, repo: Repo) -> Path:
+        """The file that exists once the entry has been shrunk."""
+        return self.folder(repo) / "shrunk"
 
     def log(self, repo: Repo) -> Path:
+        """Where the log of the worktree's run lies, if it has one."""
         saved = self.admin(repo) / LOG
-        return saved if saved.exists() else self.folder(repo) / "log"
+        return saved if saved.exists() else self.folder(repo) / _LOG_OF_A_RECEIPT
 
     def expires(self, repo: Repo) -> float:
+        """The time after which `gc` deletes the entry."""
         return self.removed + repo.config.trash_days * DAY
+
+    def fallback_folder(self, repo: Repo) -> Path:
+        """Holds the files if the root is on another file system, which a rename cannot leave."""
+        return (repo.home / self.stored.path).parent / ".trash" / self.id
+
+    def use_fallback_folder(self, repo: Repo) -> None:
+        """Claims the fallback folder for this entry, which puts its `tree` there."""
+        files.write_atomically(self.fallback_folder(repo) / "owner", f"{self.folder(repo)}\n")
+
+    def _uses_fallback_folder(self, repo: Repo) -> bool:
+        owner = files.read_line(self.fallback_folder(repo) / "owner")
+        if owner is None:
+            return False
+        # A copy of the repository lists the original's entries too, and must leave their files
+        # alone. If the owner is gone, the repository was moved rather than copied.
+        return owner == str(self.folder(repo)) or not os.path.exists(owner)
 
 
 _SCHEMA = stored.Schema(Entry)
 
 
 def folder_of(repo: Repo, entry_id: str) -> Path:
+    """The folder of the entry with this id."""
     return repo.state / "trash" / entry_id
 
 
 def ids(repo: Repo) -> list[str]:
+    """The ids of all entries, at whatever stage."""
     return [name for name in files.names_in(repo.state / "trash") if name.isalnum()]
 
 
 def save(repo: Repo, entry: Entry) -> None:
-    FORMAT.write(entry.folder(repo) / "entry.json", entry._asdict())
+    """Writes the entry's description."""
+    fields = entry._asdict()
+    fields[_IGNORED_WORK_KEY] = fields.pop("ignored_work")
+    _FORMAT.write(_description(repo, entry.id, "entry"), fields)
 
 
 def load(repo: Repo, entry_id: str, stage: Stage = "entry") -> Entry | None:
-    path = folder_of(repo, entry_id) / f"{stage}.json"
-    if (fields := FORMAT.read(path)) is None:
+    """The entry, or None if there is none at that stage. Raises if it is damaged."""
+    path = _description(repo, entry_id, stage)
+    fields = _FORMAT.read(path)
+    if fields is None:
         return None
+    fields["ignored_work"] = fields.get(_IGNORED_WORK_KEY)
     entry = Entry(**_SCHEMA.check(path, fields))
-    records.parse(path, entry.record)
-    if entry.id != entry_id or not all(
-        str(pin).startswith(f"{PINS}/{entry_id}") for pin in entry.pins
-    ):
+    records.parse(path, entry.record)  # raises if the record is damaged
+    has_own_pins = all(str(pin).startswith(f"{PINS}/{entry_id}") for pin in entry.pins)
+    if entry.id != entry_id or not has_own_pins:
         raise stored.damaged(path, "it describes another entry")
     return entry
 
@@ -110,86 +152,103 @@ def load(repo: Repo, entry_id: str, stage: Stage = "entry") -> Entry | None:
 def load_all(
     repo: Repo, *stages: Stage, errors: dict[str, AgentwtError] | None = None
 ) -> list[Entry]:
-    """Newest first. A damaged entry goes into `errors`, and is never deleted."""
-    found: list[Entry] = []
-    stages = stages or ("entry",)
+    """The entries at these stages, or else those that can be restored, newest first.
+
+    A damaged entry goes into `errors`, and is never deleted.
+    """
+    found = []
     for entry_id in ids(repo):
         try:
-            found += filter(None, (load(repo, entry_id, stage) for stage in stages))
+            for stage in stages or ("entry",):
+                if entry := load(repo, entry_id, stage):
+                    found.append(entry)
         except AgentwtError as error:
             if errors is not None:
                 errors[entry_id] = error
-    return sorted(found, key=lambda entry: -entry.removed)
+    return sorted(found, key=lambda entry: entry.removed, reverse=True)
 
 
 def find(repo: Repo, name_or_id: str, *stages: Stage) -> Entry | None:
+    """The entry with this id, or else the newest of this name.
+
+    Unless stages are given, an entry that holds something goes before a newer one that is empty.
+    """
     entries = load_all(repo, *stages)
-    matching = [entry for entry in entries if entry.id == name_or_id] or [
-        entry for entry in entries if names.folder(entry.stored.name) == names.folder(name_or_id)
-    ]
-    # A later experiment of the same name that made nothing must not hide the one that did.
-    return next(iter(matching if stages else sorted(matching, key=is_empty)), None)
+    for entry in entries:
+        if entry.id == name_or_id:
+            return entry
+    named = [each for each in entries if names.folder(each.stored.name) == names.folder(name_or_id)]
+    if not stages:
+        # A later experiment of the same name that made nothing must not hide the one that did.
+        named.sort(key=is_empty)
+    return named[0] if named else None
 
 
 def is_empty(entry: Entry) -> bool:
-    return entry.untouched and not entry.precious
+    """Whether the worktree had made nothing, as far as the guard saw."""
+    return entry.untouched and not entry.ignored_work
 
 
 def lock(repo: Repo, entry_id: str) -> locks.Lock:
-    """The first lock tells a shrink in the background to give way."""
-    with repo.lock(f"wanted-{entry_id}", f"trash entry {entry_id}"):
-        return repo.lock(f"trash-{entry_id}", f"trash entry {entry_id}")
-
-
-def is_wanted(repo: Repo, entry_id: str) -> bool:
-    return locks.is_held(repo.lock_path(f"wanted-{entry_id}"))
+    """Takes the entry's lock, waiting for it if need be."""
+    what = f"trash entry {entry_id}"
+    # This first lock tells a shrink in the background to give way.
+    with repo.lock(f"wanted-{entry_id}", what):
+        return repo.lock(f"trash-{entry_id}", what)
 
 
 def try_lock(repo: Repo, entry_id: str) -> locks.Lock | None:
+    """Takes the entry's lock if it is free."""
     return repo.try_lock(f"trash-{entry_id}")
 
 
-def in_transit(repo: Repo) -> set[str]:
-    """The entries that a removal or restore has not finished with."""
-    moving = set()
+def is_wanted(repo: Repo, entry_id: str) -> bool:
+    """Whether someone waits for the entry's lock."""
+    return locks.is_held(repo.lock_path(f"wanted-{entry_id}"))
+
+
+def being_moved(repo: Repo) -> set[str]:
+    """The ids of the entries that a removal or restore has not finished with."""
+    moving: set[str] = set()
     for name in records.unfinished(repo):
         try:
             record = records.read(repo, name)
-        except AgentwtError:
-            moving |= {
-                entry.id for entry in load_all(repo) if names.folder(entry.stored.name) == name
-            }
-        else:
-            moving |= {record.trash_id} if record and record.trash_id else set()
+        except AgentwtError:  # then it could be any entry of that name
+            entries = load_all(repo)
+            moving.update(each.id for each in entries if names.folder(each.stored.name) == name)
+            continue
+        if record and record.trash_id:
+            moving.add(record.trash_id)
     return moving
 
 
 def size(repo: Repo, entry: Entry) -> int:
-    return sum(files.disk_usage(folder) for folder in {entry.folder(repo), entry.tree(repo).parent})
+    """The bytes that the entry takes, those in its fallback folder included."""
+    folders = {entry.folder(repo), entry.tree(repo).parent}
+    return sum(files.disk_usage(folder) for folder in folders)
 
 
 def delete(repo: Repo, entry: Entry, leave_receipt: bool = False) -> None:
-    """For good. The caller holds the entry's lock. Running it again finishes one that was cut short."""
-    folder, tree = entry.folder(repo), entry.tree(repo)
+    """Deletes the entry for good, or with `leave_receipt` all but its description and log.
+
+    The caller holds the entry's lock. Running it again finishes a deletion that was cut short.
+    """
+    folder = entry.folder(repo)
+    tree = entry.tree(repo)
     if mounts := files.mounts_within(tree):
-        raise AgentwtError(
-            "io", f"trash entry {entry.id} was not deleted: something is mounted at {mounts[0]}"
-        )
-    description = folder / ("receipt.json" if leave_receipt else "gone.json")
-    for stage in ("entry", "receipt"):
-        if (folder / f"{stage}.json").exists():
-            (folder / f"{stage}.json").rename(description)
+        message = f"trash entry {entry.id} was not deleted: something is mounted at {mounts[0]}"
+        raise AgentwtError("io", message)
+    description = _rename_description(repo, entry.id, "receipt" if leave_receipt else "gone")
     repo.git.update_refs("empty the trash", *(f"delete {pin}" for pin in entry.pins))
     if leave_receipt and entry.log(repo).exists():
-        entry.log(repo).rename(folder / "log")
+        entry.log(repo).rename(folder / _LOG_OF_A_RECEIPT)
     if tree.parent != folder:
-        files.delete_tree(tree)
-        files.delete_tree(tree.parent)
-        files.remove_if_empty(tree.parent.parent)
-    for name in files.names_in(folder):
-        if name != description.name and not (leave_receipt and name == "log"):
-            files.delete_tree(folder / name)
-    if not leave_receipt:
+        _delete_fallback_folder(tree)
+    if leave_receipt:
+        _delete_all_but(folder, description.name, _LOG_OF_A_RECEIPT)
+    else:
+        # The description goes last: while it is there, a later run finds the entry to finish.
+        _delete_all_but(folder, description.name)
         files.delete_tree(folder)
 
 
@@ -201,4 +260,31 @@ def how_long_restorable(repo: Repo) -> str:
         return "restorable"
     if not days:
         return "restorable until the next gc"
-    return f"restorable for {days:g} day{'' if days == 1 else 's'}"
+    unit = "day" if days == 1 else "days"
+    return f"restorable for {days:g} {unit}"
+
+
+def _description(repo: Repo, entry_id: str, stage: Stage) -> Path:
+    return folder_of(repo, entry_id) / f"{stage}.json"
+
+
+def _rename_description(repo: Repo, entry_id: str, stage: Stage) -> Path:
+    """Moves the entry on to a later stage, and returns its description's new path."""
+    renamed = _description(repo, entry_id, stage)
+    for earlier in (_description(repo, entry_id, "entry"), _description(repo, entry_id, "receipt")):
+        if earlier.exists():
+            earlier.rename(renamed)
+    return renamed
+
+
+def _delete_fallback_folder(tree: Path) -> None:
+    # The files go before the note of their owner, without which they would not be found again.
+    files.delete_tree(tree)
+    files.delete_tree(tree.parent)
+    files.remove_if_empty(tree.parent.parent)
+
+
+def _delete_all_but(folder: Path, *kept: str) -> None:
+    for name in files.names_in(folder):
+        if name not in kept:
+            files.delete_tree(folder / name)

@@ -20,21 +20,20 @@ TaskFinder = Callable[[Entry, Stage], Task | None]
 
 
 def tidy(repo: Repo, expire: bool, wait: bool) -> None:
-    """Shrinks what is new, finishes deletions that were cut short, and with `expire` deletes what is old.
+    """Shrinks what is new, and finishes deletions that were cut short.
 
-    Without `wait`, it leaves alone whatever another command wants.
+    With `expire`, it deletes what is old. Without `wait`, it leaves alone whatever another command
+    wants.
     """
 
     def task_for(entry: Entry, stage: Stage) -> Task | None:
         is_expired = expire and entry.expires(repo) <= time.time()
-        if stage == "entry" and is_expired:
+        if stage != "entry":
+            return _task_for_remains(repo, entry, stage, is_expired)
+        if is_expired:
             return partial(_delete_unless_in_use, repo, entry)
-        if stage == "entry" and shrink.is_due(repo, entry):
+        if shrink.is_due(repo, entry):
             return partial(shrink.shrink, repo, entry, gives_way=not wait)
-        if stage == "gone" or is_expired:
-            return partial(store.delete, repo, entry)
-        if stage == "receipt" and len(files.names_in(entry.folder(repo))) > _FILES_OF_A_RECEIPT:
-            return partial(store.delete, repo, entry, leave_receipt=True)
         return None
 
     for failure in _do_for_each(repo, task_for, wait):
@@ -53,13 +52,22 @@ def empty(repo: Repo, ids: Collection[str]) -> None:
         raise failures[0]
 
 
+def _task_for_remains(repo: Repo, entry: Entry, stage: Stage, is_expired: bool) -> Task | None:
+    """What is left to do for an entry that can no longer be restored."""
+    if stage == "gone" or is_expired:
+        return partial(store.delete, repo, entry)
+    if len(files.names_in(entry.folder(repo))) > _FILES_OF_A_RECEIPT:
+        return partial(store.delete, repo, entry, leave_receipt=True)
+    return None
+
+
 def _delete_unless_in_use(repo: Repo, entry: Entry) -> None:
-    if not shrink.is_held(repo, entry):
+    if not shrink.is_in_use(repo, entry):
         store.delete(repo, entry)
 
 
 def _do_for_each(repo: Repo, task_for: TaskFinder, wait: bool) -> list[AgentwtError]:
-    """Returns the failures. None of them stops the work on another entry."""
+    """Does each entry's task, and returns the failures. One failure stops no other task."""
     failures = []
     for entry_id in store.ids(repo):
         try:
@@ -71,7 +79,7 @@ def _do_for_each(repo: Repo, task_for: TaskFinder, wait: bool) -> list[AgentwtEr
 
 def _do_for_one(repo: Repo, entry_id: str, task_for: TaskFinder, wait: bool) -> None:
     folder = store.folder_of(repo, entry_id)
-    if not files.names_in(folder) and entry_id not in store.in_transit(repo):
+    if not files.names_in(folder) and entry_id not in store.being_moved(repo):
         files.remove_if_empty(folder)
     if not _task(repo, entry_id, task_for):
         return
@@ -79,7 +87,7 @@ def _do_for_one(repo: Repo, entry_id: str, task_for: TaskFinder, wait: bool) -> 
     if not lock:
         return
     with lock, repo.reporter.progress("tidying the trash"):
-        if entry_id in store.in_transit(repo):
+        if entry_id in store.being_moved(repo):
             return
         # The entry may have changed while we waited for its lock.
         if task := _task(repo, entry_id, task_for):

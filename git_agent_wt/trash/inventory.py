@@ -1,0 +1,224 @@
+"""Sorts the files of a trash entry into those that can be had again and those that cannot."""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from git_agent_wt.guard import caches, contents
+from git_agent_wt.repo import files, provided
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.trash import blobs
+from git_agent_wt.trash.manifest import Row
+from git_agent_wt.trash.store import Entry
+
+_LARGEST_CRLF_FILE = 32 << 20
+_LOOKUPS_PER_CALL = 10_000
+_LINK_MODE = "120000"
+
+
+class Checkout(NamedTuple):
+    """The entry's own checkout, or that of one of its submodules."""
+
+    prefix: str
+    submodule: str
+    """Its git dir, relative to the admin folder. Empty for the entry's own."""
+    head: str
+
+
+class Tracked(NamedTuple):
+    """What a checkout's HEAD has at a path."""
+
+    mode: str
+    oid: str
+    submodule: str
+
+
+class Proven(NamedTuple):
+    """A file whose bytes are those of a blob, or of the file that it was copied from."""
+
+    row: Row
+    signature: str | None
+    """From before it was read. The proof holds only while this is the same."""
+
+
+class Inventory:
+    """Every file of an entry, as proven, part of a cache, or unproven.
+
+    Making one reads all the files, and calls `before_each_file` on the way.
+    """
+
+    def __init__(self, repo: Repo, entry: Entry, before_each_file: Callable[[], None]) -> None:
+        self.repo = repo
+        self.entry = entry
+        self.tree = entry.tree(repo)
+        self.proven: list[Proven] = []
+        self.caches: list[str] = []
+        self.folders: list[Row] = []
+        self.unproven: list[str] = []
+        """What shrinking must leave. A folder that is empty or was not entered ends in a slash."""
+        self._before_each_file = before_each_file
+        self._ignored = set(entry.ignored)
+        self._cache_patterns = repo.config.disposable
+        self.provided = provided.load(entry.admin(repo))
+        self._copies = set(self.provided.copies)
+        self.checkouts = _checkouts(entry)
+        self.tracked = self._tracked_files()
+        if files.is_folder(self.tree):
+            self._walk()
+        elif entry.had_folder:
+            self.unproven.append(".")
+
+    def is_copy(self, path: str) -> bool:
+        """Whether the tool copied this path into the worktree, or a folder that it is in."""
+        return not self._copies.isdisjoint((path, *files.ancestors(path)))
+
+    def manifest_rows(self) -> Iterator[Row]:
+        """A row for all that can be had again, which a file whose blob git has lost cannot."""
+        lost = {each.submodule: self._lost_blobs(each.submodule) for each in self.checkouts}
+        for row, _ in self.proven:
+            if row.oid not in lost.get(row.submodule, ()):
+                yield row
+        for path in self.caches:
+            if self.is_copy(path):
+                yield Row("copy", path)
+        yield from self.folders
+
+    def _lost_blobs(self, submodule: str) -> set[str]:
+        git = blobs.git_for(self.repo, self.entry, submodule)
+        oids = [row.oid for row, _ in self.proven if row.oid and row.submodule == submodule]
+        lost = set()
+        for first in range(0, len(oids), _LOOKUPS_PER_CALL):
+            asked = set(oids[first : first + _LOOKUPS_PER_CALL])
+            lost |= asked.difference(git.objects(asked))
+        return lost
+
+    def _tracked_files(self) -> dict[str, Tracked]:
+        tracked = {}
+        for prefix, submodule, head in self.checkouts:
+            git = blobs.git_for(self.repo, self.entry, submodule)
+            for line in git("ls-tree", "-r", "-z", head).fields:
+                header, _, path = line.partition("\t")
+                mode, _, oid = header.split()
+                tracked[prefix + path] = Tracked(sys.intern(mode), oid, submodule)
+        return tracked
+
+    def _walk(self) -> None:
+        for prefix, children in files.walk(self.tree, on_error=self.unproven.append):
+            folder = prefix.rstrip("/")
+            is_checkout = not folder or folder in self.entry.submodules
+            if not is_checkout and self._is_repository(folder, children):
+                self.unproven.append(prefix)
+                children.clear()
+            elif not children and folder not in self.tracked:
+                self.unproven.append(prefix)
+            else:
+                children[:] = self._sort_children(prefix, children)
+
+    def _is_repository(self, folder: str, children: files.Listing) -> bool:
+        """A bare one that the project tracks, as a test fixture, is only files."""
+        names = {child.name for child in children}
+        if ".git" in names:
+            return True
+        return contents.looks_like_a_git_dir(names) and f"{folder}/HEAD" not in self.tracked
+
+    def _sort_children(self, prefix: str, children: files.Listing) -> files.Listing:
+        """Sorts what one folder holds, and returns the folders that the walk must still enter."""
+        to_enter = []
+        for child in children:
+            path = prefix + child.name
+            is_folder = child.is_dir(follow_symlinks=False)
+            if child.name == ".git":
+                # As a file, it only links a checkout to its git dir.
+                if is_folder:
+                    self.unproven.append(path)
+            elif self._is_disposable(path, is_folder):
+                self.caches.append(path)
+            elif is_folder:
+                self.folders.append(Row("folder", path, stat.S_IMODE(child.stat().st_mode)))
+                to_enter.append(child)
+            else:
+                self._sort_file(path)
+        return to_enter
+
+    def _is_disposable(self, path: str, is_folder: bool) -> bool:
+        """Whether this is a cache that git ignored, with no repository in it."""
+        if not is_folder and not self._cache_patterns:  # only a pattern makes a file a cache
+            return False
+        if not self._ignored or not caches.is_cache(self.tree, path, self._cache_patterns):
+            return False
+        if not is_folder:
+            return self._is_ignored(path)
+        if contents.survey(self.tree / path).holds_a_repository:
+            return False
+        # Git lists a cache that ignores itself by its parts.
+        parts = files.names_in(self.tree / path)
+        return self._is_ignored(path) or all(self._is_ignored(f"{path}/{part}") for part in parts)
+
+    def _is_ignored(self, path: str) -> bool:
+        folders = [f"{folder}/" for folder in (path, *files.ancestors(path))]
+        return path in self._ignored or not self._ignored.isdisjoint(folders)
+
+    def _sort_file(self, path: str) -> None:
+        self._before_each_file()
+        full_path = f"{self.tree}/{path}"
+        signature = files.signature(full_path)
+        status = os.lstat(full_path)
+        if stat.S_ISLNK(status.st_mode):  # a link takes no room, so it stays either way
+            if not self._is_tracked_link(path, full_path):
+                self.unproven.append(path)
+        elif row := self._prove(path, full_path, status):
+            self.proven.append(Proven(row, signature))
+        else:
+            self.unproven.append(path)
+
+    def _is_tracked_link(self, path: str, full_path: str) -> bool:
+        tracked = self.tracked.get(path)
+        if not tracked or tracked.mode != _LINK_MODE:
+            return False
+        return blobs.has_id(os.fsencode(os.readlink(full_path)), tracked.oid)
+
+    def _prove(self, path: str, full_path: str, status: os.stat_result) -> Row | None:
+        """The row from which the file can be made again, if there is one."""
+        mode = stat.S_IMODE(status.st_mode)
+        tracked = self.tracked.get(path)
+        if tracked and stat.S_ISREG(status.st_mode):
+            _, oid, submodule = tracked
+            if kind := _compare_with_blob(full_path, status.st_size, oid):
+                return Row(kind, path, mode, status.st_mtime_ns, oid, status.st_size, submodule)
+        elif self.is_copy(path) and self.provided.is_unchanged(self.tree, path):
+            original = self.repo.home / self.provided.source / path
+            if files.same_content(full_path, original):
+                return Row("copy", path, mode)
+        return None
+
+
+def _checkouts(entry: Entry) -> list[Checkout]:
+    found = []
+    if entry.head:
+        found.append(Checkout(prefix="", submodule="", head=entry.head))
+    for path, (git_dir, head) in entry.submodules.items():
+        found.append(Checkout(f"{path}/", git_dir, head))
+    return found
+
+
+def _compare_with_blob(path: str, size: int, oid: str) -> Literal["blob", "crlf"] | None:
+    """Whether the file is the blob as it is, the blob with CRLF line ends, or neither."""
+    digest = blobs.hasher(oid, size)
+    with suppress(PermissionError), open(path, "rb") as file:
+        while block := file.read(blobs.BLOCK_BYTES):
+            digest.update(block)
+        if digest.hexdigest() == oid:
+            return "blob"
+        if size > _LARGEST_CRLF_FILE:
+            return None
+        file.seek(0)
+        content = file.read()
+        is_all_crlf = content.count(b"\n") == content.count(b"\r\n")
+        if is_all_crlf and blobs.has_id(content.replace(b"\r\n", b"\n"), oid):
+            return "crlf"
+    return None
