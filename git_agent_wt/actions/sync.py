@@ -14,7 +14,7 @@ from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.uncommitted import Reading, Status
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import our_command, shell, some
-from git_agent_wt.workspace import checkout
+from git_agent_wt.workspace import submodules
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def sync(repo: Repo, name: str | None, caller: Caller) -> Synced:
                 ) from None
             committing.git_commit(worktree, git, None)
         finally:
-            checkout.follow_submodules(worktree, str(status.head))
+            submodules.follow(worktree, str(status.head))
         head = git("rev-parse", "HEAD").text
         return Synced(head, len(trees.differences(git, str(status.head), head)))
 

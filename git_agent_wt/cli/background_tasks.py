@@ -18,7 +18,7 @@ def supervise(out: Terminal, repo: Repo, orders: str) -> None:
     """Carries out a detached run."""
     from git_agent_wt.cli.render import runs
     from git_agent_wt.runs import detach, execute
-    from git_agent_wt.workspace.supervisor import Relay
+    from git_agent_wt.workspace.relay import Relay
 
     job = detach.take_over(repo, orders)
     with Relay() as relay, job.lease:

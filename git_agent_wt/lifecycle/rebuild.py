@@ -8,7 +8,7 @@ from git_agent_wt.repo import files, registry, staging, trees
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import some
-from git_agent_wt.workspace import checkout, includes, root
+from git_agent_wt.workspace import checkout, includes, root, submodules
 
 
 def rebuild(worktree: Worktree) -> None:
@@ -30,7 +30,7 @@ def rebuild(worktree: Worktree) -> None:
     (beside / ".git").write_bytes(b"gitdir: %b\n" % os.fsencode(worktree.admin))
     beside.rename(worktree.folder)
     registry.link(worktree)
-    checkout.add_submodules(worktree)
+    submodules.add(worktree)
     includes.link(worktree)
     includes.copy(worktree)
     source = "its branch and its last checkpoint" if checkpoint else "its branch and index"

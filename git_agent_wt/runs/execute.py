@@ -14,7 +14,8 @@ from git_agent_wt.runs import confine, outside_changes, testing, verdict
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import INTERRUPTED, RunResult
 from git_agent_wt.workspace import setup, supervisor
-from git_agent_wt.workspace.supervisor import Launch, Relay
+from git_agent_wt.workspace.relay import Relay
+from git_agent_wt.workspace.supervisor import Launch
 
 _TEST_FAILED = 4
 _TOOL_FAILED = 125

@@ -7,7 +7,8 @@ from git_agent_wt.repo import staging, trees
 from git_agent_wt.repo.worktree import TestResult, Worktree
 from git_agent_wt.wording import some
 from git_agent_wt.workspace import supervisor
-from git_agent_wt.workspace.supervisor import Ended, Launch, Relay
+from git_agent_wt.workspace.relay import Relay
+from git_agent_wt.workspace.supervisor import Ended, Launch
 
 
 def check_command(command: str | None) -> None:

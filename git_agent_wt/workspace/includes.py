@@ -1,5 +1,7 @@
-"""Gives a worktree the ignored files that it needs: copies of what `.worktreeinclude` matches, and links
-to the folders in `agentwt.link`."""
+"""Gives a worktree the ignored files that it needs.
+
+Those are copies of what `.worktreeinclude` matches, and links to the folders in `agentwt.link`.
+"""
 
 from __future__ import annotations
 
@@ -18,22 +20,11 @@ from git_agent_wt.wording import some
 
 
 def link(worktree: Worktree) -> list[str]:
+    """Links each path in `agentwt.link` to the main checkout's. Returns those that were linked."""
     repo = worktree.repo
-    made = []
-    for path in repo.config.link:
-        if not repo.source or not (repo.source / path).exists():
-            repo.reporter.tell(
-                "warning", f"agentwt.link names {path}, which the main checkout lacks"
-            )
-        elif files.is_within(worktree.folder, repo.source / path) or not _make_room(
-            worktree.folder, path
-        ):
-            repo.reporter.tell("warning", f"{path} was not linked: the worktree has its own")
-        else:
-            (worktree.folder / path).symlink_to(repo.source / path)
-            made.append(path)
-    # The rule `node_modules/` does not match a link, which `git add -A` would then commit. A rule for
-    # what the main checkout ignores anyway changes nothing there.
+    made = [path for path in repo.config.link if _link_one(worktree, path)]
+    # The rule `node_modules/` does not match a link, which `git add -A` would then commit. A rule
+    # for what the main checkout ignores anyway changes nothing there.
     if made and repo.source and (ignored := _ignored(Git.at(repo.source), made)):
         with repo.lock_registry():
             for path in ignored:
@@ -41,52 +32,70 @@ def link(worktree: Worktree) -> list[str]:
     return made
 
 
+def _link_one(worktree: Worktree, path: str) -> bool:
+    source = worktree.repo.source
+    tell = worktree.repo.reporter.tell
+    if not source or not (source / path).exists():
+        tell("warning", f"agentwt.link names {path}, which the main checkout lacks")
+        return False
+    would_loop = files.is_within(worktree.folder, source / path)
+    if would_loop or not _make_room(worktree.folder, path):
+        tell("warning", f"{path} was not linked: the worktree has its own")
+        return False
+    (worktree.folder / path).symlink_to(source / path)
+    return True
+
+
 def copy(worktree: Worktree) -> list[str]:
+    """Copies what `.worktreeinclude` asks for. Returns the files and folders that were copied."""
     repo = worktree.repo
-    source, folder, made = repo.source, worktree.folder, []
+    source = repo.source
     if not source or not (source / ".worktreeinclude").is_file():
         return []
-    copied = count(1)
+    folder = worktree.folder
+    made = []
+    counter = count(1)
     with repo.reporter.progress("copying ignored files") as reword:
+
+        def on_file() -> None:
+            reword(f"copied {next(counter)} ignored files")
+
         for path in _wanted(repo, source, folder):
             if _make_room(folder, path):
-                files.copy_tree(
-                    source / path,
-                    folder / path,
-                    lambda: reword(f"copied {next(copied)} ignored files"),
-                )
+                files.copy_tree(source / path, folder / path, on_file)
                 made.append(path)
     return made
 
 
 def _wanted(repo: Repo, source: Path, folder: Path) -> list[str]:
-    """What both matches the patterns and is ignored: whole folders where they can be, else files."""
+    """What matches the patterns and is ignored: whole folders where possible, and else files."""
     git = Git.at(source)
-    with files.scratch_folder() as scratch:
-        (scratch / "patterns").write_bytes(_patterns(source / ".worktreeinclude"))
-        flags = ("--others", "--ignored", "--directory", f"--exclude-from={scratch}/patterns")
-        listed = [path.rstrip("/") for path in git("ls-files", "-z", *flags).fields]
-    # Git lists a folder whose every file matches, and may list those files too.
-    seen = set(listed)
-    matched = [path for path in listed if seen.isdisjoint(files.ancestors(path))]
+    matched = _matching(git, source / ".worktreeinclude")
     root = os.path.relpath(repo.root, source)
     whole = [
         path
         for path in _ignored(git, matched)
         if not files.is_within(root, path) and not files.is_folder(folder / path)
     ]
-    rest = [
-        file
-        for path in set(matched).difference(whole)
-        if path != root
-        for file in files.leaves(source, path)
-    ]
-    ignored = _ignored(git, rest)
-    if skipped := sorted(set(rest).difference(ignored)):
-        repo.hint_once(
-            "include", f".worktreeinclude copies only what git ignores, and so not {some(skipped)}"
-        )
-    return [path for path in (*whole, *ignored) if not files.is_within(path, root)]
+    single_files: list[str] = []
+    for path in set(matched).difference(whole, [root]):
+        single_files += files.leaves(source, path)
+    ignored = _ignored(git, single_files)
+    if skipped := sorted(set(single_files).difference(ignored)):
+        hint = f".worktreeinclude copies only what git ignores, and so not {some(skipped)}"
+        repo.hint_once("include", hint)
+    return [path for path in whole + ignored if not files.is_within(path, root)]
+
+
+def _matching(git: Git, pattern_file: Path) -> list[str]:
+    """The untracked files and folders that the patterns match, none of them inside another."""
+    with files.scratch_folder() as scratch:
+        (scratch / "patterns").write_bytes(_patterns(pattern_file))
+        flags = ("--others", "--ignored", "--directory", f"--exclude-from={scratch}/patterns")
+        listed = [path.rstrip("/") for path in git("ls-files", "-z", *flags).fields]
+    # Git lists a folder whose every file matches, and may list those files too.
+    seen = set(listed)
+    return [path for path in listed if seen.isdisjoint(files.ancestors(path))]
 
 
 def _patterns(path: Path) -> bytes:
@@ -102,16 +111,17 @@ def _patterns(path: Path) -> bytes:
 def _ignored(git: Git, paths: Iterable[str]) -> list[str]:
     # The `./` keeps a leading colon from being read as pathspec magic.
     asked = nul_joined(f"./{path}" for path in paths)
-    found = (
-        git("check-ignore", "--no-index", "-z", "--stdin", input=asked, ok=(0, 1)).fields
-        if asked
-        else []
-    )
+    if not asked:
+        return []
+    found = git("check-ignore", "--no-index", "-z", "--stdin", input=asked, ok=(0, 1)).fields
     return [path.removeprefix("./") for path in found]
 
 
 def _make_room(folder: Path, path: str) -> bool:
-    """False if the place is taken, or lies behind a link and so perhaps outside the worktree."""
+    """Makes the path's folders, and says whether the place is free.
+
+    A place behind a link is not: it may lie outside the worktree.
+    """
     if os.path.lexists(folder / path) or files.obstacle(folder, path):
         return False
     (folder / path).parent.mkdir(parents=True, exist_ok=True)

@@ -13,10 +13,16 @@ BLOCK = 10
 
 
 def allocate(repo: Repo, wanted: int | None = None) -> int:
-    """The caller holds the registry lock until it has saved the record."""
+    """The first port of a free block: `wanted` if possible, and else the lowest.
+
+    The caller holds the registry lock until it has saved the record.
+    """
     firsts = [worktree.record.port for worktree in Worktree.load_all(repo)]
     taken = {port for first in firsts if first for port in _block(first)}
-    for first in (*filter(None, [wanted]), *range(repo.config.port_base, 65537 - BLOCK, BLOCK)):
+    candidates = list(range(repo.config.port_base, 65537 - BLOCK, BLOCK))
+    if wanted:
+        candidates.insert(0, wanted)
+    for first in candidates:
         if taken.isdisjoint(_block(first)) and all(map(_is_free, _block(first))):
             return first
     raise AgentwtError("bad-config", f"no block of {BLOCK} ports is free from agentwt.portBase up")

@@ -1,4 +1,4 @@
-"""Runs the project's own commands: `agentwt.setup`, `agentwt.teardown` and the post-checkout hook."""
+"""Runs the project's commands: `agentwt.setup`, `agentwt.teardown` and the post-checkout hook."""
 
 from __future__ import annotations
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,11 +19,14 @@ _REPLACED = "agentwt/during-setup"
 
 
 def remember(worktree: Worktree, copies: list[str], failed: bool) -> bool:
-    """Records everything that is in the worktree beyond its checkout, before anyone has had it. The trash keeps
-    what a set-up that `failed` has left. Says whether there is any such thing."""
+    """Records all that is in a new worktree beyond its checkout, before anyone has had it.
+
+    The trash keeps what a set-up that `failed` has left. Returns whether there is any such thing.
+    """
     repo = worktree.repo
-    folder, source = worktree.folder, repo.source or repo.home
-    # A copy that set-up has edited is its output now.
+    folder = worktree.folder
+    source = repo.source or repo.home
+    # A copy that set-up has edited counts as its output.
     copies = [
         path
         for path in copies
@@ -31,119 +34,138 @@ def remember(worktree: Worktree, copies: list[str], failed: bool) -> bool:
     ]
     found = _survey(worktree)
     left = sorted(found.keys() - copies) if failed else []
-    provided.save(
-        worktree.admin,
-        provided.Provided(records.stored_path(repo, source), copies, found, left),
-    )
+    record = provided.Provided(records.stored_path(repo, source), copies, found, maybe_work=left)
+    provided.save(worktree.admin, record)
     return bool(left)
 
 
 @contextmanager
 def protecting_work(worktree: Worktree) -> Iterator[None]:
-    """For set-up in a worktree that someone has had: whatever it overwrites of their work is put back."""
-    repo = worktree.repo
-    folder, admin = worktree.folder, worktree.admin
-    known, aside = provided.load(admin), admin / ASIDE / files.token()
-    status, index = Reading(folder, admin).wait(), admin / f"index.{aside.name}"
-    committed = trees.differences(repo.git, worktree.base, status.head or worktree.base)
-    work = _beyond(
-        known,
-        _survey(worktree)
-        | {each.path: provided.fingerprint(folder / each.path) for each in committed},
-    )
-    shield = [
-        path
-        for path in work
-        if not files.is_folder(folder / path) and not files.obstacle(folder, path)
-    ]
-    _copy_out(folder, shield, aside)
+    """Surrounds set-up in a worktree that someone has had, and puts back work that it changes."""
+    folder = worktree.folder
+    admin = worktree.admin
+    known = provided.load(admin)
+    status = Reading(folder, admin).wait()
+    work = _work(worktree, known, status.head)
+    protected = {path: before for path, before in work.items() if _can_be_copied(folder, path)}
+    backup = admin / ASIDE / files.token()
+    index_backup = admin / f"index.{backup.name}"
+    _copy_out(folder, protected, backup)
     if any(change.staged for change in status.changes):
-        files.copy_file(admin / "index", index)
+        files.copy_file(admin / "index", index_backup)
     try:
         yield
     finally:
-        if index.exists():
-            index.replace(admin / "index")
-        hit = [
-            path
-            for path in shield
-            if files.obstacle(folder, path) or provided.fingerprint(folder / path) != work[path]
-        ]
-        if hit:
-            repo.reporter.tell("note", f"set-up changed work, which was put back: {some(hit)}")
-        # A person may have made the change.
-        if _copy_out(folder, hit, replaced := admin / _REPLACED / aside.name):
-            repo.reporter.tell("note", f"the newer version is in {replaced}")
-        for path in hit:
-            _put_back(aside, folder, path)
-        files.delete_tree(aside)
-        files.remove_if_empty(aside.parent)
-    output = {
-        path: now for path, now in _beyond(known, _survey(worktree)).items() if path not in work
-    }
-    visible = output.keys() & Reading(folder, admin).wait().paths if output else ()
-    copies = [path for path in known.copies if path not in output]
-    doubtful = sorted({*(known.maybe_work or ()), *visible})
-    provided.save(
-        admin, provided.Provided(known.source, copies, known.fingerprints | output, doubtful)
+        if index_backup.exists():
+            index_backup.replace(admin / "index")
+        _undo_changes(worktree, protected, backup)
+        files.delete_tree(backup)
+        files.remove_if_empty(backup.parent)
+    _remember_output(worktree, known, work)
+
+
+def _work(worktree: Worktree, known: provided.Provided, head: str | None) -> dict[str, str]:
+    """The fingerprint of each path that someone has changed, committed or not."""
+    folder = worktree.folder
+    committed = trees.differences(worktree.repo.git, worktree.base, head or worktree.base)
+    found = _survey(worktree)
+    for each in committed:
+        found[each.path] = provided.fingerprint(folder / each.path)
+    return _beyond(known, found)
+
+
+def _undo_changes(worktree: Worktree, protected: dict[str, str], backup: Path) -> None:
+    """Puts back each protected path whose fingerprint has changed."""
+    folder = worktree.folder
+    tell = worktree.repo.reporter.tell
+    changed = [
+        path
+        for path, before in protected.items()
+        if files.obstacle(folder, path) or provided.fingerprint(folder / path) != before
+    ]
+    if not changed:
+        return
+    tell("note", f"set-up changed work, which was put back: {some(changed)}")
+    # A person may have made the change, so that version is kept too.
+    replaced = worktree.admin / _REPLACED / backup.name
+    if _copy_out(folder, changed, replaced):
+        tell("note", f"the newer version is in {replaced}")
+    for path in changed:
+        _put_back(backup, folder, path)
+
+
+def _remember_output(worktree: Worktree, known: provided.Provided, work: dict[str, str]) -> None:
+    """Adds to the record what has appeared or changed during set-up, apart from the work."""
+    found = _beyond(known, _survey(worktree))
+    output = {path: now for path, now in found.items() if path not in work}
+    maybe_work = set(known.maybe_work or ())
+    if output:
+        # What git does not ignore may have been written by someone at work meanwhile.
+        maybe_work |= output.keys() & Reading(worktree.folder, worktree.admin).wait().paths
+    updated = known._replace(
+        copies=[path for path in known.copies if path not in output],
+        fingerprints=known.fingerprints | output,
+        maybe_work=sorted(maybe_work),
     )
+    provided.save(worktree.admin, updated)
 
 
 def unprotectable(worktree: Worktree) -> list[str]:
-    """The repositories inside that hold work. Copies of files would not bring their history or HEAD back."""
-    seen, folder = inspection.inspect(worktree, inspection.Caller()), worktree.folder
-    found = {
-        path
-        for each in seen.findings
-        if each.kind in ("nested-repo", "submodule")
-        for path in each.paths
-    }
+    """The repositories inside the worktree that hold work.
+
+    Copies of files would not bring their history or HEAD back.
+    """
+    seen = inspection.inspect(worktree, inspection.Caller())
+    found: set[str] = set()
+    for finding in seen.findings:
+        if finding.kind in ("nested-repo", "submodule"):
+            found.update(finding.paths)
     changes = seen.status.changes if seen.status else []
-    return sorted(
-        found
-        | {
-            each.path
-            for each in changes
-            if each.unstaged and linked_git_dir(folder / each.path) and not each.inside_submodule
-        }
-    )
+    for change in changes:
+        is_on_another_commit = change.unstaged and not change.inside_submodule
+        if is_on_another_commit and linked_git_dir(worktree.folder / change.path):
+            found.add(change.path)
+    return sorted(found)
 
 
 def _beyond(known: provided.Provided, found: dict[str, str]) -> dict[str, str]:
+    """Those of the fingerprints that are not in the record."""
     return {path: now for path, now in found.items() if known.fingerprints.get(path) != now}
 
 
-def _copy_out(folder: Path, paths: list[str], to: Path) -> bool:
+def _can_be_copied(folder: Path, path: str) -> bool:
+    """Whether the path is neither a folder, nor behind a link or file."""
+    return not files.is_folder(folder / path) and not files.obstacle(folder, path)
+
+
+def _copy_out(folder: Path, paths: Iterable[str], to: Path) -> bool:
     """Copies those that are files or links, and says whether there were any."""
     for path in paths:
-        if (
-            os.path.lexists(folder / path)
-            and not files.is_folder(folder / path)
-            and not files.obstacle(folder, path)
-        ):
+        if os.path.lexists(folder / path) and _can_be_copied(folder, path):
             (to / path).parent.mkdir(parents=True, exist_ok=True)
             files.copy_file(folder / path, to / path)
     return to.exists()
 
 
-def _put_back(aside: Path, folder: Path, path: str) -> None:
+def _put_back(backup: Path, folder: Path, path: str) -> None:
     place = folder / path
-    if in_the_way := files.obstacle(folder, path) or (files.is_folder(place) and place):
+    in_the_way = files.obstacle(folder, path)
+    if not in_the_way and files.is_folder(place):
+        in_the_way = place
+    if in_the_way:
         in_the_way.rename(f"{in_the_way}.from-setup-{files.token(4)}")
     place.unlink(missing_ok=True)
-    if os.path.lexists(aside / path):
+    if os.path.lexists(backup / path):
         place.parent.mkdir(parents=True, exist_ok=True)
-        files.copy_file(aside / path, place)
+        files.copy_file(backup / path, place)
 
 
 def _survey(worktree: Worktree) -> dict[str, str]:
-    repo = worktree.repo
-    folder, admin = worktree.folder, worktree.admin
-    inside = contents.survey(folder, admin)
-    paths = [
-        *_paths(repo, folder, "", admin),
-        *(f"{path}/" for path in (*inside.repositories, *inside.bare)),
-    ]
+    """The fingerprint of each uncommitted or ignored path and nested repository, but no caches."""
+    folder = worktree.folder
+    inside = contents.survey(folder, worktree.admin)
+    paths = list(_paths(worktree.repo, folder, "", worktree.admin))
+    paths += [f"{path}/" for path in (*inside.repositories, *inside.bare)]
     return {path: provided.fingerprint(folder / path) for path in paths}
 
 

@@ -1,7 +1,8 @@
 """The pool's spare checkouts: a folder and an index each, unknown to git until one is claimed.
 
-A claimed spare must equal a fresh checkout. Git rewrites every file whose inode, size or times differ
-from the index; the folders' own times show files that were added. On any other doubt it is not used.
+A claimed spare must equal a fresh checkout. Git rewrites every file whose inode, size or times
+differ from the index; the folders' own times show files that were added. On any other doubt the
+spare is not used.
 """
 
 from __future__ import annotations
@@ -26,28 +27,25 @@ from git_agent_wt.repo.worktree import Worktree
 _FORMAT = stored.Format(version=1)
 _WAIT_SECONDS = 3600
 _READY = "spare.json"
-_SHAPING = (
-    *(
-        "core.autocrlf",
-        "core.eol",
-        "core.symlinks",
-        "core.filemode",
-        "core.ignorecase",
-        "core.precompose",
-    ),
-    *(
-        "core.attributesfile",
-        "core.sparse",
-        "core.sharedrepository",
-        "core.usereplacerefs",
-        "filter.",
-        "attr.",
-    ),
+# The starts of the config keys that decide which bytes and modes a checkout writes.
+_CHECKOUT_SETTINGS = (
+    "attr.",
+    "core.attributesfile",
+    "core.autocrlf",
+    "core.eol",
+    "core.filemode",
+    "core.ignorecase",
+    "core.precompose",
+    "core.sharedrepository",
+    "core.sparse",
+    "core.symlinks",
+    "core.usereplacerefs",
+    "filter.",
 )
 
 
 def _home(repo: Repo) -> Path:
-    """A spare is renamed into the root, so it must be on the same file system."""
+    """The folder for new spares. It is on the root's file system, since they are renamed."""
     nearest = next(folder for folder in (repo.root, *repo.root.parents) if folder.exists())
     if nearest.stat().st_dev == repo.common.stat().st_dev:
         return repo.state / "pool"
@@ -61,75 +59,77 @@ def _spares(repo: Repo) -> list[Path]:
 
 
 def _recipe(repo: Repo, git: Git) -> str:
-    """Everything outside the commit that decides which bytes a checkout writes."""
+    """A hash of everything outside the commit that decides which bytes a checkout writes."""
     config = Config(git("config", "--list", "-z").fields)
     xdg = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
     personal = os.path.expanduser(config.get("core.attributesFile") or xdg / "git" / "attributes")
-    attributes = (repo.common / "info" / "attributes", repo.home / personal, "/etc/gitattributes")
-    settings = sorted(item for item in config.values.items() if item[0].startswith(_SHAPING))
-    facts = (
-        repo.git_version,
-        os.getuid(),
-        settings,
-        [files.read_line(path) for path in attributes],
+    places = (repo.common / "info" / "attributes", repo.home / personal, "/etc/gitattributes")
+    attributes = [files.read_line(path) for path in places]
+    settings = sorted(
+        (key, values) for key, values in config.values.items() if key.startswith(_CHECKOUT_SETTINGS)
     )
+    facts = (repo.git_version, os.getuid(), settings, attributes)
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
 def _description(spare: Path, recipe: str) -> dict[str, Any] | None:
-    """None unless the spare is complete and as it was left."""
+    """The spare's `spare.json`, or None unless it is complete and as it was left."""
     with suppress(AgentwtError, OSError, LookupError, TypeError, AttributeError):
         about = _FORMAT.read(spare / _READY)
         if about and about["recipe"] == recipe:
             seals = about["seals"].items()
-            return (
-                about
-                if all(files.signature(f"{spare}/{path}") == seal for path, seal in seals)
-                else None
-            )
+            if all(files.signature(f"{spare}/{path}") == seal for path, seal in seals):
+                return about
     return None
 
 
 def ready(repo: Repo) -> list[Path]:
+    """The spares that are intact, and were made with the present settings."""
     spares = _spares(repo)
     recipe = _recipe(repo, repo.git) if spares else ""
     return [spare for spare in spares if _description(spare, recipe)]
 
 
 def claim(worktree: Worktree) -> None:
-    """Moves a spare into the empty worktree, if one fits. The checkout that follows writes what differs."""
+    """Moves a spare into the empty worktree, if one fits. A checkout then writes what differs."""
     repo = worktree.repo
-    folder, git = worktree.folder, worktree.git
     spares = [spare for spare in _spares(repo) if (spare / _READY).exists()]
-    recipe = _recipe(repo, git) if spares else ""
+    if not spares:
+        return
+    recipe = _recipe(repo, worktree.git)
     for spare in spares:
-        if not (held := repo.try_lock(f"spare-{spare.name}")):
-            continue
-        with held:
-            about = _description(spare, recipe)
-            fits = about and _fits(git, spare, about["commit"], folder)
-            (spare / _READY).unlink(missing_ok=True)
-            if not fits:
-                continue
-            (folder / ".git").unlink()
-            try:
-                (spare / "tree").rename(folder)
-            except OSError:
-                continue
-            finally:
-                registry.link(worktree)
-            shutil.move(spare / "index", worktree.admin / "index")
-            files.remove_if_empty(spare)
-            return
+        if held := repo.try_lock(f"spare-{spare.name}"):
+            with held:
+                about = _description(spare, recipe)
+                fits = about and _fits(worktree, spare, about["commit"])
+                # Used or not, it is a spare no more. The next refill deletes what is left.
+                (spare / _READY).unlink(missing_ok=True)
+                if fits and _move_in(spare, worktree):
+                    return
 
 
-def _fits(git: Git, spare: Path, commit: str, folder: Path) -> bool:
-    if (spare / _READY).stat().st_mode != (folder / ".git").stat().st_mode:  # another umask
+def _move_in(spare: Path, worktree: Worktree) -> bool:
+    (worktree.folder / ".git").unlink()
+    try:
+        (spare / "tree").rename(worktree.folder)
+    except OSError:
         return False
-    with suppress(AgentwtError):
-        changed = trees.differences(git, commit, "HEAD")
-        return not any(os.path.basename(each.path) == ".gitattributes" for each in changed)
-    return False
+    finally:
+        registry.link(worktree)
+    shutil.move(spare / "index", worktree.admin / "index")
+    files.remove_if_empty(spare)
+    return True
+
+
+def _fits(worktree: Worktree, spare: Path, commit: str) -> bool:
+    """Whether the spare's files were written with the worktree's umask and attributes."""
+    if (spare / _READY).stat().st_mode != (worktree.folder / ".git").stat().st_mode:
+        return False
+    try:
+        changed = trees.differences(worktree.git, commit, "HEAD")
+    except AgentwtError:
+        return False
+    return not any(os.path.basename(each.path) == ".gitattributes" for each in changed)
 
 
 def lock(repo: Repo) -> Lock:
@@ -151,16 +151,20 @@ def turn_off(repo: Repo) -> None:
 
 
 def resize(repo: Repo, size: int, commit: str | None) -> None:
-    """The caller holds the pool's lock."""
+    """Deletes all but `size` good spares, and with a commit makes any that are lacking.
+
+    The caller holds the pool's lock.
+    """
     kept = ready(repo)[:size]
     for spare in _spares(repo):
         if spare not in kept and (held := repo.try_lock(f"spare-{spare.name}")):
             with held, suppress(FileNotFoundError):
                 (spare / _READY).unlink(missing_ok=True)
                 files.delete_tree(spare)
-    for number in range(len(kept), size if commit else 0):
-        with repo.reporter.progress(f"checking out spare {number + 1} of {size}"):
-            _build(repo, str(commit))
+    if commit:
+        for number in range(len(kept), size):
+            with repo.reporter.progress(f"checking out spare {number + 1} of {size}"):
+                _build(repo, commit)
     if not size:
         files.remove_if_empty(_home(repo))
 
@@ -174,16 +178,8 @@ def _build(repo: Repo, commit: str) -> None:
         git = in_parallel(repo, Git.at(tree, repo.common, tree).with_index(spare / "index"))
         git("read-tree", "--no-sparse-checkout", commit)
         # A filter's output may depend on the folder or the day, so the claim writes those files.
-        facts = git(
-            "check-attr", "-z", "--cached", "--stdin", "filter", input=git("ls-files", "-z").raw
-        ).fields
-        plain = (
-            path
-            for path, value in zip(facts[::3], facts[2::3], strict=True)
-            if value in ("unspecified", "unset")
-        )
-        git("checkout-index", "-u", "-z", "--stdin", input=nul_joined(plain))
-        # Git compares times by the second. Once that has passed, any change shows and no entry is racy.
+        git("checkout-index", "-u", "-z", "--stdin", input=nul_joined(_unfiltered_paths(git)))
+        # Git compares times by the second. Once this one has passed, any change shows.
         time.sleep(1.05 - time.time() % 1)
         git("update-index", "-q", "--ignore-missing", "--refresh", ok=(0, 1))
         sealed = ["index", *(f"tree/{prefix}" for prefix, _ in files.walk(tree))]
@@ -192,3 +188,11 @@ def _build(repo: Repo, commit: str) -> None:
     except BaseException:
         files.delete_tree(spare)
         raise
+
+
+def _unfiltered_paths(git: Git) -> list[str]:
+    tracked = git("ls-files", "-z").raw
+    # Three fields for each path: the path, the attribute and its value.
+    fields = git("check-attr", "-z", "--cached", "--stdin", "filter", input=tracked).fields
+    filters = zip(fields[::3], fields[2::3], strict=True)
+    return [path for path, value in filters if value in ("unspecified", "unset")]

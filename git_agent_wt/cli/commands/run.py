@@ -24,7 +24,8 @@ def run(out: Terminal, name: str | None, command: Sequence[str], **given: Any) -
     from git_agent_wt.actions import run
     from git_agent_wt.cli.render import runs
     from git_agent_wt.runs.execute import Streams, execute
-    from git_agent_wt.workspace.supervisor import Relay, inherited_descriptors
+    from git_agent_wt.workspace.relay import Relay
+    from git_agent_wt.workspace.supervisor import inherited_descriptors
 
     streams = Streams(stdout=2 if out.json else None, others=inherited_descriptors())
     start = options.start_of(given)
