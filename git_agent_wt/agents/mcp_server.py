@@ -48,10 +48,11 @@ Wait = Annotated[
 
 _WAIT_SECONDS = 45.0  # Codex gives a call 60
 _DIFF_CHARACTERS = 20_000
+_DIFF_FILES = 200
 _OUTPUT_BYTES = 4_000
 _INSTEAD_OF_FORCE = (
-    'Land the work with merge_worktree, or keep it with action "keep". Only if it is not wanted, pass '
-    "discard_changes: true; restore_worktree can undo that."
+    'Land the work with merge_worktree, or keep it with action "keep". '
+    "Only if it is not wanted, pass discard_changes: true; restore_worktree can undo that."
 )
 
 
@@ -62,7 +63,8 @@ def _with_warnings(repo: Repo, message: str) -> str:
 def _entered(repo: Repo, worktree: report.Worktree, verb: str) -> Entered:
     message = (
         f"{verb} worktree '{worktree.name}' at {worktree.path}, on branch {worktree.branch}. "
-        "Read and write files under that absolute path until you call merge_worktree or exit_worktree."
+        "Read and write files under that absolute path "
+        "until you call merge_worktree or exit_worktree."
     )
     return Entered(
         str(worktree.path), worktree.branch, _with_warnings(repo, message), worktree.name
@@ -148,19 +150,19 @@ async def run_agent(
     """Run a command in a new worktree, which is preserved if the command changes something and succeeds, and
     is cleaned up otherwise. If the outcome is "running", pick it up with wait_worktrees."""
     deadline = time.monotonic() + wait_seconds
-    words = (
-        supervisor.in_shell(command)
-        if isinstance(command, str) and command.strip()
-        else list(command)
-    )
-
     start = Start(base=base, carry=carry, resume=resume, owner=connection.owner)
     options = RunOptions(test, timeout_seconds, on_failure)
-    order = run.Order(words, name or None, start, options, group)
+    order = run.Order(_arguments(command), name or None, start, options, group)
     worktree, started = await call(lambda repo: run.run_detached(repo, order))
     (ran,) = await _wait([worktree], deadline)
     ran.warnings[:0] = started.warnings
     return ran
+
+
+def _arguments(command: list[str] | str) -> list[str]:
+    if isinstance(command, str) and command.strip():
+        return supervisor.in_shell(command)
+    return list(command)
 
 
 @tool(READS)
@@ -223,10 +225,11 @@ async def diff_worktree(
         between = diff.sides(repo, name, other or None)
         patch = diff.text(repo, between, paths=paths or ())
         changed = diff.changed_files(repo, between, paths or ())
-        if truncated := len(patch) > _DIFF_CHARACTERS:
-            note = f"[truncated at {_DIFF_CHARACTERS} of {len(patch)} characters: pass paths to see the rest]"
-            patch = f"{patch[:_DIFF_CHARACTERS]}\n{note}"
-        return Diff(patch, changed[:200], truncated, repo.reporter.warnings)
+        truncated = len(patch) > _DIFF_CHARACTERS
+        if truncated:
+            note = f"truncated at {_DIFF_CHARACTERS} of {len(patch)} characters"
+            patch = f"{patch[:_DIFF_CHARACTERS]}\n[{note}: pass paths to see the rest]"
+        return Diff(patch, changed[:_DIFF_FILES], truncated, repo.reporter.warnings)
 
     return await call(act)
 
@@ -237,9 +240,8 @@ async def compare_worktrees(names: list[str] | None = None, group: str | None = 
     arguments, the latest group, else all worktrees. It runs no tests; run_agent and merge_worktree can."""
 
     def act(repo: Repo) -> Compared:
-        attempts = compare.compare(
-            repo, compare.choose(repo, names or (), group), default_test=False
-        )
+        chosen = compare.choose(repo, names or (), group)
+        attempts = compare.compare(repo, chosen, default_test=False)
         compare.require_measured(attempts)
         return Compared(attempts, repo.reporter.warnings)
 
@@ -279,11 +281,12 @@ async def restore_worktree(
     new_name: Annotated[str | None, Field(description="Needed if the old name is taken.")] = None,
 ) -> Entered:
     """Bring back a removed worktree, with its files, commits and index."""
-    return await call(
-        lambda repo: _entered(
-            repo, restore.restore(repo, name, new_name, connection.claim(repo)), "Restored"
-        )
-    )
+
+    def act(repo: Repo) -> Entered:
+        restored = restore.restore(repo, name, new_name, connection.claim(repo))
+        return _entered(repo, restored, "Restored")
+
+    return await call(act)
 
 
 def serve() -> None:

@@ -8,14 +8,20 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
+if TYPE_CHECKING:
+    from git_agent_wt.errors import AgentwtError
+
+# These exit with their command's status, so a failure of their own has one that stands apart.
 _WRAPPERS = ("run", "exec")
 _WRAPPER_FAILED = 125
+_FAILURES_OF_THE_COMMAND = ("run-failed", "test-failed", "timeout", "interrupted", "cannot-start")
 _ROLLBACK_SECONDS = 3.0
 
 
 def main() -> NoReturn:
+    """Runs the command line, and ends the process with its status."""
     gc.disable()  # importing makes many objects and no garbage
     _handle_signals()
     try:
@@ -34,54 +40,76 @@ def main() -> NoReturn:
 
 
 def _respond(args: list[str]) -> int:
-    import click
-
-    from git_agent_wt.cli.root import root
-    from git_agent_wt.cli.terminal import Terminal
-    from git_agent_wt.errors import AgentwtError, explain
-
     _mend_streams()
     if args[:1] == ["__complete"]:
         from git_agent_wt.cli import completion
 
         print("".join(f"{word}\n" for word in completion.candidates(args[1:])), end="")
         return 0
-    if args[:1] == ["--json"]:
+    if args[:1] == ["--json"]:  # it is each command's option, but may come before the command
         args = [*args[1:2], "--json", *args[2:]]
-    out, status = Terminal(), 0
+    return _run(args)
+
+
+def _run(args: list[str]) -> int:
+    import click
+
+    from git_agent_wt.cli.root import root
+    from git_agent_wt.cli.terminal import Terminal
+
+    out = Terminal()
+    status = 0
     try:
-        with root.make_context("git agentwt", args[:] or ["-h"], obj=out) as context:
+        with root.make_context("git agentwt", list(args) or ["-h"], obj=out) as context:
             root.invoke(context)
     except click.exceptions.Exit as done:
-        out.json, status = False, done.exit_code
+        out.json = False
+        status = done.exit_code
     except BrokenPipeError:
         raise
     except (Exception, KeyboardInterrupt) as raised:
-        if isinstance(raised, click.UsageError):
-            out.json = "--json" in (args[: args.index("--")] if "--" in args else args)
-            usage = raised.ctx.command_path if raised.ctx else "git agentwt"
-            error = AgentwtError("usage", raised.format_message(), f"see the options: {usage} -h")
-        elif isinstance(raised, KeyboardInterrupt | click.Abort):
-            error = AgentwtError("interrupted", "interrupted")
-        elif os.environ.get("AGENTWT_TRACEBACK") and explain(raised).code == "internal":
+        error = _as_error(raised)
+        if error.code == "internal" and os.environ.get("AGENTWT_TRACEBACK"):
             raise
-        else:
-            error = explain(raised)
+        if isinstance(raised, click.UsageError):  # parsing may not have reached `--json`
+            out.json = _asks_for_json(args)
         out.fail(error)
-        is_ours = (
-            args[:1]
-            and args[0] in _WRAPPERS
-            and error.code
-            not in ("run-failed", "test-failed", "timeout", "interrupted", "cannot-start")
-        )
-        status = _WRAPPER_FAILED if is_ours else error.status
+        status = _exit_status(args, error)
     out.finish(status)
     return status
 
 
+def _as_error(raised: Exception | KeyboardInterrupt) -> AgentwtError:
+    import click
+
+    from git_agent_wt.errors import AgentwtError, explain
+
+    if isinstance(raised, click.UsageError):
+        command = raised.ctx.command_path if raised.ctx else "git agentwt"
+        return AgentwtError("usage", raised.format_message(), f"see the options: {command} -h")
+    if isinstance(raised, KeyboardInterrupt | click.Abort):
+        return AgentwtError("interrupted", "interrupted")
+    return explain(raised)
+
+
+def _asks_for_json(args: list[str]) -> bool:
+    ours = args[: args.index("--")] if "--" in args else args
+    return "--json" in ours
+
+
+def _exit_status(args: list[str], error: AgentwtError) -> int:
+    if args and args[0] in _WRAPPERS and error.code not in _FAILURES_OF_THE_COMMAND:
+        return _WRAPPER_FAILED
+    return error.status
+
+
 def _handle_signals() -> None:
-    """Any request to end unwinds like Ctrl-C. Git repeats each one to us, which must not cut the rollback short."""
-    pid, latest = os.getpid(), -_ROLLBACK_SECONDS
+    """Makes any request to end unwind like Ctrl-C.
+
+    Git repeats each one to us, which must not cut the rollback short.
+    """
+    pid = os.getpid()
+    latest = -_ROLLBACK_SECONDS
 
     def interrupt(number: int, frame: object) -> None:
         nonlocal latest
@@ -97,7 +125,10 @@ def _handle_signals() -> None:
 
 
 def _mend_streams() -> None:
-    """A closed stream would give its number to the next file that we open."""
+    """Lets the output streams take any text, and opens /dev/null for a closed stream.
+
+    A closed stream would give its number to the next file that we open.
+    """
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:
             os.dup2(os.open(os.devnull, os.O_RDWR), number)

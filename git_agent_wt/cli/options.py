@@ -15,6 +15,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Duration(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """An option's value such as `90s` or `2h`, in seconds."""
+
     name = "TIME"
 
     def convert(
@@ -29,10 +31,13 @@ class Duration(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 
 
 def flag(*names: str, help: str) -> Callable[[F], F]:
+    """An option that takes no value."""
     return click.option(*names, is_flag=True, help=help)
 
 
 def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    """Several options as one decorator. The help lists them in this order."""
+
     def decorate(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -111,12 +116,14 @@ removing: Option = together(
 
 
 def start_of(given: dict[str, Any]) -> Start:
+    """The values of the `start` options, out of all that a command was given."""
     from git_agent_wt.lifecycle.request import Start
 
     return Start(*(given[field] for field in Start._fields))
 
 
 def run_options_of(given: dict[str, Any]) -> RunOptions:
+    """The values of the `running` options, out of all that a command was given."""
     from git_agent_wt.runs.job import RunOptions
 
     return RunOptions(*(given[field] for field in RunOptions._fields))

@@ -1,4 +1,4 @@
-"""Where everything is written: data to stdout, for people or as one JSON object, and the rest to stderr."""
+"""Where everything is written: data to stdout, as text or JSON, and the rest to stderr."""
 
 from __future__ import annotations
 
@@ -22,24 +22,29 @@ if TYPE_CHECKING:
 
 SCHEMA = 1
 _STYLES = {"error": "31", "warning": "33", "hint": "36", "good": "32", "dim": "2", "bold": "1"}
+_COLOUR_OFF = ("never", "false", "no", "off", "0")
 _SLOW_SECONDS = 0.8
 
 
 class Terminal(Reporter):
+    """The output of one command. With `json` set, stdout gets one object, at the end."""
+
     def __init__(self) -> None:
         super().__init__()
         self.json = False
         self.reply: dict[str, object] = {}
         """The JSON object's own keys. They are printed on failure too."""
         self.quiet_failure = False
-        """The command has said all there is to say, and the error only sets the status and the JSON."""
+        """The command has said all there is to say: an error only sets the status and the JSON."""
         self.listed_findings = False
+        """The command has shown the findings, so an error does not repeat them."""
         self._colour = "auto"
-        self._steps: list[str] = []
-        self._drawn = 0
+        self._step: str | None = None
+        self._live_lines = 0
 
     @contextmanager
     def repo(self, place: Path | None = None) -> Iterator[Repo]:
+        """Opens the repository for a command that reports to this terminal."""
         from git_agent_wt.lifecycle import session
 
         # The imports are done. Left off, a long wait or a large tree would pile up garbage.
@@ -50,26 +55,20 @@ class Terminal(Reporter):
             yield repo
 
     def paint(self, words: str, style: str | None, stream: TextIO | None = None) -> str:
-        wanted = not os.environ.get("NO_COLOR") and self._colour not in (
-            "never",
-            "false",
-            "no",
-            "off",
-            "0",
-        )
-        return (
-            f"\x1b[{_STYLES[style]}m{words}\x1b[m"
-            if style and wanted and is_screen(stream or sys.stdout)
-            else words
-        )
+        """The words in that style, if the stream (by default stdout) is to have colour."""
+        is_off = os.environ.get("NO_COLOR") or self._colour in _COLOUR_OFF
+        if not style or is_off or not is_screen(stream or sys.stdout):
+            return words
+        return f"\x1b[{_STYLES[style]}m{words}\x1b[m"
 
     def line(self, words: object = "", style: str | None = None) -> None:
+        """Prints a line of data for people."""
         if not self.json:
             self.draw([])
             print(self.paint(text.safe(words), style), flush=True)
 
     def path(self, path: Path) -> None:
-        """A pipe gets the exact bytes."""
+        """Prints a path. A pipe gets its exact bytes."""
         if sys.stdout.isatty():
             self.line(path)
         elif not self.json:
@@ -81,57 +80,67 @@ class Terminal(Reporter):
         rows: Sequence[Sequence[object]],
         styles: Sequence[str | None] = (),
     ) -> None:
-        lines = text.table([header, *rows] if header else rows, columns(sys.stdout))
-        all_styles = ["bold"] * bool(header) + list(styles or [None] * len(rows))
-        for line, style in zip(lines, all_styles, strict=True):
+        """Prints aligned columns. `styles` has one style for each row, or is empty."""
+        styles = styles or [None] * len(rows)
+        if header:
+            rows = [header, *rows]
+            styles = ["bold", *styles]
+        for line, style in zip(text.table(rows, columns(sys.stdout)), styles, strict=True):
             self.line(line, style)
 
     def aside(self, words: str) -> None:
-        """A line on stderr that is already safe."""
+        """Prints a line on stderr. The caller has made it safe."""
         self.draw([])
         with suppress(OSError):  # the terminal may be gone, and the verdict must still be given
             print(words, file=sys.stderr, flush=True)
 
     def tell(self, level: Level, message: str) -> None:
+        """Prints the message on stderr. Warnings are also kept for the JSON."""
         super().tell(level, message)
-        if level == "output" and message.strip():
-            self.aside(text.program_output(message.rstrip()))
+        if level == "output":
+            if message.strip():
+                self.aside(text.program_output(message.rstrip()))
         elif level == "note":
             self.aside(text.safe_lines(message))
-        elif level != "output":
-            self.aside(f"{self.paint(f'{level}:', level, sys.stderr)} {text.safe_lines(message)}")
+        else:
+            self._labelled(level, message)
+
+    def _labelled(self, label: str, message: str) -> None:
+        self.aside(f"{self.paint(f'{label}:', label, sys.stderr)} {text.safe_lines(message)}")
 
     def fail(self, error: AgentwtError) -> None:
-        findings, paths = getattr(error, "findings", None), getattr(error, "paths", None)
+        """Puts the error in the JSON, and prints it with its details and hints."""
+        findings = getattr(error, "findings", None) or []
+        conflicts = getattr(error, "paths", None)
         self.reply["error"] = {
             "code": error.code,
             "message": error.message,
             "hint": "\n".join(error.hints) or None,
         }
-        self.reply["findings"] = findings or []
-        if paths is not None:
-            self.reply["conflicts"] = paths
+        self.reply["findings"] = findings
+        if conflicts is not None:
+            self.reply["conflicts"] = conflicts
         if self.quiet_failure:
             return
-        self.aside(f"{self.paint('error:', 'error', sys.stderr)} {text.safe_lines(error.message)}")
-        rows = [
-            (finding.kind, finding.message)
-            for finding in findings or ()
-            if not self.listed_findings
-        ]
-        self.details(rows + [("conflict", some(paths, 20))] if paths else rows)
+        self._labelled("error", error.message)
+        rows = []
+        if not self.listed_findings:
+            rows += [(finding.kind, finding.message) for finding in findings]
+        if conflicts:
+            rows.append(("conflict", some(conflicts, 20)))
+        self.details(rows)
         for hint in error.hints:
             self.tell("hint", hint)
 
     def details(self, rows: Sequence[tuple[str, str]]) -> None:
-        indent = max((len(label) for label, _ in rows), default=0)
+        """Prints labelled messages on stderr, indented and aligned."""
+        width = max((len(label) for label, _ in rows), default=0)
         for label, message in rows:
-            self.aside(
-                f"  {label:{indent}}  "
-                + text.safe_lines(message).replace("\n", "\n" + " " * (indent + 4))
-            )
+            lead = f"  {label:{width}}  "
+            self.aside(lead + text.safe_lines(message).replace("\n", "\n" + " " * len(lead)))
 
     def finish(self, status: int) -> None:
+        """Prints the JSON object, if one was asked for."""
         if self.json:
             import json
 
@@ -140,49 +149,56 @@ class Terminal(Reporter):
 
     def draw(self, lines: Sequence[str]) -> None:
         """Replaces the live lines at the foot of the screen."""
-        if self._drawn or lines:
+        if self._live_lines or lines:
             room = (columns(sys.stderr) or 80) - 1
-            erase = "\r\x1b[K" + "\x1b[A\x1b[K" * (self._drawn - 1)
-            self._drawn = len(lines)
+            erase = "\r\x1b[K" + "\x1b[A\x1b[K" * (self._live_lines - 1)
+            self._live_lines = len(lines)
             with suppress(OSError):
                 sys.stderr.write(erase + "\n".join(text.cut(line, room) for line in lines))
                 sys.stderr.flush()
 
     @contextmanager
     def progress(self, words: str) -> Iterator[Callable[[str], None]]:
+        """Shows a slow step and its time on a screen. A step inside another is not shown."""
         import threading
 
-        if (
-            not is_screen(sys.stderr)
-            or self._steps
-            or threading.current_thread() is not threading.main_thread()
-        ):
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        if not is_screen(sys.stderr) or self._step is not None or not on_main_thread:
             yield lambda words: None
             return
-        started, done, self._steps = time.monotonic(), threading.Event(), [words]
+        started = time.monotonic()
+        done = threading.Event()
+        self._step = words
+
+        def reword(words: str) -> None:
+            self._step = words
 
         def show() -> None:
             while not done.wait(0.2):
                 if (elapsed := time.monotonic() - started) > _SLOW_SECONDS:
-                    self.draw([f"{text.safe(self._steps[0])}… {int(elapsed)}s"])
+                    self.draw([f"{text.safe(self._step)}… {int(elapsed)}s"])
 
         ticker = threading.Thread(target=show, daemon=True)
         ticker.start()
         try:
-            yield lambda words: self._steps.__setitem__(0, words)
+            yield reword
         finally:
             done.set()
             ticker.join()
-            self._steps = []
+            self._step = None
             self.draw([])
 
 
 def is_screen(stream: TextIO) -> bool:
+    """Whether the stream is a terminal that understands colours and cursor movements."""
     return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def columns(stream: TextIO) -> int | None:
-    return os.get_terminal_size(stream.fileno()).columns or None if stream.isatty() else None
+    """The terminal's width, or None if the stream is no terminal or does not say."""
+    if not stream.isatty():
+        return None
+    return os.get_terminal_size(stream.fileno()).columns or None
 
 
 def plain(value: object) -> object:

@@ -66,24 +66,39 @@ def _files(target: str) -> dict[Path, bytes]:
 
 
 def change(target: str, installing: bool) -> list[Installed]:
+    """Writes or removes the target's files. One that is not ours is left alone."""
     results = []
     for path, content in _files(target).items():
-        present = path.read_bytes() if path.is_file() else None
-        is_ours = present is not None and (
-            _MARK.encode() in present or b".TH GIT-AGENTWT" in present
-        )
-        # A link is pipx's or a package's.
-        if path.is_symlink() or (present is not None and not is_ours):
+        if _is_someone_elses(path):
             results.append(Installed(target, "unchanged", path, "something else put it there"))
-        elif present == (content if installing else None):
-            results.append(Installed(target, "unchanged", path))
         elif installing:
-            files.write_atomically(path, content)
-            line = f"for zsh, put this before compinit in ~/.zshrc: fpath+=({shell(path.parent)})"
-            results.append(
-                Installed(target, "installed", path, line if path.name.startswith("_") else None)
-            )
+            results.append(_write(target, path, content))
         else:
-            path.unlink()
-            results.append(Installed(target, "removed", path))
+            results.append(_remove(target, path))
     return results
+
+
+def _is_someone_elses(path: Path) -> bool:
+    if path.is_symlink():  # pipx's, or a package's
+        return True
+    if not path.is_file():
+        return False
+    content = path.read_bytes()
+    return _MARK.encode() not in content and b".TH GIT-AGENTWT" not in content
+
+
+def _write(target: str, path: Path, content: bytes) -> Installed:
+    if path.is_file() and path.read_bytes() == content:
+        return Installed(target, "unchanged", path)
+    files.write_atomically(path, content)
+    note = None
+    if path.name == "_git-agentwt":
+        note = f"for zsh, put this before compinit in ~/.zshrc: fpath+=({shell(path.parent)})"
+    return Installed(target, "installed", path, note)
+
+
+def _remove(target: str, path: Path) -> Installed:
+    if not path.is_file():
+        return Installed(target, "unchanged", path)
+    path.unlink()
+    return Installed(target, "removed", path)

@@ -1,4 +1,4 @@
-"""`--confine`: bubblewrap makes everyone else's files read-only. It guards against accidents only."""
+"""`--confine`: bubblewrap makes everyone else's files read-only, against accidents only."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import registry
 from git_agent_wt.repo.git import SPAWNING
 from git_agent_wt.repo.worktree import Worktree
 
-# bwrap stays as the command's parent and would die of a Ctrl-C that the command survives, so it runs
-# with those signals ignored, and this gives them back.
+# bwrap stays as the command's parent and would die of a Ctrl-C that the command survives. So it
+# runs with those signals ignored, and the launcher gives them back.
 _IGNORING = ("/bin/sh", "-c", 'trap "" INT QUIT TERM HUP; exec "$@"', "sh")
 _LAUNCHER = """
 import os, signal, sys
@@ -25,6 +26,8 @@ except OSError as error:
     print("cannot start", ascii(sys.argv[1]) + ":", error.strerror, file=sys.stderr)
     sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
 """
+_WHOLE_SYSTEM = ("--dev-bind", "/", "/")
+# The parts of the git dir that belong to the main checkout, or to all.
 _SHARED = (
     "config",
     "config.worktree",
@@ -42,50 +45,47 @@ _SHARED = (
 def require() -> str:
     """The path of a bubblewrap that works here."""
     if not (program := shutil.which("bwrap")):
-        hint = (
-            "install the package bubblewrap"
-            if sys.platform == "linux"
-            else "it exists only on Linux"
-        )
-        raise AgentwtError(
-            "cannot-confine", "--confine needs bubblewrap (bwrap), which was not found", hint
-        )
+        message = "--confine needs bubblewrap (bwrap), which was not found"
+        on_linux = sys.platform == "linux"
+        hint = "install the package bubblewrap" if on_linux else "it exists only on Linux"
+        raise AgentwtError("cannot-confine", message, hint)
     with SPAWNING:
-        probe = subprocess.run(
-            [program, "--dev-bind", "/", "/", "true"], capture_output=True, input=b""
-        )
+        probe = subprocess.run([program, *_WHOLE_SYSTEM, "true"], capture_output=True, input=b"")
     if probe.returncode:
         reason = os.fsdecode(probe.stderr).strip()
-        raise AgentwtError(
-            "cannot-confine", f"--confine needs bubblewrap, which does not work here: {reason}"
-        )
+        message = f"--confine needs bubblewrap, which does not work here: {reason}"
+        raise AgentwtError("cannot-confine", message)
     return program
 
 
 def command(worktree: Worktree) -> list[str]:
-    """The git dir itself stays writable, because git makes lock files there whenever it deletes a ref."""
+    """The words to put before a command to confine it to the worktree."""
+    # If the folder were absent, the command could make it and put hooks there.
+    (worktree.repo.common / "hooks").mkdir(exist_ok=True)
+    options = [*_WHOLE_SYSTEM, *_mounts(worktree), "--chdir", str(worktree.folder)]
+    launcher = [sys.executable, "-I", "-S", "-c", _LAUNCHER]
+    return [*_IGNORING, require(), *options, "--", *launcher]
+
+
+def _mounts(worktree: Worktree) -> list[str]:
+    binds = {path.resolve(): "--ro-bind-try" for path in _read_only_paths(worktree)}
+    # The git dir itself stays writable: git makes lock files there whenever it deletes a ref.
+    for path in (worktree.repo.common, worktree.folder.resolve(), worktree.admin):
+        binds[path] = "--bind"
+    mounts = []
+    for path in sorted(binds):  # a later mount covers an earlier one, so parents go first
+        mounts += [binds[path], str(path), str(path)]
+    return mounts
+
+
+def _read_only_paths(worktree: Worktree) -> list[Path]:
     repo = worktree.repo
-    folder = worktree.folder
-    (repo.common / "hooks").mkdir(exist_ok=True)
-    others = [each for each in registry.checkouts(repo) if each.path != folder]
-    closed = [each.path for each in others]
-    # Git does not move a branch whose reflog it cannot write.
-    closed += [repo.common / "logs/refs/heads" / each.branch for each in others if each.branch]
-    closed += [folder.parent, repo.hooks, *(repo.common / name for name in _SHARED)]
-    binds = dict.fromkeys((path.resolve() for path in closed), "--ro-bind-try")
-    binds |= dict.fromkeys((repo.common, folder.resolve(), worktree.admin), "--bind")
-    # A later mount covers an earlier one, so parents go first.
-    mounts = [word for path in sorted(binds) for word in (binds[path], str(path), str(path))]
-    launcher = (sys.executable, "-I", "-S", "-c", _LAUNCHER)
-    return [
-        *_IGNORING,
-        require(),
-        "--dev-bind",
-        "/",
-        "/",
-        *mounts,
-        "--chdir",
-        str(folder),
-        "--",
-        *launcher,
-    ]
+    paths = [worktree.folder.parent, repo.hooks]
+    paths += [repo.common / name for name in _SHARED]
+    for other in registry.checkouts(repo):
+        if other.path == worktree.folder:
+            continue
+        paths.append(other.path)
+        if other.branch:  # git does not move a branch whose reflog it cannot write
+            paths.append(repo.common / "logs/refs/heads" / other.branch)
+    return paths
