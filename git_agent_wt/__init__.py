@@ -13,9 +13,11 @@ __all__ = [
     "ExitResult",
     "Finding",
     "MergeResult",
+    "Operation",
     "RefusedError",
     "Repository",
     "RunResult",
+    "UndoResult",
     "Workspace",
     "Worktree",
 ]
@@ -29,9 +31,11 @@ if TYPE_CHECKING:
         ExitResult,
         Finding,
         MergeResult,
+        Operation,
         RefusedError,
         Repository,
         RunResult,
+        UndoResult,
         Workspace,
         Worktree,
     )

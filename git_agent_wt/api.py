@@ -10,9 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from git_agent_wt.actions import compare, enter, exit, merge, restore, rm, run
+from git_agent_wt.actions import compare, enter, exit, merge, restore, rm, run, undo
 from git_agent_wt.actions.compare import Attempt as Attempt
 from git_agent_wt.actions.list import list_worktrees
+from git_agent_wt.actions.undo import Operation as Operation
+from git_agent_wt.actions.undo import UndoResult as UndoResult
 from git_agent_wt.errors import AgentwtError as AgentwtError
 from git_agent_wt.errors import ConflictError as ConflictError
 from git_agent_wt.errors import explain
@@ -182,12 +184,28 @@ class Repository:
         keep: bool = False,
         discard_others: bool = False,
         dry_run: bool = False,
+        rebase: bool | None = None,
     ) -> MergeResult:
         """Lands a worktree's changes. Raises ConflictError, with the paths, if it cannot."""
         name = os.fspath(name)
-        options = merge.MergeOptions(into, squash, message, test, keep, discard_others, dry_run)
+        options = merge.MergeOptions(
+            into, squash, message, test, keep, discard_others, dry_run, rebase
+        )
         with self._opened() as repo:
             return merge.merge(repo, name, options, self._caller(repo, name))
+
+    def undo(self, name_or_id: str | None = None, *, dry_run: bool = False) -> UndoResult:
+        """Undoes that operation, that worktree's latest, or this owner's latest.
+
+        Raises ConflictError, with nothing changed, if what it wrote has changed since.
+        """
+        with self._opened() as repo:
+            return undo.undo(repo, name_or_id, Caller(self.owner), dry_run)
+
+    def operations(self) -> _List[Operation]:
+        """The journal, newest first."""
+        with self._opened() as repo:
+            return undo.operations(repo)
 
     def restore(self, name_or_id: str, *, as_name: str | None = None) -> Worktree:
         """Brings a worktree back from the trash."""

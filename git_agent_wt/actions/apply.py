@@ -2,81 +2,107 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+import os
+from collections.abc import Sequence
 
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.landing import checks
+from git_agent_wt.history import from_tree, index, journal, recording, room, writer
+from git_agent_wt.history.edits import Place, Side
+from git_agent_wt.history.journal import Operation
+from git_agent_wt.landing import checks, queue
+from git_agent_wt.landing import work as works
 from git_agent_wt.landing.result import MergeResult
 from git_agent_wt.lifecycle import locking, select
 from git_agent_wt.repo import own_changes, staging, trees
-from git_agent_wt.repo.config import DAY
-from git_agent_wt.repo.git import GitError
+from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.trees import Difference
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.wording import merge_command, our_command
+from git_agent_wt.wording import merge_command, our_command, shell
 
 
-def apply(repo: Repo, name: str, caller: Caller) -> MergeResult:
+def apply(repo: Repo, name: str, caller: Caller, paths: Sequence[str] = ()) -> MergeResult:
+    """Applies the changes, or those to `paths`. The caller's index stays as it is."""
     selected = select.one(repo, name)
     if not repo.caller or repo.caller == selected.folder:
-        raise AgentwtError(
-            "usage", f"run apply from the checkout that is to get the changes of '{selected.name}'"
-        )
-    with (
-        repo.lock("merge", "the merge queue", at_least=DAY),
-        locking.held(selected) as worktree,
-    ):
-        checks.require_at_rest(worktree, "applied", caller)
-        theirs = staging.take(worktree)
-        start = own_changes.start_of(worktree, theirs.head, theirs.tree)
-        checks.require_landable(worktree, theirs, start, "applied")
-        touched = {each.path for each in trees.differences(repo.git, start, theirs.tree)}
-        # The files are written through a private index, so the caller's own stays as it is.
-        with staging.staged(repo, repo.caller, repo.caller_git_dir, only=touched) as (ours, git):
-            merged = trees.three_way(repo.git, start, ours.tree, theirs.tree)
-            changes = trees.differences(repo.git, ours.tree, merged.tree)
-            unresolved = {change.path for change in ours.status.changes if change.conflicted}
-            if blocked := merged.conflicts or checks.in_the_way(
-                repo.caller, ours.status, changes, unresolved
-            ):
-                message = (
-                    f"worktree '{worktree.name}' was not applied: it conflicts with your checkout"
-                )
-                raise ConflictError(
-                    message, blocked, f"see its changes: {our_command('diff', worktree.name)}"
-                )
-            _require_plain_edits(worktree, changes)
-            git("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
-            # The caller's edits look clean in this index, so git would delete those outside a sparse checkout.
-            update = ("read-tree", "-u", "--no-recurse-submodules", "--no-sparse-checkout")
-            git(*update, "-m", "--dry-run", ours.tree, merged.tree)
-            try:
-                # Git only warns about a file that it cannot delete.
-                if "unable to unlink" in (
-                    said := git(*update, "-m", ours.tree, merged.tree, uninterruptible=True).stderr
-                ):
-                    raise GitError("read-tree", said)
-            except GitError:
-                with suppress(GitError):
-                    git("read-tree", "-m", "-i", ours.tree, merged.tree)
-                    git(*update, "--reset", ours.tree, uninterruptible=True)
-                raise
-    worktree.touch()
-    return MergeResult(None, len(changes), None, warnings=tuple(repo.reporter.warnings))
+        message = f"run apply from the checkout that is to get the changes of '{selected.name}'"
+        raise AgentwtError("usage", message)
+    place = Place(repo.caller, repo.caller_git_dir)
+    with queue.turn(repo), locking.held(selected) as worktree:
+        staged = works.take(worktree, "applied", caller).staged
+        start = own_changes.start_of(worktree, staged.head, staged.tree)
+        checks.require_no_bare_links(worktree, staged, start, "applied")
+        tree = _limited(worktree, start, staged.tree, paths) if paths else staged.tree
+        concerned = [
+            worktree,
+            *(each for each in Worktree.load_all(repo) if each.folder == place.folder),
+        ]
+        with recording.recorded(
+            repo, journal.new_entry("apply", concerned, caller.owner)
+        ) as operation:
+            changed = _apply(operation, worktree, place, start, tree)
+        worktree.touch()
+    warnings = tuple(repo.reporter.warnings)
+    return MergeResult(None, changed, None, (), (), warnings, operation.public_id, worktree.name)
 
 
-def _require_plain_edits(worktree: Worktree, changes: list[trees.Difference]) -> None:
-    """Some changes could show only in the caller's index, which is left alone."""
+def _limited(worktree: Worktree, start: str, tree: str, paths: Sequence[str]) -> str:
+    """The start, with just the changes to those paths, which are relative to the caller."""
     repo = worktree.repo
-    unfit = {each.path for each in changes if trees.GITLINK in (each.old_mode, each.new_mode)}
-    if deleted := {each.path for each in changes if each.new_mode == trees.ABSENT}:
-        unfit |= deleted & {
-            row[2:] for row in repo.caller_git("ls-files", "-t", "-z").fields if row.startswith("S")
-        }
+    here = Git.at(repo.cwd, repo.caller_git_dir, repo.caller)
+    changes = []
+    for path in paths:
+        if not (matching := trees.differences(here, start, tree, [path])):
+            hint = f"see what it has changed: {our_command('diff', worktree.name, '--stat')}"
+            message = f"worktree '{worktree.name}' has no changes in {shell(path)}"
+            raise AgentwtError("not-found", message, hint)
+        changes += matching
+    return trees.overlay(repo.git, start, changes)
+
+
+def _apply(operation: Operation, worktree: Worktree, place: Place, start: str, tree: str) -> int:
+    """Merges the changes with the checkout's files, and returns how many of those it wrote."""
+    repo = worktree.repo
+    touched = {change.path for change in trees.differences(repo.git, start, tree)}
+    with staging.staged(repo, place.folder, place.git_dir, only=touched) as (ours, _):
+        merged = trees.three_way(place.git, start, ours.tree, tree)
+    if merged.conflicts:
+        raise _conflict(worktree, merged.conflicts)
+    if not (changes := trees.differences(repo.git, ours.tree, merged.tree)):
+        return 0
+    paths = {change.path for change in changes}
+    wanted = from_tree.checked_out(place, merged.tree, changes, operation.store, paths)
+    edit = writer.prepare(operation, place, Side(), wanted)
+    # With the entries on both sides, undo notices if the user has staged or committed the files.
+    edit = edit._replace(after=wanted._replace(entries=edit.before.entries))
+    _require_plain_edits(worktree, changes, edit.before)
+    on_disk = [change for change in changes if os.path.lexists(place.folder / change.path)]
+    unresolved = [
+        each.path for each in ours.status.changes if each.conflicted and each.path in paths
+    ]
+    if blocked := [*unresolved, *room.modified(place, on_disk), *room.occupied(place, changes)]:
+        raise _conflict(worktree, sorted(set(blocked)))
+    writer.write(operation, edit, decisive=True)
+    return len(changes)
+
+
+def _require_plain_edits(worktree: Worktree, changes: Sequence[Difference], present: Side) -> None:
+    """Some changes could show only in the caller's index, which is left alone."""
+    unfit = []
+    for change in changes:
+        is_left_out = any(
+            entry[0] == index.OUTSIDE_SPARSE for entry in present.entries[change.path]
+        )
+        is_deleted = change.new_mode == trees.ABSENT
+        if trees.GITLINK in (change.old_mode, change.new_mode) or (is_deleted and is_left_out):
+            unfit.append(change.path)
     if unfit:
         why = "a change of a submodule, or a deletion outside a sparse checkout, can only be merged"
         hint = f"land it: {merge_command(worktree.name, worktree.target)}"
-        raise ConflictError(
-            f"worktree '{worktree.name}' was not applied: {why}", sorted(unfit), hint
-        )
+        raise ConflictError(f"worktree '{worktree.name}' was not applied: {why}", unfit, hint)
+
+
+def _conflict(worktree: Worktree, paths: Sequence[str]) -> ConflictError:
+    message = f"worktree '{worktree.name}' was not applied: it conflicts with your checkout"
+    return ConflictError(message, paths, f"see its changes: {our_command('diff', worktree.name)}")

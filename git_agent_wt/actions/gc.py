@@ -6,8 +6,11 @@ import time
 from contextlib import suppress
 
 from git_agent_wt.errors import AgentwtError, explain
+from git_agent_wt.guard import findings
 from git_agent_wt.guard.idleness import is_idle
 from git_agent_wt.guard.inspection import Caller
+from git_agent_wt.history import journal
+from git_agent_wt.landing import rehearsal
 from git_agent_wt.lifecycle import describe, relink, remove
 from git_agent_wt.lifecycle.describe import Describer
 from git_agent_wt.lifecycle.exits import ExitResult, Policy
@@ -33,6 +36,8 @@ def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[ExitResult]
     results = _sweep_worktrees(repo, dry_run)
     tidy.tidy(repo, expire=True, wait=wait)
     repo.chores.discard("shrink")
+    journal.expire(repo)
+    rehearsal.sweep(repo)
     _sweep_leftovers(repo)
     return results
 
@@ -57,6 +62,8 @@ def _reason_to_go(worktree: Worktree, describer: Describer, idle_seconds: float)
     state = describe.state_of(worktree)
     if worktree.record.intent or worktree.record.keep or state == "running":
         return None
+    if state == "crashed" and worktree.record.scratch:
+        return "failed"
     if state == "preserved" and describer.describe(worktree).landed:
         return "landed"
     if state == "crashed" and describer.describe(worktree).changes == Changes(0, 0):
@@ -68,6 +75,8 @@ def _remove_if_undisturbed(worktree: Worktree, policy: Policy, reason: Reason) -
     """Does nothing if another command has the worktree, or has had it since it was judged."""
     if not (lock := worktree.repo.try_lock_name(worktree.name)):
         return []
+    if reason == "failed":  # all that a merge's test has made is output, and the trash keeps that
+        policy = policy._replace(allow=findings.WORK)
     with lock:
         return [remove.remove(worktree, policy, reason)] if worktree.is_current() else []
 

@@ -12,8 +12,13 @@ from git_agent_wt.repo.worktree import Worktree
 _STOP_SECONDS = 10
 
 
-def remove_each(repo: Repo, selection: Selection, policy: Policy) -> list[ExitResult]:
-    """Removes the selected worktrees that the guard and the policy let go."""
+def remove_each(
+    repo: Repo, selection: Selection, policy: Policy, automatic: bool = False
+) -> list[ExitResult]:
+    """Removes the selected worktrees that the guard and the policy let go.
+
+    A removal that is `automatic` was asked for by no one, and so is not in the journal.
+    """
     # Running a removal again is how an interrupted one is finished, and recovery has done that.
     done = [_finished(repo, name) for name in selection.names if name in repo.finished_removals]
     rest = [name for name in selection.names if name not in repo.finished_removals]
@@ -21,7 +26,14 @@ def remove_each(repo: Repo, selection: Selection, policy: Policy) -> list[ExitRe
         return done
     chosen = select.several(repo, selection._replace(names=rest))
     worktrees = [found.worktree for found in chosen]
-    return done + exits.for_each(worktrees, lambda worktree: _remove(worktree, policy))
+    results = exits.for_each(worktrees, lambda worktree: _remove(worktree, policy))
+    with_work = {result.name for result in results if result.trash_id and not result.untouched}
+    if with_work and not automatic:
+        from git_agent_wt.history import journal
+
+        removed = [worktree for worktree in worktrees if worktree.name in with_work]
+        journal.note_removals(repo, removed, policy.caller.owner)
+    return done + results
 
 
 def _remove(selected: Worktree, policy: Policy) -> ExitResult:

@@ -1,132 +1,148 @@
-"""`sync`: merges the target into a worktree, leaving any conflict there for an agent to resolve."""
+"""`sync`: brings the target into a worktree, leaving any conflict there for an agent to resolve."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.landing import checks, committing
-from git_agent_wt.lifecycle import locking, select
-from git_agent_wt.repo import git_hooks, own_changes, provided, trees
-from git_agent_wt.repo.git import Git, GitError, nul_joined
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.uncommitted import Reading, Status
+from git_agent_wt.history import journal, recording
+from git_agent_wt.history.branches import Branch
+from git_agent_wt.history.edits import DETACHED, Place, head_ref
+from git_agent_wt.history.journal import Operation
+from git_agent_wt.landing import attributes, committing, incoming
+from git_agent_wt.landing import work as works
+from git_agent_wt.landing.incoming import Source
+from git_agent_wt.landing.rehearsal import Onto
+from git_agent_wt.landing.syncing import Sync
+from git_agent_wt.landing.work import Work
+from git_agent_wt.lifecycle import locking, select, start_point
+from git_agent_wt.repo import git_hooks, own_changes, registry
+from git_agent_wt.repo.git import Git
+from git_agent_wt.repo.repository import Repo, linked_git_dir
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.wording import our_command, shell, some
+from git_agent_wt.wording import our_command
 from git_agent_wt.workspace import submodules
+
+
+class SyncOptions(NamedTuple):
+    """`source` is a revision to bring in instead of the target."""
+
+    rebase: bool = False
+    source: str | None = None
+    message: str | None = None
 
 
 @dataclass(frozen=True)
 class Synced:
+    """What a sync did. With conflicts, a merge is now paused in the worktree."""
+
     commit: str | None
-    """The worktree's new HEAD; None if it already had all of the target."""
-    files: int
-    conflicts: tuple[str, ...] = ()
+    """The worktree's new HEAD; None if nothing was brought in."""
+    files: int | None
+    conflicts: tuple[str, ...]
+    name: str
+    source: str
+    operation: str | None
 
 
-def sync(repo: Repo, name: str | None, caller: Caller) -> Synced:
-    selected = select.one(repo, name)
-    with locking.held(selected) as worktree:
-        if not (tip := own_changes.target_tip(repo.git, worktree)):
-            why = (
-                f"its target, {worktree.target}, is gone"
-                if worktree.target
-                else "it was made from a detached HEAD"
-            )
-            raise AgentwtError(
-                "no-target", f"worktree '{worktree.name}' has no branch to sync with: {why}"
-            )
-        committing.record_pending(worktree, None, "synced", caller)
+def sync(repo: Repo, name: str | None, options: SyncOptions, caller: Caller) -> Synced:
+    """Commits the worktree's work, and merges or rebases."""
+    works.check_message(options.message)
+    with locking.held(select.one(repo, name)) as worktree:
+        source = _source(worktree, options.source)
+        work = works.take(worktree, "synced", caller)
         worktree.touch()
-        folder, admin = worktree.folder, worktree.admin
-        git = git_hooks.with_users_hooks(worktree, worktree.git).with_config(
-            "maintenance.auto=false"
+        with recording.recorded(
+            repo, journal.new_entry("sync", [worktree], caller.owner)
+        ) as operation:
+            synced = _sync(operation, work, source, options)
+        if work.uncommitted:
+            repo.reporter.tell("note", f"committed {committing.describe(work)}")
+        submodules.follow(worktree, work.staged.head)
+        if synced.commit and not options.rebase:
+            git_hooks.notify(worktree, worktree.git, "post-merge", "0")
+        return synced
+
+
+def conflict_error(repo: Repo, synced: Synced) -> ConflictError:
+    """The error for a sync that has left conflicts."""
+    resuming = our_command("run", "--name", synced.name, "--resume", "--")
+    return ConflictError(
+        f"{synced.source} conflicts with '{synced.name}'; the conflict is now in the worktree",
+        synced.conflicts,
+        f"have an agent resolve it: {resuming} AGENT",
+        f"or edit the files in {select.one(repo, synced.name).folder}",
+        f"then land it: {our_command('merge', synced.name)}",
+        f"or go back: {our_command('undo', synced.operation)}",
+    )
+
+
+def _sync(operation: Operation, work: Work, source: Source, options: SyncOptions) -> Synced:
+    worktree = work.worktree
+    head = work.staged.head
+    message = f"Merge branch '{source.name}' into {worktree.branch}"
+    if work.needs_commit:
+        head = committing.commit(operation, work, options.message)
+    elif options.message:
+        message = options.message
+    onto = Onto(head_ref(work.staged.status.branch), head, Place.of(worktree))
+    with _attributes_of(worktree, source) as git:
+        plan = incoming.plan(
+            git, worktree, head, head if onto.ref == DETACHED else onto.ref, source
         )
-        status = Reading(folder, admin).wait()
-        if git.is_ancestor(tip, "HEAD"):
-            return Synced(None, 0)
-        incoming = trees.differences(git, git("merge-base", "HEAD", tip).text, tip)
-        tracked = set(git("ls-files", "-z").fields)
-        arriving = [
-            each for each in incoming if each.path not in tracked or each.path in status.paths
-        ]
-        _make_room(worktree, checks.in_the_way(folder, status, arriving, set(status.paths)), status)
-        flags = ("--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-autostash")
-        try:
-            git(
-                "merge",
-                *flags,
-                "-m",
-                f"Merge branch '{worktree.target}' into {worktree.branch}",
-                tip,
-                uninterruptible=True,
-            )
-        except GitError:
-            if not (
-                conflicts := [
-                    each.path for each in Reading(folder, admin).wait().changes if each.conflicted
-                ]
-            ):
-                raise
-            if worktree.record.carried:
-                start = own_changes.span(git, worktree, str(status.head), tip).start
-                conflicts = _settle_carried(git, start, tip, conflicts)
-            if conflicts:
-                raise ConflictError(
-                    f"{worktree.target} conflicts with '{worktree.name}'; the conflict is now in the worktree",
-                    conflicts,
-                    f"have an agent resolve it: {our_command('run', '--name', worktree.name, '--resume', '--')} AGENT",
-                    f"or edit the files in {folder}",
-                    f"then land it: {our_command('merge', worktree.name)}",
-                ) from None
-            committing.git_commit(worktree, git, None)
-        finally:
-            submodules.follow(worktree, str(status.head))
-        head = git("rev-parse", "HEAD").text
-        return Synced(head, len(trees.differences(git, str(status.head), head)))
+        sync = Sync(operation, worktree, onto, source, plan)
+        new_head = sync.rebased(git) if options.rebase else None
+    if not new_head and plan.is_up_to_date:
+        new_head = head
+    if not new_head:
+        worktree.note_sync(head, source.tip, plan.replaced)
+    if not new_head and plan.merged.conflicts:
+        sync.leave_conflict(message)
+        conflicts = tuple(plan.merged.conflicts)
+        return Synced(None, None, conflicts, worktree.name, source.name, operation.id)
+    new_head = new_head or sync.merged(message)
+    if new_head == head:
+        return Synced(None, 0, (), worktree.name, source.name, operation.public_id)
+    if new_head != source.tip:
+        operation.will_publish(new_head)
+    return Synced(
+        new_head, len(sync.move_to(new_head)), (), worktree.name, source.name, operation.id
+    )
 
 
-def _make_room(worktree: Worktree, blocked: list[str], status: Status) -> None:
-    """Set-up's edit of a tracked file, such as a lock file, gives way to the target's. Nothing else does."""
+def _source(worktree: Worktree, revision: str | None) -> Source:
     repo = worktree.repo
-    folder, known = worktree.folder, provided.load(worktree.admin)
-    edits = [each.path for each in status.changes if each.path in blocked]
-    spent = [
-        path
-        for path in edits
-        if known.is_unchanged(folder, path) and path not in (known.maybe_work or ())
-    ]
-    if rest := [path for path in blocked if path not in spent]:
-        hints = [f"move them out of {folder} first"] if set(rest) - set(edits) else []
-        if edits := [path for path in edits if path in rest]:
-            hints.append(
-                f"to drop those edits: {shell('git', '-C', folder, 'checkout', 'HEAD', '--', *edits)}"
-            )
-        message = f"worktree '{worktree.name}' was not synced: {worktree.target} would overwrite what is in no commit"
-        raise ConflictError(message, rest, *hints)
-    if spent:
-        worktree.git(
-            "checkout-index",
-            "--force",
-            "--index",
-            "-z",
-            "--stdin",
-            input=nul_joined(spent),
-            uninterruptible=True,
+    if revision is not None:
+        tip = start_point.commit_of(repo, revision, "--from")
+        named = repo.caller_git(
+            "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision
         )
-        repo.reporter.tell(
-            "note", f"dropped set-up's edit of {some(spent)}, which {worktree.target} has changed"
-        )
+        return Source(revision, tip, named.text or None)
+    if tip_of_target := own_changes.target_tip(repo.git, worktree):
+        return Source(str(worktree.target), tip_of_target, worktree.target_ref)
+    why = (
+        f"its target, {worktree.target}, is gone"
+        if worktree.target
+        else "it was made from a detached HEAD"
+    )
+    hint = f"name one: {our_command('sync', worktree.name, '--from')} REV"
+    raise AgentwtError(
+        "no-target", f"worktree '{worktree.name}' has no branch to sync with: {why}", hint
+    )
 
 
-def _settle_carried(git: Git, start: str, tip: str, conflicts: list[str]) -> list[str]:
-    """Git takes what was carried for the worktree's own edits, which then conflict with the user's later
-    version of them. Returns the conflicts that are real."""
-    merged = trees.three_way(git, start, tip, "HEAD")
-    if false := [path for path in conflicts if path not in merged.conflicts]:
-        flags = ("--no-overlay", "--pathspec-from-file=-", "--pathspec-file-nul")
-        git.with_env(GIT_LITERAL_PATHSPECS="1")(
-            "checkout", *flags, merged.tree, input=nul_joined(false), uninterruptible=True
-        )
-    return [path for path in conflicts if path in merged.conflicts]
+@contextmanager
+def _attributes_of(worktree: Worktree, source: Source) -> Iterator[Git]:
+    """Git under the source's attributes, as in a merge into it."""
+    repo = worktree.repo
+    place = None
+    for each in registry.checkouts(repo):
+        git_dir = repo.common if each.path == repo.main else linked_git_dir(each.path)
+        if git_dir and head_ref(each.branch) == source.ref:
+            place = Place(each.path, git_dir)
+    with attributes.of(Branch(repo, source.name, source.tip, place)) as git:
+        yield git

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.history import journal
 from git_agent_wt.lifecycle.report import moment
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.trash import store, tidy
@@ -46,5 +47,9 @@ def entries(repo: Repo) -> list[TrashEntry]:
 
 
 def empty(repo: Repo, shown: Iterable[TrashEntry]) -> None:
-    """Deletes for good the entries that the user was shown, and none that has come since."""
+    """Deletes for good the entries that the user was shown, and none that has come since.
+
+    The journal goes too: it holds earlier versions of files, and refers to these entries.
+    """
     tidy.empty(repo, {entry.id for entry in shown})
+    journal.expire(repo, everything=True)

@@ -71,7 +71,7 @@ def _remove(path: Path, reporter: Reporter) -> None:
 
 
 def _remove_or_preserve(repo: Repo, path: str, is_there: bool) -> None:
-    results = rm.remove_each(repo, select.Selection([path]), Policy())
+    results = rm.remove_each(repo, select.Selection([path]), Policy(), automatic=True)
     if results[0].outcome == "refused" and is_there:
         _preserve_if_unowned(select.one(repo, path))
     refusal.raise_if_refused(repo, results, removing=True, policy=Policy())

@@ -37,8 +37,8 @@ server = MCPServer(
     log_level="WARNING",
     instructions=(
         "Git worktrees for isolated work. Enter one, edit files under its absolute path, then "
-        "merge it. A removal that would lose work is refused, and any removal can be undone with "
-        "restore_worktree."
+        "merge it. A removal that would lose work is refused, and any merge or removal can be "
+        "taken back with undo."
     ),
 )
 

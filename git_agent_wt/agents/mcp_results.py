@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from git_agent_wt.actions import compare
+from git_agent_wt.actions import compare, undo
 from git_agent_wt.lifecycle import report
 
 
@@ -59,6 +59,12 @@ class Diff:
 @dataclass
 class Compared:
     attempts: list[compare.Attempt]
+    warnings: list[str]
+
+
+@dataclass
+class Operations:
+    operations: list[undo.Operation]
     warnings: list[str]
 
 

@@ -11,6 +11,8 @@ from pydantic import Field
 
 from git_agent_wt.actions import compare, diff, enter, exit, merge, restore, rm, run
 from git_agent_wt.actions.list import list_worktrees as describe_all
+from git_agent_wt.actions.undo import UndoResult, operations
+from git_agent_wt.actions.undo import undo as undo_one
 from git_agent_wt.agents.mcp_connection import (
     ADDS,
     READS,
@@ -21,7 +23,16 @@ from git_agent_wt.agents.mcp_connection import (
     server,
     tool,
 )
-from git_agent_wt.agents.mcp_results import Compared, Diff, Entered, Exited, Listed, Ran, Waited
+from git_agent_wt.agents.mcp_results import (
+    Compared,
+    Diff,
+    Entered,
+    Exited,
+    Listed,
+    Operations,
+    Ran,
+    Waited,
+)
 from git_agent_wt.guard import findings, leases
 from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.guard.inspection import Caller
@@ -107,7 +118,7 @@ async def exit_worktree(
 
     def act(repo: Repo) -> Exited:
         removing = action == "remove"
-        policy = Policy(findings.overridden(int(discard_changes)), Caller(connection.owner))
+        policy = Policy(findings.overridden(int(discard_changes)), Caller(connection.claim(repo)))
         leave = rm.remove_each if removing else exit.keep_each
         (result,) = leave(repo, select.Selection([name]), policy)
         try:
@@ -262,17 +273,39 @@ async def merge_worktree(
         bool, Field(description="Also remove the finished attempts of its group.")
     ] = False,
     dry_run: bool = False,
+    rebase: Annotated[
+        bool | None, Field(description="Put its commits on top of the target, in a straight line.")
+    ] = None,
 ) -> MergeResult:
     """Land all of a worktree's changes, committed or not, on its target branch, then remove the worktree.
-    On a conflict or a failed test, nothing is changed."""
+    On a conflict or a failed test, nothing is changed. The tool undo takes a merge back."""
 
     def act(repo: Repo) -> MergeResult:
         options = merge.MergeOptions(
-            into, squash, message, test, keep, discard_others, dry_run, quiet=True
+            into, squash, message, test, keep, discard_others, dry_run, rebase, quiet=True
         )
         return merge.merge(repo, name, options, Caller(connection.claim(repo)))
 
     return await call(act)
+
+
+@tool(REMOVES)
+async def undo(
+    name: Annotated[
+        str | None,
+        Field(description="A worktree's name, or an operation's id. Without it, your latest."),
+    ] = None,
+    dry_run: bool = False,
+) -> UndoResult:
+    """Undo a merge, apply, sync, commit or removal. After a merge, the target branch goes back and
+    the worktree returns with its work. It is refused if what was written has changed since."""
+    return await call(lambda repo: undo_one(repo, name, Caller(connection.claim(repo)), dry_run))
+
+
+@tool(READS)
+async def list_operations() -> Operations:
+    """List what undo can reverse, newest first."""
+    return await call(lambda repo: Operations(operations(repo), repo.reporter.warnings))
 
 
 @tool(ADDS)

@@ -27,7 +27,7 @@ def supervise(out: Terminal, repo: Repo, orders: str) -> None:
 
 
 def do_chores(repo: Repo, chores: Sequence[str]) -> None:
-    """Does each chore, given as KIND or KIND:NAME. The next `gc` redoes one that fails."""
+    """Does each chore, given as KIND or KIND:NAME. One that fails is left for a later time."""
     started = time.monotonic()
     for chore in sorted(chores, key=lambda chore: _ORDER.index(chore.partition(":")[0])):
         kind, _, name = chore.partition(":")

@@ -19,7 +19,7 @@ SECTIONS = {
         "diff": About("Show a worktree's changes", "redis --stat"),
         "merge": About("Land a worktree's changes", "redis --squash"),
         "rm": About("Remove, unless work would be lost", "redis"),
-        "restore": About("Undo a removal", "redis"),
+        "undo": About("Undo a merge, sync, apply or rm"),
     },
     "Work in a worktree": {
         "enter": About("Make a worktree, print its path", "redis"),
@@ -27,7 +27,7 @@ SECTIONS = {
         "path": About("Print a worktree's path", "redis"),
         "status": About("Show one worktree in detail", "redis"),
         "commit": About("Commit its pending work", "redis -m 'Add Redis'"),
-        "sync": About("Merge the target into it", "redis"),
+        "sync": About("Bring the target into it", "redis --rebase"),
         "apply": About("Copy its changes to your checkout", "redis"),
         "exit": About("Keep a worktree, or remove it", "redis --keep"),
     },
@@ -41,6 +41,7 @@ SECTIONS = {
     "Clean up": {
         "check": About("Say what a removal would lose", "redis"),
         "gc": About("Sweep up landed and idle ones", "--dry-run"),
+        "restore": About("Bring one back from the trash", "redis"),
         "trash": About("Show or empty the trash"),
     },
     "Set up": {

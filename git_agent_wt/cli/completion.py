@@ -10,7 +10,13 @@ import click
 from git_agent_wt.cli import catalog, root
 from git_agent_wt.errors import AgentwtError
 
-_KINDS_OF_VALUE = {"--name": "worktrees", "--group": "groups", "--base": "refs", "--into": "refs"}
+_KINDS_OF_VALUE = {
+    "--name": "worktrees",
+    "--group": "groups",
+    "--base": "refs",
+    "--into": "refs",
+    "--from": "refs",
+}
 
 
 def candidates(words: Sequence[str]) -> list[str]:

@@ -65,6 +65,7 @@ timeout: Option = click.option(
 )
 message: Option = click.option("-m", "--message", metavar="MSG", help="The commit message.")
 keep: Option = flag("--keep", help="Keep the worktree, and never sweep it.")
+rebase: Option = flag("--rebase", help="Put its commits on top, in a straight line.")
 dry_run: Option = flag("--dry-run", help="Say what would happen, and change nothing.")
 for_user: Option = flag(
     "--global", "for_user", help="For a client: your own settings, not the project's."

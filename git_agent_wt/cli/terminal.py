@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
 from git_agent_wt.cli import text
-from git_agent_wt.errors import AgentwtError
+from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.repo.reporter import Level, Reporter
-from git_agent_wt.wording import some
+from git_agent_wt.wording import our_command, some
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -109,28 +109,27 @@ class Terminal(Reporter):
         self.aside(f"{self.paint(f'{label}:', label, sys.stderr)} {text.safe_lines(message)}")
 
     def fail(self, error: AgentwtError) -> None:
-        """Puts the error in the JSON, and prints it with its details and hints."""
-        findings = getattr(error, "findings", None) or []
-        conflicts = getattr(error, "paths", None)
-        self.reply["error"] = {
-            "code": error.code,
-            "message": error.message,
-            "hint": "\n".join(error.hints) or None,
-        }
-        self.reply["findings"] = findings
-        if conflicts is not None:
-            self.reply["conflicts"] = conflicts
-        if self.quiet_failure:
-            return
+        """Puts the error in the JSON, and prints it."""
+        self.reply |= error_reply(error)
+        if not self.quiet_failure:
+            self.show_error(error)
+
+    def show_error(self, error: AgentwtError) -> None:
+        """Prints an error with its details and hints."""
         self._labelled("error", error.message)
         rows = []
         if not self.listed_findings:
-            rows += [(finding.kind, finding.message) for finding in findings]
-        if conflicts:
+            rows += [(finding.kind, finding.message) for finding in getattr(error, "findings", ())]
+        if conflicts := getattr(error, "paths", None):
             rows.append(("conflict", some(conflicts, 20)))
         self.details(rows)
         for hint in error.hints:
             self.tell("hint", hint)
+
+    def hint_at_undo(self, operation: str | None) -> None:
+        """Says how to undo an operation, if there was one."""
+        if operation:
+            self.tell("hint", f"to undo: {our_command('undo', operation)}")
 
     def details(self, rows: Sequence[tuple[str, str]]) -> None:
         """Prints labelled messages on stderr, indented and aligned."""
@@ -223,4 +222,16 @@ def plain_reply(result: object) -> dict[str, object]:
     """A result whose fields are the reply's keys."""
     reply = plain(result)
     assert isinstance(reply, dict)
+    return reply
+
+
+def error_reply(error: AgentwtError) -> dict[str, object]:
+    """The keys that a failure adds to a reply."""
+    hint = "\n".join(error.hints) or None
+    reply: dict[str, object] = {
+        "error": {"code": error.code, "message": error.message, "hint": hint},
+        "findings": getattr(error, "findings", []),
+    }
+    if isinstance(error, ConflictError):
+        reply["conflicts"] = error.paths
     return reply

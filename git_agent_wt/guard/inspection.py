@@ -23,7 +23,7 @@ from git_agent_wt.guard import (
 )
 from git_agent_wt.guard.contents import Contents
 from git_agent_wt.guard.findings import WORK, Finding, about
-from git_agent_wt.repo import files, own_changes, provided, registry, uncommitted
+from git_agent_wt.repo import files, foreign, provided, registry, uncommitted
 from git_agent_wt.repo.repository import linked_git_dir
 from git_agent_wt.repo.uncommitted import Status
 from git_agent_wt.repo.worktree import Worktree, our_branches
@@ -208,8 +208,8 @@ def _lasting_refs(worktree: Worktree, caller: Caller) -> list[str]:
 def _unlanded_commits(worktree: Worktree, tips: set[str], lasting: list[str]) -> dict[str, str]:
     """The subject of each commit that no lasting ref has, unless it has landed under another id."""
     git = worktree.repo.git
-    landed_tip = own_changes.landed_tip(git, worktree, "--branches", "--remotes")
-    safe = [commit for commit in (worktree.base, landed_tip) if commit] + lasting
+    landed_tips = foreign.landed_tips(git, worktree, "--branches", "--remotes")
+    safe = [commit for commit in (worktree.base, *landed_tips) if commit] + lasting
     subjects = {}
     for tip in sorted(tips):
         lines = git("rev-list", "--no-commit-header", "--format=%H %s", tip, "--not", *safe).lines

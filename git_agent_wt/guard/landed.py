@@ -1,8 +1,8 @@
-"""Whether commits have landed, also under other ids: by squash, rebase or cherry-pick.
+"""Whether a worktree's commits have landed, also under other ids: by squash, rebase or cherry-pick.
 
-Two tests are trusted. Either some commit on the target's first-parent line equals the tip on every
-path that the work touched, or the target has the very same patch, whitespace included. Git's patch ids
-ignore indentation, and "a merge would change nothing" overlooks a later commit that undoes a part.
+They have if the target shows them, and merging them would change nothing there. Neither test is
+enough alone: the same patch may be in another place, and a merge overlooks a later commit that
+undoes a part of what was squashed.
 """
 
 from __future__ import annotations
@@ -15,90 +15,131 @@ from typing import NamedTuple
 
 from git_agent_wt.repo import own_changes, trees
 from git_agent_wt.repo.git import Git, GitError, line_joined
+from git_agent_wt.repo.own_changes import Span
 from git_agent_wt.repo.worktree import Worktree, our_branches
 
 _MOST_PATHSPECS = 1000
 
 
 class Patch(NamedTuple):
+    """What one commit changed."""
+
     after: dict[bytes, tuple[bytes, bytes]]
     """Mode and blob, by path."""
     digest: bytes
+    """Of its text, whitespace included. Git's own patch ids ignore indentation."""
 
 
 def targets(worktree: Worktree, anywhere: bool = False) -> list[str]:
     """The tips of the target and its upstream; failing those, or with `anywhere`, of the main lines."""
-    repo = worktree.repo
-    upstream = None
-    if worktree.target:
-        remote, merge = (
-            repo.config.get(f"branch.{worktree.target}.{key}") for key in ("remote", "merge")
-        )
-        if remote and merge:
-            upstream = (
-                merge
-                if remote == "."
-                else f"refs/remotes/{remote}/{merge.removeprefix('refs/heads/')}"
-            )
+    git = worktree.repo.git
     # Another worktree's branch may go at any time, so it is no home.
-    stacked = worktree.target and (worktree.target in our_branches(repo))
-    own = [] if stacked else [name for name in (worktree.target_ref, upstream) if name]
-    tips = list(repo.git.ids(*own).values())
+    passing = {f"refs/heads/{branch}" for branch in our_branches(worktree.repo)}
+    tips: list[str] = []
+    if worktree.target_ref and worktree.target_ref not in passing:
+        tips += git.ids(worktree.target_ref, *_upstream(worktree)).values()
     if anywhere or not tips:
-        main = repo.git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).text
-        is_home = main and main.removeprefix("refs/heads/") not in our_branches(repo)
-        tips += repo.git.ids(*[main] * bool(is_home), "refs/remotes/origin/HEAD").values()
+        main = git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).lines
+        tips += git.ids(*set(main) - passing, "refs/remotes/origin/HEAD").values()
     return list(dict.fromkeys(tips))
 
 
 def has_landed(git: Git, worktree: Worktree, tip: str, on: Iterable[str]) -> bool:
-    return any(
-        _has_landed(git, own_changes.span(git, worktree, tip, target), tip, target) for target in on
-    )
-
-
-def _has_landed(git: Git, span: own_changes.Span, tip: str, target: str) -> bool:
-    if not span.commits:
-        return True
+    """Whether any of these commits has all the worktree's own changes up to `tip`."""
     # With no protocol allowed, a partial clone cannot fetch what it lacks.
     git = git.with_env(GIT_LITERAL_PATHSPECS="1", GIT_ALLOW_PROTOCOL="none")
-    newer = git("rev-list", "--first-parent", "--parents", "--reverse", target, f"^{tip}").lines
+    for target in on:
+        span = own_changes.span(git, worktree, tip, target)
+        if not span.commits:
+            return True
+        if _shows_the_changes(git, span, tip, target) and not _would_add(git, span, tip, target):
+            return True
+    return False
+
+
+def _upstream(worktree: Worktree) -> list[str]:
+    remote = worktree.repo.config.get(f"branch.{worktree.target}.remote")
+    branch = worktree.repo.config.get(f"branch.{worktree.target}.merge")
+    if not remote or not branch:
+        return []
+    if remote == ".":
+        return [branch]
+    return [f"refs/remotes/{remote}/{branch.removeprefix('refs/heads/')}"]
+
+
+def _would_add(git: Git, span: Span, tip: str, target: str) -> bool:
+    """Whether a merge would change a file that the target has not edited again, as after a revert."""
+    try:
+        merged = trees.three_way(git, span.start, target, tip)
+    except GitError:  # a partial clone lacks the blobs
+        return False
+    changed = {change.path for change in trees.differences(git, target, merged.tree)}
+    return bool(changed.difference(merged.conflicts, merged.stages))
+
+
+def _shows_the_changes(git: Git, span: Span, tip: str, target: str) -> bool:
+    """Whether the target's first-parent line once had the same files, or got the same patches."""
+    listed = git("rev-list", "--first-parent", "--parents", "--reverse", target, f"^{tip}").lines
+    newer = [line.split()[:2] for line in listed]
     if not newer:
         return False
-    # The whole comes last: from then on, git takes the start for the tip's parent.
+    # The net change is asked for last, since git goes on treating the start as the tip's parent.
     asked = [*span.commits, f"{tip} {span.start}"]
-    paths = set(
-        git(
-            *trees.DIFF, "--stdin", "--no-commit-id", "--name-only", "-z", input=line_joined(asked)
-        ).fields
-    )
     *own, net = _patches(git, asked, ())
     if not net.after:
         return False
-    # Past that many, matching is slower than diffing everything.
-    pathspecs = sorted(paths) if len(paths) <= _MOST_PATHSPECS else []
-    pairs = [" ".join(line.split()[:2]) for line in newer]
+    pairs = [" ".join(pair) for pair in newer]
+    pathspecs = _touched_paths(git, asked)
     try:
         theirs = _patches(git, pairs, pathspecs)
-    except GitError:  # blob ids are enough for the first test
-        return _reaches(net, own, _patches(git, pairs, pathspecs, text=()))
-    digests = Counter(patch.digest for patch in theirs)
-    if net.digest in digests or _reaches(net, own, theirs):
+    except GitError:  # a partial clone has the ids of the blobs that it lacks
+        return _had_the_same_files(net, own, _patches(git, pairs, pathspecs, text=()))
+    if _had_the_same_files(net, own, theirs):
         return True
-    # A merge has no patch of its own here, and may hide changes in its resolution.
-    has_merges = git(
-        "rev-list", "--merges", "--no-walk", "--stdin", input=line_joined(span.commits)
-    ).raw
-    return not has_merges and Counter(patch.digest for patch in own if patch.after) <= digests
+    wanted = [[net]] if _has_merges(git, span) else [[net], own]
+    positions = (_position_of(patches, theirs) for patches in wanted)
+    return any(_absorbs(git, newer[at][0], span, tip) for at in positions if at is not None)
 
 
-def _reaches(net: Patch, own: Sequence[Patch], theirs: Sequence[Patch]) -> bool:
+def _touched_paths(git: Git, asked: Sequence[str]) -> list[str]:
+    """Nothing if there are so many that matching them is slower than diffing everything."""
+    flags = ("--stdin", "--no-commit-id", "--name-only", "-z")
+    paths = set(git(*trees.DIFF, *flags, input=line_joined(asked)).fields)
+    return sorted(paths) if len(paths) <= _MOST_PATHSPECS else []
+
+
+def _has_merges(git: Git, span: Span) -> bool:
+    """A merge has no patch of its own here, and may hide changes in its resolution."""
+    return bool(
+        git("rev-list", "--merges", "--no-walk", "--stdin", input=line_joined(span.commits)).raw
+    )
+
+
+def _position_of(patches: Sequence[Patch], theirs: Sequence[Patch]) -> int | None:
+    """The number of the target's commit with which it has got all these patches."""
+    missing = Counter(patch.digest for patch in patches if patch.after)
+    for position, patch in enumerate(theirs):
+        missing -= Counter([patch.digest])
+        if not missing:
+            return position
+    return None
+
+
+def _absorbs(git: Git, commit: str, span: Span, tip: str) -> bool:
+    merged = trees.three_way(git, span.start, commit, tip)
+    return not merged.conflicts and merged.tree == trees.tree_of(git, commit)
+
+
+def _had_the_same_files(net: Patch, own: Sequence[Patch], theirs: Sequence[Patch]) -> bool:
     """Whether the target, after one of its commits, equals the tip on every path that was touched."""
     wanted = {path: state for patch in (*own, net) for path, state in patch.after.items()}
     differing = set(net.after)
     for patch in theirs:
         for path in patch.after.keys() & wanted.keys():
-            (differing.discard if patch.after[path] == wanted[path] else differing.add)(path)
+            if patch.after[path] == wanted[path]:
+                differing.discard(path)
+            else:
+                differing.add(path)
         if not differing:
             return True
     return False
@@ -107,12 +148,10 @@ def _reaches(net: Patch, own: Sequence[Patch], theirs: Sequence[Patch]) -> bool:
 def _patches(
     git: Git, commits: Sequence[str], pathspecs: Sequence[str], text: Sequence[str] = ("-p", "-U1")
 ) -> list[Patch]:
-    """Each item is a commit, or a commit and the parent to compare it with."""
+    """The patch of each item, which is a commit, or a commit and the parent to compare it with."""
     flags = ("--stdin", "--always", "--root", "--raw", *text, "--no-renames", "--full-index")
-    output = git(
-        *trees.DIFF, *flags, "--format=%x00", "--", *pathspecs, input=line_joined(commits)
-    ).raw
-    return [_patch(each) for each in re.split(rb"(?m)^\0\n", output)[1:]]
+    result = git(*trees.DIFF, *flags, "--format=%x00", "--", *pathspecs, input=line_joined(commits))
+    return [_patch(each) for each in re.split(rb"(?m)^\0\n", result.raw)[1:]]
 
 
 def _patch(text: bytes) -> Patch:

@@ -75,10 +75,14 @@ def new_session(repo: Repo) -> tuple[str, locks.Lock]:
 
 def owner_of(worktree: Worktree) -> str | None:
     """The worktree's owner, unless that is a session which has ended."""
-    owner = worktree.record.owner
+    return live_owner(worktree.repo, worktree.record.owner)
+
+
+def live_owner(repo: Repo, owner: str | None) -> str | None:
+    """That owner, unless it is a session which has ended."""
     if not owner or not owner.startswith(_SESSION):
         return owner
     session = owner.removeprefix(_SESSION)
-    if session.isalnum() and not locks.is_held(worktree.repo.lock_path(f"session-{session}")):
+    if session.isalnum() and not locks.is_held(repo.lock_path(f"session-{session}")):
         return None
     return owner

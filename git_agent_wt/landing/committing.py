@@ -1,77 +1,112 @@
-"""Commits a worktree's uncommitted work on its branch, as its user."""
+"""Commits a worktree's uncommitted work on its branch, in edits that can be undone."""
 
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.landing import checks
-from git_agent_wt.repo import git_hooks, registry, staging, trees
-from git_agent_wt.repo.git import Git, nul_joined
-from git_agent_wt.repo.staging import Staged
+from git_agent_wt.history import index, writer
+from git_agent_wt.history.edits import Edit, Place, Side, head_ref
+from git_agent_wt.history.journal import Operation
+from git_agent_wt.landing.work import Work, default_message
+from git_agent_wt.repo import git_hooks, trees
 from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.wording import count, some
+
+MERGE_NOTES = ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE")
 
 
-@dataclass(frozen=True)
-class Committed:
-    commit: str | None
-    """None if there was nothing to commit."""
-    files: int
+def commit(operation: Operation, work: Work, message: str | None, decisive: bool = False) -> str:
+    """A real `git commit`, with the user's identity, hooks and signing.
+
+    The work is staged in the worktree's own index first, so that a kill at any moment leaves that
+    index fit for the next commit.
+    """
+    worktree = work.worktree
+    place = Place.of(worktree)
+    staging = _staging(operation, work, work.staged.head)
+    writer.write(operation, staging)
+    before = _refs_and_notes(work, work.staged.head)
+    if not message and not work.merging:
+        message = default_message(worktree)
+    made = _git_commit(worktree, message)
+    by_hooks = trees.differences(place.git, work.staged.tree, made)
+    before = before._replace(
+        entries={each.path: index.entry(each.old_mode, each.old_id) for each in by_hooks}
+    )
+    after = _refs_and_notes(work, made)._replace(entries=index.read(place.git, before.entries))
+    operation.will_publish(made)
+    writer.note(operation, Edit(place, before, after), decisive)
+    _stage_again(operation, work, staging, made)
+    return made
 
 
-def default_message(worktree: Worktree) -> str:
-    return f"Work from worktree {worktree.name}"
+def absorb(operation: Operation, work: Work) -> str:
+    """Puts work that lands inside another commit on the branch too, as a private commit."""
+    git = work.worktree.repo.git
+    made = git.private_commit(work.staged.tree, [work.staged.head], default_message(work.worktree))
+    staging = _staging(operation, work, made)
+    writer.write(operation, staging)
+    _stage_again(operation, work, staging, made)
+    return made
 
 
-def record_pending(worktree: Worktree, message: str | None, verb: str, caller: Caller) -> Committed:
-    """A real `git commit`, with hooks and signing, but from a private index: if a hook says no, nothing
-    has changed. The caller holds the worktree's lock."""
-    repo = worktree.repo
-    registry.require_folder(worktree)
-    concludes_merge = checks.require_at_rest(worktree, verb, caller)
-    with staging.staged(repo, worktree.folder, worktree.admin) as (taken, git):
-        checks.require_whole(worktree, taken, verb)
-        if not concludes_merge and not trees.differences(git, taken.head, taken.tree):
-            catch_up_index(worktree, taken)
-            return Committed(None, 0)
-        made = git_commit(
-            worktree, git, message or (None if concludes_merge else default_message(worktree))
-        )
-    catch_up_index(worktree, taken)
-    return Committed(made, len(trees.differences(repo.git, taken.head, made)))
+def describe(work: Work) -> str:
+    """How much is committed, with the names of the new files."""
+    new = [change.path for change in work.uncommitted if change.old_mode == trees.ABSENT]
+    files = count(len(work.uncommitted), "uncommitted file")
+    return f"{files} (new: {some(new, 10)})" if new else files
 
 
-def git_commit(worktree: Worktree, git: Git, message: str | None) -> str:
-    """With no message, the one that a paused merge has prepared."""
-    repo = worktree.repo
-    git = git_hooks.with_users_hooks(worktree, git).with_config("maintenance.auto=false")
+def _staging(operation: Operation, work: Work, new_head: str) -> Edit:
+    """The edit that makes the index equal the work's tree, and moves HEAD to `new_head`."""
+    place = Place.of(work.worktree)
+    flags = ("--cached", "--ita-invisible-in-index", "--ignore-submodules=none", "-z")
+    unstaged = trees.parse_differences(
+        place.git("diff-index", *flags, work.staged.tree, "--").fields
+    )
+    wanted = {change.path: index.entry(change.old_mode, change.old_id) for change in unstaged}
+    ref = head_ref(work.staged.status.branch)
+    expected = Side(refs={ref: work.staged.head}, head=ref)
+    return writer.prepare(
+        operation, place, expected, Side(entries=wanted, refs={ref: new_head}, head=ref)
+    )
+
+
+def _stage_again(operation: Operation, work: Work, staging: Edit, head: str) -> None:
+    """Content that was staged and then reverted on disk is in no commit, so it stays staged."""
+    committed = {change.path for change in work.uncommitted}
+    changes = work.staged.status.changes
+    only_staged = {each.path for each in changes if each.staged and not each.conflicted} - committed
+    entries = {
+        path: staging.before.entries[path] for path in only_staged & staging.before.entries.keys()
+    }
+    if entries:
+        ref = head_ref(work.staged.status.branch)
+        at_head = Side(refs={ref: head}, head=ref)
+        wanted = at_head._replace(entries=entries)
+        writer.write(operation, writer.prepare(operation, staging.place, at_head, wanted))
+
+
+def _refs_and_notes(work: Work, head: str) -> Side:
+    """HEAD, and what `git commit` deletes when it concludes a merge."""
+    place = Place.of(work.worktree)
+    ref = head_ref(work.staged.status.branch)
+    if not work.merging:
+        return Side(refs={ref: head}, head=ref)
+    refs = {ref: head, "AUTO_MERGE": place.git.ids("AUTO_MERGE").get("AUTO_MERGE")}
+    return Side(refs=refs, notes=writer.read_notes(place, MERGE_NOTES), head=ref)
+
+
+def _git_commit(worktree: Worktree, message: str | None) -> str:
+    """With no message, it takes the one that a paused merge has prepared."""
+    git = git_hooks.with_users_hooks(worktree, worktree.git).with_config("maintenance.auto=false")
     flags = ("--file=-",) if message else ("--no-edit", "--cleanup=strip")
     result = git("commit", "--quiet", *flags, input=os.fsencode(message or ""), ok=None)
     said = (result.text + result.stderr).strip()
     if result.status:
         reason = f":\n{said}" if said else ": a commit hook said no"
-        raise AgentwtError(
-            "commit-failed", f"git could not commit the work of '{worktree.name}'{reason}"
-        )
-    repo.reporter.tell("output", said)
+        message = f"git could not commit the work of '{worktree.name}'{reason}"
+        raise AgentwtError("commit-failed", message)
+    worktree.repo.reporter.tell("output", said)
     return git("rev-parse", "HEAD").text
-
-
-def catch_up_index(worktree: Worktree, taken: Staged) -> None:
-    """Brings the real index to the new HEAD. Content that was staged and then reverted on disk is in no
-    commit, so it stays staged, where the guard sees it."""
-    repo = worktree.repo
-    git = worktree.git
-    if not taken.status.paths:
-        return
-    committed = {each.path for each in trees.differences(git, taken.head, taken.tree)}
-    only_staged = {
-        each.path for each in taken.status.changes if each.staged and not each.conflicted
-    } - committed
-    rows = git("ls-files", "--stage", "-z").fields if only_staged else []
-    git("reset", "--quiet", "--no-recurse-submodules", uninterruptible=True)
-    if kept := [row for row in rows if row.partition("\t")[2] in only_staged]:
-        git("update-index", "-z", "--index-info", input=nul_joined(kept), uninterruptible=True)
-    repo.git.update_refs("commit", f"delete {worktree.checkpoint_ref}")

@@ -2,37 +2,82 @@
 
 from __future__ import annotations
 
+import os
+import tempfile
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.landing.plan import Plan
 from git_agent_wt.lifecycle import locking, remove, request
+from git_agent_wt.lifecycle.exits import ExitResult
 from git_agent_wt.lifecycle.start_point import StartPoint
 from git_agent_wt.repo import names
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.runs.job import RunOptions, prepare
+from git_agent_wt.runs import job
+from git_agent_wt.runs.job import Job, RunOptions
 from git_agent_wt.trash import store
+from git_agent_wt.wording import our_command
 from git_agent_wt.workspace import supervisor
 
+_OUTPUT_BYTES = 4000
 
-def test(repo: Repo, merged: str, test: str, output: int) -> int:
-    """The test's exit status."""
-    command, name = supervisor.in_shell(test), names.generate("merge-test")
-    wanted = request.checked(repo, name, request.Start(), StartPoint(merged, None))
-    job = prepare(repo, wanted, command, RunOptions(), group=name)
-    with job.lease:
+
+def require_passing(plan: Plan, tree: str, test: str, quiet: bool) -> None:
+    """Raises if the test fails on that tree. With `quiet`, its output goes into the error."""
+    worktree = plan.work.worktree
+    repo = worktree.repo
+    merged = repo.git.private_commit(
+        tree, [plan.target.tip], f"agentwt: merge test of {worktree.name}"
+    )
+    scratch = _scratch_worktree(repo, merged, test)
+    with scratch.lease, tempfile.TemporaryFile() as log:
+        status = None
         try:
             repo.reporter.tell("note", f"testing the merged result: {test}")
-            launch = supervisor.Launch(
-                command,
-                supervisor.NO_INPUT,
-                output,
-                output,
-                run=job.worktree.record.run,
-                lease=job.lease.descriptor,
-            )
-            return supervisor.supervise(job.worktree, launch).status
+            status = _run(scratch, log.fileno() if quiet else 2)
         finally:
-            with locking.held(job.worktree) as scratch:
-                gone = remove.remove(scratch, remove.REGARDLESS, "unchanged")
-            # It was never anyone's: all that it holds is the test's output.
-            if gone.trash_id:
-                with store.lock(repo, gone.trash_id):
-                    if entry := store.load(repo, gone.trash_id):
-                        store.delete(repo, entry)
+            left = _clear_away(scratch, passed=status == 0)
+        log.seek(max(0, log.seek(0, os.SEEK_END) - _OUTPUT_BYTES))
+        said = log.read().decode(errors="replace")
+    if not status:
+        return
+    hints = [f"to work on it there: {our_command('sync', worktree.name)}"]
+    if left:
+        hints.append(f"to see what the test wrote: {our_command('restore', left.name)}")
+    failure = f"the test failed on the merged result (exit status {status})\n{said}".rstrip()
+    raise AgentwtError(
+        "test-failed", f"worktree '{worktree.name}' was not merged: {failure}", *hints
+    )
+
+
+def _scratch_worktree(repo: Repo, merged: str, test: str) -> Job:
+    name = names.generate("merge-test")
+    wanted = request.checked(repo, name, request.Start(), StartPoint(merged, None, scratch=True))
+    return job.prepare(repo, wanted, supervisor.in_shell(test), RunOptions(), group=name)
+
+
+def _run(scratch: Job, output: int) -> int:
+    record = scratch.worktree.record
+    launch = supervisor.Launch(
+        record.command or (),
+        stdin=supervisor.NO_INPUT,
+        stdout=output,
+        stderr=output,
+        run=record.run,
+        lease=scratch.lease.descriptor,
+    )
+    return supervisor.supervise(scratch.worktree, launch).status
+
+
+def _clear_away(scratch: Job, passed: bool) -> ExitResult | None:
+    """Removes the worktree. Its trash entry stays, and is returned, if a failed test wrote something."""
+    repo = scratch.worktree.repo
+    with locking.held(scratch.worktree) as worktree:
+        removal = remove.remove(worktree, remove.REGARDLESS, "unchanged" if passed else "failed")
+    if not removal.trash_id:
+        return None
+    if not passed and not removal.untouched:
+        return removal
+    with store.lock(repo, removal.trash_id):
+        if entry := store.load(repo, removal.trash_id):
+            store.delete(repo, entry)
+    return None

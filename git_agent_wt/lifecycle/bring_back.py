@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.lifecycle import name_clashes
+from git_agent_wt.lifecycle import name_clashes, stacks
 from git_agent_wt.lifecycle.rebuild import rebuild
 from git_agent_wt.repo import names, records, registry
 from git_agent_wt.repo.repository import Repo
@@ -14,7 +14,7 @@ from git_agent_wt.trash import move_out, store
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.trash.unshrink import unshrink
 from git_agent_wt.wording import our_command
-from git_agent_wt.workspace import checkout, ports, root, setup
+from git_agent_wt.workspace import checkout, packages, ports, root, setup
 
 
 def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Worktree | None:
@@ -31,7 +31,14 @@ def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Workt
         with repo.lock_registry():
             worktree.begin("restoring", ports.allocate(repo, entry.stored.port))
         move_out.finish(worktree)
+        stacks.take_children_back(worktree)
         return worktree
+
+
+def require_room(repo: Repo, entry: Entry) -> None:
+    """Raises unless the entry could come back under its own name."""
+    _require_restorable(repo, entry)
+    _require_free(_as_restored(repo, entry, entry.stored.name, None), entry)
 
 
 def make_ready(worktree: Worktree) -> str | None:
@@ -49,7 +56,9 @@ def make_ready(worktree: Worktree) -> str | None:
         return None
     if worktree.repo.config.setup:
         worktree.owe_setup()
-    return setup.run_if_owed(worktree)
+    failure = setup.run_if_owed(worktree)
+    packages.link(worktree)
+    return failure
 
 
 def _require_restorable(repo: Repo, entry: Entry) -> None:

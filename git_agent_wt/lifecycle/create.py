@@ -14,7 +14,7 @@ from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.uncommitted import LOOKING
 from git_agent_wt.repo.worktree import Claim, Worktree
 from git_agent_wt.wording import count, our_command
-from git_agent_wt.workspace import advice, checkout, ports, root, setup
+from git_agent_wt.workspace import advice, checkout, packages, ports, root, setup
 
 
 def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Worktree:
@@ -53,6 +53,7 @@ def _planned(repo: Repo, request: Request, claim: Claim) -> Worktree:
         base=point.base,
         target=point.target,
         carried=point.carried,
+        scratch=point.scratch,
         created=time.time(),
         used=time.time(),
         owes_setup=bool(repo.config.setup),
@@ -101,6 +102,8 @@ def _run_hook_and_setup(worktree: Worktree, copies: list[str] | None, defer_setu
     try:
         has_hook = setup.post_checkout(worktree)
         failure = setup.run_if_owed(worktree) if runs_setup else None
+        if not worktree.record.owes_setup:
+            packages.link(worktree)
         if has_hook or runs_setup or copies is not None:
             from git_agent_wt.workspace import setup_output
 

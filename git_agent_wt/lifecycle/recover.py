@@ -27,6 +27,10 @@ def recover(repo: Repo) -> None:
         except (AgentwtError, OSError) as error:
             warning = f"an interrupted command on '{name}' is not mended yet: {explain(error)}"
             repo.reporter.tell("warning", warning)
+    if files.names_in(repo.state / "underway"):
+        from git_agent_wt.history import recording
+
+        recording.recover(repo)
     if relink.repository_has_moved(repo):
         try:
             relink.relink_all(repo)

@@ -6,12 +6,13 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import caches, findings, inspection
 from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Inspection
-from git_agent_wt.lifecycle import exits
+from git_agent_wt.lifecycle import exits, stacks
 from git_agent_wt.lifecycle.exits import ExitResult, Policy
 from git_agent_wt.repo import files, git_hooks, provided, staging
 from git_agent_wt.repo.git import Git
@@ -20,6 +21,9 @@ from git_agent_wt.trash import move_in, store
 from git_agent_wt.trash.store import Reason
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import setup
+
+if TYPE_CHECKING:
+    from git_agent_wt.history.journal import Operation
 
 REGARDLESS = Policy(findings.OVERRIDABLE)
 
@@ -42,7 +46,7 @@ def remove(
     entry = move_in.to_trash(worktree, seen, reason, ignored, policy.caller.keeps_branch)
     worktree.repo.chores.add("shrink")
     if not entry.keeps_branch:
-        _retarget_children(worktree)
+        stacks.let_children_outlive(worktree, entry)
     held_the_only_copy = _warn_if_carried_work_is_gone(worktree, seen)
     return replace(
         exits.result(worktree, "removed", seen.findings),
@@ -50,6 +54,17 @@ def remove(
         ignored=ignored,
         untouched=store.is_empty(entry) and not held_the_only_copy,
     )
+
+
+def remove_in(
+    operation: Operation, worktree: Worktree, policy: Policy, reason: Reason
+) -> ExitResult:
+    """Like `remove`, as a step of an operation, whose undo brings the worktree back."""
+    operation.will_remove(worktree)
+    result = remove(worktree, policy, reason)
+    if result.outcome != "removed" or result.untouched:
+        operation.left_nothing_of(worktree)
+    return result
 
 
 def _veto(worktree: Worktree, overridden: bool) -> str | None:
@@ -89,17 +104,6 @@ def _ignored_work(worktree: Worktree, ignored: Sequence[str]) -> tuple[str, ...]
         return all(known.is_unchanged(folder, file) for file in files.leaves(folder, path))
 
     return tuple(path for path in paths if not is_as_provided(path))
-
-
-def _retarget_children(parent: Worktree) -> None:
-    """Gives the worktrees that were stacked on this one its target."""
-    for child in Worktree.load_all(parent.repo):
-        if child.target == parent.branch:
-            try:
-                child.retarget(parent.target)
-            except AgentwtError as error:
-                if error.code != "not-found":
-                    raise
 
 
 def _warn_if_carried_work_is_gone(worktree: Worktree, seen: Inspection) -> bool:

@@ -23,6 +23,8 @@ class StartPoint(NamedTuple):
     base: str
     target: str | None
     carried: bool = False
+    scratch: bool = False
+    """The commit is a merge to be tested, and the worktree nobody's."""
 
 
 def resolve(
@@ -35,9 +37,9 @@ def resolve(
     if pr is not None:
         return StartPoint(_fetch_pull_request(repo, pr), repo.branch)
     if base is not None:
-        return StartPoint(_commit(repo, base, "the base"), repo.branch)
+        return StartPoint(commit_of(repo, base, "the base"), repo.branch)
     if repo.config.base and not carry:
-        return StartPoint(_commit(repo, repo.config.base, "agentwt.base"), repo.branch)
+        return StartPoint(commit_of(repo, repo.config.base, "agentwt.base"), repo.branch)
     if not repo.head:
         raise AgentwtError("no-commit", "there is no commit to start from; make a first commit")
     if carry and (commit := _commit_uncommitted_work(repo)):
@@ -45,7 +47,8 @@ def resolve(
     return StartPoint(repo.head, repo.branch)
 
 
-def _commit(repo: Repo, revision: str, source: str) -> str:
+def commit_of(repo: Repo, revision: str, source: str) -> str:
+    """The commit that a revision means to the caller. `source` says where it was given."""
     git = repo.caller_git
     # In two steps, since `:/text` would swallow the suffix.
     found = git("rev-parse", "--verify", "--quiet", "--end-of-options", revision, ok=None).text
@@ -56,7 +59,7 @@ def _commit(repo: Repo, revision: str, source: str) -> str:
 
 def _commit_uncommitted_work(repo: Repo) -> str | None:
     """A private commit of the caller's files on its HEAD, or None if it has no changes."""
-    from git_agent_wt.repo import own_changes, staging, trees
+    from git_agent_wt.repo import staging, trees
 
     if not repo.caller:
         raise AgentwtError("usage", "--carry needs a checkout to carry from")
@@ -64,7 +67,9 @@ def _commit_uncommitted_work(repo: Repo) -> str | None:
         staging.warn_of_omissions(repo, staged, "of what is carried")
     if staged.tree == trees.tree_of(repo.git, staged.head):
         return None
-    return repo.git.private_commit(staged.tree, [staged.head], own_changes.CARRIED)
+    return repo.git.private_commit(
+        staged.tree, [staged.head], "agentwt: uncommitted work, carried over"
+    )
 
 
 def _fetch_pull_request(repo: Repo, number: int) -> str:
@@ -75,7 +80,7 @@ def _fetch_pull_request(repo: Repo, number: int) -> str:
             if listed := repo.git("ls-remote", "--", remote, github, gitlab).lines:
                 commit, ref = listed[0].split("\t")
                 repo.git("fetch", *_QUIET_FETCH, "--", remote, ref)
-                return _commit(repo, commit, "the pull request")
+                return commit_of(repo, commit, "the pull request")
     where = f"on {' or '.join(remotes)}" if remotes else "because the repository has no remote"
     raise AgentwtError("bad-revision", f"pull request {number} was not found {where}")
 

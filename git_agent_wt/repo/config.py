@@ -82,6 +82,12 @@ def _on_failure(text: str) -> str:
     return text
 
 
+def _merge_style(text: str) -> str:
+    if text not in ("", "merge", "rebase", "squash"):
+        raise ValueError("merge, rebase or squash")
+    return text
+
+
 def _branch_prefix(text: str) -> str:
     if ref_problem(f"{text}x"):
         raise ValueError("the start of a branch name")
@@ -134,6 +140,7 @@ class Config:
     branch_prefix = Setting("branchPrefix", _branch_prefix, "worktree-")
     base = Setting("base", str, "")
     on_failure = Setting("onFailure", _on_failure, "clean")
+    merge_style = Setting("mergeStyle", _merge_style, "")
     setup = ListSetting("setup")
     teardown = ListSetting("teardown")
     test = Setting("test", str, "")

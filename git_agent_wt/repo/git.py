@@ -50,11 +50,13 @@ _TRANSIENT = re.compile(
     r"|(could not create directory of|could not open|failed to read) '?\S*worktrees/"
 )
 _RETRY_SECONDS = 5.0
+PRIVATE_EMAIL = "agentwt@localhost"
+"""The address on the commits that we make for our own bookkeeping."""
 _OWN_IDENTITY = {
     "GIT_AUTHOR_NAME": "git agentwt",
-    "GIT_AUTHOR_EMAIL": "agentwt@localhost",
+    "GIT_AUTHOR_EMAIL": PRIVATE_EMAIL,
     "GIT_COMMITTER_NAME": "git agentwt",
-    "GIT_COMMITTER_EMAIL": "agentwt@localhost",
+    "GIT_COMMITTER_EMAIL": PRIVATE_EMAIL,
 }
 # On Python 3.12+, once filelock is imported, forks that overlap raise RuntimeError.
 SPAWNING = threading.Lock()

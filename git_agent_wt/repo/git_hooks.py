@@ -64,3 +64,9 @@ def run(worktree: Worktree, git: Git, name: str, *args: str | Path) -> Result | 
         flags.append("--allow-unknown-hook-name")
     git = with_users_hooks(worktree, git)
     return git("hook", "run", *flags, name, "--", *args, ok=None)
+
+
+def notify(worktree: Worktree, git: Git, name: str, *args: str) -> None:
+    """Runs a hook that has no say, such as `post-merge`, and passes its output on."""
+    if result := run(worktree, git, name, *args):
+        worktree.repo.reporter.tell("output", result.stderr)

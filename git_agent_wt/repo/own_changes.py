@@ -1,150 +1,192 @@
-"""Where a worktree's own changes begin."""
+"""The one answer to "which changes are this worktree's own".
+
+They are the difference between its files and their *start*: a commit with everything foreign that
+the worktree has taken in. That is its base at first, and after a sync what the sync brought.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from git_agent_wt.repo import trees
-from git_agent_wt.repo.git import Git, line_joined
+from git_agent_wt.repo import ancestry, commits, foreign, rewritten_base, trees
+from git_agent_wt.repo.ancestry import Graph
+from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.worktree import Worktree
-
-CARRIED = "agentwt: uncommitted work, carried over"
 
 
 class Span(NamedTuple):
+    """A worktree's own changes."""
+
     start: str
-    """The commit that the changes are measured from."""
+    """The commit that they are measured from."""
     commits: list[str]
-    """The worktree's own commits, oldest first."""
-
-
-def landed_tip(git: Git, worktree: Worktree, *on: str) -> str | None:
-    """The tip that `merge` squashed or replayed, as long as one of these revisions has the result."""
-    if not worktree.record.rewritten:
-        return None
-    tip, result = worktree.record.rewritten
-    alive = len(git.ids(tip, result)) == len({tip, result})
-    return tip if alive and not git("rev-list", "-1", result, "--not", *on).raw else None
+    """Its own commits, oldest first."""
+    is_natural: bool = False
+    """The target has all else in its history, so git's own merge would land just these."""
 
 
 def span(
     git: Git, worktree: Worktree, head: str, target: str | None, tree: str | None = None
 ) -> Span:
-    """Since the base, or after a rebase or sync since the merge base with the commit `target`. `tree` is the
-    worktree's snapshot, where it may differ from `head`."""
-    # A worktree that is not ours has no base on record.
-    base = worktree.base or git("merge-base", head, target or head, ok=(0, 1)).text or str(target)
-    if target and (landed := landed_tip(git, worktree, target)) and git.is_ancestor(landed, head):
-        base = landed
+    """The own changes at `head`, as against the commit `target`. `tree` has uncommitted work too."""
+    base = worktree.base or _merge_base(git, head, target or head) or str(target)
     if head == base:
-        return Span(base, [])
-    others = [base, target] if target else [base]
-    listed = git(
-        "rev-list", "--boundary", "--topo-order", "--reverse", head, "--not", *others
-    ).lines
-    commits = [line for line in listed if not line.startswith("-")]
-    if [line for line in listed if line.startswith("-")] == [f"-{base}"]:
-        return Span(base, commits)
-    fork = target and git("merge-base", head, target, ok=(0, 1)).text
-    if not fork or git.is_ancestor(fork, base):
-        start = _kept_of(git, base, head)
-        if worktree.record.carried and start != base == worktree.base:
-            start = _with_carried(git, start, base, tree or head)
-        return Span(start, commits)
-    if git.is_ancestor(base, fork):
-        return Span(fork, commits)
-    # The base holds something that the target lacks. If the worktree still has that too, it began
-    # from both.
-    replayed = (
-        git("rev-list", "-F", f"--grep={CARRIED}", head, f"^{fork}").lines
-        if worktree.record.carried
-        else []
+        return Span(base, [], is_natural=bool(target) and git.is_ancestor(base, str(target)))
+    known = [target] if target else []
+    beyond_target = ancestry.read(git, [head], known) if target else {}
+    others = [base, *(foreign.landed_tips(git, worktree, target) if target else ())]
+    graph = ancestry.read(git, [head], [*known, *others])
+    if graph and (brought_in := foreign.tips(git, worktree, graph, [*known, *others])):
+        others += brought_in
+        graph = ancestry.read(git, [head], [*known, *others])
+    boundary = ancestry.boundary(graph) if graph else [head]
+    if not boundary:  # a shallow clone hides its history, or it has none in common with the base
+        return Span(base, list(graph))
+    copies = {} if boundary == [base] else _copies_of_foreign_commits(git, graph, others, known)
+    folded = _Fold(git, worktree, graph, copies)
+    start = folded.start_at(head, boundary)
+    own = [commit for commit in graph if commit not in folded.unchanged_copies]
+    is_natural = bool(target) and not copies and beyond_target.keys() == graph.keys()
+    if start != base and not copies and git.is_ancestor(start, base):
+        older = start
+        start = rewritten_base.start_behind(git, worktree, older, head, tree or head)
+        is_natural = is_natural and start == older
+    return Span(start, own, is_natural)
+
+
+class _Fold:
+    """Follows the foreign part of a worktree's files through its own commits, oldest first."""
+
+    def __init__(self, git: Git, worktree: Worktree, graph: Graph, copies: dict[str, str]) -> None:
+        self._git = git
+        self._graph = graph
+        self._copies = copies
+        self._replaced = {(ours, theirs): old for ours, theirs, old in worktree.record.syncs or ()}
+        self._starts: dict[str, str] = {}
+        self.unchanged_copies: set[str] = set()
+
+    def start_at(self, head: str, boundary: list[str]) -> str:
+        has_dropped = any(tuple(parents) in self._replaced for parents in self._graph.values())
+        if len(boundary) > 1 and not has_dropped:
+            boundary = self._git("merge-base", "--independent", *boundary).lines
+        if len(boundary) == 1 and not self._copies:
+            return boundary[0]
+        for commit, parents in self._graph.items():
+            if parents:
+                self._starts[commit] = self._start_after(commit, parents)
+        return self._starts.get(head, boundary[0])
+
+    def _start_after(self, commit: str, parents: list[str]) -> str:
+        start = self._starts.get(parents[0], parents[0])
+        if commit in self._copies:
+            return self._with_copy(start, commit, self._copies[commit])
+        for parent in parents[1:]:
+            replaced = self._replaced.get((parents[0], parent))
+            start = combine(self._git, start, self._starts.get(parent, parent), replaced).start
+        return start
+
+    def _with_copy(self, start: str, copy: str, original: str) -> str:
+        git = self._git
+        parent = git("rev-parse", f"{original}^").text
+        tree = trees.settled_for(git, trees.three_way(git, parent, start, original), copy)
+        if tree == trees.tree_of(git, copy):
+            self.unchanged_copies.add(copy)
+            return copy
+        return git.private_commit(tree, [start], "agentwt: start of changes")
+
+
+class Combined(NamedTuple):
+    """A start that has taken in a newer commit. Where the two conflict, the newer one has won."""
+
+    start: str
+    conflicts: list[str]
+
+
+def combine(git: Git, start: str, newer: str, replaced: str | None = None) -> Combined:
+    """Adds a foreign commit to a start. `replaced` is the old version of that commit's branch."""
+    common = replaced if replaced and git.ids(replaced) else _merge_base(git, start, newer)
+    if common == newer:
+        return Combined(start, [])
+    if common in (start, ""):
+        return Combined(newer, [])
+    merged = trees.three_way(git, common, start, newer)
+    tree = trees.settled_for(git, merged, newer)
+    if tree == trees.tree_of(git, newer):
+        return Combined(newer, merged.conflicts)
+    return Combined(
+        git.private_commit(tree, [newer], "agentwt: start of changes"), merged.conflicts
     )
-    if not replayed and not git.is_ancestor(base, head):
-        return Span(fork, commits)
-    both = trees.three_way(git, git("merge-base", base, fork).text, fork, base)
-    start = git.private_commit(
-        trees.settled_for(git, both, fork), [fork, base], "agentwt: start of changes"
-    )
-    return Span(start, [commit for commit in commits if commit not in replayed])
 
 
-def _kept_of(git: Git, base: str, head: str) -> str:
-    """The base, unless the worktree has gone back behind it. What it left there is not a change of its own,
-    which a merge would undo on the target. An amended base is still there in content."""
-    older = git("merge-base", base, head, ok=(0, 1)).text
-    if older in ("", base) or trees.three_way(git, older, head, base).tree == trees.tree_of(
-        git, head
-    ):
-        return base
-    return older
+def replaced_by(worktree: Worktree, start: str, tip: str, ref: str | None) -> str | None:
+    """The version of a branch that a start holds, if the branch has since dropped or rewritten it."""
+    git = worktree.repo.git
+    if git.is_ancestor(start, tip):
+        return None
+    former = [*foreign.former_tips(git, worktree, ref), *foreign.landed_tips(git, worktree, tip)]
+    newest = git("merge-base", start, tip, *git.ids(*former).values(), ok=(0, 1)).text
+    return newest if newest and not git.is_ancestor(newest, tip) else None
 
 
-def _with_carried(git: Git, start: str, base: str, tree: str) -> str:
-    """After the carried commit was amended or reset, a file still builds on its carried version if it is
-    nearer to that than to the one in `start`."""
-    from_start, from_base = (trees.distances(git, each, tree) for each in (start, base))
-    carried = trees.differences(git, f"{base}^", base)
-    kept = [each for each in carried if from_base.get(each.path, 0) < from_start.get(each.path, 0)]
-    return git.private_commit(trees.overlay(git, start, kept), [start], CARRIED) if kept else start
+def _copies_of_foreign_commits(
+    git: Git, graph: Graph, others: list[str], known: list[str]
+) -> dict[str, str]:
+    """The originals of the commits that are foreign ones again, as a rebase or an amend makes them."""
+    if not graph or not known:
+        return {}
+    left_behind = ancestry.read(git, others, [*known, *ancestry.boundary(graph)])
+    originals = {
+        (commit.author, commit.subject): commit.id
+        for commit in commits.read(git, list(left_behind))
+        if len(commit.parents) == 1
+    }
+    if not originals:
+        return {}
+    return {
+        commit.id: originals[commit.author, commit.subject]
+        for commit in commits.read(git, list(graph))
+        if len(commit.parents) == 1 and (commit.author, commit.subject) in originals
+    }
+
+
+def _merge_base(git: Git, one: str, other: str) -> str:
+    return git("merge-base", one, other, ok=(0, 1)).text
 
 
 def straight_spans(git: Git, heads: Sequence[tuple[Worktree, str]], target: str) -> dict[str, Span]:
-    """The usual case of `span`, for many worktrees in one call: a line of commits from the base to the head,
-    none of them on the target. By record id."""
-    asked = line_joined([*(head for _, head in heads), f"^{target}"])
-    parents = {
-        commit: rest
-        for commit, *rest in map(
-            str.split, git("rev-list", "--parents", "--stdin", input=asked).lines
-        )
-    }
+    """The usual case of `span`, for many worktrees in one call, by their ids.
+
+    That is a line of commits from the base to the head, in a worktree that was never synced or landed.
+    """
+    graph = ancestry.read(git, [head for _, head in heads], [target])
     found = {}
     for worktree, head in heads:
         line = [head]
-        while line[-1] != worktree.base and len(parents.get(line[-1], ())) == 1:
-            line += parents[line[-1]]
-        if line.pop() == worktree.base and not worktree.record.rewritten:
+        while line[-1] != worktree.base and len(graph.get(line[-1], ())) == 1:
+            line += graph[line[-1]]
+        is_plain = not worktree.record.landings and not worktree.record.brought_in
+        if line.pop() == worktree.base and is_plain:
             found[worktree.id] = Span(worktree.base, line[::-1])
     return found
 
 
-def made_here(git: Git) -> set[str]:
-    """The commits that a worktree's reflog shows being made in it, as against brought into it."""
-    making = [f"--grep-reflog=^{verb}" for verb in ("commit", "cherry-pick", "revert")]
-    return set(
-        git(
-            "log",
-            "--walk-reflogs",
-            "--no-show-signature",
-            "-E",
-            *making,
-            "--format=%H",
-            "HEAD",
-            "--",
-        ).lines
-    )
-
-
 def target_tip(git: Git, worktree: Worktree) -> str | None:
+    """The commit that its target is at, if it has a target."""
     return git.ids(worktree.target_ref).get(worktree.target_ref) if worktree.target_ref else None
 
 
-def as_concluded(git: Git, head: str) -> str:
-    """A stand-in for HEAD that has the parents which a paused merge will give it."""
-    merging = git.ids("MERGE_HEAD").values()
-    return (
-        git.private_commit(f"{head}^{{tree}}", [head, *merging], "agentwt: paused merge")
-        if merging
-        else head
+def as_concluded(worktree: Worktree, head: str) -> str:
+    """HEAD, or while a merge is paused a stand-in with the parents that its commit will have."""
+    if not (worktree.admin / "MERGE_HEAD").exists():
+        return head
+    merging = worktree.admin_git.ids("MERGE_HEAD").values()
+    return worktree.repo.git.private_commit(
+        f"{head}^{{tree}}", [head, *merging], "agentwt: paused merge"
     )
 
 
 def start_of(worktree: Worktree, head: str, tree: str) -> str:
-    """Where the changes in a live worktree's snapshot begin."""
-    if (worktree.admin / "MERGE_HEAD").exists():
-        head = as_concluded(worktree.admin_git, head)
-    return span(
-        worktree.repo.git, worktree, head, target_tip(worktree.repo.git, worktree), tree
-    ).start
+    """Where the changes of a live worktree begin, whose files are in `tree`."""
+    git = worktree.repo.git
+    return span(git, worktree, as_concluded(worktree, head), target_tip(git, worktree), tree).start

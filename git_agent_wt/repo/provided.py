@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, stored
-from git_agent_wt.repo.uncommitted import Status
+from git_agent_wt.repo.uncommitted import Change, Status
 
 _FORMAT = stored.Format(version=1)
 _FILE = "agentwt/placed.json"
@@ -31,6 +31,8 @@ class Provided(NamedTuple):
     fingerprints: dict[str, str]
     maybe_work: list[str] | None = None
     """What the trash keeps even so: set-up failed, or someone could have been at work there."""
+    edited_blobs: dict[str, str] | None = None
+    """For each tracked file that set-up edited, the version that it edited."""
 
     def is_unchanged(self, folder: Path, path: str) -> bool:
         """Whether the path was provided, and is still as it was then."""
@@ -105,7 +107,12 @@ def without_provided(status: Status, folder: Path, admin: Path, prefix: str = ""
     def is_work(path: str) -> bool:
         return not provided.is_unchanged(folder, prefix + path)
 
+    def is_edit(change: Change) -> bool:
+        # Once another version is committed, going back to set-up's is an edit like any other.
+        edited = (provided.edited_blobs or {}).get(prefix + change.path, change.blob)
+        return change.staged or edited != change.blob or is_work(change.path)
+
     return status._replace(
-        changes=[change for change in status.changes if change.staged or is_work(change.path)],
+        changes=[change for change in status.changes if is_edit(change)],
         untracked=[path for path in status.untracked if is_work(path)],
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -46,8 +46,18 @@ class Record(NamedTuple):
     """What a command has begun to do to it, and not finished."""
     trash_id: str | None = None
     """The entry that an unfinished removal or restore moves it to or from."""
-    rewritten: list[str] | None = None
-    """The tip that `merge` landed under other commit ids, and the commit that it became."""
+    scratch: bool = False
+    """It exists only to test a merge."""
+    landings: list[list[str]] | None = None
+    """Each tip that `merge` landed under other commit ids, with the commit that it became."""
+    brought_in: list[str] | None = None
+    """The foreign commits that syncs took in, and the last tip of a worktree that it was stacked on."""
+    syncs: list[list[str]] | None = None
+    """For each sync with a rewritten branch: HEAD, the branch's tip, and its version that went."""
+    former_tips: list[str] | None = None
+    """Where the branch of a landed worktree below it has been."""
+    former_parents: list[str] | None = None
+    """The ids of the removed worktrees that it was stacked on, the earliest first."""
     command: list[str] | None = None
     run: str | None = None
     """Names the latest run's lease, and marks its processes."""
@@ -81,11 +91,16 @@ def parse(path: Path, fields: Mapping[str, Any]) -> Record:
     """A record from the fields that were read at `path`. Raises if they are not sound."""
     if fields.get("state") == "kept":  # as release 1.0 writes it
         fields = {**fields, "state": "preserved", "keep": True}
+    if fields.get("rewritten"):  # release 1.0 notes only the latest landing
+        fields = {**fields, "landings": [fields["rewritten"]]}
     record = Record(**_SCHEMA.check(path, fields))
     checks = (
         re.fullmatch(r"agentwt-[0-9a-f]+", record.id),
         re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", record.base),
         re.fullmatch(r"[0-9a-f]*", record.trash_id or ""),
+        _are_commits(record.brought_in, record.former_tips),
+        all(_is_row(row, 2) for row in record.landings or ()),
+        all(_is_row(row, 3) for row in record.syncs or ()),
         record.name[:1] not in ("", "."),
         os.path.basename(record.path) == names.folder(record.name),
         record.state in ("active", "running", "preserved"),
@@ -93,6 +108,14 @@ def parse(path: Path, fields: Mapping[str, Any]) -> Record:
     if not all(checks):
         raise stored.damaged(path, "its fields do not fit together")
     return record
+
+
+def _are_commits(*lists: Sequence[object] | None) -> bool:
+    return all(re.fullmatch(r"[0-9a-f]{40,64}", str(each)) for ids in lists for each in ids or ())
+
+
+def _is_row(row: object, length: int) -> bool:
+    return isinstance(row, list) and len(row) == length and _are_commits(row)
 
 
 def read(repo: Repo, name: str) -> Record | None:

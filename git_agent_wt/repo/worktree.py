@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import records
@@ -14,6 +14,7 @@ from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.records import Ending, Record
 from git_agent_wt.repo.repository import Repo
 
+T = TypeVar("T")
 LOG = "agentwt/log"
 """In the admin folder, so that it goes to the trash and back with the worktree."""
 
@@ -267,11 +268,35 @@ class Worktree:
 
     def note_landing(self, tip: str, landed_as: str) -> None:
         """Notes that its commit `tip` lands under other ids, as `landed_as`."""
-        self._change(lambda record: record._replace(rewritten=[tip, landed_as]))
+        self._change(
+            lambda record: record._replace(landings=_plus(record.landings, [tip, landed_as]))
+        )
 
-    def retarget(self, branch: str | None) -> None:
-        """Changes the branch that it will land on."""
-        self._change(lambda record: record._replace(target=branch))
+    def note_sync(self, head: str, tip: str, replaced: str | None) -> None:
+        """Notes that `head` takes in the foreign commit `tip`, in place of `replaced`."""
+        self._change(
+            lambda record: record._replace(
+                brought_in=_plus(record.brought_in, tip),
+                syncs=_plus(record.syncs, [head, tip, replaced]) if replaced else record.syncs,
+            )
+        )
+
+    def outlive(self, parent: Worktree, tip: str | None, landed_tips: Sequence[str]) -> None:
+        """Takes over the target of the removed worktree that it was stacked on."""
+        self._change(
+            lambda record: record._replace(
+                target=parent.target,
+                former_parents=_plus(record.former_parents, parent.id),
+                brought_in=_plus(record.brought_in, tip) if tip else record.brought_in,
+                former_tips=_plus(record.former_tips, *landed_tips),
+            )
+        )
+
+    def rejoin(self, parent: Worktree) -> None:
+        """Undoes `outlive`, now that the worktree below it is back."""
+        parents = self.record.former_parents or []
+        earlier = parents[: parents.index(parent.id)]
+        self._change(lambda record: record._replace(target=parent.branch, former_parents=earlier))
 
     def _change(self, edit: Callable[[Record], Record]) -> None:
         with self.repo.lock("records", "the records"):
@@ -281,6 +306,11 @@ class Worktree:
             if changed != current.record:
                 records.write(self.repo, changed)
             self.record = changed
+
+
+def _plus(items: list[T] | None, *more: T) -> list[T]:
+    """The list, with those of these items that it lacks."""
+    return [*(items or ()), *(each for each in more if each not in (items or ()))]
 
 
 def our_branches(repo: Repo) -> list[str]:

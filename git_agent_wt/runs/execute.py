@@ -13,7 +13,7 @@ from git_agent_wt.repo.worktree import Outcome, Worktree
 from git_agent_wt.runs import confine, outside_changes, testing, verdict
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import INTERRUPTED, RunResult
-from git_agent_wt.workspace import setup, supervisor
+from git_agent_wt.workspace import packages, setup, supervisor
 from git_agent_wt.workspace.relay import Relay
 from git_agent_wt.workspace.supervisor import Launch
 
@@ -66,9 +66,12 @@ def execute(
 
 def _set_up_and_run(job: Job, streams: Streams, relay: Relay | None) -> Outcome:
     worktree = job.worktree
+    owed_setup = worktree.record.owes_setup
     if failure := setup.run_if_owed(worktree, worktree.record.run):
         worktree.repo.reporter.tell("warning", failure)
         return Outcome("setup-failed", _TOOL_FAILED)
+    if owed_setup:
+        packages.link(worktree)
     if _is_called_off(job, relay):
         return INTERRUPTED
     launch = Launch(

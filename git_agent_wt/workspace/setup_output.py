@@ -34,7 +34,9 @@ def remember(worktree: Worktree, copies: list[str], failed: bool) -> bool:
     ]
     found = _survey(worktree)
     left = sorted(found.keys() - copies) if failed else []
-    record = provided.Provided(records.stored_path(repo, source), copies, found, maybe_work=left)
+    record = provided.Provided(
+        records.stored_path(repo, source), copies, found, left, _edited_blobs(worktree, found)
+    )
     provided.save(worktree.admin, record)
     return bool(left)
 
@@ -106,8 +108,17 @@ def _remember_output(worktree: Worktree, known: provided.Provided, work: dict[st
         copies=[path for path in known.copies if path not in output],
         fingerprints=known.fingerprints | output,
         maybe_work=sorted(maybe_work),
+        edited_blobs=(known.edited_blobs or {}) | _edited_blobs(worktree, output),
     )
     provided.save(worktree.admin, updated)
+
+
+def _edited_blobs(worktree: Worktree, paths: dict[str, str]) -> dict[str, str]:
+    """What the index has of those of these paths that are tracked."""
+    if not paths:
+        return {}
+    edits = trees.parse_differences(worktree.git("diff-files", "-z").fields)
+    return {edit.path: edit.old_id for edit in edits if edit.path in paths}
 
 
 def unprotectable(worktree: Worktree) -> list[str]:

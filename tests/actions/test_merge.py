@@ -228,7 +228,7 @@ def test_staged_content_that_did_not_land_keeps_the_worktree(repo):
 
 def test_a_kill_while_the_checkout_is_updated_loses_nothing(repo, home):
     repo.enter("w", "echo x >new")
-    slow = git_shim(repo, f'case "$*" in *--ff-only*) touch ~/busy; {UNTIL_GO}; esac')
+    slow = git_shim(repo, f'case "$*" in *"agentwt: merge w"*) touch ~/busy; {UNTIL_GO}; esac')
     merging = repo.start("merge w", env={**os.environ, **slow})
     eventually((home / "busy").exists)
     os.killpg(merging.pid, signal.SIGKILL)

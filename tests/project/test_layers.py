@@ -16,6 +16,7 @@ LAYERS = [
     "workspace",
     "trash",
     "guard",
+    "history",
     "repo",
     "errors",
     "wording",

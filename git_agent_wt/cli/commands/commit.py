@@ -18,15 +18,14 @@ def commit(out: Terminal, name: str | None, message: str | None, owner: str | No
     """Commit everything that is uncommitted in a worktree on its branch, ready to push."""
     from git_agent_wt.actions import commit
     from git_agent_wt.guard.inspection import Caller
-    from git_agent_wt.lifecycle import select
 
     if message is None:
         raise click.UsageError("a commit message is needed: -m MSG")
     with out.repo() as repo:
-        name = select.one(repo, name).name
         result = commit.commit(repo, name, message, Caller(owner))
     out.reply = plain_reply(result)
     if result.commit:
-        out.line(f"committed {count(result.files, 'file')} in {name} as {result.commit[:7]}")
+        out.line(f"committed {count(result.files, 'file')} in {result.name} as {result.commit[:7]}")
     else:
-        out.line(f"nothing to commit in {name}")
+        out.line(f"nothing to commit in {result.name}")
+    out.hint_at_undo(result.operation)

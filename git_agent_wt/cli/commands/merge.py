@@ -2,19 +2,36 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from git_agent_wt.cli import options
 from git_agent_wt.cli.define import command
-from git_agent_wt.cli.terminal import Terminal, plain_reply
-from git_agent_wt.wording import count, our_command, shell
+from git_agent_wt.cli.terminal import Terminal, error_reply, plain_reply
+from git_agent_wt.wording import count, our_command, shell, some
+
+if TYPE_CHECKING:
+    from git_agent_wt.actions.merge import MergeOptions
+    from git_agent_wt.guard.inspection import Caller
+    from git_agent_wt.landing.result import MergeResult
+    from git_agent_wt.repo.repository import Repo
+
+_NOTHING_LANDED: dict[str, object] = {
+    "commit": None,
+    "files": None,
+    "conflicts": [],
+    "results": [],
+    "operation": None,
+}
 
 
 @command("merge")
-@options.name
+@options.names
 @click.option("--into", metavar="BRANCH", help="Land on this branch instead of its target.")
+@options.rebase
+@options.flag("--no-rebase", help="Merge, whatever agentwt.mergeStyle says.")
 @options.flag("--squash", help="Land everything as one commit.")
 @options.message
 @options.test
@@ -22,33 +39,74 @@ from git_agent_wt.wording import count, our_command, shell
 @options.flag("--discard-others", help="Then remove the finished attempts of its group.")
 @options.dry_run
 @options.owner
-def merge(out: Terminal, name: str | None, owner: str | None, **given: Any) -> None:
+def merge(
+    out: Terminal,
+    names: Sequence[str],
+    owner: str | None,
+    rebase: bool,
+    no_rebase: bool,
+    **given: Any,
+) -> None:
     """Land all of a worktree's changes, committed or not, on the branch that it was made from,
-    then remove it. A conflict, or a test that fails on the merged result, changes nothing."""
+    then remove it. A conflict, or a test that fails on the merged result, changes nothing.
+    Several land in order."""
     from git_agent_wt.actions import merge
-    from git_agent_wt.cli.render import exits
     from git_agent_wt.guard.inspection import Caller
-    from git_agent_wt.lifecycle import select
 
-    out.reply = {"commit": None, "files": None, "conflicts": [], "results": []}
+    if rebase and no_rebase:
+        raise click.UsageError("give --rebase or --no-rebase, but not both")
+    how = merge.MergeOptions(**given, rebase=rebase if rebase or no_rebase else None)
+    out.reply = dict(_NOTHING_LANDED)
     with out.repo() as repo:
-        worktree = select.one(repo, name)
-        name = worktree.name
-        result = merge.merge(repo, name, merge.MergeOptions(**given), Caller(owner))
+        if len(names) > 1:
+            _merge_several(out, repo, names, how, Caller(owner))
+            return
+        result = merge.merge(repo, names[0] if names else None, how, Caller(owner))
         out.reply = plain_reply(result)
-        summary = f"{name} into {result.target}: {count(result.files, 'file')}"
-        if not result.files:
-            out.line(f"nothing to merge: {name} has no changes that {result.target} lacks")
-        elif result.commit:
-            out.line(f"merged {summary}, now at {result.commit[:7]}")
+        _show(out, repo, result, how.dry_run)
+
+
+def _merge_several(
+    out: Terminal, repo: Repo, names: Sequence[str], how: MergeOptions, caller: Caller
+) -> None:
+    from git_agent_wt.actions import merge
+    from git_agent_wt.errors import ConflictError
+
+    replies: list[dict[str, object]] = []
+    out.reply["merges"] = replies
+    skipped = []
+    conflicts: list[str] = []
+    for result in merge.merge_each(repo, names, how, caller):
+        if isinstance(result, merge.Skipped):
+            skipped.append(result.name)
+            conflicts += getattr(result.error, "paths", ())
+            out.show_error(result.error)
+            replies.append(
+                {**_NOTHING_LANDED, "ok": False, "name": result.name, **error_reply(result.error)}
+            )
         else:
-            out.line(f"would merge {summary}, no conflicts")
-        others = [each for each in result.results if each.name != name]
-        exits.lines(out, result.results, given["dry_run"])
-        exits.hint_at_restore(out, repo, others)
-        exits.hint_if_shell_is_stranded(out, repo, result.results)
-        if any(each.outcome == "refused" and each not in others for each in result.results):
-            removing = our_command("rm", name)
-            if repo.caller == worktree.folder:
+            _show(out, repo, result, how.dry_run)
+            replies.append({"ok": True, **plain_reply(result)})
+    if skipped:
+        raise ConflictError(f"{some(skipped)} did not land", sorted(set(conflicts)))
+
+
+def _show(out: Terminal, repo: Repo, result: MergeResult, dry_run: bool) -> None:
+    from git_agent_wt.cli.render import exits
+
+    summary = f"{result.name} into {result.target}: {count(result.files, 'file')}"
+    if result.commit:
+        out.line(f"merged {summary}, now at {result.commit[:7]}")
+    elif result.files:
+        out.line(f"would merge {summary}, no conflicts")
+    else:
+        out.line(f"nothing to merge: {result.name} has no changes that {result.target} lacks")
+    exits.lines(out, result.results, dry_run)
+    exits.hint_if_shell_is_stranded(out, repo, result.results)
+    for each in result.results:
+        if each.name == result.name and each.outcome == "refused":
+            removing = our_command("rm", each.name)
+            if repo.caller == each.path:
                 removing = f"{shell('cd', repo.home)} && {removing}"
             out.tell("hint", f"once that is settled, remove it: {removing}")
+    out.hint_at_undo(result.operation)

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import click
+
 from git_agent_wt.cli import options
 from git_agent_wt.cli.define import command
 from git_agent_wt.cli.terminal import Terminal, plain_reply
@@ -10,20 +14,27 @@ from git_agent_wt.wording import count
 
 @command("sync")
 @options.name
+@options.rebase
+@click.option("--from", "source", metavar="REV", help="Bring this in instead of the target.")
+@options.message
 @options.owner
-def sync(out: Terminal, name: str | None, owner: str | None) -> None:
-    """Commit a worktree's pending work, and merge its target into it. A conflict is left there,
-    for you or an agent to resolve."""
+def sync(out: Terminal, name: str | None, owner: str | None, **given: Any) -> None:
+    """Commit a worktree's uncommitted work, and merge its target into it. A conflict is left
+    there, for you or an agent to resolve."""
     from git_agent_wt.actions import sync
     from git_agent_wt.guard.inspection import Caller
-    from git_agent_wt.lifecycle import select
 
-    out.reply = {"commit": None, "files": None, "conflicts": []}
+    out.reply = {"commit": None, "files": None, "conflicts": [], "operation": None}
     with out.repo() as repo:
-        worktree = select.one(repo, name)
-        result = sync.sync(repo, worktree.name, Caller(owner))
-    out.reply = plain_reply(result)
-    if result.commit:
-        out.line(f"merged {worktree.target} into {worktree.name}: {count(result.files, 'file')}")
+        result = sync.sync(repo, name, sync.SyncOptions(**given), Caller(owner))
+        out.reply = plain_reply(result)
+        if result.conflicts:
+            raise sync.conflict_error(repo, result)
+    files = count(result.files or 0, "file")
+    if not result.commit:
+        out.line(f"{result.name} already has all of {result.source}")
+    elif given["rebase"]:
+        out.line(f"rebased {result.name} onto {result.source}: {files}")
     else:
-        out.line(f"{worktree.name} already has all of {worktree.target}")
+        out.line(f"merged {result.source} into {result.name}: {files}")
+    out.hint_at_undo(result.operation)

@@ -1,0 +1,206 @@
+"""`undo`: reverses one operation of the journal, as an operation of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import datetime
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.guard import findings, leases
+from git_agent_wt.guard.findings import Finding, RefusedError
+from git_agent_wt.guard.inspection import Caller
+from git_agent_wt.history import journal, recording, reverse
+from git_agent_wt.history.journal import Entry
+from git_agent_wt.landing import checks, queue
+from git_agent_wt.lifecycle import bring_back, locking, refusal, remove, select
+from git_agent_wt.lifecycle.exits import Policy
+from git_agent_wt.lifecycle.report import moment
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.trash import store
+from git_agent_wt.wording import our_command
+from git_agent_wt.workspace import submodules
+
+
+@dataclass(frozen=True)
+class Operation:
+    """Something that the tool did, as callers see it."""
+
+    id: str
+    kind: str
+    names: tuple[str, ...]
+    time: datetime
+    owner: str | None
+    undone: bool
+
+
+@dataclass(frozen=True)
+class UndoResult:
+    """What was undone."""
+
+    undone: Operation
+    restored: tuple[str, ...]
+    """The names of the worktrees that came back from the trash."""
+    removed: tuple[str, ...]
+    """The names of those that a redo moved there again."""
+    operation: str | None
+    """The undo's own id. Undoing that is a redo."""
+    warnings: tuple[str, ...] = ()
+
+
+def operations(repo: Repo) -> list[Operation]:
+    """The journal, newest first."""
+    entries = journal.load_all(repo)
+    undone = journal.undone_by(entries)
+    return [_public(entry, entry.id in undone) for entry in entries]
+
+
+def undo(repo: Repo, name_or_id: str | None, caller: Caller, dry_run: bool = False) -> UndoResult:
+    """Undoes the operation with that id, that worktree's latest, or the caller's latest."""
+    _choose(repo, name_or_id, caller)  # fails at once, and leaves no trace, if there is none
+    with queue.turn(repo), ExitStack() as held:
+        entry = _choose(repo, name_or_id, caller)
+        live = {}
+        for name in sorted(set(entry.names.values())):
+            if worktree := held.enter_context(locking.name(repo, name)):
+                live[worktree.id] = worktree
+        trashed = _to_restore(repo, entry, live)
+        leaving = [live[each] for each in entry.restored if each in live]
+        _require_possible(repo, entry, live, leaving, caller)
+        for each in trashed:
+            bring_back.require_room(repo, each)
+        undo_id = None if dry_run else _undo(repo, entry, trashed, leaving, caller)
+    return UndoResult(
+        _public(entry, undone=not dry_run),
+        restored=tuple(each.stored.name for each in trashed),
+        removed=tuple(each.name for each in leaving if dry_run or not each.reloaded()),
+        operation=undo_id,
+        warnings=tuple(repo.reporter.warnings),
+    )
+
+
+def _undo(
+    repo: Repo,
+    entry: Entry,
+    trashed: Sequence[store.Entry],
+    leaving: Sequence[Worktree],
+    caller: Caller,
+) -> str:
+    """Worktrees come back first and go last, so that no kill leaves work out of sight."""
+    own = journal.new_entry("undo", [], caller.owner)._replace(names=entry.names, undoes=entry.id)
+    with recording.recorded(repo, own) as operation:
+        restored = []
+        for each in trashed:
+            if worktree := bring_back.from_trash(
+                repo, each.id, each.stored.name, each.stored.owner
+            ):
+                operation.has_restored(worktree)
+                restored.append((worktree, each.stored.state))
+        reverse.reverse(operation, entry)
+        for worktree in leaving:
+            if (
+                remove.remove_in(operation, worktree, _policy(caller), "removed").outcome
+                == "refused"
+            ):
+                repo.reporter.tell("warning", f"'{worktree.name}' could not be removed again")
+    for worktree, state in restored:
+        if state != "active":
+            worktree.preserve()
+        if failure := bring_back.make_ready(worktree):
+            repo.reporter.tell("warning", failure)
+    _follow_submodules(repo, entry)
+    return operation.id
+
+
+def _choose(repo: Repo, name_or_id: str | None, caller: Caller) -> Entry:
+    entries = journal.load_all(repo)
+    undone = journal.undone_by(entries)
+    if name_or_id in undone:
+        hint = f"to do it again: {our_command('undo', undone[name_or_id])}"
+        raise AgentwtError("not-found", f"operation {name_or_id} is undone already", hint)
+    standing = [entry for entry in entries if entry.kind != "undo" and entry.id not in undone]
+    found = [entry for entry in entries if entry.id == name_or_id]
+    found = found or _candidates(repo, standing, name_or_id, caller)
+    if not found:
+        raise _nothing_to_undo(repo, name_or_id)
+    owner = leases.live_owner(repo, found[0].owner)
+    if caller.owner and owner not in (None, caller.owner):
+        message = f"{found[0].kind} {found[0].id} was not undone: it is another owner's"
+        raise RefusedError(message, [Finding("owned", f"by {owner}")])
+    return found[0]
+
+
+def _candidates(
+    repo: Repo, entries: Sequence[Entry], name: str | None, caller: Caller
+) -> list[Entry]:
+    try:
+        worktree = select.one(repo, name)
+    except AgentwtError as error:
+        if error.code not in ("not-found", "usage"):
+            raise
+        if name is None:
+            return [entry for entry in entries if entry.owner == (caller.owner or None)]
+        return [entry for entry in entries if name in entry.names.values()]
+    return [entry for entry in entries if worktree.id in entry.names]
+
+
+def _nothing_to_undo(repo: Repo, name: str | None) -> AgentwtError:
+    hints = [f"see what was done: {our_command('undo', '--list')}"]
+    if name and store.find(repo, name):
+        hints.insert(0, f"it is in the trash: {our_command('restore', name)}")
+    what = "of yours" if name is None else f"for '{name}'"
+    return AgentwtError("not-found", f"there is nothing {what} to undo", *hints)
+
+
+def _edited_ids(repo: Repo, entry: Entry) -> set[str]:
+    """The worktrees in which it wrote."""
+    places = [
+        edit.place for edit in journal.edits_of(repo, entry) if edit.place and not edit.lands_on
+    ]
+    return {place.git_dir.name for place in places} & entry.names.keys()
+
+
+def _to_restore(repo: Repo, entry: Entry, live: dict[str, Worktree]) -> list[store.Entry]:
+    """The trash entries of the worktrees that it removed, or whose work it moved."""
+    needed = _edited_ids(repo, entry)
+    if entry.kind == "merge" and entry.edits:
+        needed.add(next(iter(entry.names)))
+    wanted = needed.union(entry.removed) - live.keys()
+    in_trash = {each.stored.id: each for each in store.load_all(repo)}
+    for gone in wanted - in_trash.keys():
+        reason = f"worktree '{entry.names[gone]}' is no longer in the trash"
+        if gone in needed or not entry.edits:
+            raise reverse.refusal(repo, entry, reason, [])
+        repo.reporter.tell("warning", reason)
+    return [in_trash[each] for each in entry.names if each in wanted and each in in_trash]
+
+
+def _require_possible(
+    repo: Repo, entry: Entry, live: dict[str, Worktree], leaving: Sequence[Worktree], caller: Caller
+) -> None:
+    for worktree_id in _edited_ids(repo, entry) & live.keys():
+        checks.require_permitted(live[worktree_id], "changed back", caller)
+    reverse.require_reversible(repo, entry)
+    policy = _policy(caller)._replace(dry_run=True)
+    results = [remove.remove(worktree, policy, "removed") for worktree in leaving]
+    refusal.raise_if_refused(repo, results, removing=True, policy=policy)
+
+
+def _policy(caller: Caller) -> Policy:
+    """A redo removes a worktree with its work, as the first time. The trash keeps that."""
+    return Policy(findings.WORK, caller)
+
+
+def _follow_submodules(repo: Repo, entry: Entry) -> None:
+    for edit in journal.edits_of(repo, entry)[-1:]:
+        for worktree in Worktree.load_all(repo):
+            was_at = edit.after.refs.get(edit.after.head or "")
+            if was_at and edit.place and edit.place.folder == worktree.folder:
+                submodules.follow(worktree, was_at)
+
+
+def _public(entry: Entry, undone: bool) -> Operation:
+    names = tuple(entry.names.values())
+    return Operation(entry.id, entry.kind, names, moment(entry.time), entry.owner, undone)

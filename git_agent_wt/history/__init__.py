@@ -1,0 +1,1 @@
+"""What makes things undoable: the one writer of checkouts, and the journal of what it wrote."""

@@ -1,0 +1,92 @@
+"""An edit: what some paths and refs of one checkout are before and after the writer changes them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from git_agent_wt.repo import records
+from git_agent_wt.repo.git import Git
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
+
+DETACHED = "HEAD"
+
+
+class Place(NamedTuple):
+    """A checkout: its folder and its own git dir."""
+
+    folder: Path
+    git_dir: Path
+
+    @classmethod
+    def of(cls, worktree: Worktree) -> Place:
+        """The checkout of a worktree."""
+        return cls(worktree.folder, worktree.admin)
+
+    @property
+    def git(self) -> Git:
+        return Git.at(self.folder, self.git_dir, self.folder)
+
+    def head(self) -> str:
+        """The ref that a commit there would move: its branch, or else `DETACHED`."""
+        return self.git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).text or DETACHED
+
+
+def head_ref(branch: str | None) -> str:
+    """What `Place.head` gives on that branch, or on none."""
+    return f"refs/heads/{branch}" if branch else DETACHED
+
+
+class Side(NamedTuple):
+    """The state of everything that an edit touches. None means that it does not exist."""
+
+    files: Mapping[str, str | None] = {}
+    """By path: a fingerprint, as `contents.fingerprint` gives it."""
+    folders: Mapping[str, int] = {}
+    """The folders on the way to those paths that exist, each with its mode, or 0 for the default."""
+    entries: Mapping[str, list[str]] = {}
+    """By path: its index entries, as `index.read` gives them."""
+    notes: Mapping[str, str | None] = {}
+    """Small files in the git dir, such as MERGE_HEAD, with their text."""
+    refs: Mapping[str, str | None] = {}
+    head: str | None = None
+    """What HEAD points at. None if the edit does not depend on that."""
+
+
+class Edit(NamedTuple):
+    """With no place, it moves a branch that is checked out nowhere."""
+
+    place: Place | None
+    before: Side
+    after: Side
+    lands_on: str | None = None
+    """The branch that it advances, if that is all it does. Its undo follows that branch to
+    wherever it is checked out by then."""
+
+    def reversed(self) -> Edit:
+        """The edit that undoes this one."""
+        return self._replace(before=self.after, after=self.before)
+
+    def git(self, repo: Repo) -> Git:
+        """Git where the edit takes place."""
+        return self.place.git if self.place else repo.git
+
+    def as_json(self, repo: Repo) -> dict[str, Any]:
+        """Its stored form. Paths in the repository are relative, so that it can be moved."""
+        place = None
+        if self.place:
+            git_dir = str(self.place.git_dir.relative_to(repo.common))
+            place = [records.stored_path(repo, self.place.folder), git_dir]
+        sides = {"before": self.before._asdict(), "after": self.after._asdict()}
+        return {"place": place, "lands_on": self.lands_on, **sides}
+
+    @classmethod
+    def from_json(cls, repo: Repo, fields: Mapping[str, Any]) -> Edit:
+        """The reverse of `as_json`."""
+        place = None
+        if fields["place"]:
+            folder, git_dir = fields["place"]
+            place = Place(repo.home / folder, repo.common / git_dir)
+        return cls(place, Side(**fields["before"]), Side(**fields["after"]), fields["lands_on"])

@@ -1,0 +1,211 @@
+"""The journal: a folder for each operation, with its edits and the bytes that they replaced.
+
+The folder lies under `underway/` until the operation has ended, and is then renamed into `journal/`.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.history.edits import Edit
+from git_agent_wt.repo import files, stored
+from git_agent_wt.repo.config import DAY
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
+
+Kind = Literal["merge", "apply", "sync", "commit", "rewind", "rm", "undo"]
+FORMAT = stored.Format(version=1)
+PINS = "refs/agentwt/journal"
+_FILE = "operation.json"
+
+
+class Entry(NamedTuple):
+    """What is stored of an operation."""
+
+    id: str
+    kind: Kind
+    time: float
+    owner: str | None
+    names: dict[str, str]
+    """The worktrees that it concerns, by their ids."""
+    edits: list[dict[str, Any]]
+    removed: list[str]
+    """The ids of the worktrees that it moved to the trash."""
+    restored: list[str]
+    """The ids of those that it brought back."""
+    decisive: int | None = None
+    """The number of the edit whose completion makes it stand."""
+    made: str | None = None
+    """A commit that it made or landed. Once that is pushed, it can only be reverted."""
+    undoes: str | None = None
+
+
+_SCHEMA = stored.Schema(Entry)
+
+
+class Operation:
+    """An operation that is under way. Each change to it is stored before it takes effect."""
+
+    def __init__(self, repo: Repo, entry: Entry) -> None:
+        self.repo = repo
+        self.entry = entry
+        self.id = entry.id
+        self.folder = repo.state / "underway" / entry.id
+        self.store = self.folder / "files"
+        """The bytes of the files that it replaces and writes."""
+        self.edits = edits_of(repo, entry)
+        self.reason = " ".join([entry.kind, *list(entry.names.values())[:1]])
+        """What reflogs say of it."""
+
+    def add(self, edit: Edit, decisive: bool) -> str:
+        """Stores the intent to make an edit, and returns the name of its pin."""
+        self._save(
+            edits=[*self.entry.edits, edit.as_json(self.repo)],
+            decisive=len(self.edits) if decisive else self.entry.decisive,
+        )
+        self.edits.append(edit)
+        return self._pin(len(self.edits) - 1)
+
+    def drop_last_edit(self) -> None:
+        """Forgets an edit that has been put back. It writes no file, as the disk may be full."""
+        self.edits.pop()
+        delete_pins(self.repo, self._pin(len(self.edits)))
+        self.entry = self.entry._replace(edits=self.entry.edits[:-1], decisive=None)
+
+    def is_complete(self, edit: Edit) -> bool:
+        """Whether the writer got to the end of that edit."""
+        number = next(number for number, each in enumerate(self.edits) if each is edit)
+        return bool(self.repo.git.ids(self._pin(number)))
+
+    def stands(self) -> bool:
+        """Whether it is past its point of no return."""
+        decisive = self.entry.decisive
+        return decisive is not None and self.is_complete(self.edits[decisive])
+
+    def will_publish(self, commit: str) -> None:
+        """Notes the commit that it makes or lands. That is stored with its next edit."""
+        self.entry = self.entry._replace(made=commit)
+
+    def will_remove(self, worktree: Worktree) -> None:
+        """Notes a removal before it is tried."""
+        names = {**self.entry.names, worktree.id: worktree.name}
+        self._save(names=names, removed=[*self.entry.removed, worktree.id])
+
+    def left_nothing_of(self, worktree: Worktree) -> None:
+        """Takes `will_remove` back: the worktree stays, or held nothing."""
+        self._save(removed=[each for each in self.entry.removed if each != worktree.id])
+
+    def has_restored(self, worktree: Worktree) -> None:
+        """Notes that it brought a worktree back from the trash."""
+        self._save(restored=[*self.entry.restored, worktree.id])
+
+    @property
+    def changed_something(self) -> bool:
+        return any((self.edits, self.entry.removed, self.entry.restored, self.entry.undoes))
+
+    @property
+    def public_id(self) -> str | None:
+        """The id that `undo` takes, or None if there is nothing to undo."""
+        return self.id if self.changed_something else None
+
+    def close(self) -> None:
+        """Moves it into the journal, or deletes it if it has changed nothing."""
+        if not self.changed_something:
+            files.delete_tree(self.folder)
+            return
+        self.drop_new_bytes()
+        self._save()
+        folder_of(self.repo, self.id).parent.mkdir(exist_ok=True)
+        self.folder.rename(folder_of(self.repo, self.id))
+
+    def drop_new_bytes(self) -> None:
+        """Deletes from the store all but what the edits replace."""
+        replaced = {content for edit in self.edits for content in edit.before.files.values()}
+        needed = {content.partition(":")[2] for content in replaced if content}
+        for name in set(files.names_in(self.store)) - needed:
+            files.delete_tree(self.store / name)
+
+    def _pin(self, number: int) -> str:
+        return f"{PINS}/{self.id}/{number}"
+
+    def _save(self, **fields: Any) -> None:
+        entry = self.entry._replace(**fields)
+        FORMAT.write(self.folder / _FILE, entry._asdict())
+        self.entry = entry
+
+
+def new_entry(kind: Kind, worktrees: Iterable[Worktree], owner: str | None) -> Entry:
+    """An operation on these worktrees that has done nothing yet."""
+    names = {worktree.id: worktree.name for worktree in worktrees}
+    return Entry(files.token(8), kind, time.time(), owner or None, names, [], [], [])
+
+
+def note_removals(repo: Repo, worktrees: Sequence[Worktree], owner: str | None) -> None:
+    """Adds an `rm` that is over. If that fails it only warns, since `restore` needs no journal."""
+    entry = new_entry("rm", worktrees, owner)._replace(removed=[each.id for each in worktrees])
+    try:
+        FORMAT.write(folder_of(repo, entry.id) / _FILE, entry._asdict())
+    except OSError as error:
+        repo.reporter.tell("warning", f"undo will not know of this removal: {error.strerror}")
+
+
+def folder_of(repo: Repo, operation_id: str) -> Path:
+    """Where a finished operation lies."""
+    return repo.state / "journal" / operation_id
+
+
+def edits_of(repo: Repo, entry: Entry) -> list[Edit]:
+    """An operation's edits, in the order in which they were made."""
+    try:
+        return [Edit.from_json(repo, fields) for fields in entry.edits]
+    except (LookupError, TypeError, ValueError) as error:
+        raise stored.damaged(folder_of(repo, entry.id), error) from None
+
+
+def read(folder: Path) -> Entry | None:
+    """The operation in that folder, or None if it has stored nothing."""
+    fields = FORMAT.read(folder / _FILE)
+    return Entry(**_SCHEMA.check(folder / _FILE, fields)) if fields else None
+
+
+def load_all(repo: Repo) -> list[Entry]:
+    """The finished operations, newest first. Warns of each that is damaged."""
+    entries = []
+    for operation_id in files.names_in(repo.state / "journal"):
+        try:
+            if entry := read(folder_of(repo, operation_id)):
+                entries.append(entry)
+        except AgentwtError as error:
+            repo.reporter.tell("warning", f"operation {operation_id} is left out: {error.message}")
+    return sorted(entries, key=lambda entry: -entry.time)
+
+
+def undone_by(entries: Sequence[Entry]) -> dict[str, str]:
+    """For each operation that stands undone, the undo that did it. `entries` are newest first."""
+    undone: dict[str, str] = {}
+    for entry in entries:
+        if entry.undoes and entry.id not in undone:
+            undone[entry.undoes] = entry.id
+    return undone
+
+
+def expire(repo: Repo, everything: bool = False) -> None:
+    """Deletes the operations that are older than `agentwt.trashDays`, or all of them."""
+    cutoff = time.time() if everything else time.time() - repo.config.trash_days * DAY
+    for operation_id in files.names_in(repo.state / "journal"):
+        folder = folder_of(repo, operation_id)
+        if folder.stat().st_mtime <= cutoff:
+            (folder / _FILE).unlink(missing_ok=True)  # so that half of one is never offered
+            delete_pins(repo, f"{PINS}/{operation_id}/")
+            files.delete_tree(folder)
+
+
+def delete_pins(repo: Repo, prefix: str) -> None:
+    """Deletes the pins of one operation, or of one edit."""
+    pins = repo.git("for-each-ref", "--format=%(refname)", prefix, f"{prefix}-*").lines
+    if pins:
+        repo.git.update_refs("forget", *(f"delete {pin}" for pin in pins))

@@ -1,0 +1,143 @@
+"""Reverses the edits of a finished operation, through the writer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from git_agent_wt.errors import ConflictError
+from git_agent_wt.history import branches, contents, journal, writer
+from git_agent_wt.history.edits import Edit, Side
+from git_agent_wt.history.journal import Entry, Operation
+from git_agent_wt.repo import files, trees
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.wording import shell
+
+
+def require_reversible(repo: Repo, entry: Entry) -> None:
+    """Raises if its commit was pushed, or something that it wrote has changed since.
+
+    Only the latest edit of each checkout can be judged beforehand, and none in the trash.
+    """
+    edits = journal.edits_of(repo, entry)
+    if entry.made and (remote := _remote_with(repo, entry.made)):
+        raise refusal(repo, entry, f"{remote} has its commit", [])
+    latest = {edit.lands_on or edit.place: edit for edit in edits}
+    for edit in latest.values():
+        try:
+            changed = _changed_since(repo, edit)
+        except ConflictError as error:
+            raise refusal(repo, entry, error.message, error.paths) from None
+        if changed:
+            raise refusal(repo, entry, "what it wrote has changed since", changed)
+
+
+def reverse(operation: Operation, entry: Entry) -> None:
+    """Writes the reverse of each edit, the latest first."""
+    repo = operation.repo
+    edits = journal.edits_of(repo, entry)
+    _share(journal.folder_of(repo, entry.id) / "files", operation.store, edits)
+    for edit in reversed(edits):
+        try:
+            writer.write(operation, _reverse_of(operation, edit), decisive=edit is edits[0])
+        except ConflictError as error:
+            raise refusal(repo, entry, error.message, error.paths) from None
+
+
+def refusal(repo: Repo, entry: Entry, reason: str, paths: Sequence[str]) -> ConflictError:
+    """The error for an undo that cannot be done, with the `git revert` that comes nearest."""
+    hints = []
+    for edit in journal.edits_of(repo, entry):
+        if edit.after.refs.get(_moved_ref(edit)) == entry.made and entry.made:
+            hints = [f"take it back with a new commit: {_revert_command(repo, edit)}"]
+    return ConflictError(f"{entry.kind} {entry.id} was not undone: {reason}", paths, *hints)
+
+
+def _changed_since(repo: Repo, edit: Edit) -> list[str]:
+    if _has_moved_checkout(repo, edit):
+        branch = branches.look(repo, str(edit.lands_on))
+        if branch.tip not in (edit.before.refs[branch.ref], edit.after.refs[branch.ref]):
+            return [branch.ref]
+        branch.require_room(
+            trees.differences(repo.git, branch.tip, str(edit.before.refs[branch.ref]))
+        )
+        return []
+    if edit.place and not edit.place.git_dir.is_dir():
+        return []
+    if edit.lands_on:
+        branches.look(repo, edit.lands_on).require_room([])
+    not_as_written = writer.differences(repo, edit, edit.after)
+    if not not_as_written:
+        return _in_the_way(edit)
+    # What the user has put back by hand is no obstacle.
+    not_as_before = set(writer.differences(repo, edit, edit.before))
+    return [name for name in not_as_written if name in not_as_before] or _in_the_way(edit)
+
+
+def _in_the_way(edit: Edit) -> list[str]:
+    """The files that cannot come back, since a new file stands where they or their folder were."""
+    if not edit.place:
+        return []
+    top = edit.place.folder
+    blocked = []
+    for path, content in edit.before.files.items():
+        if content and not edit.after.files[path]:
+            obstacle = files.obstacle(top, path)
+            there = [str(obstacle.relative_to(top))] if obstacle else files.leaves(top, path)
+            if any(each not in edit.after.files for each in there):
+                blocked.append(path)
+    return blocked
+
+
+def _reverse_of(operation: Operation, edit: Edit) -> Edit:
+    repo = operation.repo
+    if _has_moved_checkout(repo, edit):
+        branch = branches.look(repo, str(edit.lands_on))
+        reversal = branch.edit_to(operation, str(edit.before.refs[branch.ref]))
+    else:
+        present = edit.git(repo).ids(*edit.after.refs)
+        expected = Side(
+            refs={ref: present.get(ref) for ref in edit.after.refs}, head=edit.after.head
+        )
+        reversal = writer.prepare(operation, edit.place, expected, edit.before)
+    # Only now, so that the writer notices any change that comes too late for this check.
+    if changed := _changed_since(repo, edit):
+        raise ConflictError("what it wrote has changed since", changed)
+    return reversal._replace(lands_on=edit.lands_on)
+
+
+def _has_moved_checkout(repo: Repo, edit: Edit) -> bool:
+    """Whether the branch that it advanced is now checked out somewhere else, or nowhere."""
+    return bool(edit.lands_on) and branches.look(repo, str(edit.lands_on)).place != edit.place
+
+
+def _share(source: Path, store: Path, edits: Sequence[Edit]) -> None:
+    """Gives a store the bytes that these edits replaced."""
+    names = {
+        contents.stored_name(each) for edit in edits for each in edit.before.files.values() if each
+    }
+    for name in names:
+        files.copy_file(source / name, store / name)
+
+
+def _remote_with(repo: Repo, commit: str) -> str | None:
+    flags = ("--count=1", "--format=%(refname:lstrip=2)", f"--contains={commit}")
+    return repo.git("for-each-ref", *flags, "refs/remotes").text or None
+
+
+def _moved_ref(edit: Edit) -> str:
+    return edit.after.head or f"refs/heads/{edit.lands_on}"
+
+
+def _revert_command(repo: Repo, edit: Edit) -> str:
+    old, new = (str(side.refs[_moved_ref(edit)]) for side in (edit.before, edit.after))
+    line = repo.git("rev-list", "--first-parent", "--parents", new, f"^{old}").lines
+    words = ["git"]
+    if edit.place and edit.place.folder != repo.caller:
+        words += ["-C", str(edit.place.folder)]
+    words.append("revert")
+    if any(len(commit.split()) > 2 for commit in line):
+        words += ["-m", "1"]
+    if len(line) == 1:
+        return shell(*words, new[:12])
+    return shell(*words, "--first-parent", f"{old[:12]}..{new[:12]}")

@@ -1,0 +1,83 @@
+"""Whether changes can be written in a checkout without overwriting anything that git does not have."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Sequence
+
+from git_agent_wt.history import index
+from git_agent_wt.history.edits import Place
+from git_agent_wt.repo import files, trees
+from git_agent_wt.repo.git import nul_joined
+from git_agent_wt.repo.trees import Difference
+from git_agent_wt.repo.uncommitted import looking
+
+
+def edited(place: Place, changes: Sequence[Difference]) -> list[str]:
+    """The changed paths whose index entry or file is not the version that the change replaces."""
+    entries = index.read_around(place.git, [change.path for change in changes])
+    staged = []
+    to_read = []
+    for change in changes:
+        present = entries.pop(change.path, [])
+        expected = index.entry(change.old_mode, change.old_id)
+        if index.without_flags(present) != index.without_flags(expected):
+            staged.append(change.path)
+        elif present and not _is_left_out(place, change.path, present):
+            to_read.append(change)
+    # What remains is a file where a folder is to be, or the reverse.
+    clashing = [path for path in entries if _clashes(path, changes)]
+    return sorted({*staged, *clashing, *modified(place, to_read)})
+
+
+def modified(place: Place, changes: Sequence[Difference]) -> list[str]:
+    """The paths whose file differs from the change's old version. No index flag can hide one."""
+    rows = [
+        f"{change.old_mode} {change.old_id}\t{change.path}"
+        for change in changes
+        if change.old_mode not in (trees.ABSENT, trees.GITLINK)
+    ]
+    if not rows:
+        return []
+    with files.scratch_folder() as scratch:
+        git = looking(place.git).with_index(scratch / "index")
+        git("update-index", "-z", "--index-info", input=nul_joined(rows))
+        return git("ls-files", "--modified", "-z").fields
+
+
+def occupied(place: Place, changes: Sequence[Difference]) -> list[str]:
+    """The new paths where an untracked or ignored file is. Git overwrites those if they are ignored."""
+    leaving = {change.path for change in changes if change.new_mode == trees.ABSENT}
+    return [change.path for change in changes if _is_occupied(place, change, leaving)]
+
+
+def _is_occupied(place: Place, change: Difference, leaving: Collection[str]) -> bool:
+    top = place.folder
+    if change.new_mode == trees.ABSENT:
+        return False
+    if obstacle := files.obstacle(top, change.path):
+        return str(obstacle.relative_to(top)) not in leaving
+    if not files.is_folder(top / change.path):
+        return change.old_mode == trees.ABSENT and os.path.lexists(top / change.path)
+    if change.new_mode == trees.GITLINK:
+        return False
+    return any(
+        not entry.is_dir(follow_symlinks=False)
+        and f"{change.path}/{prefix}{entry.name}" not in leaving
+        for prefix, entries in files.walk(top / change.path)
+        for entry in entries
+    )
+
+
+def _is_left_out(place: Place, path: str, entries: list[str]) -> bool:
+    return entries[0][0].upper() == index.OUTSIDE_SPARSE and not os.path.lexists(
+        place.folder / path
+    )
+
+
+def _clashes(path: str, changes: Sequence[Difference]) -> bool:
+    return any(
+        files.is_within(path, change.path) or files.is_within(change.path, path)
+        for change in changes
+        if change.new_mode != trees.ABSENT
+    )

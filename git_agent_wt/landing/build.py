@@ -1,0 +1,99 @@
+"""Makes the commits that a plan calls for. No branch moves, and no checkout of the user's changes."""
+
+from __future__ import annotations
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.landing import rehearsal, replay
+from git_agent_wt.landing.plan import Plan
+from git_agent_wt.landing.rehearsal import Draft, Onto
+from git_agent_wt.landing.work import default_message
+from git_agent_wt.repo import commits, git_hooks
+from git_agent_wt.repo.commits import Committer
+from git_agent_wt.repo.git import PRIVATE_EMAIL
+from git_agent_wt.repo.own_changes import Span
+from git_agent_wt.repo.worktree import Worktree
+
+_MESSAGE_HOOKS = ("prepare-commit-msg", "commit-msg")
+
+
+def build(plan: Plan, message: str | None) -> str:
+    """The target's new tip."""
+    worktree, target = plan.work.worktree, plan.target
+    onto = Onto(target.ref, target.tip, target.place)
+    if plan.shape == "nothing":
+        return target.tip
+    if plan.shape in ("fast-forward", "merge-commit") and worktree.repo.config.is_on(
+        "merge.verifySignatures"
+    ):
+        target.git("verify-commit", plan.head)
+    if plan.shape == "fast-forward":
+        return plan.head
+    if plan.shape == "merge-commit":
+        message = message or f"Merge branch '{worktree.branch}' into {target.name}"
+        return merge_commit(worktree, onto, Draft(plan.tree, [target.tip, plan.head], message))
+    if plan.style == "rebase" and plan.span.start != target.tip:
+        ask_pre_rebase_hook(worktree, target.name)
+    if plan.shape == "copies":
+        return replay.make(Committer(target.git), plan.picks, target.tip)
+    return one_commit(worktree, onto, plan.span, Draft(plan.tree, [target.tip], message or ""))
+
+
+def merge_commit(worktree: Worktree, onto: Onto, draft: Draft, is_natural: bool = True) -> str:
+    """A merge commit. One that `is_natural` has the tree that `git merge` gives by itself."""
+    committer = _committer(worktree, onto)
+    if not is_natural:
+        return _commit(worktree, onto, committer, draft)
+    branch = onto.ref.removeprefix("refs/heads/")
+    settings = (f"branch.{branch}.mergeOptions", "pull.twohead", "merge.log", "merge.summary")
+    if any(map(committer.config.get, settings)) or _has_hook(worktree, "pre-merge-commit"):
+        return committer.commit(*rehearsal.merge(worktree, onto, draft.parents[1], draft.message))
+    return committer.commit(draft.tree, draft.parents, committer.cleaned(draft.message))
+
+
+def one_commit(worktree: Worktree, onto: Onto, span: Span, draft: Draft) -> str:
+    """All the changes as one commit. Without a message, it gets that of the worktree's commits."""
+    committer = _committer(worktree, onto)
+    message = draft.message or _summary(worktree, span, committer)
+    return _commit(worktree, onto, committer, draft._replace(message=message))
+
+
+def plain_commit(worktree: Worktree, span: Span, draft: Draft) -> str:
+    """Like `one_commit`, for commits that the hooks have seen already."""
+    committer = Committer(worktree.git)
+    message = committer.cleaned(_summary(worktree, span, committer))
+    return committer.commit(draft.tree, draft.parents, message)
+
+
+def ask_pre_rebase_hook(worktree: Worktree, upstream: str) -> None:
+    """Raises if the hook forbids rebasing the worktree's branch."""
+    result = git_hooks.run(worktree, worktree.git, "pre-rebase", upstream)
+    if result and result.status:
+        raise AgentwtError("commit-failed", f"the pre-rebase hook said no\n{result.stderr}".strip())
+
+
+def _commit(worktree: Worktree, onto: Onto, committer: Committer, draft: Draft) -> str:
+    if _has_hook(worktree, "pre-commit"):
+        return committer.commit(*rehearsal.commit(worktree, onto, draft))
+    return committer.commit(draft.tree, draft.parents, committer.cleaned(draft.message))
+
+
+def _committer(worktree: Worktree, onto: Onto) -> Committer:
+    return Committer(onto.place.git if onto.place else worktree.repo.git)
+
+
+def _has_hook(worktree: Worktree, first: str) -> bool:
+    """Whether that hook exists, or one of those that git runs after it."""
+    return any(git_hooks.exists(worktree.repo, name) for name in (first, *_MESSAGE_HOOKS))
+
+
+def _summary(worktree: Worktree, span: Span, committer: Committer) -> str:
+    """The messages that the agent wrote, oldest first."""
+    default = default_message(worktree)
+    messages = [
+        commit.message.strip()
+        for commit in commits.read(committer.git, span.commits, committer.encoding)
+        if len(commit.parents) == 1
+        and commit.author[1] != PRIVATE_EMAIL
+        and commit.subject != default
+    ]
+    return "\n\n".join(dict.fromkeys(messages)) or default

@@ -1,0 +1,109 @@
+"""What a merge tells its caller: why it cannot land, and what it did that might surprise."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from git_agent_wt.errors import ConflictError
+from git_agent_wt.guard import processes
+from git_agent_wt.history.branches import Branch, NoRoom
+from git_agent_wt.landing import committing
+from git_agent_wt.landing.plan import CommitsConflict, Plan
+from git_agent_wt.landing.work import Work
+from git_agent_wt.repo import own_changes, trees
+from git_agent_wt.repo.trees import Difference
+from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.wording import count, our_command, shell, some
+
+
+@contextmanager
+def refusals(work: Work, target: Branch) -> Iterator[None]:
+    """Adds the worktree's name, and the ways out, to a conflict."""
+    try:
+        yield
+    except ConflictError as error:
+        message = f"worktree '{work.worktree.name}' was not merged: {error.message}"
+        hints = error.hints or _ways_out(work.worktree, target, error)
+        raise ConflictError(message, error.paths, *hints) from None
+
+
+def failed_test(work: Work) -> None:
+    """Warns if a test has failed on the very files that are to land."""
+    result = work.worktree.test
+    if result and not result.passed and work.staged.tree in result.trees:
+        warning = f"the latest test of '{work.worktree.name}' failed: {result.command}"
+        work.worktree.repo.reporter.tell("warning", warning)
+
+
+def open_folder(worktree: Worktree) -> None:
+    """Warns that the work about to be committed may be unfinished, if a process is in the folder."""
+    with suppress(OSError):
+        if users := processes.using(worktree.folder, spare_caller=True):
+            named = some([f"{user.command[:60]} (process {user.pid})" for user in users], 3)
+            warning = (
+                f"committing the files of '{worktree.name}' as saved, though it is open in {named}"
+            )
+            worktree.repo.reporter.tell("warning", warning)
+
+
+def shape(plan: Plan) -> None:
+    """Says what is left out, and why commits do not land as they are."""
+    worktree, target = plan.work.worktree, plan.target
+    tell = worktree.repo.reporter.tell
+    if lacks_the_base(plan):
+        tell(
+            "note",
+            f"{target.name} lacks the base, {worktree.base[:12]}; only the changes made since then land",
+        )
+        if not plan.has_changes:
+            tell("hint", f"to land the base itself: {shell('git', 'merge', worktree.branch)}")
+    elif worktree.target not in (None, target.name) and not plan.span.is_natural:
+        tell("note", f"only what {worktree.target} lacks lands, without what came from there")
+    if plan.shape == "one-commit" and plan.style != "squash" and len(plan.span.commits) > 1:
+        tell("note", f"its commits do not apply to {target.name} one by one, so they land as one")
+
+
+def landing(plan: Plan, found: Work, changes: Sequence[Difference], message: str | None) -> None:
+    """Says what was committed, and what the user has left to do."""
+    tell = found.worktree.repo.reporter.tell
+    shape(plan)
+    if found.uncommitted and plan.shape != "nothing":
+        tell("note", f"committed {committing.describe(found)}")
+    elif message and plan.shape in ("fast-forward", "copies"):
+        tell(
+            "note",
+            f"the message was not used: its {count(len(plan.span.commits), 'commit')} kept their own",
+        )
+    if plan.target.place and any(change.new_mode == trees.GITLINK for change in changes):
+        updating = shell("git", "-C", plan.target.place.folder, "submodule", "update", "--init")
+        tell("hint", f"this moves a submodule; afterwards: {updating}")
+
+
+def lacks_the_base(plan: Plan) -> bool:
+    """Whether the worktree began from a commit that the target does not have, as for a pull request."""
+    worktree = plan.work.worktree
+    if plan.span.is_natural or worktree.record.carried or worktree.record.former_tips:
+        return False
+    return not plan.target.git.is_ancestor(worktree.base, plan.target.tip)
+
+
+def _ways_out(worktree: Worktree, target: Branch, error: ConflictError) -> list[str]:
+    applying = f"or add its changes to your edits: {our_command('apply', worktree.name)}"
+    if isinstance(error, NoRoom):
+        moving = "commit or move them, and merge again"
+        return [moving, applying] if error.only_edits else [moving]
+    if isinstance(error, CommitsConflict):
+        return [f"land them as one: {our_command('merge', worktree.name, '--squash')}"]
+    head = worktree.git("rev-parse", "HEAD").text
+    start = own_changes.span(worktree.git, worktree, head, target.tip).start
+    replaced = own_changes.replaced_by(worktree, start, target.tip, target.ref)
+    if replaced or not worktree.git.is_ancestor(target.tip, head):
+        source = [] if target.name == worktree.target else ["--from", target.name]
+        syncing = our_command("sync", worktree.name, *source)
+        return [f"bring the conflict into the worktree, to resolve it there: {syncing}"]
+    if worktree.record.carried:
+        return ["it builds on your uncommitted work: commit that, and merge again", applying]
+    return [
+        f"it builds on {worktree.base[:12]}, which {target.name} lacks: merge that commit first"
+    ]

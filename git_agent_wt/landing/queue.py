@@ -1,0 +1,12 @@
+"""Lets one command at a time change the user's branches and checkouts."""
+
+from __future__ import annotations
+
+from git_agent_wt.repo.config import DAY
+from git_agent_wt.repo.locks import Lock
+from git_agent_wt.repo.repository import Repo
+
+
+def turn(repo: Repo) -> Lock:
+    """Waits as long as it takes, since a merge ahead of this one may be running a long test."""
+    return repo.lock("merge", "the merge queue", at_least=DAY)

@@ -1,0 +1,69 @@
+"""A worktree's own commits again, one by one, on top of another commit: what a rebase does."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from git_agent_wt.repo import commits, trees
+from git_agent_wt.repo.commits import Commit, Committer
+from git_agent_wt.repo.git import Git
+from git_agent_wt.repo.own_changes import Span
+
+
+class Pick(NamedTuple):
+    """A commit, and the tree that its copy has."""
+
+    original: str
+    tree: str
+
+
+class Replay(NamedTuple):
+    """The copies as far as they apply, and the conflicts of the commit that does not."""
+
+    picks: list[Pick]
+    tree: str
+    conflicts: list[str]
+    is_complete: bool
+    """The commits are a line from the start, so no merge holds changes that the copies lack."""
+
+
+def attempt(git: Git, span: Span, onto: str) -> Replay:
+    """Works the trees out, and makes no commit. Like a rebase, it leaves out merges."""
+    own = commits.read(git, span.commits)
+    is_complete = [commit.parents for commit in own] == [
+        [each] for each in (span.start, *span.commits)[:-1]
+    ]
+    picks: list[Pick] = []
+    tree = trees.tree_of(git, onto)
+    for commit in own:
+        if len(commit.parents) != 1:
+            continue
+        parent_tree = trees.tree_of(git, commit.parents[0])
+        merged = trees.Merged(commit.tree, [])
+        if parent_tree != tree:
+            merged = trees.three_way(git, commit.parents[0], tree, commit.id)
+        if merged.conflicts and _was_cherry_picked(git, commit, onto):
+            continue
+        if merged.conflicts:
+            return Replay(picks, tree, merged.conflicts, is_complete)
+        was_always_empty = commit.tree == parent_tree
+        if merged.tree != tree or was_always_empty:
+            picks.append(Pick(commit.id, merged.tree))
+            tree = merged.tree
+    return Replay(picks, tree, [], is_complete)
+
+
+def make(committer: Committer, picks: Sequence[Pick], onto: str) -> str:
+    """Makes the copies, and returns the last. A commit that is in its place already stays itself."""
+    originals = commits.read(committer.git, [pick.original for pick in picks], committer.encoding)
+    for pick, original in zip(picks, originals, strict=True):
+        if original.parents == [onto]:
+            onto = original.id
+        else:
+            onto = committer.commit(pick.tree, [onto], original.message, like=original)
+    return onto
+
+
+def _was_cherry_picked(git: Git, commit: Commit, onto: str) -> bool:
+    return git("cherry", onto, commit.id, commit.parents[0]).text.startswith("-")

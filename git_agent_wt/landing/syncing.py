@@ -1,0 +1,138 @@
+"""Carries a sync out: builds the worktree's new HEAD or its conflict, and has the writer put it there."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from git_agent_wt.errors import AgentwtError, ConflictError
+from git_agent_wt.history import from_tree, index, room, writer
+from git_agent_wt.history.edits import Place, Side
+from git_agent_wt.history.journal import Operation
+from git_agent_wt.landing import build, checks, replay
+from git_agent_wt.landing.incoming import Incoming, Source
+from git_agent_wt.landing.rehearsal import Draft, Onto
+from git_agent_wt.repo import provided, trees
+from git_agent_wt.repo.commits import Committer
+from git_agent_wt.repo.git import Git
+from git_agent_wt.repo.trees import Difference
+from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.wording import our_command, some
+
+
+class Sync(NamedTuple):
+    """A sync of a worktree whose work is all committed."""
+
+    operation: Operation
+    worktree: Worktree
+    onto: Onto
+    """The worktree's HEAD."""
+    source: Source
+    incoming: Incoming
+
+    def merged(self, message: str) -> str:
+        """The commit that has both HEAD and the source."""
+        head, tip = self.onto.tip, self.source.tip
+        if self.worktree.git.is_ancestor(head, tip):
+            return tip
+        draft = Draft(self.incoming.merged.tree, [head, tip], message)
+        return build.merge_commit(self.worktree, self.onto, draft, self.incoming.is_natural)
+
+    def rebased(self, git: Git) -> str | None:
+        """The worktree's own commits on top of the source. None if they conflict with it."""
+        worktree, incoming = self.worktree, self.incoming
+        start = self._new_base()
+        copied = replay.attempt(git, incoming.span, start)
+        adds_up = copied.is_complete or (copied.tree, []) == incoming.merged[:2]
+        if incoming.merged.conflicts and (copied.conflicts or not adds_up):
+            return None
+        if copied.conflicts and copied.is_complete:
+            message = f"worktree '{worktree.name}' was not synced: one of its commits conflicts"
+            hint = f"as a whole it does not, so merge instead: {our_command('sync', worktree.name)}"
+            raise ConflictError(f"{message} with {self.source.name}", copied.conflicts, hint)
+        if start != incoming.span.start:
+            build.ask_pre_rebase_hook(worktree, self.source.name)
+        worktree.note_sync(self.onto.tip, start, None)
+        if adds_up and not copied.conflicts:
+            return replay.make(Committer(worktree.git), copied.picks, start)
+        note = f"its commits do not apply to {self.source.name} one by one, so they become one"
+        worktree.repo.reporter.tell("note", note)
+        return build.plain_commit(worktree, incoming.span, Draft(incoming.merged.tree, [start], ""))
+
+    def move_to(self, commit: str) -> list[Difference]:
+        """Moves HEAD, the index and the files. Returns what has changed."""
+        return self._write(commit, Side(refs={self.onto.ref: commit}), Side(), {})
+
+    def leave_conflict(self, message: str) -> None:
+        """Pauses a merge in the worktree, as `git merge` would have."""
+        merged = self.incoming.merged
+        notes = {"MERGE_HEAD": self.source.tip, "MERGE_MSG": message, "MERGE_MODE": "no-ff"}
+        wanted = Side(refs={self.onto.ref: self.onto.tip, "AUTO_MERGE": merged.tree}, notes=notes)
+        earlier = Side(refs={"AUTO_MERGE": self.worktree.git.ids("AUTO_MERGE").get("AUTO_MERGE")})
+        stages = {
+            path: [f"{index.CONFLICTED} {stage}" for stage in stages]
+            for path, stages in merged.stages.items()
+        }
+        self._write(merged.tree, wanted, earlier, stages)
+
+    def _write(
+        self, tree: str, wanted: Side, expected: Side, stages: index.Entries
+    ) -> list[Difference]:
+        place = Place.of(self.worktree)
+        ref = self.onto.ref
+        changes = trees.differences(place.git, self.onto.tip, tree)
+        checked_out = from_tree.checked_out(place, tree, changes, self.operation.store, stages)
+        wanted = checked_out._replace(
+            entries={**checked_out.entries, **stages},
+            notes=wanted.notes,
+            refs=wanted.refs,
+            head=ref,
+        )
+        expected = Side(refs={**expected.refs, ref: self.onto.tip}, head=ref)
+        edit = writer.prepare(self.operation, place, expected, wanted)
+        self._require_room(changes)
+        as_git_does = [f"update ORIG_HEAD {self.onto.tip}"]
+        writer.write(self.operation, edit, decisive=True, also=as_git_does)
+        return changes
+
+    def _new_base(self) -> str:
+        """The source's tip, or a private commit of the carried work on top of it."""
+        start, worktree = self.incoming.start, self.worktree
+        if start == self.source.tip or worktree.record.carried:
+            return start
+        message = f"worktree '{worktree.name}' builds on commits that {self.source.name} lacks"
+        hint = f"merge instead, which keeps them: {our_command('sync', worktree.name)}"
+        raise AgentwtError("unsupported", f"{message}, and a rebase would drop them", hint)
+
+    def _require_room(self, changes: Sequence[Difference]) -> None:
+        """Set-up's edit of a tracked file, such as a lock file, gives way. Nothing else does."""
+        worktree = self.worktree
+        place = Place.of(worktree)
+        known = provided.load(worktree.admin)
+        edited = room.edited(place, changes)
+        by_setup = [
+            path
+            for path in edited
+            if known.is_unchanged(place.folder, path) and path not in (known.maybe_work or ())
+        ]
+        edited = [path for path in edited if path not in by_setup]
+        occupied = room.occupied(place, changes)
+        if edited or occupied:
+            raise self._no_room(edited, occupied)
+        if by_setup:
+            note = (
+                f"dropped set-up's edit of {some(by_setup)}, which {self.source.name} has changed"
+            )
+            worktree.repo.reporter.tell("note", note)
+
+    def _no_room(self, edited: Sequence[str], occupied: Sequence[str]) -> ConflictError:
+        folder = self.worktree.folder
+        hints = []
+        if occupied:
+            hints.append(f"move them out of {folder} first")
+        if edited:
+            dropping = checks.git_on_paths(folder, ["checkout", "HEAD"], edited)
+            hints.append(f"to drop those edits: {dropping}")
+        reason = f"{self.source.name} would overwrite what is in no commit"
+        message = f"worktree '{self.worktree.name}' was not synced: {reason}"
+        return ConflictError(message, sorted({*edited, *occupied}), *hints)
