@@ -41,11 +41,12 @@ def test_a_session(repo):
             destroys = {name for name, tool in tools.items() if tool.annotations.destructive_hint}
             assert reads == {
                 "list_worktrees",
+                "list_operations",
                 "diff_worktree",
                 "compare_worktrees",
                 "wait_worktrees",
             }
-            assert destroys == {"exit_worktree", "merge_worktree", "run_agent"}
+            assert destroys == {"exit_worktree", "merge_worktree", "run_agent", "undo"}
 
             entered = await call(client, "enter_worktree", name="w")
             assert (entered["worktreePath"], entered["worktreeBranch"]) == (

@@ -14,7 +14,8 @@ conflicts
 RUN = "worktree outcome exit_code trash_id warnings ending reason ignored"
 ATTEMPT = "name outcome state exit_code seconds files insertions deletions test conflicts overlaps trash_id error"
 RESULT = "name outcome path branch trash_id findings ignored untouched"
-MERGE = "commit files target conflicts results"
+MERGE = "commit files target conflicts results operation name"
+OPERATION = "id kind names time owner undone"
 
 # Programs depend on these keys: a release may add to them, and never takes one away. They run in order.
 SHAPES = [
@@ -32,8 +33,8 @@ SHAPES = [
             "findings": "kind message paths commits processes",
         },
     ),
-    ("commit w -m Work", {"": "commit files"}),
-    ("sync w", {"": "commit files conflicts"}),
+    ("commit w -m Work", {"": "commit files name operation"}),
+    ("sync w", {"": "commit files conflicts name source operation"}),
     ("exit w", {"": "results", "results": RESULT}),
     ("rm w -f", {"": "results", "results": RESULT}),
     ("trash", {"": "entries", "entries": "id name reason removed expires bytes"}),
@@ -45,6 +46,8 @@ SHAPES = [
     ("stop f", {"": "worktrees runs"}),
     ("logs f", {"": "log"}),
     ("apply f", {"": MERGE}),
+    ("undo", {"": "undone restored removed operation", "undone": OPERATION}),
+    ("undo --list", {"": "operations", "operations": OPERATION}),
     ("gc", {"": "results"}),
     ("pool", {"": "size ready"}),
     ("doctor", {"": "problems", "problems": "area severity message fix"}),

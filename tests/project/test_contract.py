@@ -1,7 +1,8 @@
 """What release 1.0 offers to scripts, agents and programs. A later release may add to it, and nothing else.
 
 Each test gathers named facts through a public face, and compares them with contract-1.json. A new fact is
-free. A pinned value must stay; a pinned list may grow; and the list of what a call `requires` may only shrink.
+free. A pinned value must stay; a pinned list may grow; an argument may become repeatable; and the
+list of what a call `requires` may only shrink.
 
 Release 1.0.0 wrote that file itself. To pin more, copy this file into an installed checkout of commit 1a7f23d,
 run `RECORD_CONTRACT=1 pytest tests/project/test_contract.py` there, and copy the result back.
@@ -58,6 +59,8 @@ def still_holds(name, pinned, today):
         return set(today) <= set(pinned)
     if isinstance(pinned, list):
         return set(today) >= set(pinned)
+    if " argument " in name and ", repeatable" not in str(pinned):
+        return str(today).replace(", repeatable", "") == str(pinned)
     return today == pinned
 
 

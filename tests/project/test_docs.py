@@ -50,7 +50,7 @@ def test_the_man_page_has_every_setting_finding_and_error_code():
 def test_the_readmes_sessions(repo):
     def steady(text):
         return [
-            re.sub(r"\b(\d+\.\ds|[0-9a-f]{7})\b", "*", line).split()
+            re.sub(r"\b([\d.]+s|[0-9a-f]{7,8})\b", "*", line).split()
             for line in text.splitlines()
             if line
         ]
