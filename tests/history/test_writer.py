@@ -1,0 +1,132 @@
+"""Whatever goes wrong while a checkout is being written, it ends as it was, with the user's edits."""
+
+import pytest
+
+from tests.landing.oracle import state
+from tests.scratch import git_shim
+
+CHANGES = """
+git rm -q b.txt; echo theirs >a.txt; echo theirs >>src/long.txt; commit kit/new.dat new
+git commit -qam more
+"""
+USERS_EDITS = "echo staged >notes; git add notes; echo later >notes"
+COMMANDS = ("merge w", "apply w", "sync w", "undo w")
+MOVING_A_BRANCH = ("merge w", "sync w", "undo w")
+
+
+def prepare(repo, command):
+    """Returns the checkout in which the command is going to write."""
+    if command == "sync w":
+        folder = repo.enter("w", USERS_EDITS)
+        repo.sh(CHANGES)
+        return folder
+    repo.enter("w", CHANGES + "echo pending >pending")
+    repo.sh(USERS_EDITS)
+    if command == "undo w":
+        repo.wt("merge w --keep")
+    return repo.path
+
+
+def assert_as_before(repo, before, command):
+    """Also that nothing is left over which would stop another try."""
+    assert state(repo) == before
+    assert not [*repo.state.glob("underway/*")]
+    repo.wt(command)
+    assert state(repo) != before
+
+
+def when_git_runs(repo, folder, words, script):
+    """An environment in which the script runs once, as git is called with these words in `folder`."""
+    once = 'mkdir "$HOME/once" 2>/dev/null'
+    written = f'[ "$(cat {folder}/a.txt)" != "{(folder / "a.txt").read_text().strip()}" ]'
+    return git_shim(repo, f'case "$*" in *"{words}"*) {written} && {once} && {{ {script}; }}; esac')
+
+
+@pytest.mark.parametrize("command", ["merge w", "apply w", "sync w"])
+def test_a_failing_smudge_filter(repo, command):
+    prepare(repo, command)
+    repo.sh("""
+    mkdir -p .git/info; echo '*.dat filter=broken' >.git/info/attributes
+    git config filter.broken.clean cat; git config filter.broken.smudge false
+    git config filter.broken.required true
+    """)
+    before = state(repo)
+    assert "smudge filter broken failed" in repo.error(command)["message"]
+    repo.git("config", "filter.broken.smudge", "cat")
+    assert_as_before(repo, before, command)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_an_unwritable_folder(repo, permissions, command):
+    shut = prepare(repo, command) / "src"
+    before = state(repo)
+    shut.chmod(0o555)
+    assert "src/long.txt" in repo.error(command)["message"]
+    shut.chmod(0o755)
+    assert_as_before(repo, before, command)
+
+
+@pytest.mark.parametrize("command", ["merge w", pytest.param("undo w", marks=pytest.mark.stress)])
+def test_a_held_ref_lock(repo, command):
+    prepare(repo, command)
+    before = state(repo)
+    lock = repo.path / ".git/refs/heads/main.lock"
+    lock.touch()
+    assert "main.lock" in repo.error(command)["message"]
+    lock.unlink()
+    assert_as_before(repo, before, command)
+
+
+@pytest.mark.parametrize("command", ["merge w", pytest.param("undo w", marks=pytest.mark.stress)])
+def test_a_held_index_lock(repo, command):
+    prepare(repo, command)
+    before = state(repo)
+    lock = repo.path / ".git/index.lock"
+    lock.touch()
+    assert "index.lock" in repo.error(command)["message"]
+    lock.unlink()
+    assert_as_before(repo, before, command)
+
+
+@pytest.mark.parametrize("command", MOVING_A_BRANCH)
+def test_ctrl_c_between_the_files_and_the_index(repo, command):
+    folder = prepare(repo, command)
+    before = state(repo)
+    ctrl_c = when_git_runs(repo, folder, "--index-info", "kill -INT $PPID")
+    repo.wt(command, status=130, env=ctrl_c)
+    assert_as_before(repo, before, command)
+
+
+@pytest.mark.parametrize("command", MOVING_A_BRANCH)
+def test_an_edit_of_a_written_file_survives_the_roll_back(repo, command):
+    folder = prepare(repo, command)
+    before = state(repo)
+    old_text = (folder / "a.txt").read_text()
+    script = f"echo saved >{folder}/a.txt; kill -INT $PPID"
+    repo.wt(command, status=130, env=when_git_runs(repo, folder, "--index-info", script))
+    assert (folder / "a.txt").read_text() == "saved\n"
+    (folder / "a.txt").write_text(old_text)
+    assert_as_before(repo, before, command)
+
+
+@pytest.mark.parametrize("command", ["merge w", "apply w"])
+def test_an_edit_saved_while_the_new_files_are_made(repo, command):
+    prepare(repo, command)
+    before = state(repo)
+    repo.sh("mkdir -p .git/info; echo '*.dat filter=slow' >.git/info/attributes")
+    repo.git("config", "filter.slow.smudge", f"echo saved >{repo.path}/a.txt; cat")
+    assert repo.json(command, status=4)["conflicts"] == ["a.txt"]
+    assert repo.sh("cat a.txt; echo a >a.txt; git config --unset filter.slow.smudge") == "saved"
+    assert_as_before(repo, before, command)
+
+
+def test_an_edit_saved_after_the_last_look(repo):
+    """The writer's last look at the index comes after that at the files."""
+    prepare(repo, "merge w")
+    before = state(repo)
+    has_begun = f'grep -qs \'"lands_on":"main"\' {repo.state}/underway/*/operation.json'
+    saving = f"{has_begun} && echo saved >{repo.path}/src/long.txt"
+    shim = git_shim(repo, f'case "$*" in *"ls-files --stage"*) {saving}; esac')
+    assert repo.json("merge w", status=4, env=shim)["conflicts"] == ["src/long.txt"]
+    assert repo.sh("cat src/long.txt; seq 30 >src/long.txt") == "saved"
+    assert_as_before(repo, before, "merge w")
