@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError, explain
+from git_agent_wt.landing import attributes, plan
 from git_agent_wt.lifecycle import describe, report, select
 from git_agent_wt.lifecycle.select import Found, Selection
 from git_agent_wt.repo import own_changes, staging, trees
@@ -131,14 +132,23 @@ def _measure_live(worktree: Worktree, attempt: Attempt, test: _Test) -> _Measure
     start = own_changes.start_of(worktree, staged.head, staged.tree)
     size = trees.size(git, start, staged.tree)
     if target := own_changes.target_tip(git, worktree):
-        conflicts = trees.three_way(git, start, target, staged.tree).conflicts
-        attempt = replace(attempt, conflicts=tuple(conflicts))
+        attempt = replace(attempt, conflicts=_conflicts(worktree, staged, target))
     result = _stored_result(worktree, test)
     if result and staged.tree not in result.trees:
         result = None
     if attempt.state != "running" and _must_run(test, result):
         result = _run_test(worktree, test.command)
     return _Measured(_sized(attempt, size, result), frozenset(size.paths))
+
+
+def _conflicts(worktree: Worktree, staged: staging.Staged, target: str) -> tuple[str, ...]:
+    """The paths at which `merge` would stop."""
+    git = worktree.repo.git
+    parent = own_changes.as_concluded(worktree, staged.head)
+    head = git.private_commit(staged.tree, [parent], "agentwt: compared work")
+    span = own_changes.span(git, worktree, head, target)
+    with attributes.of_revision(worktree.repo, worktree.target_ref, target) as as_target:
+        return tuple(plan.merge_whole(as_target, span, target, head).conflicts)
 
 
 def _measure_removed(found: Found, attempt: Attempt, test: _Test) -> Attempt:

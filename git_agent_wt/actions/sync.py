@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal, recording
-from git_agent_wt.history.branches import Branch
 from git_agent_wt.history.edits import DETACHED, Place, head_ref
 from git_agent_wt.history.journal import Operation
 from git_agent_wt.landing import attributes, committing, incoming
@@ -20,9 +17,8 @@ from git_agent_wt.landing.rehearsal import Onto
 from git_agent_wt.landing.syncing import Sync
 from git_agent_wt.landing.work import Work
 from git_agent_wt.lifecycle import locking, select, start_point
-from git_agent_wt.repo import git_hooks, own_changes, registry
-from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo import git_hooks, own_changes
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import our_command
 from git_agent_wt.workspace import submodules
@@ -90,7 +86,7 @@ def _sync(operation: Operation, work: Work, source: Source, options: SyncOptions
     elif options.message:
         message = options.message
     onto = Onto(head_ref(work.staged.status.branch), head, Place.of(worktree))
-    with _attributes_of(worktree, source) as git:
+    with attributes.of_revision(worktree.repo, source.ref, source.tip) as git:
         plan = incoming.plan(
             git, worktree, head, head if onto.ref == DETACHED else onto.ref, source
         )
@@ -133,16 +129,3 @@ def _source(worktree: Worktree, revision: str | None) -> Source:
     raise AgentwtError(
         "no-target", f"worktree '{worktree.name}' has no branch to sync with: {why}", hint
     )
-
-
-@contextmanager
-def _attributes_of(worktree: Worktree, source: Source) -> Iterator[Git]:
-    """Git under the source's attributes, as in a merge into it."""
-    repo = worktree.repo
-    place = None
-    for each in registry.checkouts(repo):
-        git_dir = repo.common if each.path == repo.main else linked_git_dir(each.path)
-        if git_dir and head_ref(each.branch) == source.ref:
-            place = Place(each.path, git_dir)
-    with attributes.of(Branch(repo, source.name, source.tip, place)) as git:
-        yield git

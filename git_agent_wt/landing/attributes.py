@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from git_agent_wt.history.branches import Branch
-from git_agent_wt.repo import files
+from git_agent_wt.history.edits import Place, head_ref
+from git_agent_wt.repo import files, registry
 from git_agent_wt.repo.git import Git, nul_joined
+from git_agent_wt.repo.repository import Repo, linked_git_dir
 
 
 @contextmanager
@@ -27,3 +29,13 @@ def of(branch: Branch) -> Iterator[Git]:
             git("update-index", "-z", "--index-info", input=nul_joined(rows))
             git("checkout-index", "--all")
         yield git
+
+
+def of_revision(repo: Repo, ref: str | None, tip: str) -> AbstractContextManager[Git]:
+    """The same for any commit, which may be the tip of `ref`. A broken checkout counts as none."""
+    place = None
+    for each in registry.checkouts(repo):
+        git_dir = repo.common if each.path == repo.main else linked_git_dir(each.path)
+        if git_dir and each.branch and head_ref(each.branch) == ref:
+            place = Place(each.path, git_dir)
+    return of(Branch(repo, ref or tip, tip, place))
