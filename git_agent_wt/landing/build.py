@@ -22,10 +22,8 @@ def build(plan: Plan, message: str | None) -> str:
     onto = Onto(target.ref, target.tip, target.place)
     if plan.shape == "nothing":
         return target.tip
-    if plan.shape in ("fast-forward", "merge-commit") and worktree.repo.config.is_on(
-        "merge.verifySignatures"
-    ):
-        target.git("verify-commit", plan.head)
+    if plan.shape in ("fast-forward", "merge-commit"):
+        _verify_signature(plan)
     if plan.shape == "fast-forward":
         return plan.head
     if plan.shape == "merge-commit":
@@ -69,6 +67,15 @@ def ask_pre_rebase_hook(worktree: Worktree, upstream: str) -> None:
     result = git_hooks.run(worktree, worktree.git, "pre-rebase", upstream)
     if result and result.status:
         raise AgentwtError("commit-failed", f"the pre-rebase hook said no\n{result.stderr}".strip())
+
+
+def _verify_signature(plan: Plan) -> None:
+    worktree = plan.work.worktree
+    if not worktree.repo.config.is_on("merge.verifySignatures"):
+        return
+    if plan.target.git("verify-commit", plan.head, ok=None).status:
+        reason = "merge.verifySignatures is set, and its last commit has no good signature"
+        raise AgentwtError("commit-failed", f"worktree '{worktree.name}' was not merged: {reason}")
 
 
 def _commit(worktree: Worktree, onto: Onto, committer: Committer, draft: Draft) -> str:

@@ -53,8 +53,15 @@ def absorb(operation: Operation, work: Work) -> str:
 
 def describe(work: Work) -> str:
     """How much is committed, with the names of the new files."""
-    new = [change.path for change in work.uncommitted if change.old_mode == trees.ABSENT]
-    files = count(len(work.uncommitted), "uncommitted file")
+    changes = work.uncommitted
+    for merged in work.merging:  # what a paused merge has brought is not the worktree's
+        differing = trees.differences(work.worktree.repo.git, merged, work.staged.tree)
+        paths = {change.path for change in differing}
+        changes = [change for change in changes if change.path in paths]
+    new = [change.path for change in changes if change.old_mode == trees.ABSENT]
+    files = count(len(changes), "uncommitted file")
+    if work.merging:
+        files = f"the paused merge, with {files}"
     return f"{files} (new: {some(new, 10)})" if new else files
 
 

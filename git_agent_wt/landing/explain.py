@@ -88,6 +88,12 @@ def lacks_the_base(plan: Plan) -> bool:
     return not plan.target.git.is_ancestor(worktree.base, plan.target.tip)
 
 
+def sync_command(worktree: Worktree, target: Branch) -> str:
+    """The command that brings that branch into the worktree."""
+    source = [] if target.name == worktree.target else ["--from", target.name]
+    return our_command("sync", worktree.name, *source)
+
+
 def _ways_out(worktree: Worktree, target: Branch, error: ConflictError) -> list[str]:
     applying = f"or add its changes to your edits: {our_command('apply', worktree.name)}"
     if isinstance(error, NoRoom):
@@ -99,8 +105,7 @@ def _ways_out(worktree: Worktree, target: Branch, error: ConflictError) -> list[
     start = own_changes.span(worktree.git, worktree, head, target.tip).start
     replaced = own_changes.replaced_by(worktree, start, target.tip, target.ref)
     if replaced or not worktree.git.is_ancestor(target.tip, head):
-        source = [] if target.name == worktree.target else ["--from", target.name]
-        syncing = our_command("sync", worktree.name, *source)
+        syncing = sync_command(worktree, target)
         return [f"bring the conflict into the worktree, to resolve it there: {syncing}"]
     if worktree.record.carried:
         return ["it builds on your uncommitted work: commit that, and merge again", applying]

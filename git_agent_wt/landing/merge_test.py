@@ -6,6 +6,7 @@ import os
 import tempfile
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.landing import explain
 from git_agent_wt.landing.plan import Plan
 from git_agent_wt.lifecycle import locking, remove, request
 from git_agent_wt.lifecycle.exits import ExitResult
@@ -40,7 +41,7 @@ def require_passing(plan: Plan, tree: str, test: str, quiet: bool) -> None:
         said = log.read().decode(errors="replace")
     if not status:
         return
-    hints = [f"to work on it there: {our_command('sync', worktree.name)}"]
+    hints = [f"to work on it there: {explain.sync_command(worktree, plan.target)}"]
     if left:
         hints.append(f"to see what the test wrote: {our_command('restore', left.name)}")
     failure = f"the test failed on the merged result (exit status {status})\n{said}".rstrip()

@@ -20,6 +20,7 @@ from git_agent_wt.repo import files, git_hooks, registry
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.wording import shell
 from git_agent_wt.workspace import checkout
 
 _SIGNER = '#!/bin/sh\ncat >"${0%/*}/draft"\nexit 1\n'
@@ -91,12 +92,34 @@ def _draft(
     said = (result.text + result.stderr).strip()
     draft = _parse(place.git_dir / "draft")
     if not draft or draft.parents[:1] != [onto.tip]:
-        reason = f":\n{said}" if said else ": a commit hook said no"
-        raise AgentwtError(
-            "commit-failed", f"git could not commit the work of '{worktree.name}'{reason}"
-        )
+        raise _refusal(worktree, onto, place, said)
     worktree.repo.reporter.tell("output", said.partition("error: gpg failed to sign")[0])
     return draft
+
+
+def _refusal(worktree: Worktree, onto: Onto, place: Place, said: str) -> AgentwtError:
+    """The hooks' words, without what only makes sense in the throwaway checkout."""
+    said = said.replace(f"{place.folder}/", "").partition("Not committing merge; use")[0].strip()
+    reason = f":\n{said}" if said else ": a commit hook said no"
+    branch = onto.ref.removeprefix("refs/heads/")
+    message = f"git could not commit the work of '{worktree.name}' on {branch}{reason}"
+    return AgentwtError("commit-failed", message, *_offer_fixes(worktree, place))
+
+
+def _offer_fixes(worktree: Worktree, place: Place) -> list[str]:
+    """A hint with a patch of what the hooks rewrote, if that fits the worktree.
+
+    A formatter mends the files and says no, expecting a second try. Its fixes would go with the
+    throwaway checkout, and every try would fail.
+    """
+    patch = place.git("diff-files", "--patch", "--binary", "--ignore-submodules").raw
+    applying = ("apply", "--whitespace=nowarn")
+    if not patch or worktree.git(*applying, "--check", input=patch, ok=None).status:
+        return []
+    path = worktree.admin / "agentwt" / "hooks.patch"
+    files.write_atomically(path, patch)
+    command = shell("git", "-C", worktree.folder, *applying, path)
+    return [f"take over what the hooks rewrote, and try again: {command}"]
 
 
 def _parse(path: Path) -> Draft | None:
@@ -149,7 +172,7 @@ def _make_git_dir(repo: Repo, place: Place, onto: Onto) -> None:
 def _link_ignored_files(repo: Repo, source: Place, place: Place) -> None:
     """Hooks need what is installed in the user's checkout, such as `node_modules`."""
     flags = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
-    patterns = []
+    patterns = [_users_excludes(source)]
     for listed in source.git("ls-files", *flags).fields:
         path = listed.rstrip("/")
         link = place.folder / path
@@ -159,6 +182,17 @@ def _link_ignored_files(repo: Repo, source: Place, place: Place) -> None:
             # The rule `node_modules/` does not match a link, which a hook's `git add -A` would commit.
             patterns.append(registry.literal_pattern(path))
     files.write_atomically(place.git_dir / "excludes", "\n".join(patterns) + "\n")
+
+
+def _users_excludes(source: Place) -> str:
+    """The text of the user's `core.excludesFile`, which ours replaces."""
+    config_home = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+    default = f"--default={config_home}/git/ignore"
+    path = source.git("config", "--type=path", default, "core.excludesFile").text
+    try:
+        return os.fsdecode((source.folder / path).read_bytes())
+    except OSError:
+        return ""
 
 
 def _delete(git_dir: Path) -> None:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo.config import Config
 from git_agent_wt.repo.git import Git, line_joined
 
@@ -62,7 +63,11 @@ class Committer:
         flags = [word for parent in parents for word in ("-p", parent)]
         if self.config.is_on("commit.gpgSign"):
             flags.append("-S")
-        return git("commit-tree", *flags, tree, input=os.fsencode(message)).text
+        made = git("commit-tree", *flags, tree, input=os.fsencode(message), ok=None)
+        if made.status:
+            reason = made.stderr.strip()
+            raise AgentwtError("commit-failed", f"git could not make a commit:\n{reason}")
+        return made.text
 
     def cleaned(self, message: str) -> str:
         """A message as `git commit -m` would store it."""

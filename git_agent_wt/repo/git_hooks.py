@@ -42,8 +42,12 @@ def environment(worktree: Worktree) -> dict[str, str]:
 def with_users_hooks(worktree: Worktree, git: Git) -> Git:
     """Git that runs the main checkout's hooks, and tells them about the worktree.
 
-    A relative `core.hooksPath` is often untracked, and so missing from the worktree.
+    A relative `core.hooksPath` is often untracked, and so missing from the worktree. So may be the
+    programs that husky's hooks expect in `node_modules/.bin`.
     """
+    programs = worktree.repo.home / "node_modules" / ".bin"
+    if programs.is_dir():
+        git = git.with_env(PATH=os.pathsep.join([*os.get_exec_path(), str(programs)]))
     return git.with_config(f"core.hooksPath={worktree.repo.hooks}").with_env(**variables(worktree))
 
 
