@@ -40,3 +40,24 @@ def test_apply_takes_no_part_of_a_submodules_removal(repo):
     repo.sh(SUBMODULE)
     repo.enter("w", "git rm -q lib")
     assert (repo.json("apply w", status=4)["conflicts"], repo.git("status", "-s")) == (["lib"], "")
+
+
+def test_apply_takes_only_the_paths_given_relative_to_the_caller(repo):
+    repo.enter("w", "commit src/new x; rm src/long.txt; echo x | tee a.txt b.txt src/a.txt")
+    assert repo.error("apply w -- a.txt absent")["code"] == "not-found"
+    assert repo.json("apply w -- a.txt ../b.txt", cwd=repo.path / "src")["files"] == 2
+    assert repo.git("status", "-s") == " M b.txt\n?? src/a.txt"
+    repo.wt("apply w -- src")
+    assert repo.git("status", "-s") == " M b.txt\n D src/long.txt\n?? src/a.txt\n?? src/new"
+
+
+def test_a_failing_filter_leaves_the_checkout_as_it_was(repo):
+    repo.sh("""commit .gitattributes 'long.txt filter=f'
+    git config filter.f.clean cat; git config filter.f.smudge cat; git config filter.f.required true""")
+    repo.enter("w", "echo agent | tee -a a.txt added src/long.txt; rm b.txt")
+    repo.git("config", "filter.f.smudge", "false")
+    for verb, users in (("merge", "touch notes"), ("apply", "seq 0 30 >src/long.txt")):
+        repo.sh(users)
+        before = repo.checkout()
+        repo.wt(f"{verb} w", status=1)
+        assert repo.checkout() == before

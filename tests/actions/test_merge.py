@@ -332,3 +332,10 @@ def test_an_overlap_that_a_commit_hook_makes_is_a_conflict(repo):
     repo.hook("pre-commit", "echo formatted >b.txt; git add b.txt")
     repo.sh("echo mine >b.txt")
     assert repo.json("merge w", status=4)["conflicts"] == ["b.txt"]
+
+
+def test_going_back_to_what_setup_wrote_is_a_change_like_any_other(repo):
+    repo.git("config", "agentwt.setup", "echo installed >b.txt")
+    repo.enter("w", "commit b.txt trial; echo installed >b.txt")
+    repo.wt("merge w")
+    assert repo.git("show", "main:b.txt") == "installed"

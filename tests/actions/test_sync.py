@@ -82,3 +82,35 @@ def test_setups_edit_gives_way_to_a_sync(repo):
     repo.sh("commit b.txt newer")
     repo.wt("sync w")
     assert repo.sh("cat b.txt new; git status -s", cwd=folder) == "newer\nx"
+
+
+def test_sync_can_rebase_take_another_source_and_name_its_commit(repo):
+    folder = repo.enter("w", "commit a.txt one; touch new")
+    repo.sh("commit c.txt later; git switch -qc side; commit d.txt side; git switch -q main")
+    assert "committed 1 uncommitted file (new: new)" in repo.wt("sync w --rebase -m Two").err
+    assert repo.git("log", "--format=%s", cwd=folder).split() == ["Two", "one", "later", "first"]
+    assert repo.json("sync w --from side -m Joined")["source"] == "side"
+    assert repo.sh("git log -1 --format=%s; cat d.txt", cwd=folder) == "Joined\nside"
+    assert repo.json("merge w")["files"] == 2
+
+
+def test_what_the_target_has_dropped_goes_from_the_worktree(repo):
+    folder = repo.enter("w", "commit a.txt agent")
+    repo.sh("commit leak secret")
+    repo.wt("sync w")
+    repo.sh("git reset -q --hard HEAD^; commit c.txt instead")
+    repo.wt("sync w")
+    assert not (folder / "leak").exists()
+    repo.wt("merge w")
+    assert repo.git("log", "--format=%s").split() == ["agent", "instead", "first"]
+
+
+def test_in_a_shallow_clone_the_reflog_serves_or_else_the_hint(repo, home):
+    clone = home / "clone"
+    repo.sh('git clone -q "file://$PWD" ~/clone; commit a.txt two; commit a.txt three')
+    repo.wt("enter w", cwd=clone)
+    repo.sh("touch .agentwt/w/new; git pull -q; git fetch -q --depth 1", cwd=clone)
+    assert repo.json("sync w", cwd=clone)["files"] == 1
+    repo.sh("git agentwt undo; git reflog expire --expire=now --all", cwd=clone)
+    repo.sh(repo.error("sync w", cwd=clone)["hint"].partition(":")[2], cwd=clone)
+    assert repo.json("sync w", cwd=clone)["files"] == 1
