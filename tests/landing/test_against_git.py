@@ -38,6 +38,7 @@ class Line:
     folder: Path
     target: "Line | None" = None
     foreign: Foreign | None = None
+    base: str | None = None
     rewritable: int = 0
     """How many of its latest commits were made here, with nothing landed since."""
     earlier: list = field(default_factory=list)
@@ -198,9 +199,11 @@ class History:
         if carry and self.chance(0.5):
             self.commit_all(target)
         self.tidy_main()
-        self.worktrees.append(Line(name, self.repo.folder(name), target, foreign))
+        line = Line(name, self.repo.folder(name), target, foreign)
+        line.base = line.head()
+        self.worktrees.append(line)
         if self.chance(0.9):
-            self.commit(self.worktrees[-1])
+            self.commit(line)
 
     def sync(self, line):
         tip = line.target.head()
@@ -241,7 +244,8 @@ class History:
             self.leave_work(target)
         style = self.random.choice(STYLES)
         tip = target.head()
-        expected = self.expected_landing(line, style)
+        files = self.oracle.files_of(line.folder)
+        expected = self.expected_landing(line, files, style)
         edits = target.edits()
         if expected and overlap(self.oracle.changed_paths(tip, expected), edits):
             expected = None
@@ -256,13 +260,13 @@ class History:
             assert target.edits() == edits
             assert style == "--no-rebase" or not target.git("rev-list", "--merges", f"{tip}..")
             assert reply["results"][0]["outcome"] in ("removed", "kept")
-            if self.stands_after_undoing(reply, before):
+            left_no_trace = not reply["operation"] and files == line.base
+            if left_no_trace or self.stands_after_undoing(reply, before):
                 self.has_landed(line)
         self.tidy_main()
 
-    def expected_landing(self, line, style):
+    def expected_landing(self, line, files, style):
         tip = line.target.head()
-        files = self.oracle.files_of(line.folder)
         if style == "--rebase" and (foot := self.oracle.foot_of_line(line.foreign.start, files)):
             return self.oracle.rebase(foot, tip, files)
         return self.oracle.merge(line.foreign.start, tip, files)
