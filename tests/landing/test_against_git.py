@@ -85,13 +85,13 @@ class History:
         self.enter("w", self.main, carry=self.chance(0.15))
         if self.chance(0.3):
             self.enter("upper", self.worktrees[0])
-        for _ in range(self.random.randint(2, 10)):
+        for _ in range(self.random.randint(3, 14)):
             self.step()
         for line in self.random.sample(self.worktrees, len(self.worktrees)):
             self.land(line)
 
     def step(self):
-        anyone = {self.commit: 8, self.amend: 2, self.reset: 2, self.squash: 1}
+        anyone = {self.commit: 6, self.amend: 2.5, self.reset: 2, self.squash: 1.5}
         agents = {
             self.leave_work: 2,
             self.sync: 4,
@@ -123,6 +123,16 @@ class History:
             self.editor.edit(line.folder)
             message = self.random.choice(["--no-edit", f"--message=amended {self.steps}"])
             self.commit_all(line, "--amend", message)
+
+    def rewrite_base(self, line):
+        """An agent takes the commit that it was given for one of its own."""
+        if self.chance(0.5):
+            self.editor.edit(line.folder)
+            self.commit_all(line, "--amend", "--no-edit")
+        elif not line.target.target:
+            self.say(line.name, "resets its base away")
+            line.git("reset", "-q", "--hard", "HEAD^")
+            line.foreign = Foreign(line.head(), line.head())
 
     def reset(self, line):
         if line.earlier:
@@ -202,6 +212,8 @@ class History:
         line = Line(name, self.repo.folder(name), target, foreign)
         line.base = line.head()
         self.worktrees.append(line)
+        if not carry and self.chance(0.1):
+            self.rewrite_base(line)
         if self.chance(0.9):
             self.commit(line)
 
@@ -259,10 +271,11 @@ class History:
             assert target.git("rev-parse", "HEAD^{tree}") == self.oracle.tree(expected)
             assert target.edits() == edits
             assert style == "--no-rebase" or not target.git("rev-list", "--merges", f"{tip}..")
-            assert reply["results"][0]["outcome"] in ("removed", "kept")
+            has_changes = self.oracle.changed_paths(line.foreign.start, files)
+            assert keep or not has_changes or not line.folder.exists()
             left_no_trace = not reply["operation"] and files == line.base
             if left_no_trace or self.stands_after_undoing(reply, before):
-                self.has_landed(line)
+                self.has_landed(line, keep)
         self.tidy_main()
 
     def expected_landing(self, line, files, style):
@@ -294,7 +307,7 @@ class History:
         after = state(self.repo)
         if not reply["operation"]:
             assert after == before
-        if not reply["operation"] or self.chance(0.4):
+        if not reply["operation"] or self.chance(0.6):
             return True
         undone = self.run(f"undo {reply['operation']}")
         assert undone["ok"] and state(self.repo) == before
@@ -315,16 +328,16 @@ class History:
         line.foreign = foreign
         line.rewritable = 0
 
-    def has_landed(self, line):
+    def has_landed(self, line, keep):
         for each in (line, line.target):
             each.rewritable = 0
             each.earlier.clear()
-        if line.folder.exists():
+        if keep:
             line.foreign = Foreign(line.head(), line.head())
             return
         self.worktrees.remove(line)
         for other in self.worktrees:
-            if other.target is line:
+            if other.target is line and not line.folder.exists():
                 other.target = line.target
 
     def tidy_main(self):
