@@ -42,6 +42,8 @@ class Entry(NamedTuple):
     made: str | None = None
     """A commit that it made or landed. Once that is pushed, it can only be reverted."""
     undoes: str | None = None
+    committing: dict[str, Any] | None = None
+    """What a `git commit` that it has started will replace. Its next edit records the outcome."""
 
 
 _SCHEMA = stored.Schema(Entry)
@@ -66,6 +68,7 @@ class Operation:
         self._save(
             edits=[*self.entry.edits, edit.as_json(self.repo)],
             decisive=len(self.edits) if decisive else self.entry.decisive,
+            committing=None,
         )
         self.edits.append(edit)
         return self._pin(len(self.edits) - 1)
@@ -89,6 +92,10 @@ class Operation:
     def will_publish(self, commit: str) -> None:
         """Notes the commit that it makes or lands. That is stored with its next edit."""
         self.entry = self.entry._replace(made=commit)
+
+    def will_commit(self, intent: dict[str, Any]) -> None:
+        """Notes a `git commit` before it is started."""
+        self._save(committing=intent)
 
     def will_remove(self, worktree: Worktree) -> None:
         """Notes a removal before it is tried."""

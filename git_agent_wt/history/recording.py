@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from git_agent_wt.errors import AgentwtError, explain
-from git_agent_wt.history import journal, writer
+from git_agent_wt.history import by_git, journal, writer
 from git_agent_wt.history.journal import Entry, Operation
 from git_agent_wt.repo import files
 from git_agent_wt.repo.repository import Repo
@@ -64,6 +64,7 @@ def _settle_or_warn(operation: Operation) -> None:
 def _settle(operation: Operation) -> None:
     if not operation.stands():
         operation.drop_new_bytes()  # makes room on a full disk
+        by_git.catch_up(operation)
         while operation.edits and roll_back_last_edit(operation):
             pass
         if not operation.edits:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.history import index, writer
+from git_agent_wt.history import by_git, index, writer
 from git_agent_wt.history.edits import Edit, Place, Side, head_ref
 from git_agent_wt.history.journal import Operation
 from git_agent_wt.landing.work import Work, default_message
@@ -26,17 +26,11 @@ def commit(operation: Operation, work: Work, message: str | None, decisive: bool
     place = Place.of(worktree)
     staging = _staging(operation, work, work.staged.head)
     writer.write(operation, staging)
-    before = _refs_and_notes(work, work.staged.head)
+    before = _refs_and_notes(work)
     if not message and not work.merging:
         message = default_message(worktree)
-    made = _git_commit(worktree, message)
-    by_hooks = trees.differences(place.git, work.staged.tree, made)
-    before = before._replace(
-        entries={each.path: index.entry(each.old_mode, each.old_id) for each in by_hooks}
-    )
-    after = _refs_and_notes(work, made)._replace(entries=index.read(place.git, before.entries))
-    operation.will_publish(made)
-    writer.note(operation, Edit(place, before, after), decisive)
+    _git_commit(worktree, message, by_git.expect_commit(operation, place, before, work.staged.tree))
+    made = by_git.note_commit(operation, decisive)
     _stage_again(operation, work, staging, made)
     return made
 
@@ -95,8 +89,9 @@ def _stage_again(operation: Operation, work: Work, staging: Edit, head: str) -> 
         writer.write(operation, writer.prepare(operation, staging.place, at_head, wanted))
 
 
-def _refs_and_notes(work: Work, head: str) -> Side:
+def _refs_and_notes(work: Work) -> Side:
     """HEAD, and what `git commit` deletes when it concludes a merge."""
+    head = work.staged.head
     place = Place.of(work.worktree)
     ref = head_ref(work.staged.status.branch)
     if not work.merging:
@@ -105,10 +100,11 @@ def _refs_and_notes(work: Work, head: str) -> Side:
     return Side(refs=refs, notes=writer.read_notes(place, MERGE_NOTES), head=ref)
 
 
-def _git_commit(worktree: Worktree, message: str | None) -> str:
+def _git_commit(worktree: Worktree, message: str | None, variables: dict[str, str]) -> None:
     """With no message, it takes the one that a paused merge has prepared."""
     git = git_hooks.with_users_hooks(worktree, worktree.git).with_config("maintenance.auto=false")
     flags = ("--file=-",) if message else ("--no-edit", "--cleanup=strip")
+    git = git.with_env(**variables)
     result = git("commit", "--quiet", *flags, input=os.fsencode(message or ""), ok=None)
     said = (result.text + result.stderr).strip()
     if result.status:
@@ -116,4 +112,3 @@ def _git_commit(worktree: Worktree, message: str | None) -> str:
         message = f"git could not commit the work of '{worktree.name}'{reason}"
         raise AgentwtError("commit-failed", message)
     worktree.repo.reporter.tell("output", said)
-    return git("rev-parse", "HEAD").text

@@ -11,7 +11,7 @@ import pytest
 
 from tests.forked import Forked
 from tests.landing.oracle import attempt, state
-from tests.scratch import eventually, started_here
+from tests.scratch import eventually, git_shim, started_here
 from tests.whole.test_crashes import on_disk, takes
 
 WORK = """
@@ -116,10 +116,10 @@ def recover_from_kills(repo, scene, stride):
     for step in takes(repo, repo.home / "saved", stride):
         if repo.wt(sweep.scene.command, status=None, kill_at=step).status != -signal.SIGKILL:
             break
-        print("killed at step", step)
         eventually(lambda: not started_here())
         indexes = [attempt(top, "ls-files", "--stage") for top in (repo.path, repo.folder())]
         if (left := [on_disk(repo), indexes]) not in seen:
+            print("killed at step", step)
             seen.append(left)
             as_killed = sweep.save()
             sweep.assert_edits_survive()
@@ -137,6 +137,28 @@ def test_a_kill_at_every_step(repo, scene):
 @pytest.mark.parametrize("scene", ["merge", "sync with a conflict"])
 def test_a_kill_at_some_steps(repo, scene):
     assert recover_from_kills(repo, scene, stride=37) > 1
+
+
+@pytest.mark.parametrize("sent", ["KILL", "INT"])
+def test_a_commit_that_git_finished_is_rolled_back_with_its_merge(repo, sent):
+    repo.enter("w", WORK)
+    before = state(repo)
+    stopping = f'case "$*" in *" commit "*) "$REAL" "$@"; kill -{sent} $PPID; exit; esac'
+    repo.wt("merge w", status=None, env=git_shim(repo, stopping))
+    eventually(lambda: not started_here())
+    assert repo.json("undo --list")["operations"] == []
+    assert state(repo) == before
+
+
+def test_a_commit_of_the_users_after_a_kill_stays(repo):
+    folder = repo.enter("w", WORK)
+    stopping = 'case "$*" in *" commit "*) kill -KILL $PPID; exit; esac'
+    repo.wt("merge w", status=-signal.SIGKILL, env=git_shim(repo, stopping))
+    eventually(lambda: not started_here())
+    repo.git("commit", "-qm", "Mine", cwd=folder)
+    committed = state(repo)
+    repo.wt("list")
+    assert state(repo) == committed
 
 
 def recover_from_full_disks(home, mount, scene, stride):
