@@ -8,6 +8,7 @@ from __future__ import annotations
 import hashlib
 import os
 import stat
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,6 @@ from git_agent_wt.repo.uncommitted import Change, Status
 
 _FORMAT = stored.Format(version=1)
 _FILE = "agentwt/placed.json"
-_MAYBE_WORK_KEY = "doubtful"  # the field's name in the file
 _HASHED_UP_TO = 1 << 20
 
 
@@ -39,7 +39,7 @@ class Provided(NamedTuple):
         return path in self.fingerprints and self.fingerprints[path] == fingerprint(folder / path)
 
 
-_SCHEMA = stored.Schema(Provided)
+_SCHEMA = stored.Schema(Provided, keys={"maybe_work": "doubtful"})
 
 
 def fingerprint(path: Path | str) -> str:
@@ -79,19 +79,16 @@ def _digest(data: bytes) -> str:
 
 def save(admin: Path, provided: Provided) -> None:
     """Replaces the record in the worktree's admin folder."""
-    fields = provided._asdict()
-    fields[_MAYBE_WORK_KEY] = fields.pop("maybe_work")
-    _FORMAT.write(admin / _FILE, fields)
+    _FORMAT.write(admin / _FILE, _SCHEMA.as_json(provided))
 
 
 def load(admin: Path) -> Provided:
     """Reads the record. If it is damaged, nothing counts as provided, so everything is kept."""
-    try:
+    with suppress(AgentwtError):
         if fields := _FORMAT.read(admin / _FILE):
-            fields["maybe_work"] = fields.pop(_MAYBE_WORK_KEY, None)
-            return Provided(**_SCHEMA.check(admin / _FILE, fields))
-    except AgentwtError:
-        pass
+            provided = Provided(**_SCHEMA.check(admin / _FILE, fields))
+            if stored.are_arguments(provided.source):
+                return provided
     return Provided(".", [], {})
 
 

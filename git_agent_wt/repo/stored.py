@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from types import UnionType
+from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files
 from git_agent_wt.wording import our_command
 
-_JSON_TYPES: dict[str, tuple[type, ...]] = {
-    "None": (type(None),),
-    "bool": (bool,),
-    "int": (int,),
-    "float": (int, float),
-    "str": (str,),
-    "list": (list,),
-    "dict": (dict,),
-}
+_MOST_SECONDS = 1e11  # every stored float is a time, and a date must be able to hold it
+
+Test = Callable[[Any], bool]
 
 
 class Format(NamedTuple):
@@ -31,9 +30,13 @@ class Format(NamedTuple):
 
     version: int
 
+    def header(self) -> dict[str, object]:
+        """What a file says of itself: its version, and the encoding of the writer's file names."""
+        return {"version": self.version, "encoding": sys.getfilesystemencoding()}
+
     def write(self, path: Path, fields: Mapping[str, object]) -> None:
         """Replaces the file in one step."""
-        files.write_json(path, {"version": self.version, **fields})
+        files.write_json(path, {**self.header(), **fields})
 
     def read(self, path: Path) -> dict[str, Any] | None:
         """The file's fields, or None if there is no such file."""
@@ -42,18 +45,40 @@ class Format(NamedTuple):
                 fields = json.loads(file.read())
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except (ValueError, OSError) as error:
+        except (ValueError, OSError, RecursionError) as error:
             raise damaged(path, error) from None
         return self.checked(path, fields)
 
     def checked(self, path: Path, fields: object) -> dict[str, Any]:
-        """The fields, if their version is one that this release can read."""
+        """The fields, if their version is one that this release can read.
+
+        Each text in them stands for the same bytes as it did in the writer's locale.
+        """
         if not isinstance(fields, dict) or not isinstance(fields.get("version"), int):
             raise damaged(path, "it has no format version")
         if fields["version"] > self.version:
             message = f"{path} was written by a newer git agentwt"
             raise AgentwtError("newer-format", message, "upgrade git agentwt")
-        return fields
+        encoding = fields.pop("encoding", sys.getfilesystemencoding())
+        if encoding == sys.getfilesystemencoding():
+            return fields
+        try:
+            return dict(_in_our_locale(fields, encoding))
+        except (LookupError, TypeError, ValueError, RecursionError):
+            raise damaged(path, "'encoding' is wrong") from None
+
+
+def _in_our_locale(value: Any, encoding: str) -> Any:
+    if isinstance(value, list):
+        return [_in_our_locale(each, encoding) for each in value]
+    if isinstance(value, dict):
+        return dict(_in_our_locale([list(item) for item in value.items()], encoding))
+    if not isinstance(value, str):
+        return value
+    try:
+        return os.fsdecode(value.encode(encoding, "surrogateescape"))
+    except UnicodeEncodeError:  # then it never was a file's name
+        return value
 
 
 def damaged(path: Path, reason: object) -> AgentwtError:
@@ -62,27 +87,75 @@ def damaged(path: Path, reason: object) -> AgentwtError:
     return AgentwtError("damaged", f"{path} is damaged: {reason}", hint)
 
 
+def are_ids(*texts: str | None) -> bool:
+    """Whether each text, other than None, is a full object id."""
+    return all(text is None or re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", text) for text in texts)
+
+
+def are_arguments(*texts: str | None) -> bool:
+    """Whether each text, other than None, can be given to the system as a path or an argument."""
+    try:
+        return all(b"\0" not in os.fsencode(text or "") for text in texts)
+    except UnicodeEncodeError:
+        return False
+
+
+def are_inner_paths(*paths: str) -> bool:
+    """Whether each is a relative path that stays below the folder in which it starts."""
+    stay_inside = all({"", ".", ".."}.isdisjoint(path.split("/")) for path in paths)
+    return stay_inside and are_arguments(*paths)
+
+
 class Schema:
-    """The JSON types of a named tuple's fields."""
+    """How a named tuple is stored: the key and the JSON type of each field, at every depth.
 
-    def __init__(self, shape: Any) -> None:
-        self.required = set(shape._fields) - set(shape._field_defaults)
-        self.types = {field: _json_types(hint) for field, hint in shape.__annotations__.items()}
+    `keys` gives the key of each field that is not stored under its own name.
+    """
 
-    def check(self, path: Path, fields: Mapping[str, Any]) -> dict[str, Any]:
-        """The fields that the tuple has. Raises if one is missing or of the wrong type."""
-        known = {field: value for field, value in fields.items() if field in self.types}
-        wrong = [field for field in known if not isinstance(known[field], self.types[field])]
-        wrong += sorted(self.required - known.keys())
-        if wrong:
-            raise damaged(path, f"'{wrong[0]}' is missing or wrong")
-        return known
+    def __init__(self, shape: Any, keys: Mapping[str, str] | None = None) -> None:
+        self._shape = shape
+        self._keys = {field: field for field in shape._fields} | dict(keys or {})
+
+    @cached_property
+    def _tests(self) -> dict[str, Test]:
+        return {field: _test_for(hint) for field, hint in get_type_hints(self._shape).items()}
+
+    def as_json(self, value: Any) -> dict[str, Any]:
+        """The tuple's fields, under their keys."""
+        return {key: getattr(value, field) for field, key in self._keys.items()}
+
+    def check(self, path: Path, found: Mapping[str, Any]) -> dict[str, Any]:
+        """The tuple's fields, by name. Raises if one is missing or of the wrong type."""
+        fields = {}
+        for field, key in self._keys.items():
+            if key in found and self._tests[field](found[key]):
+                fields[field] = found[key]
+            elif key in found or field not in self._shape._field_defaults:
+                raise damaged(path, f"'{key}' is missing or wrong")
+        return fields
 
 
-def _json_types(hint: Any) -> tuple[type, ...]:
-    """Reads an annotation such as `list[str] | None`. An unknown name is a Literal of strings."""
-    types: tuple[type, ...] = ()
-    for alternative in getattr(hint, "__forward_arg__", hint).split(" | "):
-        outer_name = alternative.partition("[")[0]
-        types += _JSON_TYPES.get(outer_name, (str,))
-    return types
+def _test_for(hint: Any) -> Test:
+    """Tells whether a JSON value fits an annotation such as `list[str] | None`."""
+    outer = get_origin(hint)
+    if outer is None:
+        return _test_for_plain(hint)
+    if outer is Literal:
+        choices = get_args(hint)
+        return lambda value: value in choices
+    inner = [_test_for(each) for each in get_args(hint)]
+    if outer in (Union, UnionType):
+        return lambda value: any(test(value) for test in inner)
+    if outer in (list, Sequence):
+        return lambda value: isinstance(value, list) and all(map(inner[0], value))
+    if outer in (dict, Mapping):
+        return lambda value: isinstance(value, dict) and all(map(inner[1], value.values()))
+    raise TypeError(f"{hint} has no JSON form")
+
+
+def _test_for_plain(hint: Any) -> Test:
+    if hint is Any:
+        return lambda value: True
+    if hint is float:
+        return lambda value: type(value) in (int, float) and abs(value) < _MOST_SECONDS
+    return lambda value: type(value) is hint

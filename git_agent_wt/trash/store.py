@@ -27,7 +27,6 @@ VERDICTS = ("failed", "unchanged")
 """The reasons for which a run cleans up its own worktree."""
 PINS = "refs/agentwt/trash"
 _FORMAT = stored.Format(version=1)
-_IGNORED_WORK_KEY = "precious"
 _LOG_OF_A_RECEIPT = "log"
 
 
@@ -114,7 +113,7 @@ class Entry(NamedTuple):
         return owner == str(self.folder(repo)) or not os.path.exists(owner)
 
 
-_SCHEMA = stored.Schema(Entry)
+_SCHEMA = stored.Schema(Entry, keys={"ignored_work": "precious"})
 
 
 def folder_of(repo: Repo, entry_id: str) -> Path:
@@ -129,9 +128,7 @@ def ids(repo: Repo) -> list[str]:
 
 def save(repo: Repo, entry: Entry) -> None:
     """Writes the entry's description."""
-    fields = entry._asdict()
-    fields[_IGNORED_WORK_KEY] = fields.pop("ignored_work")
-    _FORMAT.write(_description(repo, entry.id, "entry"), fields)
+    _FORMAT.write(_description(repo, entry.id, "entry"), _SCHEMA.as_json(entry))
 
 
 def load(repo: Repo, entry_id: str, stage: Stage = "entry") -> Entry | None:
@@ -140,7 +137,6 @@ def load(repo: Repo, entry_id: str, stage: Stage = "entry") -> Entry | None:
     fields = _FORMAT.read(path)
     if fields is None:
         return None
-    fields["ignored_work"] = fields.get(_IGNORED_WORK_KEY)
     entry = Entry(**_SCHEMA.check(path, fields))
     records.parse(path, entry.record)  # raises if the record is damaged
     has_own_pins = all(str(pin).startswith(f"{PINS}/{entry_id}") for pin in entry.pins)

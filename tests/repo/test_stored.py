@@ -26,7 +26,7 @@ def path(tmp_path):
 def test_each_kind_writes_its_own_version(tmp_path):
     Format(3).write(tmp_path / "changed", {})
     Format(1).write(tmp_path / "unchanged", {"name": "caf\udce9"})
-    assert json.loads((tmp_path / "changed").read_text()) == {"version": 3}
+    assert json.loads((tmp_path / "changed").read_text()) == {"version": 3, "encoding": "utf-8"}
     assert Format(1).read(tmp_path / "unchanged") == {"version": 1, "name": "caf\udce9"}
 
 
@@ -41,6 +41,19 @@ def test_a_newer_version_asks_for_an_upgrade(path):
         Format(1).read(path)
     assert (error.value.code, error.value.hints) == ("newer-format", ("upgrade git agentwt",))
     assert str(path) in error.value.message
+
+
+def test_names_keep_their_bytes_when_they_come_from_another_locale(path):
+    name = "é".encode().decode("latin-1")
+    path.write_text(json.dumps({"version": 1, "encoding": "iso8859-1", "paths": {name: [name]}}))
+    assert Format(1).read(path) == {"version": 1, "paths": {"é": ["é"]}}
+
+
+def test_a_field_can_be_stored_under_another_key(path):
+    schema = Schema(Sample, keys={"seconds": "time"})
+    fields = schema.as_json(Sample("w", 2))
+    assert fields == {"name": "w", "time": 2, "colour": "red", "paths": None}
+    assert Sample(**schema.check(path, fields)) == Sample("w", 2)
 
 
 def test_an_absent_file_is_no_error(path):
@@ -79,6 +92,11 @@ def test_an_optional_field_takes_either_type(path, paths):
         ({"name": "w", "seconds": "1"}, "seconds"),
         ({"name": "w", "seconds": 1, "colour": 1}, "colour"),
         ({"name": "w", "seconds": 1, "paths": "a"}, "paths"),
+        ({"name": "w", "seconds": 1, "paths": ["a", 1]}, "paths"),
+        ({"name": "w", "seconds": 1, "colour": "blue"}, "colour"),
+        ({"name": "w", "seconds": True}, "seconds"),
+        ({"name": "w", "seconds": float("nan")}, "seconds"),
+        ({"name": "w", "seconds": 1e300}, "seconds"),
     ],
 )
 def test_a_missing_or_wrong_field_is_named(path, fields, culprit):
