@@ -13,12 +13,13 @@ from pathlib import Path
 from typing import Literal
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.history import journal
 from git_agent_wt.installers import hook_scripts
 from git_agent_wt.lifecycle import describe, start_point
 from git_agent_wt.repo import config, files, records, registry
 from git_agent_wt.repo.repository import Repo, linked_git_dir
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.trash import store
+from git_agent_wt.trash import damage
 from git_agent_wt.wording import our_command, shell
 from git_agent_wt.workspace import root, setup_output
 
@@ -41,6 +42,7 @@ def examine(repo: Repo) -> list[Problem]:
         *_settings(repo),
         *_worktrees(repo),
         *_trash(repo),
+        *_journal(repo),
     ]
 
 
@@ -123,7 +125,7 @@ def _worktrees(repo: Repo) -> Iterator[Problem]:
     worktrees = Worktree.load_all(repo, unreadable)
     for name, error in unreadable.items():
         # Without its record it is an ordinary worktree, which the tool never touches.
-        fix = shell("rm", records.file_of(repo, name))
+        fix = shell("rm", "-r", records.file_of(repo, name))
         yield _unreadable(error, fix, "its folder and branch stay, as a plain worktree")
     for worktree in worktrees:
         if problem := _problem_of(worktree):
@@ -131,12 +133,23 @@ def _worktrees(repo: Repo) -> Iterator[Problem]:
 
 
 def _trash(repo: Repo) -> Iterator[Problem]:
-    unreadable: dict[str, AgentwtError] = {}
-    store.load_all(repo, errors=unreadable)
-    for entry_id, error in unreadable.items():
-        fix = shell("mv", store.folder_of(repo, entry_id), repo.home / f"trashed-{entry_id}")
-        comfort = f"its files are in tree/, its commits under {store.PINS}/{entry_id}"
-        yield _unreadable(error, fix, comfort)
+    for found in damage.find(repo):
+        yield _unreadable(found.error, found.fix, found.comfort)
+
+
+def _journal(repo: Repo) -> Iterator[Problem]:
+    consequences = {
+        "journal": "that operation cannot be undone",
+        "underway": "that operation cannot be rolled back",
+    }
+    for stage, consequence in consequences.items():
+        for operation_id in files.names_in(repo.state / stage):
+            folder = repo.state / stage / operation_id
+            try:
+                journal.read(folder)
+            except AgentwtError as error:
+                fix = shell("mv", folder, repo.home / f"operation-{operation_id}")
+                yield _unreadable(error, fix, f"{consequence}; what it replaced is in files/")
 
 
 def _unreadable(error: AgentwtError, fix: str, comfort: str) -> Problem:
@@ -162,7 +175,8 @@ def _problem_of(worktree: Worktree) -> Problem | None:
 def _link_problem(worktree: Worktree) -> Problem | None:
     link = registry.link_state(worktree)
     if link == "missing":
-        return _error(worktree, "has lost its folder", our_command("restore", worktree.name))
+        message = "has lost its folder, unless that is on a disk which is away"
+        return _error(worktree, message, our_command("restore", worktree.name))
     if link == "moved":
         return _error(worktree, "is not where git believes", our_command("gc"))
     if link == "foreign":

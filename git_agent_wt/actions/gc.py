@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from contextlib import suppress
 
@@ -62,6 +63,8 @@ def _reason_to_go(worktree: Worktree, describer: Describer, idle_seconds: float)
     state = describe.state_of(worktree)
     if worktree.record.intent or worktree.record.keep or state == "running":
         return None
+    if not os.path.lexists(worktree.folder) and not worktree.record.scratch:
+        return None  # its disk may only be away, with work that the guard cannot see
     if state == "crashed" and worktree.record.scratch:
         return "failed"
     if state == "preserved" and describer.describe(worktree).landed:

@@ -26,6 +26,7 @@ def restore(
     if name_or_id in store.ids(repo):
         store.load(repo, name_or_id)  # says so if it is damaged
     if not (entry := store.find(repo, name_or_id)):
+        _warn_of_damaged_entries(repo)
         raise _not_in_trash(name_or_id, live)
     name = entry.stored.name if new_name is None else new_name
     names.check(name)
@@ -39,6 +40,14 @@ def _made_ready(worktree: Worktree) -> report.Worktree:
     if failure := bring_back.make_ready(worktree):
         worktree.repo.reporter.tell("warning", failure)
     return describe.describe(worktree)
+
+
+def _warn_of_damaged_entries(repo: Repo) -> None:
+    """One of them may be the worktree that was asked for."""
+    errors: dict[str, AgentwtError] = {}
+    store.load_all(repo, errors=errors)
+    for error in errors.values():
+        repo.reporter.tell("warning", f"{error.message}; see {our_command('doctor')}")
 
 
 def _not_in_trash(name: str, live: Worktree | None) -> AgentwtError:

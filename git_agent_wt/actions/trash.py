@@ -51,5 +51,7 @@ def empty(repo: Repo, shown: Iterable[TrashEntry]) -> None:
 
     The journal goes too: it holds earlier versions of files, and refers to these entries.
     """
-    tidy.empty(repo, {entry.id for entry in shown})
-    journal.expire(repo, everything=True)
+    try:
+        tidy.empty(repo, {entry.id for entry in shown})
+    finally:
+        journal.expire(repo, everything=True)

@@ -5,12 +5,49 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from git_agent_wt.repo import files
+from git_agent_wt.repo.git import Git, line_joined
+from git_agent_wt.repo.repository import Repo
 
-_CACHE_NAMES = ("node_modules", "__pycache__")
+# Only names that one tool owns. People keep work in `build`, `dist`, `out` and `.cache` too.
+_CACHE_NAMES = frozenset(
+    {
+        "node_modules",
+        ".angular",
+        ".docusaurus",
+        ".next",
+        ".nuxt",
+        ".parcel-cache",
+        ".sass-cache",
+        ".svelte-kit",
+        ".swc",
+        ".turbo",
+        ".vite",
+        "__pycache__",
+        ".mypy_cache",
+        ".nox",
+        ".pytest_cache",
+        ".ruff_cache",
+        ".tox",
+        ".gradle",
+        ".kotlin",
+        ".cxx",
+        ".dart_tool",
+        ".stack-work",
+        "dist-newstyle",
+        "elm-stuff",
+        ".zig-cache",
+        "zig-cache",
+    }
+)
+# With one of these in it, the folder also holds its user's settings, which no build makes again.
+_SETTINGS = {
+    ".gradle": ("gradle.properties", "init.d", "init.gradle", "init.gradle.kts"),
+    ".turbo": ("config.json",),
+}
 _CACHEDIR_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
 # `python -m venv .` turns any folder into a virtualenv, along with the work that is in it.
 _VIRTUALENV_PARTS = frozenset(
@@ -30,43 +67,52 @@ _VIRTUALENV_PARTS = frozenset(
 )
 
 
-def is_cache(top: Path, path: str, patterns: Sequence[str]) -> bool:
-    """Whether the path matches one of the user's patterns, or is a well-known kind of cache."""
-    is_folder = files.is_folder(top / path)
-    for pattern in patterns:
-        if _matches(pattern, path, is_folder):
+class Caches:
+    """The caches in one checkout: the well-known kinds, and the matches of `agentwt.disposable`."""
+
+    def __init__(self, repo: Repo, top: Path) -> None:
+        self._repo = repo
+        self._top = top
+
+    def __contains__(self, path: str) -> bool:
+        if self.is_disposable(path):
             return True
-    return is_folder and _is_well_known(top / path)
+        return files.is_folder(self._top / path) and _is_well_known(self._top / path)
+
+    def is_disposable(self, path: str) -> bool:
+        """Whether the user's patterns match the path, or a folder that it is in."""
+        return bool(self._matches) and not self._matches.isdisjoint((path, *files.ancestors(path)))
+
+    @cached_property
+    def _matches(self) -> set[str]:
+        """Git lists a folder whose every file matches, too."""
+        patterns = self._repo.config.disposable
+        if not patterns:
+            return set()
+        with files.scratch_folder() as scratch:
+            (scratch / "patterns").write_bytes(line_joined(patterns))
+            git = Git.at(self._top, self._repo.common, self._top).with_index(scratch / "index")
+            flags = ("--others", "--ignored", "--directory", f"--exclude-from={scratch}/patterns")
+            return {path.rstrip("/") for path in git("ls-files", "-z", *flags, ok=None).fields}
 
 
-def outside_caches(top: Path, ignored: Sequence[str], patterns: Sequence[str]) -> list[str]:
+def outside_caches(repo: Repo, top: Path, ignored: Sequence[str]) -> list[str]:
     """Those of a status's ignored paths that are neither a cache nor directly inside one.
 
     Git lists a cache that ignores itself by its parts.
     """
+    caches = Caches(repo, top)
 
     def belongs_to_a_cache(path: str) -> bool:
-        if is_cache(top, path, patterns):
-            return True
         parent = os.path.dirname(path)
-        return bool(parent) and is_cache(top, parent, patterns)
+        return path in caches or (bool(parent) and parent in caches)
 
     return [path for path in ignored if not belongs_to_a_cache(path.rstrip("/"))]
 
 
-def _matches(pattern: str, path: str, is_folder: bool) -> bool:
-    """As in `.gitignore`, a final slash asks for a folder, and any other slash anchors."""
-    if pattern.endswith("/") and not is_folder:
-        return False
-    glob = pattern.rstrip("/")
-    if "/" in glob:
-        return fnmatchcase(path, glob.lstrip("/"))
-    return fnmatchcase(os.path.basename(path), glob)
-
-
 def _is_well_known(folder: Path) -> bool:
     if folder.name in _CACHE_NAMES:
-        return True
+        return not any(os.path.lexists(folder / name) for name in _SETTINGS.get(folder.name, ()))
     with suppress(OSError):
         if (folder / "pyvenv.cfg").is_file():
             return set(files.names_in(folder)) <= _VIRTUALENV_PARTS

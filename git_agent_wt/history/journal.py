@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.history.edits import Edit
+from git_agent_wt.history.edits import Edit, Side
 from git_agent_wt.repo import files, stored
 from git_agent_wt.repo.config import DAY
 from git_agent_wt.repo.repository import Repo
@@ -46,7 +46,18 @@ class Entry(NamedTuple):
     """What a `git commit` that it has started will replace. Its next edit records the outcome."""
 
 
+class _StoredEdit(NamedTuple):
+    """What `Edit.as_json` gives."""
+
+    place: list[str] | None
+    before: dict[str, Any]
+    after: dict[str, Any]
+    lands_on: str | None
+
+
 _SCHEMA = stored.Schema(Entry)
+_EDIT_SCHEMA = stored.Schema(_StoredEdit)
+_SIDE_SCHEMA = stored.Schema(Side)
 
 
 class Operation:
@@ -174,9 +185,31 @@ def edits_of(repo: Repo, entry: Entry) -> list[Edit]:
 
 
 def read(folder: Path) -> Entry | None:
-    """The operation in that folder, or None if it has stored nothing."""
-    fields = FORMAT.read(folder / _FILE)
-    return Entry(**_SCHEMA.check(folder / _FILE, fields)) if fields else None
+    """The operation in that folder, or None if it has stored nothing. Raises if it is damaged."""
+    path = folder / _FILE
+    if not (fields := FORMAT.read(path)):
+        return None
+    entry = Entry(**_SCHEMA.check(path, fields))
+    checks = (
+        entry.id == folder.name,
+        entry.names.keys() >= set(entry.removed),
+        entry.names or not entry.edits,
+        stored.are_arguments(*entry.names.values()),
+        stored.are_ids(entry.made),
+        entry.decisive is None or 0 <= entry.decisive < len(entry.edits),
+        all(_is_an_edit(path, each) for each in entry.edits),
+    )
+    if not all(checks):
+        raise stored.damaged(path, "its fields do not fit together")
+    return entry
+
+
+def _is_an_edit(path: Path, fields: dict[str, Any]) -> bool:
+    edit = _StoredEdit(**_EDIT_SCHEMA.check(path, fields))
+    for side in (edit.before, edit.after):
+        if _SIDE_SCHEMA.check(path, side) != side:
+            return False
+    return edit.place is None or (len(edit.place) == 2 and stored.are_arguments(*edit.place))
 
 
 def load_all(repo: Repo) -> list[Entry]:
@@ -206,7 +239,8 @@ def expire(repo: Repo, everything: bool = False) -> None:
     for operation_id in files.names_in(repo.state / "journal"):
         folder = folder_of(repo, operation_id)
         if folder.stat().st_mtime <= cutoff:
-            (folder / _FILE).unlink(missing_ok=True)  # so that half of one is never offered
+            if folder.is_dir():
+                files.delete_tree(folder / _FILE)  # so that half of one is never offered
             delete_pins(repo, f"{PINS}/{operation_id}/")
             files.delete_tree(folder)
 

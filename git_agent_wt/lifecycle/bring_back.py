@@ -66,8 +66,9 @@ def _require_restorable(repo: Repo, entry: Entry) -> None:
         message = f"trash entry {entry.id} is still being moved"
         raise AgentwtError("not-found", message, f"finish that: {our_command('gc')}")
     if entry.lacks_its_files(repo):
-        message = f"the files of trash entry {entry.id} are not at {entry.fallback_folder(repo)}"
-        raise AgentwtError("missing", message)
+        message = f"the files of trash entry {entry.id} are missing"
+        raise AgentwtError("missing", message, f"see how to mend it: {our_command('doctor')}")
+    store.require_commits(repo, entry)
 
 
 def _as_restored(repo: Repo, entry: Entry, name: str, owner: str | None) -> Worktree:

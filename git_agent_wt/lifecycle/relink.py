@@ -37,7 +37,8 @@ def _relink(earlier: Worktree) -> None:
     worktree = earlier.reloaded()
     if worktree and (folder := _moved_folder(worktree)):
         worktree.relocate(folder)
-        registry.link(worktree)
+        # The repository may still be in use at its other path, as with a dev container.
+        registry.link(worktree, portable=True)
         registry.link_submodules(worktree)
 
 
@@ -51,6 +52,6 @@ def _moved_folder(worktree: Worktree) -> Path | None:
     # A root outside the repository may have moved along with it.
     in_root = worktree.repo.root / worktree.folder.name
     git_dir = linked_git_dir(in_root)
-    if git_dir and git_dir.name == worktree.id and not git_dir.exists():
-        return in_root
-    return None
+    if not git_dir or git_dir.name != worktree.id:
+        return None
+    return in_root if git_dir == worktree.admin or not git_dir.exists() else None

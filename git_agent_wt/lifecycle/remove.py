@@ -95,7 +95,7 @@ def _ignored_work(worktree: Worktree, ignored: Sequence[str]) -> tuple[str, ...]
     """The ignored paths that are neither caches nor as the tool provided them."""
     folder = worktree.folder
     after_teardown = [path for path in ignored if os.path.lexists(folder / path)]
-    paths = caches.outside_caches(folder, after_teardown, worktree.repo.config.disposable)
+    paths = caches.outside_caches(worktree.repo, folder, after_teardown)
     if not paths:
         return ()
     known = provided.load(worktree.admin)

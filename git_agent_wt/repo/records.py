@@ -12,6 +12,7 @@ from git_agent_wt.repo import files, names, stored
 from git_agent_wt.repo.repository import Repo
 
 FORMAT = stored.Format(version=1)
+_HIGHEST_FIRST_PORT = 65526
 
 Intent = Literal["creating", "removing", "restoring"]
 StoredState = Literal["active", "running", "preserved"]
@@ -96,18 +97,28 @@ def parse(path: Path, fields: Mapping[str, Any]) -> Record:
     record = Record(**_SCHEMA.check(path, fields))
     checks = (
         re.fullmatch(r"agentwt-[0-9a-f]+", record.id),
-        re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", record.base),
+        stored.are_ids(record.base),
+        stored.are_arguments(record.name, record.path, record.branch, record.target, record.run),
+        0 <= (record.port or 0) <= _HIGHEST_FIRST_PORT,
+        record.changes is None or len(record.changes) == 2,
+        record.intent != "restoring" or record.trash_id,
+        _is_a_test(record.test or {}),
         re.fullmatch(r"[0-9a-f]*", record.trash_id or ""),
         _are_commits(record.brought_in, record.former_tips),
         all(_is_row(row, 2) for row in record.landings or ()),
         all(_is_row(row, 3) for row in record.syncs or ()),
         record.name[:1] not in ("", "."),
         os.path.basename(record.path) == names.folder(record.name),
-        record.state in ("active", "running", "preserved"),
     )
     if not all(checks):
         raise stored.damaged(path, "its fields do not fit together")
     return record
+
+
+def _is_a_test(fields: Mapping[str, Any]) -> bool:
+    command = fields.get("command", "")
+    trees = fields.get("trees", [])
+    return isinstance(command, str) and isinstance(trees, list) and _are_commits(trees)
 
 
 def _are_commits(*lists: Sequence[object] | None) -> bool:

@@ -119,8 +119,10 @@ def share_keys(repo: Repo, admin: Path) -> None:
         (admin / "git-crypt").symlink_to(os.path.relpath(repo.common / "git-crypt", admin))
 
 
-def link(worktree: Worktree) -> None:
+def link(worktree: Worktree, portable: bool = False) -> None:
     """Points folder and admin folder at each other.
+
+    If `portable`, the folder's link is a relative path, which every git can follow.
 
     `git worktree repair` would do, but in a copy of a repository it rewrites the original's
     worktrees.
@@ -134,7 +136,7 @@ def link(worktree: Worktree) -> None:
     if not files.is_folder(folder) or (folder / ".git").is_dir():
         return
     if linked_git_dir(folder) != admin:
-        to_admin = os.path.relpath(admin, folder) if relative else admin
+        to_admin = os.path.relpath(admin, folder.resolve()) if relative or portable else admin
         files.make_writable(folder)
         files.write_atomically(folder / ".git", f"gitdir: {to_admin}\n")
 

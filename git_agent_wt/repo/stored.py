@@ -59,6 +59,7 @@ class Format(NamedTuple):
         if fields["version"] > self.version:
             message = f"{path} was written by a newer git agentwt"
             raise AgentwtError("newer-format", message, "upgrade git agentwt")
+        fields = dict(fields)
         encoding = fields.pop("encoding", sys.getfilesystemencoding())
         if encoding == sys.getfilesystemencoding():
             return fields

@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from git_agent_wt.guard import caches, contents
+from git_agent_wt.guard import contents
+from git_agent_wt.guard.caches import Caches
 from git_agent_wt.repo import files, provided
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.trash import blobs
+from git_agent_wt.trash import blobs, traits
 from git_agent_wt.trash.manifest import Row
 from git_agent_wt.trash.store import Entry
+from git_agent_wt.trash.traits import Traits
 
 _LARGEST_CRLF_FILE = 32 << 20
 _LOOKUPS_PER_CALL = 10_000
@@ -39,15 +41,18 @@ class Tracked(NamedTuple):
 
 
 class Proven(NamedTuple):
-    """A file whose bytes are those of a blob, or of the file that it was copied from."""
+    """A file whose bytes are those of a blob."""
 
     row: Row
     signature: str | None
     """From before it was read. The proof holds only while this is the same."""
+    traits: Traits
+    has_other_names: bool
+    """It is a hard link."""
 
 
 class Inventory:
-    """Every file of an entry, as proven, part of a cache, or unproven.
+    """Every file of an entry, as proven, an unchanged copy, part of a cache, or unproven.
 
     Making one reads all the files, and calls `before_each_file` on the way.
     """
@@ -60,10 +65,10 @@ class Inventory:
         self.caches: list[str] = []
         self.folders: list[Row] = []
         self.unproven: list[str] = []
-        """What shrinking must leave. A folder that is empty or was not entered ends in a slash."""
+        """What may be work. A folder that is empty or was not entered ends in a slash."""
         self._before_each_file = before_each_file
         self._ignored = set(entry.ignored)
-        self._cache_patterns = repo.config.disposable
+        self._known_caches = Caches(repo, self.tree)
         self.provided = provided.load(entry.admin(repo))
         self._copies = set(self.provided.copies)
         self.checkouts = _checkouts(entry)
@@ -78,11 +83,17 @@ class Inventory:
         return not self._copies.isdisjoint((path, *files.ancestors(path)))
 
     def manifest_rows(self) -> Iterator[Row]:
-        """A row for all that can be had again, which a file whose blob git has lost cannot."""
+        """A row for all that a restore can give back exactly as it is.
+
+        It cannot do that for a file whose blob git has lost, for a hard link, or for anything
+        with an owner or attributes of its own.
+        """
         lost = {each.submodule: self._lost_blobs(each.submodule) for each in self.checkouts}
-        for row, _ in self.proven:
-            if row.oid not in lost.get(row.submodule, ()):
-                yield row
+        rebuilt = traits.of_rebuilt_file(self.tree, self.entry.scratch(self.repo))
+        for file in self.proven:
+            is_plain = file.traits == rebuilt and not file.has_other_names
+            if is_plain and file.row.oid not in lost[file.row.submodule]:
+                yield file.row
         for path in self.caches:
             if self.is_copy(path):
                 yield Row("copy", path)
@@ -90,7 +101,7 @@ class Inventory:
 
     def _lost_blobs(self, submodule: str) -> set[str]:
         git = blobs.git_for(self.repo, self.entry, submodule)
-        oids = [row.oid for row, _ in self.proven if row.oid and row.submodule == submodule]
+        oids = [file.row.oid for file in self.proven if file.row.submodule == submodule]
         lost = set()
         for first in range(0, len(oids), _LOOKUPS_PER_CALL):
             asked = set(oids[first : first + _LOOKUPS_PER_CALL])
@@ -131,33 +142,45 @@ class Inventory:
         to_enter = []
         for child in children:
             path = prefix + child.name
-            is_folder = child.is_dir(follow_symlinks=False)
-            if child.name == ".git":
-                # As a file, it only links a checkout to its git dir.
-                if is_folder:
-                    self.unproven.append(path)
-            elif self._is_disposable(path, is_folder):
-                self.caches.append(path)
-            elif is_folder:
-                self.folders.append(Row("folder", path, stat.S_IMODE(child.stat().st_mode)))
-                to_enter.append(child)
-            else:
-                self._sort_file(path)
+            try:
+                if self._sort_child(path, child):
+                    to_enter.append(child)
+            except OSError:  # as for a path that is too long for the system
+                self.unproven.append(path)
         return to_enter
 
-    def _is_disposable(self, path: str, is_folder: bool) -> bool:
+    def _sort_child(self, path: str, child: os.DirEntry[str]) -> bool:
+        """Sorts one file or folder, and says whether the walk must enter it."""
+        is_folder = child.is_dir(follow_symlinks=False)
+        if child.name == ".git":
+            # As a file, it only links a checkout to its git dir.
+            if is_folder:
+                self.unproven.append(path)
+        elif self._is_cache(path, is_folder):
+            self.caches.append(path)
+        elif is_folder:
+            status = child.stat()
+            self.folders.append(
+                Row("folder", path, stat.S_IMODE(status.st_mode), status.st_mtime_ns)
+            )
+            return True
+        else:
+            self._sort_file(path)
+        return False
+
+    def _is_cache(self, path: str, is_folder: bool) -> bool:
         """Whether this is a cache that git ignored, with no repository in it."""
-        if not is_folder and not self._cache_patterns:  # only a pattern makes a file a cache
-            return False
-        if not self._ignored or not caches.is_cache(self.tree, path, self._cache_patterns):
+        if not self._ignored:
             return False
         if not is_folder:
-            return self._is_ignored(path)
-        if contents.survey(self.tree / path).holds_a_repository:
+            return self._known_caches.is_disposable(path) and self._is_ignored(path)
+        if path not in self._known_caches or contents.survey(self.tree / path).holds_a_repository:
             return False
+        if self._is_ignored(path):
+            return True
         # Git lists a cache that ignores itself by its parts.
         parts = files.names_in(self.tree / path)
-        return self._is_ignored(path) or all(self._is_ignored(f"{path}/{part}") for part in parts)
+        return bool(parts) and all(self._is_ignored(f"{path}/{part}") for part in parts)
 
     def _is_ignored(self, path: str) -> bool:
         folders = [f"{folder}/" for folder in (path, *files.ancestors(path))]
@@ -172,8 +195,9 @@ class Inventory:
             if not self._is_tracked_link(path, full_path):
                 self.unproven.append(path)
         elif row := self._prove(path, full_path, status):
-            self.proven.append(Proven(row, signature))
-        else:
+            found = traits.of(full_path, status)
+            self.proven.append(Proven(row, signature, found, has_other_names=status.st_nlink > 1))
+        elif not self._is_unchanged_copy(path, full_path):
             self.unproven.append(path)
 
     def _is_tracked_link(self, path: str, full_path: str) -> bool:
@@ -184,17 +208,23 @@ class Inventory:
 
     def _prove(self, path: str, full_path: str, status: os.stat_result) -> Row | None:
         """The row from which the file can be made again, if there is one."""
-        mode = stat.S_IMODE(status.st_mode)
         tracked = self.tracked.get(path)
-        if tracked and stat.S_ISREG(status.st_mode):
-            _, oid, submodule = tracked
-            if kind := _compare_with_blob(full_path, status.st_size, oid):
-                return Row(kind, path, mode, status.st_mtime_ns, oid, status.st_size, submodule)
-        elif self.is_copy(path) and self.provided.is_unchanged(self.tree, path):
-            original = self.repo.home / self.provided.source / path
-            if files.same_content(full_path, original):
-                return Row("copy", path, mode)
-        return None
+        if not tracked or not stat.S_ISREG(status.st_mode):
+            return None
+        _, oid, submodule = tracked
+        if not (kind := _compare_with_blob(full_path, status.st_size, oid)):
+            return None
+        mode = stat.S_IMODE(status.st_mode)
+        return Row(kind, path, mode, status.st_mtime_ns, oid, status.st_size, submodule)
+
+    def _is_unchanged_copy(self, path: str, full_path: str) -> bool:
+        """Whether a new worktree would get this very file from `.worktreeinclude`.
+
+        Shrinking leaves it even so, since its original may change before a restore.
+        """
+        if not self.is_copy(path) or not self.provided.is_unchanged(self.tree, path):
+            return False
+        return files.same_content(full_path, self.repo.home / self.provided.source / path)
 
 
 def _checkouts(entry: Entry) -> list[Checkout]:

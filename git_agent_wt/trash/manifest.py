@@ -5,7 +5,7 @@ It is JSON lines: a header, and then a row for each file or folder.
 
 from __future__ import annotations
 
-import io
+import hashlib
 import json
 from collections.abc import Collection
 from pathlib import Path
@@ -16,13 +16,15 @@ from git_agent_wt.repo.repository import Repo
 from git_agent_wt.trash.store import Entry
 
 _FORMAT = stored.Format(version=1)
+_ALL_MODE_BITS = 0o7777
+_TIME_BITS = 90  # in nanoseconds; the system's seconds have 63
 
 
 class Row(NamedTuple):
     """One thing that shrinking deleted, and how to make it again."""
 
     kind: Literal["blob", "crlf", "copy", "folder"]
-    """A blob, one with CRLF line ends, a copy from the main checkout, or an emptied folder."""
+    """A blob, one with CRLF line ends, a cache from the main checkout, or an emptied folder."""
     path: str
     mode: int = 0
     mtime_ns: int = 0
@@ -32,36 +34,62 @@ class Row(NamedTuple):
     """The git dir with the blob, relative to the admin folder. Empty for the repository itself."""
 
 
+_SCHEMA = stored.Schema(Row)
+
+
 def write(repo: Repo, entry: Entry, rows: Collection[Row]) -> None:
     """Replaces the manifest. It is on the disk when this returns."""
-    header = {"version": _FORMAT.version, "rows": len(rows)}
-    text = io.BytesIO()
-    for line in (header, *rows):
-        text.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
-    files.write_atomically(_path(repo, entry), text.getvalue(), durable=True)
+    body = b"".join(map(_line, rows))
+    header = {**_FORMAT.header(), "rows": len(rows), "sha256": hashlib.sha256(body).hexdigest()}
+    files.write_atomically(path_of(repo, entry), _line(header) + body, durable=True)
 
 
 def read(repo: Repo, entry: Entry) -> list[Row]:
-    """The manifest's rows, or none if there is no manifest. Raises if it is damaged."""
-    path = _path(repo, entry)
+    """The manifest's rows, or none if the entry was never shrunk. Raises if it is damaged."""
+    path = path_of(repo, entry)
+    was_shrunk = entry.shrunk_marker(repo).exists()
     try:
-        with path.open("rb") as file:
-            header = json.loads(file.readline())
-            rows = [Row(*json.loads(line)) for line in file]
-        _FORMAT.checked(path, header)
-        if header["rows"] != len(rows) or any(_leads_outside(row.path) for row in rows):
-            raise ValueError("rows are missing or wrong")
+        return _parse(path, path.read_bytes())
     except FileNotFoundError:
+        if was_shrunk:
+            raise stored.damaged(path, "it is missing") from None
         return []
-    except (ValueError, TypeError, LookupError, AttributeError) as error:
+    except (ValueError, TypeError, OSError, RecursionError) as error:
         raise stored.damaged(path, error) from None
-    return rows
 
 
-def _path(repo: Repo, entry: Entry) -> Path:
+def path_of(repo: Repo, entry: Entry) -> Path:
+    """Where the entry's manifest lies."""
     return entry.folder(repo) / "manifest"
 
 
-def _leads_outside(path: str) -> bool:
-    parts = path.split("/")
-    return "" in parts or ".." in parts
+def _line(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode() + b"\n"
+
+
+def _parse(path: Path, text: bytes) -> list[Row]:
+    first_line, _, body = text.partition(b"\n")
+    header = json.loads(first_line)
+    _FORMAT.checked(path, header)  # first, since a newer release's rows may look damaged
+    digest = hashlib.sha256(body).hexdigest()
+    lines = body.splitlines()
+    # Release 1.0 writes no digest.
+    if header.get("rows") != len(lines) or header.get("sha256", digest) != digest:
+        raise ValueError("rows are missing or changed")
+    listed = _FORMAT.checked(path, {**header, "rows": [json.loads(line) for line in lines]})
+    return [_row(path, values) for values in listed["rows"]]
+
+
+def _row(path: Path, values: list[object]) -> Row:
+    row = Row(**_SCHEMA.check(path, dict(zip(Row._fields, values, strict=True))))
+    is_a_file = row.kind in ("blob", "crlf")
+    checks = (
+        stored.are_inner_paths(row.path),
+        not row.submodule or stored.are_inner_paths(row.submodule),
+        stored.are_ids(row.oid) if is_a_file else not row.oid,
+        0 <= row.mode <= _ALL_MODE_BITS,
+        row.mtime_ns.bit_length() < _TIME_BITS,
+    )
+    if not all(checks):
+        raise ValueError("a row's fields do not fit together")
+    return row

@@ -18,7 +18,7 @@ from git_agent_wt.repo.git import GitError
 from git_agent_wt.repo.registry import Checkout
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.trash import pins, store
+from git_agent_wt.trash import lfs, pins, store
 from git_agent_wt.trash.store import Entry, Reason
 
 
@@ -57,6 +57,7 @@ def to_trash(
     try:
         store.save(repo, entry)
         repo.git.update_refs("pin", *(f"create {ref} {oid}" for ref, oid in pinned.items()))
+        lfs.save(worktree, entry)
         if entry.had_folder:
             _move_files(repo, entry, worktree.folder)
     except BaseException:

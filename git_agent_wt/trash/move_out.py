@@ -11,7 +11,7 @@ import os
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, registry
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.trash import move_in, store
+from git_agent_wt.trash import lfs, move_in, store
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import our_command
 
@@ -23,6 +23,7 @@ def finish(worktree: Worktree) -> None:
     repo = worktree.repo
     assert worktree.record.trash_id
     if entry := store.load(repo, worktree.record.trash_id):
+        lfs.put_back(repo, entry)
         with repo.lock_registry():
             _bring_back_refs(worktree, entry)
             _move_files_back(worktree, entry)
@@ -54,7 +55,8 @@ def _bring_back_branch(worktree: Worktree, entry: Entry, current: str) -> None:
     # A branch that is there was kept and has moved on, unless a killed restore half replayed it.
     if current and current not in logged:
         return
-    steps = list(entry.reflog)
+    present = worktree.repo.git.ids(*logged)
+    steps = [line for line in entry.reflog if line[0] in present]
     if not logged or logged[-1] != entry.tip:
         steps.append([entry.tip, "", _REFLOG_MESSAGE])
     for commit, date, message in steps:

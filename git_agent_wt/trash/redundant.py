@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
-import stat
+from collections.abc import Iterable
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, staging, trees
 from git_agent_wt.repo.git import Git, line_joined, nul_joined
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.trash import traits
 from git_agent_wt.trash.inventory import Checkout, Inventory
 from git_agent_wt.trash.store import Entry
 
 _EXECUTABLE_MODE = "100755"
-_COMPARED_BITS = 0o766  # all but whether the group and others may execute
+_PERMISSIONS = 0o777
+_READ_BITS = 0o444
+_CONVERTING_ATTRIBUTES = ("eol", "filter", "ident", "working-tree-encoding")
 
 
 def is_redundant(inventory: Inventory) -> bool:
@@ -22,9 +25,9 @@ def is_redundant(inventory: Inventory) -> bool:
     changed = _not_as_provided(inventory)
     return (
         all(path in inventory.tracked for path in changed)
-        and _has_usual_modes(inventory)
-        and _differ_only_by_filters(inventory, changed)
+        and _has_usual_metadata(inventory)
         and _history_is_elsewhere(inventory.repo, inventory.entry)
+        and all(_is_as_checked_out(inventory, each, changed) for each in inventory.checkouts)
     )
 
 
@@ -48,41 +51,36 @@ def _is_copied_file(inventory: Inventory, path: str) -> bool:
     return not os.path.islink(inventory.tree / path)
 
 
-def _has_usual_modes(inventory: Inventory) -> bool:
-    """Whether each tracked file has the permissions that a checkout gave it.
+def _has_usual_metadata(inventory: Inventory) -> bool:
+    """Whether each tracked file and folder has the mode, owner and attributes of a checkout.
 
-    Git sees the executable bit at most. The `.git` file shows the checkout's umask.
+    Git sees the executable bit at most. The `.git` file shows what a new file got.
     """
-    try:
-        plain = (inventory.tree / ".git").lstat().st_mode & _COMPARED_BITS
-    except FileNotFoundError:
+    tree = inventory.tree
+    if not os.path.lexists(tree / ".git"):
         return True
-    executable = plain | stat.S_IXUSR
-    for row, _ in inventory.proven:
-        if row.oid:
-            usual = executable if inventory.tracked[row.path].mode == _EXECUTABLE_MODE else plain
-            if row.mode & _COMPARED_BITS != usual:
-                return False
-    return True
+    usual_traits = traits.of(tree / ".git")
+    plain = (tree / ".git").lstat().st_mode & _PERMISSIONS
+    executable = plain | (plain & _READ_BITS) >> 2
+    holding_files: set[str] = set()
+    for file in inventory.proven:
+        is_executable = inventory.tracked[file.row.path].mode == _EXECUTABLE_MODE
+        if file.row.mode != (executable if is_executable else plain) or file.traits != usual_traits:
+            return False
+        holding_files.update(files.ancestors(file.row.path))
+    of_the_top = traits.of(tree)
+    return all(
+        row.mode & _PERMISSIONS == executable and traits.of(tree / row.path) == of_the_top
+        for row in inventory.folders
+        if row.path in holding_files
+    )
 
 
-def _differ_only_by_filters(inventory: Inventory, paths: list[str]) -> bool:
-    """Whether these tracked files are what a checkout writes through its filters, as for git-lfs.
+def _is_as_checked_out(inventory: Inventory, checkout: Checkout, changed: list[str]) -> bool:
+    """Whether the checkout's tracked files are what git would write, through any filters.
 
     That is enough to drop an entry, but not to shrink one: a restore must not depend on a filter.
     """
-    for checkout in inventory.checkouts:
-        own = [
-            path.removeprefix(checkout.prefix)
-            for path in paths
-            if inventory.tracked[path].submodule == checkout.submodule
-        ]
-        if own and not _equal_a_fresh_checkout(inventory, checkout, own):
-            return False
-    return True
-
-
-def _equal_a_fresh_checkout(inventory: Inventory, checkout: Checkout, paths: list[str]) -> bool:
     folder = inventory.tree / checkout.prefix
     git_dir = _git_dir(inventory.repo, inventory.entry, checkout)
     scratch = inventory.entry.scratch(inventory.repo)
@@ -92,12 +90,41 @@ def _equal_a_fresh_checkout(inventory: Inventory, checkout: Checkout, paths: lis
     try:
         git = Git.at(fresh, git_dir, fresh).with_index(scratch / "index")
         git("read-tree", "--no-sparse-checkout", checkout.head)
-        git("checkout-index", "-z", "--stdin", input=nul_joined(paths))
+        paths = _paths_to_compare(git, inventory, checkout, changed)
+        if paths:
+            git("checkout-index", "-z", "--stdin", input=nul_joined(paths))
         return all(files.same_content(folder / path, fresh / path) for path in paths)
     except AgentwtError:
         return False
     finally:
         files.delete_tree(scratch)
+
+
+def _paths_to_compare(
+    git: Git, inventory: Inventory, checkout: Checkout, changed: list[str]
+) -> list[str]:
+    """The checkout's files that differ from their blobs, and those that git would make differ."""
+
+    def own(paths: Iterable[str]) -> list[str]:
+        return [
+            path.removeprefix(checkout.prefix)
+            for path in paths
+            if inventory.tracked[path].submodule == checkout.submodule
+        ]
+
+    with_crlf = own(file.row.path for file in inventory.proven if file.row.kind == "crlf")
+    verbatim = own(file.row.path for file in inventory.proven if file.row.kind == "blob")
+    return [*own(changed), *with_crlf, *_converted(inventory.repo, git, verbatim)]
+
+
+def _converted(repo: Repo, git: Git, paths: list[str]) -> list[str]:
+    """Those of the paths that a checkout may write otherwise than their blobs are."""
+    if repo.config.is_on("core.autocrlf") or repo.config.get("core.eol") == "crlf":
+        return paths
+    flags = ("--cached", "-z", "--stdin")
+    fields = git("check-attr", *flags, *_CONVERTING_ATTRIBUTES, input=nul_joined(paths)).fields
+    values = zip(fields[0::3], fields[2::3], strict=True)
+    return sorted({path for path, value in values if value not in ("unspecified", "unset", "lf")})
 
 
 def _git_dir(repo: Repo, entry: Entry, checkout: Checkout) -> Path:
@@ -107,11 +134,13 @@ def _git_dir(repo: Repo, entry: Entry, checkout: Checkout) -> Path:
 def _history_is_elsewhere(repo: Repo, entry: Entry) -> bool:
     """Whether every pinned commit is on a branch or tag, and nothing was staged."""
     record = entry.stored
-    pin = repo.git.ids(entry.pins[0]).get(entry.pins[0])
+    base_tree = f"{record.base}^{{tree}}"
+    ids = repo.git.ids(entry.pins[0], base_tree)
+    pin = ids.get(entry.pins[0])
     pins_a_tag = len(entry.pins) > 1
-    if not pin or pins_a_tag:
+    if not pin or pins_a_tag or base_tree not in ids:
         return False
-    if pin != record.base and _has_staged_changes(repo.git, pin, record.base):
+    if pin != record.base and _has_staged_changes(repo.git, pin, ids[base_tree]):
         return False
     only_here = _commits_only_here(repo.git, entry, pin, record.base)
     if record.carried and only_here == {record.base} and repo.main:
@@ -121,13 +150,12 @@ def _history_is_elsewhere(repo: Repo, entry: Entry) -> bool:
     return not only_here
 
 
-def _has_staged_changes(git: Git, pin: str, base: str) -> bool:
+def _has_staged_changes(git: Git, pin: str, base_tree: str) -> bool:
     """Whether the pin holds an index, and that index differs from the base."""
     index = f"{pin}:index"
     stage_zero = f"{index}/0"
-    base_tree = f"{base}^{{tree}}"
-    ids = git.ids(index, stage_zero, base_tree)
-    return index in ids and ids.get(stage_zero) != ids[base_tree]
+    ids = git.ids(index, stage_zero)
+    return index in ids and ids.get(stage_zero) != base_tree
 
 
 def _commits_only_here(git: Git, entry: Entry, pin: str, base: str) -> set[str]:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 
 from git_agent_wt.guard import processes
 from git_agent_wt.repo import files
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.trash import manifest, store
+from git_agent_wt.trash import manifest, store, traits
 from git_agent_wt.trash.inventory import Inventory
 from git_agent_wt.trash.manifest import Row
 from git_agent_wt.trash.redundant import is_redundant
@@ -54,6 +55,7 @@ def shrink(repo: Repo, entry: Entry, gives_way: bool) -> None:
 def _shrink(repo: Repo, entry: Entry, before_each_file: Callable[[], None]) -> None:
     if is_in_use(repo, entry) or entry.lacks_its_files(repo):
         return
+    store.require_pins(repo, entry)  # without them, git's gc may take the blobs
     earlier_rows = manifest.read(repo, entry)
     inventory = Inventory(repo, entry, before_each_file)
     # That took a while, and someone may have come in meanwhile.
@@ -62,29 +64,38 @@ def _shrink(repo: Repo, entry: Entry, before_each_file: Callable[[], None]) -> N
     if entry.untouched and not earlier_rows and is_redundant(inventory):
         store.delete(repo, entry, leave_receipt=entry.log(repo).exists())
         return
-    rows = {row.path: row for row in (*inventory.manifest_rows(), *earlier_rows)}
+    new_rows = list(inventory.manifest_rows())
+    # An earlier row knows a folder's mode and time from before shrinking changed them.
+    rows = {row.path: row for row in (*new_rows, *earlier_rows)}
     manifest.write(repo, entry, rows.values())
-    _delete_replaceable(inventory, rows, before_each_file)
+    _delete_replaceable(inventory, set(new_rows).intersection(rows.values()), before_each_file)
     entry.shrunk_marker(repo).touch()
 
 
 def _delete_replaceable(
-    inventory: Inventory, rows: Mapping[str, Row], before_each_file: Callable[[], None]
+    inventory: Inventory, replaceable: Container[Row], before_each_file: Callable[[], None]
 ) -> None:
-    """Deletes the files that the manifest's rows describe, the caches, and the emptied folders."""
+    """Deletes the files that have one of these rows, the caches, and the emptied folders."""
     tree = inventory.tree
-    folders = sorted(row.path for row in rows.values() if row.kind == "folder")
+    folders = sorted(row.path for row in inventory.folders)
     for folder in folders:
         with suppress(OSError):
             files.make_writable(tree / folder)
-    for row, signature in inventory.proven:
+    for file in inventory.proven:
         before_each_file()
-        full_path = f"{tree}/{row.path}"
-        if rows.get(row.path) == row and files.signature(full_path) == signature:
+        full_path = f"{tree}/{file.row.path}"
+        if file.row in replaceable and files.signature(full_path) == file.signature:
             with suppress(PermissionError):
                 os.unlink(full_path)
     for cache in inventory.caches:
         with suppress(PermissionError):
             files.delete_tree(tree / cache)
     for folder in reversed(folders):
-        files.remove_if_empty(f"{tree}/{folder}")
+        _remove_if_plain_and_empty(tree / folder)
+
+
+def _remove_if_plain_and_empty(folder: Path) -> None:
+    """A folder that is made again gets the owner and attributes of the one above it."""
+    with suppress(OSError):
+        if traits.of(folder) == traits.of(folder.parent):
+            folder.rmdir()

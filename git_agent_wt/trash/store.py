@@ -8,6 +8,9 @@ anything is deleted, so that a half-deleted entry is never offered: to `gone.jso
 from __future__ import annotations
 
 import os
+import re
+import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -139,10 +142,50 @@ def load(repo: Repo, entry_id: str, stage: Stage = "entry") -> Entry | None:
         return None
     entry = Entry(**_SCHEMA.check(path, fields))
     records.parse(path, entry.record)  # raises if the record is damaged
-    has_own_pins = all(str(pin).startswith(f"{PINS}/{entry_id}") for pin in entry.pins)
-    if entry.id != entry_id or not has_own_pins:
+    if entry.id != entry_id:
         raise stored.damaged(path, "it describes another entry")
+    if not _fits_together(entry):
+        raise stored.damaged(path, "its fields do not fit together")
     return entry
+
+
+def _fits_together(entry: Entry) -> bool:
+    checks = (
+        entry.pins,
+        all(re.fullmatch(rf"{PINS}/{entry.id}(-\d+)?", pin) for pin in entry.pins),
+        stored.are_ids(entry.head, entry.tip, entry.checkpoint),
+        all(map(_is_reflog_line, entry.reflog)),
+        all(_is_submodule(path, row) for path, row in entry.submodules.items()),
+    )
+    return all(checks)
+
+
+def _is_reflog_line(row: list[str]) -> bool:
+    match row:
+        case [commit, time, message]:
+            is_a_time = bool(re.fullmatch(r"(-?\d+ [+-]\d+)?", time))
+            return is_a_time and stored.are_ids(commit) and stored.are_arguments(message)
+    return False
+
+
+def _is_submodule(path: str, row: list[str]) -> bool:
+    match row:
+        case [git_dir, head]:
+            return stored.are_inner_paths(path, git_dir) and stored.are_ids(head)
+    return False
+
+
+def require_commits(repo: Repo, entry: Entry) -> None:
+    """Raises if the repository has lost a commit without which the entry cannot come back."""
+    needed = [commit for commit in (entry.head, entry.tip) if commit]
+    if lost := sorted(set(needed).difference(repo.git.ids(*needed))):
+        raise stored.damaged(entry.folder(repo), f"the repository has lost commit {lost[0]}")
+
+
+def require_pins(repo: Repo, entry: Entry) -> None:
+    """Raises if someone has deleted a ref that keeps the entry's objects."""
+    if lost := sorted(set(entry.pins).difference(repo.git.ids(*entry.pins))):
+        raise stored.damaged(entry.folder(repo), f"its ref {lost[0]} is gone")
 
 
 def load_all(
@@ -196,6 +239,11 @@ def lock(repo: Repo, entry_id: str) -> locks.Lock:
 def try_lock(repo: Repo, entry_id: str) -> locks.Lock | None:
     """Takes the entry's lock if it is free."""
     return repo.try_lock(f"trash-{entry_id}")
+
+
+def is_locked(repo: Repo, entry_id: str) -> bool:
+    """Whether a command holds the entry's lock."""
+    return locks.is_held(repo.lock_path(f"trash-{entry_id}"))
 
 
 def is_wanted(repo: Repo, entry_id: str) -> bool:
@@ -275,12 +323,24 @@ def _rename_description(repo: Repo, entry_id: str, stage: Stage) -> Path:
 
 def _delete_fallback_folder(tree: Path) -> None:
     # The files go before the note of their owner, without which they would not be found again.
-    files.delete_tree(tree)
+    _delete_all_that_can_go(tree)
     files.delete_tree(tree.parent)
     files.remove_if_empty(tree.parent.parent)
 
 
 def _delete_all_but(folder: Path, *kept: str) -> None:
-    for name in files.names_in(folder):
+    # The files go first, so that nothing else can keep them from going.
+    for name in sorted(files.names_in(folder), key=lambda name: name != "tree"):
         if name not in kept:
-            files.delete_tree(folder / name)
+            _delete_all_that_can_go(folder / name)
+
+
+def _delete_all_that_can_go(path: Path) -> None:
+    """Raises if something stays, but only after the rest has gone: it may hold secrets."""
+    try:
+        files.delete_tree(path)
+    except OSError:
+        # This goes on after a failure, and reaches paths that are too long to be named.
+        with suppress(RecursionError):
+            shutil.rmtree(path, ignore_errors=True)
+        files.delete_tree(path)

@@ -31,7 +31,7 @@ def tidy(repo: Repo, expire: bool, wait: bool) -> None:
         if stage != "entry":
             return _task_for_remains(repo, entry, stage, is_expired)
         if is_expired:
-            return partial(_delete_unless_in_use, repo, entry)
+            return partial(_expire, repo, entry)
         if shrink.is_due(repo, entry):
             return partial(shrink.shrink, repo, entry, gives_way=not wait)
         return None
@@ -61,8 +61,9 @@ def _task_for_remains(repo: Repo, entry: Entry, stage: Stage, is_expired: bool) 
     return None
 
 
-def _delete_unless_in_use(repo: Repo, entry: Entry) -> None:
-    if not shrink.is_in_use(repo, entry):
+def _expire(repo: Repo, entry: Entry) -> None:
+    """Files on a disk that is away could not be deleted, and later nobody would know of them."""
+    if not entry.lacks_its_files(repo) and not shrink.is_in_use(repo, entry):
         store.delete(repo, entry)
 
 

@@ -6,8 +6,10 @@ Each file is written under a scratch name and then renamed, so one that is there
 from __future__ import annotations
 
 import os
+import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -17,7 +19,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, provided
 from git_agent_wt.repo.git import line_joined
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.trash import blobs, manifest
+from git_agent_wt.trash import blobs, manifest, traits
 from git_agent_wt.trash.manifest import Row
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import some
@@ -39,14 +41,22 @@ def unshrink(repo: Repo, entry: Entry) -> None:
     _write_blobs(repo, entry, [row for row in absent if row.oid])
     _copy_again(repo, entry, [row.path for row in absent if row.kind == "copy"])
     for row in reversed(folders):
-        os.chmod(tree / row.path, row.mode)
+        if stat.S_IMODE((tree / row.path).stat().st_mode) != row.mode:  # it may be another user's
+            os.chmod(tree / row.path, row.mode)
+        if row.mtime_ns:  # release 1.0 notes none
+            with suppress(PermissionError):
+                os.utime(tree / row.path, ns=(row.mtime_ns, row.mtime_ns))
 
 
 def _make_writable_folders(tree: Path, folders: Iterable[Row]) -> None:
     files.make_writable(tree)
     for row in folders:
-        (tree / row.path).mkdir(exist_ok=True)
-        files.make_writable(tree / row.path)
+        folder = tree / row.path
+        if not folder.is_dir():
+            folder.mkdir()
+            traits.give_owner(folder, like=folder.parent)
+        with suppress(PermissionError):  # then shrinking could delete nothing in it either
+            files.make_writable(folder)
 
 
 def _write_blobs(repo: Repo, entry: Entry, rows: Iterable[Row]) -> None:
@@ -82,6 +92,7 @@ def _write_batch(repo: Repo, entry: Entry, submodule: str, rows: Sequence[Row]) 
         for row in rows:
             with open(scratch, "wb") as file:
                 _copy_blob(stream, file, row)
+            traits.give_owner(scratch, like=tree)
             os.chmod(scratch, row.mode)
             os.utime(scratch, ns=(row.mtime_ns, row.mtime_ns))
             os.rename(scratch, f"{tree}/{row.path}")
@@ -103,7 +114,10 @@ def _copy_blob(stream: IO[bytes], file: IO[bytes], row: Row) -> None:
 
 
 def _copy_again(repo: Repo, entry: Entry, paths: Sequence[str]) -> None:
-    """Copies included files from their checkout once more, and warns of those that have gone."""
+    """Copies included caches from their checkout once more, and warns of those that have gone.
+
+    Release 1.0 left such a row for every unchanged copy.
+    """
     tree = entry.tree(repo)
     scratch = entry.scratch(repo)
     source = repo.home / provided.load(entry.admin(repo)).source

@@ -186,5 +186,5 @@ def _paths(repo: Repo, top: Path, prefix: str, git_dir: Path) -> Iterator[str]:
         if inner := linked_git_dir(top / prefix / change.path):
             yield from _paths(repo, top, f"{prefix}{change.path}/", inner)
     yield from (prefix + path for path in status.paths)
-    for path in caches.outside_caches(top / prefix, status.ignored, repo.config.disposable):
+    for path in caches.outside_caches(repo, top / prefix, status.ignored):
         yield from files.leaves(top, prefix + path)

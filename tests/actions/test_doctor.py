@@ -1,5 +1,7 @@
 import pytest
 
+TRASHED = """(cd .agentwt/w; commit new x); git agentwt rm w -f; git agentwt gc
+ENTRY=$(echo .git/agentwt/trash/*); """
 FAULTS = {
     "git config agentwt.idleDays soon": "agentwt.idleDays is 'soon'",
     "git config agentwt.base nope": "is not a commit",
@@ -12,10 +14,20 @@ FAULTS = {
     "git worktree move -f -f .agentwt/w ../elsewhere": "was moved by hand",
     "echo '{' >.git/agentwt/records/w.json": "is damaged",
     "git config core.bare true": "core.bare",
+    "rm .git/agentwt/records/w.json; mkdir .git/agentwt/records/w.json": "is damaged",
+    TRASHED + "echo '{' >$ENTRY/entry.json": "entry.json is damaged",
+    TRASHED + "rm $ENTRY/entry.json": "it has no description",
+    TRASHED + "rm -r $ENTRY/tree": "its files are missing",
+    TRASHED + "git update-ref -d refs/agentwt/trash/${ENTRY##*/}": "is gone",
+    TRASHED
+    + "git update-ref -d refs/agentwt/trash/${ENTRY##*/}; git gc -q --prune=now": "lost commit",
+    TRASHED + "mv $ENTRY/entry.json $ENTRY/gone.json": "was not fully deleted",
+    TRASHED + "echo [] >$(echo .git/agentwt/journal/*)/operation.json": "cannot be undone",
+    "mkdir -p .git/agentwt/underway/1; echo [] >.git/agentwt/underway/1/operation.json": "rolled back",
 }
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", FAULTS, ids=FAULTS.values())
 def test_it_names_the_problem_and_its_fix_mends_it(repo, fault):
     repo.enter()
     repo.sh(fault)

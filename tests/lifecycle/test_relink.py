@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.scratch import Scratch, kinds
 
 
@@ -15,6 +17,19 @@ def test_a_moved_repository_is_repaired(repo, home):
     assert [moved.git("status", "-s", cwd=moved.folder(name)) for name in ("w", "gone")] == [
         "?? new"
     ] * 2
+
+
+@pytest.mark.parametrize("root", [".agentwt", "../trees"])
+def test_a_command_at_a_second_path_leaves_git_working_at_the_first(home, root):
+    repo = Scratch.create(home / "first/repo")
+    repo.git("config", "agentwt.root", root)
+    folder = repo.enter("w", "echo x >new")
+    repo.settle()
+    (home / "first").rename(home / "second")
+    assert Scratch(home / "second/repo").states() == {"w": "active"}
+    (home / "second").rename(home / "first")
+    assert repo.git("status", "-s", cwd=folder) == "?? new"
+    assert repo.wt("path w").out == f"{folder}\n"
 
 
 def test_a_copy_leaves_the_originals_worktrees(repo, home):
