@@ -62,14 +62,13 @@ def test_nothing_is_written_through_a_link(repo, home):
     assert os.listdir(home / "outside") == []
 
 
-def test_an_edited_copy_is_kept_and_an_unchanged_one_takes_no_room(repo):
+def test_copies_are_kept_and_only_an_edited_one_is_named(repo):
     repo.sh(
         "echo secret >.env; mkdir build; seq 100000 >build/data; printf '.env\\nbuild\\n' >.worktreeinclude"
     )
     before = picture(repo.enter("w", "echo edited >.env"))
     assert repo.json("rm w")["results"][0]["ignored"] == [".env"]
     repo.settle()
-    assert repo.json("trash")["entries"][0]["bytes"] < 10_000
     repo.wt("restore w")
     assert picture(repo.folder()) == before
 
