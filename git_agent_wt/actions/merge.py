@@ -83,6 +83,8 @@ class _Merger:
         self._named = named
         self._imagined_tips: dict[str, str] = {}
         """In a dry run, where each target would be after the earlier worktrees."""
+        self._imagined_heirs: dict[str, str] = {}
+        """In a dry run, the target that would replace the branch of each earlier worktree."""
 
     def merge(self, selected: Worktree) -> MergeResult:
         warned_so_far = len(self._repo.reporter.warnings) if self._named else 0
@@ -101,7 +103,8 @@ class _Merger:
 
     def _order(self, worktree: Worktree) -> Order:
         options = self._options
-        if not (into := worktree.target if options.into is None else options.into):
+        target = self._imagined_heirs.get(worktree.target or "", worktree.target)
+        if not (into := target if options.into is None else options.into):
             message = f"worktree '{worktree.name}' has no target: it was made from a detached HEAD"
             raise AgentwtError(
                 "no-target", message, f"name one: {merge_command(worktree.name, None)}"
@@ -116,6 +119,8 @@ class _Merger:
             self._imagined_tips[order.into] = self._repo.git.private_commit(
                 plan.tree, parents, "agentwt: dry run"
             )
+        if not self._options.keep:
+            self._imagined_heirs[plan.work.worktree.branch] = order.into
         return _result(landed, self._discard_others(None, landed), None)
 
     def _land(self, landing: Landing, worktree: Worktree) -> MergeResult:

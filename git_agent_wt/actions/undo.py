@@ -70,7 +70,7 @@ def undo(repo: Repo, name_or_id: str | None, caller: Caller, dry_run: bool = Fal
         leaving = [live[each] for each in entry.restored if each in live]
         _require_possible(repo, entry, live, leaving, caller)
         for each in trashed:
-            bring_back.require_room(repo, each)
+            _require_room(repo, entry, each)
         undo_id = None if dry_run else _undo(repo, entry, trashed, leaving, caller)
     return UndoResult(
         _public(entry, undone=not dry_run),
@@ -186,6 +186,18 @@ def _require_possible(
     policy = _policy(caller)._replace(dry_run=True)
     results = [remove.remove(worktree, policy, "removed") for worktree in leaving]
     refusal.raise_if_refused(repo, results, removing=True, policy=policy)
+
+
+def _require_room(repo: Repo, entry: Entry, trashed: store.Entry) -> None:
+    """Unlike `restore`, an undo cannot take another name: its edits are those of that folder."""
+    try:
+        bring_back.require_room(repo, trashed)
+    except AgentwtError as error:
+        if error.code != "name-taken":
+            raise
+        message = f"{entry.kind} {entry.id} was not undone: {error.message}"
+        hint = f"once that is out of the way: {our_command('undo', entry.id)}"
+        raise AgentwtError(error.code, message, hint) from None
 
 
 def _policy(caller: Caller) -> Policy:

@@ -88,10 +88,10 @@ def lacks_the_base(plan: Plan) -> bool:
     return not plan.target.git.is_ancestor(worktree.base, plan.target.tip)
 
 
-def sync_command(worktree: Worktree, target: Branch) -> str:
-    """The command that brings that branch into the worktree."""
-    source = [] if target.name == worktree.target else ["--from", target.name]
-    return our_command("sync", worktree.name, *source)
+def sync_command(worktree: Worktree, source: str) -> str:
+    """The command that merges that revision into the worktree."""
+    flags = [] if source == worktree.target else ["--from", source]
+    return our_command("sync", worktree.name, *flags)
 
 
 def _ways_out(worktree: Worktree, target: Branch, error: ConflictError) -> list[str]:
@@ -105,8 +105,8 @@ def _ways_out(worktree: Worktree, target: Branch, error: ConflictError) -> list[
     start = own_changes.span(worktree.git, worktree, head, target.tip).start
     replaced = own_changes.replaced_by(worktree, start, target.tip, target.ref)
     if replaced or not worktree.git.is_ancestor(target.tip, head):
-        syncing = sync_command(worktree, target)
-        return [f"bring the conflict into the worktree, to resolve it there: {syncing}"]
+        syncing = sync_command(worktree, target.name)
+        return [f"resolve it in the worktree: {syncing}"]
     if worktree.record.carried:
         return ["it builds on your uncommitted work: commit that, and merge again", applying]
     return [

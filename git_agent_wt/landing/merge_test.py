@@ -41,7 +41,7 @@ def require_passing(plan: Plan, tree: str, test: str, quiet: bool) -> None:
         said = log.read().decode(errors="replace")
     if not status:
         return
-    hints = [f"to work on it there: {explain.sync_command(worktree, plan.target)}"]
+    hints = [f"to work on it there: {explain.sync_command(worktree, plan.target.name)}"]
     if left:
         hints.append(f"to see what the test wrote: {our_command('restore', left.name)}")
     failure = f"the test failed on the merged result (exit status {status})\n{said}".rstrip()

@@ -9,7 +9,7 @@ from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.history import from_tree, index, room, writer
 from git_agent_wt.history.edits import Place, Side
 from git_agent_wt.history.journal import Operation
-from git_agent_wt.landing import build, checks, replay
+from git_agent_wt.landing import build, checks, explain, replay
 from git_agent_wt.landing.incoming import Incoming, Source
 from git_agent_wt.landing.rehearsal import Draft, Onto
 from git_agent_wt.repo import provided, trees
@@ -17,7 +17,7 @@ from git_agent_wt.repo.commits import Committer
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.trees import Difference
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.wording import some
 
 
 class Sync(NamedTuple):
@@ -48,7 +48,7 @@ class Sync(NamedTuple):
             return None
         if copied.conflicts and copied.is_complete:
             message = f"worktree '{worktree.name}' was not synced: one of its commits conflicts"
-            hint = f"as a whole it does not, so merge instead: {our_command('sync', worktree.name)}"
+            hint = f"as a whole it does not, so merge instead: {self._merge_command()}"
             raise ConflictError(f"{message} with {self.source.name}", copied.conflicts, hint)
         if start != incoming.span.start:
             build.ask_pre_rebase_hook(worktree, self.source.name)
@@ -101,8 +101,11 @@ class Sync(NamedTuple):
         if start == self.source.tip or worktree.record.carried:
             return start
         message = f"worktree '{worktree.name}' builds on commits that {self.source.name} lacks"
-        hint = f"merge instead, which keeps them: {our_command('sync', worktree.name)}"
+        hint = f"merge instead, which keeps them: {self._merge_command()}"
         raise AgentwtError("unsupported", f"{message}, and a rebase would drop them", hint)
+
+    def _merge_command(self) -> str:
+        return explain.sync_command(self.worktree, self.source.name)
 
     def _require_room(self, changes: Sequence[Difference]) -> None:
         """Set-up's edit of a tracked file, such as a lock file, gives way. Nothing else does."""
