@@ -5,6 +5,7 @@ import pytest
 
 from git_agent_wt import ConflictError, Repository
 from tests.agents.test_mcp_server import call, connect, refusal
+from tests.landing.cases import first_and_stress
 from tests.scratch import REMOTE, kinds, picture
 
 PENDING = "echo staged >new; git add new; echo more >>new; echo x >untracked; rm src/long.txt"
@@ -20,7 +21,7 @@ def journal(repo):
     return [(each["kind"], each["undone"]) for each in repo.json("undo --list")["operations"]]
 
 
-@pytest.mark.parametrize("style", ["--no-rebase", "--rebase", "--squash"])
+@pytest.mark.parametrize("style", first_and_stress("--no-rebase", "--rebase", "--squash"))
 def test_a_merge_goes_back_and_the_users_edits_stay(repo, style):
     folder = repo.enter("w", f"commit a.txt agent; {PENDING}")
     repo.sh("commit c.txt later; echo mine >b.txt; git add b.txt")
@@ -89,6 +90,7 @@ def test_it_never_picks_another_owners_or_a_clean_up(repo):
     assert repo.json("undo bob")["undone"]["owner"] == "bob"
 
 
+@pytest.mark.stress
 def test_it_refuses_until_a_later_edit_is_gone(repo):
     repo.enter("w", "echo agent >a.txt; echo x >new")
     repo.wt("apply w")
@@ -101,6 +103,15 @@ def test_it_refuses_until_a_later_edit_is_gone(repo):
     assert repo.git("status", "-s") == ""
 
 
+@pytest.mark.stress
+def test_a_newer_worktree_of_the_same_name_must_go_first(repo):
+    repo.enter("w", "touch new")
+    repo.each("merge w", "enter w")
+    hint = repo.error("undo")["hint"]
+    repo.wt("rm w")
+    repo.sh(f"{hint.partition(':')[2]}; test ! -e new; test -e .agentwt/w/new")
+
+
 # What the user does before the merge, its style, and what then stands in the way of its undo.
 TOO_LATE = {
     "a pushed merge commit": ("commit c.txt c", "--no-rebase", "git push -q"),
@@ -108,7 +119,7 @@ TOO_LATE = {
 }
 
 
-@pytest.mark.parametrize("case", TOO_LATE)
+@pytest.mark.parametrize("case", first_and_stress(*TOO_LATE))
 def test_when_it_is_too_late_the_hint_reverts(repo, case):
     earlier, style, later = TOO_LATE[case]
     repo.enter("w", "commit a.txt one; commit a.txt two; commit new x")
@@ -121,6 +132,7 @@ def test_when_it_is_too_late_the_hint_reverts(repo, case):
     assert repo.sh(f"{hint.partition(':')[2]} >&2; test ! -e new; cat a.txt c.txt") == "a\nc"
 
 
+@pytest.mark.stress
 def test_it_follows_the_target_to_another_checkout(repo, home):
     repo.enter("w", "echo agent >a.txt")
     repo.wt("merge w")
@@ -136,7 +148,7 @@ def test_it_follows_the_target_to_another_checkout(repo, home):
 
 
 @pytest.mark.parametrize(
-    "expiry", ["-c agentwt.trashDays=0 agentwt gc", "agentwt trash --empty -f"]
+    "expiry", first_and_stress("-c agentwt.trashDays=0 agentwt gc", "agentwt trash --empty -f")
 )
 def test_the_journal_goes_with_the_trash(repo, expiry):
     repo.enter("w", "echo agent >a.txt")
@@ -147,6 +159,7 @@ def test_the_journal_goes_with_the_trash(repo, expiry):
     assert not list(repo.state.glob("journal/*"))
 
 
+@pytest.mark.stress
 def test_from_python(repo):
     repo.enter("w", "echo agent >a.txt")
     api = Repository.open(repo.path)
@@ -160,6 +173,7 @@ def test_from_python(repo):
     assert api.operations()[1] == undone.undone
 
 
+@pytest.mark.stress
 def test_a_connection_undoes_only_its_own(repo):
     repo.enter("persons", "touch x; git agentwt commit -m x")
 

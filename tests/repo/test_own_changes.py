@@ -1,7 +1,5 @@
 """Which changes are a worktree's own, after each thing that can happen to it and to its target."""
 
-import pytest
-
 from git_agent_wt.repo import own_changes, trees
 from git_agent_wt.repo.worktree import Worktree
 from tests.records import opened
@@ -44,14 +42,15 @@ def own(repo, name="w"):
     return paths, len(span.commits), span.is_natural
 
 
-@pytest.mark.parametrize("story", STORIES)
-def test_only_what_it_made_is_its_own(repo, story):
-    script, is_natural = STORIES[story]
+def test_only_what_it_made_is_its_own(repo):
     repo.sh("commit below below")
     repo.enter("w", "commit mine mine")
-    repo.sh(f'w() {{ (cd .agentwt/w; "$@"); }}; {script}')
-    paths, _, found_natural = own(repo)
-    assert (paths, found_natural) == (["mine"], is_natural)
+    repo.sh("cp -a . ~/saved")
+    for story, (script, is_natural) in STORIES.items():
+        repo.sh("rm -rf .git .agentwt ./*; cp -a ~/saved/. .")
+        repo.sh(f'w() {{ (cd .agentwt/w; "$@"); }}; {script}')
+        paths, _, found_natural = own(repo)
+        assert (paths, found_natural) == (["mine"], is_natural), story
 
 
 def test_a_stack_owns_nothing_of_its_parent_however_that_lands(repo):
