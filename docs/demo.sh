@@ -51,6 +51,12 @@ show 0 "git agentwt run -- true"
 show 1 "git agentwt run --name flop -- sh -c 'echo half done >notes.txt; exit 1'"
 show 0 "cat \"\$(git agentwt restore flop)/notes.txt\""
 
+story "An agent wrecks its own work"
+show 0 "git agentwt run --name oops -- sh -c 'echo An hour of work >plan.txt; sleep 3; git clean -fdq'"
+show 0 "git agentwt timeline oops"
+show 0 "git agentwt rewind oops"
+show 0 "cat .agentwt/oops/plan.txt"
+
 story "Fan out, compare, land the winner"
 show 0 "git agentwt fanout --test 'grep -q expire cache.txt' \\
     --task 'lru=printf \"evict\\nexpire\\n\" >cache.txt' \\

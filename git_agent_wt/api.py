@@ -10,9 +10,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from git_agent_wt.actions import compare, enter, exit, merge, restore, rm, run, undo
+from git_agent_wt.actions import (
+    compare,
+    enter,
+    exit,
+    merge,
+    restore,
+    rewind,
+    rm,
+    run,
+    snapshot,
+    timeline,
+    undo,
+)
 from git_agent_wt.actions.compare import Attempt as Attempt
 from git_agent_wt.actions.list import list_worktrees
+from git_agent_wt.actions.rewind import RewindResult as RewindResult
+from git_agent_wt.actions.snapshot import SnapshotResult as SnapshotResult
+from git_agent_wt.actions.timeline import Snapshot as Snapshot
 from git_agent_wt.actions.undo import Operation as Operation
 from git_agent_wt.actions.undo import UndoResult as UndoResult
 from git_agent_wt.errors import AgentwtError as AgentwtError
@@ -23,7 +38,7 @@ from git_agent_wt.guard.findings import Finding as Finding
 from git_agent_wt.guard.findings import RefusedError as RefusedError
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing.result import MergeResult as MergeResult
-from git_agent_wt.lifecycle import describe, refusal, select, session, spawn
+from git_agent_wt.lifecycle import describe, refusal, select, session, spawn, watcher
 from git_agent_wt.lifecycle.exits import ExitResult as ExitResult
 from git_agent_wt.lifecycle.exits import Policy
 from git_agent_wt.lifecycle.report import Changes as Changes
@@ -202,6 +217,31 @@ class Repository:
         with self._opened() as repo:
             return undo.undo(repo, name_or_id, Caller(self.owner), dry_run)
 
+    def timeline(self, name: str) -> _List[Snapshot]:
+        """A worktree's snapshots, oldest first. It may be in the trash."""
+        with self._opened() as repo:
+            return timeline.timeline(repo, name)[1]
+
+    def snapshot(self, name: str, *, label: str | None = None) -> SnapshotResult:
+        """Adds the worktree as it is now to its timeline."""
+        with self._opened() as repo:
+            return snapshot.snapshot(repo, name, label)
+
+    def rewind(
+        self,
+        name: str,
+        when: int | str | None = None,
+        *,
+        paths: Sequence[str] = (),
+        dry_run: bool = False,
+    ) -> RewindResult:
+        """Puts the worktree, or these paths in it, back as at a snapshot's number or an age."""
+        moment = name if when is None else f"{name}:{when}"
+        with self._opened() as repo:
+            live = select.named(repo, name.partition(":")[0])
+            caller = self._caller(repo, live.name) if live else Caller(self.owner)
+            return rewind.rewind(repo, moment, caller, _each(paths), dry_run)
+
     def operations(self) -> _List[Operation]:
         """The journal, newest first."""
         with self._opened() as repo:
@@ -240,7 +280,10 @@ class Repository:
         started = time.time()
         outcome = verdict.INTERRUPTED
         try:
-            yield workspace
+            worktree.start_run(started)
+            watcher.snapshot_before(worktree, is_fresh=not job.reused)
+            with watcher.watching(worktree, job.lease.path):
+                yield workspace
             outcome = Outcome("succeeded", 0)
         except Exception:
             outcome = Outcome("failed", 1)

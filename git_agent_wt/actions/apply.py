@@ -7,14 +7,15 @@ from collections.abc import Sequence
 
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.history import from_tree, index, journal, recording, room, writer
+from git_agent_wt.history import from_tree, journal, recording, room, writer
 from git_agent_wt.history.edits import Place, Side
 from git_agent_wt.history.journal import Operation
 from git_agent_wt.landing import checks, queue
 from git_agent_wt.landing import work as works
 from git_agent_wt.landing.result import MergeResult
-from git_agent_wt.lifecycle import locking, select
-from git_agent_wt.repo import own_changes, staging, trees
+from git_agent_wt.lifecycle import locking, versions
+from git_agent_wt.lifecycle.select import Found
+from git_agent_wt.repo import index, own_changes, staging, trees
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.trees import Difference
@@ -23,17 +24,17 @@ from git_agent_wt.wording import merge_command, our_command, shell
 
 
 def apply(repo: Repo, name: str, caller: Caller, paths: Sequence[str] = ()) -> MergeResult:
-    """Applies the changes, or those to `paths`. The caller's index stays as it is."""
-    selected = select.one(repo, name)
-    if not repo.caller or repo.caller == selected.folder:
-        message = f"run apply from the checkout that is to get the changes of '{selected.name}'"
+    """Applies the changes of `NAME[:WHEN]`, or those to `paths`. The caller's index stays as it is."""
+    found, moment = versions.find(repo, name)
+    worktree = found.worktree
+    if not repo.caller or repo.caller == worktree.folder:
+        message = f"run apply from the checkout that is to get the changes of '{worktree.name}'"
         raise AgentwtError("usage", message)
     place = Place(repo.caller, repo.caller_git_dir)
-    with queue.turn(repo), locking.held(selected) as worktree:
-        staged = works.take(worktree, "applied", caller).staged
-        start = own_changes.start_of(worktree, staged.head, staged.tree)
-        checks.require_no_bare_links(worktree, staged, start, "applied")
-        tree = _limited(worktree, start, staged.tree, paths) if paths else staged.tree
+    with queue.turn(repo):
+        start, tree = _changes(found, moment, caller)
+        if paths:
+            tree = _limited(worktree, start, tree, paths)
         concerned = [
             worktree,
             *(each for each in Worktree.load_all(repo) if each.folder == place.folder),
@@ -45,6 +46,20 @@ def apply(repo: Repo, name: str, caller: Caller, paths: Sequence[str] = ()) -> M
         worktree.touch()
     warnings = tuple(repo.reporter.warnings)
     return MergeResult(None, changed, None, (), (), warnings, operation.public_id, worktree.name)
+
+
+def _changes(found: Found, moment: str | None, caller: Caller) -> tuple[str, str]:
+    """Where the changes begin, and their tree. A snapshot is complete even while a run goes on."""
+    if found.removed or moment is not None:
+        if not found.removed:
+            checks.require_owner(found.worktree, "applied", caller)
+        version = versions.read(found, moment)
+        return version.start, version.tree
+    with locking.held(found.worktree) as worktree:
+        staged = works.take(worktree, "applied", caller).staged
+        start = own_changes.start_of(worktree, staged.head, staged.tree)
+        checks.require_no_bare_links(worktree, staged, start, "applied")
+        return start, staged.tree
 
 
 def _limited(worktree: Worktree, start: str, tree: str, paths: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.landing import attributes, plan
-from git_agent_wt.lifecycle import describe, report, select
+from git_agent_wt.lifecycle import describe, report, select, versions
 from git_agent_wt.lifecycle.select import Found, Selection
 from git_agent_wt.repo import own_changes, staging, trees
 from git_agent_wt.repo.repository import Repo
@@ -155,12 +155,14 @@ def _measure_removed(found: Found, attempt: Attempt, test: _Test) -> Attempt:
     worktree, entry = found.worktree, found.entry
     git = worktree.repo.git
     result = _stored_result(worktree, test)
-    if found.left_nothing or worktree.record.changes == [0, 0]:
+    was_cleaned_empty = worktree.record.changes == [0, 0] and (
+        not entry or entry.reason in store.VERDICTS
+    )
+    if found.left_nothing or was_cleaned_empty:
         return _sized(attempt, trees.Size([], 0, 0), result)
-    if entry and entry.reason == "failed" and entry.checkpoint and entry.head:
-        target = own_changes.target_tip(git, worktree)
-        start = own_changes.span(git, worktree, entry.head, target, entry.checkpoint).start
-        return _sized(attempt, trees.size(git, start, entry.checkpoint), result)
+    if entry and not store.is_empty(entry):
+        version = versions.read(found)
+        return _sized(attempt, trees.size(git, version.start, version.tree), result)
     return attempt
 
 

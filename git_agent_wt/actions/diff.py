@@ -7,12 +7,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.lifecycle import select
-from git_agent_wt.repo import own_changes, staging
+from git_agent_wt.lifecycle import versions
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.staging import Staged
-from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import shell
 
 WRONG_OPTION = 129
@@ -28,13 +25,15 @@ class Sides(NamedTuple):
 
 
 def sides(repo: Repo, name: str | None = None, other: str | None = None) -> Sides:
-    """From where its changes begin to the worktree, or from the worktree to the other one."""
-    worktree = select.one(repo, name)
+    """From where its changes begin to `NAME[:WHEN]`, or from that to the other one."""
+    first = versions.find(repo, name)
     if other is not None:
-        second = select.one(repo, other)
-        return Sides(_staged(worktree).tree, _staged(second).tree)
-    staged = _staged(worktree)
-    return Sides(own_changes.start_of(worktree, staged.head, staged.tree), staged.tree)
+        second = versions.find(repo, other)
+        repo.require_writable()
+        return Sides(versions.read(*first).tree, versions.read(*second).tree)
+    repo.require_writable()
+    version = versions.read(*first)
+    return Sides(version.start, version.tree)
 
 
 def separate_names(repo: Repo, words: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -69,12 +68,6 @@ def changed_files(repo: Repo, between: Sides, paths: Sequence[str]) -> list[str]
     """The files that differ, among those paths."""
     flags = ("--name-only", "--no-renames", "--no-relative", "-z")
     return _here(repo)("diff", *flags, *between, "--", *paths).fields
-
-
-def _staged(worktree: Worktree) -> Staged:
-    staged = staging.take(worktree)
-    staging.warn_of_omissions(worktree.repo, staged, "of the diff")
-    return staged
 
 
 def _needs_a_value(repo: Repo, option: str) -> bool:

@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NoReturn
 
-from git_agent_wt.lifecycle import select, spawn
-from git_agent_wt.repo import registry
+from git_agent_wt.lifecycle import select, spawn, watcher
+from git_agent_wt.repo import files, registry
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.timeline import snapshots
+from git_agent_wt.wording import shell
 from git_agent_wt.workspace import supervisor
+from git_agent_wt.workspace.relay import Relay
 
 
-def exec_in(repo: Repo, name: str | None, command: Sequence[str]) -> NoReturn:
-    """Replaces this process with the command."""
+def exec_in(repo: Repo, name: str | None, command: Sequence[str]) -> int:
+    """Runs the command, with snapshots before, during and after it. Returns its exit status."""
+    launch = supervisor.Launch(command, others=supervisor.inherited_descriptors())
     worktree = select.one(repo, name)
     registry.require_folder(worktree)
     worktree.touch()
     spawn.start_chores(repo)
-    supervisor.become(worktree, command)
+    if not repo.is_writable():
+        with Relay() as relay:
+            return supervisor.attend(worktree, launch, relay)
+    snapshots.try_to_take(worktree, "before")
+    with Relay() as relay:
+        lease = repo.lock(f"exec-{files.token()}", "a new command")
+        with lease, watcher.watching(worktree, lease.path):
+            status = supervisor.attend(worktree, launch._replace(lease=lease.descriptor), relay)
+        if current := worktree.reloaded():
+            snapshots.try_to_take(current, "after", shell(*command)[:200])
+    return status

@@ -6,9 +6,9 @@ from git_agent_wt.guard import inspection, leases
 from git_agent_wt.lifecycle import exits, locking, select
 from git_agent_wt.lifecycle.exits import ExitResult, Policy
 from git_agent_wt.lifecycle.select import Selection
-from git_agent_wt.repo import registry, staging
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.timeline import snapshots
 
 
 def keep_each(repo: Repo, selection: Selection, policy: Policy) -> list[ExitResult]:
@@ -30,6 +30,5 @@ def _keep(selected: Worktree, policy: Policy) -> ExitResult:
             worktree.disown()
         else:
             worktree.preserve()
-        if registry.link_state(worktree) != "missing":
-            staging.checkpoint(worktree)
+        snapshots.try_to_take(worktree, "keep")
         return exits.result(worktree, "kept")

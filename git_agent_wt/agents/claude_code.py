@@ -7,14 +7,15 @@ import os
 from pathlib import Path
 
 from git_agent_wt.actions import enter, rm
+from git_agent_wt.agents import tool_calls
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.lifecycle import locking, refusal, select, session
 from git_agent_wt.lifecycle.exits import Policy
 from git_agent_wt.lifecycle.request import Start
-from git_agent_wt.repo import staging
 from git_agent_wt.repo.reporter import Reporter
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.timeline import snapshots
 
 
 def serve(request: bytes, reporter: Reporter) -> Path | None:
@@ -22,6 +23,9 @@ def serve(request: bytes, reporter: Reporter) -> Path | None:
     fields = _text_fields(request)
     event = _event_of(fields)
     cwd = Path(fields.get("cwd") or ".")
+    if event in tool_calls.EVENTS:
+        tool_calls.snapshot(request, reporter)
+        return None
     if event == "WorktreeCreate":
         return _create(cwd, fields.get("name") or fields.get("worktree_name") or None, reporter)
     if event == "WorktreeRemove" and fields.get("worktree_path"):
@@ -82,4 +86,4 @@ def _preserve_if_unowned(selected: Worktree) -> None:
     with locking.held(selected) as worktree:
         if worktree.record.state == "active" and not worktree.record.owner:
             worktree.preserve()
-            staging.checkpoint(worktree)
+            snapshots.try_to_take(worktree, "keep")

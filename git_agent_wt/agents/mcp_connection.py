@@ -17,7 +17,7 @@ from git_agent_wt.agents.mcp_results import encodable
 from git_agent_wt.errors import AgentwtError, ConflictError, explain
 from git_agent_wt.guard import findings, leases
 from git_agent_wt.guard.findings import RefusedError
-from git_agent_wt.lifecycle import session
+from git_agent_wt.lifecycle import select, session, watcher
 from git_agent_wt.repo.locks import Lock
 from git_agent_wt.repo.reporter import Reporter
 from git_agent_wt.repo.repository import Repo
@@ -58,6 +58,13 @@ class Connection:
             if not self.owner:
                 self.owner, self._lease = leases.new_session(repo)
             return self.owner
+
+    def watch(self, repo: Repo, name: str) -> None:
+        """Has a worktree snapshotted for as long as this connection holds it."""
+        worktree = select.one(repo, name)
+        if self._lease and self.owner:
+            watcher.snapshot_before(worktree, is_fresh=False, label="the session")
+            watcher.start(worktree, self._lease.path, self.owner)
 
     def close(self) -> None:
         """Ends its claims."""

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from git_agent_wt.actions import compare, undo
+from git_agent_wt.actions import compare, timeline, undo
 from git_agent_wt.lifecycle import report
 
 
@@ -65,6 +65,13 @@ class Compared:
 @dataclass
 class Operations:
     operations: list[undo.Operation]
+    warnings: list[str]
+
+
+@dataclass
+class Snapshots:
+    snapshots: list[timeline.Snapshot]
+    total: int
     warnings: list[str]
 
 

@@ -11,8 +11,7 @@ from pydantic import Field
 
 from git_agent_wt.actions import compare, diff, enter, exit, merge, restore, rm, run
 from git_agent_wt.actions.list import list_worktrees as describe_all
-from git_agent_wt.actions.undo import UndoResult, operations
-from git_agent_wt.actions.undo import undo as undo_one
+from git_agent_wt.agents import mcp_history  # noqa: F401 (registers its tools)
 from git_agent_wt.agents.mcp_connection import (
     ADDS,
     READS,
@@ -23,16 +22,7 @@ from git_agent_wt.agents.mcp_connection import (
     server,
     tool,
 )
-from git_agent_wt.agents.mcp_results import (
-    Compared,
-    Diff,
-    Entered,
-    Exited,
-    Listed,
-    Operations,
-    Ran,
-    Waited,
-)
+from git_agent_wt.agents.mcp_results import Compared, Diff, Entered, Exited, Listed, Ran, Waited
 from git_agent_wt.guard import findings, leases
 from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.guard.inspection import Caller
@@ -72,6 +62,7 @@ def _with_warnings(repo: Repo, message: str) -> str:
 
 
 def _entered(repo: Repo, worktree: report.Worktree, verb: str) -> Entered:
+    connection.watch(repo, worktree.name)
     message = (
         f"{verb} worktree '{worktree.name}' at {worktree.path}, on branch {worktree.branch}. "
         "Read and write files under that absolute path "
@@ -86,7 +77,10 @@ def _entered(repo: Repo, worktree: report.Worktree, verb: str) -> Entered:
 async def enter_worktree(
     name: NewName = None,
     base: Annotated[
-        str | None, Field(description="The commit to start from, instead of HEAD.")
+        str | None,
+        Field(
+            description="The commit to start from, instead of HEAD, or NAME:WHEN to go on from a snapshot."
+        ),
     ] = None,
     carry: Annotated[
         bool, Field(description="Start from the checkout's uncommitted work.")
@@ -230,7 +224,8 @@ async def diff_worktree(
         list[str] | None, Field(description="Show only these files or folders.")
     ] = None,
 ) -> Diff:
-    """Show all of a worktree's changes, committed or not, as a patch. A long one is cut."""
+    """Show all of a worktree's changes, committed or not, as a patch. A long one is cut.
+    The name may be NAME:WHEN for a snapshot, or that of a removed worktree."""
 
     def act(repo: Repo) -> Diff:
         between = diff.sides(repo, name, other or None)
@@ -287,25 +282,6 @@ async def merge_worktree(
         return merge.merge(repo, name, options, Caller(connection.claim(repo)))
 
     return await call(act)
-
-
-@tool(REMOVES)
-async def undo(
-    name: Annotated[
-        str | None,
-        Field(description="A worktree's name, or an operation's id. Without it, your latest."),
-    ] = None,
-    dry_run: bool = False,
-) -> UndoResult:
-    """Undo a merge, apply, sync, commit or removal. After a merge, the target branch goes back and
-    the worktree returns with its work. It is refused if what was written has changed since."""
-    return await call(lambda repo: undo_one(repo, name, Caller(connection.claim(repo)), dry_run))
-
-
-@tool(READS)
-async def list_operations() -> Operations:
-    """List what undo can reverse, newest first."""
-    return await call(lambda repo: Operations(operations(repo), repo.reporter.warnings))
 
 
 @tool(ADDS)

@@ -1,4 +1,4 @@
-"""The entry point of our detached processes: the chores, and a detached run's supervisor.
+"""The entry point of our detached processes: the chores, a watcher, and a detached run's supervisor.
 
 Its name and arguments are released: after an upgrade, an older caller may start it.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 
 
 def main(place: str, task: str, *args: str) -> None:
-    """Does the task, `chores` or `supervise`, in the repository at `place`."""
+    """Does the task, `chores`, `watch` or `supervise`, in the repository at `place`."""
     if task == "chores":
         os.nice(10)  # before the imports, which would compete with the caller
     from git_agent_wt.cli import background_tasks
@@ -23,6 +23,8 @@ def main(place: str, task: str, *args: str) -> None:
         with out.repo(Path(place)) as repo:
             if task == "chores":
                 background_tasks.do_chores(repo, args)
+            elif task == "watch":
+                background_tasks.watch(repo, *args)
             else:
                 background_tasks.supervise(out, repo, *args)
     except (AgentwtError, OSError) as error:

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.repo import locks
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 
@@ -24,6 +25,24 @@ def supervise(out: Terminal, repo: Repo, orders: str) -> None:
     with Relay() as relay, job.lease:
         result = execute.execute(job, execute.Streams(), relay, on_end=lambda: out.aside(""))
         runs.verdict(out, result)
+
+
+def watch(repo: Repo, name: str, worktree_id: str, lease: str, owner: str) -> None:
+    """Snapshots a worktree while the lease is held and, if an owner is given, it is that one's."""
+    from git_agent_wt.timeline.watching import Watcher
+
+    worktree = Worktree.load(repo, name)
+    if not worktree or worktree.id != worktree_id:
+        return
+
+    def is_wanted() -> bool:
+        current = worktree.reloaded()
+        if not current or (owner and current.record.owner != owner):
+            return False
+        return locks.is_held(repo.lock_path(lease))
+
+    if is_wanted():
+        Watcher(worktree, is_wanted).run()
 
 
 def do_chores(repo: Repo, chores: Sequence[str]) -> None:

@@ -18,8 +18,9 @@ SECTIONS = {
         "list": About("Show all worktrees"),
         "diff": About("Show a worktree's changes", "redis --stat"),
         "merge": About("Land a worktree's changes", "redis --squash"),
+        "rewind": About("Get back what an agent destroyed", "redis:5m"),
         "rm": About("Remove, unless work would be lost", "redis"),
-        "undo": About("Undo a merge, sync, apply or rm"),
+        "undo": About("Undo a merge, rewind, rm and more"),
     },
     "Work in a worktree": {
         "enter": About("Make a worktree, print its path", "redis"),
@@ -29,6 +30,8 @@ SECTIONS = {
         "commit": About("Commit its pending work", "redis -m 'Add Redis'"),
         "sync": About("Bring the target into it", "redis --rebase"),
         "apply": About("Copy its changes to your checkout", "redis"),
+        "timeline": About("Show its snapshots", "redis"),
+        "snapshot": About("Take one now", "redis -m 'tests pass'"),
         "exit": About("Keep a worktree, or remove it", "redis --keep"),
     },
     "Try several things at once": {
@@ -50,7 +53,7 @@ SECTIONS = {
         "doctor": About("Find problems, and their fixes"),
         "pool": About("Keep spare checkouts ready", "--size 2"),
         "mcp": About("Serve agents over MCP on stdio"),
-        "hook": About("Serve a client's worktree hooks", "claude-code"),
+        "hook": About("Serve a client's hooks", "claude-code"),
         "help": About("Show a command's options", "merge"),
     },
 }

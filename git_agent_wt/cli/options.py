@@ -63,7 +63,9 @@ test: Option = click.option("--test", metavar="CMD", help="A shell command that 
 timeout: Option = click.option(
     "--timeout", type=Duration(), help="Give up after this long (90s, 10m, 2h)."
 )
-message: Option = click.option("-m", "--message", metavar="MSG", help="The commit message.")
+message: Option = click.option(
+    "-m", "--message", metavar="MSG", help="The commit message, or a snapshot's label."
+)
 keep: Option = flag("--keep", help="Keep the worktree, and never sweep it.")
 rebase: Option = flag("--rebase", help="Put its commits on top, in a straight line.")
 dry_run: Option = flag("--dry-run", help="Say what would happen, and change nothing.")

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from git_agent_wt.history import index, writer
+from git_agent_wt.history import writer
 from git_agent_wt.history.edits import Edit, Place, Side
 from git_agent_wt.history.journal import Operation
-from git_agent_wt.repo import trees
+from git_agent_wt.repo import index, trees
 
 
 class _Intent(NamedTuple):

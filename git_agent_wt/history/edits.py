@@ -33,6 +33,17 @@ class Place(NamedTuple):
         """The ref that a commit there would move: its branch, or else `DETACHED`."""
         return self.git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).text or DETACHED
 
+    def has_head(self, head: str) -> bool:
+        """Whether HEAD is as a `Side` says."""
+        if is_commit(head):
+            return self.head() == DETACHED and self.git.ids("HEAD").get("HEAD") == head
+        return self.head() == head
+
+
+def is_commit(head: str) -> bool:
+    """Whether a side's `head` is the commit at which HEAD is detached, and not a ref."""
+    return head != DETACHED and not head.startswith("refs/")
+
 
 def head_ref(branch: str | None) -> str:
     """What `Place.head` gives on that branch, or on none."""
@@ -52,7 +63,8 @@ class Side(NamedTuple):
     """Small files in the git dir, such as MERGE_HEAD, with their text."""
     refs: Mapping[str, str | None] = {}
     head: str | None = None
-    """What HEAD points at. None if the edit does not depend on that."""
+    """What HEAD points at: a ref, or a commit where the edit detaches or attaches it. None if the
+    edit does not depend on that."""
 
 
 class Edit(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from git_agent_wt.errors import ConflictError
-from git_agent_wt.history import branches, contents, journal, writer
+from git_agent_wt.history import branches, contents, journal, room, writer
 from git_agent_wt.history.edits import Edit, Side
 from git_agent_wt.history.journal import Entry, Operation
 from git_agent_wt.repo import files, trees
@@ -68,25 +68,12 @@ def _changed_since(repo: Repo, edit: Edit) -> list[str]:
         branches.look(repo, edit.lands_on).require_room([])
     not_as_written = writer.differences(repo, edit, edit.after)
     if not not_as_written:
-        return _in_the_way(edit)
+        return room.blocked_by_other_files(edit.reversed())
     # What the user has put back by hand is no obstacle.
     not_as_before = set(writer.differences(repo, edit, edit.before))
-    return [name for name in not_as_written if name in not_as_before] or _in_the_way(edit)
-
-
-def _in_the_way(edit: Edit) -> list[str]:
-    """The files that cannot come back, since a new file stands where they or their folder were."""
-    if not edit.place:
-        return []
-    top = edit.place.folder
-    blocked = []
-    for path, content in edit.before.files.items():
-        if content and not edit.after.files[path]:
-            obstacle = files.obstacle(top, path)
-            there = [str(obstacle.relative_to(top))] if obstacle else files.leaves(top, path)
-            if any(each not in edit.after.files for each in there):
-                blocked.append(path)
-    return blocked
+    return [
+        name for name in not_as_written if name in not_as_before
+    ] or room.blocked_by_other_files(edit.reversed())
 
 
 def _reverse_of(operation: Operation, edit: Edit) -> Edit:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Sequence
 
-from git_agent_wt.history import index
-from git_agent_wt.history.edits import Place
-from git_agent_wt.repo import files, trees
+from git_agent_wt.history.edits import Edit, Place
+from git_agent_wt.repo import files, index, trees
 from git_agent_wt.repo.git import nul_joined
 from git_agent_wt.repo.trees import Difference
 from git_agent_wt.repo.uncommitted import looking
@@ -49,6 +48,21 @@ def occupied(place: Place, changes: Sequence[Difference]) -> list[str]:
     """The new paths where an untracked or ignored file is. Git overwrites those if they are ignored."""
     leaving = {change.path for change in changes if change.new_mode == trees.ABSENT}
     return [change.path for change in changes if _is_occupied(place, change, leaving)]
+
+
+def blocked_by_other_files(edit: Edit) -> list[str]:
+    """The files that an edit cannot make, as one that it does not touch is where they or a folder go."""
+    if not edit.place:
+        return []
+    top = edit.place.folder
+    blocked = []
+    for path, content in edit.after.files.items():
+        if content and not edit.before.files[path]:
+            obstacle = files.obstacle(top, path)
+            there = [str(obstacle.relative_to(top))] if obstacle else files.leaves(top, path)
+            if any(each not in edit.before.files for each in there):
+                blocked.append(path)
+    return blocked
 
 
 def _is_occupied(place: Place, change: Difference, leaving: Collection[str]) -> bool:

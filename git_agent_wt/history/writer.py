@@ -12,12 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from git_agent_wt.errors import ConflictError
-from git_agent_wt.history import contents, index
-from git_agent_wt.history.edits import DETACHED, Edit, Place, Side
+from git_agent_wt.history import contents
+from git_agent_wt.history.edits import Edit, Place, Side, is_commit
 from git_agent_wt.history.journal import Operation
-from git_agent_wt.repo import files, trees
+from git_agent_wt.repo import files, index, trees
 from git_agent_wt.repo.git import Git, GitError, line_joined
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
 
 
 class ChangedMeanwhile(ConflictError):
@@ -47,6 +48,7 @@ def write(
     further instructions for `update-ref`, which undo does not reverse.
     """
     repo = operation.repo
+    _snapshot_if_ours(operation, edit)
     pin = operation.add(edit, decisive)
     if changed := differences(repo, edit, edit.before):
         raise ChangedMeanwhile("something else changed the checkout meanwhile", changed)
@@ -74,7 +76,7 @@ def differences(repo: Repo, edit: Edit, side: Side) -> list[str]:
     found = _moved_refs(edit.git(repo), side)
     if not (place := edit.place):
         return found
-    if side.head and place.head() != side.head:
+    if side.head and not place.has_head(side.head):
         found.append("HEAD")
     found += _unlike(
         {path: contents.fingerprint(place.folder, path) for path in side.files}, side.files
@@ -106,6 +108,17 @@ def put_back(operation: Operation, edit: Edit) -> bool:
 def read_notes(place: Place, names: Iterable[str]) -> dict[str, str | None]:
     """The text of these files in the checkout's git dir."""
     return {name: files.read_line(place.git_dir / name) for name in names}
+
+
+def _snapshot_if_ours(operation: Operation, edit: Edit) -> None:
+    """Adds a worktree to its timeline before its files change."""
+    if not edit.place or not edit.after.files:
+        return
+    for worktree in Worktree.load_all(operation.repo):
+        if worktree.admin == edit.place.git_dir:
+            from git_agent_wt.timeline import snapshots
+
+            snapshots.try_to_take(worktree, "write", operation.entry.kind)
 
 
 def _write_checkout(place: Place, edit: Edit, store: Path) -> list[str]:
@@ -154,9 +167,13 @@ def _write_notes(place: Place, notes: Mapping[str, str | None]) -> None:
 
 
 def _point_head(place: Place, old: Side, new: Side) -> None:
-    """Puts HEAD on another branch. Detaching it is one of the edit's ref moves."""
-    if new.head and new.head not in (old.head, DETACHED):
+    """Puts HEAD on another branch, or detaches it."""
+    if not new.head or new.head == old.head or not place.has_head(str(old.head)):
+        return
+    if new.head.startswith("refs/"):
         place.git("symbolic-ref", "HEAD", new.head, uninterruptible=True)
+    else:
+        place.git.update_refs("detach", f"update HEAD {new.head}")
 
 
 def _unlike(one: Mapping[str, object], other: Mapping[str, object]) -> list[str]:
@@ -186,6 +203,9 @@ def _moves(edit: Edit) -> list[str]:
 def _pins(repo: Repo, edit: Edit, pin: str) -> list[str]:
     """Instructions for refs that keep `git gc` from taking what an undo or a redo needs."""
     objects = {oid for side in (edit.before, edit.after) for oid in side.refs.values() if oid}
+    objects |= {
+        side.head for side in (edit.before, edit.after) if side.head and is_commit(side.head)
+    }
     if not edit.lands_on:  # else its commits have all that was in the index
         objects.add(
             _tree_of_entries(repo, [*edit.before.entries.values(), *edit.after.entries.values()])

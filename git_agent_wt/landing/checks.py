@@ -25,23 +25,30 @@ _ADVICE_ON_LINKS = {
 }
 
 
-def require_permitted(worktree: Worktree, verb: str, caller: Caller) -> None:
-    """Refuses a worktree that has another owner, or in which someone else's run is alive.
+def require_owner(worktree: Worktree, verb: str, caller: Caller) -> None:
+    """Refuses a worktree that has another owner.
 
     A caller that names no owner is the person at the keyboard, and may act on anyone's.
     """
+    if caller.owner and (owned := _claims(worktree, caller, "owned")):
+        raise RefusedError(f"worktree '{worktree.name}' was not {verb}: {summary(owned)}", owned)
+
+
+def require_permitted(worktree: Worktree, verb: str, caller: Caller) -> None:
+    """Like `require_owner`, and also refuses while someone else's run is alive there."""
+    require_owner(worktree, verb, caller)
     caller = caller._replace(run=caller.run or os.environ.get(processes.RUN_MARK))
-    claims = inspection.claims(worktree, caller)
-    failed = f"worktree '{worktree.name}' was not {verb}"
-    if caller.owner and (owned := [claim for claim in claims if claim.kind == "owned"]):
-        raise RefusedError(f"{failed}: {summary(owned)}", owned)
-    if running := [claim for claim in claims if claim.kind == "running"]:
+    if running := _claims(worktree, caller, "running"):
         raise RefusedError(
-            f"{failed}: it is still running",
+            f"worktree '{worktree.name}' was not {verb}: it is still running",
             running,
             f"wait for it: {our_command('wait', worktree.name)}",
             f"or stop it:  {our_command('stop', worktree.name)}",
         )
+
+
+def _claims(worktree: Worktree, caller: Caller, kind: str) -> list[Finding]:
+    return [claim for claim in inspection.claims(worktree, caller) if claim.kind == kind]
 
 
 def require_at_rest(worktree: Worktree, verb: str) -> bool:

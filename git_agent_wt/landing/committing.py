@@ -5,15 +5,14 @@ from __future__ import annotations
 import os
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.history import by_git, index, writer
+from git_agent_wt.history import by_git, writer
 from git_agent_wt.history.edits import Edit, Place, Side, head_ref
 from git_agent_wt.history.journal import Operation
 from git_agent_wt.landing.work import Work, default_message
-from git_agent_wt.repo import git_hooks, trees
+from git_agent_wt.repo import git_hooks, index, trees
+from git_agent_wt.repo.uncommitted import MERGE_NOTES
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import count, some
-
-MERGE_NOTES = ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE")
 
 
 def commit(operation: Operation, work: Work, message: str | None, decisive: bool = False) -> str:

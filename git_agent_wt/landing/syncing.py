@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError, ConflictError
-from git_agent_wt.history import from_tree, index, room, writer
+from git_agent_wt.history import from_tree, room, writer
 from git_agent_wt.history.edits import Place, Side
 from git_agent_wt.history.journal import Operation
 from git_agent_wt.landing import build, checks, explain, replay
 from git_agent_wt.landing.incoming import Incoming, Source
 from git_agent_wt.landing.rehearsal import Draft, Onto
-from git_agent_wt.repo import provided, trees
+from git_agent_wt.repo import index, provided, trees
 from git_agent_wt.repo.commits import Committer
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.trees import Difference

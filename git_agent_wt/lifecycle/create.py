@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import time
+from typing import TYPE_CHECKING
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.lifecycle import name_clashes, recover, relink
 from git_agent_wt.lifecycle.request import Request
+from git_agent_wt.lifecycle.start_point import StartPoint
 from git_agent_wt.repo import files, names, records, registry
 from git_agent_wt.repo.git import Call
 from git_agent_wt.repo.records import Record
@@ -16,11 +18,15 @@ from git_agent_wt.repo.worktree import Claim, Worktree
 from git_agent_wt.wording import count, our_command
 from git_agent_wt.workspace import advice, checkout, packages, ports, root, setup
 
+if TYPE_CHECKING:
+    from git_agent_wt.lifecycle.fork import Fork
+
 
 def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Worktree:
     """Makes the worktree, or leaves nothing. The caller holds the name's lock."""
     sparse = request.start.sparse or repo.config.sparse
-    worktree = _planned(repo, request, claim)
+    point = request.point or request.start.point(repo)
+    worktree = _planned(repo, request, point, claim)
     name_clashes.require_free(worktree)
     name_clashes.check_upstream(worktree)
     root.hide(repo)
@@ -28,12 +34,15 @@ def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Wor
     try:
         _register(worktree)
         checkout.fill(worktree, sparse)
+        worktree.note_checkout()
         copies = _copy_and_link(worktree)
     except BaseException:
         if worktree.reloaded():
             recover.roll_back(worktree, handed_out=False)
         raise
-    _run_hook_and_setup(worktree, copies, defer_setup)
+    _run_hook_and_setup(worktree, copies, defer_setup or bool(point.fork))
+    if point.fork:
+        _go_on_from(point.fork, worktree, defer_setup)
     advice.advise(worktree)
     if counting and (left := len(counting.wait().fields)):
         note = f"{count(left, 'uncommitted change')} stayed behind (--carry takes them along)"
@@ -42,9 +51,8 @@ def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Wor
     return worktree
 
 
-def _planned(repo: Repo, request: Request, claim: Claim) -> Worktree:
+def _planned(repo: Repo, request: Request, point: StartPoint, claim: Claim) -> Worktree:
     """The worktree as it will be, not yet stored."""
-    point = request.point or request.start.point(repo)
     record = Record(
         id=f"agentwt-{files.token()}",
         name=request.name,
@@ -58,6 +66,8 @@ def _planned(repo: Repo, request: Request, claim: Claim) -> Worktree:
         used=time.time(),
         owes_setup=bool(repo.config.setup),
     )
+    if point.fork:
+        record = point.fork.put_on(record)
     return Worktree(repo, claim.put_on(record))
 
 
@@ -77,7 +87,7 @@ def _register(worktree: Worktree) -> None:
         worktree.begin("creating", ports.allocate(repo))
         repo.git.update_refs(
             "enter",
-            f"create {worktree.ref} {worktree.base}",
+            f"create {worktree.ref} {worktree.first_commit}",
             f"create {worktree.base_ref} {worktree.base}",
         )
         registry.add(worktree)
@@ -113,6 +123,19 @@ def _run_hook_and_setup(worktree: Worktree, copies: list[str] | None, defer_setu
         raise
     if failure:
         raise _discard_after_failure(worktree, failure, left_files)
+
+
+def _go_on_from(fork: Fork, worktree: Worktree, defer_setup: bool) -> None:
+    """The snapshot's files come before set-up, which may depend on them, and count as work."""
+    try:
+        fork.lay_into(worktree)
+        failure = None if defer_setup else setup.run_if_owed(worktree)
+    except BaseException:
+        recover.roll_back(worktree, handed_out=True)
+        raise
+    if failure:
+        raise _discard_after_failure(worktree, failure, left_files=True)
+    packages.link(worktree)
 
 
 def _discard_after_failure(worktree: Worktree, failure: str, left_files: bool) -> AgentwtError:

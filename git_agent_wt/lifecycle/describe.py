@@ -63,7 +63,7 @@ def removed(worktree: Worktree) -> report.Worktree:
 def just_made(worktree: Worktree) -> report.Worktree:
     """A worktree that was made a moment ago. If it starts from its target, git need not be asked."""
     starts_at_target = worktree.base == worktree.repo.head or worktree.record.carried
-    if worktree.target and not starts_at_target:
+    if worktree.record.forked_at or (worktree.target and not starts_at_target):
         return describe(worktree)
     return replace(
         from_record(worktree, worktree.record.state),

@@ -1,12 +1,13 @@
-"""Makes the folder of a missing worktree again, from its branch, index and checkpoint."""
+"""Makes the folder of a missing worktree again, from its branch, index and timeline."""
 
 from __future__ import annotations
 
 import os
 
-from git_agent_wt.repo import files, registry, staging, trees
+from git_agent_wt.repo import files, index, registry, trees
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.timeline import export
 from git_agent_wt.wording import some
 from git_agent_wt.workspace import checkout, includes, root, submodules
 
@@ -17,50 +18,59 @@ def rebuild(worktree: Worktree) -> None:
     beside = registry.staging_folder(worktree)
     files.delete_tree(beside)
     root.hide(repo)
-    checkpoint = repo.git.ids(worktree.checkpoint_ref).get(worktree.checkpoint_ref)
+    moment = export.latest_work(worktree)
+    saved = export.latest_work_as_commit(worktree, moment)
     if not worktree.admin.is_dir():
-        _register_again(worktree, checkpoint)
+        _register_again(worktree, saved)
     beside.mkdir(parents=True)
     git = Git.at(beside, worktree.admin, beside)
     if not (worktree.admin / "index").exists():
         git("read-tree", "HEAD")
-    tree = _latest_files(worktree, git, checkpoint)
+        if moment and git("rev-parse", "HEAD").text == moment.snapshot.head:
+            index.write(git, moment.state.staged)
+    tree = _latest_files(worktree, git, saved)
     with files.scratch_folder() as scratch, repo.reporter.progress(f"rebuilding {worktree.name}"):
         checkout.write_files(repo, git.with_index(scratch / "index"), tree)
+    if moment and saved:
+        # Git has written them through its filters, and knows only two modes.
+        newer = {change.path for change in trees.differences(repo.git, saved, tree)}
+        export.write_files(worktree, moment, moment.state.files.keys() - newer, beside)
     (beside / ".git").write_bytes(b"gitdir: %b\n" % os.fsencode(worktree.admin))
     beside.rename(worktree.folder)
     registry.link(worktree)
     submodules.add(worktree)
     includes.link(worktree)
     includes.copy(worktree)
-    source = "its branch and its last checkpoint" if checkpoint else "its branch and index"
+    source = "its branch and its last checkpoint" if saved else "its branch and index"
+    if moment:
+        source = f"its branch and snapshot {moment.snapshot.number}"
     warning = f"rebuilt '{worktree.name}' from {source}; ignored files and later edits are gone"
     repo.reporter.tell("warning", warning)
 
 
-def _register_again(worktree: Worktree, checkpoint: str | None) -> None:
+def _register_again(worktree: Worktree, saved: str | None) -> None:
     """Makes the admin folder, and the branch if that is gone too."""
     git = worktree.repo.git
     with worktree.repo.lock_registry():
         if not git.ids(worktree.ref):
-            start = f"{checkpoint}^" if checkpoint else worktree.base
+            start = f"{saved}^" if saved else worktree.base
             git.update_refs("restore", f"create {worktree.ref} {start}")
         registry.add(worktree)
         (worktree.folder / ".git").unlink()
         worktree.folder.rmdir()
 
 
-def _latest_files(worktree: Worktree, git: Git, checkpoint: str | None) -> str:
-    """The checkpoint's files, except where something else was committed or staged after it."""
+def _latest_files(worktree: Worktree, git: Git, saved: str | None) -> str:
+    """The snapshot's files, except where something else was committed or staged after it."""
     head = git("rev-parse", "HEAD").text
     listing = git("diff-index", "--cached", "--diff-filter=u", "-z", head, "--")
     staged = trees.parse_differences(listing.fields)
-    if not checkpoint:
+    if not saved:
         return trees.overlay(git, head, staged)
-    merged = staging.checkpoint_on(worktree.repo.git, checkpoint, head)
+    merged = export.commit_on(worktree.repo.git, saved, head)
     if merged.conflicts:
-        replaced = f"what checkpoint {checkpoint[:12]} has of {some(merged.conflicts)}"
+        replaced = f"what commit {saved[:12]} has of {some(merged.conflicts)}"
         worktree.repo.reporter.tell("warning", f"later commits replace {replaced}")
-    superseded = set(git("cat-file", "commit", checkpoint).lines)
+    superseded = set(git("cat-file", "commit", saved).lines)
     newer = [change for change in staged if change.new_id not in superseded]
     return trees.overlay(git, trees.settled_for(git, merged, head), newer)

@@ -92,8 +92,8 @@ def _delete_new_refs(worktree: Worktree) -> None:
     if worktree.base_ref not in made:
         return
     deletions = [f"delete {worktree.base_ref}"]
-    if made.get(worktree.ref) == worktree.base:
-        deletions.append(f"delete {worktree.ref} {worktree.base}")
+    if made.get(worktree.ref) == worktree.first_commit:
+        deletions.append(f"delete {worktree.ref} {worktree.first_commit}")
     git.update_refs("roll back", *deletions)
 
 

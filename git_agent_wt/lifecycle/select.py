@@ -79,6 +79,19 @@ def one_or_removed(repo: Repo, name: str | None) -> Found:
         raise
 
 
+def one_or_trashed(repo: Repo, name: str | None) -> Found:
+    """Like `one`, but failing that, the trash entry that `restore` would take."""
+    try:
+        return Found(one(repo, name))
+    except AgentwtError as error:
+        from git_agent_wt.trash import store
+
+        entry = store.find(repo, name) if name and error.code == "not-found" else None
+        if not entry or store.is_empty(entry):
+            raise
+        return _in_trash(repo, entry)
+
+
 def several(repo: Repo, selection: Selection, with_removed: bool = False) -> list[Found]:
     """The selected worktrees, each once.
 

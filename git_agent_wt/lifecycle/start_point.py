@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import re
+from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo.repository import Repo
+
+if TYPE_CHECKING:
+    from git_agent_wt.lifecycle.fork import Fork
 
 _QUIET_FETCH = (
     "--quiet",
@@ -25,6 +29,7 @@ class StartPoint(NamedTuple):
     carried: bool = False
     scratch: bool = False
     """The commit is a merge to be tested, and the worktree nobody's."""
+    fork: Fork | None = None
 
 
 def resolve(
@@ -37,7 +42,7 @@ def resolve(
     if pr is not None:
         return StartPoint(_fetch_pull_request(repo, pr), repo.branch)
     if base is not None:
-        return StartPoint(commit_of(repo, base, "the base"), repo.branch)
+        return _at_base(repo, base)
     if repo.config.base and not carry:
         return StartPoint(commit_of(repo, repo.config.base, "agentwt.base"), repo.branch)
     if not repo.head:
@@ -45,6 +50,20 @@ def resolve(
     if carry and (commit := _commit_uncommitted_work(repo)):
         return StartPoint(commit, repo.branch, carried=True)
     return StartPoint(repo.head, repo.branch)
+
+
+def _at_base(repo: Repo, base: str) -> StartPoint:
+    """A revision, or where git knows none such, `NAME:WHEN`."""
+    try:
+        return StartPoint(commit_of(repo, base, "the base"), repo.branch)
+    except AgentwtError:
+        if not re.fullmatch(r"[^:]+:[0-9.]+[smhdw]?", base):
+            raise
+    from git_agent_wt.lifecycle import fork
+
+    forked = fork.at(repo, base)
+    source = forked.source
+    return StartPoint(source.base, source.target, source.record.carried, fork=forked)
 
 
 def commit_of(repo: Repo, revision: str, source: str) -> str:

@@ -154,6 +154,8 @@ class Config:
     gc_interval = Setting("gcInterval", _interval, "10m")
     lock_timeout = Setting("lockTimeout", duration, "2m")
     pool_size = Setting("poolSize", _between(0, 64), "0")
+    snapshot_file_size = Setting("snapshotFileSize", _size, "10m")
+    timeline_size = Setting("timelineSize", _size, "1g")
     max_file_size = Setting("maxFileSize", _size, "100m")
 
     def __init__(self, listing: Iterable[str]) -> None:

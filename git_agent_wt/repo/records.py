@@ -49,6 +49,10 @@ class Record(NamedTuple):
     """The entry that an unfinished removal or restore moves it to or from."""
     scratch: bool = False
     """It exists only to test a merge."""
+    checked_out: int | None = None
+    """When its checkout was complete, in nanoseconds. A file with no later change time is untouched."""
+    forked_at: str | None = None
+    """The commit that its branch began at, where that is a snapshot's HEAD and not the base."""
     landings: list[list[str]] | None = None
     """Each tip that `merge` landed under other commit ids, with the commit that it became."""
     brought_in: list[str] | None = None

@@ -61,6 +61,7 @@ class Repo:
         self.common = found.location.common
         """The git dir that all checkouts share."""
         self.state = self.common / "agentwt"
+        self.timelines = self.state / "timelines"
         """The folder for our own files."""
         self.caller = found.location.checkout
         """The checkout that the caller is in."""
@@ -188,9 +189,13 @@ class Repo:
         """
         return self.lock("repository", "the repository")
 
+    def is_writable(self) -> bool:
+        """Whether we may write to the repository."""
+        return os.access(self.state if self.state.exists() else self.common, os.W_OK)
+
     def require_writable(self) -> None:
         """Raises if we may not write to the repository, as in a sandbox."""
-        if not os.access(self.state if self.state.exists() else self.common, os.W_OK):
+        if not self.is_writable():
             raise self._read_only()
 
     def _read_only(self) -> AgentwtError:

@@ -1,4 +1,4 @@
-"""A checkout's files as a git tree: the one meaning of "its changes" for diffs, merges and checkpoints.
+"""A checkout's files as a git tree: the one meaning of "its changes" for diffs and merges.
 
 It goes through git's filters and leaves out ignored files, so it is never what the trash relies on.
 The checkout's own index is left alone.
@@ -85,29 +85,6 @@ def warn_of_omissions(repo: Repo, snapshot: Staged, where: str) -> None:
         repo.reporter.tell(
             "warning", f"left out {where}, as a nested repository: {some(snapshot.nested)}"
         )
-
-
-def checkpoint(worktree: Worktree, status: Status | None = None) -> None:
-    """Pins the changes, so that they outlive a folder that is deleted by hand. A failure only warns:
-    the worktree itself is as safe as before."""
-    repo = worktree.repo
-    try:
-        snapshot = take(worktree, status)
-        # These tell a rebuild which staged versions are older than the checkpoint.
-        superseded = [
-            each.blob for each in snapshot.status.changes if each.staged and each.unstaged
-        ]
-        message = "\n".join([f"agentwt: checkpoint of {worktree.name}", "", *superseded])
-        commit = repo.git.private_commit(snapshot.tree, [snapshot.head], message)
-        repo.git.update_refs("checkpoint", f"update {worktree.checkpoint_ref} {commit}")
-        warn_of_omissions(repo, snapshot, "of the checkpoint")
-    except (AgentwtError, OSError) as error:
-        repo.reporter.tell("warning", f"no checkpoint of '{worktree.name}' was made: {error}")
-
-
-def checkpoint_on(git: Git, checkpoint: str, head: str) -> trees.Merged:
-    """A checkpoint's uncommitted changes on top of `head`, which may have moved on since."""
-    return trees.three_way(git, git("rev-parse", f"{checkpoint}^").text, head, checkpoint)
 
 
 def dropped_since_carried(worktree: Worktree, folder: Path) -> list[str]:

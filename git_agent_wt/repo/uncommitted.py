@@ -22,6 +22,8 @@ TRUST_NOTHING = (
 )
 LOOKING = "AGENTWT_LOOKING"
 """Marks a git that only looks, so that a removal does not take it for someone at work."""
+MERGE_NOTES = ("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE")
+"""The files in the git dir that make up a paused merge."""
 _STATUS = (
     "status",
     "--porcelain=v2",

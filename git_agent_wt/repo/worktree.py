@@ -136,6 +136,16 @@ class Worktree:
         return self.admin / LOG
 
     @property
+    def timeline_folder(self) -> Path:
+        """It exists once there is a snapshot."""
+        return self.repo.timelines / self.id
+
+    @property
+    def first_commit(self) -> str:
+        """Where its branch began."""
+        return self.record.forked_at or self.base
+
+    @property
     def ref(self) -> str:
         return f"refs/heads/{self.branch}"
 
@@ -153,6 +163,7 @@ class Worktree:
 
     @property
     def checkpoint_ref(self) -> str:
+        """Where release 1.0 has pinned its uncommitted work. Nothing writes a new one."""
         return f"refs/agentwt/checkpoint/{self.id}"
 
     @property
@@ -179,6 +190,11 @@ class Worktree:
         """Stores the record for the first time, as being created or restored."""
         self.record = self.record._replace(intent=intent, port=port)
         records.write(self.repo, self.record)
+
+    def note_checkout(self) -> None:
+        """Notes the file system's time at which its files have all been written."""
+        moment = (self.admin / "index").stat().st_ctime_ns
+        self._change(lambda record: record._replace(checked_out=moment))
 
     def finish(self) -> None:
         """Says that its creation or restore is complete."""

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from git_agent_wt.guard import leases
-from git_agent_wt.lifecycle import spawn
+from git_agent_wt.lifecycle import spawn, watcher
 from git_agent_wt.repo.worktree import Outcome, Worktree
 from git_agent_wt.runs import confine, outside_changes, testing, verdict
 from git_agent_wt.runs.job import Job
@@ -74,6 +74,7 @@ def _set_up_and_run(job: Job, streams: Streams, relay: Relay | None) -> Outcome:
         packages.link(worktree)
     if _is_called_off(job, relay):
         return INTERRUPTED
+    watcher.snapshot_before(worktree, is_fresh=not job.reused)
     launch = Launch(
         worktree.record.command or (),
         *streams,
@@ -82,7 +83,8 @@ def _set_up_and_run(job: Job, streams: Streams, relay: Relay | None) -> Outcome:
         lease=job.lease.descriptor,
         confinement=confine.command(worktree) if job.options.confine else (),
     )
-    ended = supervisor.supervise(worktree, launch, relay)
+    with watcher.watching(worktree, job.lease.path):
+        ended = supervisor.supervise(worktree, launch, relay)
     if ended.timed_out:
         return Outcome("timed-out", ended.status)
     if ended.interrupted or leases.was_stopped(worktree):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,10 +13,10 @@ from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Caller, Inspection
 from git_agent_wt.lifecycle import describe, locking, remove, report, select
 from git_agent_wt.lifecycle.exits import ExitResult, Policy
-from git_agent_wt.repo import registry, staging
 from git_agent_wt.repo.records import Ending
 from git_agent_wt.repo.worktree import Outcome, Worktree
 from git_agent_wt.runs.job import Job
+from git_agent_wt.wording import count, our_command
 
 INTERRUPTED = Outcome("interrupted", 130)
 _FAILURES = ("failed", "timed-out", "test-failed", "setup-failed")
@@ -54,13 +55,12 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
         seen = inspection.inspect(worktree, caller)
         described = describe.describe(worktree, seen.status)
         _warn_if_off_its_branch(worktree, seen)
+        _last_snapshot(worktree, seen)
         changes = described.changes
         worktree.finish_run(outcome, changes.commits, changes.files)
         changed = any((changes.commits, changes.files, seen.kinds & findings.CHANGES))
         is_unwanted = not changed or _is_a_failure_to_clean(job, outcome)
         reason = _reason_to_stay(job, worktree, seen, is_unwanted)
-        if (changed or reason) and registry.link_state(worktree) == "sound":
-            staging.checkpoint(worktree, seen.status)
         if reason or not is_unwanted:
             return _preserve(job, worktree, outcome, described, reason)
         removal = _clean_up(worktree, caller, seen, changed)
@@ -69,6 +69,23 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
         result = _result(worktree, outcome, describe.removed(worktree))
         trash_id = None if removal.untouched else removal.trash_id
         return replace(result, trash_id=trash_id, ignored=removal.ignored)
+
+
+def _last_snapshot(worktree: Worktree, seen: Inspection) -> None:
+    """Ends the run's timeline, and warns if the run has much less than it had."""
+    is_as_checked_out = seen.status and not seen.status.paths and seen.status.head == worktree.base
+    if is_as_checked_out and not worktree.timeline_folder.exists():
+        return
+    from git_agent_wt.timeline import losses, snapshots
+    from git_agent_wt.timeline.store import Timeline
+
+    snapshots.try_to_take(worktree, "after", "the run")
+    with suppress(AgentwtError, OSError):  # that snapshot has warned
+        listed = Timeline(worktree.repo, worktree.id).log.snapshots()
+        if peak := losses.peak_that_was_lost(listed, since=worktree.record.started or 0):
+            had = f"the run had work in {count(peak.held, 'file')}, and ended with {listed[-1].held or 'none'}"
+            rewinding = our_command("rewind", f"{worktree.name}:{peak.number}")
+            worktree.repo.reporter.tell("warning", f"{had}; get it back: {rewinding}")
 
 
 def _is_a_failure_to_clean(job: Job, outcome: Outcome) -> bool:

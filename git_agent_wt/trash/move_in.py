@@ -12,6 +12,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard.inspection import Inspection
 from git_agent_wt.repo import files, registry
 from git_agent_wt.repo.git import GitError
@@ -121,10 +122,23 @@ def _is_untouched(
 ) -> bool:
     if not {history.head, history.tip} <= {worktree.base, None}:
         return False
+    if _timeline_holds_work(worktree):
+        return False
     if reason == "aborted":  # a checkout that was cut short looks edited
         return seen.submodules.untouched
     # A folder that is missing may only have been moved.
     return seen.is_untouched(worktree) and worktree.folder.exists()
+
+
+def _timeline_holds_work(worktree: Worktree) -> bool:
+    if not worktree.timeline_folder.exists():
+        return False
+    from git_agent_wt.timeline.store import Timeline
+
+    try:
+        return any(each.files for each in Timeline(worktree.repo, worktree.id).log.snapshots())
+    except AgentwtError:
+        return True
 
 
 def _move_files(repo: Repo, entry: Entry, folder: Path) -> None:

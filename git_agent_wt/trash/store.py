@@ -19,7 +19,7 @@ from git_agent_wt.repo import files, locks, names, records, stored
 from git_agent_wt.repo.config import DAY
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import LOG
+from git_agent_wt.repo.worktree import LOG, Worktree
 
 Stage = Literal["entry", "receipt", "gone"]
 """What an entry's description is called."""
@@ -284,6 +284,7 @@ def delete(repo: Repo, entry: Entry, leave_receipt: bool = False) -> None:
         raise AgentwtError("io", message)
     description = _rename_description(repo, entry.id, "receipt" if leave_receipt else "gone")
     repo.git.update_refs("empty the trash", *(f"delete {pin}" for pin in entry.pins))
+    _delete_timeline(repo, entry.stored.id)
     if leave_receipt and entry.log(repo).exists():
         entry.log(repo).rename(folder / _LOG_OF_A_RECEIPT)
     if tree.parent != folder:
@@ -294,6 +295,19 @@ def delete(repo: Repo, entry: Entry, leave_receipt: bool = False) -> None:
         # The description goes last: while it is there, a later run finds the entry to finish.
         _delete_all_but(folder, description.name)
         files.delete_tree(folder)
+
+
+def _delete_timeline(repo: Repo, worktree_id: str) -> None:
+    """Deletes it along with the entry, unless that goes because its worktree is back."""
+    if (
+        not (repo.timelines / worktree_id).exists()
+        or (repo.common / "worktrees" / worktree_id).exists()
+    ):
+        return
+    if all(worktree.id != worktree_id for worktree in Worktree.load_all(repo)):
+        from git_agent_wt.timeline.store import Timeline
+
+        Timeline(repo, worktree_id).delete()
 
 
 def how_long_restorable(repo: Repo) -> str:

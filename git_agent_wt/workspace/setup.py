@@ -19,7 +19,8 @@ def run_if_owed(worktree: Worktree, run: str | None = None) -> str | None:
     if not worktree.record.owes_setup:
         return None
     commands = worktree.repo.config.setup
-    if worktree.record.intent == "creating" or not commands:
+    is_empty = worktree.record.intent == "creating" and not worktree.record.forked_at
+    if is_empty or not commands:
         failure = _run_each(worktree, "agentwt.setup", commands, run)
     else:
         failure = _run_beside_work(worktree, commands, run)
@@ -37,7 +38,7 @@ def post_checkout(worktree: Worktree) -> bool:
     """Fires the hook as `git worktree add` would have, and says whether there is one."""
     git = Git.at(worktree.folder).with_env(PWD=str(worktree.folder))
     no_commit = "0" * len(worktree.base)
-    result = git_hooks.run(worktree, git, "post-checkout", no_commit, worktree.base, "1")
+    result = git_hooks.run(worktree, git, "post-checkout", no_commit, worktree.first_commit, "1")
     if result is None:
         return False
     if result.status:

@@ -15,7 +15,7 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import processes, signalling
@@ -100,7 +100,8 @@ def _was_asked_to_end(relay: Relay | None) -> bool:
     return bool(relay and relay.ending)
 
 
-def _start(worktree: Worktree, launch: Launch, run: str) -> subprocess.Popen[bytes]:
+def _start(worktree: Worktree, launch: Launch, run: str | None) -> subprocess.Popen[bytes]:
+    mark = {processes.RUN_MARK: run} if run else {}
     descriptors = list(launch.others)
     if launch.lease:
         descriptors.append(launch.lease)
@@ -108,7 +109,7 @@ def _start(worktree: Worktree, launch: Launch, run: str) -> subprocess.Popen[byt
         return subprocess.Popen(
             [*launch.confinement, *launch.command],
             cwd=worktree.folder,
-            env={**git_hooks.environment(worktree), processes.RUN_MARK: run},
+            env={**git_hooks.environment(worktree), **mark},
             stdin=launch.stdin,
             stdout=launch.stdout,
             stderr=launch.stderr,
@@ -137,16 +138,15 @@ def _end_all(child: subprocess.Popen[bytes], run: str) -> None:
     child.wait()
 
 
-def become(worktree: Worktree, command: Sequence[str]) -> NoReturn:
-    """Replaces this process with the command."""
-    os.chdir(worktree.folder)
-    # Python ignores these, and the command would inherit that.
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
+def attend(worktree: Worktree, launch: Launch, relay: Relay) -> int:
+    """Runs the command as if it had replaced this process: it is no run, and nothing is ended for it."""
     try:
-        os.execvpe(command[0], list(command), git_hooks.environment(worktree))
+        child = _start(worktree, launch, os.environ.get(processes.RUN_MARK))
     except (OSError, ValueError) as error:
-        raise _cannot_start(command[0], error) from None
+        raise _cannot_start(launch.command[0], error) from None
+    with relay.listening():
+        _wait(child, launch, relay)
+    return _shell_status(child.returncode)
 
 
 def _cannot_start(program: str, error: Exception) -> AgentwtError:

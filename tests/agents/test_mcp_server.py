@@ -42,11 +42,18 @@ def test_a_session(repo):
             assert reads == {
                 "list_worktrees",
                 "list_operations",
+                "timeline_worktree",
                 "diff_worktree",
                 "compare_worktrees",
                 "wait_worktrees",
             }
-            assert destroys == {"exit_worktree", "merge_worktree", "run_agent", "undo"}
+            assert destroys == {
+                "exit_worktree",
+                "merge_worktree",
+                "run_agent",
+                "undo",
+                "rewind_worktree",
+            }
 
             entered = await call(client, "enter_worktree", name="w")
             assert (entered["worktreePath"], entered["worktreeBranch"]) == (
@@ -173,3 +180,21 @@ def test_a_warning_reaches_the_client(repo):
             return await call(client, "enter_worktree", carry=True)
 
     assert "dump.bin" in anyio.run(session)["message"].partition("Warning:")[2]
+
+
+def test_what_a_connection_holds_is_watched_and_can_be_rewound(repo):
+    async def session():
+        async with connect(repo) as client:
+            file = Path((await call(client, "enter_worktree", name="w"))["worktreePath"], "new")
+            file.write_text("good")
+            with anyio.fail_after(60):
+                while not (await call(client, "timeline_worktree", name="w"))["snapshots"]:
+                    await anyio.sleep(0.3)
+            await call(client, "snapshot_worktree", name="w", label="good")
+            file.unlink()
+            assert (await call(client, "rewind_worktree", name="w"))["chosen"] == "before-loss"
+            assert file.read_text() == "good"
+            assert (await call(client, "undo"))["undone"]["kind"] == "rewind"
+            assert not file.exists()
+
+    anyio.run(session)

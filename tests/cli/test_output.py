@@ -15,6 +15,7 @@ RUN = "worktree outcome exit_code trash_id warnings ending reason ignored"
 ATTEMPT = "name outcome state exit_code seconds files insertions deletions test conflicts overlaps trash_id error"
 RESULT = "name outcome path branch trash_id findings ignored untouched"
 MERGE = "commit files target conflicts results operation name"
+SNAPSHOT = "number time cause label head files left_out changed changed_count lost"
 OPERATION = "id kind names time owner undone"
 
 # Programs depend on these keys: a release may add to them, and never takes one away. They run in order.
@@ -33,6 +34,9 @@ SHAPES = [
             "findings": "kind message paths commits processes",
         },
     ),
+    ("snapshot w", {"": "name snapshot files is_new"}),
+    ("timeline w", {"": "name snapshots", "snapshots": SNAPSHOT}),
+    ("rewind w:1", {"": "name snapshot files paths chosen restored operation"}),
     ("commit w -m Work", {"": "commit files name operation"}),
     ("sync w", {"": "commit files conflicts name source operation"}),
     ("exit w", {"": "results", "results": RESULT}),

@@ -10,7 +10,7 @@ from tests.scratch import SUBMODULE, picture
 @pytest.mark.parametrize(
     "how", ["rm -rf .agentwt/w", "git clean -qffdx", "git worktree remove -f -f .agentwt/w"]
 )
-def test_a_checkpoint_rebuilds_a_missing_worktree(repo, how):
+def test_a_snapshot_rebuilds_a_missing_worktree(repo, how):
     repo.agent("commit a.txt mine; echo pending >b.txt; echo x >new; rm src/long.txt; rmdir src")
     before = picture(repo.folder())
     repo.sh(f"{how}; git config agentwt.idleDays 0")
@@ -31,7 +31,7 @@ def test_a_missing_worktree_can_be_removed_and_restored(repo):
     assert (repo.folder() / "new").read_text() == "x\n"
 
 
-def test_a_rebuild_prefers_what_is_newer_than_the_checkpoint(repo):
+def test_a_rebuild_prefers_what_is_newer_than_the_snapshot(repo):
     repo.sh(SUBMODULE)
     repo.agent("echo old | tee a.txt b.txt new; git add new; echo edited >new")
     repo.sh(

@@ -77,4 +77,5 @@ def test_the_python_example(repo):
 
 
 def test_the_demo(repo):
-    assert "merged lru into main" in repo.run("sh", PROJECT / "docs/demo.sh").out
+    played = repo.run("sh", PROJECT / "docs/demo.sh").out
+    assert "merged lru into main" in played and "\nAn hour of work\n" in played

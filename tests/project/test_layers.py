@@ -17,6 +17,7 @@ LAYERS = [
     "trash",
     "guard",
     "history",
+    "timeline",
     "repo",
     "errors",
     "wording",
@@ -24,6 +25,7 @@ LAYERS = [
 ONLY_IN = {
     "sh": "repo.git",
     "filelock": "repo.locks",
+    "watchfiles": "timeline.watching",
     "click": "cli.",
     "mcp": "agents.mcp_",
 }

@@ -1,4 +1,4 @@
-"""Whatever was in a worktree is still there, or comes back."""
+"""Whatever was in a worktree is still there, or comes back: from the trash, or from a snapshot."""
 
 import os
 import tempfile
@@ -20,6 +20,7 @@ from tests.scratch import picture
 EXAMPLES = int(os.environ.get("PROPERTY_EXAMPLES", 6))
 NAMES = st.sampled_from(["a", "b"])
 PATHS = st.sampled_from(["a.txt", "src/long.txt", "new", "dir/new", ".env", "build/out"])
+IGNORED = {".env", "build/out"}
 EDITS = [
     "echo {n} >>{path}",
     "rm -rf {path}",
@@ -44,8 +45,16 @@ GIT = [
         "rebase main",
     ),
 ]
+WRECKS = [
+    "git reset -q --hard main",
+    "git clean -fdq",
+    "git stash -u",
+    "rm -rf src dir",
+    "git checkout -q .",
+    "git commit -q --amend -am {n}",
+]
 STEPS = st.lists(
-    st.tuples(st.sampled_from(EDITS * 2 + [f"git {each}" for each in GIT]), PATHS),
+    st.tuples(st.sampled_from(EDITS * 2 + WRECKS + [f"git {each}" for each in GIT]), PATHS),
     min_size=1,
     max_size=6,
 )
@@ -56,6 +65,7 @@ class Worktrees(RuleBasedStateMachine):
     def start(self):
         self.repo = Forked.create(tempfile.mkdtemp(dir=os.environ["HOME"]))
         self.repo.git("config", "agentwt.idleDays", "0")
+        self.snapshots = {}
         self.live, self.trashed, self.fresh, self.n = {}, {}, [], 0
 
     def script(self, steps):
@@ -76,6 +86,7 @@ class Worktrees(RuleBasedStateMachine):
         for result in results:
             if result["outcome"] == "removed":
                 self.trashed[result["trash_id"]] = self.live.pop(result["name"])
+                self.snapshots.pop(result["name"], None)
 
     @rule(name=NAMES, steps=STEPS)
     def work(self, name, steps):
@@ -88,6 +99,49 @@ class Worktrees(RuleBasedStateMachine):
     def work_and_remove(self, name, steps, flag):
         self.work(name, steps)
         self.note_removals(self.repo.attempt(f"rm {name} {flag}")["results"])
+
+    def snapshot_view(self, name):
+        """What a snapshot promises: HEAD, the index, and the files that are not ignored."""
+        folder = self.repo.folder(name)
+        listing = "git ls-files -z -co --exclude-standard; git ls-tree -rz --name-only HEAD"
+        paths = set(self.repo.sh(listing, cwd=folder).split("\0"))
+        files = {
+            path: state
+            for path, state in picture(folder).items()
+            if path in paths and state[1] is not None
+        }
+        git = "git ls-files --stage; git rev-parse HEAD --symbolic-full-name HEAD"
+        return files, self.repo.sh(git, cwd=folder)
+
+    @rule(name=NAMES, steps=STEPS, later=STEPS)
+    def work_snapshot_and_go_on(self, name, steps, later):
+        self.work(name, steps)
+        number = self.repo.json(f"snapshot {name}")["snapshot"]
+        self.snapshots.setdefault(name, {})[number] = self.snapshot_view(name)
+        self.work(name, later)
+
+    @rule(name=NAMES, verb=st.sampled_from(["sync", "sync --rebase", "commit -m work", "undo"]))
+    def use_the_tool(self, name, verb):
+        if name in self.live:
+            self.repo.attempt(f"{verb} {name}")
+            self.note(name)
+
+    @rule()
+    def rewind_to_every_snapshot(self):
+        for name, views in self.snapshots.items():
+            self.repo.sh("git rebase --quit || true", cwd=self.repo.folder(name))
+            for number, (files, git) in views.items():
+                before = self.snapshot_view(name)
+                reply = self.repo.attempt(f"rewind {name}:{number}")
+                if not reply["ok"]:  # only for an ignored file that stands in the way
+                    assert "in the way" in reply["error"]["message"]
+                    assert self.snapshot_view(name) == before
+                    continue
+                present, told = self.snapshot_view(name)
+                on_disk = picture(self.repo.folder(name))
+                assert ({path: on_disk.get(path) for path in files}, told) == (files, git)
+                assert present.keys() <= files.keys() | IGNORED
+            self.note(name)
 
     @rule(path=st.sampled_from(["a.txt", "new"]))
     def commit_on_main(self, path):
@@ -122,6 +176,7 @@ class Worktrees(RuleBasedStateMachine):
     def teardown(self):
         if hasattr(self, "repo"):
             self.collect()
+            self.rewind_to_every_snapshot()
             self.restore_everything()
             self.repo.settle()
 

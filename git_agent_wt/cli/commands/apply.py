@@ -11,7 +11,7 @@ from git_agent_wt.wording import count
 
 
 @command("apply", splits=True)
-@click.argument("name", metavar="NAME [-- PATH...]")
+@click.argument("name", metavar="NAME[:WHEN] [-- PATH...]")
 @options.owner
 def apply(out: Terminal, name: str, owner: str | None) -> None:
     """Put a worktree's changes, or those to each PATH, in your checkout as uncommitted edits, all

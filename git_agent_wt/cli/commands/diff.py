@@ -18,7 +18,7 @@ _OUR_STATUS_FOR_GITS = {129: 2, -13: 0, 141: 0}
     "words",
     nargs=-1,
     type=click.UNPROCESSED,
-    metavar="[NAME [OTHER]] [GIT-DIFF-OPTION]... [-- PATH...]",
+    metavar="[NAME[:WHEN] [OTHER]] [GIT-DIFF-OPTION]... [-- PATH...]",
 )
 def diff(out: Terminal, words: Sequence[str]) -> None:
     """Show all of a worktree's changes, committed or not, or how OTHER differs from it."""

@@ -18,4 +18,5 @@ def exec_(out: Terminal, name: str | None) -> None:
 
     shell_of_user = os.environ.get("SHELL") or "/bin/sh"
     with out.repo() as repo:
-        exec_in(repo, name, after_dashes() or [shell_of_user])
+        status = exec_in(repo, name, after_dashes() or [shell_of_user])
+    raise click.exceptions.Exit(status)

@@ -11,11 +11,16 @@ from git_agent_wt.cli.terminal import Terminal
 
 
 @command("hook", has_json=False)
-@click.argument("client", type=click.Choice(["claude-code"]), metavar="claude-code")
-def hook(out: Terminal, client: str) -> None:
-    """Serve Claude Code's WorktreeCreate and WorktreeRemove hooks, which send JSON on stdin."""
-    from git_agent_wt.agents import claude_code
+@click.argument(
+    "kind", type=click.Choice(["claude-code", "snapshot"]), metavar="claude-code|snapshot"
+)
+def hook(out: Terminal, kind: str) -> None:
+    """Serve a client's hook, which sends JSON on stdin. claude-code serves WorktreeCreate and
+    WorktreeRemove. snapshot takes one before a tool call, labelled with that call."""
+    from git_agent_wt.agents import claude_code, tool_calls
 
     request = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
-    if path := claude_code.serve(request, out):
+    if kind == "snapshot":
+        tool_calls.snapshot(request, out)
+    elif path := claude_code.serve(request, out):
         out.path(path)

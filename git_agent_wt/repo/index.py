@@ -6,6 +6,7 @@ An entry is the text "FLAG MODE OBJECT STAGE". The flag is the letter of `git ls
 
 from __future__ import annotations
 
+import stat
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
@@ -74,15 +75,38 @@ def write(git: Git, wanted: Entries) -> None:
     for option, letters in _FLAGS.items():
         if flagged := _paths_flagged(wanted, letters):
             git("update-index", option, "-z", "--stdin", input=flagged, uninterruptible=True)
-    if intended := _paths_flagged(wanted, _INTENDED):
-        adding = ("add", "-N", "--force", "--pathspec-from-file=-", "--pathspec-file-nul")
-        git.with_env(GIT_LITERAL_PATHSPECS="1")(*adding, input=intended, uninterruptible=True)
+    if intended := {
+        path: each[0].split()[1] for path, each in wanted.items() if _flag(each) == _INTENDED
+    }:
+        _add_intended(git, intended)
 
 
 def refresh(git: Git) -> None:
     """Lets git see that the new entries match their files. Any later status would do that too."""
     with suppress(GitError):
         git("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh", ok=None)
+
+
+def _add_intended(git: Git, modes: Mapping[str, str]) -> None:
+    """`git add -N` needs a file, and the real one may be gone. So it gets stand-ins."""
+    with files.scratch_folder() as scratch:
+        for path, mode in modes.items():
+            (scratch / path).parent.mkdir(parents=True, exist_ok=True)
+            if stat.S_ISLNK(int(mode, 8)):
+                (scratch / path).symlink_to("nowhere")
+            else:
+                (scratch / path).touch(stat.S_IMODE(int(mode, 8)))
+        git = Git((*git.prefix, "-C", str(scratch), f"--work-tree={scratch}"), git.env)
+        flags = (
+            "--intent-to-add",
+            "--force",
+            "--sparse",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+        )
+        git.with_env(GIT_LITERAL_PATHSPECS="1")(
+            "add", *flags, input=nul_joined(modes), uninterruptible=True
+        )
 
 
 def _pathspecs(paths: Collection[str]) -> Collection[str]:
@@ -92,11 +116,15 @@ def _pathspecs(paths: Collection[str]) -> Collection[str]:
 
 
 def _mark_intended(git: Git, found: dict[str, list[str]]) -> None:
+    """Such an entry looks like an empty file's, except that a diff of the index leaves it out."""
     empty = [path for path, entries in found.items() if entries[0].split()[2] in _EMPTY_BLOBS]
-    if empty:
-        intended = git("diff-files", "--name-only", "--diff-filter=A", "-z").fields
-        for path in set(intended).intersection(empty):
-            found[path] = [_INTENDED + found[path][0][1:]]
+    if not empty:
+        return
+    nothing = git("hash-object", "-t", "tree", "--stdin").text
+    flags = ("--cached", "--ita-invisible-in-index", "--name-only", "-z")
+    staged = git("diff-index", *flags, nothing, "--", *_pathspecs(empty)).fields
+    for path in set(empty).difference(staged):
+        found[path] = [_INTENDED + found[path][0][1:]]
 
 
 def _flag(entries: list[str]) -> str:

@@ -1,0 +1,52 @@
+"""`timeline`: a worktree's snapshots."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from git_agent_wt.lifecycle import select
+from git_agent_wt.lifecycle.report import moment
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.timeline import log
+from git_agent_wt.timeline.store import Timeline
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A snapshot, as callers see it."""
+
+    number: int
+    time: datetime
+    cause: str
+    label: str | None
+    head: str
+    files: int
+    """How many files the worktree's own changes touched then."""
+    left_out: tuple[str, ...]
+    changed: tuple[str, ...]
+    """Up to ten of the paths that differ from the snapshot before: after a loss, of the lost ones."""
+    changed_count: int
+    lost: int
+    """In how many files work has vanished since the snapshot before."""
+
+
+def timeline(repo: Repo, name: str | None) -> tuple[str, list[Snapshot]]:
+    """The worktree's name and its snapshots, oldest first. It may be in the trash."""
+    worktree = select.one_or_trashed(repo, name).worktree
+    return worktree.name, [_public(each) for each in Timeline(repo, worktree.id).log.snapshots()]
+
+
+def _public(snapshot: log.Snapshot) -> Snapshot:
+    return Snapshot(
+        number=snapshot.number,
+        time=moment(snapshot.time),
+        cause=snapshot.cause,
+        label=snapshot.label,
+        head=snapshot.head,
+        files=snapshot.files,
+        left_out=tuple(snapshot.left_out),
+        changed=tuple(snapshot.changed),
+        changed_count=snapshot.changed_count,
+        lost=snapshot.lost,
+    )

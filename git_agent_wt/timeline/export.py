@@ -1,0 +1,125 @@
+"""Gets a snapshot's content back out: as exact files, or as a commit for diffs and merges."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Collection
+from pathlib import Path
+
+from git_agent_wt.repo import files, index, trees
+from git_agent_wt.repo.git import Git, line_joined, nul_joined
+from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.timeline import base_files
+from git_agent_wt.timeline.log import Moment
+from git_agent_wt.timeline.store import Content, Timeline, staged_blobs
+
+
+def write_files(worktree: Worktree, moment: Moment, paths: Collection[str], top: Path) -> None:
+    """Makes these paths under `top`, a folder that nobody else has yet, as the snapshot has them."""
+    timeline = Timeline(worktree.repo, worktree.id)
+    contents = {
+        path: Content.parse(each) for path in paths if (each := moment.state.files.get(path))
+    }
+    for path in paths:
+        if not files.obstacle(top, path) and not files.is_folder(top / path):
+            (top / path).unlink(missing_ok=True)
+    blobs = _base_blobs(worktree, {path for path in contents if not contents[path].is_stored})
+    for path, content in contents.items():
+        place = top / path
+        if obstacle := files.obstacle(top, path):
+            obstacle.unlink()
+        files.delete_tree(place)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        if path in blobs:
+            place.write_bytes(blobs[path])
+        else:
+            timeline.copy_out(content.digest, place)
+        _give_mode(place, content.mode)
+
+
+def uncommitted_paths(moment: Moment) -> list[str]:
+    """The paths where the snapshot has uncommitted work, and holds it."""
+    paths = (path for path, is_uncommitted in moment.state.uncommitted.items() if is_uncommitted)
+    return [path for path in paths if path not in moment.snapshot.left_out]
+
+
+def as_commit(worktree: Worktree, moment: Moment) -> str:
+    """A private commit of the uncommitted work on the snapshot's HEAD, as `git add` would take it.
+
+    Its message lists the blobs that were staged, so that a rebuild can tell them from later ones.
+    """
+    repo = worktree.repo
+    head = moment.snapshot.head
+    Timeline(repo, worktree.id).bring_back_objects(moment, worktree.base)
+    paths = uncommitted_paths(moment)
+    with files.scratch_folder() as scratch:
+        top = scratch / "files"
+        top.mkdir()
+        write_files(worktree, moment, paths, top)
+        git = Git.at(top, repo.common, top).with_index(scratch / "index")
+        git = git.with_config("core.safecrlf=false", "core.sparseCheckout=false")
+        git("read-tree", head)
+        present = [path for path in paths if moment.state.files.get(path)]
+        gone = _without_submodules(git, set(paths).difference(present))
+        git("update-index", "--force-remove", "-z", "--stdin", input=nul_joined(gone))
+        git("update-index", "--add", "--replace", "-z", "--stdin", input=nul_joined(present))
+        tree = git("write-tree").text
+    title = f"agentwt: snapshot {moment.snapshot.number} of {worktree.name}"
+    message = "\n".join([title, "", *staged_blobs(moment.state.staged.values())])
+    return repo.git.private_commit(tree, [head], message)
+
+
+def latest_work(worktree: Worktree) -> Moment | None:
+    """The newest snapshot that holds work, from which a missing folder is rebuilt."""
+    log = Timeline(worktree.repo, worktree.id).log
+    for snapshot in reversed(log.snapshots()):
+        # A watcher may have caught the folder while it was being deleted.
+        is_suspect = snapshot.cause == "change" and snapshot.only_deletes
+        if snapshot.files and not is_suspect:
+            return log.moment(snapshot.number)
+    return None
+
+
+def latest_work_as_commit(worktree: Worktree, moment: Moment | None) -> str | None:
+    """That snapshot as a commit, or without one the checkpoint that release 1.0 may have stored."""
+    if moment:
+        return as_commit(worktree, moment)
+    return worktree.repo.git.ids(worktree.checkpoint_ref).get(worktree.checkpoint_ref)
+
+
+def commit_on(git: Git, commit: str, head: str) -> trees.Merged:
+    """The uncommitted work in such a commit, on top of `head`, which may have moved on since."""
+    return trees.three_way(git, git("rev-parse", f"{commit}^").text, head, commit)
+
+
+def _without_submodules(git: Git, paths: set[str]) -> list[str]:
+    entries = index.read(git, paths)
+    return [
+        path for path in paths if not any(f" {trees.GITLINK} " in each for each in entries[path])
+    ]
+
+
+def _base_blobs(worktree: Worktree, paths: Collection[str]) -> dict[str, bytes]:
+    in_base = base_files.look_up(worktree, paths)
+    if not in_base:
+        return {}
+    asked = line_joined(each.blob for each in in_base.values())
+    output = worktree.repo.git("cat-file", "--batch=%(objectsize)", input=asked).raw
+    blobs = {}
+    position = 0
+    for path in in_base:
+        start = output.index(b"\n", position) + 1
+        end = start + int(output[position:start])
+        blobs[path] = output[start:end]
+        position = end + 1
+    return blobs
+
+
+def _give_mode(place: Path, mode: int) -> None:
+    if stat.S_ISLNK(mode):
+        target = place.read_bytes()
+        place.unlink()
+        os.symlink(target, place)
+    else:
+        place.chmod(stat.S_IMODE(mode))

@@ -1,0 +1,182 @@
+"""One worktree's timeline on disk: its log, the bytes of its files, and packs of its commits.
+
+None of it is in git's own object store or refs, so `git gc`, `log --all` and `push --mirror` do not
+see it. It needs only the worktree's base to stay in the repository.
+"""
+
+from __future__ import annotations
+
+import gzip
+import hashlib
+import io
+import os
+import shutil
+import stat
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.repo import files
+from git_agent_wt.repo.git import Git, line_joined
+from git_agent_wt.repo.locks import Lock
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.timeline.log import Log, Moment
+
+AS_IN_BASE = "="
+"""In place of a hash: the bytes are those of the base's blob at that path, and are not stored."""
+ONLY_MODE_CHANGED = "~"
+"""The same, for a file whose mode is not the one that a checkout gives it."""
+_BLOCK = 1 << 20
+
+
+class Content(NamedTuple):
+    """A file as a snapshot has it. Its fingerprint is "MODE:SHA-256", as in the journal."""
+
+    mode: int
+    digest: str
+
+    @classmethod
+    def parse(cls, fingerprint: str) -> Content:
+        mode, _, digest = fingerprint.partition(":")
+        return cls(int(mode, 8), digest)
+
+    @property
+    def is_stored(self) -> bool:
+        """False if the base has its bytes."""
+        return self.digest not in (AS_IN_BASE, ONLY_MODE_CHANGED)
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.mode:o}:{self.digest}"
+
+
+class Timeline:
+    """It is named by the worktree's id, and stays in its place while that is in the trash."""
+
+    def __init__(self, repo: Repo, worktree_id: str) -> None:
+        self.repo = repo
+        self.id = worktree_id
+        self.folder = repo.timelines / worktree_id
+        self.log = Log(self.folder / "log")
+
+    @classmethod
+    def all(cls, repo: Repo) -> list[Timeline]:
+        """Every timeline of the repository."""
+        return [cls(repo, name) for name in files.names_in(repo.timelines)]
+
+    def lock(self) -> Lock:
+        """Lets one caller at a time change it, or read its files."""
+        return self.repo.lock(f"timeline-{self.id}", "a timeline")
+
+    def try_lock(self) -> Lock | None:
+        """Like `lock`, but gives None at once if another caller has it."""
+        return self.repo.try_lock(f"timeline-{self.id}")
+
+    def make_folders(self) -> None:
+        """They are private, as the files in them may be."""
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        for name in ("files", "packs"):
+            (self.folder / name).mkdir(exist_ok=True)
+
+    def add_file(self, path: Path, mode: int, base_blob: str) -> Content:
+        """Stores a file's or link's bytes, unless they are those of that blob."""
+        with _opened(path, mode) as source:
+            if base_blob and _is_blob(source, base_blob):
+                return Content(mode, AS_IN_BASE)
+            source.seek(0)
+            partial = self.folder / "partial"
+            hasher = hashlib.sha256()
+            with gzip.open(partial, "wb", compresslevel=1) as packed:
+                while block := source.read(_BLOCK):
+                    hasher.update(block)
+                    packed.write(block)
+        self._keep(partial, self.folder / "files" / hasher.hexdigest())
+        return Content(mode, hasher.hexdigest())
+
+    def copy_out(self, digest: str, destination: Path) -> None:
+        """Writes the stored bytes to a new file."""
+        try:
+            with (
+                gzip.open(self.folder / "files" / digest) as packed,
+                destination.open("wb") as file,
+            ):
+                shutil.copyfileobj(packed, file)
+        except (FileNotFoundError, gzip.BadGzipFile, EOFError) as error:
+            raise AgentwtError(
+                "damaged", f"the timeline in {self.folder} has lost a file: {error}"
+            ) from None
+
+    def add_objects(self, git: Git, wanted: Collection[str], known: Iterable[str]) -> None:
+        """Packs these commits and blobs, with all that they need and the known commits lack."""
+        partial = self.folder / "partial"
+        asked = line_joined([*wanted, *(f"^{commit}" for commit in git.ids(*known).values())])
+        flags = ("--quiet", "--revs", "--stdout", "--missing=allow-promisor")
+        with partial.open("wb") as file:
+            git("pack-objects", *flags, input=asked, stdout=file)
+        self._keep(partial, self.folder / "packs" / files.token())
+
+    def bring_back_objects(self, moment: Moment, base: str) -> None:
+        """Puts a snapshot's commits and staged blobs in the repository, if `git gc` has taken any."""
+        git = self.repo.git
+        wanted = line_joined(
+            [moment.snapshot.head, *staged_blobs(moment.state.staged.values()), f"^{base}"]
+        )
+        flags = ("--objects", "--quiet", "--stdin")
+        if git("rev-list", *flags, input=wanted, ok=None).status:
+            for name in files.names_in(self.folder / "packs"):
+                git("unpack-objects", "-q", input=(self.folder / "packs" / name).read_bytes())
+
+    def size(self) -> int:
+        """The bytes that it takes, as noted along the way."""
+        noted = files.read_line(self.folder / "size") or ""
+        log = self.folder / "log"
+        return (int(noted) if noted.isdecimal() else 0) + (
+            log.stat().st_size if log.exists() else 0
+        )
+
+    def keep_only(self, digests: Collection[str]) -> None:
+        """Deletes all other stored files."""
+        for name in set(files.names_in(self.folder / "files")).difference(digests):
+            (self.folder / "files" / name).unlink()
+        self._note_size(
+            files.disk_usage(self.folder / "files") + files.disk_usage(self.folder / "packs")
+        )
+
+    def delete(self) -> None:
+        """Deletes it for good. The log goes first, so that half a timeline is never offered."""
+        if self.folder.exists():
+            with self.lock():
+                (self.folder / "log").unlink(missing_ok=True)
+                files.delete_tree(self.folder)
+
+    def _keep(self, partial: Path, place: Path) -> None:
+        if not place.exists():
+            noted = files.read_line(self.folder / "size") or ""
+            self._note_size((int(noted) if noted.isdecimal() else 0) + partial.stat().st_size)
+        partial.replace(place)
+
+    def _note_size(self, size: int) -> None:
+        files.write_atomically(self.folder / "size", f"{size}\n")
+
+
+def staged_blobs(paths_entries: Iterable[list[str]]) -> set[str]:
+    """The blobs of some index entries, which leaves out submodules and `git add -N`."""
+    fields = (entry.split() for entries in paths_entries for entry in entries)
+    return {oid for flag, mode, oid, _ in fields if mode != "160000" and flag != "N"}
+
+
+def _opened(path: Path, mode: int) -> IO[bytes]:
+    if stat.S_ISLNK(mode):
+        return io.BytesIO(os.fsencode(os.readlink(path)))
+    # It may have become a pipe or a link since it was looked at.
+    return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb")
+
+
+def _is_blob(source: IO[bytes], oid: str) -> bool:
+    size = source.seek(0, os.SEEK_END)
+    source.seek(0)
+    hasher = hashlib.new("sha1" if len(oid) == 40 else "sha256", b"blob %d\0" % size)
+    while block := source.read(_BLOCK):
+        hasher.update(block)
+    return hasher.hexdigest() == oid

@@ -1,0 +1,68 @@
+"""Snapshots that are taken while an agent works."""
+
+import os
+import signal
+
+import pytest
+
+from tests.scratch import UNTIL_GO, eventually, started_here
+
+
+def newest(repo):
+    return (repo.attempt("timeline w").get("snapshots") or [{"changed": []}])[-1]
+
+
+def noticed(repo, path):
+    return eventually(lambda: path in newest(repo)["changed"] or os.system("sleep 0.2"))
+
+
+@pytest.mark.parametrize("events", ["work", "fail"])
+def test_work_that_the_agent_destroys_is_not_gone(repo, home, events):
+    env = dict(os.environ)
+    if events == "fail":
+        (home / "watchfiles.py").write_text("def watch(*paths, **how): raise OSError(28, 'limit')")
+        env["PYTHONPATH"] = str(home)
+    run = repo.start("run --name w -- sh -c", f"echo 1 >one; {UNTIL_GO}; git clean -fdq", env=env)
+    noticed(repo, "one")
+    repo.sh("mkdir -p deep/er; echo 2 >deep/er/two", cwd=repo.folder())
+    noticed(repo, "deep/er/two")
+    repo.sh("mkdir node_modules; touch node_modules/x; echo 3 >deep/er/three", cwd=repo.folder())
+    noticed(repo, "deep/er/three")
+    assert [finding["kind"] for finding in repo.attempt("rewind w")["findings"]] == ["running"]
+    repo.go()
+    said = run.communicate()[1].splitlines()
+    assert said[-1] == "[worktree auto-cleaned]"
+    repo.purge()
+    repo.sh(next(line for line in said if "get it back" in line).rpartition(": ")[2])
+    assert repo.sh("cat one deep/er/two deep/er/three", cwd=repo.folder()) == "1\n2\n3"
+
+
+def test_the_watcher_outlives_a_killed_supervisor_and_ends_with_the_agent(repo):
+    run = repo.start("run --name w -- sh -c", f"echo 1 >one; {UNTIL_GO}")
+    noticed(repo, "one")
+    os.kill(run.pid, signal.SIGKILL)
+    repo.sh("echo 2 >two", cwd=repo.folder())
+    noticed(repo, "two")
+    repo.go()
+    run.communicate()
+    eventually(lambda: not started_here())
+
+
+def test_exec_has_snapshots_before_and_after(repo):
+    repo.enter("w", "echo x >new")
+    repo.wt("exec w -- sh -c 'git clean -fdq; exit 7'", status=7)
+    taken = repo.json("timeline w")["snapshots"]
+    assert [(each["files"], each["lost"]) for each in taken] == [(1, 0), (0, 1)]
+
+
+def test_a_run_that_never_made_anything_has_no_timeline(repo):
+    repo.agent("mkdir node_modules; touch node_modules/x; sleep 1.5")
+    assert (repo.traces(), list(repo.state.glob("timelines/*"))) == ([], [])
+
+
+def test_a_clients_hook_labels_a_snapshot_and_never_fails(repo):
+    folder = repo.enter("w", "echo x >new")
+    call = f'{{"cwd": "{folder}", "tool_name": "Bash", "tool_input": {{"command": "rm new"}}}}'
+    for request in (call, "", "[1]", '{"cwd": "/nowhere"}', '{"cwd": "\\u0000"}'):
+        assert repo.wt("hook snapshot", input=request) == (0, "", "")
+    assert (newest(repo)["cause"], newest(repo)["label"]) == ("tool", "Bash: rm new")
