@@ -15,7 +15,7 @@ from git_agent_wt.landing import work as works
 from git_agent_wt.landing.result import MergeResult
 from git_agent_wt.lifecycle import locking, versions
 from git_agent_wt.lifecycle.select import Found
-from git_agent_wt.repo import index, own_changes, staging, trees
+from git_agent_wt.repo import files, index, own_changes, staging, trees
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.trees import Difference
@@ -68,6 +68,8 @@ def _limited(worktree: Worktree, start: str, tree: str, paths: Sequence[str]) ->
     here = Git.at(repo.cwd, repo.caller_git_dir, repo.caller)
     changes = []
     for path in paths:
+        if not path or not files.is_within(os.path.normpath(repo.cwd / path), str(repo.caller)):
+            raise AgentwtError("usage", f"{shell(path)} is not a path in your checkout")
         if not (matching := trees.differences(here, start, tree, [path])):
             hint = f"see what it has changed: {our_command('diff', worktree.name, '--stat')}"
             message = f"worktree '{worktree.name}' has no changes in {shell(path)}"

@@ -130,5 +130,5 @@ def _line(before: State, moment: Moment) -> bytes:
             path: value for path, value in new.items() if path not in old or old[path] != value
         }
         delta[name] = [added, [path for path in old if path not in new]]
-    fields = {"version": FORMAT.version, **moment.snapshot._asdict(), "delta": delta}
+    fields = {**FORMAT.header(), **moment.snapshot._asdict(), "delta": delta}
     return json.dumps(fields, separators=(",", ":")).encode() + b"\n"

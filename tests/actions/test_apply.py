@@ -61,3 +61,9 @@ def test_a_failing_filter_leaves_the_checkout_as_it_was(repo):
         before = repo.checkout()
         repo.wt(f"{verb} w", status=1)
         assert repo.checkout() == before
+
+
+def test_a_path_outside_the_checkout_is_named(repo):
+    repo.enter("w", "echo x >new")
+    for path in ("../new", ""):
+        assert "not a path in your checkout" in repo.error("apply w --", path, status=2)["message"]
