@@ -7,6 +7,7 @@ edit's pins, so a pin's existence says that the edit is complete. `put_back` und
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -106,8 +107,12 @@ def put_back(operation: Operation, edit: Edit) -> bool:
 
 
 def read_notes(place: Place, names: Iterable[str]) -> dict[str, str | None]:
-    """The text of these files in the checkout's git dir."""
-    return {name: files.read_line(place.git_dir / name) for name in names}
+    """The exact text of these files in the checkout's git dir."""
+    notes: dict[str, str | None] = dict.fromkeys(names)
+    for name in notes:
+        with suppress(FileNotFoundError):
+            notes[name] = os.fsdecode((place.git_dir / name).read_bytes())
+    return notes
 
 
 def _snapshot_if_ours(operation: Operation, edit: Edit) -> None:
@@ -163,7 +168,7 @@ def _write_notes(place: Place, notes: Mapping[str, str | None]) -> None:
         if text is None:
             (place.git_dir / name).unlink(missing_ok=True)
         else:
-            files.write_atomically(place.git_dir / name, f"{text}\n")
+            files.write_atomically(place.git_dir / name, text)
 
 
 def _point_head(place: Place, old: Side, new: Side) -> None:

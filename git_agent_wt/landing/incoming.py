@@ -42,7 +42,7 @@ def plan(git: Git, worktree: Worktree, head: str, label: str, source: Source) ->
     """
     span = own_changes.span(git, worktree, head, source.tip)
     replaced = own_changes.replaced_by(worktree, span.start, source.tip, source.ref)
-    if not replaced and git.is_ancestor(source.tip, head):
+    if not replaced and _has_taken_in(git, head, span.start, source.tip):
         unchanged = trees.Merged(trees.tree_of(git, head), [])
         return Incoming(span, span.start, unchanged, None, is_natural=True, is_up_to_date=True)
     if not replaced and not span.is_natural:
@@ -56,6 +56,11 @@ def plan(git: Git, worktree: Worktree, head: str, label: str, source: Source) ->
     else:
         merged = trees.three_way(git, span.start, head, combined.start)
     return Incoming(span, combined.start, merged, replaced, is_natural, is_up_to_date=False)
+
+
+def _has_taken_in(git: Git, head: str, start: str, tip: str) -> bool:
+    """The history is not enough: a sync may have dropped what the source has since got back."""
+    return git.is_ancestor(tip, head) and (start == tip or not git.is_ancestor(start, tip))
 
 
 def _label_of(git: Git, source: Source) -> str:

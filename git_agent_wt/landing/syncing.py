@@ -66,7 +66,11 @@ class Sync(NamedTuple):
     def leave_conflict(self, message: str) -> None:
         """Pauses a merge in the worktree, as `git merge` would have."""
         merged = self.incoming.merged
-        notes = {"MERGE_HEAD": self.source.tip, "MERGE_MSG": message, "MERGE_MODE": "no-ff"}
+        notes = {
+            "MERGE_HEAD": f"{self.source.tip}\n",
+            "MERGE_MSG": f"{message}\n",
+            "MERGE_MODE": "no-ff",  # with a line end, git would drop a parent that HEAD has already
+        }
         wanted = Side(refs={self.onto.ref: self.onto.tip, "AUTO_MERGE": merged.tree}, notes=notes)
         earlier = Side(refs={"AUTO_MERGE": self.worktree.git.ids("AUTO_MERGE").get("AUTO_MERGE")})
         stages = {

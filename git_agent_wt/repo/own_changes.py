@@ -47,10 +47,12 @@ def span(
     folded = _Fold(git, worktree, graph, copies)
     start = folded.start_at(head, boundary)
     own = [commit for commit in graph if commit not in folded.unchanged_copies]
-    is_natural = bool(target) and not copies and beyond_target.keys() == graph.keys()
-    if start != base and not copies and git.is_ancestor(start, base):
+    is_natural = bool(target) and beyond_target.keys() == graph.keys()
+    is_natural = is_natural and not copies and not folded.has_dropped
+    is_accounted_for = start in (base, *(worktree.record.brought_in or ()))
+    if not is_accounted_for and not copies and git.is_ancestor(start, base):
         older = start
-        start = rewritten_base.start_behind(git, worktree, older, head, tree or head)
+        start = rewritten_base.start_behind(git, worktree, older, own, head, tree or head)
         is_natural = is_natural and start == older
     return Span(start, own, is_natural)
 
@@ -65,10 +67,11 @@ class _Fold:
         self._replaced = {(ours, theirs): old for ours, theirs, old in worktree.record.syncs or ()}
         self._starts: dict[str, str] = {}
         self.unchanged_copies: set[str] = set()
+        self.has_dropped = any(tuple(parents) in self._replaced for parents in graph.values())
+        """A sync has taken something out of the files, which git still finds in their history."""
 
     def start_at(self, head: str, boundary: list[str]) -> str:
-        has_dropped = any(tuple(parents) in self._replaced for parents in self._graph.values())
-        if len(boundary) > 1 and not has_dropped:
+        if len(boundary) > 1 and not self.has_dropped:
             boundary = self._git("merge-base", "--independent", *boundary).lines
         if len(boundary) == 1 and not self._copies:
             return boundary[0]

@@ -2,22 +2,36 @@
 
 from __future__ import annotations
 
-from git_agent_wt.repo import trees
+from git_agent_wt.repo import commits, trees
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.worktree import Worktree
 
 
-def start_behind(git: Git, worktree: Worktree, older: str, head: str, tree: str) -> str:
+def start_behind(
+    git: Git, worktree: Worktree, older: str, own: list[str], head: str, tree: str
+) -> str:
     """The start of a worktree whose history has only `older`, an ancestor of its base.
 
     What it left behind is no change of its own, which a merge would undo on the target. But an
-    amended base is still there in content, and then still counts.
+    base that was amended or squashed into one of its `own` commits still counts.
     """
-    if trees.three_way(git, older, head, worktree.base).tree == trees.tree_of(git, head):
+    if _has_changes_of(git, worktree.base, older, head):
+        return worktree.base
+    if own and _is_amended_base(git, worktree.base, older, own[0]):
         return worktree.base
     if worktree.record.carried:
         return _with_carried_files(git, older, worktree.base, tree)
     return older
+
+
+def _has_changes_of(git: Git, base: str, older: str, commit: str) -> bool:
+    return trees.three_way(git, older, commit, base).tree == trees.tree_of(git, commit)
+
+
+def _is_amended_base(git: Git, base: str, older: str, commit: str) -> bool:
+    original, amended = commits.read(git, [base, commit])
+    is_copy = (original.author, original.subject) == (amended.author, amended.subject)
+    return is_copy or _has_changes_of(git, base, older, commit)
 
 
 def _with_carried_files(git: Git, older: str, carried: str, tree: str) -> str:

@@ -180,7 +180,9 @@ class History:
             return
         self.say(line.name, "runs git", verb)
         if attempt(line.folder, verb, *flags, line.target.branch) is None:
-            line.git(verb, "--abort")
+            line.git("reset", "-q", "--hard")
+            if verb == "rebase":
+                line.git("rebase", "--abort")
             return
         self.has_taken_in(line, head, Foreign(tip, start))
 
@@ -288,6 +290,8 @@ class History:
         if line.target is not self.main:
             return
         self.leave_work(self.main)
+        self.main.git("add", "-A")  # like git, it follows no rename to an untracked file
+        self.editor.change_line(self.main.folder)
         ours, theirs = (self.oracle.files_of(each.folder) for each in (self.main, line))
         expected = self.oracle.merge(line.foreign.start, ours, theirs)
         before = state(self.repo)
