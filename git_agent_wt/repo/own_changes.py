@@ -96,6 +96,8 @@ class _Fold:
         if tree == trees.tree_of(git, copy):
             self.unchanged_copies.add(copy)
             return copy
+        if parent == start:  # amended in its place
+            return original
         return git.private_commit(tree, [start], "agentwt: start of changes")
 
 

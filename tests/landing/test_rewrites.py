@@ -44,3 +44,11 @@ def test_a_file_of_an_amended_base_can_be_deleted(repo, message):
     repo.enter("w", f"{amending}; git rm -q old.txt; git commit -qm gone")
     repo.wt("merge w")
     assert repo.sh("cat a.txt; git ls-files old.txt") == "agent"
+
+
+def test_a_dropped_commit_goes_though_the_agent_has_amended_it(repo):
+    repo.sh("commit doomed.txt doomed")
+    folder = repo.enter("w", "echo agent >a.txt; git commit -qa --amend --no-edit")
+    repo.sh(DROP_LATEST)
+    repo.wt("sync w")
+    assert repo.sh("cat a.txt; git ls-files doomed.txt", cwd=folder) == "agent"
