@@ -38,7 +38,7 @@ from git_agent_wt.guard.findings import Finding as Finding
 from git_agent_wt.guard.findings import RefusedError as RefusedError
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing.result import MergeResult as MergeResult
-from git_agent_wt.lifecycle import describe, refusal, select, session, spawn, watcher
+from git_agent_wt.lifecycle import refusal, select, session, spawn, standing, watcher
 from git_agent_wt.lifecycle.exits import ExitResult as ExitResult
 from git_agent_wt.lifecycle.exits import Policy
 from git_agent_wt.lifecycle.report import Changes as Changes
@@ -274,7 +274,7 @@ class Repository:
         with self._opened() as repo:
             job = run.prepare(repo, run.Order(None, name, start, options, group))
         worktree = job.worktree
-        described = describe.from_record(worktree, "running")
+        described = standing.from_record(worktree, "running")
         workspace = Workspace(described, git_hooks.environment(worktree))
         self._runs_of_open_blocks[worktree.id] = worktree.record.run
         started = time.time()

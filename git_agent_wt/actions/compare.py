@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.landing import attributes, plan
-from git_agent_wt.lifecycle import describe, report, select, versions
+from git_agent_wt.lifecycle import report, select, standing, versions
 from git_agent_wt.lifecycle.select import Found, Selection
 from git_agent_wt.repo import own_changes, staging, trees
 from git_agent_wt.repo.repository import Repo
@@ -121,7 +121,7 @@ def _from_record(found: Found) -> Attempt:
         return replace(attempt, trash_id=found.entry.id)
     if found.removed or record.intent == "removing":
         return attempt
-    state = describe.state_of(found.worktree)
+    state = standing.state_of(found.worktree)
     return replace(attempt, state=state, outcome="running" if state == "running" else "preserved")
 
 

@@ -15,7 +15,7 @@ from typing import Literal
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.history import journal
 from git_agent_wt.installers import hook_scripts
-from git_agent_wt.lifecycle import describe, start_point
+from git_agent_wt.lifecycle import standing, start_point
 from git_agent_wt.repo import config, files, records, registry
 from git_agent_wt.repo.repository import Repo, linked_git_dir
 from git_agent_wt.repo.worktree import Worktree
@@ -223,7 +223,7 @@ def _advice_on(worktree: Worktree) -> Problem | None:
         reason = registry.lock_reason(worktree)
         fix = shell("git", "worktree", "lock", "--reason", reason, worktree.folder)
         return Problem("state", "advice", message, fix)
-    if describe.state_of(worktree) == "crashed":
+    if standing.state_of(worktree) == "crashed":
         message = f"the run in '{worktree.name}' was killed; its changes are kept"
         return Problem("state", "advice", message, our_command("diff", worktree.name))
     return None

@@ -8,7 +8,6 @@ from git_agent_wt.lifecycle.exits import ExitResult, Policy
 from git_agent_wt.lifecycle.select import Selection
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.timeline import snapshots
 
 
 def keep_each(repo: Repo, selection: Selection, policy: Policy) -> list[ExitResult]:
@@ -18,6 +17,8 @@ def keep_each(repo: Repo, selection: Selection, policy: Policy) -> list[ExitResu
 
 
 def _keep(selected: Worktree, policy: Policy) -> ExitResult:
+    from git_agent_wt.timeline import snapshots
+
     with locking.held(selected) as worktree:
         claims = inspection.claims(worktree, policy.caller)
         owned = [claim for claim in claims if claim.kind == "owned"]

@@ -12,8 +12,8 @@ from git_agent_wt.guard.idleness import is_idle
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal
 from git_agent_wt.landing import rehearsal
-from git_agent_wt.lifecycle import describe, relink, remove
-from git_agent_wt.lifecycle.describe import Describer
+from git_agent_wt.lifecycle import relink, remove, standing
+from git_agent_wt.lifecycle.describer import Describer
 from git_agent_wt.lifecycle.exits import ExitResult, Policy
 from git_agent_wt.lifecycle.report import Changes
 from git_agent_wt.repo import files
@@ -60,7 +60,7 @@ def _sweep_worktrees(repo: Repo, dry_run: bool) -> list[ExitResult]:
 
 
 def _reason_to_go(worktree: Worktree, describer: Describer, idle_seconds: float) -> Reason | None:
-    state = describe.state_of(worktree)
+    state = standing.state_of(worktree)
     if worktree.record.intent or worktree.record.keep or state == "running":
         return None
     if not os.path.lexists(worktree.folder) and not worktree.record.scratch:

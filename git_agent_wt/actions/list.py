@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from git_agent_wt.lifecycle import report, select
-from git_agent_wt.lifecycle.describe import Describer
+from git_agent_wt.lifecycle.describer import Describer
 from git_agent_wt.repo import provided, registry
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.uncommitted import Status, read_each

@@ -16,7 +16,7 @@ from git_agent_wt.landing import work as works
 from git_agent_wt.landing.land import Landed, Landing, Order
 from git_agent_wt.landing.plan import Style
 from git_agent_wt.landing.result import MergeResult
-from git_agent_wt.lifecycle import describe, exits, locking, remove, select
+from git_agent_wt.lifecycle import exits, locking, remove, select, standing
 from git_agent_wt.lifecycle.exits import ExitResult, Policy
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
@@ -166,7 +166,7 @@ class _Merger:
         with locking.if_present(selected) as worktree:
             if not worktree:
                 return []
-            if describe.state_of(worktree) not in ("preserved", "crashed"):
+            if standing.state_of(worktree) not in ("preserved", "crashed"):
                 return [exits.result(worktree, "kept")]
             return [
                 _remove(

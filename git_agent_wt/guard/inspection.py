@@ -12,18 +12,10 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError, explain
-from git_agent_wt.guard import (
-    contents,
-    landed,
-    leases,
-    missing_folder,
-    nested,
-    processes,
-    submodules,
-)
+from git_agent_wt.guard import contents, leases, missing_folder, nested, processes, submodules
 from git_agent_wt.guard.contents import Contents
 from git_agent_wt.guard.findings import WORK, Finding, about
-from git_agent_wt.repo import files, foreign, provided, registry, uncommitted
+from git_agent_wt.repo import files, provided, registry, uncommitted
 from git_agent_wt.repo.repository import linked_git_dir
 from git_agent_wt.repo.uncommitted import Status
 from git_agent_wt.repo.worktree import Worktree, our_branches
@@ -207,6 +199,9 @@ def _lasting_refs(worktree: Worktree, caller: Caller) -> list[str]:
 
 def _unlanded_commits(worktree: Worktree, tips: set[str], lasting: list[str]) -> dict[str, str]:
     """The subject of each commit that no lasting ref has, unless it has landed under another id."""
+    from git_agent_wt.guard import landed
+    from git_agent_wt.repo import foreign
+
     git = worktree.repo.git
     landed_tips = foreign.landed_tips(git, worktree, "--branches", "--remotes")
     safe = [commit for commit in (worktree.base, *landed_tips) if commit] + lasting

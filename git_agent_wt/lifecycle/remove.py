@@ -14,7 +14,7 @@ from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Inspection
 from git_agent_wt.lifecycle import exits, stacks
 from git_agent_wt.lifecycle.exits import ExitResult, Policy
-from git_agent_wt.repo import files, git_hooks, provided, staging
+from git_agent_wt.repo import files, git_hooks, provided
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.trash import move_in, store
@@ -113,6 +113,8 @@ def _warn_if_carried_work_is_gone(worktree: Worktree, seen: Inspection) -> bool:
     """
     if not worktree.record.carried:
         return False
+    from git_agent_wt.repo import staging
+
     for checkout in seen.checkouts or ():
         if checkout.branch != worktree.target:
             continue

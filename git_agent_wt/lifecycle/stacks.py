@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.guard import landed
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.trash.store import Entry
 
@@ -36,6 +35,8 @@ def take_children_back(parent: Worktree) -> None:
 
 
 def _has_landed(parent: Worktree, entry: Entry, tip: str) -> bool:
+    from git_agent_wt.guard import landed
+
     if entry.reason in ("merged", "landed"):
         return True
     return landed.has_landed(parent.repo.git, parent, tip, landed.targets(parent))

@@ -11,7 +11,7 @@ from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.guard import findings, inspection
 from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Caller, Inspection
-from git_agent_wt.lifecycle import describe, locking, remove, report, select
+from git_agent_wt.lifecycle import describe, locking, remove, report, select, standing
 from git_agent_wt.lifecycle.exits import ExitResult, Policy
 from git_agent_wt.repo.records import Ending
 from git_agent_wt.repo.worktree import Outcome, Worktree
@@ -144,7 +144,7 @@ def _preserve(
         worktree.preserve()
     described = replace(
         described,
-        state=describe.state_of(worktree),
+        state=standing.state_of(worktree),
         exit_code=outcome.exit_code,
         owner=worktree.record.owner,
     )
