@@ -123,7 +123,8 @@ def server():
 def serve():
     import_module("filelock")
     for module in pkgutil.walk_packages(import_module(PACKAGE).__path__, f"{PACKAGE}."):
-        if not module.name.endswith(("__main__", "mcp_server")):
+        # The MCP SDK would double the size of this process, and so slow each of its forks.
+        if not module.name.endswith("__main__") and ".mcp_" not in module.name:
             import_module(module.name)
     hold_chores(import_module(MODULES["spawner"]))
     gc.freeze()

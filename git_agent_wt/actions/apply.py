@@ -82,8 +82,8 @@ def _apply(operation: Operation, worktree: Worktree, place: Place, start: str, t
     """Merges the changes with the checkout's files, and returns how many of those it wrote."""
     repo = worktree.repo
     touched = {change.path for change in trees.differences(repo.git, start, tree)}
-    with staging.staged(repo, place.folder, place.git_dir, only=touched) as (ours, _):
-        merged = trees.three_way(place.git, start, ours.tree, tree)
+    ours = staging.of_checkout(repo, place.folder, place.git_dir, only=touched)
+    merged = trees.three_way(place.git, start, ours.tree, tree)
     if merged.conflicts:
         raise _conflict(worktree, merged.conflicts)
     if not (changes := trees.differences(repo.git, ours.tree, merged.tree)):

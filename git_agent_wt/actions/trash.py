@@ -46,12 +46,13 @@ def entries(repo: Repo) -> list[TrashEntry]:
     ]
 
 
-def empty(repo: Repo, shown: Iterable[TrashEntry]) -> None:
+def empty(repo: Repo, shown: Iterable[TrashEntry], with_journal: bool) -> None:
     """Deletes for good the entries that the user was shown, and none that has come since.
 
-    The journal goes too: it holds earlier versions of files, and refers to these entries.
+    The journal holds earlier versions of files, and refers to these entries, so it may go too.
     """
     try:
         tidy.empty(repo, {entry.id for entry in shown})
     finally:
-        journal.expire(repo, everything=True)
+        if with_journal:
+            journal.expire(repo, everything=True)

@@ -39,6 +39,9 @@ def let_go(repo: Repo) -> list[str]:
     if trashed := len(store.load_all(repo)):
         emptying = our_command("trash", "--empty")
         remains.append(f"{count(trashed, 'worktree')} in the trash, secrets included ({emptying})")
+    if operations := len(files.names_in(repo.state / "journal")):
+        emptying = our_command("trash", "--empty", "--force")
+        remains.append(f"{count(operations, 'operation')} that undo can reverse ({emptying})")
     if remains:
         remains.append(f"our records, in {repo.state} and under refs/agentwt/")
     if settings := [key for key in repo.config.values if key.startswith("agentwt.")]:

@@ -82,8 +82,8 @@ def _commit_uncommitted_work(repo: Repo) -> str | None:
 
     if not repo.caller:
         raise AgentwtError("usage", "--carry needs a checkout to carry from")
-    with staging.staged(repo, repo.caller, repo.caller_git_dir) as (staged, _):
-        staging.warn_of_omissions(repo, staged, "of what is carried")
+    staged = staging.of_checkout(repo, repo.caller, repo.caller_git_dir)
+    staging.warn_of_omissions(repo, staged, "of what is carried")
     if staged.tree == trees.tree_of(repo.git, staged.head):
         return None
     return repo.git.private_commit(

@@ -7,8 +7,8 @@ The checkout's own index is left alone.
 from __future__ import annotations
 
 import os
-from collections.abc import Container, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Container, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,82 +22,94 @@ from git_agent_wt.wording import some
 
 
 class Staged(NamedTuple):
+    """A checkout's files as `git add -A` would stage them."""
+
     head: str
     tree: str
     status: Status
     too_large: list[str]
+    """The untracked files that were left out for their size."""
     nested: list[str]
-    """Like the files that are too large, these repositories were left out."""
+    """The repositories inside, which were left out too."""
 
 
-@contextmanager
-def staged(
-    repo: Repo,
-    folder: Path,
-    git_dir: Path,
-    status: Status | None = None,
-    only: Container[str] | None = None,
-) -> Iterator[tuple[Staged, Git]]:
-    """The snapshot, and git on a private index that holds it. `only` limits the untracked files."""
+def of_checkout(
+    repo: Repo, folder: Path, git_dir: Path, only: Container[str] | None = None
+) -> Staged:
+    """Stages any checkout's files in a private index. `only` limits the untracked ones."""
     repo.require_writable()
-    status = status or provided.without_provided(Reading(folder, git_dir).wait(), folder, git_dir)
+    status = provided.without_provided(Reading(folder, git_dir).wait(), folder, git_dir)
     if status.unreadable:
         raise AgentwtError("io", f"cannot read {some(status.unreadable)} in {folder}")
     if not status.head:
         raise AgentwtError("no-commit", f"{folder} is on a branch with no commit")
     untracked = [path for path in status.untracked if only is None or path in only]
-    nested = [path.rstrip("/") for path in untracked if path.endswith("/")]
-    limit = repo.config.max_file_size
-    too_large = [path for path in untracked if _size(folder / path) > limit]
-    changed = [change.path for change in status.changes if change.unstaged]
-    # Git refuses to look at a file that a folder or a link has replaced, or at one behind a link.
-    gone = {path for path in changed if _is_replaced(folder, path)}
-    present = [
-        path for path in (*changed, *untracked) if not path.endswith("/") and path not in gone
-    ]
-    with files.scratch_folder() as scratch:
-        git = copy_index(looking(Git.at(folder, git_dir, folder)), git_dir, scratch, status.flagged)
-        if gone:
-            git("update-index", "--force-remove", "-z", "--stdin", input=nul_joined(gone))
-        if present:
-            paths = nul_joined(path for path in present if path not in too_large)
-            adding = git.with_config("core.safecrlf=false")
-            adding("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=paths)
-        yield Staged(status.head, git("write-tree").text, status, too_large, nested), git
+    nested, too_large, new = _sorted_out(folder, untracked, repo.config.max_file_size)
+    return Staged(status.head, _write_tree(folder, git_dir, status, new), status, too_large, nested)
 
 
-def take(worktree: Worktree, status: Status | None = None) -> Staged:
+def take(worktree: Worktree) -> Staged:
+    """Stages a worktree's files in a private index."""
     registry.require_folder(worktree)
-    with staged(worktree.repo, worktree.folder, worktree.admin, status) as (snapshot, _):
-        return snapshot
+    return of_checkout(worktree.repo, worktree.folder, worktree.admin)
 
 
-def warn_of_omissions(repo: Repo, snapshot: Staged, where: str) -> None:
-    if snapshot.too_large:
-        repo.reporter.tell(
-            "warning", f"left out {where}, as over agentwt.maxFileSize: {some(snapshot.too_large)}"
-        )
-    if inside := [change.path for change in snapshot.status.changes if change.inside_submodule]:
-        repo.reporter.tell(
-            "warning", f"left out {where}: uncommitted work inside submodule {some(inside)}"
-        )
-    if snapshot.nested:
-        repo.reporter.tell(
-            "warning", f"left out {where}, as a nested repository: {some(snapshot.nested)}"
-        )
+def warn_of_omissions(repo: Repo, staged: Staged, where: str) -> None:
+    """Names what the tree lacks. `where` is, for example, "of the diff"."""
+    tell = repo.reporter.tell
+    if staged.too_large:
+        tell("warning", f"left out {where}, as over agentwt.maxFileSize: {some(staged.too_large)}")
+    if inside := [change.path for change in staged.status.changes if change.inside_submodule]:
+        tell("warning", f"left out {where}: uncommitted work inside submodule {some(inside)}")
+    if staged.nested:
+        tell("warning", f"left out {where}, as a nested repository: {some(staged.nested)}")
 
 
 def dropped_since_carried(worktree: Worktree, folder: Path) -> list[str]:
     """The carried paths whose changes the checkout at `folder` no longer has in any form."""
     repo = worktree.repo
     before = f"{worktree.base}^"
-    with staged(repo, folder, linked_git_dir(folder) or repo.common) as (now, _):
-        still = {each.path for each in trees.differences(repo.git, before, now.tree)}
+    now = of_checkout(repo, folder, linked_git_dir(folder) or repo.common)
+    still = {each.path for each in trees.differences(repo.git, before, now.tree)}
     return [
         each.path
         for each in trees.differences(repo.git, before, worktree.base)
         if each.path not in still
     ]
+
+
+class _Untracked(NamedTuple):
+    nested: list[str]
+    too_large: list[str]
+    new: list[str]
+
+
+def _sorted_out(folder: Path, untracked: Sequence[str], largest: int) -> _Untracked:
+    found = _Untracked([], [], [])
+    for path in untracked:
+        if path.endswith("/"):
+            found.nested.append(path.rstrip("/"))
+        elif _size(folder / path) > largest:
+            found.too_large.append(path)
+        else:
+            found.new.append(path)
+    return found
+
+
+def _write_tree(folder: Path, git_dir: Path, status: Status, new: Sequence[str]) -> str:
+    changed = [change.path for change in status.changes if change.unstaged]
+    # Git refuses to look at a file that a folder or a link has replaced, or at one behind a link.
+    gone = {path for path in changed if _is_replaced(folder, path)}
+    present = [path for path in (*changed, *new) if path not in gone]
+    with files.scratch_folder() as scratch:
+        git = looking(Git.at(folder, git_dir, folder)).with_config("core.safecrlf=false")
+        git = copy_index(git, git_dir, scratch, status.flagged)
+        if gone:
+            git("update-index", "--force-remove", "-z", "--stdin", input=nul_joined(gone))
+        if present:
+            flags = ("--add", "--remove", "--replace", "-z", "--stdin")
+            git("update-index", *flags, input=nul_joined(present))
+        return git("write-tree").text
 
 
 def _size(path: Path) -> int:

@@ -145,8 +145,8 @@ def _history_is_elsewhere(repo: Repo, entry: Entry) -> bool:
     only_here = _commits_only_here(repo.git, entry, pin, record.base)
     if record.carried and only_here == {record.base} and repo.main:
         # What was carried is no loss only while the main checkout still has it.
-        with staging.staged(repo, repo.main, repo.common) as (in_main, _):
-            return in_main.tree == trees.tree_of(repo.git, record.base)
+        in_main = staging.of_checkout(repo, repo.main, repo.common)
+        return in_main.tree == trees.tree_of(repo.git, record.base)
     return not only_here
 
 

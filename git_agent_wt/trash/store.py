@@ -267,8 +267,8 @@ def being_moved(repo: Repo) -> set[str]:
 
 
 def size(repo: Repo, entry: Entry) -> int:
-    """The bytes that the entry takes, those in its fallback folder included."""
-    folders = {entry.folder(repo), entry.tree(repo).parent}
+    """The bytes that the entry takes, with its fallback folder and its timeline."""
+    folders = {entry.folder(repo), entry.tree(repo).parent, repo.timelines / entry.stored.id}
     return sum(files.disk_usage(folder) for folder in folders)
 
 

@@ -189,3 +189,11 @@ def test_a_connection_undoes_only_its_own(repo):
 
     anyio.run(session)
     assert not (repo.path / "new").exists()
+
+
+def test_an_empty_trash_is_no_leave_to_drop_the_journal(repo):
+    repo.enter("w", "echo x >new")
+    repo.each("apply w", "trash --empty")
+    assert len(repo.json("undo --list")["operations"]) == 1
+    repo.wt("trash --empty -f")
+    assert repo.json("undo --list")["operations"] == []

@@ -6,116 +6,16 @@ The two sides of a row alternate. Between timings, background work finishes and 
 import argparse
 import os
 import platform
-import random
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections import defaultdict
 from pathlib import Path
-from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from tests.scratch import eventually, started_here
-
-
-class Timing(NamedTuple):
-    seconds: float
-    megabytes: float
-    background: float
-
-
-def sh(repo, script):
-    subprocess.run(
-        ["sh", "-ec", script],
-        cwd=repo,
-        check=True,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-
-
-def quiet():
-    started = time.perf_counter()
-    eventually(lambda: not started_here(), 3600)
-    return time.perf_counter() - started
-
-
-def timed(repo, script):
-    """The peak is that of the largest single process, git included."""
-    quiet()
-    os.sync()
-    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    started = time.perf_counter()
-    process = subprocess.Popen(["sh", "-ec", script], cwd=repo, **silent)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    if process.returncode:
-        sys.exit(f"failed in {repo}: {script}")
-    return Timing(
-        seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), quiet()
-    )
-
-
-def generate(files, size=5000):
-    """Text files, 50 to a folder, in one packed commit."""
-    repo = Path(tempfile.mkdtemp(prefix=f"{files}-", dir=os.environ["HOME"]))
-    sh(repo, "git init -q")
-    chance = random.Random(files)
-    lines = [" ".join(chance.randbytes(3).hex() for _ in range(7)) for _ in range(5000)]
-    with subprocess.Popen(
-        ["git", "fast-import", "--quiet"], cwd=repo, stdin=subprocess.PIPE, text=True
-    ) as git:
-        git.stdin.write("commit refs/heads/main\ncommitter B <b@example.com> 0 +0000\ndata 0\n")
-        git.stdin.write("M 644 inline .gitignore\ndata 14\nnode_modules/\n")
-        for n in range(files - 1):
-            text = "\n".join([str(n), *chance.choices(lines, k=size // 49)])
-            git.stdin.write(
-                f"M 644 inline p{n // 2500}/d{n // 50}/f{n}.txt\ndata {len(text)}\n{text}\n"
-            )
-    sh(repo, "git reset -q --hard; sleep 1; git status")
-    return repo
-
-
-def measure(repo, rounds, steps):
-    """Plays the steps in order, again and again. One that is a pair is timed, under its name."""
-    timings = defaultdict(list)
-    for _ in range(rounds):
-        for step in steps:
-            if isinstance(step, str):
-                quiet()
-                sh(repo, step)
-            else:
-                timings[step[0]].append(timed(repo, step[1]))
-    median = statistics.median
-    return {
-        name: Timing(
-            median(t.seconds for t in each),
-            max(t.megabytes for t in each),
-            median(t.background for t in each),
-        )
-        for name, each in timings.items()
-    }
-
-
-def row(what, ours, baseline, most):
-    """`most` is a ratio, or a string of milliseconds that may be added."""
-    if isinstance(most, str):
-        value, limit = (ours.seconds - baseline.seconds) * 1000, float(most)
-        shown = f"{value:+.0f} ms | +{most} ms"
-    else:
-        value, limit = ours.seconds / baseline.seconds, most
-        shown = f"{value:.3g}× | {most:g}×"
-    times = f"{ours.seconds * 1000:,.0f} ms | {baseline.seconds * 1000:,.0f} ms"
-    missed = " (missed)" * (value > limit)
-    print(
-        f"| {what} | {times} | {shown}{missed} | {ours.megabytes:.0f} MB | {ours.background:.1f} s |",
-        flush=True,
-    )
-
+from tests.bench.measuring import generate, measure, quiet, row, sh
+from tests.bench.timelines import timelines
 
 ADD, REMOVE = (
     "git worktree add -b plain ../plain",
@@ -204,97 +104,6 @@ def crowded(rounds):
     t = measure(empty, rounds * 4, steps)
     for verb, what in (("enter", "`enter`"), ("exit", "`exit --remove`")):
         row(f"{what} beside 200 worktrees, against none", t[verb, full], t[verb, empty], 1.3)
-
-
-def figure(what, value, most, unit):
-    missed = " (missed)" if value > most else ""
-    print(f"| {what} | {value:.3g} {unit}{missed} | {most:g} {unit} |", flush=True)
-
-
-def watcher_usage():
-    """The watcher's CPU seconds so far, with its git's, and its resident megabytes."""
-    (pid,) = [pid for pid, line in started_here().items() if b" watch " in line]
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    seconds = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
-    return seconds, int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 2**20
-
-
-def lines_in_timelines(repo):
-    return sum(log.read_bytes().count(b"\n") for log in repo.glob(".git/agentwt/timelines/*/log"))
-
-
-def watching(repo, rounds):
-    """Linux only: it reads the watcher's costs from /proc."""
-    folder = repo / ".agentwt/w"
-    agent = subprocess.Popen(
-        ["git", "agentwt", "run", "--name", "w", "--", "sh", "-c", "echo; read -r _; true"],
-        cwd=repo,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    )
-    agent.stdout.readline()
-    time.sleep(15)
-    delays = []
-    for n in range(rounds * 2):
-        seen = lines_in_timelines(repo)
-        started = time.perf_counter()
-        (folder / f"p0/d0/f{n}.txt").write_text("changed\n")
-        eventually(lambda seen=seen: lines_in_timelines(repo) > seen)
-        delays.append(time.perf_counter() - started)
-        time.sleep(2)
-    figure("from a change to its snapshot, slowest", max(delays), 2, "s")
-    before, _ = watcher_usage()
-    time.sleep(30)
-    after, megabytes = watcher_usage()
-    figure("watching an idle agent, of a core", (after - before) / 30 * 100, 1, "%")
-    figure("watching an idle agent, memory", megabytes, 60, "MB")
-    seen = lines_in_timelines(repo)
-    fill = "for n in $(seq 100); do mkdir -p $n; (cd $n; touch $(seq 100)); done"
-    sh(folder, f"mkdir node_modules; cd node_modules; {fill}; sleep 3")
-    figure(
-        "snapshots while 10,000 files appear in `node_modules`",
-        lines_in_timelines(repo) - seen,
-        0,
-        "",
-    )
-    agent.communicate(b"\n")
-
-
-# In one process, and told the path as a watcher is, since a thousand commands would take too long.
-THOUSAND = """
-from git_agent_wt.repo.reporter import Reporter
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.timeline import snapshots
-
-worktree = Worktree.load(Repo(None, Reporter()), "w")
-for n in range(1000):
-    path = f"p0/d{n % 200 // 50}/f{n % 200}.txt"
-    with (worktree.folder / path).open("a") as file:
-        print("edit", n, file=file)
-    snapshots.take(worktree, "change", touched={path})
-"""
-
-
-def timelines(rounds):
-    small_one, repo = generate(100), generate(50_000)
-    sh(repo, "git agentwt pool --size 1")
-    for what, place, times in (
-        ("100 files", small_one, rounds * 5),
-        ("50,000 files", repo, rounds),
-    ):
-        off = "git -c agentwt.timelineSize=0 agentwt run -- true"
-        t = measure(place, times, [("on", "git agentwt run -- true"), ("off", off)])
-        row(f"`run -- true`, {what}, against no timeline", t["on"], t["off"], 1.1)
-    sh(repo, "git agentwt pool --size 0")
-    print("\n| timeline, 50,000 files | measured | at most |\n|---|--:|--:|")
-    watching(repo, rounds)
-    subprocess.run([sys.executable, "-c", THOUSAND], cwd=repo, check=True)
-    blocks = sum(path.lstat().st_blocks for path in repo.glob(".git/agentwt/timelines/**/*"))
-    figure("1,000 snapshots of small edits, on disk", blocks * 512 / 2**20, 20, "MB")
-    listed = measure(repo, rounds, [("list", "git agentwt timeline w")])["list"]
-    figure("`timeline` of those", listed.seconds, 1, "s")
 
 
 def tenfold(rounds):

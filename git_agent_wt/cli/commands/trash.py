@@ -35,7 +35,8 @@ def trash(out: Terminal, empty: bool, force: bool) -> None:
             if empty:
                 _confirm(out)
         if empty:
-            trash.empty(repo, entries)
+            # With nothing in the trash the user was not asked.
+            trash.empty(repo, entries, with_journal=force or bool(entries))
             out.reply = {"entries": [], "deleted": entries}
     if not entries:
         out.tell("note", "the trash is empty")
@@ -69,5 +70,5 @@ def _confirm(out: Terminal) -> None:
         message = "emptying the trash cannot be undone, and there is no terminal to ask on"
         hint = f"if you are sure: {our_command('trash', '--empty', '--force')}"
         raise AgentwtError("usage", message, hint)
-    if not click.confirm("Delete these for good?", err=True):
+    if not click.confirm("Delete these, and the journal of undo, for good?", err=True):
         raise AgentwtError("interrupted", "nothing was deleted")

@@ -1,0 +1,114 @@
+"""How the benchmark makes repositories, times commands and prints its rows."""
+
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.scratch import eventually, started_here
+
+
+class Timing(NamedTuple):
+    seconds: float
+    megabytes: float
+    background: float
+
+
+def sh(repo, script):
+    subprocess.run(
+        ["sh", "-ec", script],
+        cwd=repo,
+        check=True,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+
+
+def quiet():
+    started = time.perf_counter()
+    eventually(lambda: not started_here(), 3600)
+    return time.perf_counter() - started
+
+
+def timed(repo, script):
+    """The peak is that of the largest single process, git included."""
+    quiet()
+    os.sync()
+    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    started = time.perf_counter()
+    process = subprocess.Popen(["sh", "-ec", script], cwd=repo, **silent)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - started
+    if process.returncode:
+        sys.exit(f"failed in {repo}: {script}")
+    return Timing(
+        seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), quiet()
+    )
+
+
+def generate(files, size=5000):
+    """Text files, 50 to a folder, in one packed commit."""
+    repo = Path(tempfile.mkdtemp(prefix=f"{files}-", dir=os.environ["HOME"]))
+    sh(repo, "git init -q")
+    chance = random.Random(files)
+    lines = [" ".join(chance.randbytes(3).hex() for _ in range(7)) for _ in range(5000)]
+    with subprocess.Popen(
+        ["git", "fast-import", "--quiet"], cwd=repo, stdin=subprocess.PIPE, text=True
+    ) as git:
+        git.stdin.write("commit refs/heads/main\ncommitter B <b@example.com> 0 +0000\ndata 0\n")
+        git.stdin.write("M 644 inline .gitignore\ndata 14\nnode_modules/\n")
+        for n in range(files - 1):
+            text = "\n".join([str(n), *chance.choices(lines, k=size // 49)])
+            git.stdin.write(
+                f"M 644 inline p{n // 2500}/d{n // 50}/f{n}.txt\ndata {len(text)}\n{text}\n"
+            )
+    sh(repo, "git reset -q --hard; sleep 1; git status")
+    return repo
+
+
+def measure(repo, rounds, steps):
+    """Plays the steps in order, again and again. One that is a pair is timed, under its name."""
+    timings = defaultdict(list)
+    for _ in range(rounds):
+        for step in steps:
+            if isinstance(step, str):
+                quiet()
+                sh(repo, step)
+            else:
+                timings[step[0]].append(timed(repo, step[1]))
+    median = statistics.median
+    return {
+        name: Timing(
+            median(t.seconds for t in each),
+            max(t.megabytes for t in each),
+            median(t.background for t in each),
+        )
+        for name, each in timings.items()
+    }
+
+
+def row(what, ours, baseline, most):
+    """`most` is a ratio, or a string of milliseconds that may be added."""
+    if isinstance(most, str):
+        value, limit = (ours.seconds - baseline.seconds) * 1000, float(most)
+        shown = f"{value:+.0f} ms | +{most} ms"
+    else:
+        value, limit = ours.seconds / baseline.seconds, most
+        shown = f"{value:.3g}× | {most:g}×"
+    times = f"{ours.seconds * 1000:,.0f} ms | {baseline.seconds * 1000:,.0f} ms"
+    missed = " (missed)" * (value > limit)
+    print(
+        f"| {what} | {times} | {shown}{missed} | {ours.megabytes:.0f} MB | {ours.background:.1f} s |",
+        flush=True,
+    )
+
+
+def figure(what, value, most, unit):
+    missed = " (missed)" if value > most else ""
+    print(f"| {what} | {value:.3g} {unit}{missed} | {most:g} {unit} |", flush=True)
