@@ -61,10 +61,8 @@ def _sweep_worktrees(repo: Repo, dry_run: bool) -> list[ExitResult]:
 
 def _reason_to_go(worktree: Worktree, describer: Describer, idle_seconds: float) -> Reason | None:
     state = standing.state_of(worktree)
-    if worktree.record.intent or worktree.record.keep or state == "running":
+    if state == "running" or _must_stay(worktree):
         return None
-    if not os.path.lexists(worktree.folder) and not worktree.record.scratch:
-        return None  # its disk may only be away, with work that the guard cannot see
     if state == "crashed" and worktree.record.scratch:
         return "failed"
     if state == "preserved" and describer.describe(worktree).landed:
@@ -72,6 +70,13 @@ def _reason_to_go(worktree: Worktree, describer: Describer, idle_seconds: float)
     if state == "crashed" and describer.describe(worktree).changes == Changes(0, 0):
         return "unchanged"
     return "idle" if is_idle(worktree, idle_seconds) else None
+
+
+def _must_stay(worktree: Worktree) -> bool:
+    if worktree.record.intent or worktree.record.keep:
+        return True
+    # A missing folder may be on a disk that is away, with work that the guard cannot see.
+    return not os.path.lexists(worktree.folder) and not worktree.record.scratch
 
 
 def _remove_if_undisturbed(worktree: Worktree, policy: Policy, reason: Reason) -> list[ExitResult]:

@@ -5,6 +5,7 @@ The folder lies under `underway/` until the operation has ended, and is then ren
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -198,6 +199,7 @@ def read(folder: Path) -> Entry | None:
         stored.are_ids(entry.made),
         entry.decisive is None or 0 <= entry.decisive < len(entry.edits),
         all(_is_an_edit(path, each) for each in entry.edits),
+        not entry.committing or _is_an_intent_to_commit(path, entry.committing),
     )
     if not all(checks):
         raise stored.damaged(path, "its fields do not fit together")
@@ -207,9 +209,27 @@ def read(folder: Path) -> Entry | None:
 def _is_an_edit(path: Path, fields: dict[str, Any]) -> bool:
     edit = _StoredEdit(**_EDIT_SCHEMA.check(path, fields))
     for side in (edit.before, edit.after):
-        if _SIDE_SCHEMA.check(path, side) != side:
+        if _SIDE_SCHEMA.check(path, side) != side or not _is_a_side(Side(**side)):
             return False
+    if Side(**edit.before).files.keys() != Side(**edit.after).files.keys():
+        return False
     return edit.place is None or (len(edit.place) == 2 and stored.are_arguments(*edit.place))
+
+
+def _is_an_intent_to_commit(path: Path, fields: dict[str, Any]) -> bool:
+    has_a_tree = stored.are_ids(str(fields.get("tree")))
+    return has_a_tree and _is_an_edit(path, fields) and fields["place"] is not None
+
+
+def _is_a_side(side: Side) -> bool:
+    entries = [each for listed in side.entries.values() for each in listed]
+    checks = (
+        stored.are_inner_paths(*side.files, *side.entries, *side.notes, *side.refs),
+        side.head is None or stored.are_inner_paths(side.head),
+        stored.are_ids(*side.refs.values()),
+        all(re.fullmatch(r"\S \d+ [0-9a-f]+ \d", each) for each in entries),
+    )
+    return all(checks)
 
 
 def load_all(repo: Repo) -> list[Entry]:

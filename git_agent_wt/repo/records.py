@@ -103,6 +103,7 @@ def parse(path: Path, fields: Mapping[str, Any]) -> Record:
         re.fullmatch(r"agentwt-[0-9a-f]+", record.id),
         stored.are_ids(record.base),
         stored.are_arguments(record.name, record.path, record.branch, record.target, record.run),
+        "\n" not in f"{record.branch}{record.target}",  # git is asked about them in lines
         0 <= (record.port or 0) <= _HIGHEST_FIRST_PORT,
         record.changes is None or len(record.changes) == 2,
         record.intent != "restoring" or record.trash_id,

@@ -10,6 +10,7 @@ import os
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, registry
+from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.trash import lfs, move_in, store
 from git_agent_wt.trash.store import Entry
@@ -55,17 +56,22 @@ def _bring_back_branch(worktree: Worktree, entry: Entry, current: str) -> None:
     # A branch that is there was kept and has moved on, unless a killed restore half replayed it.
     if current and current not in logged:
         return
-    present = worktree.repo.git.ids(*logged)
-    steps = [line for line in entry.reflog if line[0] in present]
-    if not logged or logged[-1] != entry.tip:
-        steps.append([entry.tip, "", _REFLOG_MESSAGE])
-    for commit, date, message in steps:
+    for commit, date, message in _steps_to(entry.tip, entry.reflog, worktree.repo.git):
         git = worktree.repo.git
         if date:
             git = git.with_env(GIT_COMMITTER_DATE=date)
         flags = ("--create-reflog", "-m", message or _REFLOG_MESSAGE)
         git("update-ref", *flags, worktree.ref, commit, current, uninterruptible=True)
         current = commit
+
+
+def _steps_to(tip: str, reflog: list[list[str]], git: Git) -> list[list[str]]:
+    """The lines of the reflog whose commits git still has, with a last one at the tip."""
+    present = git.ids(*(commit for commit, _, _ in reflog))
+    steps = [line for line in reflog if line[0] in present]
+    if not steps or steps[-1][0] != tip:
+        steps.append([tip, "", _REFLOG_MESSAGE])
+    return steps
 
 
 def _move_files_back(worktree: Worktree, entry: Entry) -> None:

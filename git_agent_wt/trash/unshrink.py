@@ -6,7 +6,6 @@ Each file is written under a scratch name and then renamed, so one that is there
 from __future__ import annotations
 
 import os
-import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -41,11 +40,15 @@ def unshrink(repo: Repo, entry: Entry) -> None:
     _write_blobs(repo, entry, [row for row in absent if row.oid])
     _copy_again(repo, entry, [row.path for row in absent if row.kind == "copy"])
     for row in reversed(folders):
-        if stat.S_IMODE((tree / row.path).stat().st_mode) != row.mode:  # it may be another user's
-            os.chmod(tree / row.path, row.mode)
+        _finish_folder(tree / row.path, row)
+
+
+def _finish_folder(folder: Path, row: Row) -> None:
+    """Another user's folder cannot be changed, but neither could shrinking change it."""
+    with suppress(PermissionError):
+        os.chmod(folder, row.mode)
         if row.mtime_ns:  # release 1.0 notes none
-            with suppress(PermissionError):
-                os.utime(tree / row.path, ns=(row.mtime_ns, row.mtime_ns))
+            os.utime(folder, ns=(row.mtime_ns, row.mtime_ns))
 
 
 def _make_writable_folders(tree: Path, folders: Iterable[Row]) -> None:

@@ -9,6 +9,7 @@ from tests.scratch import picture
 RECORD = "records/live.json"
 ENTRY = "trash/*/entry.json"
 OPERATION = "journal/*/operation.json"
+EDIT = {"place": None, "lands_on": None, "before": {}, "after": {}}
 DAMAGE = {
     RECORD: [
         {"rewritten": ["x"]},
@@ -19,6 +20,7 @@ DAMAGE = {
         {"port": 70000},
         {"branch": "a\0b"},
         {"target": "\ud800"},
+        {"target": "two\nlines"},
         {"intent": "flying"},
     ],
     ENTRY: [
@@ -38,8 +40,15 @@ DAMAGE = {
         {"names": {"id": 1}},
         {"removed": ["unknown"]},
         {"edits": [{}]},
-        {"edits": [{"place": None, "lands_on": None, "before": {"refs": []}, "after": {}}]},
+        {"edits": [EDIT | {"before": {"refs": []}}]},
+        {"edits": [EDIT | {"before": {"entries": {"a.txt": ["x"]}}}]},
+        {
+            "edits": [
+                EDIT | {"before": {"files": {"../a": None}}, "after": {"files": {"../a": None}}}
+            ]
+        },
         {"decisive": 3},
+        {"committing": EDIT},
         {"id": "other"},
     ],
 }
