@@ -277,7 +277,7 @@ class History:
             assert keep or not has_changes or not line.folder.exists()
             left_no_trace = not reply["operation"] and files == line.base
             if left_no_trace or self.stands_after_undoing(reply, before):
-                self.has_landed(line, keep and has_changes)
+                self.has_landed(line, keep, has_changes)
         self.tidy_main()
 
     def expected_landing(self, line, files, style):
@@ -332,12 +332,13 @@ class History:
         line.foreign = foreign
         line.rewritable = 0
 
-    def has_landed(self, line, starts_afresh):
+    def has_landed(self, line, keep, has_changes):
         for each in (line, line.target):
             each.rewritable = 0
             each.earlier.clear()
-        if starts_afresh:
+        if keep and has_changes:
             line.foreign = Foreign(line.head(), line.head())
+        if keep:
             return
         self.worktrees.remove(line)
         for other in self.worktrees:
