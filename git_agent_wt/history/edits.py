@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -66,6 +66,13 @@ class Side(NamedTuple):
     """What HEAD points at: a ref, or a commit where the edit detaches or attaches it. None if the
     edit does not depend on that."""
 
+    def without(self, paths: Container[str]) -> Side:
+        """The same, less the files and index entries of those paths."""
+        return self._replace(
+            files={path: each for path, each in self.files.items() if path not in paths},
+            entries={path: each for path, each in self.entries.items() if path not in paths},
+        )
+
 
 class Edit(NamedTuple):
     """With no place, it moves a branch that is checked out nowhere."""
@@ -80,6 +87,10 @@ class Edit(NamedTuple):
     def reversed(self) -> Edit:
         """The edit that undoes this one."""
         return self._replace(before=self.after, after=self.before)
+
+    def without(self, paths: Container[str]) -> Edit:
+        """The edit that leaves those paths alone."""
+        return self._replace(before=self.before.without(paths), after=self.after.without(paths))
 
     def git(self, repo: Repo) -> Git:
         """Git where the edit takes place."""

@@ -75,20 +75,24 @@ class Operation:
         self.reason = " ".join([entry.kind, *list(entry.names.values())[:1]])
         """What reflogs say of it."""
 
-    def add(self, edit: Edit, decisive: bool) -> str:
-        """Stores the intent to make an edit, and returns the name of its pin."""
+    def add(self, edit: Edit, decisive: bool) -> None:
+        """Stores the intent to make an edit."""
         self._save(
             edits=[*self.entry.edits, edit.as_json(self.repo)],
             decisive=len(self.edits) if decisive else self.entry.decisive,
             committing=None,
         )
         self.edits.append(edit)
-        return self._pin(len(self.edits) - 1)
+
+    @property
+    def next_pin(self) -> str:
+        """The ref whose existence will say that the next edit is complete."""
+        return self._pin(len(self.edits))
 
     def drop_last_edit(self) -> None:
         """Forgets an edit that has been put back. It writes no file, as the disk may be full."""
         self.edits.pop()
-        delete_pins(self.repo, self._pin(len(self.edits)))
+        delete_pins(self.repo, self.next_pin)
         self.entry = self.entry._replace(edits=self.entry.edits[:-1], decisive=None)
 
     def is_complete(self, edit: Edit) -> bool:

@@ -50,7 +50,8 @@ def write(
     """
     repo = operation.repo
     _snapshot_if_ours(operation, edit)
-    pin = operation.add(edit, decisive)
+    pin = operation.next_pin
+    operation.add(edit, decisive)
     if changed := differences(repo, edit, edit.before):
         raise ChangedMeanwhile("something else changed the checkout meanwhile", changed)
     if edit.place and (edited := _write_checkout(edit.place, edit, operation.store)):
@@ -68,8 +69,9 @@ def write(
 
 def note(operation: Operation, edit: Edit, decisive: bool = False) -> None:
     """Records an edit that git itself has made, so that it can be undone like any other."""
-    pin = operation.add(edit, decisive)
-    operation.repo.git.update_refs(operation.reason, *_pins(operation.repo, edit, pin))
+    pins = _pins(operation.repo, edit, operation.next_pin)
+    operation.repo.git.update_refs(operation.reason, *pins)
+    operation.add(edit, decisive)
 
 
 def differences(repo: Repo, edit: Edit, side: Side) -> list[str]:
@@ -95,12 +97,15 @@ def put_back(operation: Operation, edit: Edit) -> bool:
     git = edit.git(operation.repo)
     if edit.place and not (edit.place.folder.is_dir() and edit.place.git_dir.is_dir()):
         return False
-    if _moved_refs(git, edit.before):
-        if not _moved_refs(git, edit.after):
-            git.update_refs(f"roll back {operation.reason}", *_moves(edit.reversed()))
-            _forget_in_reflogs(git, edit)
-        elif operation.is_complete(edit):
+    if edit.place:
+        contents.delete_partial_files(edit.place.folder, edit.after.files)
+    if not operation.is_complete(edit):
+        edit = edit.without(_taken_over(edit))
+    elif _moved_refs(git, edit.before):
+        if _moved_refs(git, edit.after):
             return False
+        git.update_refs(f"roll back {operation.reason}", *_moves(edit.reversed()))
+        _forget_in_reflogs(git, edit)
     if edit.place:
         _put_checkout_back(edit.place, edit, operation.store)
     return True
@@ -137,9 +142,28 @@ def _write_checkout(place: Place, edit: Edit, store: Path) -> list[str]:
     return []
 
 
+def _taken_over(edit: Edit) -> set[str]:
+    """The paths of an unfinished edit that someone has since committed, or staged in another way."""
+    if not edit.place:
+        return set()
+    git = edit.place.git
+    present = index.read(git, edit.after.entries)
+    taken = {
+        path
+        for path, entries in present.items()
+        if entries != edit.before.entries[path]
+        and not _is_ours(entries, edit.before.entries[path], edit.after.entries[path])
+    }
+    if was_at := edit.before.refs.get(edit.before.head or ""):
+        for change in trees.differences(git, was_at, git.ids("HEAD").get("HEAD", was_at)):
+            committed = index.without_flags(index.entry(change.new_mode, change.new_id))
+            if committed == index.without_flags(present.get(change.path, [])):
+                taken.add(change.path)
+    return taken
+
+
 def _put_checkout_back(place: Place, edit: Edit, store: Path) -> None:
     before, after = edit.before, edit.after
-    contents.delete_partial_files(place.folder, after.files)
     contents.replace(place.folder, after, before, store)
     changing = _unlike(before.entries, after.entries)
     present = index.read(place.git, changing)
@@ -216,7 +240,7 @@ def _pins(repo: Repo, edit: Edit, pin: str) -> list[str]:
             _tree_of_entries(repo, [*edit.before.entries.values(), *edit.after.entries.values()])
         )
     first, *others = sorted(objects)
-    return [f"create {pin} {first}", *(f"create {pin}-{n} {oid}" for n, oid in enumerate(others))]
+    return [f"update {pin} {first}", *(f"update {pin}-{n} {oid}" for n, oid in enumerate(others))]
 
 
 def _tree_of_entries(repo: Repo, paths_entries: Iterable[list[str]]) -> str:

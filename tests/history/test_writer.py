@@ -1,9 +1,11 @@
 """Whatever goes wrong while a checkout is being written, it ends as it was, with the user's edits."""
 
+import signal
+
 import pytest
 
 from tests.landing.oracle import state
-from tests.scratch import git_shim
+from tests.scratch import eventually, git_shim, started_here
 
 CHANGES = """
 git rm -q b.txt; echo theirs >a.txt; echo theirs >>src/long.txt; commit kit/new.dat new
@@ -130,3 +132,23 @@ def test_an_edit_saved_after_the_last_look(repo):
     assert repo.json("merge w", status=4, env=shim)["conflicts"] == ["src/long.txt"]
     assert repo.sh("cat src/long.txt; seq 30 >src/long.txt") == "saved"
     assert_as_before(repo, before, "merge w")
+
+
+@pytest.mark.parametrize(
+    "going_on",
+    [
+        "git add -A; git commit -qm mine",
+        "git switch -qc other; git add -A; git commit -qm mine",
+        "git reset -q --hard worktree-w",
+    ],
+)
+def test_what_the_user_commits_after_a_kill_is_not_rolled_back(repo, going_on):
+    repo.enter("w", CHANGES)
+    killing = when_git_runs(repo, repo.path, "--index-info", "kill -KILL $PPID; exit")
+    repo.wt("merge w", status=-signal.SIGKILL, env=killing)
+    eventually(lambda: not started_here())
+    repo.sh(going_on)
+    committed = state(repo)
+    repo.wt("list")
+    assert state(repo) == committed
+    assert not [*repo.state.glob("underway/*")]
