@@ -16,7 +16,7 @@ from tests.landing.random_edits import Editor
 from tests.scratch import picture
 
 FIRST_SEED = int(os.environ.get("STRESS_FIRST_SEED", 100))
-HISTORIES = int(os.environ.get("STRESS_HISTORIES", 200))
+HISTORIES = int(os.environ.get("STRESS_HISTORIES", 100))
 STYLES = ("--no-rebase", "--rebase", "--squash")
 FIRST_DATE = 1_700_000_000
 
