@@ -47,7 +47,8 @@ def plan(git: Git, worktree: Worktree, head: str, label: str, source: Source) ->
         return Incoming(span, span.start, unchanged, None, is_natural=True, is_up_to_date=True)
     if not replaced and not span.is_natural:
         _require_common_history(worktree, span.start, source)
-    combined = own_changes.combine(git, span.start, source.tip, replaced)
+    old_version = own_changes.as_landed(worktree, replaced)
+    combined = own_changes.combine(git, span.start, source.tip, old_version)
     # Only the user can settle a conflict between the source and, say, the pull request below.
     is_theirs_to_settle = bool(combined.conflicts) and not replaced and not worktree.record.carried
     is_natural = span.is_natural or is_theirs_to_settle

@@ -62,6 +62,7 @@ class _Fold:
 
     def __init__(self, git: Git, worktree: Worktree, graph: Graph, copies: dict[str, str]) -> None:
         self._git = git
+        self._worktree = worktree
         self._graph = graph
         self._copies = copies
         self._replaced = {(ours, theirs): old for ours, theirs, old in worktree.record.syncs or ()}
@@ -85,7 +86,7 @@ class _Fold:
         if commit in self._copies:
             return self._with_copy(start, commit, self._copies[commit])
         for parent in parents[1:]:
-            replaced = self._replaced.get((parents[0], parent))
+            replaced = as_landed(self._worktree, self._replaced.get((parents[0], parent)))
             start = combine(self._git, start, self._starts.get(parent, parent), replaced).start
         return start
 
@@ -132,6 +133,24 @@ def replaced_by(worktree: Worktree, start: str, tip: str, ref: str | None) -> st
     former = [*foreign.former_tips(git, worktree, ref), *foreign.landed_tips(git, worktree, tip)]
     newest = git("merge-base", start, tip, *git.ids(*former).values(), ok=(0, 1)).text
     return newest if newest and not git.is_ancestor(newest, tip) else None
+
+
+def as_landed(worktree: Worktree, commit: str | None) -> str | None:
+    """A tip that was landed, less what the target never had, such as carried work.
+
+    Any other commit is returned as it is.
+    """
+    git = worktree.repo.git
+    results = [result for tip, result in worktree.record.landings or () if tip == commit]
+    if not commit or not results:
+        return commit
+    start = span(git, worktree, commit, None).start
+    versions = git.ids(*results, *foreign.former_tips(git, worktree, worktree.target_ref))
+    taken = git("merge-base", start, *versions.values(), ok=None).text
+    if taken in (start, ""):
+        return commit
+    tree = trees.settled_for(git, trees.three_way(git, start, commit, taken), commit)
+    return git.private_commit(tree, [taken], "agentwt: as landed")
 
 
 def _copies_of_foreign_commits(

@@ -337,7 +337,9 @@ class History:
             each.rewritable = 0
             each.earlier.clear()
         if keep and has_changes:
-            line.foreign = Foreign(line.head(), line.head())
+            taken, start = line.foreign
+            landed = None if taken == start else self.oracle.merge(start, line.head(), taken)
+            line.foreign = Foreign(landed or line.head(), line.head())
         if keep:
             return
         self.worktrees.remove(line)

@@ -52,3 +52,13 @@ def test_a_dropped_commit_goes_though_the_agent_has_amended_it(repo):
     repo.sh(DROP_LATEST)
     repo.wt("sync w")
     assert repo.sh("cat a.txt; git ls-files doomed.txt", cwd=folder) == "agent"
+
+
+def test_carried_work_stays_in_a_sync_after_a_landing(repo):
+    repo.sh("echo draft >notes")
+    folder = repo.enter("w", "commit landed.txt landed", "--carry")
+    repo.wt("merge w --keep")
+    repo.sh("git rm -q landed.txt; git commit -qm gone")
+    repo.wt("sync w")
+    assert repo.git("ls-files", "notes", "landed.txt", cwd=folder) == "notes"
+    assert repo.wt("diff w --name-only").out == ""
