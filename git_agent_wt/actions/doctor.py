@@ -19,6 +19,7 @@ from git_agent_wt.lifecycle import standing, start_point
 from git_agent_wt.repo import config, files, records, registry
 from git_agent_wt.repo.repository import Repo, linked_git_dir
 from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.trash import damage
 from git_agent_wt.wording import our_command, shell
 from git_agent_wt.workspace import root, setup_output
@@ -43,6 +44,7 @@ def examine(repo: Repo) -> list[Problem]:
         *_worktrees(repo),
         *_trash(repo),
         *_journal(repo),
+        *_timelines(repo),
     ]
 
 
@@ -150,6 +152,19 @@ def _journal(repo: Repo) -> Iterator[Problem]:
             except AgentwtError as error:
                 fix = shell("mv", folder, repo.home / f"operation-{operation_id}")
                 yield _unreadable(error, fix, f"{consequence}; what it replaced is in files/")
+
+
+def _timelines(repo: Repo) -> Iterator[Problem]:
+    for timeline in Timeline.all(repo):
+        if not (found := timeline.log.damage()):
+            continue
+        log = timeline.log.path
+        aside = log.with_name("log.damaged")
+        fix = shell("mv", log, aside)
+        if found.sound_lines:
+            fix += f" && head -n {found.sound_lines} {shell(aside)} > {shell(log)}"
+        comfort = f"no snapshot can be taken until it is cut off at line {found.sound_lines + 1}"
+        yield _unreadable(found.error, fix, comfort)
 
 
 def _unreadable(error: AgentwtError, fix: str, comfort: str) -> Problem:

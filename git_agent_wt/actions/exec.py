@@ -12,6 +12,8 @@ from git_agent_wt.wording import shell
 from git_agent_wt.workspace import supervisor
 from git_agent_wt.workspace.relay import Relay
 
+_LONGEST_LABEL = 200
+
 
 def exec_in(repo: Repo, name: str | None, command: Sequence[str]) -> int:
     """Runs the command, with snapshots before, during and after it. Returns its exit status."""
@@ -23,11 +25,12 @@ def exec_in(repo: Repo, name: str | None, command: Sequence[str]) -> int:
     if not repo.is_writable():
         with Relay() as relay:
             return supervisor.attend(worktree, launch, relay)
-    snapshots.try_to_take(worktree, "before")
+    label = shell(*command)[:_LONGEST_LABEL]
+    snapshots.try_to_take(worktree, "before", label)
     with Relay() as relay:
         lease = repo.lock(f"exec-{files.token()}", "a new command")
         with lease, watcher.watching(worktree, lease.path):
             status = supervisor.attend(worktree, launch._replace(lease=lease.descriptor), relay)
         if current := worktree.reloaded():
-            snapshots.try_to_take(current, "after", shell(*command)[:200])
+            snapshots.try_to_take(current, "after", label)
     return status

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Sequence
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from typing import Literal
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.history import journal, recording, room, writer
+from git_agent_wt.history import contents, journal, recording, room, writer
+from git_agent_wt.history.edits import DETACHED, Edit, Place
 from git_agent_wt.history.rewinding import Rewind
 from git_agent_wt.landing import checks
 from git_agent_wt.lifecycle import bring_back, locking, select, versions
@@ -20,8 +22,9 @@ from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.timeline import losses, snapshots, when
 from git_agent_wt.timeline.log import Moment
+from git_agent_wt.timeline.selection import Selection
 from git_agent_wt.timeline.store import Timeline
-from git_agent_wt.wording import our_command, shell
+from git_agent_wt.wording import our_command, shell, some
 
 Choice = Literal["given", "before-loss", "previous"]
 
@@ -43,19 +46,28 @@ class RewindResult:
     warnings: tuple[str, ...] = ()
 
 
+class _Goal(NamedTuple):
+    """The snapshot to go back to, and why that one."""
+
+    moment: Moment
+    chosen: Choice
+
+
 def rewind(
     repo: Repo, name: str | None, caller: Caller, paths: Sequence[str] = (), dry_run: bool = False
 ) -> RewindResult:
     """Rewinds to `NAME[:WHEN]`: files, index and HEAD, or just the files at `paths`."""
     found, given = versions.find(repo, name)
     snapshots.require_on(repo)
-    then = None if given is None else when.moment_at(found.worktree, given)
-    is_chosen = _matcher(found.worktree, paths)
+    selection = Selection(found.worktree, paths)
     is_away = found.removed or registry.link_state(found.worktree) == "missing"
-    if is_away:  # judged first, so that a refusal leaves it where it is
-        result, then = _preview(found.worktree, then, is_chosen)
+    goal = None
+    if given is not None:
+        goal = _Goal(when.moment_at(found.worktree, given), "given")
+    if is_away:  # the goal comes first, so that a worktree without one stays where it is
+        goal = goal or _default_goal(found.worktree, folder_is_lost=not found.removed)
         if dry_run:
-            return result
+            return _preview(found.worktree, goal, selection)
     with locking.name(repo, found.worktree.name) as current:
         worktree = _brought_back(found, current, caller) if is_away else current
         if not worktree or worktree.id != found.worktree.id:
@@ -64,49 +76,56 @@ def rewind(
         if not paths:
             checks.require_at_rest(worktree, "rewound")
         now = snapshots.take(worktree, "write", "rewind").moment
-        chosen: Choice = result.chosen if is_away else "given"
-        if not then:
-            then, chosen = _default(worktree)
-        plan = Rewind(worktree, now, then)
-        changing = plan.paths(is_chosen)
-        _require_a_match(plan, paths, changing)
-        operation = None if dry_run else _write(plan, changing, not paths, caller)
-    warnings = tuple(repo.reporter.warnings)
-    number = then.snapshot.number
+        goal = goal or _default_goal(worktree)
+        plan = Rewind(worktree, now, goal.moment)
+        changing = plan.paths(selection.includes)
+        _require_matches(plan, selection, changing)
+        _warn_of_what_stays(plan, selection, changing)
+        operation = None if dry_run else _write(plan, changing, caller, is_whole=not paths)
+    return _result(worktree, goal, changing, restored=is_away, operation=operation)
+
+
+def _preview(worktree: Worktree, goal: _Goal, selection: Selection) -> RewindResult:
+    """What a rewind of a worktree that has no folder would do, judging by its newest snapshot."""
+    newest = Timeline(worktree.repo, worktree.id).log.moment() or snapshots.start_of(worktree)
+    differing = losses.changed(newest.state, goal.moment.state)
+    changing = [path for path in differing if selection.includes(path)]
+    return _result(worktree, goal, changing, restored=True, operation=None)
+
+
+def _result(
+    worktree: Worktree, goal: _Goal, paths: Sequence[str], restored: bool, operation: str | None
+) -> RewindResult:
     return RewindResult(
-        worktree.name, number, len(changing), tuple(changing), chosen, is_away, operation, warnings
+        name=worktree.name,
+        snapshot=goal.moment.snapshot.number,
+        files=len(paths),
+        paths=tuple(paths),
+        chosen=goal.chosen,
+        restored=restored,
+        operation=operation,
+        warnings=tuple(worktree.repo.reporter.warnings),
     )
 
 
-def _preview(
-    worktree: Worktree, then: Moment | None, is_chosen: Callable[[str], bool]
-) -> tuple[RewindResult, Moment]:
-    """What a rewind of a worktree that has no folder would do, judging by its newest snapshot."""
-    chosen: Choice = "given"
-    now = Timeline(worktree.repo, worktree.id).log.moment() or snapshots.start_of(worktree)
-    if not then:
-        then, chosen = _default(worktree, folder_is_lost=bool(worktree.reloaded()))
-    paths = tuple(filter(is_chosen, losses.changed(now.state, then.state)))
-    return RewindResult(worktree.name, then.snapshot.number, len(paths), paths, chosen, True), then
-
-
-def _default(worktree: Worktree, folder_is_lost: bool = False) -> tuple[Moment, Choice]:
+def _default_goal(worktree: Worktree, folder_is_lost: bool = False) -> _Goal:
     listed = Timeline(worktree.repo, worktree.id).log.snapshots()
     if not listed:
+        message = f"worktree '{worktree.name}' has no snapshot to go back to"
         hint = f"take one before the next risk: {our_command('snapshot', worktree.name)}"
-        raise AgentwtError(
-            "not-found", f"worktree '{worktree.name}' has no snapshot to go back to", hint
-        )
-    before_loss = losses.before_latest_loss(listed)
-    if folder_is_lost and not listed[-1].lost:
-        before_loss = listed[-1]
-    if before_loss:
-        return when.moment_at(worktree, str(before_loss.number)), "before-loss"
+        if folder_is_lost:
+            hint = f"rebuild it from its branch: {our_command('restore', worktree.name)}"
+        raise AgentwtError("not-found", message, hint)
+    if folder_is_lost:
+        return _Goal(when.numbered(worktree, losses.before_loss_of_folder(listed)), "before-loss")
+    if before_loss := losses.before_latest_loss(listed):
+        return _Goal(when.numbered(worktree, before_loss.number), "before-loss")
     previous = listed[-2].number if len(listed) > 1 else listed[0].number - 1
-    return when.moment_at(worktree, str(previous)), "previous"
+    return _Goal(when.numbered(worktree, previous), "previous")
 
 
 def _brought_back(found: Found, current: Worktree | None, caller: Caller) -> Worktree | None:
+    """Restores it from the trash, or rebuilds its folder."""
     repo = found.worktree.repo
     if found.entry:
         current = bring_back.from_trash(repo, found.entry.id, found.worktree.name, caller.owner)
@@ -117,54 +136,66 @@ def _brought_back(found: Found, current: Worktree | None, caller: Caller) -> Wor
     return current
 
 
-def _write(plan: Rewind, paths: Sequence[str], whole: bool, caller: Caller) -> str | None:
+def _require_matches(plan: Rewind, selection: Selection, changing: Sequence[str]) -> None:
+    """A misspelt path must not read as "nothing to do"."""
+    if not selection.given:
+        return
+    tracked = plan.worktree.git("ls-files", "-z").fields
+    if unmatched := selection.unmatched([*changing, *plan.then.state.files, *tracked]):
+        snapshot = f"snapshot {plan.then.snapshot.number} of '{plan.worktree.name}'"
+        raise AgentwtError("not-found", f"{snapshot} has no {shell(unmatched[0])}")
+
+
+def _warn_of_what_stays(plan: Rewind, selection: Selection, changing: Sequence[str]) -> None:
+    if staying := [path for path in plan.left_alone(changing) if selection.includes(path)]:
+        warning = f"not rewound, as too large, unreadable or a repository: {some(staying)}"
+        plan.worktree.repo.reporter.tell("warning", warning)
+
+
+def _write(plan: Rewind, paths: Sequence[str], caller: Caller, is_whole: bool) -> str | None:
+    """Carries the plan out. Returns the operation's id, or None if there was nothing to do."""
     worktree = plan.worktree
     repo = worktree.repo
+    if snapshots.lacks_only_its_link(worktree):
+        registry.link(worktree)
+        repo.reporter.tell("note", f"wrote the .git file of {worktree.name} again")
     timeline = Timeline(repo, worktree.id)
-    with recording.recorded(
-        repo, journal.new_entry("rewind", [worktree], caller.owner)
-    ) as operation:
+    entry = journal.new_entry("rewind", [worktree], caller.owner)
+    with _writable(worktree.folder, paths), recording.recorded(repo, entry) as operation:
         with timeline.lock():  # or thinning could take its files
             timeline.bring_back_objects(plan.then, worktree.base)
-            edit = plan.whole_edit(operation, paths) if whole else plan.files_edit(operation, paths)
-        if blocked := room.blocked_by_other_files(edit):
-            message = f"worktree '{worktree.name}' was not rewound: files that no snapshot holds are in the way"
-            raise ConflictError(message, blocked, f"move them out of {worktree.folder} first")
+            prepare = plan.whole_edit if is_whole else plan.files_edit
+            edit = prepare(operation, paths)
+        _require_room(worktree, edit)
         if edit.before._replace(folders={}) != edit.after._replace(folders={}):
             writer.write(operation, edit, decisive=True)
     if operation.public_id:
         snapshots.try_to_take(worktree, "rewind", f"to {plan.then.snapshot.number}")
+    if is_whole and Place.of(worktree).head() == DETACHED:
+        warning = f"HEAD is detached, not on {worktree.branch}; diff and merge follow HEAD"
+        repo.reporter.tell("warning", warning)
     worktree.touch()
     return operation.public_id
 
 
-def _matcher(worktree: Worktree, paths: Sequence[str]) -> Callable[[str], bool]:
-    """Paths are relative to the caller's directory, as if its checkout were the worktree."""
-    repo = worktree.repo
-    patterns = []
-    for path in paths:
-        place = os.path.normpath(repo.cwd / path)
-        top = (
-            worktree.folder if files.is_within(place, worktree.folder) else repo.caller or repo.cwd
-        )
-        if not path or not files.is_within(place, top):
-            raise AgentwtError("usage", f"{shell(path)} is not a path in the worktree")
-        patterns.append(os.path.relpath(place, top))
-    if not patterns or "." in patterns:
-        return lambda path: True
-    return lambda path: any(
-        files.is_within(path, each) or fnmatchcase(path, each) for each in patterns
-    )
+def _require_room(worktree: Worktree, edit: Edit) -> None:
+    if blocked := room.blocked_by_other_files(edit):
+        why = "files that no snapshot holds are in the way"
+        message = f"worktree '{worktree.name}' was not rewound: {why}"
+        raise ConflictError(message, blocked, f"move them out of {worktree.folder} first")
 
 
-def _require_a_match(plan: Rewind, paths: Sequence[str], changing: Sequence[str]) -> None:
-    """A misspelt path must not read as "nothing to do"."""
-    for path in paths:
-        is_chosen = _matcher(plan.worktree, [path])
-        if not any(map(is_chosen, [*changing, *plan.then.state.files, *_tracked(plan.worktree)])):
-            message = f"snapshot {plan.then.snapshot.number} of '{plan.worktree.name}' has no {shell(path)}"
-            raise AgentwtError("not-found", message)
-
-
-def _tracked(worktree: Worktree) -> list[str]:
-    return worktree.git("ls-files", "-z").fields
+@contextmanager
+def _writable(top: Path, paths: Sequence[str]) -> Iterator[None]:
+    """Opens the read-only folders on the way to these paths, for the length of the block."""
+    closed = {}
+    try:
+        for path, mode in contents.folders_around(top, paths).items():
+            if not mode & stat.S_IWUSR:
+                (top / path).chmod(mode | stat.S_IWUSR)
+                closed[path] = mode
+        yield
+    finally:
+        for path, mode in closed.items():
+            if files.is_folder(top / path) and not files.obstacle(top, path):
+                (top / path).chmod(mode)

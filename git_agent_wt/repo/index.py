@@ -36,6 +36,11 @@ def without_flags(entries: list[str]) -> list[str]:
     return [each.partition(" ")[2] for each in entries]
 
 
+def is_submodule(entries: list[str]) -> bool:
+    """Whether a path's entries are those of a submodule."""
+    return any(each.split()[1] == trees.GITLINK for each in entries)
+
+
 def read(git: Git, paths: Collection[str]) -> dict[str, list[str]]:
     """The entries of each of these paths."""
     listed = read_around(git, paths)

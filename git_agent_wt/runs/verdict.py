@@ -76,6 +76,10 @@ def _last_snapshot(worktree: Worktree, seen: Inspection) -> None:
     is_as_checked_out = seen.status and not seen.status.paths and seen.status.head == worktree.base
     if is_as_checked_out and not worktree.timeline_folder.exists():
         return
+    if not worktree.folder.exists():
+        warning = f"the run's folder is gone; get it back: {our_command('restore', worktree.name)}"
+        worktree.repo.reporter.tell("warning", warning)
+        return
     from git_agent_wt.timeline import losses, snapshots
     from git_agent_wt.timeline.store import Timeline
 

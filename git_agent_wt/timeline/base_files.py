@@ -37,7 +37,9 @@ def look_up(worktree: Worktree, paths: Collection[str]) -> dict[str, BaseFile]:
 
 def touched(worktree: Worktree) -> set[str]:
     """The files that were written or changed in mode since the checkout, whatever git thinks of them."""
-    since = worktree.record.checked_out or 0
+    since = worktree.record.checked_out
+    if since is None:  # release 1.0 did not note the time, so git's word must do
+        return set()
     top = str(worktree.folder)
     found = set()
     for path in _listing(worktree, (), "--name-only"):

@@ -74,9 +74,7 @@ def latest_work(worktree: Worktree) -> Moment | None:
     """The newest snapshot that holds work, from which a missing folder is rebuilt."""
     log = Timeline(worktree.repo, worktree.id).log
     for snapshot in reversed(log.snapshots()):
-        # A watcher may have caught the folder while it was being deleted.
-        is_suspect = snapshot.cause == "change" and snapshot.only_deletes
-        if snapshot.files and not is_suspect:
+        if snapshot.files and not snapshot.may_be_half_deleted:
             return log.moment(snapshot.number)
     return None
 
@@ -95,9 +93,7 @@ def commit_on(git: Git, commit: str, head: str) -> trees.Merged:
 
 def _without_submodules(git: Git, paths: set[str]) -> list[str]:
     entries = index.read(git, paths)
-    return [
-        path for path in paths if not any(f" {trees.GITLINK} " in each for each in entries[path])
-    ]
+    return [path for path in paths if not index.is_submodule(entries[path])]
 
 
 def _base_blobs(worktree: Worktree, paths: Collection[str]) -> dict[str, bytes]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, stored
 
 FORMAT = stored.Format(version=1)
@@ -34,6 +35,11 @@ class Snapshot(NamedTuple):
     only_deletes: bool
     left_out: list[str]
 
+    @property
+    def may_be_half_deleted(self) -> bool:
+        """Whether a watcher may have caught the folder while it was being deleted."""
+        return self.cause == "change" and self.only_deletes
+
 
 class State(NamedTuple):
     """A snapshot's content, by path."""
@@ -55,6 +61,16 @@ class Moment(NamedTuple):
     state: State
 
 
+class Damage(NamedTuple):
+    """A line that cannot be used. Those after it depend on it."""
+
+    error: AgentwtError
+    sound_lines: int
+    """How many come before it."""
+
+
+_Delta = dict[str, Any]
+"""For each of a state's maps: what is added or replaced, and the paths that are removed."""
 _SCHEMA = stored.Schema(Snapshot)
 
 
@@ -62,7 +78,7 @@ class Log:
     """The file is only ever appended to, or replaced in one step."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.path = path
 
     def snapshots(self) -> list[Snapshot]:
         """All of them, oldest first."""
@@ -80,24 +96,29 @@ class Log:
 
     def replay(self) -> Iterator[Moment]:
         """Each snapshot in turn. A state is valid only until the next one is asked for."""
-        maps: dict[str, dict[str, Any]] = {name: {} for name in State._fields}
+        maps = _empty_maps()
         lines = self._lines()
         labels = {snapshot.number: snapshot for snapshot, _ in lines}
         for snapshot, delta in lines:
-            try:
-                for name, (added, removed) in delta.items():
-                    maps[name].update(added)
-                    for path in removed:
-                        del maps[name][path]
-            except (LookupError, TypeError, ValueError, AttributeError) as error:
-                raise stored.damaged(self._path, error) from None
+            self._apply(delta, maps)
             if snapshot.number in labels:
                 yield Moment(labels.pop(snapshot.number), State(**maps))
 
+    def damage(self) -> Damage | None:
+        """What is wrong with the first line that cannot be used, if there is one."""
+        maps = _empty_maps()
+        for position, line in enumerate(self._whole_lines()):
+            try:
+                _, delta = self._parse(line)
+                self._apply(delta, maps)
+            except AgentwtError as error:
+                return Damage(error, sound_lines=position)
+        return None
+
     def append(self, before: State, moment: Moment) -> None:
         """Adds a snapshot. A line with the newest one's number replaces its description."""
-        self._path.touch(0o600)
-        with self._path.open("r+b") as file:
+        self.path.touch(0o600)
+        with self.path.open("r+b") as file:
             # A kill or a full disk may have left half a line.
             file.seek(file.read().rfind(b"\n") + 1)
             file.truncate()
@@ -110,17 +131,36 @@ class Log:
         for moment in moments:
             lines.append(_line(before, moment))
             before = State._make(map(dict, moment.state))
-        files.write_atomically(self._path, b"".join(lines), mode=0o600, durable=True)
+        files.write_atomically(self.path, b"".join(lines), mode=0o600, durable=True)
 
-    def _lines(self) -> list[tuple[Snapshot, dict[str, Any]]]:
+    def _lines(self) -> list[tuple[Snapshot, _Delta]]:
+        return [self._parse(line) for line in self._whole_lines()]
+
+    def _whole_lines(self) -> list[bytes]:
         try:
-            *whole, _ = self._path.read_bytes().split(b"\n")
-            rows = [FORMAT.checked(self._path, json.loads(line)) for line in whole]
-            return [(Snapshot(**_SCHEMA.check(self._path, row)), row["delta"]) for row in rows]
+            return self.path.read_bytes().split(b"\n")[:-1]
         except FileNotFoundError:
             return []
+
+    def _parse(self, line: bytes) -> tuple[Snapshot, _Delta]:
+        try:
+            row = FORMAT.checked(self.path, json.loads(line))
+            return Snapshot(**_SCHEMA.check(self.path, row)), row["delta"]
         except (ValueError, KeyError) as error:
-            raise stored.damaged(self._path, error) from None
+            raise stored.damaged(self.path, error) from None
+
+    def _apply(self, delta: _Delta, maps: dict[str, dict[str, Any]]) -> None:
+        try:
+            for name, (added, removed) in delta.items():
+                maps[name].update(added)
+                for path in removed:
+                    del maps[name][path]
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise stored.damaged(self.path, error) from None
+
+
+def _empty_maps() -> dict[str, dict[str, Any]]:
+    return {name: {} for name in State._fields}
 
 
 def _line(before: State, moment: Moment) -> bytes:

@@ -54,6 +54,17 @@ def before_latest_loss(snapshots: Sequence[Snapshot]) -> Snapshot | None:
     return None
 
 
+def before_loss_of_folder(snapshots: Sequence[Snapshot]) -> int:
+    """The number of the snapshot to go back to when the whole folder has gone."""
+    whole = list(snapshots)
+    while whole and whole[-1].may_be_half_deleted:
+        whole.pop()
+    if not whole:
+        return 0
+    before_loss = before_latest_loss(whole) if whole[-1].lost else None
+    return (before_loss or whole[-1]).number
+
+
 def peak_that_was_lost(snapshots: Sequence[Snapshot], since: float) -> Snapshot | None:
     """The fullest snapshot before a loss since that time, if the newest has half as much or less."""
     pairs = zip(snapshots, snapshots[1:], strict=False)

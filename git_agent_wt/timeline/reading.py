@@ -39,14 +39,11 @@ class Reader:
     def read(self, changed: Collection[str], new: Collection[str], others: Collection[str]) -> None:
         """Reads the paths that git has as `changed` or `new`, and those of the `others` that the base has."""
         in_base = base_files.look_up(self._worktree, {*changed, *new, *others})
-        for path in sorted({*changed, *new, *in_base}):
+        work = {*changed, *new}
+        # Work comes first, as there may not be room for everything.
+        for path in [*sorted(work), *sorted(in_base.keys() - work)]:
             try:
-                self._read_one(
-                    path,
-                    in_base.get(path),
-                    is_new=path in new,
-                    is_changed=path in changed or path in new,
-                )
+                self._read_one(path, in_base.get(path), is_new=path in new, is_changed=path in work)
             except (FileNotFoundError, NotADirectoryError):
                 if path in in_base:
                     self.files[path] = None
@@ -65,9 +62,8 @@ class Reader:
         signature = files.signature(place)
         status = place.lstat()
         is_link = stat.S_ISLNK(status.st_mode)
-        if not (is_link or stat.S_ISREG(status.st_mode)) or files.obstacle(
-            self._worktree.folder, path
-        ):
+        is_file = is_link or stat.S_ISREG(status.st_mode)
+        if not is_file or files.obstacle(self._worktree.folder, path):
             raise FileNotFoundError(path)
         if self._signatures.get(path) == [signature, self._earlier.get(path)]:
             self.files[path] = self._earlier[path]
@@ -83,6 +79,14 @@ class Reader:
         if base and not content.is_stored and mode != self._usual_mode(base):
             content = Content(mode, ONLY_MODE_CHANGED)
         self._note(path, content, status, signature)
+        if self._is_untouched(status, is_changed):
+            self.untouched.add(path)
+
+    def _is_untouched(self, status: os.stat_result, is_changed: bool) -> bool:
+        checked_out = self._worktree.record.checked_out
+        if checked_out is None:  # release 1.0 did not note the time
+            return not is_changed
+        return status.st_ctime_ns <= checked_out
 
     def _note(
         self, path: str, content: Content, status: os.stat_result, signature: str | None
@@ -90,17 +94,15 @@ class Reader:
         self.files[path] = content.fingerprint
         if content.is_stored:
             self._room -= status.st_size
-        if status.st_ctime_ns <= (self._worktree.record.checked_out or 0):
-            self.untouched.add(path)
         # A second write within the clock's resolution would leave the signature as it is.
         if time.time_ns() - status.st_ctime_ns > _SETTLED_AFTER_NS:
             self._signatures[path] = [signature, content.fingerprint]
 
     def _usual_mode(self, base: BaseFile) -> int:
-        """What a checkout gives the file. The `.git` file was made under the same umask."""
+        """What a checkout gives the file. Git made `commondir` under the same umask."""
         if stat.S_ISLNK(int(base.mode, 8)):
             return stat.S_IFLNK
-        plain = (self._worktree.folder / ".git").stat().st_mode
+        plain = (self._worktree.admin / "commondir").stat().st_mode
         return plain | (plain & 0o444) >> 2 if base.mode == "100755" else plain
 
     def _load_signatures(self) -> dict[str, list[str | None]]:

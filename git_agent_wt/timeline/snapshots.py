@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Collection
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError, explain
-from git_agent_wt.repo import files, index, own_changes, provided, registry, trees
+from git_agent_wt.repo import files, registry
+from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.uncommitted import MERGE_NOTES, Reading, Status
+from git_agent_wt.repo.uncommitted import Reading
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.timeline import base_files, losses, thinning
+from git_agent_wt.timeline import base_files, losses, survey, thinning
 from git_agent_wt.timeline.log import Cause, Moment, Snapshot, State
-from git_agent_wt.timeline.reading import Reader
 from git_agent_wt.timeline.store import Timeline, staged_blobs
+from git_agent_wt.timeline.survey import Look
 from git_agent_wt.wording import some
 
 _PATHS_NAMED = 10
@@ -31,9 +33,20 @@ class Taken(NamedTuple):
 
 def start_of(worktree: Worktree) -> Moment:
     """Snapshot 0, the base as it was checked out. It is not stored."""
-    created = worktree.record.created
     snapshot = Snapshot(
-        0, created, "start", None, worktree.base, worktree.branch, 0, 0, [], 0, 0, False, []
+        number=0,
+        time=worktree.record.created,
+        cause="start",
+        label=None,
+        head=worktree.base,
+        branch=worktree.branch,
+        files=0,
+        held=0,
+        changed=[],
+        changed_count=0,
+        lost=0,
+        only_deletes=False,
+        left_out=[],
     )
     return Moment(snapshot, State())
 
@@ -41,10 +54,15 @@ def start_of(worktree: Worktree) -> Moment:
 def require_on(repo: Repo) -> None:
     """Raises if the user has turned timelines off."""
     if not repo.config.timeline_size:
+        message = "agentwt.timelineSize is 0, so no snapshots are taken"
         hint = "turn them on: git config --unset agentwt.timelineSize"
-        raise AgentwtError(
-            "bad-config", "agentwt.timelineSize is 0, so no snapshots are taken", hint
-        )
+        raise AgentwtError("bad-config", message, hint)
+
+
+def lacks_only_its_link(worktree: Worktree) -> bool:
+    """Whether the folder's `.git` file has been deleted. A snapshot does not need that."""
+    has_both_ends = files.is_folder(worktree.folder) and worktree.admin.is_dir()
+    return has_both_ends and not os.path.lexists(worktree.folder / ".git")
 
 
 def try_to_take(worktree: Worktree, cause: Cause, label: str | None = None) -> None:
@@ -52,7 +70,9 @@ def try_to_take(worktree: Worktree, cause: Cause, label: str | None = None) -> N
     reporter = worktree.repo.reporter
     failed = f"no snapshot of '{worktree.name}' was taken"
     try:
-        if not worktree.repo.config.timeline_size or registry.link_state(worktree) != "sound":
+        if not worktree.repo.config.timeline_size:
+            return
+        if registry.link_state(worktree) != "sound" and not lacks_only_its_link(worktree):
             return
         left_out = take(worktree, cause, label).moment.snapshot.left_out
         if left_out and cause in ("after", "keep"):
@@ -74,11 +94,12 @@ def take(
     label: str | None = None,
     touched: Collection[str] | None = None,
 ) -> Taken:
-    """Adds a snapshot if anything has changed. Otherwise the newest gets the label, if it has none.
+    """Adds a snapshot if anything has changed. Otherwise the newest may get the cause and label.
 
-    A watcher knows which paths were `touched` since the last one, which spares a look at every file.
+    A watcher knows which paths were `touched` since the last one, which spares a look at each file.
     """
-    registry.require_folder(worktree)
+    if not lacks_only_its_link(worktree):
+        registry.require_folder(worktree)
     timeline = Timeline(worktree.repo, worktree.id)
     with timeline.lock():
         if not worktree.reloaded():
@@ -86,148 +107,87 @@ def take(
         reading = Reading(worktree.folder, worktree.admin)
         try:
             before = timeline.log.moment() or start_of(worktree)
-            touched = base_files.touched(worktree) if touched is None else touched
+            if touched is None:
+                touched = base_files.touched(worktree)
         finally:
             status = reading.wait()
-        taking = _Taking(worktree, timeline, before, status)
-        moment = taking.record(cause, label, touched)
-    if moment.snapshot.number != before.snapshot.number:
+        if cause != "manual" and survey.is_as_checked_out(worktree, before, status, touched):
+            return Taken(before, False, status.ignored)
+        look = survey.look(worktree, timeline, before, status, touched)
+        if look.differs_from(before) or _needs_its_own(before.snapshot, cause, label):
+            moment = Moment(_describe(worktree, before, look, cause, label), look.state)
+            _store(worktree, timeline, before, moment)
+        else:
+            moment = _relabelled(timeline, before, cause, label)
+    is_new = moment.snapshot.number != before.snapshot.number
+    if is_new:
         thinning.keep_within_bounds(worktree.repo)
-    return Taken(moment, moment.snapshot.number != before.snapshot.number, status.ignored)
+    return Taken(moment, is_new, status.ignored)
 
 
-class _Taking:
-    """One look at a worktree, compared with the snapshot before."""
+def _needs_its_own(newest: Snapshot, cause: Cause, label: str | None) -> bool:
+    """Whether someone asks for a snapshot that the newest cannot stand in for."""
+    if cause != "manual":
+        return False
+    return newest.number == 0 or bool(label and newest.label)
 
-    def __init__(
-        self, worktree: Worktree, timeline: Timeline, before: Moment, status: Status
-    ) -> None:
-        self._worktree = worktree
-        self._git = worktree.repo.git
-        self._timeline = timeline
-        self._before = before
-        self._status = status
-        self._head = status.head or before.snapshot.head  # a branch with no commit has no head
-        self._reader = Reader(worktree, timeline, before.state.files)
 
-    def record(self, cause: Cause, label: str | None, touched: Collection[str]) -> Moment:
-        previous = self._before.snapshot
-        is_asked_for = cause == "manual" and (not previous.number or (label and previous.label))
-        if not is_asked_for and self._is_as_checked_out(touched):
-            return self._before
-        self._timeline.make_folders()
-        state = self._read(touched)
-        self._reader.save_signatures()
-        changed = self._changed(state)
-        if is_asked_for or changed or self._git_state_has_changed(state):
-            return self._add(Moment(self._describe(state, changed, cause, label), state))
-        if label and not previous.label and previous.number:
-            relabelled = Moment(previous._replace(label=label), self._before.state)
-            self._timeline.log.append(self._before.state, relabelled)
-            return relabelled
-        return self._before
+def _relabelled(timeline: Timeline, newest: Moment, cause: Cause, label: str | None) -> Moment:
+    """Gives the newest snapshot this cause and label, if they say more than its own."""
+    snapshot = newest.snapshot
+    says_more = cause == "manual" or (snapshot.cause == "change" and cause != "write")
+    if not label or snapshot.label or not says_more:
+        return newest
+    moment = Moment(snapshot._replace(cause=cause, label=label), newest.state)
+    timeline.log.append(newest.state, moment)
+    return moment
 
-    def _is_as_checked_out(self, touched: Collection[str]) -> bool:
-        if self._before.snapshot.number or self._status.paths or self._head != self._worktree.base:
-            return False
-        return not base_files.look_up(self._worktree, touched)
 
-    def _read(self, touched: Collection[str]) -> State:
-        worktree, status = self._worktree, self._status
-        others = {*touched, *self._before.state.files}
-        if not self._before.snapshot.number:
-            others.update(base_files.all_if_few(worktree))
-        committed = self._paths_since(worktree.base)
-        changed = {*committed, *(change.path for change in status.changes)}
-        new = {path for path in status.untracked if not path.endswith("/")}
-        self._reader.read(changed, new, others)
-        staged = index.read(
-            worktree.git, [change.path for change in status.changes if change.staged]
-        )
-        notes = {name: files.read_line(worktree.admin / name) for name in MERGE_NOTES}
-        present_notes = {name: text for name, text in notes.items() if text is not None}
-        return State(self._reader.files, staged, present_notes, self._own_paths(committed))
+def _describe(
+    worktree: Worktree, before: Moment, look: Look, cause: Cause, label: str | None
+) -> Snapshot:
+    lost = [] if cause == "rewind" else _lost(worktree, before, look)
+    remaining = [path for path in look.changed if look.state.files.get(path)]
+    return Snapshot(
+        number=before.snapshot.number + 1,
+        time=time.time(),
+        cause=cause,
+        label=label,
+        head=look.head,
+        branch=look.branch,
+        files=len(look.state.uncommitted),
+        held=len(losses.held(look.state)),
+        changed=(lost or look.changed)[:_PATHS_NAMED],
+        changed_count=len(look.changed),
+        lost=len(lost),
+        only_deletes=bool(look.changed) and not remaining,
+        left_out=look.left_out,
+    )
 
-    def _own_paths(self, since_base: list[str]) -> dict[str, bool]:
-        worktree = self._worktree
-        committed = since_base
-        if since_base:
-            with worktree.repo.git_with_scratch_objects() as git:
-                target = own_changes.target_tip(git, worktree)
-                start = own_changes.span(git, worktree, self._head, target).start
-                committed = [change.path for change in trees.differences(git, start, self._head)]
-        uncommitted = provided.without_provided(self._status, worktree.folder, worktree.admin).paths
-        return dict.fromkeys(committed, False) | dict.fromkeys(uncommitted, True)
 
-    def _paths_since(self, commit: str) -> list[str]:
-        if commit == self._head:
-            return []
-        return [change.path for change in trees.differences(self._git, commit, self._head)]
+def _lost(worktree: Worktree, before: Moment, look: Look) -> list[str]:
+    # A file that has become ignored, or too large, is no longer listed, and yet it is there.
+    suspects = [
+        path
+        for path in look.changed
+        if path in look.state.files or not os.path.lexists(worktree.folder / path)
+    ]
+    has_new_commits = _has_new_commits(worktree.repo.git, before.snapshot.head, look.head)
+    return losses.lost(before.state, look.state, suspects, has_new_commits)
 
-    def _changed(self, state: State) -> list[str]:
-        paths = losses.changed(self._before.state, state)
-        return [
-            path
-            for path in paths
-            if path not in self._reader.untouched or path in self._before.state.files
-        ]
 
-    def _git_state_has_changed(self, state: State) -> bool:
-        snapshot, earlier = self._before
-        then = (snapshot.head, snapshot.branch, snapshot.left_out, earlier.staged, earlier.notes)
-        return then != (
-            self._head,
-            self._status.branch,
-            self._left_out(),
-            state.staged,
-            state.notes,
-        )
+def _has_new_commits(git: Git, earlier: str, head: str) -> bool:
+    if earlier == head:
+        return False
+    return bool(git("rev-list", "--ignore-missing", "-1", head, f"^{earlier}").raw)
 
-    def _left_out(self) -> list[str]:
-        nested = [path for path in self._status.untracked if path.endswith("/")]
-        return sorted({*self._reader.left_out, *nested, *self._status.unreadable})
 
-    def _describe(
-        self, state: State, changed: list[str], cause: Cause, label: str | None
-    ) -> Snapshot:
-        previous, earlier = self._before
-        # A file that is now ignored, or too large, is no longer listed, and yet it is there.
-        gone = [
-            path
-            for path in changed
-            if path in state.files or not files.signature(self._worktree.folder / path)
-        ]
-        lost = (
-            [] if cause == "rewind" else losses.lost(earlier, state, gone, self._has_new_commits())
-        )
-        return Snapshot(
-            number=previous.number + 1,
-            time=time.time(),
-            cause=cause,
-            label=label,
-            head=self._head,
-            branch=self._status.branch,
-            files=len(state.uncommitted),
-            held=len(losses.held(state)),
-            changed=(lost or changed)[:_PATHS_NAMED],
-            changed_count=len(changed),
-            lost=len(lost),
-            only_deletes=bool(changed) and not any(map(state.files.get, changed)),
-            left_out=self._left_out(),
-        )
-
-    def _has_new_commits(self) -> bool:
-        earlier = self._before.snapshot.head
-        if earlier == self._head:
-            return False
-        return bool(self._git("rev-list", "--ignore-missing", "-1", self._head, f"^{earlier}").raw)
-
-    def _add(self, moment: Moment) -> Moment:
-        previous, earlier = self._before
-        wanted = staged_blobs(moment.state.staged.values()) - staged_blobs(earlier.staged.values())
-        if self._head not in (previous.head, self._worktree.base):
-            wanted.add(self._head)
-        if wanted:
-            self._timeline.add_objects(self._git, wanted, [previous.head, self._worktree.base])
-        self._timeline.log.append(earlier, moment)
-        return moment
+def _store(worktree: Worktree, timeline: Timeline, before: Moment, moment: Moment) -> None:
+    """Packs the commits and staged blobs that are new, and then adds the line that needs them."""
+    known = [before.snapshot.head, worktree.base]
+    wanted = staged_blobs(moment.state.staged.values()) - staged_blobs(before.state.staged.values())
+    if moment.snapshot.head not in known:
+        wanted.add(moment.snapshot.head)
+    if wanted:
+        timeline.add_objects(worktree.repo.git, wanted, known)
+    timeline.log.append(before.state, moment)

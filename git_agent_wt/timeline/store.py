@@ -10,9 +10,10 @@ import gzip
 import hashlib
 import io
 import os
-import shutil
 import stat
+import zlib
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -95,17 +96,20 @@ class Timeline:
         return Content(mode, hasher.hexdigest())
 
     def copy_out(self, digest: str, destination: Path) -> None:
-        """Writes the stored bytes to a new file."""
-        try:
-            with (
-                gzip.open(self.folder / "files" / digest) as packed,
-                destination.open("wb") as file,
-            ):
-                shutil.copyfileobj(packed, file)
-        except (FileNotFoundError, gzip.BadGzipFile, EOFError) as error:
-            raise AgentwtError(
-                "damaged", f"the timeline in {self.folder} has lost a file: {error}"
-            ) from None
+        """Writes the stored bytes to a new file, and raises if they are not what was stored."""
+        hasher = hashlib.sha256()
+        with (
+            suppress(FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error),
+            destination.open("wb") as file,
+            gzip.open(self.folder / "files" / digest) as packed,
+        ):
+            while block := packed.read(_BLOCK):
+                hasher.update(block)
+                file.write(block)
+        # A power cut may leave an empty file, which gzip reads without complaint.
+        if hasher.hexdigest() != digest:
+            message = f"the timeline in {self.folder} has lost its copy of {destination.name}"
+            raise AgentwtError("damaged", message, "try another snapshot, or other paths")
 
     def add_objects(self, git: Git, wanted: Collection[str], known: Iterable[str]) -> None:
         """Packs these commits and blobs, with all that they need and the known commits lack."""
@@ -129,11 +133,10 @@ class Timeline:
 
     def size(self) -> int:
         """The bytes that it takes, as noted along the way."""
-        noted = files.read_line(self.folder / "size") or ""
-        log = self.folder / "log"
-        return (int(noted) if noted.isdecimal() else 0) + (
-            log.stat().st_size if log.exists() else 0
-        )
+        try:
+            return self._noted_size() + self.log.path.stat().st_size
+        except FileNotFoundError:
+            return self._noted_size()
 
     def keep_only(self, digests: Collection[str]) -> None:
         """Deletes all other stored files."""
@@ -147,14 +150,17 @@ class Timeline:
         """Deletes it for good. The log goes first, so that half a timeline is never offered."""
         if self.folder.exists():
             with self.lock():
-                (self.folder / "log").unlink(missing_ok=True)
+                self.log.path.unlink(missing_ok=True)
                 files.delete_tree(self.folder)
 
     def _keep(self, partial: Path, place: Path) -> None:
         if not place.exists():
-            noted = files.read_line(self.folder / "size") or ""
-            self._note_size((int(noted) if noted.isdecimal() else 0) + partial.stat().st_size)
+            self._note_size(self._noted_size() + partial.stat().st_size)
         partial.replace(place)
+
+    def _noted_size(self) -> int:
+        noted = files.read_line(self.folder / "size") or ""
+        return int(noted) if noted.isdecimal() else 0
 
     def _note_size(self, size: int) -> None:
         files.write_atomically(self.folder / "size", f"{size}\n")

@@ -33,14 +33,17 @@ class Watcher:
         self._has_failed = False
 
     def run(self) -> None:
-        """Uses the system's file events, and polls if they fail, as when inotify's limit is reached."""
+        """Uses the system's file events, and polls if they fail.
+
+        They do when inotify's limit is reached, or a folder's name is not UTF-8.
+        """
         self._look(None)
         try:
             while self._is_wanted():
                 time.sleep(_QUIET_MS / 1000)
                 with suppress(FileNotFoundError):  # a folder went before it was watched
                     self._follow_events(self._folders())
-        except (OSError, RuntimeError, ImportError):
+        except (OSError, RuntimeError, ImportError, UnicodeError):
             self._poll()
 
     def _follow_events(self, folders: set[str]) -> None:
@@ -65,6 +68,8 @@ class Watcher:
             if not has_caught_up or self._is_overdue():
                 self._look(None)
                 has_caught_up = True
+                if self._folders() != folders:  # one was made before the events began
+                    return
             elif paths:
                 time.sleep(max(0, self._last_look + _LEAST_SECONDS_BETWEEN - time.monotonic()))
                 self._look({self._inner(path) for path in paths})

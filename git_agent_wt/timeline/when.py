@@ -17,6 +17,11 @@ from git_agent_wt.wording import our_command
 def moment_at(worktree: Worktree, when: str) -> Moment:
     """The snapshot with that number, or the one that was the newest that long ago."""
     number = int(when) if re.fullmatch(r"[0-9]{1,9}", when) else _number_at_age(worktree, when)
+    return numbered(worktree, number)
+
+
+def numbered(worktree: Worktree, number: int) -> Moment:
+    """The snapshot with that number."""
     if number == 0:
         return snapshots.start_of(worktree)
     if moment := Timeline(worktree.repo, worktree.id).log.moment(number):

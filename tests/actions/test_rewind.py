@@ -1,7 +1,7 @@
 import pytest
 
 from git_agent_wt import Repository
-from tests.scratch import kinds, picture
+from tests.scratch import SUBMODULE, kinds, picture
 
 
 def test_paths_leave_the_rest_alone(repo):
@@ -88,6 +88,53 @@ def test_a_paused_merge_goes_and_comes_back(repo):
     assert (
         repo.sh("git status -s; git log -1 --format=%s MERGE_HEAD", cwd=folder) == "UU a.txt\nmine"
     )
+
+
+def test_a_snapshot_of_a_paused_rebase_comes_back_detached_and_says_so(repo):
+    folder = repo.enter("w", "commit a.txt agent")
+    repo.sh("commit a.txt mine")
+    repo.sh("fails git rebase main; echo resolved >a.txt", cwd=folder)
+    repo.wt("snapshot w")
+    assert kinds(repo.json("rewind w:0", status=3)) == {"in-progress"}
+    repo.git("rebase", "--abort", cwd=folder)
+    assert "detached" in repo.json("rewind w:1")["warnings"][0]
+    assert (folder / "a.txt").read_text() == "resolved\n"
+
+
+def test_a_deleted_git_file_stops_neither_snapshots_nor_a_rewind(repo):
+    folder = repo.enter("w", "rm .git; echo x >new")
+    repo.wt("snapshot w")
+    repo.sh("find . -mindepth 1 -delete", cwd=folder)
+    repo.wt("rewind w")
+    assert repo.git("status", "-sb", cwd=folder) == "## worktree-w\n?? new"
+
+
+def test_read_only_folders_are_written_in_and_stay_so(repo):
+    folder = repo.enter("w", "echo good >src/new; chmod 555 src")
+    before = picture(folder)
+    repo.wt("snapshot w")
+    repo.sh("chmod 755 src; echo bad | tee src/new >src/junk; chmod 555 src", cwd=folder)
+    repo.wt("rewind w:1")
+    assert picture(folder) == before
+
+
+def test_what_a_snapshot_could_not_hold_is_named_and_left_alone(repo):
+    repo.sh(SUBMODULE)
+    folder = repo.enter("w", "echo work >lib/new; git init -q inner; echo x >inner/x")
+    assert "inner/, lib/" in repo.json("snapshot w")["warnings"][0]
+    repo.sh("rm -rf inner/.git lib/new", cwd=folder)
+    reply = repo.json("rewind w:1")
+    assert reply["paths"] == [] and "inner/, lib/" in reply["warnings"][0]
+
+
+def test_a_damaged_copy_is_never_written(repo):
+    folder = repo.enter("w", "echo one >new")
+    repo.wt("snapshot w")
+    (copy,) = repo.state.glob("timelines/*/files/*")
+    copy.write_bytes(b"")
+    (folder / "new").write_text("two")
+    assert repo.error("rewind w:1")["code"] == "damaged"
+    assert (folder / "new").read_text() == "two"
 
 
 def test_another_owner_is_refused(repo):

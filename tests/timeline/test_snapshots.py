@@ -1,5 +1,6 @@
 """What a snapshot holds, what it survives, and its bounds."""
 
+import json
 import os
 
 import pytest
@@ -145,6 +146,31 @@ def test_half_a_line_is_overlooked_and_other_damage_warns_once(repo):
     log.write_bytes(b"junk\n")
     (warning,) = repo.agent("echo z >new", "--name w --resume")["warnings"]
     assert "no snapshot" in warning and repo.error("timeline w")["code"] == "damaged"
+
+
+def test_doctor_cuts_a_damaged_log_off_after_its_last_sound_line(repo):
+    repo.enter("w", "echo x >new")
+    repo.each("snapshot w -m one", "snapshot w -m two")
+    (log,) = repo.state.glob("timelines/*/log")
+    log.write_bytes(log.read_bytes().replace(b'"two"', b"junk"))
+    (problem,) = (
+        each for each in repo.json("doctor", status=1)["problems"] if str(log) in each["fix"]
+    )
+    repo.sh(problem["fix"])
+    repo.wt("doctor")
+    assert [each["label"] for each in snapshots(repo)] == ["one"]
+
+
+def test_a_worktree_of_release_1_0_has_changed_only_what_it_touched(repo):
+    repo.git("config", "core.autocrlf", "true")
+    repo.enter("w", "echo x >new")
+    repo.settle()
+    record = repo.state / "records/w.json"
+    fields = json.loads(record.read_text())
+    del fields["checked_out"]
+    record.write_text(json.dumps(fields))
+    repo.wt("snapshot w")
+    assert snapshots(repo)[0]["changed"] == ["new"]
 
 
 def test_a_full_disk_stops_no_agent_and_harms_no_snapshot(home, mount):

@@ -48,6 +48,57 @@ def test_the_watcher_outlives_a_killed_supervisor_and_ends_with_the_agent(repo):
     eventually(lambda: not started_here())
 
 
+@pytest.mark.stress
+def test_a_folder_that_events_cannot_name_is_polled(repo):
+    script = f"mkdir $(printf 'd\\377'); echo 1 >one; {UNTIL_GO}"
+    run = repo.start("run --name w -- sh -c", script)
+    noticed(repo, "one")
+    repo.sh("echo 2 >two", cwd=repo.folder())
+    noticed(repo, "two")
+    repo.go()
+    run.communicate()
+
+
+@pytest.mark.stress
+def test_a_folder_made_just_before_the_events_begin_is_watched(repo, home):
+    # Python loads this at start-up. It makes the folder when the watcher asks for its library.
+    (home / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        "def hook(event, args):\n"
+        "    if event == 'import' and args[0] == 'watchfiles':\n"
+        f"        os.mkdir('{repo.folder()}/late')\n"
+        f"        open('{repo.folder()}/late/one', 'w').close()\n"
+        "sys.addaudithook(hook)\n"
+    )
+    env = {**os.environ, "PYTHONPATH": str(home)}
+    run = repo.start("run --name w -- sh -c", UNTIL_GO, env=env)
+    noticed(repo, "late/one")
+    repo.sh("echo 2 >late/two", cwd=repo.folder())
+    noticed(repo, "late/two")
+    repo.go()
+    run.communicate()
+
+
+def test_a_folder_that_is_deleted_slowly_comes_back_whole(repo):
+    run = repo.start("run --name w -- sh -c", f'echo 1 >one; {UNTIL_GO}; rm -rf "$PWD"')
+    noticed(repo, "one")
+    repo.sh("rm -r src", cwd=repo.folder())
+    noticed(repo, "src/long.txt")
+    repo.go()
+    assert "get it back: git agentwt restore w" in run.communicate()[1]
+    repo.wt("rewind w")
+    assert repo.git("status", "-s", cwd=repo.folder()) == "?? one"
+
+
+def test_a_snapshot_of_a_change_takes_the_next_cause_that_has_a_label(repo):
+    run = repo.start("run --name w -- sh -c", f"echo 1 >one; {UNTIL_GO}")
+    noticed(repo, "one")
+    repo.go()
+    run.communicate()
+    repo.wt("rewind w:0 --dry-run")
+    assert "after the run" in repo.wt("timeline w").out
+
+
 def test_exec_has_snapshots_before_and_after(repo):
     repo.enter("w", "echo x >new")
     repo.wt("exec w -- sh -c 'git clean -fdq; exit 7'", status=7)

@@ -37,6 +37,7 @@ SCENES = {
     "sync": Scene(NEWS, "sync w"),
     "sync with a conflict": Scene(f"{NEWS}; commit a.txt mine", "sync w", status=4),
     "commit": Scene("", "commit w -m Work"),
+    "rewind": Scene("", "rewind w:0"),
     "undo of a merge": Scene(f"commit c.txt c; {USERS_EDITS}", "undo w", earlier_command="merge w"),
     "undo of a sync": Scene(f"{NEWS}; commit a.txt mine", "undo w", earlier_command="sync w"),
 }
