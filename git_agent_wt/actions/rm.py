@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from git_agent_wt.guard import inspection
 from git_agent_wt.lifecycle import exits, locking, remove, select
 from git_agent_wt.lifecycle.exits import ExitResult, Policy
@@ -27,13 +29,20 @@ def remove_each(
     chosen = select.several(repo, selection._replace(names=rest))
     worktrees = [found.worktree for found in chosen]
     results = exits.for_each(worktrees, lambda worktree: _remove(worktree, policy))
+    if not automatic:
+        _add_to_journal(repo, worktrees, results, policy.caller.owner)
+    return done + results
+
+
+def _add_to_journal(
+    repo: Repo, worktrees: Sequence[Worktree], results: Sequence[ExitResult], owner: str | None
+) -> None:
+    """Notes the removals of those that held something."""
     with_work = {result.name for result in results if result.trash_id and not result.untouched}
-    if with_work and not automatic:
+    if with_work:
         from git_agent_wt.history import journal
 
-        removed = [worktree for worktree in worktrees if worktree.name in with_work]
-        journal.note_removals(repo, removed, policy.caller.owner)
-    return done + results
+        journal.note_removals(repo, [each for each in worktrees if each.name in with_work], owner)
 
 
 def _remove(selected: Worktree, policy: Policy) -> ExitResult:

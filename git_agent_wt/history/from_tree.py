@@ -24,20 +24,31 @@ def checked_out(
     A path that its sparse checkout leaves out gets no file, unless it is `needed`.
     """
     arriving = [change for change in changes if change.new_mode != trees.ABSENT]
-    left_out = _outside_sparse_checkout(
-        place, [each for each in arriving if each.path not in needed]
-    )
+    optional = [change for change in arriving if change.path not in needed]
+    left_out = _outside_sparse_checkout(place, optional)
     shown = [change for change in arriving if change.path not in left_out]
-    written = [change for change in shown if change.new_mode != trees.GITLINK]
-    submodules = [change.path for change in shown if change.new_mode == trees.GITLINK]
+    attributes_from = tree if _changes_attributes(changes) else None
     made: dict[str, str | None] = dict.fromkeys(change.path for change in changes)
-    made |= _write_into_store(place, tree if _changes_attributes(changes) else None, written, store)
-    folders = [folder for change in shown for folder in files.ancestors(change.path)]
+    made |= _write_into_store(place, attributes_from, shown, store)
+    return Side(made, _folders_for(shown), _entries(changes, left_out))
+
+
+def _folders_for(changes: Sequence[Difference]) -> dict[str, int]:
+    """Those that the files lie in, and an empty one for each submodule."""
+    folders: list[str] = []
+    for change in changes:
+        folders += files.ancestors(change.path)
+        if change.new_mode == trees.GITLINK:
+            folders.append(change.path)
+    return dict.fromkeys(folders, 0)
+
+
+def _entries(changes: Sequence[Difference], left_out: Container[str]) -> dict[str, list[str]]:
     entries = {}
     for change in changes:
         flag = index.OUTSIDE_SPARSE if change.path in left_out else index.PLAIN
         entries[change.path] = index.entry(change.new_mode, change.new_id, flag)
-    return Side(made, dict.fromkeys([*folders, *submodules], 0), entries)
+    return entries
 
 
 def _changes_attributes(changes: Sequence[Difference]) -> bool:
@@ -48,6 +59,7 @@ def _write_into_store(
     place: Place, attributes_from: str | None, changes: Sequence[Difference], store: Path
 ) -> dict[str, str | None]:
     """Filters run in the checkout, unless its attributes are about to be replaced by a tree's."""
+    changes = [change for change in changes if change.new_mode != trees.GITLINK]
     if not changes:
         return {}
     work = store / "work"

@@ -15,7 +15,7 @@ from git_agent_wt.repo import names
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.runs import job
 from git_agent_wt.runs.job import Job, RunOptions
-from git_agent_wt.trash import store
+from git_agent_wt.trash import erasing, store
 from git_agent_wt.wording import our_command
 from git_agent_wt.workspace import supervisor
 
@@ -80,5 +80,5 @@ def _clear_away(scratch: Job, passed: bool) -> ExitResult | None:
         return removal
     with store.lock(repo, removal.trash_id):
         if entry := store.load(repo, removal.trash_id):
-            store.delete(repo, entry)
+            erasing.erase(repo, entry)
     return None

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from git_agent_wt.repo import ancestry
+from git_agent_wt.repo import ancestry, commits
 from git_agent_wt.repo.ancestry import Graph
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.worktree import Worktree
@@ -72,10 +72,29 @@ def tips(git: Git, worktree: Worktree, graph: Graph, known: list[str]) -> list[s
     ]
 
 
-def _on_usual_target(git: Git, worktree: Worktree, commits: set[str], known: list[str]) -> set[str]:
+def copies(git: Git, graph: Graph, others: list[str], known: list[str]) -> dict[str, str]:
+    """The originals of the commits that are foreign ones again, as a rebase or an amend makes them."""
+    if not graph or not known:
+        return {}
+    left_behind = ancestry.read(git, others, [*known, *ancestry.boundary(graph)])
+    originals = {
+        (commit.author, commit.subject): commit.id
+        for commit in commits.read(git, list(left_behind))
+        if len(commit.parents) == 1
+    }
+    if not originals:
+        return {}
+    return {
+        commit.id: originals[commit.author, commit.subject]
+        for commit in commits.read(git, list(graph))
+        if len(commit.parents) == 1 and (commit.author, commit.subject) in originals
+    }
+
+
+def _on_usual_target(git: Git, worktree: Worktree, among: set[str], known: list[str]) -> set[str]:
     if not worktree.target_ref:
         return set()
-    return commits & ancestry.read(git, git.ids(worktree.target_ref).values(), known).keys()
+    return among & ancestry.read(git, git.ids(worktree.target_ref).values(), known).keys()
 
 
 def _read_reflog(git: Git, worktree: Worktree) -> _Reflog:

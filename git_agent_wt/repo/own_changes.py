@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from git_agent_wt.repo import ancestry, commits, foreign, rewritten_base, trees
+from git_agent_wt.repo import ancestry, foreign, rewritten_base, trees
 from git_agent_wt.repo.ancestry import Graph
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.worktree import Worktree
@@ -33,28 +33,63 @@ def span(
     base = worktree.base or _merge_base(git, head, target or head) or str(target)
     if head == base:
         return Span(base, [], is_natural=bool(target) and git.is_ancestor(base, str(target)))
-    known = [target] if target else []
-    beyond_target = ancestry.read(git, [head], known) if target else {}
-    others = [base, *(foreign.landed_tips(git, worktree, target) if target else ())]
+    history = _read_history(git, worktree, head, base, target)
+    if not history.boundary:  # a shallow clone hides it, or it has none in common with the base
+        return Span(base, list(history.graph))
+    found = _follow(git, worktree, head, history)
+    if _is_behind_its_base(git, worktree, found.start, history):
+        start = rewritten_base.start_behind(
+            git, worktree, found.start, found.commits, head, tree or head
+        )
+        if start != found.start:
+            return Span(start, found.commits)
+    return found
+
+
+class _History(NamedTuple):
+    """The part of a worktree's history that nothing foreign has."""
+
+    base: str
+    target: str | None
+    graph: Graph
+    boundary: list[str]
+    """The foreign commits that it builds on."""
+    copies: dict[str, str]
+    """For a commit in it that repeats a foreign one, the original."""
+
+
+def _read_history(
+    git: Git, worktree: Worktree, head: str, base: str, target: str | None
+) -> _History:
+    known = []
+    others = [base]
+    if target:
+        known.append(target)
+        others += foreign.landed_tips(git, worktree, target)
     graph = ancestry.read(git, [head], [*known, *others])
     if graph and (brought_in := foreign.tips(git, worktree, graph, [*known, *others])):
         others += brought_in
         graph = ancestry.read(git, [head], [*known, *others])
     boundary = ancestry.boundary(graph) if graph else [head]
-    if not boundary:  # a shallow clone hides its history, or it has none in common with the base
-        return Span(base, list(graph))
-    copies = {} if boundary == [base] else _copies_of_foreign_commits(git, graph, others, known)
-    folded = _Fold(git, worktree, graph, copies)
-    start = folded.start_at(head, boundary)
-    own = [commit for commit in graph if commit not in folded.unchanged_copies]
-    is_natural = bool(target) and beyond_target.keys() == graph.keys()
-    is_natural = is_natural and not copies and not folded.has_dropped
-    is_accounted_for = start in (base, *(worktree.record.brought_in or ()))
-    if not is_accounted_for and not copies and git.is_ancestor(start, base):
-        older = start
-        start = rewritten_base.start_behind(git, worktree, older, own, head, tree or head)
-        is_natural = is_natural and start == older
-    return Span(start, own, is_natural)
+    copies = {} if boundary == [base] else foreign.copies(git, graph, others, known)
+    return _History(base, target, graph, boundary, copies)
+
+
+def _follow(git: Git, worktree: Worktree, head: str, history: _History) -> Span:
+    fold = _Fold(git, worktree, history.graph, history.copies)
+    start = fold.start_at(head, history.boundary)
+    own = [commit for commit in history.graph if commit not in fold.unchanged_copies]
+    if not history.target or history.copies or fold.has_dropped:
+        return Span(start, own)
+    beyond_target = ancestry.read(git, [head], [history.target])
+    return Span(start, own, is_natural=beyond_target.keys() == history.graph.keys())
+
+
+def _is_behind_its_base(git: Git, worktree: Worktree, start: str, history: _History) -> bool:
+    """Whether the agent has amended or reset the base away. A sync may have done so by right."""
+    if history.copies or start == history.base or start in (worktree.record.brought_in or ()):
+        return False
+    return git.is_ancestor(start, history.base)
 
 
 class _Fold:
@@ -151,27 +186,6 @@ def as_landed(worktree: Worktree, commit: str | None) -> str | None:
         return commit
     tree = trees.settled_for(git, trees.three_way(git, start, commit, taken), commit)
     return git.private_commit(tree, [taken], "agentwt: as landed")
-
-
-def _copies_of_foreign_commits(
-    git: Git, graph: Graph, others: list[str], known: list[str]
-) -> dict[str, str]:
-    """The originals of the commits that are foreign ones again, as a rebase or an amend makes them."""
-    if not graph or not known:
-        return {}
-    left_behind = ancestry.read(git, others, [*known, *ancestry.boundary(graph)])
-    originals = {
-        (commit.author, commit.subject): commit.id
-        for commit in commits.read(git, list(left_behind))
-        if len(commit.parents) == 1
-    }
-    if not originals:
-        return {}
-    return {
-        commit.id: originals[commit.author, commit.subject]
-        for commit in commits.read(git, list(graph))
-        if len(commit.parents) == 1 and (commit.author, commit.subject) in originals
-    }
 
 
 def _merge_base(git: Git, one: str, other: str) -> str:

@@ -19,7 +19,7 @@ from git_agent_wt.repo.git import GitError
 from git_agent_wt.repo.registry import Checkout
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.trash import lfs, pins, store
+from git_agent_wt.trash import erasing, lfs, pins, store
 from git_agent_wt.trash.store import Entry, Reason
 
 
@@ -80,7 +80,7 @@ def finish_or_undo(worktree: Worktree) -> Entry | None:
     # An earlier undo may have been cut short as well.
     entry = entry or store.load(repo, entry_id, "gone")
     if entry:
-        store.delete(repo, entry)
+        erasing.erase(repo, entry)
     else:
         files.delete_tree(store.folder_of(repo, entry_id))
     worktree.cancel_removal()

@@ -12,7 +12,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, registry
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.trash import lfs, move_in, store
+from git_agent_wt.trash import erasing, lfs, move_in, store
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import our_command
 
@@ -32,7 +32,7 @@ def finish(worktree: Worktree) -> None:
         if worktree.admin.is_dir():
             _mend_head(worktree, entry)
             registry.link_submodules(worktree)
-        store.delete(repo, entry)
+        erasing.erase(repo, entry)
     worktree.finish()
 
 

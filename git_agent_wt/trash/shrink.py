@@ -11,7 +11,7 @@ from pathlib import Path
 from git_agent_wt.guard import processes
 from git_agent_wt.repo import files
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.trash import manifest, store, traits
+from git_agent_wt.trash import erasing, manifest, store, traits
 from git_agent_wt.trash.inventory import Inventory
 from git_agent_wt.trash.manifest import Row
 from git_agent_wt.trash.redundant import is_redundant
@@ -62,7 +62,7 @@ def _shrink(repo: Repo, entry: Entry, before_each_file: Callable[[], None]) -> N
     if is_in_use(repo, entry):
         return
     if entry.untouched and not earlier_rows and is_redundant(inventory):
-        store.delete(repo, entry, leave_receipt=entry.log(repo).exists())
+        erasing.erase(repo, entry, leave_receipt=entry.log(repo).exists())
         return
     new_rows = list(inventory.manifest_rows())
     # An earlier row knows a folder's mode and time from before shrinking changed them.

@@ -1,4 +1,4 @@
-"""The trash's entries: where they are, what they say, and how they finally go.
+"""The trash's entries: where they are, and what they say.
 
 An entry's description is called `entry.json` while it can be restored. It is renamed before
 anything is deleted, so that a half-deleted entry is never offered: to `gone.json`, or to
@@ -9,8 +9,6 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -19,7 +17,7 @@ from git_agent_wt.repo import files, locks, names, records, stored
 from git_agent_wt.repo.config import DAY
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import LOG, Worktree
+from git_agent_wt.repo.worktree import LOG
 
 Stage = Literal["entry", "receipt", "gone"]
 """What an entry's description is called."""
@@ -30,7 +28,7 @@ VERDICTS = ("failed", "unchanged")
 """The reasons for which a run cleans up its own worktree."""
 PINS = "refs/agentwt/trash"
 _FORMAT = stored.Format(version=1)
-_LOG_OF_A_RECEIPT = "log"
+LOG_OF_A_RECEIPT = "log"
 
 
 class Entry(NamedTuple):
@@ -93,7 +91,7 @@ class Entry(NamedTuple):
     def log(self, repo: Repo) -> Path:
         """Where the log of the worktree's run lies, if it has one."""
         saved = self.admin(repo) / LOG
-        return saved if saved.exists() else self.folder(repo) / _LOG_OF_A_RECEIPT
+        return saved if saved.exists() else self.folder(repo) / LOG_OF_A_RECEIPT
 
     def expires(self, repo: Repo) -> float:
         """The time after which `gc` deletes the entry."""
@@ -131,12 +129,12 @@ def ids(repo: Repo) -> list[str]:
 
 def save(repo: Repo, entry: Entry) -> None:
     """Writes the entry's description."""
-    _FORMAT.write(_description(repo, entry.id, "entry"), _SCHEMA.as_json(entry))
+    _FORMAT.write(description_of(repo, entry.id, "entry"), _SCHEMA.as_json(entry))
 
 
 def load(repo: Repo, entry_id: str, stage: Stage = "entry") -> Entry | None:
     """The entry, or None if there is none at that stage. Raises if it is damaged."""
-    path = _description(repo, entry_id, stage)
+    path = description_of(repo, entry_id, stage)
     fields = _FORMAT.read(path)
     if fields is None:
         return None
@@ -272,44 +270,6 @@ def size(repo: Repo, entry: Entry) -> int:
     return sum(files.disk_usage(folder) for folder in folders)
 
 
-def delete(repo: Repo, entry: Entry, leave_receipt: bool = False) -> None:
-    """Deletes the entry for good, or with `leave_receipt` all but its description and log.
-
-    The caller holds the entry's lock. Running it again finishes a deletion that was cut short.
-    """
-    folder = entry.folder(repo)
-    tree = entry.tree(repo)
-    if mounts := files.mounts_within(tree):
-        message = f"trash entry {entry.id} was not deleted: something is mounted at {mounts[0]}"
-        raise AgentwtError("io", message)
-    description = _rename_description(repo, entry.id, "receipt" if leave_receipt else "gone")
-    repo.git.update_refs("empty the trash", *(f"delete {pin}" for pin in entry.pins))
-    _delete_timeline(repo, entry.stored.id)
-    if leave_receipt and entry.log(repo).exists():
-        entry.log(repo).rename(folder / _LOG_OF_A_RECEIPT)
-    if tree.parent != folder:
-        _delete_fallback_folder(tree)
-    if leave_receipt:
-        _delete_all_but(folder, description.name, _LOG_OF_A_RECEIPT)
-    else:
-        # The description goes last: while it is there, a later run finds the entry to finish.
-        _delete_all_but(folder, description.name)
-        files.delete_tree(folder)
-
-
-def _delete_timeline(repo: Repo, worktree_id: str) -> None:
-    """Deletes it along with the entry, unless that goes because its worktree is back."""
-    if (
-        not (repo.timelines / worktree_id).exists()
-        or (repo.common / "worktrees" / worktree_id).exists()
-    ):
-        return
-    if all(worktree.id != worktree_id for worktree in Worktree.load_all(repo)):
-        from git_agent_wt.timeline.store import Timeline
-
-        Timeline(repo, worktree_id).delete()
-
-
 def how_long_restorable(repo: Repo) -> str:
     """The words that follow an offer to restore."""
     try:
@@ -322,39 +282,6 @@ def how_long_restorable(repo: Repo) -> str:
     return f"restorable for {days:g} {unit}"
 
 
-def _description(repo: Repo, entry_id: str, stage: Stage) -> Path:
+def description_of(repo: Repo, entry_id: str, stage: Stage) -> Path:
+    """The file that describes an entry at that stage."""
     return folder_of(repo, entry_id) / f"{stage}.json"
-
-
-def _rename_description(repo: Repo, entry_id: str, stage: Stage) -> Path:
-    """Moves the entry on to a later stage, and returns its description's new path."""
-    renamed = _description(repo, entry_id, stage)
-    for earlier in (_description(repo, entry_id, "entry"), _description(repo, entry_id, "receipt")):
-        if earlier.exists():
-            earlier.rename(renamed)
-    return renamed
-
-
-def _delete_fallback_folder(tree: Path) -> None:
-    # The files go before the note of their owner, without which they would not be found again.
-    _delete_all_that_can_go(tree)
-    files.delete_tree(tree.parent)
-    files.remove_if_empty(tree.parent.parent)
-
-
-def _delete_all_but(folder: Path, *kept: str) -> None:
-    # The files go first, so that nothing else can keep them from going.
-    for name in sorted(files.names_in(folder), key=lambda name: name != "tree"):
-        if name not in kept:
-            _delete_all_that_can_go(folder / name)
-
-
-def _delete_all_that_can_go(path: Path) -> None:
-    """Raises if something stays, but only after the rest has gone: it may hold secrets."""
-    try:
-        files.delete_tree(path)
-    except OSError:
-        # This goes on after a failure, and reaches paths that are too long to be named.
-        with suppress(RecursionError):
-            shutil.rmtree(path, ignore_errors=True)
-        files.delete_tree(path)

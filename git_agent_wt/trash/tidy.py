@@ -9,7 +9,7 @@ from functools import partial
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.repo import files
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.trash import shrink, store
+from git_agent_wt.trash import erasing, shrink, store
 from git_agent_wt.trash.store import Entry, Stage
 
 _STAGES: tuple[Stage, ...] = ("entry", "receipt", "gone")
@@ -46,7 +46,7 @@ def empty(repo: Repo, ids: Collection[str]) -> None:
     def task_for(entry: Entry, stage: Stage) -> Task | None:
         if stage == "entry" and entry.id not in ids:
             return None
-        return partial(store.delete, repo, entry)
+        return partial(erasing.erase, repo, entry)
 
     if failures := _do_for_each(repo, task_for, wait=True):
         raise failures[0]
@@ -55,16 +55,16 @@ def empty(repo: Repo, ids: Collection[str]) -> None:
 def _task_for_remains(repo: Repo, entry: Entry, stage: Stage, is_expired: bool) -> Task | None:
     """What is left to do for an entry that can no longer be restored."""
     if stage == "gone" or is_expired:
-        return partial(store.delete, repo, entry)
+        return partial(erasing.erase, repo, entry)
     if len(files.names_in(entry.folder(repo))) > _FILES_OF_A_RECEIPT:
-        return partial(store.delete, repo, entry, leave_receipt=True)
+        return partial(erasing.erase, repo, entry, leave_receipt=True)
     return None
 
 
 def _expire(repo: Repo, entry: Entry) -> None:
     """Files on a disk that is away could not be deleted, and later nobody would know of them."""
     if not entry.lacks_its_files(repo) and not shrink.is_in_use(repo, entry):
-        store.delete(repo, entry)
+        erasing.erase(repo, entry)
 
 
 def _do_for_each(repo: Repo, task_for: TaskFinder, wait: bool) -> list[AgentwtError]:

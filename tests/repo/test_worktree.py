@@ -12,6 +12,13 @@ from tests.records import opened, store
 
 PASSED = worktrees.TestResult("make check", True, [])
 
+OLD, NEW = "a" * 40, "b" * 40
+
+
+def stacked_on(worktree):
+    return Worktree(worktree.repo, worktree.record._replace(id="agentwt-0", target="release"))
+
+
 TRANSITIONS = {
     "finish": lambda w: w.finish(),
     "begin_removal": lambda w: w.begin_removal("abc"),
@@ -27,8 +34,9 @@ TRANSITIONS = {
     "start_run": lambda w: w.start_run(5),
     "finish_run": lambda w: w.finish_run(Outcome("failed", 1), 2, 3),
     "note_test": lambda w: w.note_test(PASSED),
-    "note_landing": lambda w: w.note_landing("old", "new"),
-    "retarget": lambda w: w.retarget("release"),
+    "note_landing": lambda w: w.note_landing(OLD, NEW),
+    "note_sync": lambda w: w.note_sync(OLD, NEW, None),
+    "outlive": lambda w: w.outlive(stacked_on(w), None, ()),
 }
 
 
@@ -68,7 +76,7 @@ def test_no_transition_undoes_another_callers_change(ours):
         stale = store(ours, "w")
         other = stale.reloaded()
         other.keep()
-        other.retarget("release")
+        TRANSITIONS["outlive"](other)
         other.note_test(PASSED)
         transition(stale)
         stored = stale.reloaded()
@@ -78,7 +86,7 @@ def test_no_transition_undoes_another_callers_change(ours):
 
 def test_transitions_at_the_same_time_all_count(ours):
     first = store(ours, "w")
-    names = ["keep", "owe_setup", "start_run", "note_test", "note_landing", "retarget"]
+    names = ["keep", "owe_setup", "start_run", "note_test", "note_landing", "outlive"]
 
     def change(name):
         TRANSITIONS[name](Worktree(ours, first.record))
@@ -91,7 +99,9 @@ def test_transitions_at_the_same_time_all_count(ours):
         owes_setup=True,
         started=5,
         test=PASSED._asdict(),
-        rewritten=["old", "new"],
+        landings=[[OLD, NEW]],
+        former_parents=["agentwt-0"],
+        former_tips=[],
         target="release",
         used=stored.used,
     )
