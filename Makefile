@@ -24,7 +24,7 @@ demo: $(VENV)/ready
 	@PATH="$(BIN):$$PATH" sh docs/demo.sh
 
 test: $(VENV)/ready
-	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m 'not stress' $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m 'not stress and not variant' $(PYTEST_ARGS)
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .
@@ -34,7 +34,7 @@ lint: $(VENV)/ready
 	mandoc -Tlint man/git-agentwt.1
 
 stress: $(VENV)/ready
-	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m stress $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m 'stress or variant' $(PYTEST_ARGS)
 	STRESS_CALLERS=64 STRESS_OPERATIONS=1000 $(BIN)/python -m pytest -q -s tests/whole/test_concurrency.py
 
 bench: $(VENV)/ready

@@ -4,6 +4,8 @@ import re
 import sys
 from typing import get_args
 
+import pytest
+
 from git_agent_wt import __version__
 from git_agent_wt.cli.root import find, root
 from git_agent_wt.errors import Code
@@ -76,6 +78,7 @@ def test_the_python_example(repo):
     assert repo.run(sys.executable, "-c", example).out.endswith("conflicts in ('hello.txt',)\n")
 
 
+@pytest.mark.variant
 def test_the_demo(repo):
     played = repo.run("sh", PROJECT / "docs/demo.sh").out
     assert "merged lru into main" in played and "\nAn hour of work\n" in played
