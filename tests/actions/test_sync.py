@@ -94,7 +94,7 @@ def test_sync_can_rebase_take_another_source_and_name_its_commit(repo):
     assert repo.json("merge w")["files"] == 2
 
 
-@pytest.mark.stress
+@pytest.mark.variant
 def test_what_the_target_has_dropped_goes_from_the_worktree(repo):
     folder = repo.enter("w", "commit a.txt agent")
     repo.sh("commit leak secret")
@@ -106,7 +106,7 @@ def test_what_the_target_has_dropped_goes_from_the_worktree(repo):
     assert repo.git("log", "--format=%s").split() == ["agent", "instead", "first"]
 
 
-@pytest.mark.stress
+@pytest.mark.variant
 def test_in_a_shallow_clone_the_reflog_serves_or_else_the_hint(repo, home):
     clone = home / "clone"
     repo.sh('git clone -q "file://$PWD" ~/clone; commit a.txt two; commit a.txt three')

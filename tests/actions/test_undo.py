@@ -90,7 +90,7 @@ def test_it_never_picks_another_owners_or_a_clean_up(repo):
     assert repo.json("undo bob")["undone"]["owner"] == "bob"
 
 
-@pytest.mark.stress
+@pytest.mark.variant
 def test_it_refuses_until_a_later_edit_is_gone(repo):
     repo.enter("w", "echo agent >a.txt; echo x >new")
     repo.wt("apply w")
@@ -103,7 +103,7 @@ def test_it_refuses_until_a_later_edit_is_gone(repo):
     assert repo.git("status", "-s") == ""
 
 
-@pytest.mark.stress
+@pytest.mark.variant
 def test_a_newer_worktree_of_the_same_name_must_go_first(repo):
     repo.enter("w", "touch new")
     repo.each("merge w", "enter w")
@@ -132,7 +132,7 @@ def test_when_it_is_too_late_the_hint_reverts(repo, case):
     assert repo.sh(f"{hint.partition(':')[2]} >&2; test ! -e new; cat a.txt c.txt") == "a\nc"
 
 
-@pytest.mark.stress
+@pytest.mark.variant
 def test_it_follows_the_target_to_another_checkout(repo, home):
     repo.enter("w", "echo agent >a.txt")
     repo.wt("merge w")
@@ -159,7 +159,7 @@ def test_the_journal_goes_with_the_trash(repo, expiry):
     assert not list(repo.state.glob("journal/*"))
 
 
-@pytest.mark.stress
+@pytest.mark.variant
 def test_from_python(repo):
     repo.enter("w", "echo agent >a.txt")
     api = Repository.open(repo.path)
@@ -173,7 +173,7 @@ def test_from_python(repo):
     assert api.operations()[1] == undone.undone
 
 
-@pytest.mark.stress
+@pytest.mark.variant
 def test_a_connection_undoes_only_its_own(repo):
     repo.enter("persons", "touch x; git agentwt commit -m x")
 

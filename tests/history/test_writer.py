@@ -68,7 +68,7 @@ def test_an_unwritable_folder(repo, permissions, command):
     assert_as_before(repo, before, command)
 
 
-@pytest.mark.parametrize("command", ["merge w", pytest.param("undo w", marks=pytest.mark.stress)])
+@pytest.mark.parametrize("command", ["merge w", pytest.param("undo w", marks=pytest.mark.variant)])
 def test_a_held_ref_lock(repo, command):
     prepare(repo, command)
     before = state(repo)
@@ -79,7 +79,7 @@ def test_a_held_ref_lock(repo, command):
     assert_as_before(repo, before, command)
 
 
-@pytest.mark.parametrize("command", ["merge w", pytest.param("undo w", marks=pytest.mark.stress)])
+@pytest.mark.parametrize("command", ["merge w", pytest.param("undo w", marks=pytest.mark.variant)])
 def test_a_held_index_lock(repo, command):
     prepare(repo, command)
     before = state(repo)

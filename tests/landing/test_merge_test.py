@@ -8,7 +8,7 @@ import pytest
 from tests.scratch import UNTIL_GO, eventually
 
 
-@pytest.mark.stress
+@pytest.mark.variant
 def test_the_target_is_looked_at_again_after_the_test(repo):
     repo.enter("w", "echo agent >a.txt")
     editing = 'echo mine >"$AGENTWT_MAIN/a.txt"'
@@ -29,7 +29,7 @@ def test_what_a_failed_test_wrote_can_be_restored(repo):
     assert repo.sh(f'cat "$({restoring.partition(":")[2]})/report"') == "why"
 
 
-@pytest.mark.stress
+@pytest.mark.variant
 def test_the_checkout_of_a_killed_test_is_swept(repo, home):
     repo.enter("w", "touch new")
     merging = repo.start("merge w --test", f"touch report ~/busy; {UNTIL_GO}")

@@ -33,7 +33,7 @@ def test_a_flag_beats_the_setting_which_beats_merge_ff(repo):
         assert repo.error(f"merge w {flags}", status=2)["code"] == "usage"
 
 
-@pytest.mark.stress
+@pytest.mark.variant
 def test_merge_ff_false_and_an_empty_commit(repo):
     repo.git("config", "merge.ff", "false")
     repo.enter("w", "git commit -q --allow-empty -m Marker")
@@ -52,7 +52,7 @@ def test_a_rebase_is_straight_after_a_sync_and_keeps_authors_and_text(repo):
     assert (line(repo, "main^"), text.count("parent")) == (["latest", "later", "first"], 1)
 
 
-@pytest.mark.stress
+@pytest.mark.variant
 def test_a_rebase_that_conflicts_halfway_points_to_a_squash(repo):
     repo.enter("w", "commit a.txt detour; commit a.txt a; commit b.txt 'Mend b'; touch new")
     repo.sh("commit a.txt mine")
@@ -73,7 +73,7 @@ def test_several_land_in_order_and_a_conflict_is_skipped(repo):
     assert (repo.json("undo")["restored"], line(repo)) == (["z"], ["x", "first"])
 
 
-@pytest.mark.stress
+@pytest.mark.variant
 def test_an_alias_of_a_branch_stays_one(repo):
     repo.sh("git symbolic-ref refs/heads/trunk refs/heads/main")
     repo.enter("w", "commit new x")

@@ -28,7 +28,7 @@ def test_packages_and_their_programs_are_the_worktrees(repo):
     repo.wt("rm w")
 
 
-@pytest.mark.stress
+@pytest.mark.variant
 def test_a_merge_test_cannot_load_a_package_that_the_merge_deletes(repo):
     repo.enter("w", "rm -r packages/old")
     failed = repo.wt("merge w --test", """node -e 'require("old")'""", status=4)
@@ -36,7 +36,7 @@ def test_a_merge_test_cannot_load_a_package_that_the_merge_deletes(repo):
     repo.wt("merge w --test", """node -e 'require("@team/core"); require("vendor")'""")
 
 
-@pytest.mark.stress
+@pytest.mark.variant
 def test_a_linked_node_modules_earns_a_warning(repo):
     repo.git("config", "agentwt.link", "node_modules")
     assert "load from the main checkout" in repo.json("enter w")["warnings"][0]
