@@ -109,7 +109,7 @@ def _result(
 
 
 def _default_goal(worktree: Worktree, folder_is_lost: bool = False) -> _Goal:
-    listed = Timeline(worktree.repo, worktree.id).log.snapshots()
+    listed = losses.with_lasting_losses(Timeline(worktree.repo, worktree.id).log)
     if not listed:
         message = f"worktree '{worktree.name}' has no snapshot to go back to"
         hint = f"take one before the next risk: {our_command('snapshot', worktree.name)}"

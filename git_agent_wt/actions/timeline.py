@@ -8,7 +8,7 @@ from datetime import datetime
 from git_agent_wt.lifecycle import select
 from git_agent_wt.lifecycle.report import moment
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.timeline import log
+from git_agent_wt.timeline import log, losses
 from git_agent_wt.timeline.store import Timeline
 
 
@@ -34,7 +34,8 @@ class Snapshot:
 def timeline(repo: Repo, name: str | None) -> tuple[str, list[Snapshot]]:
     """The worktree's name and its snapshots, oldest first. It may be in the trash."""
     worktree = select.one_or_trashed(repo, name).worktree
-    return worktree.name, [_public(each) for each in Timeline(repo, worktree.id).log.snapshots()]
+    listed = losses.with_lasting_losses(Timeline(repo, worktree.id).log)
+    return worktree.name, [_public(each) for each in listed]
 
 
 def _public(snapshot: log.Snapshot) -> Snapshot:

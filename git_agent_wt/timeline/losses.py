@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 
-from git_agent_wt.timeline.log import Snapshot, State
+from git_agent_wt.timeline.log import Log, Snapshot, State
 from git_agent_wt.timeline.store import AS_IN_BASE, Content
 
 _EMPTY = hashlib.sha256().hexdigest()
@@ -41,6 +42,30 @@ def lost(before: State, after: State, paths: Collection[str], has_new_commits: b
     return []
 
 
+def with_lasting_losses(log: Log) -> list[Snapshot]:
+    """The snapshots, with no loss marked whose work came back by itself, as after `git stash pop`."""
+    listed = log.snapshots()
+    before_losses = {before.number for before, after in pairwise(listed) if after.lost}
+    if not before_losses:
+        return listed
+    had: dict[str, str | None] = {}
+    missed: dict[int, dict[str, str | None]] = {}
+    regained = set()
+    for snapshot, state in log.replay():
+        if snapshot.cause == "rewind":  # a loss that needed one was real
+            missed.clear()
+        for number, work in list(missed.items()):
+            if not _unlike(work, state):
+                regained.add(number)
+                del missed[number]
+        if snapshot.lost and (work := _unlike(had, state)):
+            missed[snapshot.number] = work
+        had = {}
+        if snapshot.number in before_losses:
+            had = {path: state.files[path] for path in held(state)}
+    return [each._replace(lost=0) if each.number in regained else each for each in listed]
+
+
 def before_latest_loss(snapshots: Sequence[Snapshot]) -> Snapshot | None:
     """The snapshot just before the latest loss that has not been rewound."""
     for position in range(len(snapshots) - 1, 0, -1):
@@ -67,10 +92,15 @@ def before_loss_of_folder(snapshots: Sequence[Snapshot]) -> int:
 
 def peak_that_was_lost(snapshots: Sequence[Snapshot], since: float) -> Snapshot | None:
     """The fullest snapshot before a loss since that time, if the newest has half as much or less."""
-    pairs = zip(snapshots, snapshots[1:], strict=False)
+    pairs = pairwise(snapshots)
     peaks = [before for before, after in pairs if after.lost and after.time >= since]
     peak = max(peaks, key=lambda snapshot: (snapshot.held, snapshot.number), default=None)
     return peak if peak and snapshots[-1].held * 2 <= peak.held else None
+
+
+def _unlike(work: Mapping[str, str | None], state: State) -> dict[str, str | None]:
+    """Those of these files that the state does not have as they are."""
+    return {path: each for path, each in work.items() if state.files.get(path) != each}
 
 
 def _version(state: State, path: str) -> str | None:

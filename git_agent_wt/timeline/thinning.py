@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.timeline import losses
 from git_agent_wt.timeline.log import Moment
 from git_agent_wt.timeline.store import Content, Timeline
 
@@ -24,7 +25,11 @@ class _Candidate(NamedTuple):
 
 
 def keep_within_bounds(repo: Repo) -> None:
-    """Drops old snapshots, those just before a loss last. Each timeline keeps its newest."""
+    """Drops old snapshots, those just before a loss last.
+
+    Each timeline keeps its newest, and the one just before its latest loss. Otherwise, with no room
+    to spare, the snapshot of a loss would drive out the only copy of what was lost.
+    """
     timelines = Timeline.all(repo)
     if not _is_too_large(repo, timelines):
         return
@@ -43,9 +48,15 @@ def _is_too_large(repo: Repo, timelines: Collection[Timeline]) -> bool:
 
 
 def _candidates(timeline: Timeline) -> Iterator[_Candidate]:
-    with suppress(AgentwtError):  # a damaged timeline is left as it is
-        snapshots = timeline.log.snapshots()
-        for snapshot, following in zip(snapshots, snapshots[1:], strict=False):
+    try:
+        snapshots = losses.with_lasting_losses(timeline.log)
+    except AgentwtError:  # a damaged timeline is left as it is
+        return
+    pairs = list(pairwise(snapshots))
+    at_losses = [(before.number, after.number) for before, after in pairs if after.lost]
+    at_latest_loss = at_losses[-1] if at_losses else ()
+    for snapshot, following in pairs:
+        if snapshot.number not in at_latest_loss:
             at_a_loss = bool(snapshot.lost or following.lost)
             is_manual = snapshot.cause == "manual"
             yield _Candidate(at_a_loss, is_manual, snapshot.time, timeline.id, snapshot.number)

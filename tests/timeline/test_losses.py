@@ -33,3 +33,12 @@ def test_edits_on_top_of_its_own_commits_are_work_too(repo):
     repo.wt("snapshot w")
     shown = repo.wt("timeline w")
     assert "LOST c.txt" in shown.out and "git agentwt rewind w:1" in shown.err
+
+
+def test_work_that_is_stashed_and_popped_was_not_lost(repo):
+    folder = repo.enter()
+    for step in ("echo x >new; echo y >a.txt", "git stash -qu", "git stash pop -q", "echo z >more"):
+        repo.sh(step, cwd=folder)
+        repo.wt("snapshot w")
+    assert "LOST" not in repo.wt("timeline w").out
+    assert repo.json("rewind w")["paths"] == ["more"]

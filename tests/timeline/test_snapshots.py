@@ -131,6 +131,15 @@ def test_old_snapshots_are_thinned_and_that_before_a_loss_last(repo):
     assert (folder / "new").read_bytes() == precious
 
 
+def test_the_only_copy_of_lost_work_is_not_thinned(repo):
+    repo.git("config", "agentwt.timelineSize", "100")
+    folder = repo.enter("w", "echo x >new")
+    repo.wt("snapshot w")
+    (folder / "new").unlink()
+    repo.wt("rewind w")
+    assert (folder / "new").read_text() == "x\n"
+
+
 def test_size_zero_turns_it_off(repo):
     repo.git("config", "agentwt.timelineSize", "0")
     assert repo.agent("echo x >new")["warnings"] == []
