@@ -8,21 +8,24 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from git_agent_wt.deps import ecosystems
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.history import journal
 from git_agent_wt.installers import hook_scripts
 from git_agent_wt.lifecycle import standing, start_point
+from git_agent_wt.onboarding import team_file
 from git_agent_wt.repo import config, files, records, registry
 from git_agent_wt.repo.repository import Repo, linked_git_dir
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.trash import damage
 from git_agent_wt.wording import our_command, shell
-from git_agent_wt.workspace import root, setup_output
+from git_agent_wt.workspace import adopted, root, setup_output
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ def examine(repo: Repo) -> list[Problem]:
         *_installation(),
         *_hooks(repo),
         *_settings(repo),
+        *_readiness(repo),
         *_worktrees(repo),
         *_trash(repo),
         *_journal(repo),
@@ -96,6 +100,24 @@ def _settings(repo: Repo) -> Iterator[Problem]:
         yield Problem("settings", "error", message, "git config core.bare false")
 
 
+def _readiness(repo: Repo) -> Iterator[Problem]:
+    init = our_command("init")
+    if reason := root.trouble(repo):
+        yield Problem("settings", "advice", f"worktrees lie inside the checkout ({reason})", init)
+    for path in adopted.changed(repo):
+        yield Problem("settings", "advice", f"{path} has changed since init read it", init)
+    for path in repo.config.values.get("include.path", ()):
+        if os.path.basename(path) == team_file.NAME:
+            message = f"include.path trusts every later edit of {team_file.NAME}"
+            unsetting = shell("git", "config", "--fixed-value", "--unset", "include.path", path)
+            yield Problem("settings", "advice", message, f"{unsetting} && {init}")
+    with suppress(AgentwtError):  # a bad value is a problem of its own
+        for project in ecosystems.configured(repo):
+            if not shutil.which(program := project.ecosystem.program):
+                message = f"agentwt.deps names {project}, and {program} is not on PATH"
+                yield Problem("settings", "error", message, f"install {program}")
+
+
 def _fault_of_setting(repo: Repo, key: str, spellings: dict[str, str]) -> str | None:
     if key not in spellings:
         if near := difflib.get_close_matches(key, spellings, n=1, cutoff=0.8):
@@ -105,6 +127,8 @@ def _fault_of_setting(repo: Repo, key: str, spellings: dict[str, str]) -> str | 
         getattr(repo.config, config.settings()[spellings[key]])
         if key == "agentwt.root":
             root.path_in_checkout(repo)
+        elif key == "agentwt.deps":
+            ecosystems.configured(repo)
         elif key == "agentwt.base" and repo.config.base:
             start_point.resolve(repo)
     except AgentwtError as error:

@@ -6,6 +6,7 @@ import os
 import time
 from contextlib import suppress
 
+from git_agent_wt.deps import kept
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.guard import findings
 from git_agent_wt.guard.idleness import is_idle
@@ -39,6 +40,7 @@ def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[ExitResult]
     repo.chores.discard("shrink")
     journal.expire(repo)
     rehearsal.sweep(repo)
+    kept.trim(repo)
     _sweep_leftovers(repo)
     return results
 

@@ -4,24 +4,32 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from git_agent_wt.deps import kept
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.lifecycle import start_point
 from git_agent_wt.repo.config import Config
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.workspace import root, spares
+from git_agent_wt.workspace import dependencies, root, spares
 
 
 @dataclass(frozen=True)
 class Pool:
-    """How many spares are wanted, and how many there are."""
+    """How many spares are wanted, how many there are, and the dependencies that are kept."""
 
     size: int
     ready: int
+    installations: int
+    installation_bytes: int
 
 
 def report(repo: Repo) -> Pool:
     """The pool as it is."""
-    return Pool(repo.config.pool_size, len(spares.ready(repo)))
+    return _as_it_is(repo, repo.config.pool_size)
+
+
+def _as_it_is(repo: Repo, size: int) -> Pool:
+    sizes = [installation.bytes for installation in kept.load_all(repo)]
+    return Pool(size, len(spares.ready(repo)), len(sizes), sum(sizes))
 
 
 def resize(repo: Repo, size: int) -> Pool:
@@ -29,21 +37,24 @@ def resize(repo: Repo, size: int) -> Pool:
     repo.require_writable()
     if not size:
         spares.turn_off(repo)
-        return Pool(0, len(spares.ready(repo)))
+        return _as_it_is(repo, 0)
     if repo.config.sparse or repo.config.is_on("core.sparseCheckout"):
         message = "spares are whole checkouts, and worktrees here are sparse"
         raise AgentwtError("unsupported", message)
     commit = start_point.resolve(repo).base
     spares.store_size(repo, size)
-    root.hide(repo)
+    with repo.lock_registry():
+        root.hide(repo)
     with spares.lock(repo):
+        dependencies.keep_ahead(repo, commit)
         spares.resize(repo, size, commit)
-    return Pool(size, len(spares.ready(repo)))
+    return _as_it_is(repo, size)
 
 
 def refill(repo: Repo) -> None:
     """Makes up the pool's number. Refills queue, so that a claim during one is not forgotten."""
     with spares.lock(repo):
+        kept.trim(repo)
         current = Config(repo.git("config", "--list", "-z").fields)
         if not current.is_on("core.sparseCheckout"):
             spares.resize(repo, current.pool_size, start_point.resolve(repo).base)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from git_agent_wt.deps import kept
 from git_agent_wt.installers import client_settings, home_files, hook_scripts
 from git_agent_wt.installers.result import Installed
 from git_agent_wt.installers.targets import CLIENTS
@@ -31,6 +32,7 @@ def let_go(repo: Repo) -> list[str]:
     repo.require_writable()
     with _leaving_no_state(repo):
         spares.turn_off(repo)
+        kept.trim(repo, room=0)
         registry.unlock_all(repo)
     remains = [
         f"worktree '{each.name}' at {each.folder}, on branch {each.branch}"

@@ -48,6 +48,7 @@ SECTIONS = {
         "trash": About("Show or empty the trash"),
     },
     "Set up": {
+        "init": About("Make new worktrees ready to work in", "--yes"),
         "install": About("Add hooks, completion or a client", "hooks claude-code"),
         "uninstall": About("Take them out again", "all"),
         "doctor": About("Find problems, and their fixes"),

@@ -24,6 +24,7 @@ SCHEMA = 1
 _STYLES = {"error": "31", "warning": "33", "hint": "36", "good": "32", "dim": "2", "bold": "1"}
 _COLOUR_OFF = ("never", "false", "no", "off", "0")
 _SLOW_SECONDS = 0.8
+_SLOW_FOR_A_PIPE = 3.0
 
 
 class Terminal(Reporter):
@@ -53,6 +54,11 @@ class Terminal(Reporter):
         with session.opened(place, self) as repo:
             self._colour = (repo.config.get("color.ui") or "auto").lower()
             yield repo
+
+    @property
+    def can_ask(self) -> bool:
+        """Whether a person is there to answer a question."""
+        return not self.json and sys.stdin.isatty() and sys.stderr.isatty()
 
     def paint(self, words: str, style: str | None, stream: TextIO | None = None) -> str:
         """The words in that style, if the stream (by default stdout) is to have colour."""
@@ -158,11 +164,14 @@ class Terminal(Reporter):
 
     @contextmanager
     def progress(self, words: str) -> Iterator[Callable[[str], None]]:
-        """Shows a slow step and its time on a screen. A step inside another is not shown."""
+        """Shows a slow step: with its time on a screen, and as one line on a pipe.
+
+        A step inside another is not shown.
+        """
         import threading
 
         on_main_thread = threading.current_thread() is threading.main_thread()
-        if not is_screen(sys.stderr) or self._step is not None or not on_main_thread:
+        if self._step is not None or not on_main_thread:
             yield lambda words: None
             return
         started = time.monotonic()
@@ -177,7 +186,11 @@ class Terminal(Reporter):
                 if (elapsed := time.monotonic() - started) > _SLOW_SECONDS:
                     self.draw([f"{text.safe(self._step)}… {int(elapsed)}s"])
 
-        ticker = threading.Thread(target=show, daemon=True)
+        def say_once() -> None:
+            if not done.wait(_SLOW_FOR_A_PIPE):
+                self.aside(f"{text.safe(words)}…")
+
+        ticker = threading.Thread(target=show if is_screen(sys.stderr) else say_once, daemon=True)
         ticker.start()
         try:
             yield reword

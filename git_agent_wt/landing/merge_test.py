@@ -13,7 +13,7 @@ from git_agent_wt.lifecycle.exits import ExitResult
 from git_agent_wt.lifecycle.start_point import StartPoint
 from git_agent_wt.repo import names
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.runs import job
+from git_agent_wt.runs import job, testing
 from git_agent_wt.runs.job import Job, RunOptions
 from git_agent_wt.trash import erasing, store
 from git_agent_wt.wording import our_command
@@ -60,13 +60,12 @@ def _run(scratch: Job, output: int) -> int:
     record = scratch.worktree.record
     launch = supervisor.Launch(
         record.command or (),
-        stdin=supervisor.NO_INPUT,
         stdout=output,
         stderr=output,
         run=record.run,
         lease=scratch.lease.descriptor,
     )
-    return supervisor.supervise(scratch.worktree, launch).status
+    return testing.supervise(scratch.worktree, launch).status
 
 
 def _clear_away(scratch: Job, passed: bool) -> ExitResult | None:

@@ -25,10 +25,11 @@ def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Workt
         _require_restorable(repo, entry)
         worktree = _as_restored(repo, entry, name, owner)
         _require_free(worktree, entry)
-        root.hide(repo)
+        root.path_in_checkout(repo)  # a bad root is refused before anything moves
         with repo.reporter.progress(f"restoring {name}"):
             unshrink(repo, entry)
         with repo.lock_registry():
+            root.hide(repo)
             worktree.begin("restoring", ports.allocate(repo, entry.stored.port))
         move_out.finish(worktree)
         stacks.take_children_back(worktree)
@@ -54,7 +55,7 @@ def make_ready(worktree: Worktree) -> str | None:
         warning = f"'{worktree.name}' is back, and still not linked to git; see {doctor}"
         worktree.repo.reporter.tell("warning", warning)
         return None
-    if worktree.repo.config.setup:
+    if setup.is_configured(worktree.repo):
         worktree.owe_setup()
     failure = setup.run_if_owed(worktree)
     packages.link(worktree)

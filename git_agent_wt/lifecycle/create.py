@@ -29,7 +29,6 @@ def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Wor
     worktree = _planned(repo, request, point, claim)
     name_clashes.require_free(worktree)
     name_clashes.check_upstream(worktree)
-    root.hide(repo)
     counting = _start_counting_changes(worktree, request)
     try:
         _register(worktree)
@@ -64,7 +63,7 @@ def _planned(repo: Repo, request: Request, point: StartPoint, claim: Claim) -> W
         scratch=point.scratch,
         created=time.time(),
         used=time.time(),
-        owes_setup=bool(repo.config.setup),
+        owes_setup=setup.is_configured(repo),
     )
     if point.fork:
         record = point.fork.put_on(record)
@@ -83,6 +82,7 @@ def _start_counting_changes(worktree: Worktree, request: Request) -> Call | None
 def _register(worktree: Worktree) -> None:
     repo = worktree.repo
     with repo.lock_registry():
+        root.hide(repo)
         relink.note_location(repo)
         worktree.begin("creating", ports.allocate(repo))
         repo.git.update_refs(
@@ -96,8 +96,7 @@ def _register(worktree: Worktree) -> None:
 def _copy_and_link(worktree: Worktree) -> list[str] | None:
     """Provides the ignored files. Returns the copies, or None if the project asks for nothing."""
     repo = worktree.repo
-    has_includes = repo.source and (repo.source / ".worktreeinclude").exists()
-    if not has_includes and not repo.config.link:
+    if not setup.has_includes(repo) and not repo.config.link:
         return None
     from git_agent_wt.workspace import includes
 

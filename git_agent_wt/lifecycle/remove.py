@@ -47,6 +47,7 @@ def remove(
     worktree.repo.chores.add("shrink")
     if not entry.keeps_branch:
         stacks.let_children_outlive(worktree, entry)
+    _warn_of_hooks_that_need_it(worktree)
     held_the_only_copy = _warn_if_carried_work_is_gone(worktree, seen)
     return replace(
         exits.result(worktree, "removed", seen.findings),
@@ -104,6 +105,13 @@ def _ignored_work(worktree: Worktree, ignored: Sequence[str]) -> tuple[str, ...]
         return all(known.is_unchanged(folder, file) for file in files.leaves(folder, path))
 
     return tuple(path for path in paths if not is_as_provided(path))
+
+
+def _warn_of_hooks_that_need_it(worktree: Worktree) -> None:
+    """A hook manager that was installed from a worktree writes that folder into the shared hooks."""
+    if hooks := git_hooks.naming(worktree.repo, worktree.folder):
+        warning = f"git hooks still name {worktree.folder}, which is gone: {some(hooks)}"
+        worktree.repo.reporter.tell("warning", f"{warning}; install them again from your checkout")
 
 
 def _warn_if_carried_work_is_gone(worktree: Worktree, seen: Inspection) -> bool:

@@ -18,8 +18,11 @@ def existing(worktree: Worktree, owner: str | None) -> Worktree:
     """Readies a worktree that nobody else has, and rebuilds its folder if that is missing."""
     _require_unclaimed(worktree, owner)
     if registry.link_state(worktree) == "missing":
-        return _unless_failed(worktree, bring_back.make_ready(worktree))
+        return _brought_back(worktree)
     registry.require_folder(worktree)
+    setup.catch_up_on_files(worktree)
+    if not worktree.record.owes_setup:
+        setup.catch_up_on_dependencies(worktree)
     return _unless_failed(worktree, setup.run_if_owed(worktree))
 
 
@@ -29,8 +32,15 @@ def trashed(repo: Repo, name: str, owner: str | None) -> Worktree | None:
     if not entry or entry.id == name:
         return None
     if worktree := bring_back.from_trash(repo, entry.id, name, owner):
-        return _unless_failed(worktree, bring_back.make_ready(worktree))
+        return _brought_back(worktree)
     return None
+
+
+def _brought_back(worktree: Worktree) -> Worktree:
+    failure = bring_back.make_ready(worktree)
+    if registry.link_state(worktree) == "sound":
+        setup.catch_up_on_files(worktree)
+    return _unless_failed(worktree, failure)
 
 
 def _require_unclaimed(worktree: Worktree, owner: str | None) -> None:

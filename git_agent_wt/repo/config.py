@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Generic, TypeVar
 
@@ -124,13 +125,12 @@ class ListSetting:
         self.key = self.each.key
 
     def __get__(self, config: Config, owner: type) -> tuple[str, ...]:
-        values: list[str] = []
-        for value in config.values.get(self.key.lower(), ()):
-            if value:
-                values.append(self.each.checked(value))
-            else:
-                values.clear()
-        return tuple(values)
+        values = _after_last_empty(config.values.get(self.key.lower(), []))
+        return tuple(map(self.each.checked, values))
+
+
+def _after_last_empty(values: list[str]) -> list[str]:
+    return list(takewhile(bool, reversed(values)))[::-1]
 
 
 class Config:
@@ -141,9 +141,14 @@ class Config:
     base = Setting("base", str, "")
     on_failure = Setting("onFailure", _on_failure, "clean")
     merge_style = Setting("mergeStyle", _merge_style, "")
+    deps = ListSetting("deps")
+    deps_size = Setting("depsSize", _size, "5g")
+    include = ListSetting("include")
     setup = ListSetting("setup")
+    setup_timeout = Setting("setupTimeout", _interval, "never")
     teardown = ListSetting("teardown")
     test = Setting("test", str, "")
+    agent = Setting("agent", str, "")
     link = ListSetting("link", inner_path)
     sparse = ListSetting("sparse", inner_path)
     submodules = Setting("submodules", boolean, "true")
@@ -184,3 +189,24 @@ def settings() -> dict[str, str]:
         for name, each in vars(Config).items()
         if isinstance(each, Setting | ListSetting)
     }
+
+
+def _definition(key: str) -> Setting[object] | ListSetting:
+    definition: Setting[object] | ListSetting = vars(Config)[settings()[key]]
+    return definition
+
+
+def is_repeatable(key: str) -> bool:
+    """Whether that setting may have several values."""
+    return isinstance(_definition(key), ListSetting)
+
+
+def in_effect(key: str, values: list[str]) -> list[str]:
+    """Those of a setting's values, in the order of the files, that count."""
+    return _after_last_empty(values) if is_repeatable(key) else values[-1:]
+
+
+def check(key: str, value: str) -> None:
+    """Raises a parser's ValueError if the setting cannot have that value."""
+    definition = _definition(key)
+    (definition.each if isinstance(definition, ListSetting) else definition).parse(value)

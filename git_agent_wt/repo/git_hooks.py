@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
+from git_agent_wt.repo import files
 from git_agent_wt.repo.git import Git, Result, clean_environment
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
@@ -57,6 +59,19 @@ def exists(repo: Repo, name: str) -> bool:
         return True
     declared = (values for key, values in repo.config.values.items() if key.startswith("hook."))
     return repo.git_version >= CONFIG_HOOKS_SINCE and any(name in values for values in declared)
+
+
+def naming(repo: Repo, folder: Path) -> list[str]:
+    """The shared hooks that lie in the folder, lead there, or mention it."""
+    mention = re.compile(re.escape(str(folder)) + r"(?![\w.+-])")
+    texts = {"core.hooksPath": str(repo.hooks)}
+    for name in files.names_in(repo.hooks):
+        path = repo.hooks / name
+        if path.is_symlink():
+            texts[name] = os.path.realpath(path)
+        elif not name.endswith(".sample") and os.access(path, os.R_OK):
+            texts[name] = files.read_line(path) or ""
+    return [name for name, text in texts.items() if mention.search(text)]
 
 
 def run(worktree: Worktree, git: Git, name: str, *args: str | Path) -> Result | None:

@@ -43,6 +43,8 @@ class Record(NamedTuple):
     port: int | None = None
     owes_setup: bool = False
     """`agentwt.setup` has yet to succeed here, so it runs before any command does."""
+    installed: list[str] | None = None
+    """The values of `agentwt.deps` that have been installed here."""
     intent: Intent | None = None
     """What a command has begun to do to it, and not finished."""
     trash_id: str | None = None

@@ -11,11 +11,13 @@ from typing import Literal, NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files
 from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo.repository import DEFAULT_ROOT, Repo, linked_git_dir
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import our_command, shell
 
 _LOCK_MARK = "managed by git agentwt"
+ROOT_RULES = "# written by git agentwt\n/*\n"
+"""The `.gitignore` in a root that the project's own rules would show."""
 BRANCH_NOTES = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 """The files in a git dir that name the branch which a rebase or bisect will come back to."""
 Link = Literal["sound", "moved", "missing", "broken", "foreign"]
@@ -254,12 +256,18 @@ def literal_pattern(path: str) -> str:
 
 
 def drop_empty_root(worktree: Worktree) -> None:
-    """Removes the default root if it is empty. The caller holds the registry lock.
+    """Removes a root of ours if it is empty. The caller holds the registry lock.
 
-    A root that the user chose is theirs, and stays.
+    A root that the user named is theirs, and stays.
     """
-    if worktree.folder.parent == worktree.repo.home / ".agentwt":
-        files.remove_if_empty(worktree.repo.home / ".agentwt")
+    root = worktree.folder.parent
+    home = worktree.repo.home
+    if root not in (home / DEFAULT_ROOT, home.parent / f"{home.name}{DEFAULT_ROOT}"):
+        return
+    rules = root / ".gitignore"
+    if files.names_in(root) == [rules.name] and files.read_line(rules) == ROOT_RULES.rstrip():
+        rules.unlink()
+    files.remove_if_empty(root)
 
 
 def unlock_all(repo: Repo) -> None:

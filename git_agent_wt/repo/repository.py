@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, locks, names
-from git_agent_wt.repo.config import Config
+from git_agent_wt.repo.config import Config, is_repeatable
 from git_agent_wt.repo.git import Git, Result
 from git_agent_wt.repo.reporter import Reporter
 
+DEFAULT_ROOT = ".agentwt"
 _OLDEST_GIT = (2, 38)
 _LOCATE = (
     "rev-parse",
@@ -61,8 +62,8 @@ class Repo:
         self.common = found.location.common
         """The git dir that all checkouts share."""
         self.state = self.common / "agentwt"
-        self.timelines = self.state / "timelines"
         """The folder for our own files."""
+        self.timelines = self.state / "timelines"
         self.caller = found.location.checkout
         """The checkout that the caller is in."""
         self.caller_git_dir = found.location.git_dir
@@ -100,7 +101,8 @@ class Repo:
     @cached_property
     def root(self) -> Path:
         """The folder that holds the worktrees."""
-        declared = os.path.expanduser(self.config.root or ".agentwt")
+        declared = os.path.expanduser(self.config.root or DEFAULT_ROOT)
+        declared = declared.replace("{repo}", self.home.name.removesuffix(".git"))
         root = Path(os.path.realpath(self.home / declared))
         is_gits = root in (self.main, self.common, self.common / "worktrees")
         is_taken = is_gits or files.is_within(root, self.state)
@@ -108,6 +110,33 @@ class Repo:
             message = f"agentwt.root is {root}, but must be a folder of its own"
             raise AgentwtError("bad-config", message)
         return root
+
+    def stock_folder(self, kind: str) -> Path:
+        """Where things of that kind wait to be renamed into worktrees: on the root's file system."""
+        import hashlib
+
+        nearest = next(folder for folder in (self.root, *self.root.parents) if folder.exists())
+        if nearest.stat().st_dev == self.common.stat().st_dev:
+            return self.state / kind
+        return self.root / f".{kind}-{hashlib.sha256(os.fsencode(self.common)).hexdigest()[:8]}"
+
+    def stocked(self, kind: str) -> list[Path]:
+        """All that is in that folder, or was put in the git dir before the root moved away."""
+        folders = {self.stock_folder(kind), self.state / kind}
+        return [folder / name for folder in folders for name in files.names_in(folder)]
+
+    def store_setting(self, key: str, values: Sequence[str], file: Path | None = None) -> None:
+        """Gives a setting these values and no others, in the repository's config or in a file."""
+        writing = ("config", "--file", file or self.common / "config")
+        if not file and is_repeatable(key) and self._is_set_elsewhere(key):
+            values = ["", *values]
+        self.git(*writing, "--replace-all", "--", key, values[0])
+        for value in values[1:]:
+            self.git(*writing, "--add", "--", key, value)
+
+    def _is_set_elsewhere(self, key: str) -> bool:
+        own = self.git("config", "--local", "--no-includes", "-z", "--get-all", key, ok=(0, 1))
+        return len(self.config.values.get(key.lower(), ())) > len(own.fields)
 
     @property
     def source(self) -> Path | None:

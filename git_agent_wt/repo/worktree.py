@@ -259,6 +259,10 @@ class Worktree:
         """Undoes `owe_setup`."""
         self._change(lambda record: record._replace(owes_setup=False))
 
+    def note_installed(self, project: str) -> None:
+        """Notes that a value of `agentwt.deps` has been installed."""
+        self._change(lambda record: record._replace(installed=_plus(record.installed, project)))
+
     def start_run(self, started: float) -> None:
         """Notes when its run left the queue."""
         self._change(lambda record: record._replace(started=started, used=started))

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, trees
+from git_agent_wt.repo import files, provided, trees
 from git_agent_wt.repo.config import Config
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.uncommitted import Reading, Status
@@ -20,12 +20,13 @@ from git_agent_wt.wording import some
 
 
 class Outside(NamedTuple):
-    """The main checkout, the shared config and the hooks at one moment."""
+    """The main checkout, the shared config, the hooks and the linked folders at one moment."""
 
     status: Status | None
     checkout: dict[str, object]
     config: dict[str, list[str]]
     hooks: dict[str, str | None]
+    linked: dict[str, str]
 
 
 def look(repo: Repo) -> Outside:
@@ -37,7 +38,9 @@ def look(repo: Repo) -> Outside:
             status = Reading(repo.main, repo.common).wait()
     checkout = _file_states(repo, status) if status else {}
     hooks = _hook_signatures(repo)
-    return Outside(status, checkout, Config(listing.wait().fields).values, hooks)
+    source = repo.source or repo.home
+    linked = {path: provided.fingerprint((source / path).resolve()) for path in repo.config.link}
+    return Outside(status, checkout, Config(listing.wait().fields).values, hooks, linked)
 
 
 def _file_states(repo: Repo, status: Status) -> dict[str, object]:
@@ -69,6 +72,7 @@ def warn(worktree: Worktree, before: Outside) -> None:
         "the main checkout": _changes_in_checkout(repo, before, after),
         f"the shared git config ({config_file})": keys,
         "the git hooks": _changed(before.hooks, after.hooks),
+        "what agentwt.link shares": _changed(before.linked, after.linked),
     }
     for what, changed in changes.items():
         if changed:

@@ -22,10 +22,18 @@ def run_test(
 ) -> tuple[Ended, TestResult]:
     """Runs the shell command with the output, lease and confinement of `launch`."""
     before = _tree(worktree)
-    launch = launch._replace(command=supervisor.in_shell(command), stdin=supervisor.NO_INPUT)
-    ended = supervisor.supervise(worktree, launch, relay)
+    ended = supervise(worktree, launch._replace(command=supervisor.in_shell(command)), relay)
     tested = _tested_trees(worktree, before) if before else []
     return ended, TestResult(command, passed=ended.status == 0, trees=tested)
+
+
+def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) -> Ended:
+    """Runs a test with no input, on the worktree's own code."""
+    from git_agent_wt.runs import own_code
+
+    with own_code.ensured(worktree) as variables:
+        launch = launch._replace(stdin=supervisor.NO_INPUT, variables=variables)
+        return supervisor.supervise(worktree, launch, relay)
 
 
 def _tested_trees(worktree: Worktree, before: str) -> list[str]:

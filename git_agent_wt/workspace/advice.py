@@ -4,22 +4,11 @@ from __future__ import annotations
 
 import os
 
+from git_agent_wt.deps.ecosystems import ECOSYSTEMS
 from git_agent_wt.repo import files
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.wording import shell
-
-_INSTALLERS = {
-    "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
-    "yarn.lock": "yarn install --frozen-lockfile",
-    "bun.lock": "bun install --frozen-lockfile",
-    "package-lock.json": "npm ci",
-    "uv.lock": "uv sync --frozen",
-    "poetry.lock": "poetry install",
-    "Pipfile.lock": "pipenv sync",
-    "Gemfile.lock": "bundle install",
-    "composer.lock": "composer install",
-    "Cargo.lock": "cargo fetch",
-}
+from git_agent_wt.wording import our_command
+from git_agent_wt.workspace import adopted, root, setup
 
 
 def advise(worktree: Worktree) -> None:
@@ -31,8 +20,8 @@ def advise(worktree: Worktree) -> None:
                 f"{variable} points into the main checkout, so tests may import the wrong tree"
             )
             worktree.repo.reporter.tell("warning", warning)
-    if not worktree.repo.config.setup:
-        _suggest_setup(worktree)
+    if not worktree.record.scratch:
+        _suggest_init(worktree)
 
 
 def _warn_of_missing_hooks(worktree: Worktree) -> None:
@@ -53,10 +42,19 @@ def _points_into_main_checkout(worktree: Worktree, variable: str) -> bool:
     return False
 
 
-def _suggest_setup(worktree: Worktree) -> None:
-    for lock_file, installer in _INSTALLERS.items():
-        if (worktree.folder / lock_file).exists():
-            line = shell("git", "config", "agentwt.setup", installer)
-            hint = f"to install what {lock_file} lists in each new worktree: {line}"
-            worktree.repo.hint_once("setup", hint)
-            return
+def _suggest_init(worktree: Worktree) -> None:
+    repo = worktree.repo
+    init = our_command("init")
+    for path in adopted.changed(repo):
+        repo.reporter.tell("note", f"{path} has changed, and the settings have not: {init}")
+    if reason := root.trouble(repo):
+        warning = f"worktrees lie inside the checkout ({reason}); to move them: {init}"
+        if warning not in repo.reporter.warnings:
+            repo.reporter.tell("warning", warning)
+    elif not setup.is_configured(repo) and (lock_file := _lock_file(worktree)):
+        repo.hint_once("setup", f"to install what {lock_file} lists in each new worktree: {init}")
+
+
+def _lock_file(worktree: Worktree) -> str | None:
+    names = (name for row in ECOSYSTEMS.values() for name in row.lock_files)
+    return next((name for name in names if (worktree.folder / name).exists()), None)

@@ -1,6 +1,7 @@
 """Gives a worktree the ignored files that it needs.
 
-Those are copies of what `.worktreeinclude` matches, and links to the folders in `agentwt.link`.
+Those are copies of what `.worktreeinclude` and `agentwt.include` match, and links to the folders in
+`agentwt.link`.
 """
 
 from __future__ import annotations
@@ -13,10 +14,11 @@ from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, registry
-from git_agent_wt.repo.git import Git, nul_joined
+from git_agent_wt.repo.git import Git, line_joined, nul_joined
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import some
+from git_agent_wt.workspace import copy_checks
 
 
 def link(worktree: Worktree) -> list[str]:
@@ -43,16 +45,23 @@ def _link_one(worktree: Worktree, path: str) -> bool:
         tell("warning", f"{path} was not linked: the worktree has its own")
         return False
     (worktree.folder / path).symlink_to(source / path)
+    if os.path.basename(path) == "node_modules" or (source / path / "pyvenv.cfg").exists():
+        tell("warning", f"{path} is a link: an install in the worktree changes the main checkout's")
     return True
 
 
-def copy(worktree: Worktree) -> list[str]:
-    """Copies what `.worktreeinclude` asks for. Returns the files and folders that were copied."""
+def copy(worktree: Worktree, only_absent: bool = False) -> list[str]:
+    """Copies what the patterns ask for. Returns the files and folders that were copied.
+
+    With `only_absent`, nothing is added to a matching folder that the worktree has.
+    """
     repo = worktree.repo
     source = repo.source
-    if not source or not (source / ".worktreeinclude").is_file():
+    if not source or not (matched := _matching(repo, source)):
         return []
     folder = worktree.folder
+    if only_absent:
+        matched = [path for path in matched if not os.path.lexists(folder / path)]
     made = []
     counter = count(1)
     with repo.reporter.progress("copying ignored files") as reword:
@@ -60,17 +69,18 @@ def copy(worktree: Worktree) -> list[str]:
         def on_file() -> None:
             reword(f"copied {next(counter)} ignored files")
 
-        for path in _wanted(repo, source, folder):
+        for path in _wanted(repo, source, folder, matched):
             if _make_room(folder, path):
                 files.copy_tree(source / path, folder / path, on_file)
                 made.append(path)
+    left_out = [path for path in matched if (source / path / ".git").exists()]
+    copy_checks.warn(worktree, source, sorted({*made, *left_out}))
     return made
 
 
-def _wanted(repo: Repo, source: Path, folder: Path) -> list[str]:
+def _wanted(repo: Repo, source: Path, folder: Path, matched: list[str]) -> list[str]:
     """What matches the patterns and is ignored: whole folders where possible, and else files."""
     git = Git.at(source)
-    matched = _matching(git, source / ".worktreeinclude")
     root = os.path.relpath(repo.root, source)
     whole = [
         path
@@ -82,15 +92,22 @@ def _wanted(repo: Repo, source: Path, folder: Path) -> list[str]:
         single_files += files.leaves(source, path)
     ignored = _ignored(git, single_files)
     if skipped := sorted(set(single_files).difference(ignored)):
-        hint = f".worktreeinclude copies only what git ignores, and so not {some(skipped)}"
+        hint = f"only what git ignores is included, and so not {some(skipped)}"
         repo.hint_once("include", hint)
     return [path for path in whole + ignored if not files.is_within(path, root)]
 
 
-def _matching(git: Git, pattern_file: Path) -> list[str]:
+def _matching(repo: Repo, source: Path) -> list[str]:
     """The untracked files and folders that the patterns match, none of them inside another."""
+    pattern_file = source / ".worktreeinclude"
+    patterns = line_joined(repo.config.include)
+    if pattern_file.is_file():
+        patterns += _patterns(pattern_file)
+    if not patterns:
+        return []
+    git = Git.at(source)
     with files.scratch_folder() as scratch:
-        (scratch / "patterns").write_bytes(_patterns(pattern_file))
+        (scratch / "patterns").write_bytes(patterns)
         flags = ("--others", "--ignored", "--directory", f"--exclude-from={scratch}/patterns")
         listed = [path.rstrip("/") for path in git("ls-files", "-z", *flags).fields]
     # Git lists a folder whose every file matches, and may list those files too.

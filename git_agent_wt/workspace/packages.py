@@ -8,75 +8,110 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from git_agent_wt.repo import files
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.wording import some
 
 _MODULES = "node_modules"
+# The files by which an installer knows its own work.
+_INSTALLED = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
+# Where pnpm links every workspace package, for third-party packages to find.
+_HOISTED = ".pnpm/node_modules"
 
 
 def link(worktree: Worktree) -> None:
-    """Links each workspace package that the worktree lacks, and its programs, as an installer would.
-
-    Where a merge is tested, a package that the merge deletes is made to fail.
-    """
+    """Links each workspace package that the worktree lacks, and its programs, as an installer would."""
     main = worktree.repo.main
-    if not main or not (packages := dict(_workspace_packages(main))):
+    if not main or not (packages := _reachable(worktree)) or not _is_ignored(worktree):
         return
+    for name, path in [*packages.items(), *_links_into(main, main / _MODULES, ".bin")]:
+        _link_to(worktree.folder, name, path)
+
+
+@contextmanager
+def kept_apart(worktree: Worktree) -> Iterator[list[str]]:
+    """Surrounds a test, in which a package that the worktree has deleted fails to load.
+
+    Yields the ways in which Node may reach the main checkout's packages even so.
+    """
+    link(worktree)
+    with ExitStack() as blocks:
+        for name, path in _reachable(worktree).items():
+            if not (worktree.folder / path).exists() and _is_deleted(worktree, path):
+                blocks.enter_context(_blocked(worktree.folder, name))
+        yield list(_ways_to_main(worktree))
+
+
+def _ways_to_main(worktree: Worktree) -> Iterator[str]:
     folder = worktree.folder
-    if (folder / _MODULES).is_symlink():
-        warning = f"{_MODULES} is a link, so {some(list(packages))} load from the main checkout"
-        worktree.repo.reporter.tell("warning", warning)
+    if not (main := worktree.repo.main):
         return
-    if not files.is_within(folder, main) or not _is_ignored(worktree):
+    for path in worktree.repo.config.link:
+        if (folder / path).is_symlink() and _workspace_packages(main, main / path):
+            yield path
+    if not files.is_within(folder, main):
         return
-    for name, path in packages.items():
-        if (folder / path).is_dir():
-            _link_to(folder, name, path)
-        elif worktree.record.scratch and _is_deleted(worktree, main, path):
-            _block(folder, name)
-    for name, path in _links_into(main, ".bin"):
-        _link_to(folder, name, path)
+    packages = _reachable(worktree)
+    yield from (name for name in packages if not (folder / _MODULES / name).exists())
+    # A tool from the main checkout's installation finds the packages that lie beside itself.
+    has_own_tools = any((folder / _MODULES / name).exists() for name in _INSTALLED)
+    if not has_own_tools and (packages or _workspace_packages(main, main / _MODULES / _HOISTED)):
+        yield f"the tools in {main / _MODULES}"
+
+
+def _reachable(worktree: Worktree) -> dict[str, Path]:
+    """The main checkout's own packages that Node finds from the worktree, by name."""
+    main = worktree.repo.main
+    if not main or not files.is_within(worktree.folder, main):
+        return {}
+    return _workspace_packages(main, main / _MODULES)
 
 
 def _link_to(folder: Path, name: str, path: Path) -> None:
-    if (folder / path).exists() and (place := _free_place(folder, name)):
+    place = folder / _MODULES / name
+    is_free = not os.path.lexists(place) and not files.obstacle(folder, f"{_MODULES}/{name}")
+    if is_free and (folder / path).exists():
+        place.parent.mkdir(parents=True, exist_ok=True)
         place.symlink_to(os.path.relpath(folder / path, place.parent))
 
 
-def _block(folder: Path, name: str) -> None:
-    """Makes a package fail to load. With nothing there, Node would look further up."""
-    if place := _free_place(folder, name):
-        files.write_atomically(place / "package.json", '{"exports": {}}\n')
-
-
-def _free_place(folder: Path, name: str) -> Path | None:
-    """That path in `node_modules`, with its parents made, unless something is there."""
+@contextmanager
+def _blocked(folder: Path, name: str) -> Iterator[None]:
+    """Makes a package fail to load. Past a dead link, or nothing, Node would look further up."""
     place = folder / _MODULES / name
-    if os.path.lexists(place) or files.obstacle(folder, f"{_MODULES}/{name}"):
-        return None
-    place.parent.mkdir(parents=True, exist_ok=True)
-    return place
+    if place.exists() or files.obstacle(folder, f"{_MODULES}/{name}"):
+        yield
+        return
+    dead_link = os.readlink(place) if place.is_symlink() else None
+    place.unlink(missing_ok=True)
+    files.write_atomically(place / "package.json", '{"exports": {}}\n')
+    try:
+        yield
+    finally:
+        (place / "package.json").unlink(missing_ok=True)
+        files.remove_if_empty(place)
+        if dead_link and not os.path.lexists(place):
+            place.symlink_to(dead_link)
 
 
-def _is_deleted(worktree: Worktree, main: Path, path: Path) -> bool:
-    """Whether the main checkout's commit has that folder, and the worktree's lacks it."""
-    in_head = f"HEAD:{path}"
-    return bool(Git.at(main).ids(in_head)) and not worktree.git.ids(in_head)
+def _is_deleted(worktree: Worktree, path: Path) -> bool:
+    """Whether the main checkout tracks that absent folder, and no sparse checkout leaves it out."""
+    is_tracked = bool(Git.at(worktree.repo.home).ids(f"HEAD:{path}"))
+    listed = worktree.git.with_env(GIT_LITERAL_PATHSPECS="1")("ls-files", "-tz", "--", path)
+    return is_tracked and not any(entry.startswith("S ") for entry in listed.fields)
 
 
-def _workspace_packages(main: Path) -> Iterator[tuple[str, Path]]:
-    scopes = [name for name in files.names_in(main / _MODULES) if name.startswith("@")]
-    for scope in ("", *scopes):
-        yield from _links_into(main, scope)
+def _workspace_packages(main: Path, modules: Path) -> dict[str, Path]:
+    scopes = [name for name in files.names_in(modules) if name.startswith("@")]
+    return dict(each for scope in ("", *scopes) for each in _links_into(main, modules, scope))
 
 
-def _links_into(main: Path, subfolder: str) -> Iterator[tuple[str, Path]]:
-    """The links in that part of the main checkout's `node_modules` that lead to its own files."""
-    folder = main / _MODULES / subfolder
+def _links_into(main: Path, modules: Path, subfolder: str) -> Iterator[tuple[str, Path]]:
+    """The links in that part of a `node_modules` that lead to the main checkout's own files."""
+    folder = modules / subfolder
     for name in files.names_in(folder):
         if (folder / name).is_symlink():
             target = Path(os.path.realpath(folder / name))
@@ -85,4 +120,6 @@ def _links_into(main: Path, subfolder: str) -> Iterator[tuple[str, Path]]:
 
 
 def _is_ignored(worktree: Worktree) -> bool:
+    if (worktree.folder / _MODULES).is_symlink():
+        return False
     return not worktree.git("check-ignore", "--quiet", f"{_MODULES}/", ok=(0, 1)).status

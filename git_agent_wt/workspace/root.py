@@ -1,12 +1,22 @@
-"""The folder that holds the worktrees, and keeping it out of the main checkout's `git status`."""
+"""The folder that holds the worktrees, and keeping it away from git and the project's tools."""
 
 from __future__ import annotations
 
 import os
+import re
+from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, registry
 from git_agent_wt.repo.repository import Repo
+
+# A file at the top of a checkout, what must be in it, and what then goes wrong with a root inside.
+_TROUBLES = (
+    ("package.json", rb"", "JavaScript tools crawl into worktrees, and Node looks upwards"),
+    ("Cargo.toml", rb"(?m)^\W*\[workspace[].]", "cargo looks upwards for its workspace"),
+    ("go.work", rb"", "go looks upwards for its workspace"),
+    ("Dockerfile", rb"", "a build context takes in the worktrees and their secrets"),
+)
 
 
 def path_in_checkout(repo: Repo) -> str | None:
@@ -23,11 +33,37 @@ def path_in_checkout(repo: Repo) -> str | None:
     return path
 
 
+def trouble(repo: Repo) -> str | None:
+    """Why the default root does not suit this project, unless its user has chosen a root."""
+    if not repo.main or repo.config.root:
+        return None
+    for name, pattern, reason in _TROUBLES:
+        path = repo.main / name
+        if path.is_file() and re.search(pattern, path.read_bytes()):
+            return f"{name}: {reason}"
+    return None
+
+
 def hide(repo: Repo) -> None:
-    """Adds the root to `info/exclude`, if it lies in the main checkout."""
-    if path := path_in_checkout(repo):
-        with repo.lock_registry():
-            registry.exclude(repo, registry.literal_pattern(path) + "/")
+    """Keeps a root that lies in the main checkout out of its `git status`.
+
+    The caller holds the registry lock, so that no removal drops the root meanwhile.
+    """
+    if not (path := path_in_checkout(repo)):
+        return
+    registry.exclude(repo, registry.literal_pattern(path) + "/")
+    own_rules = repo.root / ".gitignore"
+    if not os.path.lexists(own_rules) and _is_shown_again(repo, path):
+        files.write_atomically(own_rules, registry.ROOT_RULES)
+
+
+def _is_shown_again(repo: Repo, path: str) -> bool:
+    """Whether a `!` line of a `.gitignore`, which outranks `info/exclude`, matches the root."""
+    rules = [files.read_line(repo.home / above / ".gitignore") for above in Path(path).parents]
+    if not any("!" in (text or "") for text in rules):
+        return False
+    repo.root.mkdir(parents=True, exist_ok=True)  # git must see that it is a folder
+    return repo.git("check-ignore", "--quiet", "--no-index", f"./{path}", ok=(0, 1)).status == 1
 
 
 def _holds_tracked_files(repo: Repo, path: str) -> bool:

@@ -1,4 +1,4 @@
-"""Runs the project's commands: `agentwt.setup`, `agentwt.teardown` and the post-checkout hook."""
+"""Gets a worktree ready with `agentwt.deps`, `agentwt.setup` and the post-checkout hook."""
 
 from __future__ import annotations
 
@@ -7,8 +7,21 @@ from collections.abc import Sequence
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.repo import git_hooks
 from git_agent_wt.repo.git import Git
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import our_command, some
+
+
+def is_configured(repo: Repo) -> bool:
+    """Whether a new or restored worktree has any set-up to run."""
+    return bool(repo.config.setup or repo.config.deps)
+
+
+def has_includes(repo: Repo) -> bool:
+    """Whether the project asks for ignored files to be copied."""
+    if not repo.source:
+        return False
+    return bool(repo.config.include) or (repo.source / ".worktreeinclude").is_file()
 
 
 def run_if_owed(worktree: Worktree, run: str | None = None) -> str | None:
@@ -18,20 +31,39 @@ def run_if_owed(worktree: Worktree, run: str | None = None) -> str | None:
     """
     if not worktree.record.owes_setup:
         return None
-    commands = worktree.repo.config.setup
-    is_empty = worktree.record.intent == "creating" and not worktree.record.forked_at
-    if is_empty or not commands:
-        failure = _run_each(worktree, "agentwt.setup", commands, run)
-    else:
-        failure = _run_beside_work(worktree, commands, run)
-    if not failure:
-        worktree.finish_setup()
-    return failure
+    try:
+        if worktree.record.intent == "creating" and not worktree.record.forked_at:
+            _install(worktree, run)
+            _run_each(worktree, "agentwt.setup", worktree.repo.config.setup, run)
+        else:
+            _run_beside_work(worktree, worktree.repo.config.setup, run)
+    except (AgentwtError, OSError) as error:
+        return explain(error).message
+    worktree.finish_setup()
+    return None
+
+
+def catch_up_on_files(worktree: Worktree) -> None:
+    """Gives a resumed worktree the included files that it lacks."""
+    if has_includes(worktree.repo):
+        from git_agent_wt.workspace import includes, setup_output
+
+        setup_output.remember_copies(worktree, includes.copy(worktree, only_absent=True))
+
+
+def catch_up_on_dependencies(worktree: Worktree) -> None:
+    """Installs what a resumed worktree lacks. A failure is a warning."""
+    _run_beside_work(worktree, (), None)
 
 
 def tear_down(worktree: Worktree) -> str | None:
     """Runs `agentwt.teardown`. Returns what failed, if anything did."""
-    return _run_each(worktree, "agentwt.teardown", worktree.repo.config.teardown)
+    commands = worktree.repo.config.teardown
+    try:
+        _run_each(worktree, "agentwt.teardown", commands)
+    except AgentwtError as error:
+        return error.message
+    return None
 
 
 def post_checkout(worktree: Worktree) -> bool:
@@ -50,39 +82,52 @@ def post_checkout(worktree: Worktree) -> bool:
     return True
 
 
-def _run_beside_work(worktree: Worktree, commands: Sequence[str], run: str | None) -> str | None:
+def _run_beside_work(worktree: Worktree, commands: Sequence[str], run: str | None) -> None:
     """Runs set-up where someone may have worked already, and so protects that work."""
+    if not commands and not _lacks_dependencies(worktree):
+        return
     from git_agent_wt.workspace import setup_output
 
-    try:
-        if exposed := setup_output.unprotectable(worktree):
-            _explain_skipping(worktree, commands, exposed)
-            return None
-        with setup_output.protecting_work(worktree):
-            return _run_each(worktree, "agentwt.setup", commands, run)
-    except (AgentwtError, OSError) as error:
-        return explain(error).message
+    if exposed := setup_output.unprotectable(worktree):
+        _explain_skipping(worktree, commands, exposed)
+        return
+    with setup_output.protecting_work(worktree):
+        try:
+            _install(worktree, run)
+        except AgentwtError as error:
+            # An agent may have broken the lock file, and must get the chance to mend it.
+            is_unused = bool(run) and not worktree.record.forked_at
+            if is_unused or error.code != "setup-failed":
+                raise
+            worktree.repo.reporter.tell("warning", error.message)
+        _run_each(worktree, "agentwt.setup", commands, run)
+
+
+def _lacks_dependencies(worktree: Worktree) -> bool:
+    if not worktree.repo.config.deps:
+        return False
+    from git_agent_wt.workspace import dependencies
+
+    return bool(dependencies.lacking(worktree))
+
+
+def _install(worktree: Worktree, run: str | None) -> None:
+    if worktree.repo.config.deps:
+        from git_agent_wt.workspace import dependencies
+
+        dependencies.install_lacking(worktree, run)
 
 
 def _explain_skipping(worktree: Worktree, commands: Sequence[str], exposed: Sequence[str]) -> None:
     tell = worktree.repo.reporter.tell
-    tell("warning", f"agentwt.setup was not run: it could overwrite the work in {some(exposed)}")
+    tell("warning", f"set-up was not run: it could overwrite the work in {some(exposed)}")
     for command in commands:
         by_hand = our_command("exec", worktree.name, "--", "sh", "-c", command)
         tell("hint", f"if it is safe: {by_hand}")
 
 
-def _run_each(
-    worktree: Worktree, key: str, commands: Sequence[str], run: str | None = None
-) -> str | None:
-    """Runs shell commands with their output on stderr, up to the first that fails."""
-    for command in commands:
-        from git_agent_wt.workspace import supervisor
+def _run_each(worktree: Worktree, key: str, lines: Sequence[str], run: str | None = None) -> None:
+    for line in lines:
+        from git_agent_wt.workspace import commands
 
-        worktree.repo.reporter.tell("note", f"running {key}: {command}")
-        launch = supervisor.Launch(
-            supervisor.in_shell(command), stdin=supervisor.NO_INPUT, stdout=2, run=run
-        )
-        if status := supervisor.supervise(worktree, launch).status:
-            return f"{key} failed with exit status {status}: {command}"
-    return None
+        commands.run(worktree, key, line, run)

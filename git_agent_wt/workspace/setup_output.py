@@ -41,6 +41,18 @@ def remember(worktree: Worktree, copies: list[str], failed: bool) -> bool:
     return bool(left)
 
 
+def remember_copies(worktree: Worktree, copies: list[str]) -> None:
+    """Adds to the record what was copied into a worktree that someone has had."""
+    if not copies:
+        return
+    folder = worktree.folder
+    known = provided.load(worktree.admin)
+    kept = caches.outside_caches(worktree.repo, folder, copies)
+    paths = [path for copy in kept for path in files.leaves(folder, copy)]
+    fingerprints = {path: provided.fingerprint(folder / path) for path in paths}
+    provided.save(worktree.admin, known._replace(fingerprints=known.fingerprints | fingerprints))
+
+
 @contextmanager
 def protecting_work(worktree: Worktree) -> Iterator[None]:
     """Surrounds set-up in a worktree that someone has had, and puts back work that it changes."""

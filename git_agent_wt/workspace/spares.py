@@ -44,20 +44,6 @@ _CHECKOUT_SETTINGS = (
 )
 
 
-def _home(repo: Repo) -> Path:
-    """The folder for new spares. It is on the root's file system, since they are renamed."""
-    nearest = next(folder for folder in (repo.root, *repo.root.parents) if folder.exists())
-    if nearest.stat().st_dev == repo.common.stat().st_dev:
-        return repo.state / "pool"
-    return repo.root / f".pool-{hashlib.sha256(os.fsencode(repo.common)).hexdigest()[:8]}"
-
-
-def _spares(repo: Repo) -> list[Path]:
-    return [
-        home / name for home in {_home(repo), repo.state / "pool"} for name in files.names_in(home)
-    ]
-
-
 def _recipe(repo: Repo, git: Git) -> str:
     """A hash of everything outside the commit that decides which bytes a checkout writes."""
     config = Config(git("config", "--list", "-z").fields)
@@ -85,7 +71,7 @@ def _description(spare: Path, recipe: str) -> dict[str, Any] | None:
 
 def ready(repo: Repo) -> list[Path]:
     """The spares that are intact, and were made with the present settings."""
-    spares = _spares(repo)
+    spares = repo.stocked("pool")
     recipe = _recipe(repo, repo.git) if spares else ""
     return [spare for spare in spares if _description(spare, recipe)]
 
@@ -93,7 +79,7 @@ def ready(repo: Repo) -> list[Path]:
 def claim(worktree: Worktree) -> None:
     """Moves a spare into the empty worktree, if one fits. A checkout then writes what differs."""
     repo = worktree.repo
-    spares = [spare for spare in _spares(repo) if (spare / _READY).exists()]
+    spares = [spare for spare in repo.stocked("pool") if (spare / _READY).exists()]
     if not spares:
         return
     recipe = _recipe(repo, worktree.git)
@@ -139,7 +125,7 @@ def lock(repo: Repo) -> Lock:
 
 def store_size(repo: Repo, size: int) -> None:
     """Sets `agentwt.poolSize`."""
-    repo.git("config", "--local", "--replace-all", "agentwt.poolSize", str(size))
+    repo.store_setting("agentwt.poolSize", [str(size)])
 
 
 def turn_off(repo: Repo) -> None:
@@ -155,22 +141,25 @@ def resize(repo: Repo, size: int, commit: str | None) -> None:
 
     The caller holds the pool's lock.
     """
-    kept = ready(repo)[:size]
-    for spare in _spares(repo):
-        if spare not in kept and (held := repo.try_lock(f"spare-{spare.name}")):
+    from git_agent_wt.deps import kept
+
+    staying = ready(repo)[:size]
+    for spare in repo.stocked("pool"):
+        if spare not in staying and (held := repo.try_lock(f"spare-{spare.name}")):
             with held, suppress(FileNotFoundError):
                 (spare / _READY).unlink(missing_ok=True)
                 files.delete_tree(spare)
     if commit:
-        for number in range(len(kept), size):
+        for number in range(len(staying), size):
             with repo.reporter.progress(f"checking out spare {number + 1} of {size}"):
                 _build(repo, commit)
+    kept.stock(repo, size)
     if not size:
-        files.remove_if_empty(_home(repo))
+        files.remove_if_empty(repo.stock_folder("pool"))
 
 
 def _build(repo: Repo, commit: str) -> None:
-    spare = _home(repo) / files.token()
+    spare = repo.stock_folder("pool") / files.token()
     tree = spare / "tree"
     tree.mkdir(parents=True)
     try:

@@ -12,7 +12,7 @@ import signal
 import subprocess
 import termios
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -45,6 +45,10 @@ class Launch(NamedTuple):
     """The descriptor of a lock that it keeps held for as long as it lives."""
     confinement: Sequence[str] = ()
     """A command that starts the real one as its only child."""
+    subfolder: str = "."
+    """Where in the worktree it starts."""
+    variables: Mapping[str, str] | None = None
+    """What its environment has beyond the worktree's."""
 
 
 class Ended(NamedTuple):
@@ -105,11 +109,13 @@ def _start(worktree: Worktree, launch: Launch, run: str | None) -> subprocess.Po
     descriptors = list(launch.others)
     if launch.lease:
         descriptors.append(launch.lease)
+    folder = worktree.folder / launch.subfolder
+    variables = {"PWD": str(folder), **(launch.variables or {}), **mark}
     with SPAWNING:
         return subprocess.Popen(
             [*launch.confinement, *launch.command],
-            cwd=worktree.folder,
-            env={**git_hooks.environment(worktree), **mark},
+            cwd=folder,
+            env={**git_hooks.environment(worktree), **variables},
             stdin=launch.stdin,
             stdout=launch.stdout,
             stderr=launch.stderr,

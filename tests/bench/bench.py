@@ -14,6 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
+from tests.bench.dependencies import dependencies
 from tests.bench.measuring import generate, measure, quiet, row, sh
 from tests.bench.timelines import timelines
 
@@ -134,7 +135,10 @@ def tenfold(rounds):
 
 
 def main():
-    parts = {part.__name__: part for part in (large, listing, small, crowded, timelines, tenfold)}
+    parts = {
+        part.__name__: part
+        for part in (large, listing, small, crowded, timelines, dependencies, tenfold)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="*", help=f"{', '.join(parts)}; all but tenfold by default")
     parser.add_argument("--rounds", type=int, default=5)

@@ -37,6 +37,33 @@ def test_a_merge_test_cannot_load_a_package_that_the_merge_deletes(repo):
 
 
 @pytest.mark.variant
-def test_a_linked_node_modules_earns_a_warning(repo):
-    repo.git("config", "agentwt.link", "node_modules")
-    assert "load from the main checkout" in repo.json("enter w")["warnings"][0]
+def test_a_test_cannot_load_a_package_that_the_agent_has_deleted(repo):
+    test = """--name w --on-failure keep --test "node -e 'require(\\"old\\")'" """
+    assert repo.agent("rm -r packages/old", test, status=4)["ending"] == "test-failed"
+    repo.sh("""git checkout -q .; node -e 'require("old")'""", cwd=repo.folder())
+
+
+WAYS = {
+    "a link": ("git config agentwt.link node_modules", "", "through node_modules"),
+    "a sparse checkout": ("", "--sparse packages/core", "through old"),
+    "a tool": ("", "", "the tools in"),
+    "a tool of pnpm's": (
+        "rm -r node_modules/*; H=node_modules/.pnpm/node_modules; mkdir -p $H; ln -s ../../../packages/old $H",
+        "",
+        "the tools in",
+    ),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_test_that_may_reach_the_main_checkout_earns_a_warning(repo, way):
+    script, flags, said = WAYS[way]
+    repo.sh(script)
+    assert said in repo.agent("true", f"{flags} --test true")["warnings"][-1]
+
+
+@pytest.mark.variant
+def test_nothing_leads_back_from_a_root_outside(repo):
+    repo.git("config", "agentwt.root", "../{repo}.agentwt")
+    test = """--test "! node -e 'require(\\"old\\")'" """
+    assert repo.agent("true", test)["warnings"] == []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+from git_agent_wt.cli import text
 from git_agent_wt.cli.define import command
 from git_agent_wt.cli.terminal import Terminal, plain_reply
 from git_agent_wt.wording import count
@@ -25,3 +26,6 @@ def pool(out: Terminal, size: int | None) -> None:
         out.line(f"{result.ready} of {count(result.size, 'spare')} ready")
     else:
         out.line("the pool is off")
+    if result.installations:
+        installations = count(result.installations, "installation")
+        out.line(f"{installations} of dependencies kept, {text.size(result.installation_bytes)}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -66,7 +65,7 @@ def _total(entries: Sequence[TrashEntry]) -> str:
 
 
 def _confirm(out: Terminal) -> None:
-    if out.json or not (sys.stdin.isatty() and sys.stderr.isatty()):
+    if not out.can_ask:
         message = "emptying the trash cannot be undone, and there is no terminal to ask on"
         hint = f"if you are sure: {our_command('trash', '--empty', '--force')}"
         raise AgentwtError("usage", message, hint)

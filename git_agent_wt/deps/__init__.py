@@ -1,0 +1,1 @@
+"""A project's dependencies: the ecosystems, and the installations that are kept for reuse."""
