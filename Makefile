@@ -2,16 +2,18 @@ PYTHON ?= python3
 PREFIX ?= $(HOME)/.local
 VENV ?= .venv
 PYTEST_ARGS ?=
+STRESS_OPERATIONS ?= 1000
+CLIENTS ?= .tools/clients
 
 BIN := $(abspath $(VENV))/bin
 APP := $(PREFIX)/share/git-agentwt
 CHECK_PYTHON := $(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed; name one with PYTHON=")'
 
-.PHONY: help demo test lint stress bench install uninstall clean
+.PHONY: help demo test lint stress clients bench install uninstall clean
 
 help:
 	@echo "make demo     play the main stories on a scratch clone"
-	@echo "make test     run the tests (also: lint, stress, bench)"
+	@echo "make test     run the tests (also: lint, stress, clients, bench)"
 	@echo "make install  install the command and its man page under $(PREFIX)"
 
 $(VENV)/ready: setup.cfg
@@ -35,7 +37,13 @@ lint: $(VENV)/ready
 
 stress: $(VENV)/ready
 	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m 'stress or variant' $(PYTEST_ARGS)
-	STRESS_CALLERS=64 STRESS_OPERATIONS=1000 $(BIN)/python -m pytest -q -s tests/whole/test_concurrency.py
+	STRESS_CALLERS=64 STRESS_OPERATIONS=$(STRESS_OPERATIONS) $(BIN)/python -m pytest -q -s tests/whole/test_concurrency.py
+
+# The real agent clients, against a scripted model, in a network that has only loopback.
+clients: $(VENV)/ready
+	npm install --silent --prefix $(CLIENTS) @anthropic-ai/claude-code @openai/codex @google/gemini-cli @qwen-code/qwen-code
+	CLIENTS=$(abspath $(CLIENTS))/node_modules/.bin unshare --net --map-root-user sh -c \
+		'ip link set lo up && exec "$$@"' sh $(BIN)/python -m pytest -q tests/clients/real_clients.py $(PYTEST_ARGS)
 
 bench: $(VENV)/ready
 	$(BIN)/python tests/bench/bench.py $(BENCH_ARGS)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 __version__ = "1.0.0"
 __all__ = [
+    "Activity",
+    "Agent",
     "AgentwtError",
     "Attempt",
     "Changes",
@@ -27,6 +29,8 @@ __all__ = [
 
 if TYPE_CHECKING:
     from git_agent_wt.api import (
+        Activity,
+        Agent,
         AgentwtError,
         Attempt,
         Changes,

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any, Literal
 
 from git_agent_wt.actions import (
+    ask,
     compare,
     enter,
     exit,
@@ -41,6 +42,8 @@ from git_agent_wt.landing.result import MergeResult as MergeResult
 from git_agent_wt.lifecycle import refusal, select, session, spawn, standing, watcher
 from git_agent_wt.lifecycle.exits import ExitResult as ExitResult
 from git_agent_wt.lifecycle.exits import Policy
+from git_agent_wt.lifecycle.report import Activity as Activity
+from git_agent_wt.lifecycle.report import Agent as Agent
 from git_agent_wt.lifecycle.report import Changes as Changes
 from git_agent_wt.lifecycle.report import Worktree as Worktree
 from git_agent_wt.lifecycle.request import Start
@@ -50,7 +53,7 @@ from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Outcome
 from git_agent_wt.runs import verdict
 from git_agent_wt.runs.execute import Streams
-from git_agent_wt.runs.job import RunOptions
+from git_agent_wt.runs.job import Order, RunOptions
 from git_agent_wt.runs.verdict import RunResult as RunResult
 
 OnFailure = Literal["clean", "keep"]
@@ -143,8 +146,11 @@ class Repository:
 
     def run(
         self,
-        command: Sequence[str | os.PathLike[str]],
+        command: Sequence[str | os.PathLike[str]] = (),
         *,
+        prompt: str | None = None,
+        agent: str | None = None,
+        access: Literal["edit", "full"] | None = None,
         name: str | None = None,
         base: str | None = None,
         carry: bool = False,
@@ -159,11 +165,14 @@ class Repository:
         stdout: IO[Any] | int | None = None,
         stderr: IO[Any] | int | None = None,
     ) -> RunResult:
-        """Blocks until the verdict. A command that fails is a result, not an exception."""
+        """Blocks until the verdict. A command that fails is a result, not an exception.
+
+        With a `prompt` in place of the command it asks an agent, whose answer is in the result.
+        """
         if isinstance(command, str | os.PathLike):
             message = "the command is a list of arguments, since no shell is used"
             raise AgentwtError("usage", message)
-        order = run.Order(
+        order = Order(
             [os.fspath(word) for word in command],
             name,
             Start(base=base, carry=carry, resume=resume, owner=self.owner),
@@ -172,7 +181,7 @@ class Repository:
         )
         streams = Streams(_descriptor(stdin), _descriptor(stdout), _descriptor(stderr))
         with self._opened() as repo:
-            return run.run(repo, order, streams)
+            return run.run(repo, ask.with_prompt(repo, order, prompt, agent, access), streams)
 
     def list(self) -> _List[Worktree]:
         """All worktrees, oldest first."""
@@ -272,7 +281,7 @@ class Repository:
         start = Start(base=base, carry=carry, resume=resume, owner=self.owner)
         options = RunOptions(on_failure=on_failure, keep=keep)
         with self._opened() as repo:
-            job = run.prepare(repo, run.Order(None, name, start, options, group))
+            job = run.prepare(repo, Order(None, name, start, options, group))
         worktree = job.worktree
         described = standing.from_record(worktree, "running")
         workspace = Workspace(described, git_hooks.environment(worktree))

@@ -40,6 +40,7 @@ class Attempt:
     trash_id: str | None = None
     error: str | None = None
     """Why its changes could not be determined."""
+    agent: report.Agent | None = None
 
 
 class _Test(NamedTuple):
@@ -117,6 +118,7 @@ def _measure(found: Found, test: _Test) -> _Measured:
 def _from_record(found: Found) -> Attempt:
     record = found.worktree.record
     attempt = Attempt(record.name, "auto-cleaned", "removed", record.exit_code, record.seconds)
+    attempt = replace(attempt, agent=standing.agent_of(found.worktree))
     if found.entry and not store.is_empty(found.entry):
         return replace(attempt, trash_id=found.entry.id)
     if found.removed or record.intent == "removing":

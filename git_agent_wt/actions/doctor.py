@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from git_agent_wt.clients import catalog
 from git_agent_wt.deps import ecosystems
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.history import journal
@@ -20,7 +22,7 @@ from git_agent_wt.installers import hook_scripts
 from git_agent_wt.lifecycle import standing, start_point
 from git_agent_wt.onboarding import team_file
 from git_agent_wt.repo import config, files, records, registry
-from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.trash import damage
@@ -119,6 +121,12 @@ def _readiness(repo: Repo) -> Iterator[Problem]:
 
 
 def _fault_of_setting(repo: Repo, key: str, spellings: dict[str, str]) -> str | None:
+    if agent := re.fullmatch(r"agentwt\.(.+)\.command", key):
+        try:
+            catalog.find(repo, agent[1])
+        except AgentwtError as error:
+            return error.message
+        return None
     if key not in spellings:
         if near := difflib.get_close_matches(key, spellings, n=1, cutoff=0.8):
             return f"{key} is not a setting; did you mean {spellings[near[0]]}?"
@@ -232,7 +240,7 @@ def _foreign_link(worktree: Worktree) -> Problem:
         fix = shell("git", "worktree", "move", "-f", "-f", elsewhere, folder)
         return _error(worktree, "was moved by hand", fix)
     if files.is_within(folder, worktree.repo.home) and admin.is_dir():
-        message = f"was copied, and still points at {linked_git_dir(folder)}"
+        message = f"was copied, and still points at {files.linked_git_dir(folder)}"
         return _error(worktree, message, _relinking(worktree))
     fix = shell("rm", "-r", records.file_of(worktree.repo, worktree.name), admin)
     return _error(worktree, "belongs to the repository that this is a copy of", fix)

@@ -15,9 +15,11 @@ from git_agent_wt.workspace.relay import Relay
 _LONGEST_LABEL = 200
 
 
-def exec_in(repo: Repo, name: str | None, command: Sequence[str]) -> int:
+def exec_in(repo: Repo, name: str | None, command: Sequence[str], here: bool = False) -> int:
     """Runs the command, with snapshots before, during and after it. Returns its exit status."""
     launch = supervisor.Launch(command, others=supervisor.inherited_descriptors())
+    if here:
+        launch = launch._replace(subfolder=repo.subfolder)
     worktree = select.one(repo, name)
     registry.require_folder(worktree)
     worktree.touch()

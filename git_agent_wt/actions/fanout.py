@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.lifecycle import request
-from git_agent_wt.lifecycle.request import Request, Start
+from git_agent_wt.lifecycle.request import Request
 from git_agent_wt.repo import files, names
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Outcome, Worktree
 from git_agent_wt.runs import detach, job, verdict
-from git_agent_wt.runs.job import Job, RunOptions
+from git_agent_wt.runs.job import Job, Order
 from git_agent_wt.workspace import supervisor
 
 NAME = "{name}"
@@ -39,25 +39,16 @@ def plan(
     return dict(attempts)
 
 
-def start_all(
-    repo: Repo,
-    commands: Mapping[str, Sequence[str]],
-    group: str,
-    jobs: int | None,
-    start: Start,
-    options: RunOptions,
-) -> list[Worktree]:
+def start_all(repo: Repo, orders: Sequence[Order], jobs: int | None) -> list[Worktree]:
     """Makes every worktree first, so that either all attempts start or none does."""
-    requests = _requests(repo, list(commands), start)
-    slots = _slots(jobs, len(commands))
+    requests = _requests(repo, orders)
+    slots = _slots(jobs, len(orders))
     waiting: list[Job] = []
     try:
         with repo.reporter.progress("checking out") as reword:
-            for number, wanted in enumerate(requests, 1):
-                reword(f"checking out {number} of {len(requests)}")
-                made = job.prepare(
-                    repo, wanted, commands[wanted.name], options, group, detached=True
-                )
+            for wanted, order in zip(requests, orders, strict=True):
+                reword(f"checking out {len(waiting) + 1} of {len(orders)}")
+                made = job.prepare(repo, wanted, order, detached=True)
                 ahead = waiting[-1].worktree.name if waiting else None
                 waiting.append(made._replace(slots=slots, after=ahead))
         started = [each.worktree for each in waiting]
@@ -89,17 +80,18 @@ def _task(task: str) -> tuple[str, list[str]]:
     return name, supervisor.in_shell(script)
 
 
-def _requests(repo: Repo, attempts: Sequence[str], start: Start) -> list[Request]:
+def _requests(repo: Repo, orders: Sequence[Order]) -> list[Request]:
     """A checked request for each attempt. They share one start point."""
-    if start.branch and len(attempts) > 1 and NAME not in start.branch:
-        message = f"each attempt needs a branch of its own: put {NAME} in --branch"
-        raise AgentwtError("usage", message)
     point = None
     requests = []
-    for name in attempts:
-        branch = start.branch and start.branch.replace(NAME, name)
+    for order in orders:
+        start = order.start
+        if start.branch and len(orders) > 1 and NAME not in start.branch:
+            message = f"each attempt needs a branch of its own: put {NAME} in --branch"
+            raise AgentwtError("usage", message)
+        branch = start.branch and start.branch.replace(NAME, str(order.name))
         point = point or start.point(repo)
-        requests.append(request.checked(repo, name, start._replace(branch=branch), point))
+        requests.append(request.checked(repo, order.name, start._replace(branch=branch), point))
     return requests
 
 

@@ -2,33 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 from git_agent_wt.lifecycle import request
-from git_agent_wt.lifecycle.request import Start
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.runs import execute, job
 from git_agent_wt.runs.execute import Streams
-from git_agent_wt.runs.job import Job, RunOptions
+from git_agent_wt.runs.job import Job, Order
 from git_agent_wt.runs.verdict import RunResult
-
-
-class Order(NamedTuple):
-    """What to run, and where."""
-
-    command: Sequence[str] | None
-    name: str | None = None
-    start: Start = Start()
-    options: RunOptions = RunOptions()
-    group: str | None = None
 
 
 def prepare(repo: Repo, order: Order, detached: bool = False) -> Job:
     """Checks the order and gets its worktree. The caller releases the job's lease."""
     wanted = request.checked(repo, order.name, order.start)
-    return job.prepare(repo, wanted, order.command, order.options, order.group, detached)
+    return job.prepare(repo, wanted, order, detached)
 
 
 def run(repo: Repo, order: Order, streams: Streams) -> RunResult:

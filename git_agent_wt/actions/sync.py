@@ -20,6 +20,7 @@ from git_agent_wt.lifecycle import locking, select, start_point
 from git_agent_wt.repo import git_hooks, own_changes
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.runs import mending
 from git_agent_wt.wording import our_command
 from git_agent_wt.workspace import submodules
 
@@ -66,12 +67,14 @@ def sync(repo: Repo, name: str | None, options: SyncOptions, caller: Caller) -> 
 
 def conflict_error(repo: Repo, synced: Synced) -> ConflictError:
     """The error for a sync that has left conflicts."""
-    resuming = our_command("run", "--name", synced.name, "--resume", "--")
+    worktree = select.one(repo, synced.name)
+    resolving = f"resolve it in {worktree.folder}"
+    if asking := mending.conflict(worktree):
+        resolving = f"have its agent resolve it: {asking}"
     return ConflictError(
         f"{synced.source} conflicts with '{synced.name}'; the conflict is now in the worktree",
         synced.conflicts,
-        f"have an agent resolve it: {resuming} AGENT",
-        f"or edit the files in {select.one(repo, synced.name).folder}",
+        resolving,
         f"then land it: {our_command('merge', synced.name)}",
         f"or go back: {our_command('undo', synced.operation)}",
     )

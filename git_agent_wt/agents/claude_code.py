@@ -1,14 +1,19 @@
-"""Claude Code's `WorktreeCreate` and `WorktreeRemove` hooks."""
+"""Claude Code's `WorktreeCreate`, `WorktreeRemove` and `SessionEnd` hooks."""
 
 from __future__ import annotations
 
 import json
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
 
 from git_agent_wt.actions import enter, rm
 from git_agent_wt.agents import tool_calls
+from git_agent_wt.clients import hooks
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.guard import process_table
+from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.lifecycle import locking, refusal, select, session
 from git_agent_wt.lifecycle.exits import Policy
 from git_agent_wt.lifecycle.request import Start
@@ -17,17 +22,26 @@ from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.timeline import snapshots
 
+# After these, its subagents may still be at work.
+_GOES_ON = ("clear", "resume")
+_SUBAGENT = "agent-"
+
 
 def serve(request: bytes, reporter: Reporter) -> Path | None:
     """Answers one call. A creation gives the new path; an error makes Claude Code keep a worktree."""
     fields = _text_fields(request)
     event = _event_of(fields)
     cwd = Path(fields.get("cwd") or ".")
-    if event in tool_calls.EVENTS:
+    if event in hooks.BEFORE_TOOL:
         tool_calls.snapshot(request, reporter)
         return None
     if event == "WorktreeCreate":
-        return _create(cwd, fields.get("name") or fields.get("worktree_name") or None, reporter)
+        name = fields.get("name") or fields.get("worktree_name") or None
+        return _create(cwd, name, fields.get("session_id"), reporter)
+    if event == "SessionEnd":
+        if fields.get("session_id") and fields.get("reason") not in _GOES_ON:
+            _end_session(cwd, fields["session_id"], reporter)
+        return None
     if event == "WorktreeRemove" and fields.get("worktree_path"):
         _remove((cwd / fields["worktree_path"]).absolute(), reporter)
         return None
@@ -55,11 +69,27 @@ def _event_of(fields: dict[str, str]) -> str | None:
     return "WorktreeCreate" if "name" in fields else None
 
 
-def _create(cwd: Path, name: str | None, reporter: Reporter) -> Path:
+def _create(cwd: Path, name: str | None, session_id: str | None, reporter: Reporter) -> Path:
     """It gets no owner: Claude Code may never ask for the removal, and then `gc` must be free to."""
     with session.opened(cwd, reporter) as repo:
         exists = bool(name and select.named(repo, name))
-        return enter.enter(repo, name, Start(resume=exists)).path.resolve()
+        # For `claude -w '#7'`, this name is all that we are told.
+        pull_request = None if exists else re.fullmatch(r"pr-([1-9]\d{0,8})", name or "")
+        start = Start(resume=exists, pr=int(pull_request[1]) if pull_request else None)
+        entered = enter.enter(repo, name, start)
+        if session_id and entered.name.startswith(_SUBAGENT):
+            select.one(repo, entered.name).note_client_session(session_id)
+        return entered.path.resolve()
+
+
+def _end_session(cwd: Path, session_id: str, reporter: Reporter) -> None:
+    """It never asks for the removal of its subagents' worktrees. Those that hold work stay."""
+    with suppress(AgentwtError, OSError), session.opened(cwd, reporter) as repo:
+        for worktree in select.settled(repo):
+            record = worktree.record
+            if record.client_session == session_id and record.state == "active":
+                with suppress(AgentwtError):
+                    _remove_or_preserve(repo, str(worktree.folder), is_there=True)
 
 
 def _remove(path: Path, reporter: Reporter) -> None:
@@ -75,7 +105,8 @@ def _remove(path: Path, reporter: Reporter) -> None:
 
 
 def _remove_or_preserve(repo: Repo, path: str, is_there: bool) -> None:
-    results = rm.remove_each(repo, select.Selection([path]), Policy(), automatic=True)
+    policy = Policy(caller=Caller(client=process_table.client_of_hook()))
+    results = rm.remove_each(repo, select.Selection([path]), policy, automatic=True)
     if results[0].outcome == "refused" and is_there:
         _preserve_if_unowned(select.one(repo, path))
     refusal.raise_if_refused(repo, results, removing=True, policy=Policy())

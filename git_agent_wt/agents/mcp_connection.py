@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import threading
 from collections.abc import Awaitable, Callable
 from functools import wraps
@@ -10,6 +11,7 @@ from typing import TypeVar
 import anyio.to_thread
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import Tool as ToolDescription
 from mcp.types import ToolAnnotations
 
 from git_agent_wt import __version__
@@ -31,7 +33,18 @@ ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_
 REMOVES = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
 RUNS = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
 
-server = MCPServer(
+
+class _Server(MCPServer):
+    async def list_tools(self) -> list[ToolDescription]:
+        """Leaves out the format `path`, of which clients warn each time that they meet it."""
+        tools = await super().list_tools()
+        for each in tools:
+            plain = json.dumps(each.output_schema).replace('"format": "path", ', "")
+            each.output_schema = json.loads(plain)
+        return tools
+
+
+server = _Server(
     "agentwt",
     version=__version__,
     log_level="WARNING",

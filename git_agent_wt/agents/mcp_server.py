@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import anyio
 from pydantic import Field
 
-from git_agent_wt.actions import compare, diff, enter, exit, merge, restore, rm, run
+from git_agent_wt.actions import ask, compare, diff, enter, exit, merge, restore, rm, run
 from git_agent_wt.actions.list import list_worktrees as describe_all
 from git_agent_wt.agents import mcp_history  # noqa: F401 (registers its tools)
 from git_agent_wt.agents.mcp_connection import (
@@ -33,7 +33,7 @@ from git_agent_wt.lifecycle.request import Start
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.runs import log_file, results
-from git_agent_wt.runs.job import RunOptions
+from git_agent_wt.runs.job import Order, RunOptions
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.trash.store import how_long_restorable
 from git_agent_wt.workspace import supervisor
@@ -138,7 +138,7 @@ def _what_became_of(repo: Repo, result: ExitResult) -> str:
 async def run_agent(
     command: Annotated[
         list[str] | str, Field(description="A list of arguments, or one shell command line.")
-    ],
+    ] = "",
     name: NewName = None,
     isolation: Literal["worktree"] = "worktree",
     base: str | None = None,
@@ -151,14 +151,26 @@ async def run_agent(
     ] = None,
     on_failure: Literal["clean", "keep"] | None = None,
     wait_seconds: Wait = _WAIT_SECONDS,
+    prompt: Annotated[
+        str | None,
+        Field(
+            description="In place of a command: a task for an agent. With an existing name, a follow-up."
+        ),
+    ] = None,
+    agent: Annotated[
+        str | None,
+        Field(description="For a prompt: claude, codex, gemini or qwen, perhaps with :MODEL."),
+    ] = None,
 ) -> Ran:
-    """Run a command in a new worktree, which is preserved if the command changes something and succeeds, and
-    is cleaned up otherwise. If the outcome is "running", pick it up with wait_worktrees."""
+    """Give an agent a prompt, or run a command, in a new worktree. That is preserved if something changes
+    and the run succeeds, and is cleaned up otherwise. If the outcome is "running", use wait_worktrees."""
     deadline = time.monotonic() + wait_seconds
     start = Start(base=base, carry=carry, resume=resume, owner=connection.owner)
     options = RunOptions(test, timeout_seconds, on_failure)
-    order = run.Order(_arguments(command), name or None, start, options, group)
-    worktree, started = await call(lambda repo: run.run_detached(repo, order))
+    order = Order(_arguments(command), name or None, start, options, group)
+    worktree, started = await call(
+        lambda repo: run.run_detached(repo, ask.with_prompt(repo, order, prompt, agent))
+    )
     (ran,) = await _wait([worktree], deadline)
     ran.warnings[:0] = started.warnings
     return ran

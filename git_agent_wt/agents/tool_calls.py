@@ -1,41 +1,64 @@
-"""The hook that a client runs before each tool call: a snapshot, labelled with that call."""
+"""The hook that a client runs as its agent works: it notes what that does, and takes snapshots."""
 
 from __future__ import annotations
 
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 
-from git_agent_wt.errors import AgentwtError
-from git_agent_wt.lifecycle import select, session
+from git_agent_wt.clients import hooks
+from git_agent_wt.guard import activity, process_table
+from git_agent_wt.repo import files
 from git_agent_wt.repo.reporter import Reporter
-from git_agent_wt.timeline import snapshots
 
-EVENTS = ("PreToolUse", "BeforeTool")
-_LONGEST_LABEL = 200
-_TELLING_ARGUMENTS = ("command", "file_path", "path")
+
+def serve(request: bytes, reporter: Reporter) -> None:
+    """Never fails, since that could stop the agent. Outside our worktrees it does nothing."""
+    fields = _fields(request)
+    event = fields.get("hook_event_name")
+    with suppress(Exception):
+        if not (admin := _admin_around(_place(fields))):
+            return
+        if event in hooks.WORKING:
+            activity.note(admin, "working", _label(fields), process_table.client_of_hook())
+        elif event in hooks.WAITING:
+            activity.note(admin, "waiting", _label(fields), process_table.client_of_hook())
+        if event in hooks.BEFORE_TOOL:
+            snapshot(request, reporter)
 
 
 def snapshot(request: bytes, reporter: Reporter) -> None:
-    """Never fails, since that would stop the agent. Outside a worktree it does nothing."""
+    """Takes a snapshot of the worktree that the client is in, labelled with the tool call."""
+    from git_agent_wt.lifecycle import select, session
+    from git_agent_wt.timeline import snapshots
+
     fields = _fields(request)
-    place = Path(str(fields.get("cwd") or "."))
-    with suppress(AgentwtError, OSError, ValueError), session.opened(place, reporter) as repo:
-        snapshots.try_to_take(select.one(repo, None), "tool", _label(fields))
+    with suppress(Exception), session.opened(_place(fields), reporter) as repo:
+        if repo.is_writable():  # under --confine it is not, and the run's watcher has to do
+            snapshots.try_to_take(select.one(repo, None), "tool", _label(fields))
 
 
 def _fields(request: bytes) -> dict[str, object]:
-    with suppress(ValueError, TypeError):
+    with suppress(ValueError, TypeError, RecursionError):
         return dict(json.loads(request))
     return {}
+
+
+def _place(fields: dict[str, object]) -> Path:
+    return Path(os.path.abspath(str(fields.get("cwd") or ".")))
+
+
+def _admin_around(place: Path) -> Path | None:
+    """The admin folder of the worktree of ours that holds this place, found without starting git."""
+    for folder in (place, *place.parents):
+        git_dir = files.linked_git_dir(folder)
+        if git_dir and git_dir.name.startswith("agentwt-"):
+            return git_dir
+    return None
 
 
 def _label(fields: dict[str, object]) -> str | None:
     if not (tool := fields.get("tool_name")):
         return None
-    arguments = fields.get("tool_input")
-    if isinstance(arguments, dict):
-        for key in _TELLING_ARGUMENTS:
-            if arguments.get(key):
-                return f"{tool}: {arguments[key]}"[:_LONGEST_LABEL]
-    return str(tool)[:_LONGEST_LABEL]
+    return hooks.label(tool, fields.get("tool_input"))

@@ -23,8 +23,10 @@ def supervise(out: Terminal, repo: Repo, orders: str) -> None:
 
     job = detach.take_over(repo, orders)
     with Relay() as relay, job.lease:
-        result = execute.execute(job, execute.Streams(), relay, on_end=lambda: out.aside(""))
-        runs.verdict(out, result)
+        result = execute.execute(
+            job, execute.Streams(), relay, lambda: runs.end_of_output(out, job)
+        )
+        runs.verdict(out, result, job)
 
 
 def watch(repo: Repo, name: str, worktree_id: str, lease: str, owner: str) -> None:

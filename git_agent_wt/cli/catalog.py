@@ -14,6 +14,7 @@ class About(NamedTuple):
 
 SECTIONS = {
     "Everyday": {
+        "ask": About("Give an agent a prompt", "-n 3 'Add a cache'"),
         "run": About("Run a command in a new worktree", "-- claude"),
         "list": About("Show all worktrees"),
         "diff": About("Show a worktree's changes", "redis --stat"),
@@ -35,7 +36,7 @@ SECTIONS = {
         "exit": About("Keep a worktree, or remove it", "redis --keep"),
     },
     "Try several things at once": {
-        "fanout": About("Run several attempts side by side", "-n 3 -- claude -p Fix"),
+        "fanout": About("Run several attempts side by side", "-n 3 -- ./try.sh"),
         "compare": About("Compare attempts in a table", "--test 'make test'"),
         "wait": About("Wait for detached runs", "redis --timeout 10m"),
         "logs": About("Show a detached run's output", "redis --follow"),

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from git_agent_wt.errors import AgentwtError
 
 # These exit with their command's status, so a failure of their own has one that stands apart.
-_WRAPPERS = ("run", "exec")
+_WRAPPERS = ("run", "ask", "exec")
 _WRAPPER_FAILED = 125
 _FAILURES_OF_THE_COMMAND = ("run-failed", "test-failed", "timeout", "interrupted", "cannot-start")
 _ROLLBACK_SECONDS = 3.0

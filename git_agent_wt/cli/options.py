@@ -66,6 +66,13 @@ timeout: Option = click.option(
 message: Option = click.option(
     "-m", "--message", metavar="MSG", help="The commit message, or a snapshot's label."
 )
+count: Option = click.option(
+    "-n", "--count", type=click.IntRange(1, 256), metavar="COUNT", help="This many attempts."
+)
+jobs: Option = click.option(
+    "-j", "--jobs", type=click.IntRange(1), metavar="JOBS", help="Run at most this many at a time."
+)
+here: Option = flag("--here", help="Start in the same subfolder as you are in.")
 keep: Option = flag("--keep", help="Keep the worktree, and never sweep it.")
 rebase: Option = flag("--rebase", help="Put its commits on top, in a straight line.")
 dry_run: Option = flag("--dry-run", help="Say what would happen, and change nothing.")
@@ -129,4 +136,4 @@ def run_options_of(given: dict[str, Any]) -> RunOptions:
     """The values of the `running` options, out of all that a command was given."""
     from git_agent_wt.runs.job import RunOptions
 
-    return RunOptions(*(given[field] for field in RunOptions._fields))
+    return RunOptions(**{field: given[field] for field in RunOptions._fields if field in given})

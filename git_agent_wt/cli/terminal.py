@@ -73,6 +73,12 @@ class Terminal(Reporter):
             self.draw([])
             print(self.paint(text.safe(words), style), flush=True)
 
+    def lines(self, words: str) -> None:
+        """Prints data for people that may have several lines."""
+        if not self.json:
+            self.draw([])
+            print(text.safe_lines(words), flush=True)
+
     def path(self, path: Path) -> None:
         """Prints a path. A pipe gets its exact bytes."""
         if sys.stdout.isatty():

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.deps.ecosystems import MODULES, Project, Reuse
-from git_agent_wt.repo.git import SPAWNING, Git, clean_environment
+from git_agent_wt.repo.git import Git, clean_environment
+from git_agent_wt.repo.spawning import SPAWNING
 
 _MANIFEST = "package.json"
 _INPUTS = (_MANIFEST, "binding.gyp", ".npmrc", ".yarnrc", "*.patch")

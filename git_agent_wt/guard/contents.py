@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from git_agent_wt.repo import files
-from git_agent_wt.repo.repository import linked_git_dir
 
 
 @dataclass
@@ -57,7 +56,7 @@ def looks_like_a_git_dir(names: Container[str]) -> bool:
 
 def _note_checkout(found: Contents, folder: Path, path: str, admin: Path | None) -> None:
     """Notes what kind of checkout the `.git` at `path` makes it, if any."""
-    git_dir = linked_git_dir(folder / path)
+    git_dir = files.linked_git_dir(folder / path)
     if not git_dir:
         # Some tools leave an empty `.git` file, to stop git's search for a repository.
         dot_git = folder / path / ".git"

@@ -16,7 +16,6 @@ from git_agent_wt.guard import contents, leases, missing_folder, nested, process
 from git_agent_wt.guard.contents import Contents
 from git_agent_wt.guard.findings import WORK, Finding, about
 from git_agent_wt.repo import files, provided, registry, uncommitted
-from git_agent_wt.repo.repository import linked_git_dir
 from git_agent_wt.repo.uncommitted import Status
 from git_agent_wt.repo.worktree import Worktree, our_branches
 from git_agent_wt.wording import count, some
@@ -32,6 +31,8 @@ class Caller(NamedTuple):
     """Whether the caller's own shell and pipeline are overlooked."""
     keeps_branch: bool = False
     """Whether the branch will stay, and with it the commits on it."""
+    client: int | None = None
+    """The process of the agent client that asks through its hook. Its helpers are overlooked."""
 
 
 class Inspection:
@@ -134,7 +135,7 @@ def claims(worktree: Worktree, caller: Caller) -> list[Finding]:
 
 
 def _foreign(worktree: Worktree) -> Finding:
-    if git_dir := linked_git_dir(worktree.folder):
+    if git_dir := files.linked_git_dir(worktree.folder):
         reason = f"it belongs to {git_dir}"
     else:
         reason = f"it was moved to {registry.registered_folder(worktree.admin)}"
@@ -237,7 +238,7 @@ def _nested_or_unreadable(worktree: Worktree, inside: Contents, found: Inspectio
 
 
 def _in_use(worktree: Worktree, caller: Caller) -> list[Finding]:
-    users = processes.staying_in(worktree.folder, spare_caller=caller.may_stand_in_it)
+    users = processes.staying_in(worktree.folder, caller.may_stand_in_it, caller.client)
     if not users:
         return []
     others = users

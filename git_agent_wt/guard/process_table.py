@@ -1,4 +1,4 @@
-"""Asks the system about its processes: through /proc on Linux, elsewhere through lsof and ps.
+"""Asks the system about its processes: through /proc on Linux, elsewhere through psutil and lsof.
 
 A process that cannot be read counts as absent. Refusing for those would refuse always.
 """
@@ -12,9 +12,10 @@ import sys
 from contextlib import suppress
 from typing import NamedTuple
 
-from git_agent_wt.repo.git import SPAWNING
+from git_agent_wt.repo.spawning import SPAWNING
 
 _HAS_PROC = sys.platform == "linux"
+_STARTS_HOOK = re.compile(r"\bgit[ -]agentwt hook\b")
 
 OpenFiles = dict[int, dict[str, str]]
 """For each process, what it has open, by descriptor or as `cwd`. A pipe starts with `pipe:`."""
@@ -28,6 +29,8 @@ class Row(NamedTuple):
     environment: str
     """Its variables, as NAME=VALUE with spaces between."""
     stopped: bool
+    started: str
+    """When it started, in a form that can only be compared."""
 
     def has_variable(self, name: str, value: str) -> bool:
         """Whether the process was started with the variable set to that value."""
@@ -36,7 +39,26 @@ class Row(NamedTuple):
 
 def read() -> dict[int, Row]:
     """The living processes, by id."""
-    return _rows_from_proc() if _HAS_PROC else _rows_from_ps()
+    if _HAS_PROC:
+        pids = _proc_pids()
+    else:
+        import psutil
+
+        pids = psutil.pids()
+    return {pid: row for pid in pids if (row := one(pid))}
+
+
+def one(pid: int) -> Row | None:
+    """That process, if it is alive."""
+    return _row_from_proc(pid) if _HAS_PROC else _row_from_psutil(pid)
+
+
+def client_of_hook() -> int:
+    """The nearest ancestor that is not merely starting `git agentwt hook`."""
+    pid = os.getppid()
+    while (row := one(pid)) and row.parent and _STARTS_HOOK.search(row.command):
+        pid = row.parent
+    return pid
 
 
 def open_files() -> OpenFiles:
@@ -44,16 +66,14 @@ def open_files() -> OpenFiles:
     return _open_files_from_proc() if _HAS_PROC else _open_files_from_lsof()
 
 
-def _rows_from_proc() -> dict[int, Row]:
-    rows = {}
-    for pid in _proc_pids():
-        with suppress(OSError, ValueError):
-            after_the_name = _proc_file(pid, "stat").rpartition(")")[2]
-            state, parent = after_the_name.split()[:2]
-            if state != "Z":
-                command = _proc_file(pid, "cmdline")
-                rows[pid] = Row(int(parent), command, _proc_environment(pid), state == "T")
-    return rows
+def _row_from_proc(pid: int) -> Row | None:
+    with suppress(OSError, ValueError, IndexError):
+        after_the_name = _proc_file(pid, "stat").rpartition(")")[2].split()
+        state, parent, started = after_the_name[0], after_the_name[1], after_the_name[19]
+        if state != "Z":
+            command = _proc_file(pid, "cmdline")
+            return Row(int(parent), command, _proc_environment(pid), state == "T", started)
+    return None
 
 
 def _open_files_from_proc() -> OpenFiles:
@@ -88,26 +108,21 @@ def _proc_file(pid: int, name: str) -> str:
         return os.fsdecode(file.read()).replace("\0", " ").strip()
 
 
-def _rows_from_ps() -> dict[int, Row]:
-    # ps shows the environment only as a tail of the command, so it is asked with and without.
-    with_environment = _ps("-E" if sys.platform == "darwin" else "e")
-    return {
-        pid: row._replace(environment=with_environment[pid].command)
-        for pid, row in _ps().items()
-        if pid in with_environment
-    }
+def _row_from_psutil(pid: int) -> Row | None:
+    import psutil
 
-
-def _ps(*flags: str) -> dict[int, Row]:
-    rows = {}
-    for line in _output_of("ps", "axww", *flags, "-o", "pid=,ppid=,state=,command=").split("\n"):
-        columns = line.split(None, 3)
-        if len(columns) != 4 or not columns[0].isdigit():
-            continue
-        pid, parent, state, command = columns
-        if not state.startswith("Z"):
-            rows[int(pid)] = Row(int(parent), command, "", state.startswith("T"))
-    return rows
+    with suppress(psutil.Error, ValueError):
+        facts = psutil.Process(pid).as_dict(["ppid", "cmdline", "environ", "status", "create_time"])
+        if facts["status"] != psutil.STATUS_ZOMBIE:
+            variables = (f"{name}={value}" for name, value in (facts["environ"] or {}).items())
+            return Row(
+                parent=facts["ppid"] or 0,
+                command=" ".join(facts["cmdline"] or ()),
+                environment=" ".join(variables),
+                stopped=facts["status"] == psutil.STATUS_STOPPED,
+                started=str(facts["create_time"]),
+            )
+    return None
 
 
 def _open_files_from_lsof() -> OpenFiles:

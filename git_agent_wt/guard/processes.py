@@ -17,14 +17,16 @@ from git_agent_wt.repo.uncommitted import LOOKING
 RUN_MARK = "AGENTWT_RUN"
 """The variable that names the run to which a process belongs."""
 _WATCHERS = re.compile(r"\S*(git(-| )fsmonitor--daemon|watchman)\b")
+_SHARED_DAEMON = re.compile(r".*\bcodex app-server (daemon\b|.*--managed-daemon)")
 _SECONDS_TO_LEAVE = 0.5
 _STDIN, _STDOUT, _STDERR = "0", "1", "2"
 
 
-def using(folder: Path, spare_caller: bool = False) -> list[Process]:
+def using(folder: Path, spare_caller: bool = False, client: int | None = None) -> list[Process]:
     """The processes that have their directory, program or an open file in the folder.
 
-    With `spare_caller`, this process, its ancestors and its pipeline are overlooked.
+    With `spare_caller`, this process, its ancestors and its pipeline are overlooked. So is all
+    that the process `client` has started.
     """
     opened = _open_files()
     inside = _with_a_file_in(os.path.realpath(folder), opened)
@@ -33,6 +35,8 @@ def using(folder: Path, spare_caller: bool = False) -> list[Process]:
     rows = process_table.read()
     if spare_caller:
         inside -= _caller(rows, opened)
+    if client:
+        inside -= _with_descendants(rows, {client})
     return [
         Process(pid, rows[pid].command)
         for pid in sorted(inside)
@@ -40,10 +44,10 @@ def using(folder: Path, spare_caller: bool = False) -> list[Process]:
     ]
 
 
-def staying_in(folder: Path, spare_caller: bool) -> list[Process]:
+def staying_in(folder: Path, spare_caller: bool, client: int | None) -> list[Process]:
     """Like `using`, but gives a prompt's git or an agent's exiting helper a moment to leave."""
     deadline = time.monotonic() + _SECONDS_TO_LEAVE
-    while (found := using(folder, spare_caller)) and time.monotonic() < deadline:
+    while (found := using(folder, spare_caller, client)) and time.monotonic() < deadline:
         time.sleep(0.05)
     return found
 
@@ -52,7 +56,7 @@ def of_runs(runs: Sequence[str], leader: int | None = None) -> set[int]:
     """The leader, the processes that carry a run's mark, and the descendants of both.
 
     That includes orphans. It leaves out a supervisor that one of them detached, which has dropped
-    the mark and is no longer their child.
+    the mark and is no longer their child. It leaves out Codex's daemon too, which serves other runs.
     """
     rows = process_table.read()
     found = {
@@ -60,9 +64,15 @@ def of_runs(runs: Sequence[str], leader: int | None = None) -> set[int]:
         for pid, row in rows.items()
         if pid == leader or any(row.has_variable(RUN_MARK, run) for run in runs)
     }
+    daemons = {pid for pid, row in rows.items() if _SHARED_DAEMON.match(row.command)}
+    return _with_descendants(rows, found) - _with_descendants(rows, daemons) - {os.getpid()}
+
+
+def _with_descendants(rows: Mapping[int, Row], pids: set[int]) -> set[int]:
+    found = set(pids)
     while children := _children(rows, found) - found:
         found |= children
-    return found - {os.getpid()}
+    return found
 
 
 def children_of(parent: int) -> set[int]:

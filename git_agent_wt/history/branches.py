@@ -9,9 +9,9 @@ from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.history import from_tree, room, writer
 from git_agent_wt.history.edits import Edit, Place, Side
 from git_agent_wt.history.journal import Operation
-from git_agent_wt.repo import names, registry, trees
+from git_agent_wt.repo import files, names, registry, trees
 from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.trees import Difference
 from git_agent_wt.repo.uncommitted import paused_operation
 from git_agent_wt.wording import our_command
@@ -99,7 +99,7 @@ def _place_of(repo: Repo, name: str) -> Place | None:
         raise AgentwtError(
             "missing", f"{name} is checked out in {holders[0]}, which is missing", hint
         )
-    git_dir = repo.common if folder == repo.main else linked_git_dir(folder)
+    git_dir = repo.common if folder == repo.main else files.linked_git_dir(folder)
     if not git_dir:
         message = f"{name} is checked out in {folder}, whose link to git is broken"
         raise AgentwtError("damaged", message)

@@ -12,8 +12,7 @@ from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard import contents, inspection, processes, submodules
 from git_agent_wt.guard.findings import Finding, RefusedError, about, summary
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.repo import registry, trees
-from git_agent_wt.repo.repository import linked_git_dir
+from git_agent_wt.repo import files, registry, trees
 from git_agent_wt.repo.staging import Staged
 from git_agent_wt.repo.uncommitted import Change, paused_operation
 from git_agent_wt.repo.worktree import Worktree
@@ -121,7 +120,7 @@ def git_on_paths(folder: Path, command: Sequence[str], paths: Sequence[str]) -> 
 
 def _lags(folder: Path, change: Change) -> bool:
     """A merge or rebase moves a gitlink, and leaves the submodule's checkout where it was."""
-    git_dir = linked_git_dir(folder / change.path)
+    git_dir = files.linked_git_dir(folder / change.path)
     if not git_dir or not change.blob or not change.unstaged or change.inside_submodule:
         return False
     git = registry.module_git(git_dir)

@@ -14,6 +14,7 @@ from git_agent_wt.landing.work import Work
 from git_agent_wt.repo import own_changes, trees
 from git_agent_wt.repo.trees import Difference
 from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.runs import mending
 from git_agent_wt.wording import count, our_command, shell, some
 
 
@@ -106,6 +107,8 @@ def _ways_out(worktree: Worktree, target: Branch, error: ConflictError) -> list[
     replaced = own_changes.replaced_by(worktree, start, target.tip, target.ref)
     if replaced or not worktree.git.is_ancestor(target.tip, head):
         syncing = sync_command(worktree, target.name)
+        if asking := mending.conflict(worktree):
+            return [f"have its agent resolve it: {syncing}; {asking}"]
         return [f"resolve it in the worktree: {syncing}"]
     if worktree.record.carried:
         return ["it builds on your uncommitted work: commit that, and merge again", applying]

@@ -13,8 +13,8 @@ from git_agent_wt.lifecycle.exits import ExitResult
 from git_agent_wt.lifecycle.start_point import StartPoint
 from git_agent_wt.repo import names
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.runs import job, testing
-from git_agent_wt.runs.job import Job, RunOptions
+from git_agent_wt.runs import job, mending, testing
+from git_agent_wt.runs.job import Job, Order
 from git_agent_wt.trash import erasing, store
 from git_agent_wt.wording import our_command
 from git_agent_wt.workspace import supervisor
@@ -42,6 +42,8 @@ def require_passing(plan: Plan, tree: str, test: str, quiet: bool) -> None:
     if not status:
         return
     hints = [f"to work on it there: {explain.sync_command(worktree, plan.target.name)}"]
+    if asking := mending.failed_test(worktree, test):
+        hints.append(f"then have its agent mend it: {asking}")
     if left:
         hints.append(f"to see what the test wrote: {our_command('restore', left.name)}")
     failure = f"the test failed on the merged result (exit status {status})\n{said}".rstrip()
@@ -53,7 +55,7 @@ def require_passing(plan: Plan, tree: str, test: str, quiet: bool) -> None:
 def _scratch_worktree(repo: Repo, merged: str, test: str) -> Job:
     name = names.generate("merge-test")
     wanted = request.checked(repo, name, request.Start(), StartPoint(merged, None, scratch=True))
-    return job.prepare(repo, wanted, supervisor.in_shell(test), RunOptions(), group=name)
+    return job.prepare(repo, wanted, Order(supervisor.in_shell(test), group=name))
 
 
 def _run(scratch: Job, output: int) -> int:

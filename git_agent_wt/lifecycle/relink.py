@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from git_agent_wt.repo import files, registry
-from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 
 
@@ -51,7 +51,7 @@ def _moved_folder(worktree: Worktree) -> Path | None:
         return None
     # A root outside the repository may have moved along with it.
     in_root = worktree.repo.root / worktree.folder.name
-    git_dir = linked_git_dir(in_root)
+    git_dir = files.linked_git_dir(in_root)
     if not git_dir or git_dir.name != worktree.id:
         return None
     return in_root if git_dir == worktree.admin or not git_dir.exists() else None

@@ -17,6 +17,27 @@ class Changes:
 
 
 @dataclass(frozen=True)
+class Agent:
+    """The latest prompt and answer. Tokens and cost are those of the whole conversation."""
+
+    name: str
+    prompt: str
+    answer: str | None
+    session: str | None
+    tokens: int | None
+    cost_usd: float | None
+
+
+@dataclass(frozen=True)
+class Activity:
+    """When something last happened, and what a living agent has said of itself."""
+
+    time: datetime
+    state: Literal["working", "waiting"] | None
+    label: str | None
+
+
+@dataclass(frozen=True)
 class Worktree:
     """A fact that could not be determined is None."""
 
@@ -37,6 +58,11 @@ class Worktree:
     landed: bool | None
     conflicts: tuple[str, ...] = ()
     """The paths that git has as unmerged, as after a `sync`."""
+    title: str | None = None
+    agent: Agent | None = None
+    activity: Activity | None = None
+    git_dir: Path | None = None
+    common_dir: Path | None = None
 
 
 def moment(seconds: float) -> datetime:

@@ -11,8 +11,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from git_agent_wt.repo import files
-from git_agent_wt.repo.git import SPAWNING, clean_environment
+from git_agent_wt.repo.git import clean_environment
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.spawning import SPAWNING
 from git_agent_wt.repo.uncommitted import LOOKING
 
 _NOT_INHERITED = ("AGENTWT_RUN", "AGENTWT_CHECKED", "AGENTWT_LOOKING", "AGENTWT_OWNER")

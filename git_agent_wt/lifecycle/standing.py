@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from git_agent_wt.guard import leases
+from git_agent_wt.guard import activity, leases
 from git_agent_wt.lifecycle import report
 from git_agent_wt.lifecycle.report import Changes, State
 from git_agent_wt.repo import registry
@@ -42,4 +42,26 @@ def from_record(worktree: Worktree, state: State) -> report.Worktree:
         changes=Changes(None, None),
         behind=None,
         landed=None,
+        title=record.title,
+        agent=agent_of(worktree),
+        activity=_activity(worktree),
+        git_dir=worktree.admin,
+        common_dir=worktree.repo.common,
     )
+
+
+def agent_of(worktree: Worktree) -> report.Agent | None:
+    """The agent that was asked to work there, if one was."""
+    if not (said := worktree.conversation):
+        return None
+    return report.Agent(
+        said.name, said.prompt, said.answer, said.session, said.tokens, said.cost_usd
+    )
+
+
+def _activity(worktree: Worktree) -> report.Activity:
+    note = activity.read(worktree.admin)
+    latest = report.moment(max(worktree.record.used, note.time if note else 0))
+    if note and note.is_current:
+        return report.Activity(latest, note.state, note.label)
+    return report.Activity(latest, None, None)

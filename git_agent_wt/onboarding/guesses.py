@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from git_agent_wt.clients import catalog
 from git_agent_wt.deps.ecosystems import Project
 from git_agent_wt.onboarding.proposal import Proposal
 from git_agent_wt.repo import registry
@@ -15,7 +16,6 @@ from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.repository import DEFAULT_ROOT, Repo
 from git_agent_wt.workspace import root
 
-AGENTS = ("claude", "codex", "gemini", "qwen")
 _BESIDE = "../{repo}.agentwt"
 _LOCAL_SETTINGS = re.compile(
     r"\.env(\..+)?|.+\.env|\.envrc|\.dev\.vars|\.npmrc|local\.settings\.json|local_settings\.py"
@@ -77,7 +77,7 @@ def _obstacle_beside(checkout: Path) -> str | None:
 
 def agent() -> Iterator[Proposal]:
     """The first agent client that is installed."""
-    if installed := [name for name in AGENTS if shutil.which(name)]:
+    if installed := catalog.installed():
         yield Proposal("agentwt.agent", installed[0], f"installed: {', '.join(installed)}")
 
 

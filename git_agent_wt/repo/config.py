@@ -89,6 +89,12 @@ def _merge_style(text: str) -> str:
     return text
 
 
+def _access(text: str) -> str:
+    if text not in ("edit", "full"):
+        raise ValueError("edit or full")
+    return text
+
+
 def _branch_prefix(text: str) -> str:
     if ref_problem(f"{text}x"):
         raise ValueError("the start of a branch name")
@@ -149,6 +155,7 @@ class Config:
     teardown = ListSetting("teardown")
     test = Setting("test", str, "")
     agent = Setting("agent", str, "")
+    access = Setting("access", _access, "edit")
     link = ListSetting("link", inner_path)
     sparse = ListSetting("sparse", inner_path)
     submodules = Setting("submodules", boolean, "true")

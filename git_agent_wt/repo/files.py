@@ -288,3 +288,11 @@ def copy_tree(source: Path, destination: Path, on_file: Callable[[], None] | Non
                     on_file()
     for prefix in reversed(folders):
         shutil.copymode(f"{source}/{prefix}", f"{destination}/{prefix}")
+
+
+def linked_git_dir(folder: Path) -> Path | None:
+    """Where a folder's `.git` file points."""
+    line = read_line(folder / ".git") or ""
+    if not line.startswith("gitdir: ") or "\0" in line:
+        return None
+    return Path(os.path.realpath(folder / line.removeprefix("gitdir: ")))

@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import tempfile
-import threading
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -18,6 +17,7 @@ import sh
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import locks
+from git_agent_wt.repo.spawning import SPAWNING
 
 # `git rev-parse --local-env-vars` without the harmless `-c` ones, plus those that change what a
 # pathspec, a diff or a ref means.
@@ -58,8 +58,6 @@ _OWN_IDENTITY = {
     "GIT_COMMITTER_NAME": "git agentwt",
     "GIT_COMMITTER_EMAIL": PRIVATE_EMAIL,
 }
-# On Python 3.12+, once filelock is imported, forks that overlap raise RuntimeError.
-SPAWNING = threading.Lock()
 
 
 class GitError(AgentwtError):

@@ -55,6 +55,9 @@ def with_users_hooks(worktree: Worktree, git: Git) -> Git:
 
 def exists(repo: Repo, name: str) -> bool:
     """Whether there is such a hook, as a script or declared in git's config."""
+    *earlier, latest = repo.config.values.get("core.hookspath", [""])
+    if not latest and any(earlier):  # as in the shell of Gemini CLI
+        repo.reporter.warn_once(f"the hooks in {earlier[-1]} do not run: core.hooksPath is blanked")
     if os.access(repo.hooks / name, os.X_OK):
         return True
     declared = (values for key, values in repo.config.values.items() if key.startswith("hook."))

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from git_agent_wt.repo import files, names, stored
+from git_agent_wt.repo import conversation, files, names, stored
 from git_agent_wt.repo.repository import Repo
 
 FORMAT = stored.Format(version=1)
@@ -65,6 +65,12 @@ class Record(NamedTuple):
     """Where the branch of a landed worktree below it has been."""
     former_parents: list[str] | None = None
     """The ids of the removed worktrees that it was stacked on, the earliest first."""
+    title: str | None = None
+    """The start of its first prompt."""
+    agent: dict[str, Any] | None = None
+    """The fields of a `Conversation`."""
+    client_session: str | None = None
+    """The session of Claude Code that made it for a subagent."""
     command: list[str] | None = None
     run: str | None = None
     """Names the latest run's lease, and marks its processes."""
@@ -101,6 +107,8 @@ def parse(path: Path, fields: Mapping[str, Any]) -> Record:
     if fields.get("rewritten"):  # release 1.0 notes only the latest landing
         fields = {**fields, "landings": [fields["rewritten"]]}
     record = Record(**_SCHEMA.check(path, fields))
+    if record.agent:
+        record = record._replace(agent=conversation.SCHEMA.check(path, record.agent))
     checks = (
         re.fullmatch(r"agentwt-[0-9a-f]+", record.id),
         stored.are_ids(record.base),

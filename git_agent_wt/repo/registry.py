@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files
 from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.repository import DEFAULT_ROOT, Repo, linked_git_dir
+from git_agent_wt.repo.repository import DEFAULT_ROOT, Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import our_command, shell
 
@@ -137,7 +137,7 @@ def link(worktree: Worktree, portable: bool = False) -> None:
     files.write_atomically(admin / "gitdir", f"{to_folder}/.git\n")
     if not files.is_folder(folder) or (folder / ".git").is_dir():
         return
-    if linked_git_dir(folder) != admin:
+    if files.linked_git_dir(folder) != admin:
         to_admin = os.path.relpath(admin, folder.resolve()) if relative or portable else admin
         files.make_writable(folder)
         files.write_atomically(folder / ".git", f"gitdir: {to_admin}\n")
@@ -166,7 +166,7 @@ def link_state(worktree: Worktree) -> Link:
     if os.path.lexists(worktree.folder):
         return _state_of_present_folder(worktree)
     elsewhere = registered_folder(worktree.admin)
-    if elsewhere and linked_git_dir(elsewhere) == worktree.admin:
+    if elsewhere and files.linked_git_dir(elsewhere) == worktree.admin:
         return "foreign"
     return "missing"
 
@@ -174,7 +174,7 @@ def link_state(worktree: Worktree) -> Link:
 def _state_of_present_folder(worktree: Worktree) -> Link:
     folder = worktree.folder
     admin = worktree.admin
-    if not files.is_folder(folder) or not (points_at := linked_git_dir(folder)):
+    if not files.is_folder(folder) or not (points_at := files.linked_git_dir(folder)):
         return "broken"
     if points_at != admin and points_at.exists():
         return "foreign"

@@ -20,6 +20,11 @@ class Reporter:
         if level == "warning":
             self.warnings.append(text)
 
+    def warn_once(self, text: str) -> None:
+        """Gives a warning, unless this call has given it already."""
+        if text not in self.warnings:
+            self.tell("warning", text)
+
     @contextmanager
     def progress(self, text: str) -> Iterator[Callable[[str], None]]:
         """Marks a step that may be slow, and yields a function that rewords it."""

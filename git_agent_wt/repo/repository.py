@@ -33,14 +33,6 @@ _LOCATE = (
 )
 
 
-def linked_git_dir(folder: Path) -> Path | None:
-    """Where a folder's `.git` file points."""
-    line = files.read_line(folder / ".git") or ""
-    if not line.startswith("gitdir: ") or "\0" in line:
-        return None
-    return Path(os.path.realpath(folder / line.removeprefix("gitdir: ")))
-
-
 class FinishedRemoval(NamedTuple):
     """An interrupted removal that recovery has completed."""
 
@@ -92,10 +84,12 @@ class Repo:
             return self.common.parent
         # After `--separate-git-dir`, git itself does not know where the main checkout is.
         noted = files.read_line(self.state / "main-checkout")
-        return Path(noted) if noted and linked_git_dir(Path(noted)) == self.common else None
+        return Path(noted) if noted and files.linked_git_dir(Path(noted)) == self.common else None
 
     def _bare_home(self) -> Path:
-        beside = self.common.name == ".git" or linked_git_dir(self.common.parent) == self.common
+        beside = (
+            self.common.name == ".git" or files.linked_git_dir(self.common.parent) == self.common
+        )
         return self.common.parent if beside else self.common
 
     @cached_property
@@ -142,6 +136,13 @@ class Repo:
     def source(self) -> Path | None:
         """The checkout whose ignored files new worktrees get."""
         return self.main or self.caller
+
+    @property
+    def subfolder(self) -> str:
+        """Where the caller stands in its checkout."""
+        if self.caller and files.is_within(self.cwd, self.caller):
+            return str(self.cwd.relative_to(self.caller))
+        return "."
 
     @property
     def caller_git(self) -> Git:
@@ -328,7 +329,7 @@ def _parse_location(start: Path, located: Result) -> _Location | None:
 
 def _folder_with_dead_link(start: Path) -> Path | None:
     for folder in (start, *start.parents):
-        git_dir = linked_git_dir(folder)
+        git_dir = files.linked_git_dir(folder)
         if git_dir and not git_dir.exists():
             return folder
     return None

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, provided, registry, trees
 from git_agent_wt.repo.git import Git, nul_joined
-from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.uncommitted import Reading, Status, copy_index, looking
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import some
@@ -69,7 +69,7 @@ def dropped_since_carried(worktree: Worktree, folder: Path) -> list[str]:
     """The carried paths whose changes the checkout at `folder` no longer has in any form."""
     repo = worktree.repo
     before = f"{worktree.base}^"
-    now = of_checkout(repo, folder, linked_git_dir(folder) or repo.common)
+    now = of_checkout(repo, folder, files.linked_git_dir(folder) or repo.common)
     still = {each.path for each in trees.differences(repo.git, before, now.tree)}
     return [
         each.path

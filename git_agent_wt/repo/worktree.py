@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import records
+from git_agent_wt.repo.conversation import Conversation
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.records import Ending, Record
 from git_agent_wt.repo.repository import Repo
@@ -71,6 +72,8 @@ class Outcome(NamedTuple):
     exit_code: int | None
     test: TestResult | None = None
     seconds: float | None = None
+    cut_short: bool = False
+    """An agent's client failed, which says nothing against the work."""
 
 
 class Worktree:
@@ -184,6 +187,11 @@ class Worktree:
         passed = bool(fields.get("passed"))
         return TestResult(fields.get("command", ""), passed, fields.get("trees", []))
 
+    @property
+    def conversation(self) -> Conversation | None:
+        """What its agent was asked, and has answered."""
+        return Conversation(**self.record.agent) if self.record.agent else None
+
     # Coming and going. The caller holds the lock of the worktree's name.
 
     def begin(self, intent: records.Intent, port: int) -> None:
@@ -262,6 +270,21 @@ class Worktree:
     def note_installed(self, project: str) -> None:
         """Notes that a value of `agentwt.deps` has been installed."""
         self._change(lambda record: record._replace(installed=_plus(record.installed, project)))
+
+    def note_question(self, conversation: Conversation, title: str) -> None:
+        """Notes a prompt that is about to be given. The first title stays."""
+        agent = conversation.as_json()
+        self._change(
+            lambda record: record._replace(agent=agent, title=record.title or title or None)
+        )
+
+    def note_conversation(self, conversation: Conversation) -> None:
+        """Notes what its agent has said so far."""
+        self._change(lambda record: record._replace(agent=conversation.as_json()))
+
+    def note_client_session(self, session: str) -> None:
+        """Notes the client's session that it was made for."""
+        self._change(lambda record: record._replace(client_session=session))
 
     def start_run(self, started: float) -> None:
         """Notes when its run left the queue."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import registry
-from git_agent_wt.repo.git import SPAWNING
+from git_agent_wt.repo.spawning import SPAWNING
 from git_agent_wt.repo.worktree import Worktree
 
 # bwrap stays as the command's parent and would die of a Ctrl-C that the command survives. So it

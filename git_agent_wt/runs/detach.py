@@ -13,8 +13,9 @@ from git_agent_wt.lifecycle import describe, select, spawn
 from git_agent_wt.repo.locks import Lock
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.runs import log_file
+from git_agent_wt.runs import asking, log_file
 from git_agent_wt.runs.job import Job, RunOptions
+from git_agent_wt.runs.question import Question
 from git_agent_wt.runs.verdict import RunResult
 
 
@@ -30,6 +31,9 @@ def detach(job: Job) -> RunResult:
         "stays_owned": job.stays_owned,
         "slots": job.slots,
         "after": job.after,
+        "subfolder": job.subfolder,
+        # The prompt may be too long for an argument, and is stored already.
+        "question": job.question and job.question._replace(prompt="")._asdict(),
     }
     with log_file.appending(worktree) as log:
         spawn.spawn(
@@ -45,6 +49,9 @@ def take_over(repo: Repo, encoded_orders: str) -> Job:
     worktree = Worktree.load(repo, orders["record"])
     if not worktree or not worktree.record.run:
         raise select.not_found(repo, orders["record"])
+    question = None
+    if fields := orders.get("question"):
+        question = Question(**fields)._replace(prompt=asking.stored_prompt(worktree))
     return Job(
         worktree,
         Lock(leases.run_lease(repo, worktree.record.run), orders["lease"]),
@@ -53,4 +60,6 @@ def take_over(repo: Repo, encoded_orders: str) -> Job:
         stays_owned=orders["stays_owned"],
         slots=orders["slots"],
         after=orders["after"],
+        question=question,
+        subfolder=orders.get("subfolder", "."),
     )

@@ -15,7 +15,7 @@ from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import INTERRUPTED, RunResult
 from git_agent_wt.workspace import packages, setup, supervisor
 from git_agent_wt.workspace.relay import Relay
-from git_agent_wt.workspace.supervisor import Launch
+from git_agent_wt.workspace.supervisor import Ended, Launch
 
 _TEST_FAILED = 4
 _TOOL_FAILED = 125
@@ -82,23 +82,32 @@ def _set_up_and_run(job: Job, streams: Streams, relay: Relay | None) -> Outcome:
         run=worktree.record.run,
         lease=job.lease.descriptor,
         confinement=confine.command(worktree) if job.options.confine else (),
+        subfolder=job.subfolder,
     )
     with watcher.watching(worktree, job.lease.path):
-        ended = supervisor.supervise(worktree, launch, relay)
+        ended = _run(job, launch, relay)
     if ended.timed_out:
         return Outcome("timed-out", ended.status)
     if ended.interrupted or leases.was_stopped(worktree):
         return Outcome("interrupted", ended.status)
     if ended.status:
-        return Outcome("failed", ended.status)
+        return Outcome("failed", ended.status, cut_short=ended.cut_short)
     if job.options.test:
         return _test(worktree, job.options.test, launch, relay)
     return Outcome("succeeded", 0)
 
 
+def _run(job: Job, launch: Launch, relay: Relay | None) -> Ended:
+    if not job.question:
+        return supervisor.supervise(job.worktree, launch, relay)
+    from git_agent_wt.runs import asking
+
+    return asking.converse(job.worktree, job.question, launch, relay)
+
+
 def _test(worktree: Worktree, command: str, launch: Launch, relay: Relay | None) -> Outcome:
     worktree.repo.reporter.tell("note", f"testing: {command}")
-    on_stderr = launch._replace(stdout=launch.stderr or 2)
+    on_stderr = launch._replace(stdout=launch.stderr or 2, subfolder=".")
     ended, result = testing.run_test(worktree, command, on_stderr, relay)
     if ended.timed_out:
         return Outcome("timed-out", ended.status, result)

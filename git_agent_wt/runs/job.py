@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from git_agent_wt.clients import catalog
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import leases
 from git_agent_wt.lifecycle import obtain
-from git_agent_wt.lifecycle.request import Request
+from git_agent_wt.lifecycle.request import Request, Start
 from git_agent_wt.repo import names
 from git_agent_wt.repo.locks import Lock
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Claim, Run, Worktree
 from git_agent_wt.runs import confine, testing
+from git_agent_wt.runs.question import Question
 
 
 class RunOptions(NamedTuple):
@@ -24,6 +26,20 @@ class RunOptions(NamedTuple):
     on_failure: str | None = None
     keep: bool = False
     confine: bool = False
+    here: bool = False
+    """The command starts in the counterpart of the caller's subfolder."""
+
+
+class Order(NamedTuple):
+    """What to run, and where."""
+
+    command: Sequence[str] | None
+    """None for a block of Python code. With a question, only the agent's name."""
+    name: str | None = None
+    start: Start = Start()
+    options: RunOptions = RunOptions()
+    group: str | None = None
+    question: Question | None = None
 
 
 class Job(NamedTuple):
@@ -39,30 +55,43 @@ class Job(NamedTuple):
     """The locks of which it must hold one before it starts, for `fanout -j`."""
     after: str | None = None
     """The attempt that is ahead of it in that queue."""
+    question: Question | None = None
+    subfolder: str = "."
 
 
-def prepare(
-    repo: Repo,
-    request: Request,
-    command: Sequence[str] | None,
-    options: RunOptions,
-    group: str | None = None,
-    detached: bool = False,
-) -> Job:
-    """Gets a worktree for the command, which is None for a block of Python code.
+def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) -> Job:
+    """Gets the requested worktree for the order.
 
     The caller releases the lease. A detached run does its own set-up, so that nobody waits for it.
     """
-    _check(command, options, group)
-    options = options._replace(on_failure=options.on_failure or repo.config.on_failure)
+    _check(order.command, order.options, order.group)
+    if not order.question:
+        _check_escape(repo, order)
+    options = order.options._replace(on_failure=order.options.on_failure or repo.config.on_failure)
+    subfolder = repo.subfolder if options.here else "."
     run, lease = leases.new_run(repo)
-    claim = Claim(request.start.owner, Run(run, command, options.keep, group))
+    claim = Claim(request.start.owner, Run(run, order.command, options.keep, order.group))
     try:
         obtained = obtain.obtain(repo, request, claim, defer_setup=detached)
+        if order.question:
+            from git_agent_wt.runs import asking
+
+            asking.put(obtained.worktree, order.question, subfolder)
     except BaseException:
         lease.release()
         raise
-    return Job(obtained.worktree, lease, options, obtained.resumed, obtained.was_entered)
+    job = Job(obtained.worktree, lease, options, obtained.resumed, obtained.was_entered)
+    return job._replace(question=order.question, subfolder=subfolder)
+
+
+def _check_escape(repo: Repo, order: Order) -> None:
+    """Warns of a client that would do its work outside the run. To confine it is refused."""
+    client = catalog.started_by(order.command)
+    if not client or not (how := client.escape(order.command or ())):
+        return
+    if order.options.confine:
+        raise AgentwtError("cannot-confine", how)
+    repo.reporter.warn_once(how)
 
 
 def _check(command: Sequence[str] | None, options: RunOptions, group: str | None) -> None:

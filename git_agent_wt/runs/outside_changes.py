@@ -6,9 +6,10 @@ It may have been the user, so nothing is ever reverted.
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, provided, trees
@@ -17,6 +18,12 @@ from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.uncommitted import Reading, Status
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import some
+
+if TYPE_CHECKING:
+    from git_agent_wt.history.edits import Edit
+
+# Claude Code saves a worktree's approvals there.
+_CLIENTS_OWN = {".claude/settings.local.json"}
 
 
 class Outside(NamedTuple):
@@ -27,6 +34,8 @@ class Outside(NamedTuple):
     config: dict[str, list[str]]
     hooks: dict[str, str | None]
     linked: dict[str, str]
+    operations: set[str]
+    """The ids in the journal."""
 
 
 def look(repo: Repo) -> Outside:
@@ -40,7 +49,9 @@ def look(repo: Repo) -> Outside:
     hooks = _hook_signatures(repo)
     source = repo.source or repo.home
     linked = {path: provided.fingerprint((source / path).resolve()) for path in repo.config.link}
-    return Outside(status, checkout, Config(listing.wait().fields).values, hooks, linked)
+    operations = set(files.names_in(repo.state / "journal"))
+    config = Config(listing.wait().fields).values
+    return Outside(status, checkout, config, hooks, linked, operations)
 
 
 def _file_states(repo: Repo, status: Status) -> dict[str, object]:
@@ -78,6 +89,21 @@ def warn(worktree: Worktree, before: Outside) -> None:
         if changed:
             news = f"{what} changed during the run: {some(changed, 10)}."
             repo.reporter.tell("warning", f"{news} That may have been you; nothing was reverted.")
+    _warn_of_stashes(worktree)
+
+
+def _warn_of_stashes(worktree: Worktree) -> None:
+    """All checkouts share one stash, and each entry names the branch that it was made on."""
+    repo = worktree.repo
+    if not repo.reftable and not (repo.common / "logs/refs/stash").exists():
+        return
+    entries = repo.git("log", "--walk-reflogs", "--format=%h %ct %gs", "refs/stash", "--", ok=None)
+    since = int(worktree.record.started or 0)
+    pattern = rf"(?m)^(\w+) (\d+) (?:WIP on|On) {re.escape(worktree.branch)}:"
+    for commit, made in re.findall(pattern, entries.text):
+        if int(made) >= since:
+            warning = "the run left work on the stash, where any worktree can pop it"
+            repo.reporter.tell("warning", f"{warning}: git stash show -p {commit}")
 
 
 def _changes_in_checkout(repo: Repo, before: Outside, after: Outside) -> list[str]:
@@ -85,15 +111,39 @@ def _changes_in_checkout(repo: Repo, before: Outside, after: Outside) -> list[st
     new = after.status
     if old and not new:
         return ["git can no longer read it"]
-    paths = _changed(before.checkout, after.checkout)
-    if not (old and old.head and new and new.head):
-        return paths
-    if (old.head, old.branch) == (new.head, new.branch):
-        return paths
+    ours = _our_edits(repo, after.operations - before.operations)
+    expected = {path for edit in ours for path in (*edit.after.files, *edit.after.entries)}
+    expected |= _CLIENTS_OWN
+    paths = set(_changed(before.checkout, after.checkout))
+    if not (old and old.head and new and new.head) or _is_explained(old, new, ours):
+        return sorted(paths - expected)
     with suppress(AgentwtError):
-        committed = [each.path for each in trees.differences(repo.git, old.head, new.head)]
-        paths = sorted({*paths, *committed})
-    return [*paths, f"HEAD (now {new.branch or 'detached'} at {new.head[:7]})"]
+        paths |= {each.path for each in trees.differences(repo.git, old.head, new.head)}
+    return [*sorted(paths - expected), f"HEAD (now {new.branch or 'detached'} at {new.head[:7]})"]
+
+
+def _our_edits(repo: Repo, operations: set[str]) -> list[Edit]:
+    """What these merges and their kin wrote in the main checkout, in order."""
+    if not operations:
+        return []
+    from git_agent_wt.history import journal
+
+    edits = []
+    with suppress(AgentwtError):
+        entries = filter(None, (journal.read(journal.folder_of(repo, each)) for each in operations))
+        for entry in sorted(entries, key=lambda entry: entry.time):
+            edits += journal.edits_of(repo, entry)
+    return [edit for edit in edits if edit.place and edit.place.git_dir == repo.common]
+
+
+def _is_explained(old: Status, new: Status, ours: list[Edit]) -> bool:
+    """Whether HEAD is where our own edits, if there were any, have left it."""
+    ref = f"refs/heads/{old.branch}"
+    head = old.head
+    for edit in ours:
+        if edit.before.refs.get(ref) == head:
+            head = edit.after.refs.get(ref)
+    return (head, old.branch) == (new.head, new.branch)
 
 
 def _changed(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:

@@ -14,16 +14,18 @@ from git_agent_wt.repo.worktree import Worktree
 def stop_runs(repo: Repo, worktrees: Sequence[Worktree], patience: float) -> list[Worktree]:
     """Ends the runs' processes, and returns the worktrees that are still busy after `patience` seconds.
 
-    Their supervisors live on to give a verdict, which keeps the changes.
+    That includes what a finished run has left behind. Their supervisors live on to give a verdict,
+    which keeps the changes.
     """
     repo.require_writable()
     busy = list(filter(leases.is_busy, worktrees))
-    runs = [str(worktree.record.run) for worktree in busy]
+    runs = [worktree.record.run for worktree in worktrees if worktree.record.run]
     for worktree in busy:
         with suppress(FileNotFoundError):
             leases.ask_to_stop(worktree)
     deadline = time.monotonic() + patience
     with repo.reporter.progress("stopping"):
+        signalling.end(lambda: processes.of_runs(runs))
         while busy and time.monotonic() < deadline:
             signalling.end(lambda: processes.of_runs(runs))
             time.sleep(0.05)

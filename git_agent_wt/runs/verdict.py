@@ -93,7 +93,8 @@ def _last_snapshot(worktree: Worktree, seen: Inspection) -> None:
 
 
 def _is_a_failure_to_clean(job: Job, outcome: Outcome) -> bool:
-    return outcome.ending in _FAILURES and job.options.on_failure != "keep"
+    is_wrong = outcome.ending in _FAILURES and not outcome.cut_short
+    return is_wrong and job.options.on_failure != "keep"
 
 
 def _forced_away(job: Job, outcome: Outcome) -> RunResult:

@@ -49,8 +49,7 @@ def _suggest_init(worktree: Worktree) -> None:
         repo.reporter.tell("note", f"{path} has changed, and the settings have not: {init}")
     if reason := root.trouble(repo):
         warning = f"worktrees lie inside the checkout ({reason}); to move them: {init}"
-        if warning not in repo.reporter.warnings:
-            repo.reporter.tell("warning", warning)
+        repo.reporter.warn_once(warning)
     elif not setup.is_configured(repo) and (lock_file := _lock_file(worktree)):
         repo.hint_once("setup", f"to install what {lock_file} lists in each new worktree: {init}")
 

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from git_agent_wt.repo import files
-from git_agent_wt.repo.repository import linked_git_dir
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import some
 
@@ -64,5 +63,5 @@ def _link_faults(worktree: Worktree, source: Path, path: str) -> Iterator[tuple[
 
 
 def _is_a_worktree(worktree: Worktree, folder: Path) -> bool:
-    git_dir = linked_git_dir(folder)
+    git_dir = files.linked_git_dir(folder)
     return bool(git_dir and git_dir.parent == worktree.admin.parent)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.repo import files, registry
-from git_agent_wt.repo.git import SPAWNING
+from git_agent_wt.repo.spawning import SPAWNING
 from git_agent_wt.repo.worktree import Worktree
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from git_agent_wt.guard import caches, contents, inspection
 from git_agent_wt.repo import files, provided, records, trees
-from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.uncommitted import Reading
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import some
@@ -146,7 +146,7 @@ def unprotectable(worktree: Worktree) -> list[str]:
     changes = seen.status.changes if seen.status else []
     for change in changes:
         is_on_another_commit = change.unstaged and not change.inside_submodule
-        if is_on_another_commit and linked_git_dir(worktree.folder / change.path):
+        if is_on_another_commit and files.linked_git_dir(worktree.folder / change.path):
             found.add(change.path)
     return sorted(found)
 
@@ -195,7 +195,7 @@ def _survey(worktree: Worktree) -> dict[str, str]:
 def _paths(repo: Repo, top: Path, prefix: str, git_dir: Path) -> Iterator[str]:
     status = Reading(top / prefix, git_dir).wait()
     for change in status.changes:
-        if inner := linked_git_dir(top / prefix / change.path):
+        if inner := files.linked_git_dir(top / prefix / change.path):
             yield from _paths(repo, top, f"{prefix}{change.path}/", inner)
     yield from (prefix + path for path in status.paths)
     for path in caches.outside_caches(repo, top / prefix, status.ignored):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from git_agent_wt.repo import files, trees
 from git_agent_wt.repo.git import Git, GitError
-from git_agent_wt.repo.repository import Repo, linked_git_dir
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.uncommitted import Reading
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import shell
@@ -58,7 +58,7 @@ def _declared(git: Git, source: Path, git_dir: Path) -> list[_Submodule]:
         key, _, path = field.partition("\n")
         section = key.removesuffix(".path")
         name = section.removeprefix("submodule.")
-        source_git_dir = linked_git_dir(source / path) or source / path / ".git"
+        source_git_dir = files.linked_git_dir(source / path) or source / path / ".git"
         modules.append(_Submodule(section, path, source_git_dir, Path(f"{git_dir}/modules/{name}")))
     return modules
 
@@ -112,7 +112,7 @@ def _follow_within(source: Path, folder: Path, git: Git, before: str) -> None:
     flags = ("--cached", "--ignore-submodules=none", "--diff-filter=M", "-z")
     for move in trees.parse_differences(git("diff-index", *flags, before, "--").fields):
         place = folder / move.path
-        if move.new_mode == trees.GITLINK and (git_dir := linked_git_dir(place)):
+        if move.new_mode == trees.GITLINK and (git_dir := files.linked_git_dir(place)):
             with suppress(GitError):
                 _move_if_clean(source / move.path, place, git_dir, move.new_id)
 

@@ -12,15 +12,15 @@ import signal
 import subprocess
 import termios
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.guard import processes, signalling
+from git_agent_wt.guard import leases, processes, signalling
 from git_agent_wt.repo import files, git_hooks
-from git_agent_wt.repo.git import SPAWNING
+from git_agent_wt.repo.spawning import SPAWNING
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import shell
 from git_agent_wt.workspace.relay import ENDING_SIGNALS, Relay, in_foreground
@@ -49,6 +49,8 @@ class Launch(NamedTuple):
     """Where in the worktree it starts."""
     variables: Mapping[str, str] | None = None
     """What its environment has beyond the worktree's."""
+    meanwhile: Callable[[], None] | None = None
+    """Called many times a second while it runs."""
 
 
 class Ended(NamedTuple):
@@ -57,6 +59,8 @@ class Ended(NamedTuple):
     status: int
     timed_out: bool = False
     interrupted: bool = False
+    cut_short: bool = False
+    """It was an agent client, and failed for want of turns, budget or service."""
 
 
 def in_shell(command: str) -> list[str]:
@@ -87,7 +91,7 @@ def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) ->
         return _report_failed_start(worktree, launch.command, error)
     try:
         with relay.listening() if relay else nullcontext():
-            timed_out = not _wait(child, launch, relay)
+            timed_out = not _wait(child, _obeying_stop(worktree, launch, child), relay)
     except BaseException:
         _end_all(child, run)
         raise
@@ -100,6 +104,21 @@ def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) ->
     return Ended(status, timed_out, interrupted)
 
 
+def _obeying_stop(worktree: Worktree, launch: Launch, child: subprocess.Popen[bytes]) -> Launch:
+    """Ends the child's tree on `stop`, which cannot itself find a process that has dropped its mark."""
+    run = launch.run
+    if not run or run != worktree.record.run:
+        return launch
+
+    def meanwhile() -> None:
+        if launch.meanwhile:
+            launch.meanwhile()
+        if leases.was_stopped(worktree):
+            _end_all(child, run)
+
+    return launch._replace(meanwhile=meanwhile)
+
+
 def _was_asked_to_end(relay: Relay | None) -> bool:
     return bool(relay and relay.ending)
 
@@ -110,6 +129,8 @@ def _start(worktree: Worktree, launch: Launch, run: str | None) -> subprocess.Po
     if launch.lease:
         descriptors.append(launch.lease)
     folder = worktree.folder / launch.subfolder
+    if not folder.is_dir():  # the caller's subfolder may be untracked, or the agent has deleted it
+        folder = worktree.folder
     variables = {"PWD": str(folder), **(launch.variables or {}), **mark}
     with SPAWNING:
         return subprocess.Popen(
@@ -174,6 +195,8 @@ def _wait(child: subprocess.Popen[bytes], launch: Launch, relay: Relay | None) -
     while time.monotonic() < deadline:
         with suppress(subprocess.TimeoutExpired):
             child.wait(0.05)
+        if launch.meanwhile:
+            launch.meanwhile()
         signals = relay.take() if relay else []
         if child.returncode is not None:
             return True

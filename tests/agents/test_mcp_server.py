@@ -1,5 +1,6 @@
 """With the SDK's own client, over stdio."""
 
+import json
 import os
 from pathlib import Path
 
@@ -198,3 +199,17 @@ def test_what_a_connection_holds_is_watched_and_can_be_rewound(repo):
             assert not file.exists()
 
     anyio.run(session)
+
+
+def test_a_prompt_in_place_of_a_command(repo):
+    repo.git("config", "agentwt.own.command", "tee note")
+
+    async def session():
+        async with connect(repo) as client:
+            assert '"format": "path"' not in json.dumps((await client.list_tools()).model_dump())
+            ran = await call(client, "run_agent", prompt="Take notes", agent="own")
+            assert ran["worktree"]["agent"]["answer"] == "Take notes"
+            assert "either" in await refusal(client, "run_agent", command="true", prompt="both")
+
+    anyio.run(session)
+    assert (repo.folder("take-notes") / "note").read_text() == "Take notes"

@@ -9,10 +9,11 @@ from tests.scratch import git_shim
 
 WORKTREE = """
 name path branch base target state owner group port created command exit_code changes behind landed
-conflicts
+conflicts title agent activity git_dir common_dir
 """
 RUN = "worktree outcome exit_code trash_id warnings ending reason ignored"
-ATTEMPT = "name outcome state exit_code seconds files insertions deletions test conflicts overlaps trash_id error"
+ATTEMPT = "name outcome state exit_code seconds files insertions deletions test conflicts overlaps trash_id error agent"
+AGENT = "name prompt answer session tokens cost_usd"
 RESULT = "name outcome path branch trash_id findings ignored untouched"
 MERGE = "commit files target conflicts results operation name"
 SNAPSHOT = "number time cause label head files left_out changed changed_count lost"
@@ -22,6 +23,10 @@ OPERATION = "id kind names time owner undone"
 SHAPES = [
     ("enter w", {"": "worktree", "worktree": WORKTREE, "worktree.changes": "commits files"}),
     ("run --name w --resume -- touch new", {"": RUN, "worktree": WORKTREE}),
+    (
+        "ask --name w --agent own hello",
+        {"": RUN, "worktree.agent": AGENT, "worktree.activity": "time state label"},
+    ),
     ("status w", {"": "worktree", "worktree": WORKTREE}),
     ("path w", {"": "path"}),
     ("list", {"": "worktrees", "worktrees": WORKTREE}),
@@ -62,6 +67,7 @@ SHAPES = [
 
 
 def test_the_json_keys(real):
+    real.git("config", "agentwt.own.command", "cat")
     reporting = {
         name
         for name in root.list_commands(None)

@@ -36,7 +36,7 @@ def test_an_fsmonitor_daemon_does_not_count(repo, spawn):
     assert repo.json("check w")["findings"] == []
 
 
-def test_lsof_and_ps_see_what_proc_sees(repo, spawn, monkeypatch):
+def test_lsof_and_psutil_see_what_proc_sees(repo, spawn, monkeypatch):
     from git_agent_wt.guard import process_table, processes
 
     require("lsof", "-v")

@@ -13,6 +13,7 @@ LAYERS = [
     "onboarding",
     "landing",
     "runs",
+    "clients",
     "lifecycle",
     "workspace",
     "deps",
@@ -28,6 +29,7 @@ ONLY_IN = {
     "sh": "repo.git",
     "filelock": "repo.locks",
     "watchfiles": "timeline.watching",
+    "psutil": "guard.process_table",
     "click": "cli.",
     "mcp": "agents.mcp_",
 }

@@ -16,3 +16,23 @@ def test_a_change_outside_the_worktree_is_named(repo, script):
         OUTSIDE_WRITES[script] in warning and "may have been you" in warning
         for warning in repo.agent(script)["warnings"]
     )
+
+
+def test_our_own_merges_and_a_clients_approvals_are_no_straying(repo):
+    repo.enter("a", "commit new new; echo edit >a.txt")
+    ours = "git agentwt merge a; mkdir .claude; touch .claude/settings.local.json"
+    assert repo.agent(f'cd "$AGENTWT_MAIN"; {ours}')["warnings"] == []
+    both = "git agentwt undo; commit stray stray"
+    (warning,) = repo.agent(f'cd "$AGENTWT_MAIN"; {both}')["warnings"]
+    assert "during the run: stray, HEAD" in warning
+
+
+def test_work_that_is_left_on_the_stash(repo):
+    repo.sh("echo mine >a.txt; git stash -q")
+    assert (
+        repo.agent("echo x >a.txt; git stash -q; git stash pop -q; git checkout -q .")["warnings"]
+        == []
+    )
+    assert any(
+        "on the stash" in each for each in repo.agent("echo x >a.txt; git stash -q")["warnings"]
+    )

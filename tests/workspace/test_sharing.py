@@ -64,7 +64,7 @@ INSTALLS = {
 def test_a_test_imports_the_worktrees_code_despite_an_editable_install(repo, install):
     repo.sh(EDITABLE + INSTALLS[install])
     active = {"PATH": f"{repo.home}/env/bin:{repo.sh('echo $PATH')}"}
-    test = "python3 -B -c 'import app'"
+    test = "python3 -B -c 'import app' 2>/dev/null"
     repo.enter("w", "echo 1/0 >src/app/__init__.py")
     assert repo.json("compare w --test", test, env=active)["attempts"][0]["test"] == "failed"
     repo.wt("merge w --test", test, env=active, status=4)

@@ -6,17 +6,19 @@ import os
 
 import click
 
+from git_agent_wt.cli import options
 from git_agent_wt.cli.define import after_dashes, command
 from git_agent_wt.cli.terminal import Terminal
 
 
 @command("exec", has_json=False, splits=True)
 @click.argument("name", required=False, metavar="[NAME] [-- CMD [ARG]...]")
-def exec_(out: Terminal, name: str | None) -> None:
+@options.here
+def exec_(out: Terminal, name: str | None, here: bool) -> None:
     """Run CMD in a worktree, or with no CMD your shell. Unlike run, it gives no verdict."""
     from git_agent_wt.actions.exec import exec_in
 
     shell_of_user = os.environ.get("SHELL") or "/bin/sh"
     with out.repo() as repo:
-        status = exec_in(repo, name, after_dashes() or [shell_of_user])
+        status = exec_in(repo, name, after_dashes() or [shell_of_user], here)
     raise click.exceptions.Exit(status)

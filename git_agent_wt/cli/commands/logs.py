@@ -22,7 +22,7 @@ def logs(out: Terminal, name: str | None, follow: bool) -> None:
     with out.repo() as repo:
         blocks = logs.read(select.one_or_removed(repo, name), follow)
     if out.json:
-        out.reply["log"] = b"".join(blocks).decode(errors="replace")
+        out.reply["log"] = logs.as_text(blocks)
     elif sys.stdout.isatty():
         for piece in codecs.iterdecode(blocks, "utf-8", "replace"):
             print(text.program_output(piece), end="", flush=True)

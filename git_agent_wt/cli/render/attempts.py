@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import sys
+import textwrap
 from collections.abc import Sequence
 
 from git_agent_wt.actions.compare import Attempt
 from git_agent_wt.cli import text
+from git_agent_wt.cli.render import worktrees
 from git_agent_wt.cli.terminal import Terminal, columns
 from git_agent_wt.wording import our_command, some
 
 Row = dict[str, object]
+_ANSWER_LINES = 3
 _DISPENSABLE = ("STATE", "TIME", "FILES")
 
 
@@ -28,6 +31,22 @@ def table(out: Terminal, attempts: Sequence[Attempt]) -> None:
     for attempt in attempts:
         if attempt.conflicts:
             out.line(f"{attempt.name} conflicts with its target in {some(attempt.conflicts)}")
+    for attempt in attempts:
+        _what_it_said(out, attempt)
+
+
+def _what_it_said(out: Terminal, attempt: Attempt) -> None:
+    """Its agent, figures and answer. A terminal gets only the start of a long answer."""
+    if not (agent := attempt.agent):
+        return
+    out.line()
+    out.line(
+        ", ".join(filter(None, (f"{attempt.name}: {agent.name}", worktrees.spent(agent)))), "bold"
+    )
+    answer = (agent.answer or "(no answer)").strip()
+    if room := columns(sys.stdout):
+        answer = textwrap.fill(answer, room - 2, max_lines=_ANSWER_LINES, placeholder=" …")
+    out.lines(textwrap.indent(answer, "  "))
 
 
 def next_steps(out: Terminal, attempts: Sequence[Attempt], group: str | None) -> None:

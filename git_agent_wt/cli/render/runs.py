@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from git_agent_wt.cli import text
-from git_agent_wt.cli.render.worktrees import changes
+from git_agent_wt.cli.render import worktrees
 from git_agent_wt.cli.terminal import Terminal
+from git_agent_wt.clients import catalog
 from git_agent_wt.errors import AgentwtError, Code
+from git_agent_wt.runs import mending
+from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.wording import merge_command, our_command, some
 
@@ -24,15 +28,27 @@ _ERROR_CODES: dict[str | None, Code] = {
 }
 
 
-def verdict(out: Terminal, result: RunResult) -> None:
+def end_of_output(out: Terminal, job: Job) -> None:
+    """Ends the line that a command may have left open, or prints an agent's answer."""
+    if not job.question or job.question.on_screen:
+        out.aside("")
+    elif (said := job.worktree.conversation) and said.answer:
+        with suppress(OSError):  # a reader that has gone must not cost the verdict
+            out.lines(said.answer.strip())
+
+
+def verdict(out: Terminal, result: RunResult, job: Job) -> None:
     """Says what became of the run's worktree, and what to do next. The marker is the last line."""
-    if mishap := _mishap(result):
+    if job.question and (spent := worktrees.spent(result.worktree.agent)):
+        out.tell("note", f"so far: {spent}")
+    was_explained = job.question and result.ending == "failed" and result.warnings
+    if not was_explained and (mishap := _mishap(result)):
         out.tell("note", f"the run {mishap}")
     if result.reason:
         out.tell("note", f"it stays: {result.reason}")
     if result.ignored:
         out.tell("note", f"ignored files went to the trash: {some(result.ignored)}")
-    for hint in _next_steps(result):
+    for hint in _next_steps(result, job):
         out.tell("hint", hint)
     out.aside(text.safe(result.marker))
 
@@ -82,15 +98,35 @@ def _mishap(result: RunResult) -> str | None:
     return _MISHAPS.get(result.ending or "")
 
 
-def _next_steps(result: RunResult) -> list[str]:
+def _next_steps(result: RunResult, job: Job) -> list[str]:
     worktree = result.worktree
     steps = []
-    if result.trash_id and _mishap(result):
-        resuming = our_command("run", "--name", worktree.name, "--resume", "--")
-        steps.append(f"to go on from there: {resuming} CMD")
     if result.trash_id:
         steps.append(f"its work is in the trash: {our_command('restore', worktree.name)}")
     elif result.outcome == "preserved" and worktree.changes.files:
-        steps.append(f"see it:  {our_command('diff', worktree.name)}   ({changes(worktree)})")
+        steps.append(
+            f"see it:  {our_command('diff', worktree.name)}   ({worktrees.changes(worktree)})"
+        )
         steps.append(f"land it: {merge_command(worktree.name, worktree.target)}")
+    if steps and (going_on := _how_to_go_on(result, job)):
+        steps.append(going_on)
     return steps
+
+
+def _how_to_go_on(result: RunResult, job: Job) -> str | None:
+    """A client's own way to resume, typed in the main checkout, would put the agent there."""
+    name = result.worktree.name
+    resuming = ("run", "--name", name, "--resume", "--")
+    if job.question and result.ending == "test-failed":
+        return f"mend it: {mending.failed_test(job.worktree, str(job.options.test))}"
+    if job.question and job.question.on_screen:
+        return f"go on:   {our_command('ask', '--name', name, '-i')}"
+    if job.question:
+        return f"go on:   {our_command('ask', '--name', name)} PROMPT"
+    words = result.worktree.command or ()
+    client = catalog.started_by(words)
+    if client and not set(words).intersection(client.headless_words):
+        return f"go on:   {our_command(*resuming, *client.resuming)}"
+    if result.trash_id and _mishap(result):
+        return f"to go on from there: {our_command(*resuming)} CMD"
+    return None

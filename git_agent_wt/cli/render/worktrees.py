@@ -11,7 +11,7 @@ from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.wording import count, our_command, shell, some
 
 if TYPE_CHECKING:
-    from git_agent_wt.lifecycle.report import Worktree
+    from git_agent_wt.lifecycle.report import Agent, Worktree
 
 
 def table(out: Terminal, worktrees: Sequence[Worktree]) -> None:
@@ -20,7 +20,8 @@ def table(out: Terminal, worktrees: Sequence[Worktree]) -> None:
         out.tell("note", f"no worktrees; start one with: {our_command('run', '--')} CMD")
         return
     rows = [
-        (each.name, each.state, _age(each), changes(each), _command(each)) for each in worktrees
+        (each.name, each.state, _age(each), changes(each), each.title or _command(each))
+        for each in worktrees
     ]
     out.table(("NAME", "STATE", "AGE", "CHANGES", "COMMAND"), rows, list(map(_style, worktrees)))
     out.line(_tally(worktrees), "dim")
@@ -30,6 +31,7 @@ def details(out: Terminal, worktree: Worktree) -> None:
     """A line for each fact that is known."""
     facts = {
         "name": worktree.name,
+        "title": worktree.title,
         "state": worktree.state,
         "path": worktree.path,
         "branch": worktree.branch,
@@ -42,10 +44,32 @@ def details(out: Terminal, worktree: Worktree) -> None:
         "group": worktree.group,
         "command": _command(worktree) or None,
         "exit": worktree.exit_code,
+        "activity": _activity(worktree),
+        "agent": worktree.agent and worktree.agent.name,
+        "spent": spent(worktree.agent),
     }
     for label, value in facts.items():
         if value is not None:
             out.line(f"{label:8} {value}")
+    if worktree.agent and worktree.agent.answer:
+        out.lines(f"\n{worktree.agent.answer.strip()}")
+
+
+def spent(agent: Agent | None) -> str | None:
+    """An agent's tokens and cost, as far as its client reports them."""
+    parts = []
+    if agent and agent.tokens:
+        parts.append(f"{agent.tokens:,} tokens")
+    if agent and agent.cost_usd:
+        parts.append(f"${agent.cost_usd:.2f}")
+    return ", ".join(parts) or None
+
+
+def _activity(worktree: Worktree) -> str | None:
+    doing = worktree.activity
+    if not doing or not doing.state:
+        return None
+    return f"{doing.state} ({doing.label})" if doing.label else doing.state
 
 
 def changes(worktree: Worktree) -> str:

@@ -1,0 +1,36 @@
+"""The hooks by which a client tells us what its agent is doing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+# Outside our worktrees this starts no Python, and it never fails.
+COMMAND = (
+    'case "$(git rev-parse --git-dir 2>/dev/null)" in '
+    "*/worktrees/agentwt-*) git agentwt hook agent || true ;; esac"
+)
+BEFORE_TOOL = ("PreToolUse", "BeforeTool")
+WORKING = (*BEFORE_TOOL, "PostToolUse", "AfterTool", "UserPromptSubmit", "BeforeAgent")
+WAITING = ("PermissionRequest", "Notification", "Stop", "AfterAgent")
+_TELLING_ARGUMENTS = ("command", "file_path", "path", "pattern", "description")
+_LONGEST_LABEL = 200
+
+
+def group(command: str, **more: object) -> dict[str, Any]:
+    """An entry of a client's list for one event."""
+    return {"hooks": [{"type": "command", "command": command, **more}]}
+
+
+def groups(events: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
+    """Our hook for each of these events, as a client's settings give it."""
+    return {event: [group(COMMAND)] for event in events}
+
+
+def label(tool: object, arguments: object) -> str:
+    """A tool call in a few words, such as `Bash: make test`."""
+    telling = (
+        [arguments.get(key) for key in _TELLING_ARGUMENTS] if isinstance(arguments, dict) else []
+    )
+    detail = next(filter(None, telling), None)
+    return (f"{tool}: {detail}" if detail else str(tool))[:_LONGEST_LABEL]

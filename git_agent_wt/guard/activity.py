@@ -1,0 +1,52 @@
+"""What a worktree's agent is doing. A note counts only while the process that it names lives."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.guard import process_table
+from git_agent_wt.repo import stored
+
+State = Literal["working", "waiting"]
+_FORMAT = stored.Format(version=1)
+_FILE = "agentwt/activity.json"
+
+
+class Note(NamedTuple):
+    """What a client last said of its agent."""
+
+    state: State
+    label: str | None
+    time: float
+    pid: int
+    started: str
+    """When that process started, since its id may be given out again."""
+
+    @property
+    def is_current(self) -> bool:
+        row = process_table.one(self.pid)
+        return bool(row and row.started == self.started)
+
+
+_SCHEMA = stored.Schema(Note)
+
+
+def note(admin: Path, state: State, label: str | None, pid: int) -> None:
+    """Replaces the note in a worktree's admin folder, if that can be done."""
+    if admin.is_dir() and (row := process_table.one(pid)):
+        with suppress(OSError):
+            _FORMAT.write(
+                admin / _FILE, Note(state, label, time.time(), pid, row.started)._asdict()
+            )
+
+
+def read(admin: Path) -> Note | None:
+    """The latest note, current or not."""
+    with suppress(AgentwtError):
+        if fields := _FORMAT.read(admin / _FILE):
+            return Note(**_SCHEMA.check(admin / _FILE, fields))
+    return None

@@ -1,0 +1,49 @@
+"""Points each real client at the scripted model, with a dummy key and no updates or telemetry."""
+
+import json
+
+CODEX = """
+model = "scripted"
+model_provider = "scripted"
+check_for_update_on_startup = false
+[analytics]
+enabled = false
+[features]
+daemon_updates = false
+[model_providers.scripted]
+name = "scripted"
+base_url = "{address}/v1"
+wire_api = "responses"
+"""
+QUIET = {
+    "general": {"enableAutoUpdate": False},
+    "privacy": {"usageStatisticsEnabled": False},
+    "telemetry": {"enabled": False},
+}
+
+
+def prepare(home, address):
+    """Writes their settings in `home`, and returns their variables."""
+
+    def signed_in(kind, model):
+        return json.dumps(
+            {**QUIET, "security": {"auth": {"selectedType": kind}}, "model": {"name": model}}
+        )
+
+    texts = {
+        ".codex/config.toml": CODEX.format(address=address),
+        ".gemini/settings.json": signed_in("gemini-api-key", "gemini-2.5-pro"),
+        ".qwen/settings.json": signed_in("openai", "scripted"),
+    }
+    for name, text in texts.items():
+        (home / name).parent.mkdir(exist_ok=True)
+        (home / name).write_text(text)
+    return {
+        "ANTHROPIC_BASE_URL": address,
+        "ANTHROPIC_API_KEY": "dummy",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "GOOGLE_GEMINI_BASE_URL": address,
+        "GEMINI_API_KEY": "dummy",
+        "OPENAI_BASE_URL": f"{address}/v1",
+        "OPENAI_API_KEY": "dummy",
+    }
