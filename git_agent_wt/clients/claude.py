@@ -27,7 +27,7 @@ def _options(turn: Turn) -> list[str]:
     settings = turn.worktree.admin / "agentwt" / "claude-hooks.json"
     files.write_json(settings, {"hooks": hooks.groups(EVENTS)})
     words = ["--permission-mode=acceptEdits", f"--settings={settings}"]
-    words += [f"--add-dir={turn.worktree.folder}", *option("--model", turn.model)]
+    words += [*option("--add-dir", turn.top), *option("--model", turn.model)]
     if turn.full_access:
         words.append("--allowedTools=Bash")
     if turn.continues:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from git_agent_wt.repo.worktree import Worktree
@@ -22,6 +23,8 @@ class Turn(NamedTuple):
     """There is an earlier conversation in this worktree."""
     session: str | None
     """Its id, if that is known."""
+    top: Path | None
+    """The worktree's folder, if the client starts below it and so must be allowed the rest."""
 
 
 class Invocation(NamedTuple):

@@ -15,7 +15,7 @@ def _options(turn: Turn) -> list[str]:
     sandbox = "danger-full-access" if turn.full_access else "workspace-write"
     words = [f"--sandbox={sandbox}", *option("--model", turn.model)]
     if not turn.full_access:
-        words.append(f"--add-dir={turn.worktree.folder}")
+        words += option("--add-dir", turn.top)
     return words
 
 

@@ -14,7 +14,7 @@ def _options(turn: Turn) -> list[str]:
     mode = "yolo" if turn.full_access else "auto_edit"
     # It does not trust a root outside the checkout, and would exit at once.
     words = ["--skip-trust", f"--approval-mode={mode}", *option("--model", turn.model)]
-    words.append(f"--include-directories={turn.worktree.folder}")
+    words += option("--include-directories", turn.top)
     if turn.continues:
         words.append(f"--resume={turn.session or 'latest'}")
     return words

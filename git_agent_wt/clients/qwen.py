@@ -11,7 +11,7 @@ EVENTS = claude.EVENTS
 def _options(turn: Turn) -> list[str]:
     mode = "yolo" if turn.full_access else "auto-edit"
     words = [f"--approval-mode={mode}", *option("--model", turn.model)]
-    words.append(f"--include-directories={turn.worktree.folder}")
+    words += option("--include-directories", turn.top)
     if turn.continues:
         words += option("--resume", turn.session) or ["--continue"]
     return words

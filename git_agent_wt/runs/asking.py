@@ -55,6 +55,7 @@ def converse(worktree: Worktree, question: Question, launch: Launch, relay: Rela
         question.full_access,
         before.has_begun,
         before.session,
+        top=None if before.subfolder == "." else worktree.folder,
     )
     launch = launch._replace(subfolder=before.subfolder)
     if question.on_screen and client.on_screen:

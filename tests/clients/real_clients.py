@@ -130,7 +130,9 @@ def test_one_prompt_for_all_four(repo, server):
 @pytest.mark.parametrize("client", ["claude-code", "gemini", "qwen"])
 def test_an_agent_hands_a_task_to_another_over_mcp(repo, server, client):
     task = {"name": "inner", "agent": "claude", "prompt": "play:inner"}
-    server.plays["outer"] = [("call", "run_agent", task)]
+    # Two of them connect in the background, and do not list such tools until they are looked up.
+    tool = "run_agent" if client == "gemini" else "mcp__agentwt__run_agent"
+    server.plays["outer"] = [("shell", "sh -c 'sleep 8'"), ("call", tool, task)]
     server.plays["inner"] = [("say", "Inner answer.")]
     repo.wt(f"install {client} --global")
     address = os.environ["ANTHROPIC_BASE_URL"]
@@ -139,7 +141,7 @@ def test_an_agent_hands_a_task_to_another_over_mcp(repo, server, client):
         json.dumps({"env": {"ANTHROPIC_BASE_URL": address}})
     )
     line = {
-        "claude-code": "claude --allowedTools=mcp__agentwt -p",
+        "claude-code": "claude --allowedTools=mcp__agentwt,Bash -p",
         "gemini": "gemini --skip-trust --yolo -p",
         "qwen": "qwen --yolo -p",
     }[client]
