@@ -22,8 +22,6 @@ class Reuse(NamedTuple):
     """Runs the scripts of the packages that are named after it."""
     finish: str
     """Runs the project's own scripts."""
-    settings: tuple[str, ...]
-    """Commands that print the installer's version and settings."""
 
 
 class Ecosystem(NamedTuple):
@@ -68,7 +66,6 @@ _ROWS = (
             unpack="yarn install --frozen-lockfile --ignore-scripts",
             build=None,
             finish="yarn install --frozen-lockfile",
-            settings=("yarn --silent config list",),
         ),
     ),
     Ecosystem(
@@ -81,7 +78,6 @@ _ROWS = (
             unpack="npm ci --prefer-offline --no-audit --no-fund --ignore-scripts",
             build="npm rebuild --",
             finish="npm install --prefer-offline --no-audit --no-fund --no-save",
-            settings=("npm config list",),
         ),
     ),
     Ecosystem(

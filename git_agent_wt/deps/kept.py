@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from git_agent_wt.deps import copying
 from git_agent_wt.deps.ecosystems import MODULES
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import files, provided, stored
@@ -169,8 +170,7 @@ def _copy_original(repo: Repo, installation: Installation, top: Path) -> bool:
 def _copy(source: Path, destination: Path, places: Sequence[str]) -> None:
     destination.mkdir(parents=True, exist_ok=True)
     for place in places:
-        (destination / place).parent.mkdir(parents=True, exist_ok=True)
-        files.copy_tree(source / place, destination / place)
+        copying.copy_folder(source / place, destination / place)
 
 
 def _spare_name(folder: Path) -> str:

@@ -5,25 +5,28 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.deps.ecosystems import MODULES, Project, Reuse
+from git_agent_wt.repo import files
 from git_agent_wt.repo.git import Git, clean_environment
 from git_agent_wt.repo.spawning import SPAWNING
 
 _MANIFEST = "package.json"
 _INPUTS = (_MANIFEST, "binding.gyp", ".npmrc", ".yarnrc", "*.patch")
-_RUNTIME = "node -p '[process.version, process.platform, process.arch].join()'"
-_VARIABLES = ("NODE_ENV", "YARN_")
+_RUNTIME = "umask; node -p '[process.version, process.platform, process.arch].join()'"
+_SETTINGS_FILES = (".npmrc", ".yarnrc")
+_VARIABLES = ("node_env", "npm_config_", "yarn_")
 _OWN_SCRIPTS = re.compile(rb'"(install|postinstall|prepublish|(pre|post)?prepare)"\s*:')
 _DOUBTS = re.compile(
     rb"""
       (?<![\w-])file:(?!\s) | install-links   # packages that are copied from the checkout
     | git\+\w+: | git:// | codeload\.github   # packages that are built as they are fetched
     | "preinstall"\s*:                        # a script that must come first
-    | ignore-scripts\W+true                   # the user runs no scripts
+    | ignore.scripts\W+[t1]                   # the user runs no scripts
     | __metadata: | pnp\W+true                # Yarn 2 and later keep state elsewhere too
     | modules-folder | install-strategy
     """,
@@ -43,19 +46,19 @@ class Recipe(NamedTuple):
 def of(project: Project, reuse: Reuse, top: Path, git: Git) -> Recipe | None:
     """The recipe in that checkout, or None if more than it may decide the result."""
     folder = top / project.folder
-    asking = [_ask(command, folder) for command in (_RUNTIME, *reuse.settings)]
-    try:
+    installer = shutil.which(project.ecosystem.program)
+    with _ask(_RUNTIME, folder) as asking:
         inputs = _inputs(project, top, git)
-    finally:
-        answers = [each.communicate()[0].replace(os.fsencode(top), b"") for each in asking]
-    if any(each.returncode for each in asking):
+        runtime = asking.communicate()[0]
+    if asking.returncode or not installer:
         return None
-    if any(map(_DOUBTS.search, [*answers, *map(_without_repository, inputs.values())])):
+    settings = _settings(folder)
+    if any(map(_DOUBTS.search, [*settings, *map(_without_repository, inputs.values())])):
         return None
-    manifests = {path: data for path, data in inputs.items() if os.path.basename(path) == _MANIFEST}
-    variables = sorted(item for item in os.environ.items() if item[0].startswith(_VARIABLES))
+    manifests = [path for path in inputs if os.path.basename(path) == _MANIFEST]
     digests = {path: hashlib.sha256(data).hexdigest() for path, data in inputs.items()}
-    facts = (str(project), reuse, answers, variables, digests, _umask())
+    version = files.signature(os.path.realpath(installer))
+    facts = (str(project), reuse, runtime, version, settings, digests)
     return Recipe(
         key=hashlib.sha256(ascii(facts).encode()).hexdigest()[:24],
         places=[os.path.join(os.path.dirname(path), MODULES) for path in manifests],
@@ -73,6 +76,22 @@ def _ask(command: str, folder: Path) -> subprocess.Popen[bytes]:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
         )
+
+
+def _settings(folder: Path) -> list[bytes]:
+    """The variables and files that the installer takes its settings from.
+
+    Asking the installer would take as long as all the rest of making a worktree.
+    """
+    variables = {name.lower(): value for name, value in sorted(os.environ.items())}
+    variables = {name: value for name, value in variables.items() if name.startswith(_VARIABLES)}
+    places = (folder, *folder.parents, Path.home())
+    paths = [place / name for place in places for name in _SETTINGS_FILES]
+    paths += [Path(value) for name, value in variables.items() if name.endswith("config")]
+    node_prefix = Path(os.path.realpath(shutil.which("node") or "")).parent.parent
+    paths.append(Path(variables.get("npm_config_prefix", node_prefix), "etc/npmrc"))
+    texts = [os.fsencode(f"{name}={value}") for name, value in variables.items()]
+    return texts + [path.read_bytes() for path in paths if path.is_file()]
 
 
 def _inputs(project: Project, top: Path, git: Git) -> dict[str, bytes]:
@@ -102,8 +121,3 @@ def _needs_finishing(project: Project, path: str, data: bytes) -> bool:
     is_a_member = (os.path.dirname(path) or ".") != project.folder
     has_programs = is_a_member and b'"bin"' in data
     return has_programs or bool(_OWN_SCRIPTS.search(data))
-
-
-def _umask() -> bytes:
-    """Asked of a shell: Python can only read it by setting it, which other threads would feel."""
-    return _ask("umask", Path("/")).communicate()[0]

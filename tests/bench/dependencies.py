@@ -16,6 +16,7 @@ PACKAGES = {
     "prettier": "3.4.2",
     "react": "18.3.1",
     "react-dom": "18.3.1",
+    "rxjs": "7.8.1",
     "typescript": "5.7.2",
 }
 WHEELS = ["django==5.1.4", "numpy==2.2.1", "pytest==8.3.4", "requests==2.32.3", "rich==13.9.4"]
