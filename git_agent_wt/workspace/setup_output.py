@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import caches, contents, inspection
 from git_agent_wt.repo import files, provided, records, trees
 from git_agent_wt.repo.repository import Repo
@@ -67,8 +68,11 @@ def protecting_work(worktree: Worktree) -> Iterator[None]:
     _copy_out(folder, protected, backup)
     if any(change.staged for change in status.changes):
         files.copy_file(admin / "index", index_backup)
+    failure = None
     try:
         yield
+    except AgentwtError as error:
+        failure = error  # what a command wrote before it failed is still its output
     finally:
         if index_backup.exists():
             index_backup.replace(admin / "index")
@@ -76,6 +80,8 @@ def protecting_work(worktree: Worktree) -> Iterator[None]:
         files.delete_tree(backup)
         files.remove_if_empty(backup.parent)
     _remember_output(worktree, known, work)
+    if failure:
+        raise failure
 
 
 def _work(worktree: Worktree, known: provided.Provided, head: str | None) -> dict[str, str]:

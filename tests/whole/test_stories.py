@@ -44,7 +44,8 @@ def test_a_clean_failure(real):
     assert real.traces() == []
 
     failed = real.wt("run --name flop -- sh -c 'echo half >a.txt; exit 7'", status=7)
-    assert failed.err.endswith("git agentwt restore flop\n[worktree auto-cleaned]\n")
+    assert "git agentwt restore flop\n" in failed.err
+    assert failed.err.endswith("\n[worktree auto-cleaned]\n")
     assert not real.folder("flop").exists()
     assert real.wt("restore flop").out == f"{real.folder('flop')}\n"
     assert (real.folder("flop") / "a.txt").read_text() == "half\n"

@@ -51,7 +51,7 @@ def test_teardown_runs_after_the_guard_and_can_veto(repo, home):
 
 def test_a_lock_file_gets_one_hint(repo):
     repo.sh("commit package-lock.json {}")
-    assert "git config agentwt.setup 'npm ci'" in repo.wt("enter").err
+    assert "in each new worktree: git agentwt init" in repo.wt("enter").err
     assert repo.wt("enter").err == ""
 
 

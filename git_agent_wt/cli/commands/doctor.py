@@ -22,4 +22,4 @@ def doctor(out: Terminal) -> None:
         out.line(f"  {problem.fix}")
     if errors := sum(problem.severity == "error" for problem in problems):
         raise AgentwtError("unhealthy", f"found {count(errors, 'problem')}")
-    out.line("nothing else is wrong" if problems else "nothing is wrong", "good")
+    out.line("nothing is wrong", "good")
