@@ -40,7 +40,8 @@ def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[ExitResult]
     repo.chores.discard("shrink")
     journal.expire(repo)
     rehearsal.sweep(repo)
-    kept.trim(repo)
+    if repo.config.deps or (repo.state / "deps").exists():
+        kept.trim(repo)
     _sweep_leftovers(repo)
     return results
 

@@ -60,7 +60,7 @@ def apply(repo: Repo, plan: Plan) -> None:
 def _copied(repo: Repo, top: Path, share: bool) -> tuple[str | None, list[Proposal]]:
     """The settings that a file spells out, and that file's name."""
     if not (top / team_file.NAME).is_file():
-        return other_tools.first(top)
+        return other_tools.first(repo, top)
     proposals = list(team_file.read(repo, top))
     if share:  # then the user's own settings are the newer ones
         proposals = [each for each in proposals if not _present(repo, each.key)]

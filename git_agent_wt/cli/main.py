@@ -16,7 +16,14 @@ if TYPE_CHECKING:
 # These exit with their command's status, so a failure of their own has one that stands apart.
 _WRAPPERS = ("run", "ask", "exec")
 _WRAPPER_FAILED = 125
-_FAILURES_OF_THE_COMMAND = ("run-failed", "test-failed", "timeout", "interrupted", "cannot-start")
+_FAILURES_OF_THE_COMMAND = (
+    "run-failed",
+    "test-failed",
+    "timeout",
+    "interrupted",
+    "cannot-start",
+    "no-attempt-succeeded",
+)
 _ROLLBACK_SECONDS = 3.0
 
 

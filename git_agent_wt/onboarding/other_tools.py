@@ -11,9 +11,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.onboarding import config_files
 from git_agent_wt.onboarding.proposal import Proposal
 from git_agent_wt.repo import stored
+from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import shell
 
 
@@ -103,11 +105,17 @@ _TOOLS = {
 }
 
 
-def first(top: Path) -> tuple[str | None, list[Proposal]]:
-    """The first of their files that asks for something, and the settings that do the same."""
+def first(repo: Repo, top: Path) -> tuple[str | None, list[Proposal]]:
+    """The first of their files that asks for something, and the settings that do the same.
+
+    One that cannot be read is only warned of: it may be of a form that we do not know.
+    """
     for name, tool in _TOOLS.items():
-        if (top / name).is_file() and (proposals := _read(tool, top, name)):
-            return name, proposals
+        try:
+            if (top / name).is_file() and (proposals := _read(tool, top, name)):
+                return name, proposals
+        except AgentwtError as error:
+            repo.reporter.tell("warning", f"{error.message}; its set-up is left out")
     return None, []
 
 
@@ -120,7 +128,7 @@ def _read(tool: _Tool, top: Path, name: str) -> list[Proposal]:
     except (TypeError, AttributeError, RecursionError):
         raise config_files.unreadable(path, "its settings have an unexpected shape") from None
     if not stored.are_arguments(*(each.value for each in proposals)):
-        raise config_files.unreadable(path, "it holds a character that no command can")
+        raise config_files.unreadable(path, "it holds a NUL, or a character that your locale lacks")
     return proposals
 
 

@@ -149,6 +149,12 @@ def test_ctrl_c_is_an_interruption_though_the_client_exits_0(real):
     )
 
 
+@pytest.mark.variant
+def test_several_attempts_that_all_fail_exit_as_a_fanout_does(repo):
+    stand_in(repo, "claude", status=1)
+    assert repo.error("ask -n 2 go")["code"] == "no-attempt-succeeded"
+
+
 def test_from_python(repo):
     result = Repository.open(repo.path).run(prompt="Say hello", agent="claude")
     assert (result.worktree.name, result.worktree.agent.answer) == ("say-hello", "I made it.")

@@ -149,16 +149,23 @@ def test_set_up_that_was_written_for_another_tool(repo, name):
         (TEAM, "[agentwt]\ndeps = maven", "agentwt.deps is 'maven'"),
         (TEAM, "[agentwt", "bad config line"),
         (TEAM, "#" * 2**20 + "#", "larger than"),
-        ("conductor.json", "{", "conductor.json cannot be read"),
-        ("conductor.json", '{"scripts": {"setup": 1}}', "unexpected shape"),
-        ("conductor.json", '{"scripts": {"setup": "\\u0000"}}', "a character"),
     ],
-    ids=range(6),
+    ids=range(3),
 )
 def test_a_bad_file_is_named_and_nothing_is_written(repo, name, text, said):
     (repo.path / name).write_text(text)
     assert said in repo.error("init --yes")["message"]
     assert "agentwt" not in repo.git("config", "--local", "--list")
+
+
+@pytest.mark.parametrize(
+    "text", ["{", '{"scripts": {"setup": 1}}', '{"scripts": {"setup": "\\u0000"}}']
+)
+def test_another_tools_bad_file_is_warned_of_and_left_out(repo, text):
+    (repo.path / "conductor.json").write_text(text)
+    reply = repo.json("init --yes")
+    assert "conductor.json cannot be read" in reply["warnings"][0]
+    assert [each["key"] for each in reply["settings"]] == ["agentwt.agent"]
 
 
 def test_the_plan_shows_a_whole_command_and_no_escape_sequence(repo):
