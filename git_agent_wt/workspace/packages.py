@@ -11,11 +11,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from git_agent_wt.deps.ecosystems import MODULES
 from git_agent_wt.repo import files
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.worktree import Worktree
 
-_MODULES = "node_modules"
+_BLOCK = '{"exports": {}}'
 # The files by which an installer knows its own work.
 _INSTALLED = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
 # Where pnpm links every workspace package, for third-party packages to find.
@@ -27,7 +28,7 @@ def link(worktree: Worktree) -> None:
     main = worktree.repo.main
     if not main or not (packages := _reachable(worktree)) or not _is_ignored(worktree):
         return
-    for name, path in [*packages.items(), *_links_into(main, main / _MODULES, ".bin")]:
+    for name, path in [*packages.items(), *_links_into(main, main / MODULES, ".bin")]:
         _link_to(worktree.folder, name, path)
 
 
@@ -55,11 +56,11 @@ def _ways_to_main(worktree: Worktree) -> Iterator[str]:
     if not files.is_within(folder, main):
         return
     packages = _reachable(worktree)
-    yield from (name for name in packages if not (folder / _MODULES / name).exists())
+    yield from (name for name in packages if not (folder / MODULES / name).exists())
     # A tool from the main checkout's installation finds the packages that lie beside itself.
-    has_own_tools = any((folder / _MODULES / name).exists() for name in _INSTALLED)
-    if not has_own_tools and (packages or _workspace_packages(main, main / _MODULES / _HOISTED)):
-        yield f"the tools in {main / _MODULES}"
+    has_own_tools = any((folder / MODULES / name).exists() for name in _INSTALLED)
+    if not has_own_tools and (packages or _workspace_packages(main, main / MODULES / _HOISTED)):
+        yield f"the tools in {main / MODULES}"
 
 
 def _reachable(worktree: Worktree) -> dict[str, Path]:
@@ -67,12 +68,12 @@ def _reachable(worktree: Worktree) -> dict[str, Path]:
     main = worktree.repo.main
     if not main or not files.is_within(worktree.folder, main):
         return {}
-    return _workspace_packages(main, main / _MODULES)
+    return _workspace_packages(main, main / MODULES)
 
 
 def _link_to(folder: Path, name: str, path: Path) -> None:
-    place = folder / _MODULES / name
-    is_free = not os.path.lexists(place) and not files.obstacle(folder, f"{_MODULES}/{name}")
+    place = folder / MODULES / name
+    is_free = not os.path.lexists(place) and not files.obstacle(folder, f"{MODULES}/{name}")
     if is_free and (folder / path).exists():
         place.parent.mkdir(parents=True, exist_ok=True)
         place.symlink_to(os.path.relpath(folder / path, place.parent))
@@ -81,17 +82,19 @@ def _link_to(folder: Path, name: str, path: Path) -> None:
 @contextmanager
 def _blocked(folder: Path, name: str) -> Iterator[None]:
     """Makes a package fail to load. Past a dead link, or nothing, Node would look further up."""
-    place = folder / _MODULES / name
-    if place.exists() or files.obstacle(folder, f"{_MODULES}/{name}"):
+    place = folder / MODULES / name
+    if place.exists() or files.obstacle(folder, f"{MODULES}/{name}"):
         yield
         return
     dead_link = os.readlink(place) if place.is_symlink() else None
     place.unlink(missing_ok=True)
-    files.write_atomically(place / "package.json", '{"exports": {}}\n')
+    files.write_atomically(place / "package.json", f"{_BLOCK}\n")
     try:
         yield
     finally:
-        (place / "package.json").unlink(missing_ok=True)
+        # The test may have put a real package there, or a link to one.
+        if files.read_line(place / "package.json") == _BLOCK:
+            (place / "package.json").unlink()
         files.remove_if_empty(place)
         if dead_link and not os.path.lexists(place):
             place.symlink_to(dead_link)
@@ -115,11 +118,11 @@ def _links_into(main: Path, modules: Path, subfolder: str) -> Iterator[tuple[str
     for name in files.names_in(folder):
         if (folder / name).is_symlink():
             target = Path(os.path.realpath(folder / name))
-            if target.is_relative_to(main) and _MODULES not in target.relative_to(main).parts:
+            if target.is_relative_to(main) and MODULES not in target.relative_to(main).parts:
                 yield os.path.join(subfolder, name), target.relative_to(main)
 
 
 def _is_ignored(worktree: Worktree) -> bool:
-    if (worktree.folder / _MODULES).is_symlink():
+    if (worktree.folder / MODULES).is_symlink():
         return False
-    return not worktree.git("check-ignore", "--quiet", f"{_MODULES}/", ok=(0, 1)).status
+    return not worktree.git("check-ignore", "--quiet", f"{MODULES}/", ok=(0, 1)).status

@@ -67,3 +67,10 @@ def test_nothing_leads_back_from_a_root_outside(repo):
     repo.git("config", "agentwt.root", "../{repo}.agentwt")
     test = """--test "! node -e 'require(\\"old\\")'" """
     assert repo.agent("true", test)["warnings"] == []
+
+
+def test_a_package_that_a_test_brings_back_keeps_its_manifest(repo):
+    folder = repo.enter("w", "rm -r packages/old")
+    installing = "mkdir new; echo {} >new/package.json; rm -r node_modules/old; ln -s ../new node_modules/old"
+    repo.wt("compare w --test", installing)
+    assert (folder / "new/package.json").read_text() == "{}\n"
