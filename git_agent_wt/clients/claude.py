@@ -39,9 +39,9 @@ def _headless(turn: Turn) -> Invocation:
     return Invocation(["claude", "-p", "--output-format=stream-json", "--verbose", *_options(turn)])
 
 
-def _on_screen(turn: Turn) -> Invocation:
+def _on_screen(turn: Turn) -> list[str]:
     prompt = ["--", turn.prompt] if turn.prompt else []
-    return Invocation(["claude", *_options(turn), *prompt], holds_prompt=True)
+    return ["claude", *_options(turn), *prompt]
 
 
 def hear_messages(event: Event, heard: Heard) -> None:

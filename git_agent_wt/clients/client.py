@@ -59,7 +59,8 @@ class Client(NamedTuple):
     name: str
     program: str
     headless: Callable[[Turn], Invocation]
-    on_screen: Callable[[Turn], Invocation] | None = None
+    on_screen: Callable[[Turn], list[str]] | None = None
+    """The command line that opens its own screen, with any prompt in it."""
     hear: Callable[[Event, Heard], None] | None = None
     """Takes in one line of JSON. Without it, the whole output is the answer."""
     logged_out: str = r"(?!)"

@@ -28,10 +28,9 @@ def _headless(turn: Turn) -> Invocation:
     return Invocation(["codex", "exec", *unattended, *_options(turn), *_resuming(turn), "-"])
 
 
-def _on_screen(turn: Turn) -> Invocation:
+def _on_screen(turn: Turn) -> list[str]:
     prompt = ["--", turn.prompt] if turn.prompt else []
-    words = ["codex", *_resuming(turn), "--no-daemon", *_options(turn), *prompt]
-    return Invocation(words, holds_prompt=True)
+    return ["codex", *_resuming(turn), "--no-daemon", *_options(turn), *prompt]
 
 
 def _hear(event: Event, heard: Heard) -> None:

@@ -24,9 +24,9 @@ def _headless(turn: Turn) -> Invocation:
     return Invocation(["gemini", "--output-format=stream-json", *_options(turn)])
 
 
-def _on_screen(turn: Turn) -> Invocation:
+def _on_screen(turn: Turn) -> list[str]:
     prompt = option("--prompt-interactive", turn.prompt)
-    return Invocation(["gemini", *_options(turn), *prompt], holds_prompt=True)
+    return ["gemini", *_options(turn), *prompt]
 
 
 def _hear(event: Event, heard: Heard) -> None:

@@ -29,8 +29,8 @@ def groups(events: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
 
 def label(tool: object, arguments: object) -> str:
     """A tool call in a few words, such as `Bash: make test`."""
-    telling = (
-        [arguments.get(key) for key in _TELLING_ARGUMENTS] if isinstance(arguments, dict) else []
-    )
-    detail = next(filter(None, telling), None)
-    return (f"{tool}: {detail}" if detail else str(tool))[:_LONGEST_LABEL]
+    if isinstance(arguments, dict):
+        for key in _TELLING_ARGUMENTS:
+            if arguments.get(key):
+                return f"{tool}: {arguments[key]}"[:_LONGEST_LABEL]
+    return str(tool)[:_LONGEST_LABEL]

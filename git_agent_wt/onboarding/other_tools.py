@@ -56,19 +56,15 @@ def _codex(path: Path) -> _Found:
 def _gtr(path: Path) -> _Found:
     values = config_files.git_config(path).values
     return _Found(
-        [
-            command
-            for each in values.get("hooks.postcreate", ())
-            for command in _under("bash", each)
-        ],
-        [command for each in values.get("hooks.preremove", ()) for command in _under("bash", each)],
+        _under("bash", *values.get("hooks.postcreate", ())),
+        _under("bash", *values.get("hooks.preremove", ())),
         [f"/{pattern.removeprefix('./')}" for pattern in values.get("copy.include", ())],
     )
 
 
-def _under(program: str, script: str | None) -> list[str]:
-    """The command that runs a script in the shell which it was written for, if there is one."""
-    return [shell(program, "-c", script.strip())] if script and script.strip() else []
+def _under(program: str, *scripts: str | None) -> list[str]:
+    """For each script that is not blank, the command that runs it in that shell."""
+    return [shell(program, "-c", script.strip()) for script in scripts if script and script.strip()]
 
 
 class _Tool(NamedTuple):

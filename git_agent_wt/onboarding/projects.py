@@ -92,9 +92,8 @@ def _projects_in(top: Path, folder: str, present: set[str]) -> Iterator[Project]
 
 def _package_manager(folder: Path) -> str | None:
     with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-        return str(json.loads((folder / "package.json").read_bytes())["packageManager"]).split("@")[
-            0
-        ]
+        manifest = json.loads((folder / "package.json").read_bytes())
+        return str(manifest["packageManager"]).partition("@")[0]
     return None
 
 

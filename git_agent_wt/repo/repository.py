@@ -123,7 +123,7 @@ class Repo:
         """Gives a setting these values and no others, in the repository's config or in a file."""
         writing = ("config", "--file", file or self.common / "config")
         if not file and is_repeatable(key) and self._is_set_elsewhere(key):
-            values = ["", *values]
+            values = ["", *values]  # the empty value clears those of the other files
         self.git(*writing, "--replace-all", "--", key, values[0])
         for value in values[1:]:
             self.git(*writing, "--add", "--", key, value)

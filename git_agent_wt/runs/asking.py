@@ -59,7 +59,7 @@ def converse(worktree: Worktree, question: Question, launch: Launch, relay: Rela
     )
     launch = launch._replace(subfolder=before.subfolder)
     if question.on_screen and client.on_screen:
-        words = client.on_screen(turn).words
+        words = client.on_screen(turn)
         # The user may switch conversations there, so the next turn takes the folder's latest.
         worktree.note_conversation(before._replace(has_begun=True, session=None))
         return supervisor.supervise(worktree, launch._replace(command=words), relay)

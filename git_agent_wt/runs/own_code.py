@@ -15,10 +15,10 @@ def ensured(worktree: Worktree) -> Iterator[dict[str, str]]:
     """Surrounds a test, and yields the variables that it must be given."""
     python = editable.redirection(worktree)
     with packages.kept_apart(worktree) as javascript:
-        if strays := [*javascript, *python.strays]:
+        if ways_to_main := [*javascript, *python.ways_to_main]:
             warning = (
                 f"the test in '{worktree.name}' may load the main checkout's code, through "
-                f"{some(strays)}; give each worktree its own dependencies: {our_command('init')}"
+                f"{some(ways_to_main)}; give each worktree its own dependencies: {our_command('init')}"
             )
             worktree.repo.reporter.tell("warning", warning)
         yield python.variables

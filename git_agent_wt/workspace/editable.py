@@ -24,7 +24,7 @@ class Redirection(NamedTuple):
     """How a command's imports are kept in the worktree."""
 
     variables: dict[str, str]
-    strays: list[str]
+    ways_to_main: list[str]
     """The installs that may import from the main checkout even so."""
 
 
@@ -32,20 +32,22 @@ def redirection(worktree: Worktree) -> Redirection:
     """Puts the worktree's counterpart of each such folder on PYTHONPATH, which outranks them."""
     inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     folders = [place for place in inherited if _path_in_main(worktree, place)]
-    strays: list[str] = []
+    ways_to_main: list[str] = []
     for site in _site_folders(worktree):
         leading_to_main = [
             place for place in _import_folders(site) if _path_in_main(worktree, place)
         ]
         folders += leading_to_main
-        strays += _unexplained(worktree, site, leading_to_main)
+        ways_to_main += _unexplained(worktree, site, leading_to_main)
     if not folders:
-        return Redirection({}, strays)
+        return Redirection({}, ways_to_main)
     own = [worktree.folder / str(_path_in_main(worktree, place)) for place in folders]
-    strays += [place for place, ours in zip(folders, own, strict=True) if _has_more(place, ours)]
+    ways_to_main += [
+        place for place, ours in zip(folders, own, strict=True) if _has_more(place, ours)
+    ]
     others = [place for place in inherited if place and place not in folders]
     search_path = os.pathsep.join(dict.fromkeys([*map(str, own), *others]))
-    return Redirection({"PYTHONPATH": search_path}, strays)
+    return Redirection({"PYTHONPATH": search_path}, ways_to_main)
 
 
 def _path_in_main(worktree: Worktree, place: str) -> str | None:

@@ -39,14 +39,15 @@ def kept_apart(worktree: Worktree) -> Iterator[list[str]]:
     Yields the ways in which Node may reach the main checkout's packages even so.
     """
     link(worktree)
+    packages = _reachable(worktree)
     with ExitStack() as blocks:
-        for name, path in _reachable(worktree).items():
+        for name, path in packages.items():
             if not (worktree.folder / path).exists() and _is_deleted(worktree, path):
                 blocks.enter_context(_blocked(worktree.folder, name))
-        yield list(_ways_to_main(worktree))
+        yield list(_ways_to_main(worktree, packages))
 
 
-def _ways_to_main(worktree: Worktree) -> Iterator[str]:
+def _ways_to_main(worktree: Worktree, packages: dict[str, Path]) -> Iterator[str]:
     folder = worktree.folder
     if not (main := worktree.repo.main):
         return
@@ -55,7 +56,6 @@ def _ways_to_main(worktree: Worktree) -> Iterator[str]:
             yield path
     if not files.is_within(folder, main):
         return
-    packages = _reachable(worktree)
     yield from (name for name in packages if not (folder / MODULES / name).exists())
     # A tool from the main checkout's installation finds the packages that lie beside itself.
     has_own_tools = any((folder / MODULES / name).exists() for name in _INSTALLED)
