@@ -51,7 +51,7 @@ bench: $(VENV)/ready
 install:
 	@$(CHECK_PYTHON)
 	$(PYTHON) -m venv --clear "$(APP)"
-	"$(APP)/bin/python" -m pip install --quiet --disable-pip-version-check '.[mcp]'
+	"$(APP)/bin/python" -m pip install --quiet --disable-pip-version-check '.[mcp,ui]'
 	mkdir -p "$(PREFIX)/bin" "$(PREFIX)/share/man/man1"
 	ln -sf "$(APP)/bin/git-agentwt" "$(PREFIX)/bin/"
 	ln -sf "$(APP)/share/man/man1/git-agentwt.1" "$(PREFIX)/share/man/man1/"

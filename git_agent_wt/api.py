@@ -109,6 +109,7 @@ class Repository:
         carry: bool = False,
         sparse: Sequence[str] = (),
         resume: bool = False,
+        on: str | None = None,
     ) -> Worktree:
         """Makes a worktree, or with `resume` reuses the one of that name."""
         start = Start(
@@ -118,6 +119,7 @@ class Repository:
             sparse=_each(sparse),
             resume=resume,
             owner=self.owner,
+            on=on,
         )
         with self._opened() as repo:
             return enter.enter(repo, name, start)
@@ -152,6 +154,7 @@ class Repository:
         agent: str | None = None,
         access: Literal["edit", "full"] | None = None,
         name: str | None = None,
+        on: str | None = None,
         base: str | None = None,
         carry: bool = False,
         resume: bool = False,
@@ -175,7 +178,7 @@ class Repository:
         order = Order(
             [os.fspath(word) for word in command],
             name,
-            Start(base=base, carry=carry, resume=resume, owner=self.owner),
+            Start(base=base, carry=carry, resume=resume, owner=self.owner, on=on),
             RunOptions(test, timeout, on_failure, keep, confine),
             group,
         )

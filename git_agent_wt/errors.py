@@ -25,6 +25,7 @@ Code = Literal[
     "newer-format",
     "no-attempt-succeeded",
     "no-commit",
+    "no-remote",
     "no-target",
     "not-a-repository",
     "not-found",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 
 def shell(*words: object) -> str:
@@ -38,3 +38,13 @@ def merge_command(name: str, target: str | None) -> str:
     if target:
         return our_command("merge", name)
     return f"{our_command('merge', name, '--into')} BRANCH"
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """The end of a message that names the nearest of the known words, if one is near."""
+    import difflib
+
+    words = list(known)
+    near = difflib.get_close_matches(word[:300], words, n=1)
+    near = near or [each for each in words if word and word in each]
+    return f"; did you mean {near[0]}?" if near else ""

@@ -110,7 +110,9 @@ def _earlier(repo: Repo, name: str) -> Worktree | None:
     if live := select.named(repo, name):
         return live
     entry = store.find(repo, name)
-    return Worktree(repo, entry.stored) if entry and entry.id != name else None
+    if not entry or entry.id == name or entry.stored.admin:
+        return None
+    return Worktree(repo, entry.stored)
 
 
 def _confined_if_possible(repo: Repo, options: RunOptions) -> RunOptions:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError, explain
-from git_agent_wt.landing import attributes, plan
+from git_agent_wt.history import trial_merge
 from git_agent_wt.lifecycle import report, select, standing, versions
 from git_agent_wt.lifecycle.select import Found, Selection
 from git_agent_wt.repo import own_changes, staging, trees
@@ -56,11 +56,14 @@ class _Measured(NamedTuple):
     paths: frozenset[str] = frozenset()
 
 
-def choose(repo: Repo, names: Sequence[str], group: str | None) -> list[Found]:
+def choose(
+    repo: Repo, names: Sequence[str], group: str | None, everything: bool = False
+) -> list[Found]:
     """The attempts to compare. With no names or group: the caller's latest group, else all."""
-    if not names and group is None:
+    if not names and group is None and not everything:
         group = _latest_group(repo)
-    selection = Selection(names, group, everything=not names and group is None)
+        everything = group is None
+    selection = Selection(names, group, everything)
     return select.several(repo, selection, with_removed=True)
 
 
@@ -134,23 +137,15 @@ def _measure_live(worktree: Worktree, attempt: Attempt, test: _Test) -> _Measure
     start = own_changes.start_of(worktree, staged.head, staged.tree)
     size = trees.size(git, start, staged.tree)
     if target := own_changes.target_tip(git, worktree):
-        attempt = replace(attempt, conflicts=_conflicts(worktree, staged, target))
+        attempt = replace(
+            attempt, conflicts=tuple(trial_merge.conflicts(git, worktree, staged, target))
+        )
     result = _stored_result(worktree, test)
     if result and staged.tree not in result.trees:
         result = None
     if attempt.state != "running" and _must_run(test, result):
         result = _run_test(worktree, test.command)
     return _Measured(_sized(attempt, size, result), frozenset(size.paths))
-
-
-def _conflicts(worktree: Worktree, staged: staging.Staged, target: str) -> tuple[str, ...]:
-    """The paths at which `merge` would stop."""
-    git = worktree.repo.git
-    parent = own_changes.as_concluded(worktree, staged.head)
-    head = git.private_commit(staged.tree, [parent], "agentwt: compared work")
-    span = own_changes.span(git, worktree, head, target)
-    with attributes.of_revision(worktree.repo, worktree.target_ref, target) as as_target:
-        return tuple(plan.merge_whole(as_target, span, target, head).conflicts)
 
 
 def _measure_removed(found: Found, attempt: Attempt, test: _Test) -> Attempt:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import sys
+import tempfile
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.lifecycle import versions
+from git_agent_wt.lifecycle import select, versions
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import shell
 
 WRONG_OPTION = 129
 """Git's exit status for an option that it does not take."""
+_LARGEST_SHOWN_FILE = "1m"
 _PLAIN = ("--no-ext-diff", "--no-color", "--no-relative", "--src-prefix=a/", "--dst-prefix=b/")
 
 
@@ -62,6 +64,17 @@ def show(repo: Repo, between: Sides, options: Sequence[str], paths: Sequence[str
     """Lends git our own output, so that it brings its colours and its pager. Returns its exit status."""
     arguments = ("diff", *options, *between, "--", *paths)
     return _here(repo)(*arguments, stdout=sys.stdout, stderr=sys.stderr, ok=None).status
+
+
+def beginning(repo: Repo, name: str, most_bytes: int) -> bytes:
+    """The start of a worktree's patch, in which large files count as binary. It stores no object."""
+    found = select.one_or_trashed(repo, name)
+    with repo.git_with_scratch_objects() as git, tempfile.TemporaryFile() as patch:
+        between = versions.glance(git, found)
+        git = git.with_config(f"core.bigFileThreshold={_LARGEST_SHOWN_FILE}")
+        git("diff", *_PLAIN, "--no-textconv", *between, "--", stdout=patch)
+        patch.seek(0)
+        return patch.read(most_bytes)
 
 
 def changed_files(repo: Repo, between: Sides, paths: Sequence[str]) -> list[str]:

@@ -21,7 +21,7 @@ from git_agent_wt.history import journal
 from git_agent_wt.installers import hook_scripts
 from git_agent_wt.lifecycle import standing, start_point
 from git_agent_wt.onboarding import team_file
-from git_agent_wt.repo import config, files, records, registry
+from git_agent_wt.repo import admins, config, files, records, registry
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.timeline.store import Timeline
@@ -236,7 +236,7 @@ def _link_problem(worktree: Worktree) -> Problem | None:
 def _foreign_link(worktree: Worktree) -> Problem:
     folder, admin = worktree.folder, worktree.admin
     if not folder.exists():
-        elsewhere = registry.registered_folder(admin)
+        elsewhere = admins.registered_folder(admin)
         fix = shell("git", "worktree", "move", "-f", "-f", elsewhere, folder)
         return _error(worktree, "was moved by hand", fix)
     if files.is_within(folder, worktree.repo.home) and admin.is_dir():
@@ -250,7 +250,7 @@ def _fix_of_broken_link(worktree: Worktree) -> str:
     has_both_ends = files.is_folder(worktree.folder) and worktree.admin.is_dir()
     if has_both_ends and not (worktree.folder / ".git").is_dir():
         return _relinking(worktree)
-    return our_command("rm", worktree.name, "--force")
+    return our_command("rm", worktree.name, "-f")
 
 
 def _relinking(worktree: Worktree) -> str:

@@ -12,6 +12,7 @@ from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Outcome, Worktree
 from git_agent_wt.runs import detach, job, verdict
 from git_agent_wt.runs.job import Job, Order
+from git_agent_wt.wording import shell
 from git_agent_wt.workspace import supervisor
 
 NAME = "{name}"
@@ -86,6 +87,9 @@ def _requests(repo: Repo, orders: Sequence[Order]) -> list[Request]:
     requests = []
     for order in orders:
         start = order.start
+        if start.on and len(orders) > 1:
+            hint = f"start them from it: {shell('--base', start.on)}"
+            raise AgentwtError("usage", "only one worktree can be on a branch", hint)
         if start.branch and len(orders) > 1 and NAME not in start.branch:
             message = f"each attempt needs a branch of its own: put {NAME} in --branch"
             raise AgentwtError("usage", message)

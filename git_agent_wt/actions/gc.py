@@ -13,14 +13,15 @@ from git_agent_wt.guard.idleness import is_idle
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal
 from git_agent_wt.landing import rehearsal
-from git_agent_wt.lifecycle import relink, remove, standing
+from git_agent_wt.lifecycle import relink, remove, renaming, standing
 from git_agent_wt.lifecycle.describer import Describer
 from git_agent_wt.lifecycle.exits import ExitResult, Policy
 from git_agent_wt.lifecycle.report import Changes
-from git_agent_wt.repo import files
+from git_agent_wt.repo import files, others, records
 from git_agent_wt.repo.config import DAY
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.trash import tidy
 from git_agent_wt.trash.store import Reason
 
@@ -39,6 +40,7 @@ def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[ExitResult]
     tidy.tidy(repo, expire=True, wait=wait)
     repo.chores.discard("shrink")
     journal.expire(repo)
+    _forget_vanished_others(repo)
     rehearsal.sweep(repo)
     if repo.config.deps or (repo.state / "deps").exists():
         kept.trim(repo)
@@ -50,6 +52,8 @@ def _sweep_worktrees(repo: Repo, dry_run: bool) -> list[ExitResult]:
     policy = Policy(caller=Caller(may_stand_in_it=False), dry_run=dry_run)
     idle_seconds = repo.config.idle_days * DAY
     worktrees = Worktree.load_all(repo)
+    for worktree in worktrees:
+        renaming.follow_renamed_branch(worktree)
     describer = Describer(repo, worktrees)
     results = []
     for worktree in worktrees:
@@ -90,6 +94,21 @@ def _remove_if_undisturbed(worktree: Worktree, policy: Policy, reason: Reason) -
         policy = policy._replace(allow=findings.WORK)
     with lock:
         return [remove.remove(worktree, policy, reason)] if worktree.is_current() else []
+
+
+def _forget_vanished_others(repo: Repo) -> None:
+    """Drops what we noted of a worktree that plain git has removed, once its timeline is old."""
+    cutoff = time.time() - repo.config.trash_days * DAY
+    for key in records.other_keys(repo):
+        with suppress(AgentwtError), repo.lock_name(key):
+            record = records.read(repo, key)
+            if not record or others.read(repo, key):
+                continue
+            timeline = Timeline(repo, record.id)
+            if not timeline.folder.exists() or timeline.folder.stat().st_mtime <= cutoff:
+                timeline.delete()
+                repo.git.update_refs("forget", f"delete {record.base_ref}")
+                records.delete(repo, key)
 
 
 def _sweep_leftovers(repo: Repo) -> None:

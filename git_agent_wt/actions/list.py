@@ -1,29 +1,101 @@
-"""`list`: the state of every worktree."""
+"""`list`: the state of every worktree, and the runs that have lately failed."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
 
-from git_agent_wt.lifecycle import report, select
+from git_agent_wt.lifecycle import report, select, standing
 from git_agent_wt.lifecycle.describer import Describer
-from git_agent_wt.repo import provided, registry
+from git_agent_wt.lifecycle.measure_cache import MeasureCache
+from git_agent_wt.repo import files, provided, registry
+from git_agent_wt.repo.config import DAY
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.uncommitted import Status, read_each
 from git_agent_wt.repo.worktree import Worktree
 
+if TYPE_CHECKING:
+    from git_agent_wt.trash.store import Entry
+
 _THREADS = 4
 
 
+@dataclass(frozen=True)
+class FailedRun:
+    """The trash entry of a run that failed and was cleaned up."""
+
+    id: str
+    name: str
+    reason: str
+    removed: datetime
+    expires: datetime
+    bytes: int | None
+    title: str | None
+    command: tuple[str, ...] | None
+    exit_code: int | None
+    ending: str | None
+    restorable: bool
+    """False if it made nothing, and only its log is left."""
+
+
+class Overview(NamedTuple):
+    """All that `list` shows. Each list of worktrees is oldest first."""
+
+    worktrees: list[report.Worktree]
+    others: list[report.Worktree]
+    setting_up: list[report.Worktree]
+    failed: list[FailedRun]
+
+
 def list_worktrees(repo: Repo) -> list[report.Worktree]:
-    """Describes them all, oldest first, with as few calls of git as may be."""
-    worktrees = select.settled(repo)
+    """Describes ours."""
+    return _described(repo, select.settled(repo), MeasureCache(repo))
+
+
+def overview(repo: Repo, with_sizes: bool = False) -> Overview:
+    """Describes everything, with as few calls of git as may be."""
+    ours = select.ours(repo)
+    settled = [each for each in ours if not each.record.intent]
+    others = [each for each in Worktree.load_others(repo) if not each.record.intent]
+    cache = MeasureCache(repo)
+    described = _described(repo, [*settled, *others], cache)
+    cache.save()
+    if with_sizes:
+        with repo.reporter.progress("measuring"):
+            described = [replace(each, bytes=files.disk_usage(each.path)) for each in described]
+    failed = _failed_runs(repo, with_sizes)
+    return Overview(described[: len(settled)], described[len(settled) :], _arriving(ours), failed)
+
+
+def outline(repo: Repo) -> Overview:
+    """What can be said at once, without a look at any worktree's files."""
+    ours = select.ours(repo)
+    settled = [_from_record(each) for each in ours if not each.record.intent]
+    others = [_from_record(each) for each in Worktree.load_others(repo)]
+    return Overview(settled, others, _arriving(ours), [])
+
+
+def _from_record(worktree: Worktree) -> report.Worktree:
+    return standing.from_record(worktree, standing.state_of(worktree))
+
+
+def _arriving(ours: Sequence[Worktree]) -> list[report.Worktree]:
+    return [_from_record(each) for each in ours if each.record.intent in ("creating", "restoring")]
+
+
+def _described(
+    repo: Repo, worktrees: Sequence[Worktree], cache: MeasureCache
+) -> list[report.Worktree]:
     linked = [each for each in worktrees if registry.link_state(each) == "sound"]
     shares = [linked[first::_THREADS] for first in range(min(_THREADS, len(linked)))]
     statuses: dict[str, Status] = {}
     with ThreadPoolExecutor(_THREADS) as threads:
         reading = threads.map(_quick_statuses, shares)
-        describer = Describer(repo, worktrees)
+        describer = Describer(repo, worktrees, cache)
         for share in reading:
             statuses |= share
 
@@ -42,3 +114,35 @@ def _quick_statuses(worktrees: Sequence[Worktree]) -> dict[str, Status]:
         worktree.id: provided.without_provided(status, worktree.folder, worktree.admin)
         for worktree, status in zip(worktrees, statuses, strict=False)
     }
+
+
+def _failed_runs(repo: Repo, with_sizes: bool) -> list[FailedRun]:
+    """Those of the last day that have left work or a log, newest first."""
+    if not files.names_in(repo.state / "trash"):
+        return []
+    from git_agent_wt.trash import store
+
+    entries = store.load_all(repo, "entry", "receipt", since=time.time() - DAY)
+    failed = [each for each in entries if each.reason in store.VERDICTS and _has_failed(each)]
+    return [
+        FailedRun(
+            id=entry.id,
+            name=entry.stored.name,
+            reason=entry.reason,
+            removed=report.moment(entry.removed),
+            expires=report.moment(entry.expires(repo)),
+            bytes=store.size(repo, entry) if with_sizes else None,
+            title=entry.stored.title,
+            command=tuple(entry.stored.command or ()) or None,
+            exit_code=entry.stored.exit_code,
+            ending=entry.stored.ending,
+            restorable=not store.is_empty(entry),
+        )
+        for entry in failed
+        if not store.is_empty(entry) or entry.log(repo).exists()
+    ]
+
+
+def _has_failed(entry: Entry) -> bool:
+    record = entry.stored
+    return record.ending in standing.FAILURES and not record.scratch

@@ -38,6 +38,8 @@ class MergeOptions(NamedTuple):
     rebase: bool | None = None
     quiet: bool = False
     """The test's output is for the error's message, since no one sees stderr."""
+    shell_follows: bool = False
+    """The caller's shell will be moved out of the worktree, so it is no reason to leave that."""
 
 
 class Skipped(NamedTuple):
@@ -78,7 +80,7 @@ class _Merger:
         self._style = _style(repo, options)
         self._caller = caller
         self._policy = Policy(
-            caller=caller._replace(may_stand_in_it=False), dry_run=options.dry_run
+            caller=caller._replace(may_stand_in_it=options.shell_follows), dry_run=options.dry_run
         )
         self._named = named
         self._imagined_tips: dict[str, str] = {}
@@ -105,7 +107,7 @@ class _Merger:
         options = self._options
         target = self._imagined_heirs.get(worktree.target or "", worktree.target)
         if not (into := target if options.into is None else options.into):
-            message = f"worktree '{worktree.name}' has no target: it was made from a detached HEAD"
+            message = f"worktree '{worktree.name}' has no target: {worktree.why_no_target}"
             raise AgentwtError(
                 "no-target", message, f"name one: {merge_command(worktree.name, None)}"
             )

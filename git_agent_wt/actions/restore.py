@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.lifecycle import bring_back, describe, locking, report, select
-from git_agent_wt.repo import names, registry
+from git_agent_wt.repo import names, records, registry
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.trash import store
@@ -29,8 +29,9 @@ def restore(
         _warn_of_damaged_entries(repo)
         raise _not_in_trash(name_or_id, live)
     name = entry.stored.name if new_name is None else new_name
-    names.check(name)
-    with locking.name(repo, name):
+    if new_name is not None:
+        names.check(name)
+    with locking.name(repo, records.key_of(entry.stored.id, name)):
         if not (worktree := bring_back.from_trash(repo, entry.id, name, owner)):
             raise _not_in_trash(name_or_id, None)
         return _made_ready(worktree)

@@ -68,7 +68,7 @@ def rewind(
         goal = goal or _default_goal(found.worktree, folder_is_lost=not found.removed)
         if dry_run:
             return _preview(found.worktree, goal, selection)
-    with locking.name(repo, found.worktree.name) as current:
+    with locking.name(repo, found.worktree.key) as current:
         worktree = _brought_back(found, current, caller) if is_away else current
         if not worktree or worktree.id != found.worktree.id:
             raise select.not_found(repo, found.worktree.name)
@@ -171,7 +171,7 @@ def _write(plan: Rewind, paths: Sequence[str], caller: Caller, is_whole: bool) -
             writer.write(operation, edit, decisive=True)
     if operation.public_id:
         snapshots.try_to_take(worktree, "rewind", f"to {plan.then.snapshot.number}")
-    if is_whole and Place.of(worktree).head() == DETACHED:
+    if is_whole and worktree.branch and Place.of(worktree).head() == DETACHED:
         warning = f"HEAD is detached, not on {worktree.branch}; diff and merge follow HEAD"
         repo.reporter.tell("warning", warning)
     worktree.touch()

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.history import journal, recording
+from git_agent_wt.history import attributes, journal, recording
 from git_agent_wt.history.edits import DETACHED, Place, head_ref
 from git_agent_wt.history.journal import Operation
-from git_agent_wt.landing import attributes, committing, incoming
+from git_agent_wt.landing import committing, incoming
 from git_agent_wt.landing import work as works
 from git_agent_wt.landing.incoming import Source
 from git_agent_wt.landing.rehearsal import Onto
@@ -83,7 +83,7 @@ def conflict_error(repo: Repo, synced: Synced) -> ConflictError:
 def _sync(operation: Operation, work: Work, source: Source, options: SyncOptions) -> Synced:
     worktree = work.worktree
     head = work.staged.head
-    message = f"Merge branch '{source.name}' into {worktree.branch}"
+    message = f"Merge branch '{source.name}' into {worktree.branch or 'HEAD'}"
     if work.needs_commit:
         head = committing.commit(operation, work, options.message)
     elif options.message:
@@ -123,11 +123,7 @@ def _source(worktree: Worktree, revision: str | None) -> Source:
         return Source(revision, tip, named.text or None)
     if tip_of_target := own_changes.target_tip(repo.git, worktree):
         return Source(str(worktree.target), tip_of_target, worktree.target_ref)
-    why = (
-        f"its target, {worktree.target}, is gone"
-        if worktree.target
-        else "it was made from a detached HEAD"
-    )
+    why = f"its target, {worktree.target}, is gone" if worktree.target else worktree.why_no_target
     hint = f"name one: {our_command('sync', worktree.name, '--from')} REV"
     raise AgentwtError(
         "no-target", f"worktree '{worktree.name}' has no branch to sync with: {why}", hint

@@ -13,10 +13,11 @@ from git_agent_wt.guard.findings import Finding, RefusedError
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal, recording, reverse
 from git_agent_wt.history.journal import Entry
-from git_agent_wt.landing import checks, queue
+from git_agent_wt.landing import checks, moving, queue
 from git_agent_wt.lifecycle import bring_back, locking, refusal, remove, select
 from git_agent_wt.lifecycle.exits import Policy
 from git_agent_wt.lifecycle.report import moment
+from git_agent_wt.repo import records
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.trash import store
@@ -62,9 +63,11 @@ def undo(repo: Repo, name_or_id: str | None, caller: Caller, dry_run: bool = Fal
     _choose(repo, name_or_id, caller)  # fails at once, and leaves no trace, if there is none
     with queue.turn(repo), ExitStack() as held:
         entry = _choose(repo, name_or_id, caller)
+        if entry.renamed:
+            return _rename_back(repo, entry, caller, dry_run)
         live = {}
-        for name in sorted(set(entry.names.values())):
-            if worktree := held.enter_context(locking.name(repo, name)):
+        for key in sorted(_keys(repo, entry)):
+            if worktree := held.enter_context(locking.name(repo, key)):
                 live[worktree.id] = worktree
         trashed = _to_restore(repo, entry, live)
         leaving = [live[each] for each in entry.restored if each in live]
@@ -79,6 +82,28 @@ def undo(repo: Repo, name_or_id: str | None, caller: Caller, dry_run: bool = Fal
         operation=undo_id,
         warnings=tuple(repo.reporter.warnings),
     )
+
+
+def _keys(repo: Repo, entry: Entry) -> set[str]:
+    """What its worktrees are stored under now, which a rename may have changed."""
+    keys = {each: records.key_of(each, name) for each, name in entry.names.items()}
+    known = [each.stored for each in store.load_all(repo)]
+    known += [each.record for each in Worktree.load_all(repo)]
+    return set((keys | {each.id: each.key for each in known if each.id in keys}).values())
+
+
+def _rename_back(repo: Repo, entry: Entry, caller: Caller, dry_run: bool) -> UndoResult:
+    assert entry.renamed
+    ((worktree_id, name),) = entry.names.items()
+    worktree = Worktree.load(repo, name)
+    if not worktree or worktree.id != worktree_id:
+        raise reverse.refusal(repo, entry, f"'{name}' has been renamed or removed since", [])
+    own = journal.new_entry("undo", [], caller.owner)._replace(undoes=entry.id)
+    new_name, branch = entry.renamed
+    moving.move(worktree, moving.Goal(new_name, branch), caller, None if dry_run else own)
+    undo_id = None if dry_run else own.id
+    warnings = tuple(repo.reporter.warnings)
+    return UndoResult(_public(entry, undone=not dry_run), (), (), undo_id, warnings)
 
 
 def _undo(
@@ -135,15 +160,13 @@ def _choose(repo: Repo, name_or_id: str | None, caller: Caller) -> Entry:
 def _candidates(
     repo: Repo, entries: Sequence[Entry], name: str | None, caller: Caller
 ) -> list[Entry]:
-    try:
-        worktree = select.one(repo, name)
-    except AgentwtError as error:
-        if error.code not in ("not-found", "usage"):
-            raise
-        if name is None:
-            return [entry for entry in entries if entry.owner == (caller.owner or None)]
-        return [entry for entry in entries if name in entry.names.values()]
-    return [entry for entry in entries if worktree.id in entry.names]
+    worktree = select.live(repo, name)
+    # A worktree that we did not make may be where the user works, and merges into.
+    if worktree and (name or worktree.is_ours):
+        return [entry for entry in entries if worktree.id in entry.names]
+    if name is None:
+        return [entry for entry in entries if entry.owner == (caller.owner or None)]
+    return [entry for entry in entries if name in entry.names.values()]
 
 
 def _nothing_to_undo(repo: Repo, name: str | None) -> AgentwtError:
@@ -159,7 +182,8 @@ def _edited_ids(repo: Repo, entry: Entry) -> set[str]:
     places = [
         edit.place for edit in journal.edits_of(repo, entry) if edit.place and not edit.lands_on
     ]
-    return {place.git_dir.name for place in places} & entry.names.keys()
+    admins = {place.git_dir.name for place in places}
+    return {each for each in entry.names if admins & {each, records.first_admin(each)}}
 
 
 def _to_restore(repo: Repo, entry: Entry, live: dict[str, Worktree]) -> list[store.Entry]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from git_agent_wt.deps import kept
-from git_agent_wt.installers import client_settings, home_files, hook_scripts
+from git_agent_wt.installers import client_settings, home_files, hook_scripts, shell_function
 from git_agent_wt.installers.result import Installed
 from git_agent_wt.installers.targets import CLIENTS
 from git_agent_wt.repo import files, registry
@@ -19,6 +19,8 @@ from git_agent_wt.workspace import spares
 
 def uninstall(repo: Repo | None, target: str) -> list[Installed]:
     """Takes one target out: of the repository, or with none of the user's home."""
+    if target == "shell":
+        return shell_function.change(installing=False)
     if target in CLIENTS:
         return client_settings.change(target, repo, installing=False)
     if not repo:

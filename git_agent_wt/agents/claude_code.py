@@ -106,7 +106,7 @@ def _remove(path: Path, reporter: Reporter) -> None:
 
 def _remove_or_preserve(repo: Repo, path: str, is_there: bool) -> None:
     policy = Policy(caller=Caller(client=process_table.client_of_hook()))
-    results = rm.remove_each(repo, select.Selection([path]), policy, automatic=True)
+    results = rm.remove_each(repo, select.Selection([path], only_ours=True), policy, automatic=True)
     if results[0].outcome == "refused" and is_there:
         _preserve_if_unowned(select.one(repo, path))
     refusal.raise_if_refused(repo, results, removing=True, policy=Policy())

@@ -114,7 +114,7 @@ async def exit_worktree(
         removing = action == "remove"
         policy = Policy(findings.overridden(int(discard_changes)), Caller(connection.claim(repo)))
         leave = rm.remove_each if removing else exit.keep_each
-        (result,) = leave(repo, select.Selection([name]), policy)
+        (result,) = leave(repo, select.Selection([name], only_ours=True), policy)
         try:
             refusal.raise_if_refused(repo, [result], removing, policy)
         except RefusedError as error:

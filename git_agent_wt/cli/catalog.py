@@ -13,15 +13,18 @@ class About(NamedTuple):
 
 
 SECTIONS = {
-    "Everyday": {
+    "Every day": {
+        "init": About("Make new worktrees ready to work in", "--yes"),
         "ask": About("Give an agent a prompt", "-n 3 'Add a cache'"),
         "run": About("Run a command in a new worktree", "-- claude"),
-        "list": About("Show all worktrees"),
+        "list": About("Show which worktrees need you"),
+        "ui": About("Watch and steer them all, live"),
+        "switch": About("Go to a worktree or a branch", "redis"),
         "diff": About("Show a worktree's changes", "redis --stat"),
         "merge": About("Land a worktree's changes", "redis --squash"),
-        "rewind": About("Get back what an agent destroyed", "redis:5m"),
         "rm": About("Remove, unless work would be lost", "redis"),
         "undo": About("Undo a merge, rewind, rm and more"),
+        "rewind": About("Get back what an agent destroyed", "redis:5m"),
     },
     "Work in a worktree": {
         "enter": About("Make a worktree, print its path", "redis"),
@@ -29,10 +32,12 @@ SECTIONS = {
         "path": About("Print a worktree's path", "redis"),
         "status": About("Show one worktree in detail", "redis"),
         "commit": About("Commit its pending work", "redis -m 'Add Redis'"),
+        "push": About("Commit and push its branch", "redis --pr"),
         "sync": About("Bring the target into it", "redis --rebase"),
         "apply": About("Copy its changes to your checkout", "redis"),
         "timeline": About("Show its snapshots", "redis"),
         "snapshot": About("Take one now", "redis -m 'tests pass'"),
+        "rename": About("Rename it, folder and branch", "redis cache"),
         "exit": About("Keep a worktree, or remove it", "redis --keep"),
     },
     "Try several things at once": {
@@ -49,15 +54,15 @@ SECTIONS = {
         "trash": About("Show or empty the trash"),
     },
     "Set up": {
-        "init": About("Make new worktrees ready to work in", "--yes"),
-        "install": About("Add hooks, completion or a client", "hooks claude-code"),
+        "install": About("Add awt, hooks, Tab or a client", "shell claude-code"),
         "uninstall": About("Take them out again", "all"),
         "doctor": About("Find problems, and their fixes"),
         "pool": About("Keep spare checkouts ready", "--size 2"),
         "mcp": About("Serve agents over MCP on stdio"),
         "hook": About("Serve a client's hooks", "claude-code"),
-        "help": About("Show a command's options", "merge"),
+        "help": About("Show all commands, or one's options", "--all"),
     },
 }
+DAILY = "Every day"
 COMMANDS = {name: about for section in SECTIONS.values() for name, about in section.items()}
 ALIASES = {"add": "enter", "remove": "rm", "ls": "list"}

@@ -13,6 +13,7 @@ from git_agent_wt.errors import AgentwtError
 _KINDS_OF_VALUE = {
     "--name": "worktrees",
     "--group": "groups",
+    "--on": "branches",
     "--base": "refs",
     "--into": "refs",
     "--from": "refs",
@@ -37,7 +38,10 @@ def _possible(before: Sequence[str], typed: str) -> Sequence[str]:
         return _values(option, _KINDS_OF_VALUE.get(before[-1]))
     if typed.startswith("-"):
         return [name for name in options if name.startswith("--")]
-    return _first_argument(command)
+    found = _first_argument(command)
+    if command.name == "switch" and not any(word.startswith(typed) for word in found):
+        return _from_repository_if_any("branches")
+    return found
 
 
 def _options_of(command: click.Command) -> dict[str, click.Option]:
@@ -59,25 +63,33 @@ def _values(parameter: click.Parameter, kind: str | None) -> Sequence[str]:
         from git_agent_wt.guard.findings import OVERRIDABLE
 
         return sorted(OVERRIDABLE)
-    if kind:
-        with suppress(AgentwtError, OSError):
-            return _from_repository(kind)
+    return _from_repository_if_any(kind) if kind else []
+
+
+def _from_repository_if_any(kind: str) -> Sequence[str]:
+    with suppress(AgentwtError, OSError):
+        return _from_repository(kind)
     return []
 
 
 def _from_repository(kind: str) -> Sequence[str]:
+    from git_agent_wt.lifecycle import select
     from git_agent_wt.repo.reporter import Reporter
     from git_agent_wt.repo.repository import Repo
     from git_agent_wt.repo.worktree import Worktree
-    from git_agent_wt.trash import store
 
-    repo = Repo(None, Reporter())
+    repo = Repo(None, Reporter(), from_files=True)
     if kind == "refs":
         places = ("refs/heads", "refs/remotes", "refs/tags")
         return repo.git("for-each-ref", "--format=%(refname:short)", *places).lines
+    if kind == "branches":
+        from git_agent_wt.lifecycle import borrowing
+
+        return borrowing.known(repo)
     if kind == "trash":
+        from git_agent_wt.trash import store
+
         return sorted({entry.stored.name for entry in store.load_all(repo)})
-    worktrees = Worktree.load_all(repo)
     if kind == "groups":
-        return sorted({each.record.group for each in worktrees if each.record.group})
-    return sorted(worktree.name for worktree in worktrees)
+        return sorted({each.record.group for each in Worktree.load_all(repo) if each.record.group})
+    return select.all_names(repo)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
@@ -11,8 +10,7 @@ import click
 
 from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.installers.targets import CLIENTS, needs_repository
-from git_agent_wt.wording import shell
+from git_agent_wt.installers.targets import needs_repository
 
 if TYPE_CHECKING:
     from git_agent_wt.installers.result import Installed
@@ -48,17 +46,8 @@ def change_each(
 def raise_if_left_to_the_user(results: Sequence[Installed]) -> None:
     """Raises if a client's settings could not be edited."""
     for result in results:
-        if result.outcome == "manual" and result.target in CLIENTS:
+        if result.outcome == "manual" and result.target != "hooks":
             raise AgentwtError("not-installed", f"{result.path} has to be edited by hand")
-
-
-def how_to_get_mcp() -> str:
-    """The message for an installation without the MCP extra."""
-    adding = [sys.executable, "-m", "pip", "install"]
-    if "pipx" in sys.prefix:
-        adding = ["pipx", "inject", "git-agentwt"]
-    line = shell(*adding, "mcp>=2.4,<3")
-    return f"the MCP server needs the extra git-agentwt[mcp]; install it with: {line}"
 
 
 def _show(out: Terminal, result: Installed) -> None:

@@ -17,7 +17,9 @@ from git_agent_wt.lifecycle.select import Selection
 
 def leave(out: Terminal, removing: bool, names: Sequence[str], **given: Any) -> None:
     """Removes or keeps the worktrees. `given` has the values of `options.removing`."""
-    selection = Selection(names, given["group"], given["everything"], given["older_than"])
+    selection = Selection(
+        names, given["group"], given["everything"], given["older_than"], given["landed"]
+    )
     policy = Policy(
         findings.overridden(given["force"], given["allow"], given["no_verify"]),
         Caller(given["owner"], keeps_branch=given["keep_branch"]),

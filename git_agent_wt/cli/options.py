@@ -58,6 +58,7 @@ owner: Option = click.option(
     metavar="ID",
     help="Who you are; an entered worktree is its owner's.",
 )
+everything: Option = flag("--all", "everything", help="Every worktree that git agentwt made.")
 group: Option = click.option("--group", metavar="G", help="The group of attempts.")
 test: Option = click.option("--test", metavar="CMD", help="A shell command that tests the result.")
 timeout: Option = click.option(
@@ -81,7 +82,10 @@ for_user: Option = flag(
 )
 
 start: Option = together(
-    click.option("--base", metavar="REV", help="Start from this commit instead of HEAD."),
+    click.option("--on", metavar="BRANCH", help="Work on this existing branch, local or remote."),
+    click.option(
+        "--base", metavar="REV", help="Start from this commit, or on top of that worktree."
+    ),
     click.option("--pr", type=click.IntRange(1), metavar="N", help="Start from this pull request."),
     flag("--carry", help="Start from your uncommitted work."),
     click.option("--branch", metavar="B", help="The new branch, instead of worktree-NAME."),
@@ -105,9 +109,10 @@ running: Option = together(
     flag("--confine", help="Make other checkouts read-only to CMD (Linux)."),
 )
 removing: Option = together(
-    flag("--all", "everything", help="Every worktree."),
+    everything,
     group,
     click.option("--older-than", type=Duration(), help="Only those idle for this long (2h, 7d)."),
+    flag("--landed", help="Only those whose work has all landed."),
     click.option(
         "-f",
         "--force",

@@ -9,6 +9,7 @@ import click
 from git_agent_wt import __version__
 from git_agent_wt.cli import catalog
 from git_agent_wt.cli.define import Command
+from git_agent_wt.wording import did_you_mean
 
 
 class Group(click.Group):
@@ -24,20 +25,27 @@ class Group(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if not (found := find(args[0])):
-            raise click.UsageError(_not_a_command(args[0]), ctx)
+            near = did_you_mean(args[0], catalog.COMMANDS)
+            raise click.UsageError(f"'{args[0]}' is not a command{near}", ctx)
         return found.name, found, args[1:]
 
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        lines = ["Usage: git agentwt COMMAND [OPTIONS]", "", f"  {self.help}"]
-        for title, commands in catalog.SECTIONS.items():
-            lines += ["", f"{title}:"]
-            for name, about in commands.items():
-                lines.append(f"  {name:10} {about.summary:34} {name} {about.example}".rstrip())
-        lines.append("")
-        lines.append(
-            "`git agentwt COMMAND -h` lists its options; `git agentwt --help` is the manual."
-        )
-        formatter.write("\n".join(lines) + "\n")
+        formatter.write(overview(everything=False) + "\n")
+
+
+def overview(everything: bool) -> str:
+    """The daily commands, which fit on one screen, or all of them."""
+    lines = ["Usage: git agentwt COMMAND [OPTIONS]", "", f"  {root.help}"]
+    for title in catalog.SECTIONS if everything else [catalog.DAILY]:
+        lines += ["", f"{title}:"]
+        for name, about in catalog.SECTIONS[title].items():
+            lines.append(f"  {name:10} {about.summary:35} {name} {about.example}".rstrip())
+    lines.append("")
+    if not everything:
+        lines.append("  git agentwt help --all    the other commands")
+    lines.append("  git agentwt COMMAND -h    a command's options")
+    lines.append("  git agentwt --help        the manual")
+    return "\n".join(lines)
 
 
 def find(name: str) -> Command | None:
@@ -49,17 +57,9 @@ def find(name: str) -> Command | None:
     return next(each for each in vars(module).values() if isinstance(each, Command))
 
 
-def _not_a_command(word: str) -> str:
-    import difflib
-
-    if near := difflib.get_close_matches(word, catalog.COMMANDS, n=1):
-        return f"'{word}' is not a command; did you mean {near[0]}?"
-    return f"'{word}' is not a command"
-
-
 @click.group(
     cls=Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 80}
 )
 @click.version_option(__version__, message="git agentwt %(version)s")
 def root() -> None:
-    """Give each coding agent a git worktree of its own, and never lose its work."""
+    """Give each coding agent a git worktree of its own, with an undo for everything."""

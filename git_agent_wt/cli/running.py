@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 from git_agent_wt.actions import run
 from git_agent_wt.cli.render import runs
@@ -33,7 +34,10 @@ def one(out: Terminal, repo: Repo, order: Order, given: Streams, detach: bool) -
         return
     job = run.prepare(repo, order)
     with Relay() as relay, job.lease:
-        result = execute(job, given, relay, on_end=lambda: runs.end_of_output(out, job))
+        with ExitStack() as at_its_end:  # the title goes back first, and not on the marker's line
+            at_its_end.callback(runs.end_of_output, out, job)
+            at_its_end.enter_context(out.titled(job.worktree.name))
+            result = execute(job, given, relay, on_end=at_its_end.close)
         runs.verdict(out, result, job)
     out.reply = plain_reply(result)
     if result.exit_code:

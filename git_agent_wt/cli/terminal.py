@@ -11,9 +11,10 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
 
 from git_agent_wt.cli import text
+from git_agent_wt.cli.calling_shell import CallingShell
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.repo.reporter import Level, Reporter
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.wording import our_command, shell, some
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -39,21 +40,50 @@ class Terminal(Reporter):
         """The command has said all there is to say: an error only sets the status and the JSON."""
         self.listed_findings = False
         """The command has shown the findings, so an error does not repeat them."""
-        self._colour = "auto"
+        self.shell = CallingShell()
+        self._repo: Repo | None = None
         self._step: str | None = None
         self._live_lines = 0
 
     @contextmanager
-    def repo(self, place: Path | None = None) -> Iterator[Repo]:
+    def repo(self, place: Path | None = None, from_files: bool = False) -> Iterator[Repo]:
         """Opens the repository for a command that reports to this terminal."""
         from git_agent_wt.lifecycle import session
 
         # The imports are done. Left off, a long wait or a large tree would pile up garbage.
         gc.freeze()
         gc.enable()
-        with session.opened(place, self) as repo:
-            self._colour = (repo.config.get("color.ui") or "auto").lower()
-            yield repo
+        with session.opened(place, self, from_files) as repo:
+            self._repo = repo
+            try:
+                yield repo
+            finally:
+                if not place and repo.caller and not repo.caller.exists():
+                    self._rescue_shell(repo)
+
+    def _rescue_shell(self, repo: Repo) -> None:
+        """The caller's checkout has been renamed, or removed."""
+        from git_agent_wt.repo import admins
+
+        renamed = admins.registered_folder(repo.caller_git_dir)
+        top = renamed if renamed and renamed.exists() else repo.home
+        self.shell.move_to(repo.counterpart_in(top))
+        if not self.shell.can_move:
+            self.tell("hint", f"your shell's folder has gone: {shell('cd', top)}")
+
+    @contextmanager
+    def titled(self, name: str) -> Iterator[None]:
+        """Puts a worktree's name in the terminal's title, and afterwards the earlier title."""
+        self._control(f"\x1b[22;0t\x1b]0;{text.safe(name)}\x07")
+        try:
+            yield
+        finally:
+            self._control("\x1b]0;\x07\x1b[23;0t")  # an empty one where the earlier is not kept
+
+    def _control(self, sequence: str) -> None:
+        with suppress(OSError):
+            if is_screen(sys.stderr):
+                print(sequence, end="", file=sys.stderr, flush=True)
 
     @property
     def can_ask(self) -> bool:
@@ -62,10 +92,15 @@ class Terminal(Reporter):
 
     def paint(self, words: str, style: str | None, stream: TextIO | None = None) -> str:
         """The words in that style, if the stream (by default stdout) is to have colour."""
-        is_off = os.environ.get("NO_COLOR") or self._colour in _COLOUR_OFF
-        if not style or is_off or not is_screen(stream or sys.stdout):
+        if not style or not is_screen(stream or sys.stdout) or self._is_colour_off():
             return words
         return f"\x1b[{_STYLES[style]}m{words}\x1b[m"
+
+    def _is_colour_off(self) -> bool:
+        with suppress(AgentwtError):  # this may be for that very error
+            if self._repo and (self._repo.config.get("color.ui") or "").lower() in _COLOUR_OFF:
+                return True
+        return bool(os.environ.get("NO_COLOR"))
 
     def line(self, words: object = "", style: str | None = None) -> None:
         """Prints a line of data for people."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -32,7 +33,12 @@ def safe_lines(text: str) -> str:
 
 def program_output(text: str) -> str:
     """Another program's output made safe, without its colours and cursor movements."""
-    return safe_lines(re.sub(_SEQUENCE, "", text).replace("\r\n", "\n").replace("\r", "\n"))
+    return safe_lines(without_sequences(text))
+
+
+def without_sequences(text: str) -> str:
+    """The text without colours and cursor movements. It is not yet safe."""
+    return re.sub(_SEQUENCE, "", text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def width(text: str) -> int:
@@ -68,7 +74,7 @@ def table(rows: Sequence[Sequence[object]], room: int | None) -> list[str]:
         for cell, column_width in zip(others, widths, strict=False):
             lead += cell + " " * (column_width - width(cell) + 2)
         if room:
-            last = cut(last, max(room - width(lead), _NARROWEST_COLUMN))
+            last = cut(last, max(room - width(lead), min(_NARROWEST_COLUMN, widths[-1])))
         lines.append((lead + last).rstrip())
     return lines
 
@@ -105,3 +111,9 @@ def size(count: float) -> str:
             return f"{count:.0f} {unit}"
         count /= 1000
     return f"{count:.1f} GB"
+
+
+def near_home(path: object) -> str:
+    """A path, with `~` for the user's home."""
+    home = os.path.expanduser("~")
+    return "~" + str(path).removeprefix(home) if str(path).startswith(f"{home}/") else str(path)

@@ -15,7 +15,7 @@ from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.guard import contents, leases, missing_folder, nested, processes, submodules
 from git_agent_wt.guard.contents import Contents
 from git_agent_wt.guard.findings import WORK, Finding, about
-from git_agent_wt.repo import files, provided, registry, uncommitted
+from git_agent_wt.repo import admins, files, provided, registry, uncommitted
 from git_agent_wt.repo.uncommitted import Status
 from git_agent_wt.repo.worktree import Worktree, our_branches
 from git_agent_wt.wording import count, some
@@ -44,7 +44,7 @@ class Inspection:
         """None if git could not give one."""
         self.tips: set[str] = set()
         """The commits at HEAD and at the worktree's branch."""
-        self.checkouts: list[registry.Checkout] | None = None
+        self.checkouts: list[admins.Checkout] | None = None
         self.submodules = submodules.Submodules()
         self.index: str | None = None
         """The index file's signature, from before the status."""
@@ -64,7 +64,7 @@ class Inspection:
         """Whether the worktree has no work and no commits, not even ones that have landed."""
         if self.kinds & WORK:
             return False
-        return self.tips <= {worktree.base} and self.submodules.untouched
+        return self.tips <= worktree.inherited and self.submodules.untouched
 
     @contextmanager
     def step(self) -> Iterator[None]:
@@ -110,7 +110,7 @@ def inspect(worktree: Worktree, caller: Caller) -> Inspection:
         found.submodules = submodules.inspect(worktree, inside.submodules if reading else {})
         found.findings += found.submodules.findings
     with found.step():
-        found.checkouts = registry.checkouts(worktree.repo)
+        found.checkouts = admins.checkouts(worktree.repo)
     found.findings += _nested_or_unreadable(worktree, inside, found)
     found.findings += claims(worktree, caller)
     with found.step():
@@ -138,7 +138,7 @@ def _foreign(worktree: Worktree) -> Finding:
     if git_dir := files.linked_git_dir(worktree.folder):
         reason = f"it belongs to {git_dir}"
     else:
-        reason = f"it was moved to {registry.registered_folder(worktree.admin)}"
+        reason = f"it was moved to {admins.registered_folder(worktree.admin)}"
     return Finding("foreign", reason, (str(worktree.folder),))
 
 
@@ -174,7 +174,7 @@ def _tips(worktree: Worktree, status: Status | None) -> set[str]:
 
 
 def _unmerged(worktree: Worktree, caller: Caller, found: Inspection) -> list[Finding]:
-    if found.tips <= {worktree.base}:
+    if found.tips <= worktree.inherited:
         return []
     subjects = _unlanded_commits(worktree, found.tips, _lasting_refs(worktree, caller))
     if not subjects:
@@ -192,7 +192,7 @@ def _lasting_refs(worktree: Worktree, caller: Caller) -> list[str]:
     Another worktree's branch is not among them: it may go at any time.
     """
     passing = {*our_branches(worktree.repo), worktree.branch}
-    if caller.keeps_branch:
+    if caller.keeps_branch or worktree.record.borrows_branch:
         passing.discard(worktree.branch)
     exclusions = [f"--exclude={branch}" for branch in sorted(passing) if branch]
     return [*exclusions, "--branches", "--tags", "--remotes"]
@@ -205,7 +205,7 @@ def _unlanded_commits(worktree: Worktree, tips: set[str], lasting: list[str]) ->
 
     git = worktree.repo.git
     landed_tips = foreign.landed_tips(git, worktree, "--branches", "--remotes")
-    safe = [commit for commit in (worktree.base, *landed_tips) if commit] + lasting
+    safe = [*worktree.inherited, *landed_tips, *lasting]
     subjects = {}
     for tip in sorted(tips):
         lines = git("rev-list", "--no-commit-header", "--format=%H %s", tip, "--not", *safe).lines

@@ -37,7 +37,8 @@ def targets(worktree: Worktree, anywhere: bool = False) -> list[str]:
     passing = {f"refs/heads/{branch}" for branch in our_branches(worktree.repo)}
     tips: list[str] = []
     if worktree.target_ref and worktree.target_ref not in passing:
-        tips += git.ids(worktree.target_ref, *_upstream(worktree)).values()
+        upstream = worktree.repo.config.upstream_of(worktree.target)
+        tips += git.ids(*filter(None, (worktree.target_ref, upstream))).values()
     if anywhere or not tips:
         main = git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).lines
         tips += git.ids(*set(main) - passing, "refs/remotes/origin/HEAD").values()
@@ -55,16 +56,6 @@ def has_landed(git: Git, worktree: Worktree, tip: str, on: Iterable[str]) -> boo
         if _shows_the_changes(git, span, tip, target) and not _would_add(git, span, tip, target):
             return True
     return False
-
-
-def _upstream(worktree: Worktree) -> list[str]:
-    remote = worktree.repo.config.get(f"branch.{worktree.target}.remote")
-    branch = worktree.repo.config.get(f"branch.{worktree.target}.merge")
-    if not remote or not branch:
-        return []
-    if remote == ".":
-        return [branch]
-    return [f"refs/remotes/{remote}/{branch.removeprefix('refs/heads/')}"]
 
 
 def _would_add(git: Git, span: Span, tip: str, target: str) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from git_agent_wt.guard.contents import Contents
 from git_agent_wt.guard.findings import Finding, about
 from git_agent_wt.repo import files, provided
-from git_agent_wt.repo.registry import Checkout
+from git_agent_wt.repo.admins import Checkout
 from git_agent_wt.repo.worktree import Worktree
 
 

@@ -9,7 +9,7 @@ from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.history import from_tree, room, writer
 from git_agent_wt.history.edits import Edit, Place, Side
 from git_agent_wt.history.journal import Operation
-from git_agent_wt.repo import files, names, registry, trees
+from git_agent_wt.repo import admins, files, names, trees
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.trees import Difference
@@ -46,7 +46,7 @@ class Branch(NamedTuple):
     def require_room(self, changes: Sequence[Difference]) -> None:
         """Raises unless its checkout could take these changes and lose nothing."""
         paused = paused_operation(self.git, self.place.git_dir) if self.place else None
-        if paused or registry.is_being_rewritten(self.repo, self.name):
+        if paused or admins.is_being_rewritten(self.repo, self.name):
             message = f"a {paused or 'rebase or bisect'} is paused on {self.name}"
             raise ConflictError(message, [], "finish or abort it first")
         if self.place:
@@ -88,7 +88,7 @@ def look(repo: Repo, name: str) -> Branch:
 
 
 def _place_of(repo: Repo, name: str) -> Place | None:
-    holders = [each.path for each in registry.checkouts(repo) if each.branch == name]
+    holders = [each.path for each in admins.checkouts(repo) if each.branch == name]
     if not holders:
         return None
     folder = next((path for path in holders if path.exists()), None)

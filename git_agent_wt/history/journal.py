@@ -13,12 +13,12 @@ from typing import Any, Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.history.edits import Edit, Side
-from git_agent_wt.repo import files, stored
+from git_agent_wt.repo import files, records, stored
 from git_agent_wt.repo.config import DAY
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 
-Kind = Literal["merge", "apply", "sync", "commit", "rewind", "rm", "undo"]
+Kind = Literal["merge", "apply", "sync", "commit", "rewind", "rm", "rename", "undo"]
 FORMAT = stored.Format(version=1)
 PINS = "refs/agentwt/journal"
 _FILE = "operation.json"
@@ -45,6 +45,8 @@ class Entry(NamedTuple):
     undoes: str | None = None
     committing: dict[str, Any] | None = None
     """What a `git commit` that it has started will replace. Its next edit records the outcome."""
+    renamed: list[str] | None = None
+    """The name and branch that its worktree had before it gave it others."""
 
 
 class _StoredEdit(NamedTuple):
@@ -168,12 +170,16 @@ def new_entry(kind: Kind, worktrees: Iterable[Worktree], owner: str | None) -> E
 
 
 def note_removals(repo: Repo, worktrees: Sequence[Worktree], owner: str | None) -> None:
-    """Adds an `rm` that is over. If that fails it only warns, since `restore` needs no journal."""
-    entry = new_entry("rm", worktrees, owner)._replace(removed=[each.id for each in worktrees])
+    """Adds an `rm` that is over."""
+    note(repo, new_entry("rm", worktrees, owner)._replace(removed=[each.id for each in worktrees]))
+
+
+def note(repo: Repo, entry: Entry) -> None:
+    """Adds an operation that is over. If that fails it only warns: a command can reverse it too."""
     try:
         FORMAT.write(folder_of(repo, entry.id) / _FILE, entry._asdict())
     except OSError as error:
-        repo.reporter.tell("warning", f"undo will not know of this removal: {error.strerror}")
+        repo.reporter.tell("warning", f"undo will not know of this {entry.kind}: {error.strerror}")
 
 
 def folder_of(repo: Repo, operation_id: str) -> Path:
@@ -201,6 +207,8 @@ def read(folder: Path) -> Entry | None:
         entry.names or not entry.edits,
         stored.are_arguments(*entry.names.values()),
         stored.are_ids(entry.made),
+        entry.renamed is None
+        or (len(entry.names) == 1 and records.is_name_and_branch(entry.renamed)),
         entry.decisive is None or 0 <= entry.decisive < len(entry.edits),
         all(_is_an_edit(path, each) for each in entry.edits),
         not entry.committing or _is_an_intent_to_commit(path, entry.committing),

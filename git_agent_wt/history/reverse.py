@@ -64,6 +64,8 @@ def _changed_since(repo: Repo, edit: Edit) -> list[str]:
         return []
     if edit.place and not edit.place.git_dir.is_dir():
         return []
+    if edit.place and not edit.place.folder.is_dir():
+        raise ConflictError(f"{edit.place.folder} has been renamed or deleted since", [])
     if edit.lands_on:
         branches.look(repo, edit.lands_on).require_room([])
     not_as_written = writer.differences(repo, edit, edit.after)

@@ -10,14 +10,14 @@ from typing import NamedTuple
 from git_agent_wt.history import contents, from_tree, writer
 from git_agent_wt.history.edits import Edit, Place, Side, head_ref
 from git_agent_wt.history.journal import Operation
-from git_agent_wt.repo import files, index, registry, trees
+from git_agent_wt.repo import admins, files, index, trees
 from git_agent_wt.repo.git import Git, nul_joined
 from git_agent_wt.repo.trees import Difference
 from git_agent_wt.repo.uncommitted import MERGE_NOTES
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.timeline import base_files, export, losses
 from git_agent_wt.timeline.base_files import BaseFile
-from git_agent_wt.timeline.log import Moment, State
+from git_agent_wt.timeline.log import Moment, Snapshot, State
 from git_agent_wt.timeline.store import AS_IN_BASE
 
 
@@ -110,20 +110,21 @@ class Rewind(NamedTuple):
         """Takes HEAD back to its branch of then, or else detaches it at the commit of then."""
         now = self.now.snapshot
         then = self.then.snapshot
+        if then.branch in (self.worktree.record.former_branches or ()):
+            then = then._replace(branch=self.worktree.branch)
         ref = head_ref(then.branch)
         tip = self.worktree.git.ids(ref).get(ref)
         on_that_branch = Side(refs={ref: then.head}, head=ref)
         if now.branch == then.branch:
             return Edit(None, Side(refs={ref: tip}, head=ref), on_that_branch)
         present = head_ref(now.branch) if now.branch else now.head
-        if self._may_return_to_branch(tip):
+        if self._may_return_to_branch(then, tip):
             return Edit(None, Side(refs={ref: tip}, head=present), on_that_branch)
         return Edit(None, Side(head=present), Side(head=then.head))
 
-    def _may_return_to_branch(self, tip: str | None) -> bool:
+    def _may_return_to_branch(self, then: Snapshot, tip: str | None) -> bool:
         """It must be checked out nowhere else, and only the worktree's own may be moved."""
-        then = self.then.snapshot
-        taken = {each.branch for each in registry.checkouts(self.worktree.repo)}
+        taken = {each.branch for each in admins.checkouts(self.worktree.repo)}
         if not then.branch or then.branch in taken:
             return False
         return then.branch == self.worktree.branch or tip == then.head

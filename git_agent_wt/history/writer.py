@@ -16,7 +16,7 @@ from git_agent_wt.errors import ConflictError
 from git_agent_wt.history import contents
 from git_agent_wt.history.edits import Edit, Place, Side, is_commit
 from git_agent_wt.history.journal import Operation
-from git_agent_wt.repo import files, index, trees
+from git_agent_wt.repo import files, index, records, trees
 from git_agent_wt.repo.git import Git, GitError, line_joined
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
@@ -49,7 +49,7 @@ def write(
     further instructions for `update-ref`, which undo does not reverse.
     """
     repo = operation.repo
-    _snapshot_if_ours(operation, edit)
+    _snapshot_first(operation, edit)
     pin = operation.next_pin
     operation.add(edit, decisive)
     if changed := differences(repo, edit, edit.before):
@@ -120,12 +120,15 @@ def read_notes(place: Place, names: Iterable[str]) -> dict[str, str | None]:
     return notes
 
 
-def _snapshot_if_ours(operation: Operation, edit: Edit) -> None:
+def _snapshot_first(operation: Operation, edit: Edit) -> None:
     """Adds a worktree to its timeline before its files change."""
     if not edit.place or not edit.after.files:
         return
-    for worktree in Worktree.load_all(operation.repo):
-        if worktree.admin == edit.place.git_dir:
+    repo = operation.repo
+    keys = [records.key_of(*each) for each in operation.entry.names.items()]
+    others = [Worktree.load(repo, key) for key in keys if records.other_id(key)]
+    for worktree in (*Worktree.load_all(repo), *others):
+        if worktree and worktree.admin == edit.place.git_dir:
             from git_agent_wt.timeline import snapshots
 
             snapshots.try_to_take(worktree, "write", operation.entry.kind)

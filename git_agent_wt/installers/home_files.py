@@ -10,7 +10,7 @@ from git_agent_wt.installers.result import Installed
 from git_agent_wt.repo import files
 from git_agent_wt.wording import shell
 
-_MARK = "# Installed by git agentwt."
+MARK = "# Installed by git agentwt."
 # Git's own completion looks for these names. Click's stock script would replace it instead.
 _BASH = """\
 _git_agentwt() {
@@ -52,6 +52,16 @@ def _home(variable: str, default: str) -> Path:
     return Path(os.environ.get(variable) or Path.home() / default)
 
 
+def config_home() -> Path:
+    """The folder for the user's settings."""
+    return _home("XDG_CONFIG_HOME", ".config")
+
+
+def marked(scripts: dict[Path, str]) -> dict[Path, bytes]:
+    """The scripts, each with the line by which we know it as ours."""
+    return {path: f"{text}{MARK}\n".encode() for path, text in scripts.items()}
+
+
 def _files(target: str) -> dict[Path, bytes]:
     data = _home("XDG_DATA_HOME", ".local/share")
     if target == "man":
@@ -60,15 +70,20 @@ def _files(target: str) -> dict[Path, bytes]:
     scripts = {
         data / "bash-completion/completions/git-agentwt": _BASH,
         data / "zsh/site-functions/_git-agentwt": _ZSH,
-        _home("XDG_CONFIG_HOME", ".config") / "fish/conf.d/git-agentwt.fish": _FISH,
+        config_home() / "fish/conf.d/git-agentwt.fish": _FISH,
     }
-    return {path: f"{text}{_MARK}\n".encode() for path, text in scripts.items()}
+    return marked(scripts)
 
 
 def change(target: str, installing: bool) -> list[Installed]:
-    """Writes or removes the target's files. One that is not ours is left alone."""
+    """Installs or uninstalls `completion` or `man`."""
+    return change_files(target, _files(target), installing)
+
+
+def change_files(target: str, contents: dict[Path, bytes], installing: bool) -> list[Installed]:
+    """Writes or removes a target's files. One that is not ours is left alone."""
     results = []
-    for path, content in _files(target).items():
+    for path, content in contents.items():
         if _is_someone_elses(path):
             results.append(Installed(target, "unchanged", path, "something else put it there"))
         elif installing:
@@ -84,7 +99,7 @@ def _is_someone_elses(path: Path) -> bool:
     if not path.is_file():
         return False
     content = path.read_bytes()
-    return _MARK.encode() not in content and b".TH GIT-AGENTWT" not in content
+    return MARK.encode() not in content and b".TH GIT-AGENTWT" not in content
 
 
 def _write(target: str, path: Path, content: bytes) -> Installed:

@@ -1,7 +1,7 @@
 """The names that `install` and `uninstall` take. The command line's help loads this alone."""
 
 CLIENTS = ("claude-code", "qwen", "codex", "gemini", "cursor")
-TARGETS = ("hooks", "completion", "man", *CLIENTS)
+TARGETS = ("hooks", "completion", "shell", "man", *CLIENTS)
 
 
 def needs_repository(target: str, for_user: bool) -> bool:

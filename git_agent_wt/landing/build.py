@@ -27,7 +27,7 @@ def build(plan: Plan, message: str | None) -> str:
     if plan.shape == "fast-forward":
         return plan.head
     if plan.shape == "merge-commit":
-        message = message or f"Merge branch '{worktree.branch}' into {target.name}"
+        message = message or f"Merge branch '{worktree.branch or worktree.name}' into {target.name}"
         return merge_commit(worktree, onto, Draft(plan.tree, [target.tip, plan.head], message))
     if plan.style == "rebase" and plan.span.start != target.tip:
         ask_pre_rebase_hook(worktree, target.name)

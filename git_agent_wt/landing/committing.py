@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.history import by_git, writer
+from git_agent_wt.history import by_git, journal, recording, writer
 from git_agent_wt.history.edits import Edit, Place, Side, head_ref
 from git_agent_wt.history.journal import Operation
 from git_agent_wt.landing.work import Work, default_message
@@ -13,6 +14,38 @@ from git_agent_wt.repo import git_hooks, index, trees
 from git_agent_wt.repo.uncommitted import MERGE_NOTES
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import count, some
+
+
+@dataclass(frozen=True)
+class Committed:
+    """What was committed."""
+
+    commit: str | None
+    """None if there was nothing to commit."""
+    files: int
+    name: str
+    operation: str | None = None
+
+
+def commit_all(work: Work, message: str | None, owner: str | None) -> Committed:
+    """Commits whatever is uncommitted, as an operation of its own."""
+    worktree = work.worktree
+    repo = worktree.repo
+    worktree.touch()
+    if not work.needs_commit:
+        return Committed(None, 0, worktree.name)
+    with recording.recorded(repo, journal.new_entry("commit", [worktree], owner)) as operation:
+        made = commit(operation, work, message, decisive=True)
+    files = len(trees.differences(repo.git, work.staged.head, made))
+    return Committed(made, files, worktree.name, operation.id)
+
+
+def carried_on_branch(worktree: Worktree) -> list[str]:
+    """The paths of someone's uncommitted work that its branch begins with."""
+    if not worktree.record.carried or not worktree.git.is_ancestor(worktree.base, "HEAD"):
+        return []
+    carried = trees.differences(worktree.repo.git, f"{worktree.base}^", worktree.base)
+    return [change.path for change in carried]
 
 
 def commit(operation: Operation, work: Work, message: str | None, decisive: bool = False) -> str:

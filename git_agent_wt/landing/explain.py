@@ -84,7 +84,8 @@ def landing(plan: Plan, found: Work, changes: Sequence[Difference], message: str
 def lacks_the_base(plan: Plan) -> bool:
     """Whether the worktree began from a commit that the target does not have, as for a pull request."""
     worktree = plan.work.worktree
-    if plan.span.is_natural or worktree.record.carried or worktree.record.former_tips:
+    record = worktree.record
+    if plan.span.is_natural or record.carried or record.former_tips or record.borrows_branch:
         return False
     return not plan.target.git.is_ancestor(worktree.base, plan.target.tip)
 

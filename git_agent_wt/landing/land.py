@@ -120,7 +120,9 @@ class Landing:
 
     def _must_commit_first(self, plan: Plan) -> bool:
         if plan.shape in ("nothing", "one-commit"):
-            return bool(self._work.merging)
+            # A branch that stays gets no private commit.
+            stays = self._worktree.record.borrows_branch
+            return self._work.needs_commit if stays else bool(self._work.merging)
         return self._work.needs_commit
 
     def _note_landing(self, operation: Operation, plan: Plan, tip: str) -> None:

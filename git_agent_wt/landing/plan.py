@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import ConflictError
+from git_agent_wt.history import attributes
 from git_agent_wt.history.branches import Branch
-from git_agent_wt.landing import attributes, replay
+from git_agent_wt.landing import replay
 from git_agent_wt.landing.replay import Pick
 from git_agent_wt.landing.work import Work
 from git_agent_wt.repo import own_changes, trees
@@ -47,7 +48,7 @@ def make(work: Work, target: Branch, style: Style) -> Plan:
     head = work.as_commit()
     span = own_changes.span(work.worktree.repo.git, work.worktree, head, target.tip)
     with attributes.of(target) as git:
-        whole = merge_whole(git, span, target.tip, head)
+        whole = own_changes.merge_whole(git, span, target.tip, head)
         plan = Plan(work, target, style, head, span, "one-commit", whole.tree)
         wants_copies = style == "rebase" or (style == "merge" and not span.is_natural)
         if wants_copies and (copied := _as_copies(git, plan, whole)):
@@ -59,13 +60,6 @@ def make(work: Work, target: Branch, style: Style) -> Plan:
     if style == "merge" and span.is_natural:
         return plan._replace(shape="fast-forward" if _can_fast_forward(plan) else "merge-commit")
     return plan
-
-
-def merge_whole(git: Git, span: Span, ours: str, head: str) -> trees.Merged:
-    """Merges all of a worktree's own changes into a commit."""
-    if span.is_natural and span.start != ours:
-        return trees.merge(git, ours, head)
-    return trees.three_way(git, span.start, ours, head)
 
 
 def _as_copies(git: Git, plan: Plan, whole: trees.Merged) -> Plan | None:

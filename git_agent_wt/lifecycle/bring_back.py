@@ -7,9 +7,9 @@ import time
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.lifecycle import name_clashes, stacks
 from git_agent_wt.lifecycle.rebuild import rebuild
-from git_agent_wt.repo import names, records, registry
+from git_agent_wt.repo import names, registry
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.repo.worktree import Worktree, with_branch
 from git_agent_wt.trash import move_out, store
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.trash.unshrink import unshrink
@@ -18,7 +18,7 @@ from git_agent_wt.workspace import checkout, packages, ports, root, setup
 
 
 def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Worktree | None:
-    """Moves an entry back under `name`, whose lock the caller holds. None if the entry is gone."""
+    """Moves an entry back under `name`, and gives None if it is gone. The caller holds its lock."""
     with store.lock(repo, entry_id):
         if not (entry := store.load(repo, entry_id)):
             return None
@@ -29,11 +29,22 @@ def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Workt
         with repo.reporter.progress(f"restoring {name}"):
             unshrink(repo, entry)
         with repo.lock_registry():
-            root.hide(repo)
-            worktree.begin("restoring", ports.allocate(repo, entry.stored.port))
+            worktree = _registered_as_restoring(worktree)
         move_out.finish(worktree)
         stacks.take_children_back(worktree)
         return worktree
+
+
+def _registered_as_restoring(worktree: Worktree) -> Worktree:
+    repo = worktree.repo
+    if worktree.is_ours:
+        root.hide(repo)
+        worktree.begin("restoring", ports.allocate(repo, worktree.record.port))
+        return worktree
+    if worktree.admin.exists():  # git has given that name to another worktree since
+        worktree = Worktree(repo, worktree.record._replace(admin=worktree.id))
+    worktree.begin("restoring", port=None)
+    return worktree
 
 
 def require_room(repo: Repo, entry: Entry) -> None:
@@ -54,6 +65,8 @@ def make_ready(worktree: Worktree) -> str | None:
         doctor = our_command("doctor")
         warning = f"'{worktree.name}' is back, and still not linked to git; see {doctor}"
         worktree.repo.reporter.tell("warning", warning)
+        return None
+    if not worktree.is_ours:
         return None
     if setup.is_configured(worktree.repo):
         worktree.owe_setup()
@@ -82,20 +95,18 @@ def _as_restored(repo: Repo, entry: Entry, name: str, owner: str | None) -> Work
         used=time.time(),
         trash_id=entry.id,
     )
-    if name != old.name:
-        folder = (repo.home / old.path).with_name(names.folder(name))
-        record = record._replace(
-            name=name,
-            path=records.stored_path(repo, folder),
-            branch=names.branch(repo.config.branch_prefix, name),
-        )
-    return Worktree(repo, record)
+    if name == old.name:
+        return Worktree(repo, record)
+    if not old.borrows_branch:
+        record = with_branch(record, names.branch(repo.config.branch_prefix, name))
+    return Worktree(repo, record).renamed(name)
 
 
 def _require_free(worktree: Worktree, entry: Entry) -> None:
     """Raises if its name is taken. A branch that stayed behind, unchanged, is taken up again."""
     tip = worktree.repo.git.ids(worktree.ref).get(worktree.ref)
     branch_stayed = worktree.branch == entry.stored.branch and tip == entry.tip
-    other_name = names.generate(entry.stored.name[:50])
+    stem = entry.stored.name if worktree.is_ours else worktree.folder.name
+    other_name = names.generate(stem[:50])
     hint = f"give it another name: {our_command('restore', entry.id, '--as', other_name)}"
     name_clashes.require_free(worktree, branch_may_exist=branch_stayed, hint=hint)

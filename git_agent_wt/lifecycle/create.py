@@ -19,6 +19,7 @@ from git_agent_wt.wording import count, our_command
 from git_agent_wt.workspace import advice, checkout, packages, ports, root, setup
 
 if TYPE_CHECKING:
+    from git_agent_wt.lifecycle.borrowing import Borrowed
     from git_agent_wt.lifecycle.fork import Fork
 
 
@@ -27,11 +28,13 @@ def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Wor
     sparse = request.start.sparse or repo.config.sparse
     point = request.point or request.start.point(repo)
     worktree = _planned(repo, request, point, claim)
-    name_clashes.require_free(worktree)
-    name_clashes.check_upstream(worktree)
+    if point.borrowed:
+        name_clashes.require_free(worktree)
+    else:
+        name_clashes.require_free_for_new_branch(worktree, request.start.base)
     counting = _start_counting_changes(worktree, request)
     try:
-        _register(worktree)
+        _register(worktree, point.borrowed)
         checkout.fill(worktree, sparse)
         worktree.note_checkout()
         copies = _copy_and_link(worktree)
@@ -52,11 +55,13 @@ def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Wor
 
 def _planned(repo: Repo, request: Request, point: StartPoint, claim: Claim) -> Worktree:
     """The worktree as it will be, not yet stored."""
+    branch = point.borrowed.name if point.borrowed else request.start.branch
     record = Record(
         id=f"agentwt-{files.token()}",
         name=request.name,
         path=records.stored_path(repo, repo.root / names.folder(request.name)),
-        branch=request.start.branch or names.branch(repo.config.branch_prefix, request.name),
+        branch=branch or names.branch(repo.config.branch_prefix, request.name),
+        borrows_branch=bool(point.borrowed),
         base=point.base,
         target=point.target,
         carried=point.carried,
@@ -73,23 +78,25 @@ def _planned(repo: Repo, request: Request, point: StartPoint, claim: Claim) -> W
 def _start_counting_changes(worktree: Worktree, request: Request) -> Call | None:
     """Starts a status of the caller's checkout, to say later what has stayed behind."""
     repo = worktree.repo
-    if not repo.caller or request.start.carry or worktree.record.group:
+    record = worktree.record
+    if not repo.caller or request.start.carry or record.group or record.target != repo.branch:
         return None
     git = repo.caller_git.with_env(GIT_OPTIONAL_LOCKS="0", **{LOOKING: "1"})
     return git.start("status", "--porcelain", "-z", "--no-renames", "-unormal", ok=None)
 
 
-def _register(worktree: Worktree) -> None:
+def _register(worktree: Worktree, borrowed: Borrowed | None) -> None:
     repo = worktree.repo
     with repo.lock_registry():
         root.hide(repo)
         relink.note_location(repo)
         worktree.begin("creating", ports.allocate(repo))
-        repo.git.update_refs(
-            "enter",
-            f"create {worktree.ref} {worktree.first_commit}",
-            f"create {worktree.base_ref} {worktree.base}",
-        )
+        creations = [f"create {worktree.base_ref} {worktree.base}"]
+        if borrowed:
+            borrowed.make_local(repo)
+        else:
+            creations.append(f"create {worktree.ref} {worktree.first_commit}")
+        repo.git.update_refs("enter", *creations)
         registry.add(worktree)
 
 

@@ -27,6 +27,8 @@ def just_made(worktree: Worktree) -> report.Worktree:
         changes=Changes(0, 0),
         behind=0 if worktree.target else None,
         landed=False,
+        pushed=False,
+        target_conflicts=() if worktree.target else None,
     )
 
 

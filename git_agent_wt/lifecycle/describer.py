@@ -1,145 +1,93 @@
-"""Asks git how much worktrees have changed. It takes no lock and writes nothing."""
+"""Describes worktrees in full: their records, their status, and what git measures of them."""
 
 from __future__ import annotations
 
+import os
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.lifecycle import report
+from git_agent_wt.lifecycle import report, standing
+from git_agent_wt.lifecycle.measuring import Measurer, Measures
 from git_agent_wt.lifecycle.report import Changes
-from git_agent_wt.lifecycle.standing import from_record, state_of
-from git_agent_wt.repo import own_changes, provided, registry, trees
-from git_agent_wt.repo.own_changes import Span
+from git_agent_wt.repo import files, provided, registry
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.uncommitted import Reading, Status
 from git_agent_wt.repo.worktree import Worktree
 
+if TYPE_CHECKING:
+    from git_agent_wt.lifecycle.measure_cache import MeasureCache
 
-class _Committed(NamedTuple):
-    """What a worktree's own commits amount to."""
-
-    span: Span
-    paths: set[str]
-    behind_from: str
-    """A commit that lacks the same commits of the target as HEAD does."""
+_MOST_FILES_TO_DATE = 200
 
 
 class Describer:
-    """Describes several worktrees, and asks git once for what can be asked of them together."""
+    """It takes no lock, and changes nothing."""
 
-    def __init__(self, repo: Repo, worktrees: Sequence[Worktree]) -> None:
-        self._repo = repo
-        targets = {each.target_ref for each in worktrees if each.target_ref}
-        branches = [each.ref for each in worktrees]
-        self._tips = repo.git.ids(*targets, *branches) if targets else {}
-        self._landing_places: dict[str | None, list[str]] = {}
-        self._distances: dict[tuple[str, str], int] = {}
-        self._straight: dict[str, _Committed] = {}
-        for target in targets & self._tips.keys():
-            with suppress(AgentwtError):
-                self._read_straight_lines(worktrees, target)
+    def __init__(
+        self, repo: Repo, worktrees: Sequence[Worktree], cache: MeasureCache | None = None
+    ) -> None:
+        self._measurer = Measurer(repo, worktrees)
+        self._cache = cache
 
     def describe(
         self, worktree: Worktree, status: Status | None = None, thorough: bool = False
     ) -> report.Worktree:
         """`thorough` also reads the files that the index tells git not to look at."""
-        status = status or _status(worktree, thorough)
-        described = from_record(worktree, state_of(worktree))
-        if status:
-            conflicts = tuple(change.path for change in status.changes if change.conflicted)
-            described = replace(described, conflicts=conflicts)
+        status = status or status_of(worktree, thorough)
+        described = standing.from_record(worktree, standing.state_of(worktree))
+        measures = Measures()
         with suppress(AgentwtError, OSError):
-            return self._with_changes(described, worktree, status)
-        return described
-
-    def _with_changes(
-        self, described: report.Worktree, worktree: Worktree, status: Status | None
-    ) -> report.Worktree:
-        head = status.head if status else self._repo.git.ids(worktree.ref).get(worktree.ref)
-        if not head:
-            return described
-        target = self._tips.get(worktree.target_ref or "")
-        committed = self._committed(worktree, head, target)
-        abandoned = 0
-        if status and status.branch != worktree.branch:
-            abandoned = self._count_abandoned(worktree, head, target)
-        commits = len(committed.span.commits) + abandoned
-        behind = self._distance(committed.behind_from, target) if target else None
-        if not status or status.unreadable:
-            return replace(described, changes=Changes(commits, None), behind=behind)
-        changes = Changes(commits, len({*status.paths, *committed.paths}))
-        landed: bool | None = False
-        if not status.paths and not abandoned and head != worktree.base:
-            landed = self._has_landed(worktree, head, committed.span, is_level=behind == 0)
-        return replace(described, changes=changes, behind=behind, landed=landed)
-
-    def _read_straight_lines(self, worktrees: Sequence[Worktree], target: str) -> None:
-        """Reads, in two calls, all the worktrees that are a plain line of commits on their base."""
-        git = self._repo.git
-        heads = []
-        for worktree in worktrees:
-            head = self._tips.get(worktree.ref, worktree.base)
-            if worktree.target_ref == target and head != worktree.base:
-                heads.append((worktree, head))
-        if not heads:
-            return
-        spans = own_changes.straight_spans(git, heads, self._tips[target])
-        ends = [(span.start, span.commits[-1]) for span in spans.values()]
-        touched = trees.paths_between(git, ends)
-        for (worktree_id, span), paths in zip(spans.items(), touched, strict=True):
-            self._straight[worktree_id] = _Committed(span, paths, behind_from=span.start)
-
-    def _committed(self, worktree: Worktree, head: str, target: str | None) -> _Committed:
-        if worktree.id in self._straight and head == self._tips[worktree.ref]:
-            return self._straight[worktree.id]
-        if head == worktree.base:
-            return _Committed(Span(head, []), set(), behind_from=head)
-        with self._repo.git_with_scratch_objects() as git:
-            span = own_changes.span(git, worktree, head, target)
-            (paths,) = trees.paths_between(git, [(span.start, head)])
-        return _Committed(span, paths, behind_from=head)
-
-    def _count_abandoned(self, worktree: Worktree, head: str, target: str | None) -> int:
-        """How many commits of its own branch HEAD has gone away from."""
-        others = ("--not", head, worktree.base, target or head)
-        counted = self._repo.git(
-            "rev-list", "--count", "--ignore-missing", worktree.ref, *others, "--"
+            # A running agent's files change all the time.
+            measures = self._measures(worktree, status, thorough or described.state != "running")
+        unmerged = [each.path for each in status.changes if each.conflicted] if status else []
+        conflicts = measures.target_conflicts
+        described = replace(
+            described,
+            changes=Changes(measures.commits, measures.files),
+            behind=measures.behind,
+            landed=measures.landed,
+            pushed=measures.pushed,
+            test=measures.test,
+            conflicts=tuple(unmerged),
+            target_conflicts=None if conflicts is None else tuple(conflicts),
+            activity=standing.activity_of(worktree, _last_change(worktree, status)),
         )
-        return int(counted.text)
+        return standing.with_attention(worktree, described, is_readable=bool(status))
 
-    def _distance(self, commit: str, target: str) -> int:
-        """How many commits the target has that this commit lacks."""
-        if commit == target:
-            return 0
-        if (commit, target) not in self._distances:
-            counted = self._repo.git("rev-list", "--count", target, f"^{commit}")
-            self._distances[commit, target] = int(counted.text)
-        return self._distances[commit, target]
-
-    def _has_landed(self, worktree: Worktree, head: str, span: Span, is_level: bool) -> bool | None:
-        """None if git cannot tell. `is_level` says that it lacks nothing of its target."""
-        from git_agent_wt.guard import landed
-
-        if not span.commits:
-            return head == span.start
-        with suppress(AgentwtError, OSError):
-            if worktree.target not in self._landing_places:
-                self._landing_places[worktree.target] = landed.targets(worktree)
-            places = set(self._landing_places[worktree.target])
-            if is_level:  # so the target cannot have its work under other ids
-                places.discard(self._tips[str(worktree.target_ref)])
-            with self._repo.git_with_scratch_objects() as git:
-                return landed.has_landed(git, worktree, head, places)
-        return None
+    def _measures(self, worktree: Worktree, status: Status | None, try_merging: bool) -> Measures:
+        if not self._cache or not status:
+            return self._measurer.measure(worktree, status, try_merging)
+        key = self._cache.key(
+            worktree.record._replace(used=0, agent=None),
+            self._measurer.tips_of(worktree),
+            status._replace(ignored=[]),
+            [files.signature(f"{worktree.folder}/{path}") for path in status.paths],
+            files.signature(worktree.admin / "MERGE_HEAD"),
+            try_merging,
+        )
+        measures = self._cache.get(key) or self._measurer.measure(worktree, status, try_merging)
+        self._cache.keep(key, measures)
+        return measures
 
 
-def _status(worktree: Worktree, thorough: bool) -> Status | None:
+def status_of(worktree: Worktree, thorough: bool) -> Status | None:
     """What is uncommitted there, or None if that cannot be read."""
     with suppress(AgentwtError, OSError):
         if registry.link_state(worktree) in ("sound", "moved"):
             status = Reading(worktree.folder, worktree.admin, thorough).wait()
             return provided.without_provided(status, worktree.folder, worktree.admin)
     return None
+
+
+def _last_change(worktree: Worktree, status: Status | None) -> float:
+    """When HEAD last moved, or an uncommitted file was written."""
+    paths = status.paths[:_MOST_FILES_TO_DATE] if status else []
+    latest = 0.0
+    for place in (f"{worktree.admin}/logs/HEAD", *(f"{worktree.folder}/{path}" for path in paths)):
+        with suppress(OSError):
+            latest = max(latest, os.lstat(place).st_mtime)
+    return min(latest, time.time())

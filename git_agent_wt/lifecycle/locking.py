@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from git_agent_wt.lifecycle import recover, select
+from git_agent_wt.lifecycle import recover, renaming, select
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 
@@ -14,13 +14,16 @@ from git_agent_wt.repo.worktree import Worktree
 def name(repo: Repo, name: str) -> Iterator[Worktree | None]:
     """Holds a name's lock, and gives the worktree that now has that name, if one does."""
     with repo.lock_name(name):
-        yield recover.heal(repo, name)
+        worktree = recover.heal(repo, name)
+        if worktree:
+            renaming.follow_renamed_branch(worktree)
+        yield worktree
 
 
 @contextmanager
 def if_present(worktree: Worktree) -> Iterator[Worktree | None]:
     """Holds a worktree, and gives it as it now is, or None if it has been removed."""
-    with name(worktree.repo, worktree.name) as current:
+    with name(worktree.repo, worktree.key) as current:
         yield current if current and current.id == worktree.id else None
 
 

@@ -17,7 +17,8 @@ def rebuild(worktree: Worktree) -> None:
     repo = worktree.repo
     beside = registry.staging_folder(worktree)
     files.delete_tree(beside)
-    root.hide(repo)
+    if worktree.is_ours:
+        root.hide(repo)
     moment = export.latest_work(worktree)
     saved = export.latest_work_as_commit(worktree, moment)
     if not worktree.admin.is_dir():

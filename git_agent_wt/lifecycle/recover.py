@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 
 from git_agent_wt.errors import AgentwtError, explain
-from git_agent_wt.lifecycle import relink
+from git_agent_wt.lifecycle import relink, renaming
 from git_agent_wt.repo import files, records, registry
 from git_agent_wt.repo.repository import FinishedRemoval, Repo
 from git_agent_wt.repo.worktree import Worktree
@@ -40,7 +40,7 @@ def recover(repo: Repo) -> None:
 
 
 def heal(repo: Repo, name: str) -> Worktree | None:
-    """Settles an unfinished creation, removal or restore, and returns what then has that name.
+    """Settles an unfinished creation, removal, restore or rename, and gives what then has that name.
 
     The caller holds the name's lock, so whoever began it is gone.
     """
@@ -48,6 +48,9 @@ def heal(repo: Repo, name: str) -> Worktree | None:
     if not worktree or not worktree.record.intent:
         records.unmark(repo, name)
         return worktree
+    if worktree.record.intent == "renaming":
+        renaming.finish_or_undo(worktree)
+        return Worktree.load(repo, name)
     from git_agent_wt.trash import move_in, move_out, store
 
     if worktree.record.intent == "restoring":
@@ -92,7 +95,7 @@ def _delete_new_refs(worktree: Worktree) -> None:
     if worktree.base_ref not in made:
         return
     deletions = [f"delete {worktree.base_ref}"]
-    if made.get(worktree.ref) == worktree.first_commit:
+    if made.get(worktree.ref) == worktree.first_commit and not worktree.record.borrows_branch:
         deletions.append(f"delete {worktree.ref} {worktree.first_commit}")
     git.update_refs("roll back", *deletions)
 

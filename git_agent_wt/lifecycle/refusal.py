@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from git_agent_wt.guard import findings
 from git_agent_wt.guard.findings import Kind, RefusedError
+from git_agent_wt.lifecycle import select
 from git_agent_wt.lifecycle.exits import ExitResult, Policy
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.trash.store import how_long_restorable
 from git_agent_wt.wording import count, merge_command, our_command, shell
 
@@ -32,7 +32,7 @@ def raise_if_refused(
         message = f"{count(len(refused), 'worktree')} were not {verb}"
         hints = [f"see what to do about one: {our_command('rm', first.name)}"]
         if removing and kinds <= findings.WORK:
-            hints.append(f"or drop them all by adding --force   ({how_long_restorable(repo)})")
+            hints.append(f"or drop them all by adding -f   ({how_long_restorable(repo)})")
     raise RefusedError(message, found, *hints)
 
 
@@ -46,7 +46,7 @@ def _ways_to_save(repo: Repo, refused: ExitResult, kinds: set[Kind]) -> list[str
         hints.append(f"rebuild it:  {our_command('restore', name)}")
     elif kinds & {"in-progress", "nested-repo", "submodule"} and is_there:
         hints.append(f"look at it:  {our_command('exec', name, '--', 'git', 'status')}")
-    elif kinds & findings.CHANGES and (worktree := Worktree.load(repo, name)):
+    elif kinds & findings.CHANGES and (worktree := select.live(repo, name)):
         hints.append(f"land it:     {merge_command(name, worktree.target)}")
     if "locked" in kinds:
         hints.append(f"unlock it:   {shell('git', 'worktree', 'unlock', refused.path)}")
@@ -64,7 +64,7 @@ def _way_to_override(
     if not removing:
         return f"take it from its owner: {our_command('exit', name, *flags)}"
     label = "or drop it:" if follows_a_hint else "drop it:"
-    drop = our_command("exit", name, "--remove", *flags)
+    drop = our_command("rm", name, *flags)
     return f"{label:12} {drop}   ({how_long_restorable(repo)})"
 
 
@@ -77,7 +77,7 @@ def _flags(kinds: set[Kind], policy: Policy) -> list[str]:
         flags.append("-ff")
     elif kinds & findings.WORK or findings.overridden(1) <= policy.allow:
         force = 1
-        flags.append("--force")
+        flags.append("-f")
     if "vetoed" in kinds | policy.allow:
         flags.append("--no-verify")
     for kind in sorted(policy.allow - findings.overridden(force, no_verify=True)):

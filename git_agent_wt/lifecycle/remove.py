@@ -72,7 +72,8 @@ def _veto(worktree: Worktree, overridden: bool) -> str | None:
     """Runs the pre-remove hook and teardown. Returns why they forbid the removal, if they do."""
     if not overridden and (objection := _pre_remove_hook(worktree)):
         return objection
-    failure = setup.tear_down(worktree) if files.is_folder(worktree.folder) else None
+    was_set_up = worktree.is_ours and files.is_folder(worktree.folder)
+    failure = setup.tear_down(worktree) if was_set_up else None
     if failure and overridden:
         worktree.repo.reporter.tell("warning", failure)
         return None

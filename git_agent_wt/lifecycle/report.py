@@ -8,6 +8,19 @@ from pathlib import Path
 from typing import Literal
 
 State = Literal["active", "running", "kept", "preserved", "crashed", "missing", "removed"]
+Attention = Literal[
+    "waiting",
+    "broken",
+    "failed",
+    "conflicts",
+    "ready",
+    "working",
+    "setting-up",
+    "pushed",
+    "landed",
+    "idle",
+]
+"""What a person should do about a worktree, the most urgent first."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +76,17 @@ class Worktree:
     activity: Activity | None = None
     git_dir: Path | None = None
     common_dir: Path | None = None
+    attention: Attention = "idle"
+    ours: bool = True
+    """False if plain git or another tool made it."""
+    test: Literal["passed", "failed"] | None = None
+    """The latest test's result, while the files are those that it tested."""
+    target_conflicts: tuple[str, ...] | None = None
+    """The paths at which a merge would stop."""
+    pushed: bool | None = None
+    """It has commits, and a remote's branch of the same name has all its work."""
+    bytes: int | None = None
+    """The disk space that its folder takes, if that was asked for."""
 
 
 def moment(seconds: float) -> datetime:

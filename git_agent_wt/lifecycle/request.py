@@ -22,15 +22,18 @@ class Start(NamedTuple):
     sparse: Sequence[str] = ()
     resume: bool = False
     owner: str | None = None
+    on: str | None = None
 
     def point(self, repo: Repo) -> StartPoint:
         """The commit that these options start from."""
+        if self.on is not None:
+            return start_point.on_branch(repo, self.on)
         return start_point.resolve(repo, self.base, self.pr, self.carry)
 
     @property
     def shapes_a_new_worktree(self) -> bool:
         """Whether any option was given that a resumed worktree cannot follow."""
-        return any((self.base, self.pr, self.branch, self.carry, self.sparse))
+        return any((self.base, self.pr, self.branch, self.carry, self.sparse, self.on))
 
 
 class Request(NamedTuple):
@@ -53,10 +56,14 @@ def checked(repo: Repo, name: str | None, start: Start, point: StartPoint | None
         )
     if start.branch is not None:
         names.check(start.branch, "branch")
+    if start.on is not None and any((start.base, start.pr, start.branch, start.carry)):
+        raise AgentwtError("usage", "--on takes none of --base, --pr, --branch and --carry")
     try:
         start = start._replace(sparse=[config.inner_path(folder) for folder in start.sparse])
     except ValueError as error:
         raise AgentwtError("usage", f"--sparse takes {error}") from None
     if not point and not start.resume:
         point = start.point(repo)
+    if not name and point and point.borrowed:
+        name = names.after_branch(point.borrowed.name)
     return Request(name or names.generate(), start, point)

@@ -1,16 +1,18 @@
-"""Which worktrees a caller means: by name, by path, by group, or the one that it stands in."""
+"""Which worktrees a caller means: by name, branch, path or group, or the one that it stands in."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, names, records
+from git_agent_wt.lifecycle import renaming
+from git_agent_wt.repo import files, names, others, records
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.wording import did_you_mean, our_command, some
 
 if TYPE_CHECKING:
     from git_agent_wt.trash.store import Entry
@@ -26,6 +28,10 @@ class Selection(NamedTuple):
     everything: bool = False
     idle_seconds: float | None = None
     """Narrows the others to the worktrees that have been idle this long. Alone, it means all."""
+    landed: bool = False
+    """Narrows them likewise to those whose work has all landed."""
+    only_ours: bool = False
+    """A name or path may not mean a worktree that the tool did not make."""
 
 
 class Found(NamedTuple):
@@ -53,11 +59,18 @@ def named(repo: Repo, name: str) -> Worktree | None:
     return None
 
 
+def live(repo: Repo, word: str | None) -> Worktree | None:
+    """Like `one`, but None if there is no such worktree."""
+    worktree = named(repo, word) if word else None
+    worktree = worktree or _at_path(repo, word) or (_on_branch(repo, word) if word else None)
+    if worktree:
+        renaming.follow_renamed_branch(worktree)
+    return worktree
+
+
 def one(repo: Repo, name_or_path: str | None) -> Worktree:
-    """A worktree by its name, by a path in it, or with neither the one that the caller is in."""
-    if name_or_path and (worktree := named(repo, name_or_path)):
-        return worktree
-    if worktree := _at_path(repo, name_or_path):
+    """A worktree by its name, its branch or a path in it; with none, the one the caller is in."""
+    if worktree := live(repo, name_or_path):
         return worktree
     if name_or_path is None:
         message = "no worktree was named, and you are not in one"
@@ -99,28 +112,52 @@ def several(repo: Repo, selection: Selection, with_removed: bool = False) -> lis
     their way in or out, and those that a run's verdict has cleaned up.
     """
     _require_one_way(selection)
-    if selection.names or selection == Selection(selection.names):
-        given: Sequence[str | None] = selection.names or [None]
-        found = [_by_name(repo, name, with_removed) for name in given]
-    elif selection.group is None:
+    narrows = selection.idle_seconds is not None or selection.landed
+    if selection.group is not None:
+        found = _in_group(repo, selection.group, with_removed)
+    elif not selection.names and (selection.everything or narrows):
         found = [Found(worktree) for worktree in settled(repo)]
     else:
-        found = _in_group(repo, selection.group, with_removed)
+        given: Sequence[str | None] = selection.names or [None]
+        found = [_by_name(repo, name, with_removed) for name in given]
     unique = {each.worktree.id: each for each in found}.values()
-    if selection.idle_seconds is None:
-        return list(unique)
-    from git_agent_wt.guard.idleness import is_idle
+    return [each for each in unique if _qualifies(each.worktree, selection)]
 
-    return [each for each in unique if is_idle(each.worktree, selection.idle_seconds)]
+
+def _qualifies(worktree: Worktree, selection: Selection) -> bool:
+    if selection.only_ours and not worktree.is_ours:
+        raise AgentwtError("not-found", f"git agentwt did not make the worktree {worktree.folder}")
+    if selection.idle_seconds is not None:
+        from git_agent_wt.guard.idleness import is_idle
+
+        if not is_idle(worktree, selection.idle_seconds):
+            return False
+    if selection.landed:
+        from git_agent_wt.lifecycle import describe
+
+        return bool(describe.describe(worktree).landed)
+    return True
 
 
 def settled(repo: Repo) -> list[Worktree]:
-    """All worktrees that are not being made, removed or restored. Warns of a damaged record."""
+    """All our worktrees that are not being made, removed, restored or renamed."""
+    return [worktree for worktree in ours(repo) if not worktree.record.intent]
+
+
+def ours(repo: Repo) -> list[Worktree]:
+    """All our worktrees. Warns of a damaged record."""
     errors: dict[str, AgentwtError] = {}
     worktrees = Worktree.load_all(repo, errors)
     for name, error in errors.items():
         repo.reporter.tell("warning", f"worktree '{name}' is left out: {error.message}")
-    return [worktree for worktree in worktrees if not worktree.record.intent]
+    followed = [renaming.follow_renamed_branch(worktree) for worktree in worktrees]
+    return Worktree.load_all(repo) if any(followed) else worktrees
+
+
+def all_names(repo: Repo) -> list[str]:
+    """The name of every worktree, ours or not. It asks git nothing where refs are files."""
+    theirs = [sighting.name for sighting in others.find(repo)]
+    return sorted([*(worktree.name for worktree in Worktree.load_all(repo)), *theirs])
 
 
 def again(worktree: Worktree) -> Found:
@@ -137,14 +174,21 @@ def again(worktree: Worktree) -> Found:
 
 def not_found(repo: Repo, name: str) -> AgentwtError:
     """The error for a name that no worktree has. It says so if the trash has one."""
+    if removed := was_removed(repo, name):
+        return removed
+    message = f"there is no worktree '{name}'{did_you_mean(name, all_names(repo))}"
+    return AgentwtError("not-found", message, f"see them: {our_command('list')}")
+
+
+def was_removed(repo: Repo, name: str) -> AgentwtError | None:
+    """The error for a name that is in the trash, if this one is."""
     from git_agent_wt.trash import store
 
     entry = store.find(repo, name)
-    if entry and not store.is_empty(entry):
-        hint = f"bring it back: {our_command('restore', name)}"
-        return AgentwtError("not-found", f"worktree '{name}' was removed", hint)
-    hint = f"see them: {our_command('list')}"
-    return AgentwtError("not-found", f"there is no worktree '{name}'", hint)
+    if not entry or store.is_empty(entry):
+        return None
+    hint = f"bring it back: {our_command('restore', name)}"
+    return AgentwtError("not-found", f"worktree '{name}' was removed", hint)
 
 
 def _require_one_way(selection: Selection) -> None:
@@ -202,9 +246,26 @@ def _at_path(repo: Repo, given: str | None) -> Worktree | None:
     unfollowed = os.path.join(os.path.realpath(place.parent), place.name)
     # A bare word is a misspelt name, even if the worktree we stand in has a folder called that.
     is_path = given is None or given in (".", "..") or ("/" in given and os.path.lexists(place))
+
+    def is_meant(folder: Path) -> bool:
+        return str(folder) in (real, unfollowed) or (is_path and files.is_within(real, folder))
+
+    found = [each for each in Worktree.load_all(repo) if is_meant(each.folder)]
+    found += _others(repo, [each for each in others.find(repo) if is_meant(each.folder)])
+    return max(found, key=lambda worktree: worktree.folder, default=None)  # the innermost
+
+
+def _on_branch(repo: Repo, word: str) -> Worktree | None:
+    """The worktree with that branch. One that we did not make is also found by its name."""
     for worktree in Worktree.load_all(repo):
-        if str(worktree.folder) in (real, unfollowed):
+        if worktree.branch == word:
             return worktree
-        if is_path and files.is_within(real, worktree.folder):
-            return worktree
-    return None
+    meant = [each for each in others.find(repo) if word in (each.name, each.branch)]
+    if len(meant) > 1:
+        folders = some([str(each.folder) for each in meant])
+        raise AgentwtError("usage", f"'{word}' is checked out in {folders}; give the path of one")
+    return next(iter(_others(repo, meant)), None)
+
+
+def _others(repo: Repo, sightings: Sequence[others.Sighting]) -> list[Worktree]:
+    return [Worktree(repo, record) for record in others.records_of(repo, sightings)]

@@ -12,9 +12,9 @@ from git_agent_wt.repo.repository import Repo
 
 
 @contextmanager
-def opened(place: Path | None, reporter: Reporter) -> Iterator[Repo]:
+def opened(place: Path | None, reporter: Reporter, from_files: bool = False) -> Iterator[Repo]:
     """Finds the repository and mends what was cut short. At the end, starts the chores."""
-    repo = Repo(place, reporter)
+    repo = Repo(place, reporter, from_files)
     try:
         recover.recover(repo)
         yield repo

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from git_agent_wt.guard import activity, leases
 from git_agent_wt.lifecycle import report
-from git_agent_wt.lifecycle.report import Changes, State
+from git_agent_wt.lifecycle.report import Attention, Changes, State
 from git_agent_wt.repo import registry
 from git_agent_wt.repo.worktree import Worktree
+
+FAILURES = ("failed", "timed-out", "test-failed", "setup-failed")
+"""The endings of a run that count against its work."""
 
 
 def state_of(worktree: Worktree) -> State:
@@ -26,7 +31,7 @@ def state_of(worktree: Worktree) -> State:
 def from_record(worktree: Worktree, state: State) -> report.Worktree:
     """What the record alone says. The facts that need git are unknown."""
     record = worktree.record
-    return report.Worktree(
+    described = report.Worktree(
         name=worktree.name,
         path=worktree.folder,
         branch=worktree.branch,
@@ -44,10 +49,54 @@ def from_record(worktree: Worktree, state: State) -> report.Worktree:
         landed=None,
         title=record.title,
         agent=agent_of(worktree),
-        activity=_activity(worktree),
+        activity=activity_of(worktree),
         git_dir=worktree.admin,
         common_dir=worktree.repo.common,
+        ours=worktree.is_ours,
     )
+    return with_attention(worktree, described)
+
+
+def with_attention(
+    worktree: Worktree, described: report.Worktree, is_readable: bool = True
+) -> report.Worktree:
+    """Adds the `attention` that follows from the other facts."""
+    attention = _of_its_agent(worktree, described, is_readable) or _of_its_work(worktree, described)
+    return replace(described, attention=attention)
+
+
+def _of_its_agent(
+    worktree: Worktree, described: report.Worktree, is_readable: bool
+) -> Attention | None:
+    """None if it is sound, and nobody is at work in it."""
+    record = worktree.record
+    doing = described.activity and described.activity.state
+    is_running = described.state == "running"
+    if described.state == "removed":
+        return None
+    if record.intent in ("creating", "restoring") or (is_running and record.owes_setup):
+        return "setting-up"
+    if doing == "waiting":
+        return "waiting"
+    if described.state in ("missing", "crashed") or not is_readable:
+        return "broken"
+    if is_running or doing == "working" or (described.state == "active" and described.owner):
+        return "working"
+    return None
+
+
+def _of_its_work(worktree: Worktree, described: report.Worktree) -> Attention:
+    """A failed run is outweighed by what someone has since done with its work."""
+    if described.landed:
+        return "landed"
+    is_vouched_for = described.test == "passed" or described.pushed
+    if described.test == "failed" or (worktree.record.ending in FAILURES and not is_vouched_for):
+        return "failed"
+    if described.conflicts or described.target_conflicts:
+        return "conflicts"
+    if described.pushed:
+        return "pushed"
+    return "ready" if described.changes.files or described.changes.commits else "idle"
 
 
 def agent_of(worktree: Worktree) -> report.Agent | None:
@@ -59,9 +108,10 @@ def agent_of(worktree: Worktree) -> report.Agent | None:
     )
 
 
-def _activity(worktree: Worktree) -> report.Activity:
+def activity_of(worktree: Worktree, last_change: float = 0) -> report.Activity:
+    """`last_change` is when its files or its HEAD changed, if the caller knows."""
     note = activity.read(worktree.admin)
-    latest = report.moment(max(worktree.record.used, note.time if note else 0))
+    latest = report.moment(max(worktree.record.used, last_change, note.time if note else 0))
     if note and note.is_current:
         return report.Activity(latest, note.state, note.label)
     return report.Activity(latest, None, None)

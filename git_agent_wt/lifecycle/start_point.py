@@ -1,14 +1,18 @@
-"""Where a new worktree starts: a commit, a pull request, or the caller's uncommitted work."""
+"""Where a new worktree starts: a commit, a branch, a pull request, or uncommitted work."""
 
 from __future__ import annotations
 
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.repo import registry
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.wording import did_you_mean
 
 if TYPE_CHECKING:
+    from git_agent_wt.lifecycle.borrowing import Borrowed
     from git_agent_wt.lifecycle.fork import Fork
 
 _QUIET_FETCH = (
@@ -30,6 +34,8 @@ class StartPoint(NamedTuple):
     scratch: bool = False
     """The commit is a merge to be tested, and the worktree nobody's."""
     fork: Fork | None = None
+    borrowed: Borrowed | None = None
+    """The existing branch that it works on."""
 
 
 def resolve(
@@ -47,23 +53,45 @@ def resolve(
         return StartPoint(commit_of(repo, repo.config.base, "agentwt.base"), repo.branch)
     if not repo.head:
         raise AgentwtError("no-commit", "there is no commit to start from; make a first commit")
-    if carry and (commit := _commit_uncommitted_work(repo)):
-        return StartPoint(commit, repo.branch, carried=True)
-    return StartPoint(repo.head, repo.branch)
+    if not carry:
+        return StartPoint(repo.head, repo.branch)
+    if not repo.caller:
+        raise AgentwtError("usage", "--carry needs a checkout to carry from")
+    return _with_uncommitted_work(repo, repo.caller, repo.caller_git_dir, repo.branch)
+
+
+def on_branch(repo: Repo, branch: str) -> StartPoint:
+    """`--on BRANCH`: its tip, and no target."""
+    from git_agent_wt.lifecycle import borrowing
+
+    borrowed = borrowing.require(repo, branch)
+    return StartPoint(borrowed.tip, None, borrowed=borrowed)
 
 
 def _at_base(repo: Repo, base: str) -> StartPoint:
-    """A revision, or where git knows none such, `NAME:WHEN`."""
+    """A revision, or where git knows none such, `NAME` or `NAME:WHEN`."""
     try:
         return StartPoint(commit_of(repo, base, "the base"), repo.branch)
-    except AgentwtError:
+    except AgentwtError as error:
         if not re.fullmatch(r"[^:]+:[0-9.]+[smhdw]?", base):
-            raise
+            return _stacked(repo, base, error)
     from git_agent_wt.lifecycle import fork
 
     forked = fork.at(repo, base)
     source = forked.source
     return StartPoint(source.base, source.target, source.record.carried, fork=forked)
+
+
+def _stacked(repo: Repo, name: str, not_a_commit: AgentwtError) -> StartPoint:
+    """On top of all that another worktree has. Its branch is the target."""
+    from git_agent_wt.lifecycle import borrowing, select
+
+    if not (below := select.live(repo, name)):
+        message = not_a_commit.message + did_you_mean(name, select.all_names(repo))
+        hints = [borrowing.hint(name)] if borrowing.find(repo, name) else []
+        raise AgentwtError("bad-revision", message, *hints)
+    registry.require_folder(below)
+    return _with_uncommitted_work(repo, below.folder, below.admin, below.branch or None)
 
 
 def commit_of(repo: Repo, revision: str, source: str) -> str:
@@ -76,19 +104,19 @@ def commit_of(repo: Repo, revision: str, source: str) -> str:
     raise AgentwtError("bad-revision", f"{source} is '{revision}', which is not a commit")
 
 
-def _commit_uncommitted_work(repo: Repo) -> str | None:
-    """A private commit of the caller's files on its HEAD, or None if it has no changes."""
+def _with_uncommitted_work(
+    repo: Repo, folder: Path, git_dir: Path, target: str | None
+) -> StartPoint:
+    """A checkout's HEAD, or if it has changes a private commit of its files on top of that."""
     from git_agent_wt.repo import staging, trees
 
-    if not repo.caller:
-        raise AgentwtError("usage", "--carry needs a checkout to carry from")
-    staged = staging.of_checkout(repo, repo.caller, repo.caller_git_dir)
+    staged = staging.of_checkout(repo, folder, git_dir)
     staging.warn_of_omissions(repo, staged, "of what is carried")
     if staged.tree == trees.tree_of(repo.git, staged.head):
-        return None
-    return repo.git.private_commit(
-        staged.tree, [staged.head], "agentwt: uncommitted work, carried over"
-    )
+        return StartPoint(staged.head, target)
+    message = "agentwt: uncommitted work, carried over"
+    commit = repo.git.private_commit(staged.tree, [staged.head], message)
+    return StartPoint(commit, target, carried=True)
 
 
 def _fetch_pull_request(repo: Repo, number: int) -> str:
@@ -105,7 +133,7 @@ def _fetch_pull_request(repo: Repo, number: int) -> str:
 
 
 def _remotes_to_ask(repo: Repo) -> list[str]:
-    remotes = repo.git("remote").lines
+    remotes = repo.config.remotes
     tracked = repo.config.get(f"branch.{repo.branch}.remote") or ""
     # In a fork, pull requests are opened against the remote that is usually called upstream.
     in_order = dict.fromkeys(["upstream", tracked, "origin", *remotes])

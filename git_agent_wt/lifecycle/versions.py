@@ -7,8 +7,10 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.lifecycle import select
 from git_agent_wt.lifecycle.select import Found
-from git_agent_wt.repo import own_changes, staging, trees
+from git_agent_wt.repo import own_changes, provided, registry, staging, trees
+from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.uncommitted import Reading
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.timeline import export, when
 
@@ -49,7 +51,26 @@ def read(found: Found, moment: str | None = None, where: str = "of the diff") ->
         return _in_trash(found)
     staged = staging.take(worktree)
     staging.warn_of_omissions(repo, staged, where)
-    return Version(worktree, own_changes.as_concluded(worktree, staged.head), staged.tree)
+    return Version(worktree, own_changes.as_concluded(repo.git, worktree, staged.head), staged.tree)
+
+
+def glance(git: Git, found: Found) -> tuple[str, str]:
+    """Where its own changes begin, and its files. New objects go where those of `git` do."""
+    worktree, entry = found.worktree, found.entry
+    if entry:
+        from git_agent_wt.trash import peek
+
+        head = entry.head or entry.tip or worktree.base
+        tree = peek.tree_of(git, worktree.repo, entry, head) if entry.had_folder else head
+    else:
+        registry.require_folder(worktree)
+        status = Reading(worktree.folder, worktree.admin).wait()
+        status = provided.without_provided(status, worktree.folder, worktree.admin)
+        staged = staging.in_scratch(git, worktree, status)
+        head = own_changes.as_concluded(git, worktree, staged.head)
+        tree = staged.tree
+    target = own_changes.target_tip(git, worktree)
+    return own_changes.span(git, worktree, head, target, tree).start, tree
 
 
 def _in_trash(found: Found) -> Version:
@@ -59,7 +80,7 @@ def _in_trash(found: Found) -> Version:
     assert entry
     head = entry.head or entry.tip or worktree.base
     if entry.had_folder:
-        return Version(worktree, head, peek.tree_of(worktree.repo, entry, head))
+        return Version(worktree, head, peek.tree_of(worktree.repo.git, worktree.repo, entry, head))
     moment = export.latest_work(worktree)
     if commit := export.as_commit(worktree, moment) if moment else entry.checkpoint:
         return _of_commit(worktree, commit)

@@ -23,7 +23,7 @@ def start(worktree: Worktree, lease: Path, owner: str = "") -> int | None:
     """
     with suppress(AgentwtError, OSError):  # the next snapshot says what is wrong
         if worktree.repo.config.timeline_size:
-            orders = (worktree.name, worktree.id, lease.name, owner)
+            orders = (worktree.key, worktree.id, lease.name, owner)
             return spawn.spawn(worktree.repo, "watch", *orders, delay=_DELAY_SECONDS)
     return None
 

@@ -184,6 +184,22 @@ class Config:
         values = self.values.get(f"{section.lower()}.{subsection}{dot}{name.lower()}")
         return values[-1] if values else None
 
+    @property
+    def remotes(self) -> list[str]:
+        """The names of the remotes."""
+        matches = (re.fullmatch(r"remote\.(.+)\.url", key) for key in self.values)
+        return [match[1] for match in matches if match]
+
+    def upstream_of(self, branch: str | None) -> str | None:
+        """The ref that a branch tracks, if it has one."""
+        remote = self.get(f"branch.{branch}.remote")
+        tracked = self.get(f"branch.{branch}.merge")
+        if not branch or not remote or not tracked:
+            return None
+        if remote == ".":
+            return tracked
+        return f"refs/remotes/{remote}/{tracked.removeprefix('refs/heads/')}"
+
     def is_on(self, key: str) -> bool:
         """Whether one of git's own boolean keys is set to true."""
         return (self.get(key) or "").lower() in _TRUE

@@ -20,6 +20,8 @@ class Conversation(NamedTuple):
     model: str | None = None
     subfolder: str = "."
     """Where the client runs. Some find a conversation only from the folder where it began."""
+    folder: str | None = None
+    """Where the worktree was then."""
     has_begun: bool = False
     session: str | None = None
     answer: str | None = None

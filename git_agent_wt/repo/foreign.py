@@ -100,7 +100,7 @@ def _on_usual_target(git: Git, worktree: Worktree, among: set[str], known: list[
 def _read_reflog(git: Git, worktree: Worktree) -> _Reflog:
     flags = ("--walk-reflogs", "--ignore-missing", "--no-show-signature", "--format=%H %gs")
     reflog = _Reflog(set(), set())
-    for line in git("log", *flags, f"worktrees/{worktree.id}/HEAD", "--").lines:
+    for line in git("log", *flags, f"worktrees/{worktree.admin.name}/HEAD", "--").lines:
         commit, _, action = line.partition(" ")
         if _MAKING.match(action):
             reflog.made.add(commit)

@@ -13,8 +13,6 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypedDict, Unpack
 
-import sh
-
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import locks
 from git_agent_wt.repo.spawning import SPAWNING
@@ -291,6 +289,8 @@ def _anonymous_file() -> IO[bytes]:
 
 @cache
 def _command(search_path: str | None) -> Any:
+    import sh
+
     program = shutil.which("git", path=search_path)
     if not program:
         raise AgentwtError("unsupported", "git was not found on PATH; git 2.38 or newer is needed")

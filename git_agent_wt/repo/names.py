@@ -59,6 +59,11 @@ def generate(stem: str = "agent", digits: int = 7) -> str:
     return f"{stem}-{token(digits)}"
 
 
+def after_branch(branch_name: str) -> str:
+    """A worktree's name for work on that branch: the same, unless that is too long."""
+    return generate(branch_name[:40]) if _length_problem(branch_name) else branch_name
+
+
 def branch(prefix: str, name: str) -> str:
     """A worktree's default branch. Raises if the two, each valid, are not so together."""
     joined = prefix + name

@@ -30,7 +30,9 @@ def span(
     git: Git, worktree: Worktree, head: str, target: str | None, tree: str | None = None
 ) -> Span:
     """The own changes at `head`, as against the commit `target`. `tree` has uncommitted work too."""
-    base = worktree.base or _merge_base(git, head, target or head) or str(target)
+    base = worktree.base
+    if worktree.record.borrows_branch and target:  # all that the target lacks is its own
+        base = _merge_base(git, head, target) or target
     if head == base:
         return Span(base, [], is_natural=bool(target) and git.is_ancestor(base, str(target)))
     history = _read_history(git, worktree, head, base, target)
@@ -67,7 +69,8 @@ def _read_history(
         known.append(target)
         others += foreign.landed_tips(git, worktree, target)
     graph = ancestry.read(git, [head], [*known, *others])
-    if graph and (brought_in := foreign.tips(git, worktree, graph, [*known, *others])):
+    is_all_its_own = not graph or (worktree.record.borrows_branch and target)
+    if not is_all_its_own and (brought_in := foreign.tips(git, worktree, graph, [*known, *others])):
         others += brought_in
         graph = ancestry.read(git, [head], [*known, *others])
     boundary = ancestry.boundary(graph) if graph else [head]
@@ -200,12 +203,15 @@ def straight_spans(git: Git, heads: Sequence[tuple[Worktree, str]], target: str)
     graph = ancestry.read(git, [head for _, head in heads], [target])
     found = {}
     for worktree, head in heads:
+        base = None if worktree.record.borrows_branch else worktree.base
         line = [head]
-        while line[-1] != worktree.base and len(graph.get(line[-1], ())) == 1:
+        while line[-1] != base and len(graph.get(line[-1], ())) == 1:
             line += graph[line[-1]]
+        start = line.pop()
+        is_whole = start == base if base else start not in graph
         is_plain = not worktree.record.landings and not worktree.record.brought_in
-        if line.pop() == worktree.base and is_plain:
-            found[worktree.id] = Span(worktree.base, line[::-1])
+        if is_whole and is_plain:
+            found[worktree.id] = Span(start, line[::-1])
     return found
 
 
@@ -214,17 +220,24 @@ def target_tip(git: Git, worktree: Worktree) -> str | None:
     return git.ids(worktree.target_ref).get(worktree.target_ref) if worktree.target_ref else None
 
 
-def as_concluded(worktree: Worktree, head: str) -> str:
+def as_concluded(git: Git, worktree: Worktree, head: str) -> str:
     """HEAD, or while a merge is paused a stand-in with the parents that its commit will have."""
     if not (worktree.admin / "MERGE_HEAD").exists():
         return head
     merging = worktree.admin_git.ids("MERGE_HEAD").values()
-    return worktree.repo.git.private_commit(
-        f"{head}^{{tree}}", [head, *merging], "agentwt: paused merge"
-    )
+    return git.private_commit(f"{head}^{{tree}}", [head, *merging], "agentwt: paused merge")
 
 
 def start_of(worktree: Worktree, head: str, tree: str) -> str:
     """Where the changes of a live worktree begin, whose files are in `tree`."""
     git = worktree.repo.git
-    return span(git, worktree, as_concluded(worktree, head), target_tip(git, worktree), tree).start
+    return span(
+        git, worktree, as_concluded(git, worktree, head), target_tip(git, worktree), tree
+    ).start
+
+
+def merge_whole(git: Git, span: Span, ours: str, head: str) -> trees.Merged:
+    """Merges all of a worktree's own changes into a commit."""
+    if span.is_natural and span.start != ours:
+        return trees.merge(git, ours, head)
+    return trees.three_way(git, span.start, ours, head)

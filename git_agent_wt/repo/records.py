@@ -11,10 +11,16 @@ from typing import Any, Literal, NamedTuple
 from git_agent_wt.repo import conversation, files, names, stored
 from git_agent_wt.repo.repository import Repo
 
-FORMAT = stored.Format(version=1)
+FORMAT = stored.Format(version=2)
+"""Only for a record with a borrowed branch, which release 1.0 would delete with the worktree."""
+_FORMAT_OF_THE_REST = stored.Format(version=1)
+_OUR_ID = r"agentwt-[0-9a-f]{1,64}"
+_OTHER_ID = r"[^/\0]+\.[0-9a-f]{12}"
+_OTHER = "~"
+"""Starts the key of a worktree that the tool did not make. No name has it."""
 _HIGHEST_FIRST_PORT = 65526
 
-Intent = Literal["creating", "removing", "restoring"]
+Intent = Literal["creating", "removing", "restoring", "renaming"]
 StoredState = Literal["active", "running", "preserved"]
 Ending = Literal["succeeded", "failed", "timed-out", "test-failed", "setup-failed", "interrupted"]
 
@@ -36,6 +42,12 @@ class Record(NamedTuple):
     keep: bool = False
     """It is never swept. While it is preserved, users see that as the state `kept`."""
     target: str | None = None
+    borrows_branch: bool = False
+    """The branch is the user's: it is never deleted or renamed, and lands as a whole."""
+    former_branches: list[str] | None = None
+    """What its branch was called before it was renamed."""
+    admin: str | None = None
+    """The name of its admin folder, if the tool did not make it. Otherwise that is its id."""
     carried: bool = False
     """Its base is a commit of someone's uncommitted work."""
     owner: str | None = None
@@ -49,6 +61,8 @@ class Record(NamedTuple):
     """What a command has begun to do to it, and not finished."""
     trash_id: str | None = None
     """The entry that an unfinished removal or restore moves it to or from."""
+    becoming: list[str] | None = None
+    """The name and branch that an unfinished rename gives it."""
     scratch: bool = False
     """It exists only to test a merge."""
     checked_out: int | None = None
@@ -84,6 +98,16 @@ class Record(NamedTuple):
     test: dict[str, Any] | None = None
     """The latest test, as the fields of a `TestResult`."""
 
+    @property
+    def key(self) -> str:
+        """What it is stored and locked under."""
+        return key_of(self.id, self.name)
+
+    @property
+    def base_ref(self) -> str:
+        """The ref that keeps git from pruning its base."""
+        return f"refs/agentwt/base/{self.id}"
+
 
 _SCHEMA = stored.Schema(Record)
 
@@ -95,9 +119,31 @@ def stored_path(repo: Repo, folder: Path) -> str:
     return str(folder)
 
 
-def file_of(repo: Repo, name: str) -> Path:
-    """Where the record of that name lies."""
-    return repo.state / "records" / f"{names.folder(name)}.json"
+def key_of(worktree_id: str, name: str) -> str:
+    """Its name; or its id if the tool did not make it, since that name changes with its branch."""
+    return name if re.fullmatch(_OUR_ID, worktree_id) else _OTHER + worktree_id
+
+
+def other_id(key: str) -> str | None:
+    """The id in the key of a worktree that the tool did not make."""
+    return key.removeprefix(_OTHER) if key.startswith(_OTHER) else None
+
+
+def is_other_id(text: str) -> bool:
+    """Whether it could be the id of a worktree that the tool did not make."""
+    return bool(re.fullmatch(_OTHER_ID, text))
+
+
+def first_admin(worktree_id: str) -> str:
+    """The name that a worktree's admin folder had when it got this id."""
+    return worktree_id.rpartition(".")[0] or worktree_id
+
+
+def file_of(repo: Repo, key: str) -> Path:
+    """Where the record with that key lies."""
+    if worktree_id := other_id(key):
+        return repo.state / "others" / f"{worktree_id}.json"
+    return repo.state / "records" / f"{names.folder(key)}.json"
 
 
 def parse(path: Path, fields: Mapping[str, Any]) -> Record:
@@ -110,7 +156,7 @@ def parse(path: Path, fields: Mapping[str, Any]) -> Record:
     if record.agent:
         record = record._replace(agent=conversation.SCHEMA.check(path, record.agent))
     checks = (
-        re.fullmatch(r"agentwt-[0-9a-f]+", record.id),
+        _is_named_soundly(record),
         stored.are_ids(record.base),
         stored.are_arguments(record.name, record.path, record.branch, record.target, record.run),
         "\n" not in f"{record.branch}{record.target}",  # git is asked about them in lines
@@ -122,12 +168,25 @@ def parse(path: Path, fields: Mapping[str, Any]) -> Record:
         _are_commits(record.brought_in, record.former_tips),
         all(_is_row(row, 2) for row in record.landings or ()),
         all(_is_row(row, 3) for row in record.syncs or ()),
-        record.name[:1] not in ("", "."),
-        os.path.basename(record.path) == names.folder(record.name),
+        record.intent != "renaming" or is_name_and_branch(record.becoming or []),
     )
     if not all(checks):
         raise stored.damaged(path, "its fields do not fit together")
     return record
+
+
+def _is_named_soundly(record: Record) -> bool:
+    if record.admin:
+        is_one_folder = stored.are_inner_paths(record.admin) and "/" not in record.admin
+        return is_one_folder and record.borrows_branch and is_other_id(record.id)
+    is_in_its_folder = os.path.basename(record.path) == names.folder(record.name)
+    is_visible = record.name[:1] not in ("", ".")
+    return is_in_its_folder and is_visible and bool(re.fullmatch(_OUR_ID, record.id))
+
+
+def is_name_and_branch(words: Sequence[str]) -> bool:
+    """Whether these are the two stored words of a rename."""
+    return len(words) == 2 and not any(map(names.ref_problem, words))
 
 
 def _is_a_test(fields: Mapping[str, Any]) -> bool:
@@ -144,50 +203,59 @@ def _is_row(row: object, length: int) -> bool:
     return isinstance(row, list) and len(row) == length and _are_commits(row)
 
 
-def read(repo: Repo, name: str) -> Record | None:
-    """The record of that name, or None if there is none."""
-    path = file_of(repo, name)
+def read(repo: Repo, key: str) -> Record | None:
+    """The record with that key, or None if there is none."""
+    path = file_of(repo, key)
     fields = FORMAT.read(path)
     if fields is None:
         return None
     record = parse(path, fields)
-    if names.key(record.name) != names.key(name):
+    if names.key(record.key) != names.key(key):
         raise stored.damaged(path, "it describes another worktree")
     return record
 
 
 def folder_names(repo: Repo) -> list[str]:
-    """The name of each record, as its folder spells it."""
-    listed = files.names_in(repo.state / "records")
-    return [name.removesuffix(".json") for name in listed if name.endswith(".json")]
+    """The name of each of our worktrees, as its folder spells it."""
+    return _stems(repo.state / "records")
+
+
+def other_keys(repo: Repo) -> list[str]:
+    """The key of each stored record of a worktree that the tool did not make."""
+    return [_OTHER + stem for stem in _stems(repo.state / "others")]
+
+
+def _stems(folder: Path) -> list[str]:
+    return [name.removesuffix(".json") for name in files.names_in(folder) if name.endswith(".json")]
 
 
 def write(repo: Repo, record: Record) -> None:
     """Saves a record. One with an intent gets a marker, so that recovery need not read them all."""
     if record.intent:
-        marker = _marker(repo, record.name)
+        marker = _marker(repo, record.key)
         marker.parent.mkdir(exist_ok=True)
         marker.touch()
-    FORMAT.write(file_of(repo, record.name), record._asdict())
+    oldest_format = FORMAT if record.borrows_branch else _FORMAT_OF_THE_REST
+    oldest_format.write(file_of(repo, record.key), record._asdict())
     if not record.intent:
-        unmark(repo, record.name)
+        unmark(repo, record.key)
 
 
-def delete(repo: Repo, name: str) -> None:
+def delete(repo: Repo, key: str) -> None:
     """Deletes a record and its marker."""
-    file_of(repo, name).unlink(missing_ok=True)
-    unmark(repo, name)
+    file_of(repo, key).unlink(missing_ok=True)
+    unmark(repo, key)
 
 
 def unfinished(repo: Repo) -> list[str]:
-    """The names whose records are marked as having an intent."""
+    """The keys whose records are marked as having an intent."""
     return files.names_in(repo.state / "pending")
 
 
-def unmark(repo: Repo, name: str) -> None:
-    """Takes a name off the `unfinished` list."""
-    _marker(repo, name).unlink(missing_ok=True)
+def unmark(repo: Repo, key: str) -> None:
+    """Takes a key off the `unfinished` list."""
+    _marker(repo, key).unlink(missing_ok=True)
 
 
-def _marker(repo: Repo, name: str) -> Path:
-    return repo.state / "pending" / names.folder(name)
+def _marker(repo: Repo, key: str) -> Path:
+    return repo.state / "pending" / names.folder(key)

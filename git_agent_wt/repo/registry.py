@@ -1,4 +1,4 @@
-"""Git's own list of worktrees: the admin folders, and the links between them and the folders."""
+"""Registers worktrees with git, and keeps the links between their folders and admin folders."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files
+from git_agent_wt.repo import admins, files, records
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.repository import DEFAULT_ROOT, Repo
 from git_agent_wt.repo.worktree import Worktree
@@ -18,65 +18,7 @@ from git_agent_wt.wording import our_command, shell
 _LOCK_MARK = "managed by git agentwt"
 ROOT_RULES = "# written by git agentwt\n/*\n"
 """The `.gitignore` in a root that the project's own rules would show."""
-BRANCH_NOTES = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
-"""The files in a git dir that name the branch which a rebase or bisect will come back to."""
 Link = Literal["sound", "moved", "missing", "broken", "foreign"]
-
-
-class Checkout(NamedTuple):
-    """A folder that git knows as a checkout, and the branch that it is on."""
-
-    path: Path
-    branch: str | None
-
-
-def admins(repo: Repo) -> list[Path]:
-    """The admin folder of every linked worktree, ours or not."""
-    return [repo.common / "worktrees" / name for name in files.names_in(repo.common / "worktrees")]
-
-
-def checkouts(repo: Repo) -> list[Checkout]:
-    """Every checkout of the repository, ours or not. The first is the main one.
-
-    Reading git's files spares each removal a call.
-    """
-    if repo.reftable:  # where HEAD is no file
-        return _listed(repo)
-    is_bare = not repo.main and not (repo.common / "index").exists()
-    found = [Checkout(repo.home, None if is_bare else _branch_of(repo.common))]
-    for admin in admins(repo):
-        if folder := _noted_folder(admin):
-            found.append(Checkout(folder, _branch_of(admin)))
-    return found
-
-
-def _branch_of(git_dir: Path) -> str | None:
-    head = f"{git_dir}/HEAD"
-    line = f"ref: {os.readlink(head)}" if os.path.islink(head) else files.read_line(head)
-    if line and line.startswith("ref: refs/heads/"):
-        return line.removeprefix("ref: refs/heads/")
-    return None
-
-
-def _listed(repo: Repo) -> list[Checkout]:
-    found: list[Checkout] = []
-    for field in repo.git("worktree", "list", "--porcelain", "-z").fields:
-        if field.startswith("worktree "):
-            is_main = not found
-            path = repo.home if is_main else Path(field.removeprefix("worktree "))
-            found.append(Checkout(path, None))
-        elif field.startswith("branch refs/heads/"):
-            found[-1] = found[-1]._replace(branch=field.removeprefix("branch refs/heads/"))
-    return found
-
-
-def is_being_rewritten(repo: Repo, branch: str) -> bool:
-    """Whether a rebase or bisect has detached some HEAD, and will come back to the branch."""
-    return any(
-        files.read_line(f"{git_dir}/{name}") in (branch, f"refs/heads/{branch}")
-        for git_dir in (repo.common, *admins(repo))
-        for name in BRANCH_NOTES
-    )
 
 
 def lock_reason(worktree: Worktree) -> str:
@@ -143,17 +85,6 @@ def link(worktree: Worktree, portable: bool = False) -> None:
         files.write_atomically(folder / ".git", f"gitdir: {to_admin}\n")
 
 
-def registered_folder(admin: Path) -> Path | None:
-    """The real path of the folder that the admin folder points at."""
-    folder = _noted_folder(admin)
-    return folder and Path(os.path.realpath(folder))
-
-
-def _noted_folder(admin: Path) -> Path | None:
-    line = files.read_line(f"{admin}/gitdir")
-    return Path(os.path.normpath(os.path.join(admin, os.path.dirname(line)))) if line else None
-
-
 def link_state(worktree: Worktree) -> Link:
     """How the worktree's folder and its admin folder stand to each other.
 
@@ -165,7 +96,7 @@ def link_state(worktree: Worktree) -> Link:
     """
     if os.path.lexists(worktree.folder):
         return _state_of_present_folder(worktree)
-    elsewhere = registered_folder(worktree.admin)
+    elsewhere = admins.registered_folder(worktree.admin)
     if elsewhere and files.linked_git_dir(elsewhere) == worktree.admin:
         return "foreign"
     return "missing"
@@ -178,9 +109,9 @@ def _state_of_present_folder(worktree: Worktree) -> Link:
         return "broken"
     if points_at != admin and points_at.exists():
         return "foreign"
-    if points_at.name != worktree.id or not admin.is_dir():
+    if points_at.name != admin.name or not admin.is_dir():
         return "broken"
-    if points_at == admin and registered_folder(admin) == folder.resolve():
+    if points_at == admin and admins.registered_folder(admin) == folder.resolve():
         return "sound"
     return "moved"
 
@@ -226,7 +157,8 @@ def link_submodules(worktree: Worktree) -> None:
 def _link_submodule(worktree: Worktree, folder: Path) -> None:
     """Does nothing to a repository whose git dir is not in the worktree's admin folder."""
     line = files.read_line(folder / ".git") or ""
-    match = re.search(f"/{worktree.id}/(modules/.+)", line)
+    admin_names = (worktree.admin.name, records.first_admin(worktree.id))
+    match = re.search(f"/(?:{'|'.join(map(re.escape, admin_names))})/(modules/.+)", line)
     if not match:
         return
     git_dir = worktree.admin / match[1]
@@ -273,7 +205,18 @@ def drop_empty_root(worktree: Worktree) -> None:
 def unlock_all(repo: Repo) -> None:
     """Lifts each `git worktree lock` of ours, which hands the worktrees over to plain git."""
     with repo.lock_registry():
-        for admin in admins(repo):
-            reason = files.read_line(admin / "locked") or ""
-            if reason.startswith(_LOCK_MARK):
-                (admin / "locked").unlink()
+        for admin in admins.listed(repo):
+            unlock(admin)
+
+
+def unlock(admin: Path) -> None:
+    """Lifts a worktree's `git worktree lock`, if that is ours."""
+    if (files.read_line(admin / "locked") or "").startswith(_LOCK_MARK):
+        (admin / "locked").unlink()
+
+
+def relock(worktree: Worktree) -> None:
+    """Writes our lock's reason again, which has the worktree's name and folder in it."""
+    lock = worktree.admin / "locked"
+    if lock.exists() and not foreign_lock(worktree.admin):
+        files.write_atomically(lock, lock_reason(worktree))

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, locks, names
+from git_agent_wt.repo import files, locks, names, plain_layout
 from git_agent_wt.repo.config import Config, is_repeatable
 from git_agent_wt.repo.git import Git, Result
+from git_agent_wt.repo.plain_layout import Layout
 from git_agent_wt.repo.reporter import Reporter
 
 DEFAULT_ROOT = ".agentwt"
@@ -44,26 +45,25 @@ class FinishedRemoval(NamedTuple):
 class Repo:
     """A repository as one caller sees it, at one moment."""
 
-    def __init__(self, place: Path | None, reporter: Reporter) -> None:
-        """With no place, it is found as git would: by the directory, GIT_DIR and GIT_WORK_TREE."""
+    def __init__(self, place: Path | None, reporter: Reporter, from_files: bool = False) -> None:
+        """With no place, it is found as git would: by the directory, GIT_DIR and GIT_WORK_TREE.
+
+        With `from_files`, git is not started until something is needed that only it can say.
+        """
         self.reporter = reporter
         self.cwd = _existing_folder(place)
-        found = _discover(self.cwd, {} if place else _inherited_location())
-        self.config = found.config
-        self.git_version = found.git_version
-        self.common = found.location.common
+        self._inherited = {} if place else _inherited_location()
+        plain = plain_layout.around(self.cwd) if from_files else None
+        layout = plain or self._found.location.layout
+        self.common = layout.common
         """The git dir that all checkouts share."""
         self.state = self.common / "agentwt"
         """The folder for our own files."""
         self.timelines = self.state / "timelines"
-        self.caller = found.location.checkout
+        self.caller = layout.checkout
         """The checkout that the caller is in."""
-        self.caller_git_dir = found.location.git_dir
-        self.head = found.location.head
-        """The caller's commit, if there is one yet."""
-        self.branch = found.location.branch
-        """The caller's branch, if it is on one that has a commit."""
-        self.main = self._main_checkout()
+        self.caller_git_dir = layout.git_dir
+        self.main = self.common.parent if plain else self._main_checkout()
         """The main checkout, unless the repository is bare."""
         self.home = self.main or self._bare_home()
         """The folder that the root and stored paths are relative to."""
@@ -72,6 +72,28 @@ class Repo:
         """What this caller leaves for a background process."""
         self.finished_removals: dict[str, FinishedRemoval] = {}
         """The interrupted removals that this caller finished, by name."""
+
+    @cached_property
+    def _found(self) -> _Discovery:
+        return _discover(self.cwd, self._inherited)
+
+    @property
+    def config(self) -> Config:
+        return self._found.config
+
+    @property
+    def git_version(self) -> tuple[int, int]:
+        return self._found.git_version
+
+    @property
+    def head(self) -> str | None:
+        """The caller's commit, if there is one yet."""
+        return self._found.location.head
+
+    @property
+    def branch(self) -> str | None:
+        """The caller's branch, if it is on one that has a commit."""
+        return self._found.location.branch
 
     def _main_checkout(self) -> Path | None:
         if self.caller and self.caller_git_dir == self.common and self.common.name != ".git":
@@ -132,6 +154,19 @@ class Repo:
         own = self.git("config", "--local", "--no-includes", "-z", "--get-all", key, ok=(0, 1))
         return len(self.config.values.get(key.lower(), ())) > len(own.fields)
 
+    @cached_property
+    def default_branch(self) -> str | None:
+        """The local branch that the remote's HEAD names; else a usual name; else the main one's."""
+        wanted = [self.config.get("init.defaultBranch") or "main", "main", "master"]
+        patterns = [f"refs/heads/{branch}" for branch in wanted]
+        remote = self.git("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD", ok=None).text
+        if remote:
+            patterns.insert(0, remote.replace("refs/remotes/origin/", "refs/heads/", 1))
+        for ref in self.git.ids(*patterns):
+            return ref.removeprefix("refs/heads/")
+        head = self.git("symbolic-ref", "--quiet", "HEAD", ok=None).text
+        return head.removeprefix("refs/heads/") or None
+
     @property
     def source(self) -> Path | None:
         """The checkout whose ignored files new worktrees get."""
@@ -143,6 +178,11 @@ class Repo:
         if self.caller and files.is_within(self.cwd, self.caller):
             return str(self.cwd.relative_to(self.caller))
         return "."
+
+    def counterpart_in(self, top: Path) -> Path:
+        """The caller's subfolder in another checkout, or the nearest folder above it there."""
+        place = top / self.subfolder
+        return next(each for each in (place, *place.parents) if each == top or each.is_dir())
 
     @property
     def caller_git(self) -> Git:
@@ -167,7 +207,7 @@ class Repo:
     @property
     def reftable(self) -> bool:
         """Whether refs are stored in a reftable, and so cannot be read as files."""
-        return (self.config.get("extensions.refStorage") or "").startswith("reftable")
+        return (self.common / "reftable").is_dir()
 
     def lock_path(self, name: str) -> Path:
         """The file of the lock with that name."""
@@ -250,9 +290,7 @@ def _name_lock(name: str) -> str:
 class _Location(NamedTuple):
     """Where the caller is."""
 
-    git_dir: Path
-    common: Path
-    checkout: Path | None
+    layout: Layout
     head: str | None
     branch: str | None
 
@@ -319,9 +357,7 @@ def _parse_location(start: Path, located: Result) -> _Location | None:
     head = rest[0] if located.status == 0 else None
     on_branch = head and rest[1].startswith("refs/heads/")
     return _Location(
-        git_dir=Path(os.path.realpath(git_dir)),
-        common=Path(os.path.realpath(common)),
-        checkout=checkout,
+        layout=Layout(Path(os.path.realpath(git_dir)), Path(os.path.realpath(common)), checkout),
         head=head,
         branch=rest[1].removeprefix("refs/heads/") if on_branch else None,
     )

@@ -39,13 +39,30 @@ def of_checkout(
     """Stages any checkout's files in a private index. `only` limits the untracked ones."""
     repo.require_writable()
     status = provided.without_provided(Reading(folder, git_dir).wait(), folder, git_dir)
+    return _staged(repo, Git.at(folder, git_dir, folder), _Source(folder, git_dir, status), only)
+
+
+def in_scratch(git: Git, worktree: Worktree, status: Status) -> Staged:
+    """Stages a worktree whose status is known. New objects go where those of `git` do."""
+    source = _Source(worktree.folder, worktree.admin, status)
+    return _staged(worktree.repo, worktree.git.with_env(**git.env), source, None)
+
+
+class _Source(NamedTuple):
+    folder: Path
+    git_dir: Path
+    status: Status
+
+
+def _staged(repo: Repo, git: Git, source: _Source, only: Container[str] | None) -> Staged:
+    folder, _, status = source
     if status.unreadable:
         raise AgentwtError("io", f"cannot read {some(status.unreadable)} in {folder}")
     if not status.head:
         raise AgentwtError("no-commit", f"{folder} is on a branch with no commit")
     untracked = [path for path in status.untracked if only is None or path in only]
     nested, too_large, new = _sorted_out(folder, untracked, repo.config.max_file_size)
-    return Staged(status.head, _write_tree(folder, git_dir, status, new), status, too_large, nested)
+    return Staged(status.head, _write_tree(git, source, new), status, too_large, nested)
 
 
 def take(worktree: Worktree) -> Staged:
@@ -96,13 +113,14 @@ def _sorted_out(folder: Path, untracked: Sequence[str], largest: int) -> _Untrac
     return found
 
 
-def _write_tree(folder: Path, git_dir: Path, status: Status, new: Sequence[str]) -> str:
+def _write_tree(git: Git, source: _Source, new: Sequence[str]) -> str:
+    folder, git_dir, status = source
     changed = [change.path for change in status.changes if change.unstaged]
     # Git refuses to look at a file that a folder or a link has replaced, or at one behind a link.
     gone = {path for path in changed if _is_replaced(folder, path)}
     present = [path for path in (*changed, *new) if path not in gone]
     with files.scratch_folder() as scratch:
-        git = looking(Git.at(folder, git_dir, folder)).with_config("core.safecrlf=false")
+        git = looking(git).with_config("core.safecrlf=false")
         git = copy_index(git, git_dir, scratch, status.flagged)
         if gone:
             git("update-index", "--force-remove", "-z", "--stdin", input=nul_joined(gone))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import records
+from git_agent_wt.repo import names, others, records
 from git_agent_wt.repo.conversation import Conversation
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.records import Ending, Record
@@ -87,21 +87,21 @@ class Worktree:
         self.repo = repo
         self.record = record
         self.id = record.id
-        self.name = record.name
-        self.branch = record.branch
-        self.base = record.base
-        self.admin = repo.common / "worktrees" / record.id
+        self.key = record.key
+        self.is_ours = not record.admin
+        """Whether the tool made it. Any other has a stored record only once it needs one."""
+        self.admin = repo.common / "worktrees" / (record.admin or record.id)
         """Git's own folder for this worktree, with its HEAD and index."""
 
     @classmethod
-    def load(cls, repo: Repo, name: str) -> Worktree | None:
-        """The worktree of exactly that name, if there is one."""
-        record = records.read(repo, name)
+    def load(cls, repo: Repo, key: str) -> Worktree | None:
+        """The worktree with exactly that key, if there is one. For ours, that is the name."""
+        record = others.read(repo, key) if records.other_id(key) else records.read(repo, key)
         return cls(repo, record) if record else None
 
     @classmethod
     def load_all(cls, repo: Repo, errors: dict[str, AgentwtError] | None = None) -> list[Worktree]:
-        """All worktrees, oldest first. An unreadable record goes into `errors`, by name."""
+        """All our worktrees, oldest first. An unreadable record goes into `errors`, by name."""
         found = []
         for name in records.folder_names(repo):
             try:
@@ -113,22 +113,43 @@ class Worktree:
         return sorted(found, key=lambda worktree: worktree.record.created)
 
     @classmethod
-    def made_by_hand(cls, repo: Repo, admin: Path, folder: Path, branch: str | None) -> Worktree:
-        """A worktree that the tool did not make. It has no base and no stored record."""
-        path = records.stored_path(repo, folder)
-        record = Record(admin.name, folder.name, path, branch or "", base="", created=0, used=0)
-        return cls(repo, record)
+    def load_others(cls, repo: Repo) -> list[Worktree]:
+        """The linked worktrees that the tool did not make, oldest first."""
+        return [cls(repo, record) for record in others.records_of(repo, others.find(repo))]
+
+    @classmethod
+    def stand_in(cls, repo: Repo, folder: Path) -> Worktree:
+        """A folder that is no worktree, for running a set-up command in it."""
+        return cls(repo, Record("agentwt-0", folder.name, str(folder), "", "", created=0, used=0))
 
     def reloaded(self) -> Worktree | None:
         """This worktree as it is stored now, or None if it is gone."""
-        current = Worktree.load(self.repo, self.name)
+        current = Worktree.load(self.repo, self.key)
         return current if current and current.id == self.id else None
 
     def is_current(self) -> bool:
         """Whether nobody has changed the record since it was read."""
-        return records.read(self.repo, self.name) == self.record
+        return records.read(self.repo, self.key) == self.record
 
     # Its parts.
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @property
+    def branch(self) -> str:
+        """Empty if the tool did not make it, and its HEAD is detached."""
+        return self.record.branch
+
+    @property
+    def base(self) -> str:
+        return self.record.base
+
+    @property
+    def inherited(self) -> set[str]:
+        """The commit that is no work of its own. One that we did not make may have made its base."""
+        return {self.base} if self.is_ours else set()
 
     @property
     def folder(self) -> Path:
@@ -162,7 +183,14 @@ class Worktree:
 
     @property
     def base_ref(self) -> str:
-        return f"refs/agentwt/base/{self.id}"
+        return self.record.base_ref
+
+    @property
+    def why_no_target(self) -> str:
+        """The reason, for a worktree that has none."""
+        if self.record.borrows_branch:
+            return f"it is on {self.branch}, a branch of yours"
+        return "it was made from a detached HEAD"
 
     @property
     def checkpoint_ref(self) -> str:
@@ -194,7 +222,7 @@ class Worktree:
 
     # Coming and going. The caller holds the lock of the worktree's name.
 
-    def begin(self, intent: records.Intent, port: int) -> None:
+    def begin(self, intent: records.Intent, port: int | None) -> None:
         """Stores the record for the first time, as being created or restored."""
         self.record = self.record._replace(intent=intent, port=port)
         records.write(self.repo, self.record)
@@ -221,12 +249,47 @@ class Worktree:
     def forget(self) -> None:
         """Deletes the record."""
         with self.repo.lock("records", "the records"):
-            records.delete(self.repo, self.name)
+            records.delete(self.repo, self.key)
 
     def relocate(self, folder: Path) -> None:
         """Notes where its folder has moved to."""
         path = records.stored_path(self.repo, folder)
         self._change(lambda record: record._replace(path=path))
+
+    def store(self) -> None:
+        """Makes sure that it has a stored record, which fixes its base."""
+        if not self.is_ours:
+            self._change(lambda record: record)
+
+    def begin_rename(self, name: str, branch: str) -> None:
+        """Says that it is about to get that name and branch."""
+        self._change(lambda record: record._replace(intent="renaming", becoming=[name, branch]))
+
+    def cancel_rename(self) -> None:
+        """Undoes `begin_rename`."""
+        self._change(lambda record: record._replace(intent=None, becoming=None))
+
+    def renamed(self, name: str) -> Worktree:
+        """The worktree as it will be under that name, not yet stored."""
+        path = records.stored_path(self.repo, self.folder.with_name(names.folder(name)))
+        record = self.record._replace(name=name, path=path, intent=None, becoming=None)
+        return Worktree(self.repo, record)
+
+    def finish_rename(self, name: str) -> Worktree:
+        """Moves the record to that name."""
+        renamed = self.renamed(name)
+        with self.repo.lock("records", "the records"):
+            records.write(self.repo, renamed.record)
+            records.delete(self.repo, self.key)
+        return renamed
+
+    def follow_branch(self, branch: str) -> None:
+        """Notes that its branch now has that name."""
+        self._change(lambda record: with_branch(record, branch))
+
+    def follow_target(self, branch: str) -> None:
+        """Notes that its target now has that name."""
+        self._change(lambda record: record._replace(target=branch))
 
     # Who has it.
 
@@ -298,7 +361,6 @@ class Worktree:
                 ending=outcome.ending,
                 exit_code=outcome.exit_code,
                 seconds=outcome.seconds,
-                test=outcome.test._asdict() if outcome.test else record.test,
                 changes=changes,
                 warnings=list(self.repo.reporter.warnings),
                 used=time.time(),
@@ -346,9 +408,19 @@ class Worktree:
             if not (current := self.reloaded()):
                 raise AgentwtError("not-found", f"worktree '{self.name}' was removed")
             changed = edit(current.record)
-            if changed != current.record:
+            if not self.is_ours:
+                others.write(self.repo, changed)
+            elif changed != current.record:
                 records.write(self.repo, changed)
             self.record = changed
+
+
+def with_branch(record: Record, branch: str) -> Record:
+    """The record with its branch under a new name."""
+    if branch == record.branch:
+        return record
+    former = _plus(record.former_branches, record.branch)
+    return record._replace(branch=branch, former_branches=former)
 
 
 def _plus(items: list[T] | None, *more: T) -> list[T]:
@@ -357,9 +429,10 @@ def _plus(items: list[T] | None, *more: T) -> list[T]:
 
 
 def our_branches(repo: Repo) -> list[str]:
-    """The branches of all worktrees. For a damaged record, a pattern for its likely branch."""
+    """The branches that go with their worktrees. For a damaged record, a pattern for its likely branch."""
     damaged: dict[str, AgentwtError] = {}
-    branches = [worktree.branch for worktree in Worktree.load_all(repo, damaged)]
+    worktrees = Worktree.load_all(repo, damaged)
+    branches = [each.branch for each in worktrees if not each.record.borrows_branch]
     for folder_name in damaged:
         branches.append(repo.config.branch_prefix + folder_name.replace("+", "?"))
     return branches

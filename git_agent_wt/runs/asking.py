@@ -35,8 +35,13 @@ def put(worktree: Worktree, question: Question, subfolder: str) -> None:
     """Stores the question for its run. Another agent than before starts a new conversation."""
     files.write_atomically(prompt_file(worktree), question.prompt, mode=0o600)
     conversation = worktree.conversation
+    folder = worktree.record.path
+    if conversation and conversation.has_begun and conversation.folder not in (None, folder):
+        warning = "this starts a new conversation: the earlier one belongs to the folder's old name"
+        worktree.repo.reporter.tell("warning", warning)
+        conversation = None
     if not conversation or conversation.name != question.agent:
-        conversation = Conversation(question.agent, "", subfolder=subfolder)
+        conversation = Conversation(question.agent, "", subfolder=subfolder, folder=folder)
     prompt = question.prompt or conversation.prompt
     title = question.prompt.strip().partition("\n")[0].strip()[:_LONGEST_TITLE]
     worktree.note_question(

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import registry
+from git_agent_wt.repo import admins
 from git_agent_wt.repo.spawning import SPAWNING
 from git_agent_wt.repo.worktree import Worktree
 
@@ -82,7 +82,7 @@ def _read_only_paths(worktree: Worktree) -> list[Path]:
     repo = worktree.repo
     paths = [worktree.folder.parent, repo.hooks]
     paths += [repo.common / name for name in _SHARED]
-    for other in registry.checkouts(repo):
+    for other in admins.checkouts(repo):
         if other.path == worktree.folder:
             continue
         paths.append(other.path)

@@ -19,7 +19,6 @@ from git_agent_wt.runs.job import Job
 from git_agent_wt.wording import count, our_command
 
 INTERRUPTED = Outcome("interrupted", 130)
-_FAILURES = ("failed", "timed-out", "test-failed", "setup-failed")
 
 
 @dataclass(frozen=True)
@@ -53,6 +52,8 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
             return _forced_away(job, outcome)
         caller = Caller(owner=worktree.record.owner, run=job.worktree.record.run)
         seen = inspection.inspect(worktree, caller)
+        if outcome.test:
+            worktree.note_test(outcome.test)
         described = describe.describe(worktree, seen.status)
         _warn_if_off_its_branch(worktree, seen)
         _last_snapshot(worktree, seen)
@@ -93,7 +94,7 @@ def _last_snapshot(worktree: Worktree, seen: Inspection) -> None:
 
 
 def _is_a_failure_to_clean(job: Job, outcome: Outcome) -> bool:
-    is_wrong = outcome.ending in _FAILURES and not outcome.cut_short
+    is_wrong = outcome.ending in standing.FAILURES and not outcome.cut_short
     return is_wrong and job.options.on_failure != "keep"
 
 
@@ -120,6 +121,8 @@ def _reason_to_stay(
         return _listed(others)
     if is_unwanted and job.reused:
         return "it was resumed"
+    if is_unwanted and worktree.record.borrows_branch and not seen.tips <= worktree.inherited:
+        return f"it has moved {worktree.branch}, which is yours"
     if is_unwanted and worktree.record.keep:
         return "--keep was given"
     return None
@@ -152,6 +155,9 @@ def _preserve(
         state=standing.state_of(worktree),
         exit_code=outcome.exit_code,
         owner=worktree.record.owner,
+    )
+    described = standing.with_attention(
+        worktree, described, is_readable=described.changes.files is not None
     )
     return replace(_result(worktree, outcome, described), reason=reason)
 

@@ -39,7 +39,7 @@ def start_of(worktree: Worktree) -> Moment:
         cause="start",
         label=None,
         head=worktree.base,
-        branch=worktree.branch,
+        branch=worktree.branch or None,
         files=0,
         held=0,
         changed=[],
@@ -100,6 +100,7 @@ def take(
     """
     if not lacks_only_its_link(worktree):
         registry.require_folder(worktree)
+    worktree.store()
     timeline = Timeline(worktree.repo, worktree.id)
     with timeline.lock():
         if not worktree.reloaded():

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files
+from git_agent_wt.repo import files, records
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.trash.store import LOG_OF_A_RECEIPT, Entry, Stage, description_of
@@ -25,7 +25,7 @@ def erase(repo: Repo, entry: Entry, leave_receipt: bool = False) -> None:
         raise AgentwtError("io", message)
     description = _rename_description(repo, entry.id, "receipt" if leave_receipt else "gone")
     repo.git.update_refs("empty the trash", *(f"delete {pin}" for pin in entry.pins))
-    _delete_timeline(repo, entry.stored.id)
+    _delete_timeline(Worktree(repo, entry.stored))
     if leave_receipt and entry.log(repo).exists():
         entry.log(repo).rename(folder / LOG_OF_A_RECEIPT)
     if tree.parent != folder:
@@ -38,9 +38,12 @@ def erase(repo: Repo, entry: Entry, leave_receipt: bool = False) -> None:
         files.delete_tree(folder)
 
 
-def _delete_timeline(repo: Repo, worktree_id: str) -> None:
+def _delete_timeline(worktree: Worktree) -> None:
     """Deletes it along with the entry, unless that goes because its worktree is back."""
-    if not (repo.timelines / worktree_id).exists():
+    repo, worktree_id = worktree.repo, worktree.id
+    if not worktree.timeline_folder.exists():
+        return
+    if not worktree.is_ours and records.file_of(repo, worktree.key).exists():
         return
     # The admin folder speaks for a worktree whose record is damaged.
     has_admin_folder = (repo.common / "worktrees" / worktree_id).exists()

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard.inspection import Inspection
-from git_agent_wt.repo import files, registry
+from git_agent_wt.repo import admins, files, registry
+from git_agent_wt.repo.admins import Checkout
 from git_agent_wt.repo.git import GitError
-from git_agent_wt.repo.registry import Checkout
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.trash import erasing, lfs, pins, store
@@ -32,6 +32,7 @@ def to_trash(
 ) -> Entry:
     """Moves the worktree into a new entry, and returns that. `seen` is the guard's inspection."""
     repo = worktree.repo
+    worktree.store()
     with_index = _may_have_staged_changes(worktree, seen)
     history = pins.gather(worktree, with_index, damaged=seen.status is None)
     entry_id = files.token(8)
@@ -48,7 +49,7 @@ def to_trash(
         checkpoint=history.checkpoint,
         reflog=history.reflog,
         had_folder=os.path.lexists(worktree.folder),
-        keeps_branch=keep_branch,
+        keeps_branch=keep_branch or worktree.record.borrows_branch,
         untouched=_is_untouched(worktree, seen, reason, history),
         ignored=seen.ignored,
         ignored_work=list(ignored_work),
@@ -120,7 +121,7 @@ def _name_pins(entry_id: str, objects: Sequence[str]) -> dict[str, str]:
 def _is_untouched(
     worktree: Worktree, seen: Inspection, reason: Reason, history: pins.History
 ) -> bool:
-    if not {history.head, history.tip} <= {worktree.base, None}:
+    if not worktree.is_ours or not {history.head, history.tip} <= {worktree.base, None}:
         return False
     if _timeline_holds_work(worktree):
         return False
@@ -186,8 +187,8 @@ def _branch_is_in_use(worktree: Worktree, entry: Entry, checkouts: list[Checkout
     """Whether another checkout is on the branch. `update-ref` would delete it even so."""
     # The guard's list still holds if the worktree was on its branch: git gave it to no other.
     if checkouts is None or entry.head_branch != worktree.branch:
-        checkouts = registry.checkouts(worktree.repo)
-        if registry.is_being_rewritten(worktree.repo, worktree.branch):
+        checkouts = admins.checkouts(worktree.repo)
+        if admins.is_being_rewritten(worktree.repo, worktree.branch):
             return True
     others = [checkout for checkout in checkouts if checkout.path != worktree.folder]
     return any(checkout.branch == worktree.branch for checkout in others)

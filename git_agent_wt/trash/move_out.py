@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, registry
+from git_agent_wt.repo import admins, files, registry
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.trash import erasing, lfs, move_in, store
@@ -100,6 +100,8 @@ def _move_admin_back(worktree: Worktree, entry: Entry) -> None:
         saved.rename(worktree.admin)
     if worktree.admin.is_dir():
         registry.link(worktree)
+    if not worktree.is_ours:
+        registry.unlock(worktree.admin)
 
 
 def _mend_head(worktree: Worktree, entry: Entry) -> None:
@@ -119,7 +121,7 @@ def _mend_head(worktree: Worktree, entry: Entry) -> None:
 def _rename_branch_in_state_files(worktree: Worktree, before: Worktree) -> None:
     """A paused rebase or bisect has noted the branch to which it will return."""
     new_names = {before.ref: worktree.ref, before.branch: worktree.branch}
-    for name in registry.BRANCH_NOTES:
+    for name in admins.BRANCH_NOTES:
         path = worktree.admin / name
         if new_name := new_names.get(files.read_line(path) or ""):
             files.write_atomically(path, f"{new_name}\n")
@@ -128,7 +130,7 @@ def _rename_branch_in_state_files(worktree: Worktree, before: Worktree) -> None:
 def _detach_if_moved_or_taken(worktree: Worktree, ref: str, commit: str) -> None:
     git = worktree.admin_git
     branch = ref.removeprefix("refs/heads/")
-    on_the_branch = [each for each in registry.checkouts(worktree.repo) if each.branch == branch]
+    on_the_branch = [each for each in admins.checkouts(worktree.repo) if each.branch == branch]
     if len(on_the_branch) <= 1 and git.ids(ref).get(ref) == commit:
         return
     git("update-ref", "--no-deref", "-m", _REFLOG_MESSAGE, "HEAD", commit, uninterruptible=True)

@@ -14,13 +14,16 @@ from git_agent_wt.trash import manifest, store
 from git_agent_wt.trash.store import Entry
 
 
-def tree_of(repo: Repo, entry: Entry, head: str) -> str:
-    """What `git add -A` would have staged, without what was provided or is too large."""
+def tree_of(writing: Git, repo: Repo, entry: Entry, head: str) -> str:
+    """What `git add -A` would have staged, without what was provided or is too large.
+
+    New objects go where those of `writing` do.
+    """
     with store.lock(repo, entry.id), files.scratch_folder() as scratch:
         top = entry.tree(repo)
         if not files.is_folder(top):
             raise AgentwtError("missing", f"the files of trash entry {entry.id} are not at {top}")
-        git = looking(Git.at(top, repo.common, top))
+        git = looking(Git.at(top, repo.common, top)).with_env(**writing.env)
         git = git.with_config("core.safecrlf=false", "core.sparseCheckout=false")
         git = copy_index(git, entry.admin(repo), scratch, ())
         # Shrinking has deleted the files that equal HEAD's.
@@ -38,9 +41,9 @@ def tree_of(repo: Repo, entry: Entry, head: str) -> str:
         )
         tree = git("write-tree").text
     only_staged = [
-        change for change in trees.differences(repo.git, tree, head) if change.path in shrunk
+        change for change in trees.differences(writing, tree, head) if change.path in shrunk
     ]
-    return trees.overlay(repo.git, tree, only_staged) if only_staged else tree
+    return trees.overlay(writing, tree, only_staged) if only_staged else tree
 
 
 def _differing(repo: Repo, entry: Entry, git: Git, scratch: Path) -> list[str]:

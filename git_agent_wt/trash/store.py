@@ -187,17 +187,18 @@ def require_pins(repo: Repo, entry: Entry) -> None:
 
 
 def load_all(
-    repo: Repo, *stages: Stage, errors: dict[str, AgentwtError] | None = None
+    repo: Repo, *stages: Stage, errors: dict[str, AgentwtError] | None = None, since: float = 0
 ) -> list[Entry]:
     """The entries at these stages, or else those that can be restored, newest first.
 
-    A damaged entry goes into `errors`, and is never deleted.
+    A damaged entry goes into `errors`, and is never deleted. `since` leaves out earlier removals.
     """
     found = []
     for entry_id in ids(repo):
         try:
             for stage in stages or ("entry",):
-                if entry := load(repo, entry_id, stage):
+                entry = load(repo, entry_id, stage)
+                if entry and entry.removed >= since:
                     found.append(entry)
         except AgentwtError as error:
             if errors is not None:
@@ -214,11 +215,19 @@ def find(repo: Repo, name_or_id: str, *stages: Stage) -> Entry | None:
     for entry in entries:
         if entry.id == name_or_id:
             return entry
-    named = [each for each in entries if names.folder(each.stored.name) == names.folder(name_or_id)]
+    named = [each for each in entries if _is_called(repo, each, name_or_id)]
     if not stages:
         # A later experiment of the same name that made nothing must not hide the one that did.
         named.sort(key=is_empty)
     return named[0] if named else None
+
+
+def _is_called(repo: Repo, entry: Entry, word: str) -> bool:
+    """One that the tool did not make also goes by its path."""
+    name, path = entry.record["name"], entry.record["path"]
+    if entry.record.get("admin") and str(repo.home / path) == os.path.normpath(repo.cwd / word):
+        return True
+    return names.folder(name) == names.folder(word)
 
 
 def is_empty(entry: Entry) -> bool:
@@ -257,7 +266,7 @@ def being_moved(repo: Repo) -> set[str]:
             record = records.read(repo, name)
         except AgentwtError:  # then it could be any entry of that name
             entries = load_all(repo)
-            moving.update(each.id for each in entries if names.folder(each.stored.name) == name)
+            moving.update(each.id for each in entries if names.folder(each.stored.key) == name)
             continue
         if record and record.trash_id:
             moving.add(record.trash_id)

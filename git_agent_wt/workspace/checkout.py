@@ -61,7 +61,7 @@ def settle_later(worktree: Worktree) -> None:
     """Asks for `settle_index` in the background, if the index is large enough to gain."""
     index = worktree.admin / "index"
     if index.exists() and index.stat().st_size > _LARGE_INDEX:
-        worktree.repo.chores.add(f"settle:{worktree.name}")
+        worktree.repo.chores.add(f"settle:{worktree.key}")
 
 
 def settle_index(worktree: Worktree) -> None:

@@ -52,7 +52,7 @@ def keep_ahead(repo: Repo, commit: str) -> None:
         top.mkdir()
         git = Git.at(top, repo.common, top).with_index(scratch / "index")
         checkout.write_files(repo, git, commit)
-        place = Worktree.made_by_hand(repo, scratch, top, None)
+        place = Worktree.stand_in(repo, top)
         site = install.Site(repo, top, git, partial(_run, place, None))
         for project in projects:
             if project.lock_file(top):

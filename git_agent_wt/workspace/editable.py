@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from git_agent_wt.repo import files, registry
+from git_agent_wt.repo import admins, files
 from git_agent_wt.repo.spawning import SPAWNING
 from git_agent_wt.repo.worktree import Worktree
 
@@ -58,7 +58,7 @@ def _path_in_main(worktree: Worktree, place: str) -> str | None:
     real = os.path.realpath(place)
     if not files.is_within(real, main):
         return None
-    linked = filter(None, map(registry.registered_folder, registry.admins(worktree.repo)))
+    linked = filter(None, map(admins.registered_folder, admins.listed(worktree.repo)))
     if any(files.is_within(real, folder) for folder in linked):
         return None
     return os.path.relpath(real, main)

@@ -5,11 +5,11 @@ import pytest
 
 from git_agent_wt.cli.root import find, root
 from git_agent_wt.cli.terminal import Terminal
-from tests.scratch import git_shim
+from tests.scratch import REMOTE, git_shim
 
 WORKTREE = """
 name path branch base target state owner group port created command exit_code changes behind landed
-conflicts title agent activity git_dir common_dir
+conflicts title agent activity git_dir common_dir attention ours test target_conflicts pushed bytes
 """
 RUN = "worktree outcome exit_code trash_id warnings ending reason ignored"
 ATTEMPT = "name outcome state exit_code seconds files insertions deletions test conflicts overlaps trash_id error agent"
@@ -29,7 +29,7 @@ SHAPES = [
     ),
     ("status w", {"": "worktree", "worktree": WORKTREE}),
     ("path w", {"": "path"}),
-    ("list", {"": "worktrees", "worktrees": WORKTREE}),
+    ("list", {"": "worktrees others setting_up failed", "worktrees": WORKTREE}),
     ("diff w", {"": "diff files"}),
     (
         "check w",
@@ -44,6 +44,10 @@ SHAPES = [
     ("rewind w:1", {"": "name snapshot files paths chosen restored operation"}),
     ("commit w -m Work", {"": "commit files name operation"}),
     ("sync w", {"": "commit files conflicts name source operation"}),
+    ("push w", {"": "name branch remote commit files operation url opened"}),
+    ("switch w", {"": "name path created"}),
+    ("rename w v", {"": "worktree operation", "worktree": WORKTREE}),
+    ("rename v w", {}),
     ("exit w", {"": "results", "results": RESULT}),
     ("rm w -f", {"": "results", "results": RESULT}),
     ("trash", {"": "entries", "entries": "id name reason removed expires bytes"}),
@@ -67,6 +71,7 @@ SHAPES = [
 
 
 def test_the_json_keys(real):
+    real.sh(REMOTE)
     real.git("config", "agentwt.own.command", "cat")
     reporting = {
         name
@@ -110,7 +115,9 @@ def test_a_closed_pipe_is_no_error_message(real):
 
 
 def test_help_fits_and_every_example_parses(real):
-    assert max(map(len, real.wt("-h").out.split("\n"))) <= 80
+    daily, everything = (real.wt(line).out.splitlines() for line in ("-h", "help --all"))
+    assert len(daily) < 24 and max(map(len, daily + everything)) <= 80
+    assert {line.split()[0] for line in everything if line} >= set(root.list_commands(None))
     assert "--discard-others" in real.wt("help merge").out
     assert "did you mean merge?" in real.wt("marge", status=2).err
     for name in root.list_commands(None):
@@ -119,6 +126,7 @@ def test_help_fits_and_every_example_parses(real):
 
 
 def test_an_option_means_the_same_everywhere():
+    """But for `push --pr` and `list --size`, beside `enter --pr N` and `pool --size N`."""
     meanings = {}
     for name in root.list_commands(None):
         for option in find(name).params:
@@ -126,13 +134,18 @@ def test_an_option_means_the_same_everywhere():
                 meanings.setdefault(spelling, set()).add(
                     "flag" if option.is_flag or option.count else option.type.name
                 )
-    assert [spelling for spelling, kinds in meanings.items() if len(kinds) > 1] == []
+    assert [spelling for spelling, kinds in meanings.items() if len(kinds) > 1] == [
+        "--pr",
+        "--size",
+    ]
 
 
 MOST_GIT_CALLS = {
     "enter w": 8,
     "status w": 6,
-    "path w": 3,
+    "path w": 0,
+    "switch w": 0,
+    "__complete rm w": 0,
     "list": 8,
     "exit w --remove": 9,
     "run -- true": 21,

@@ -121,9 +121,9 @@ def test_fanout_is_live_and_tables_fit(repo, screen):
     repo.wt("rm -f a-rather-long-name-for-a-cache")
     lines = terminal.run("git agentwt list")
     assert (
-        lines[1].startswith("缓存  preserved")
+        lines[1].startswith("缓存  ready")
         and lines[1].endswith("…")
-        and lines[2].startswith("b     preserved")
+        and lines[2].startswith("b     ready")
     )
 
 
@@ -180,3 +180,62 @@ def test_tab_completion(repo, home, screen, shell):
         terminal.shows(completed)
     terminal.type("C-u", "git sho", "w-b", "Tab")
     terminal.shows("git show-branch")
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_awt_moves_the_shell(repo, home, screen, shell):
+    require(shell, "-c", "true")
+    odd = home.parent / "it's a $place"
+    repo.sh(
+        "git agentwt enter redis; mkdir -p ~/.config/fish ~/.local/share/fish/generated_completions"
+    )
+    repo.git("worktree", "add", "-q", "-b", "feat", odd)
+    start_up, line = SHELLS[shell]
+    (home / start_up).write_text(f"{line}\nalias rm='echo no'\nalias cd='echo no'\n")
+    repo.wt("install shell")
+    terminal = screen(shell)
+    terminal.run("builtin cd src")
+    terminal.type("awt swi", "Tab")
+    terminal.shows("awt switch")
+    terminal.type("red", "Tab")
+    terminal.shows("switch redis")
+    terminal.type("Enter")
+    assert terminal.run("touch new; pwd | tail -c 19") == [".agentwt/redis/src"]
+    assert terminal.run("awt switch feat; pwd | tail -c 18") == ["it's a $place/src"]
+    assert "removed redis" in terminal.run("awt switch -; awt merge")
+    assert terminal.run("ls; pwd | tail -c 9") == ["long.txt  new", "repo/src"]
+    assert terminal.run("awt path nothing 2>/dev/null || echo failed") == ["failed"]
+
+
+def test_switch_without_awt_opens_a_shell(repo, screen):
+    repo.enter("w")
+    terminal = screen()
+    terminal.start("SHELL=/bin/sh git agentwt switch w")
+    terminal.shows("exit it to come back")
+    terminal.type("touch here; exit", "Enter")
+    eventually((repo.folder() / "here").exists)
+
+
+def test_the_title_names_the_worktree_during_a_run(repo, screen):
+    terminal = screen()
+    terminal.tmux("select-pane", "-T", "earlier")
+    terminal.start(f"git agentwt run --name w -- sh -c '{UNTIL_GO}'")
+    eventually(lambda: terminal.tmux("display", "-p", "#T") == "w\n")
+    repo.go()
+    terminal.finished()
+    assert terminal.tmux("display", "-p", "#T") == "earlier\n"
+
+
+def test_the_dashboard_edits_and_picks(repo, screen):
+    repo.enter("w", "echo mine >new")
+    repo.sh("git agentwt install shell; git config core.editor 'read line; echo $line >new; :'")
+    terminal = screen()
+    terminal.run(". ~/.bashrc")
+    terminal.start("awt switch")
+    terminal.shows("+mine")
+    terminal.type("e")
+    terminal.until(lambda text: "+mine" not in text)
+    terminal.type("edited", "Enter")
+    terminal.shows("+edited")
+    terminal.type("Enter")
+    assert terminal.run("cat new") == ["edited"]

@@ -31,6 +31,8 @@ ONLY_IN = {
     "watchfiles": "timeline.watching",
     "psutil": "guard.process_table",
     "click": "cli.",
+    "textual": "cli.dashboard.",
+    "rich": "cli.dashboard.",
     "mcp": "agents.mcp_",
 }
 

@@ -11,9 +11,12 @@ from git_agent_wt.cli.terminal import Terminal
 
 @command("compare")
 @options.names
+@options.everything
 @options.group
 @options.test
-def compare(out: Terminal, names: Sequence[str], group: str | None, test: str | None) -> None:
+def compare(
+    out: Terminal, names: Sequence[str], everything: bool, group: str | None, test: str | None
+) -> None:
     """Compare attempts: size, run time, tests, conflicts with the target, and which touch the
     same files. With no names, your latest group, else all worktrees. The test defaults to
     agentwt.test."""
@@ -21,7 +24,7 @@ def compare(out: Terminal, names: Sequence[str], group: str | None, test: str | 
     from git_agent_wt.cli.render import attempts
 
     with out.repo() as repo:
-        chosen = compare.choose(repo, names, group)
+        chosen = compare.choose(repo, names, group, everything)
         out.reply["attempts"] = measured = compare.compare(repo, chosen, test)
     if not measured:
         out.tell("note", "no worktrees to compare")

@@ -13,10 +13,11 @@ from git_agent_wt.cli.terminal import Terminal
 @options.name
 @options.start
 def enter(out: Terminal, name: str | None, **given: Any) -> None:
-    """Make a worktree on a new branch, and print its path. It cannot change your shell's
-    directory: use cd "$(git agentwt enter NAME)", or exec."""
+    """Make a worktree on a new branch, and print its path. As awt enter, it also
+    takes your shell there."""
     from git_agent_wt.actions import enter
 
     with out.repo() as repo:
         out.reply["worktree"] = worktree = enter.enter(repo, name, options.start_of(given))
+    out.shell.move_to(repo.counterpart_in(worktree.path))
     out.path(worktree.path)

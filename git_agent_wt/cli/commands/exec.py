@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
-
 import click
 
-from git_agent_wt.cli import options
+from git_agent_wt.cli import going, options
 from git_agent_wt.cli.define import after_dashes, command
 from git_agent_wt.cli.terminal import Terminal
 
@@ -18,7 +16,6 @@ def exec_(out: Terminal, name: str | None, here: bool) -> None:
     """Run CMD in a worktree, or with no CMD your shell. Unlike run, it gives no verdict."""
     from git_agent_wt.actions.exec import exec_in
 
-    shell_of_user = os.environ.get("SHELL") or "/bin/sh"
     with out.repo() as repo:
-        status = exec_in(repo, name, after_dashes() or [shell_of_user], here)
+        status = exec_in(repo, name, after_dashes() or [going.users_shell()], here)
     raise click.exceptions.Exit(status)

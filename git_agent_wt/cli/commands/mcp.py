@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 
-from git_agent_wt.cli import installing
+from git_agent_wt.cli import extras
 from git_agent_wt.cli.define import command
 from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.errors import AgentwtError
@@ -17,6 +17,6 @@ def mcp(out: Terminal) -> None:
     try:
         from git_agent_wt.agents import mcp_server
     except ImportError:
-        raise AgentwtError("not-installed", installing.how_to_get_mcp()) from None
+        raise AgentwtError("not-installed", extras.how_to_get("mcp")) from None
     gc.enable()
     mcp_server.serve()

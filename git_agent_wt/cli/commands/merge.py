@@ -56,12 +56,14 @@ def merge(
     if rebase and no_rebase:
         raise click.UsageError("give --rebase or --no-rebase, but not both")
     how = merge.MergeOptions(**given, rebase=rebase if rebase or no_rebase else None)
+    how = how._replace(shell_follows=out.shell.can_move)
+    caller = Caller(owner)
     out.reply = dict(_NOTHING_LANDED)
     with out.repo() as repo:
         if len(names) > 1:
-            _merge_several(out, repo, names, how, Caller(owner))
+            _merge_several(out, repo, names, how, caller)
             return
-        result = merge.merge(repo, names[0] if names else None, how, Caller(owner))
+        result = merge.merge(repo, names[0] if names else None, how, caller)
         out.reply = plain_reply(result)
         _show(out, repo, result, how.dry_run)
 
@@ -102,7 +104,6 @@ def _show(out: Terminal, repo: Repo, result: MergeResult, dry_run: bool) -> None
     else:
         out.line(f"nothing to merge: {result.name} has no changes that {result.target} lacks")
     exits.lines(out, result.results, dry_run)
-    exits.hint_if_shell_is_stranded(out, repo, result.results)
     for each in result.results:
         if each.name == result.name and each.outcome == "refused":
             removing = our_command("rm", each.name)

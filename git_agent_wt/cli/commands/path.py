@@ -13,6 +13,6 @@ def path(out: Terminal, name: str | None) -> None:
     """Print a worktree's absolute path."""
     from git_agent_wt.actions import path
 
-    with out.repo() as repo:
+    with out.repo(from_files=True) as repo:
         out.reply["path"] = folder = path.path(repo, name)
     out.path(folder)

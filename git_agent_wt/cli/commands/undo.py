@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 @options.dry_run
 @options.owner
 def undo(out: Terminal, name: str | None, listing: bool, dry_run: bool, owner: str | None) -> None:
-    """Undo your latest merge, apply, sync, commit, rewind or rm, that of worktree NAME, or operation ID.
-    Again, it undoes the one before. Undoing an undo, by its ID, is a redo."""
+    """Undo your latest merge, apply, sync, commit, rewind, rename or rm, that of worktree NAME, or
+    operation ID. Again, it undoes the one before. Undoing an undo, by its ID, is a redo."""
     from git_agent_wt.actions import undo
     from git_agent_wt.guard.inspection import Caller
 

@@ -69,7 +69,7 @@ def _steps_to_land(ready: Sequence[Attempt], group: str | None) -> dict[str, lis
         if group and len(ready) > 1:
             steps["land one:"].append("--discard-others")
     if group:
-        steps["drop all:"] = ["rm", "--group", group, "--force"]
+        steps["drop all:"] = ["rm", "--group", group, "-f"]
     return steps
 
 

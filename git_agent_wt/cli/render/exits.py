@@ -8,14 +8,13 @@ from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.lifecycle.exits import ExitResult
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.trash.store import how_long_restorable
-from git_agent_wt.wording import our_command, shell, some
+from git_agent_wt.wording import our_command, some
 
 
 def show(out: Terminal, repo: Repo, results: Sequence[ExitResult], dry_run: bool) -> None:
     """A line for each result, and then how to undo a removal."""
     lines(out, results, dry_run)
     hint_at_restore(out, repo, results)
-    hint_if_shell_is_stranded(out, repo, results)
 
 
 def lines(out: Terminal, results: Sequence[ExitResult], dry_run: bool) -> None:
@@ -36,12 +35,6 @@ def hint_at_restore(out: Terminal, repo: Repo, results: Sequence[ExitResult]) ->
         label = "to undo one" if len(names) > 1 else "to undo"
         restoring = our_command("restore", names[0])
         out.tell("hint", f"{label}: {restoring}   ({how_long_restorable(repo)})")
-
-
-def hint_if_shell_is_stranded(out: Terminal, repo: Repo, results: Sequence[ExitResult]) -> None:
-    """Says where to go, if the caller's directory has gone to the trash."""
-    if any(result.trash_id and repo.cwd.is_relative_to(result.path) for result in results):
-        out.tell("hint", f"your shell is in a removed folder: {shell('cd', repo.home)}")
 
 
 def _line(result: ExitResult, dry_run: bool) -> str:

@@ -1,30 +1,16 @@
-"""Worktrees, as `list` and `status` show them."""
+"""One worktree in words, as `status` shows it."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from git_agent_wt.cli import text
 from git_agent_wt.cli.terminal import Terminal
-from git_agent_wt.wording import count, our_command, shell, some
+from git_agent_wt.wording import count, shell, some
 
 if TYPE_CHECKING:
     from git_agent_wt.lifecycle.report import Agent, Worktree
-
-
-def table(out: Terminal, worktrees: Sequence[Worktree]) -> None:
-    """A row for each worktree, and a line that sums them up."""
-    if not worktrees:
-        out.tell("note", f"no worktrees; start one with: {our_command('run', '--')} CMD")
-        return
-    rows = [
-        (each.name, each.state, _age(each), changes(each), each.title or _command(each))
-        for each in worktrees
-    ]
-    out.table(("NAME", "STATE", "AGE", "CHANGES", "COMMAND"), rows, list(map(_style, worktrees)))
-    out.line(_tally(worktrees), "dim")
 
 
 def details(out: Terminal, worktree: Worktree) -> None:
@@ -33,24 +19,27 @@ def details(out: Terminal, worktree: Worktree) -> None:
         "name": worktree.name,
         "title": worktree.title,
         "state": worktree.state,
+        "attention": worktree.attention,
         "path": worktree.path,
-        "branch": worktree.branch,
+        "branch": worktree.branch or "(detached)",
         "base": worktree.base[:12],
         "target": _target(worktree),
         "changes": changes(worktree),
+        "conflicts": some(worktree.target_conflicts or ()) or None,
+        "test": worktree.test,
         "created": f"{_age(worktree)} ago",
         "ports": f"{worktree.port}-{worktree.port + 9}" if worktree.port else None,
         "owner": worktree.owner,
         "group": worktree.group,
-        "command": _command(worktree) or None,
+        "command": command_line(worktree.command) or None,
         "exit": worktree.exit_code,
-        "activity": _activity(worktree),
+        "activity": activity(worktree),
         "agent": worktree.agent and worktree.agent.name,
         "spent": spent(worktree.agent),
     }
     for label, value in facts.items():
         if value is not None:
-            out.line(f"{label:8} {value}")
+            out.line(f"{label:9} {value}")
     if worktree.agent and worktree.agent.answer:
         out.lines(f"\n{worktree.agent.answer.strip()}")
 
@@ -65,7 +54,8 @@ def spent(agent: Agent | None) -> str | None:
     return ", ".join(parts) or None
 
 
-def _activity(worktree: Worktree) -> str | None:
+def activity(worktree: Worktree) -> str | None:
+    """What its agent says that it is doing."""
     doing = worktree.activity
     if not doing or not doing.state:
         return None
@@ -88,24 +78,11 @@ def changes(worktree: Worktree) -> str:
     return ", ".join(parts) or "none"
 
 
-def _has_changes(worktree: Worktree) -> bool:
-    return changes(worktree) not in ("none", "landed")
-
-
-def _style(worktree: Worktree) -> str | None:
-    if worktree.state not in ("running", "active") and not _has_changes(worktree):
-        return "dim"
-    return "warning" if worktree.state in ("crashed", "missing") else None
-
-
-def _tally(worktrees: Sequence[Worktree]) -> str:
-    tallies = {
-        "running": sum(each.state == "running" for each in worktrees),
-        "with changes": sum(map(_has_changes, worktrees)),
-        "landed": sum(bool(each.landed) for each in worktrees),
-    }
-    parts = [f"{number} {what}" for what, number in tallies.items() if number]
-    return ", ".join([count(len(worktrees), "worktree"), *parts])
+def trouble(worktree: Worktree) -> str:
+    """What is wrong with a broken worktree."""
+    if worktree.state == "missing":
+        return "its folder is missing"
+    return "its run was killed" if worktree.state == "crashed" else "git cannot read it"
 
 
 def _age(worktree: Worktree) -> str:
@@ -118,9 +95,9 @@ def _target(worktree: Worktree) -> str | None:
     return worktree.target
 
 
-def _command(worktree: Worktree) -> str:
-    """Its command line. A task's shell code is shown as it was given."""
-    words = worktree.command or ()
+def command_line(command: tuple[str, ...] | None) -> str:
+    """A run's command. A task's shell code is shown as it was given."""
+    words = command or ()
     if words[:-1] == ("/bin/sh", "-c", "--"):
         return words[-1]
     return shell(*words)

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 from git_agent_wt.history.branches import Branch
 from git_agent_wt.history.edits import Place, head_ref
-from git_agent_wt.repo import files, registry
+from git_agent_wt.repo import admins, files
 from git_agent_wt.repo.git import Git, nul_joined
 from git_agent_wt.repo.repository import Repo
 
@@ -34,7 +34,7 @@ def of(branch: Branch) -> Iterator[Git]:
 def of_revision(repo: Repo, ref: str | None, tip: str) -> AbstractContextManager[Git]:
     """The same for any commit, which may be the tip of `ref`. A broken checkout counts as none."""
     place = None
-    for each in registry.checkouts(repo):
+    for each in admins.checkouts(repo):
         git_dir = repo.common if each.path == repo.main else files.linked_git_dir(each.path)
         if git_dir and each.branch and head_ref(each.branch) == ref:
             place = Place(each.path, git_dir)

@@ -1,0 +1,131 @@
+"""`push`: commits a worktree's pending work, and publishes its branch under its own name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from git_agent_wt.errors import AgentwtError, ConflictError
+from git_agent_wt.guard.inspection import Caller
+from git_agent_wt.landing import checks, committing, pull_requests
+from git_agent_wt.landing import work as works
+from git_agent_wt.landing.work import Work
+from git_agent_wt.lifecycle import locking, select
+from git_agent_wt.repo import git_hooks, own_changes
+from git_agent_wt.repo.git import Result
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.wording import our_command, shell, some
+
+
+@dataclass(frozen=True)
+class Pushed:
+    """What is now on the remote."""
+
+    name: str
+    branch: str
+    remote: str
+    commit: str
+    files: int
+    """How many had to be committed first."""
+    operation: str | None
+    """That of the commit."""
+    url: str | None = None
+    """The pull request's address, or the one at which to open it."""
+    opened: bool = False
+
+
+def push(
+    repo: Repo, name: str | None, message: str | None, caller: Caller, with_request: bool = False
+) -> Pushed:
+    """Every check comes before the commit. If the push itself fails, the commit stays."""
+    works.check_message(message)
+    with locking.held(select.one(repo, name)) as worktree:
+        work = works.take(worktree, "pushed", caller)
+        remote = _remote_of(worktree)
+        _require_own_branch(work)
+        _require_nothing_carried(work, remote)
+        start = own_changes.start_of(worktree, work.staged.head, work.staged.tree)
+        checks.require_no_bare_links(worktree, work.staged, start, "pushed")
+        made = committing.commit_all(work, message or _default_message(work), caller.owner)
+        if made.commit:
+            repo.reporter.tell("note", f"committed {committing.describe(work)}")
+        said = _push(worktree, remote).stderr
+    head = made.commit or work.staged.head
+    pushed = Pushed(worktree.name, worktree.branch, remote, head, made.files, made.operation)
+    if not with_request:
+        return pushed
+    request = pull_requests.open_or_locate(worktree, remote, head, said)
+    return replace(pushed, url=request.url, opened=request.opened)
+
+
+def _default_message(work: Work) -> str | None:
+    """The first prompt says what a first commit is for, and not a later one."""
+    is_first = work.staged.head == work.worktree.base and not work.merging
+    return work.worktree.record.title if is_first else None
+
+
+def _remote_of(worktree: Worktree) -> str:
+    """As for git's own push, then the target's remote, `origin`, or the only one."""
+    config = worktree.repo.config
+    remotes = config.remotes
+    keys = (
+        f"branch.{worktree.branch}.pushRemote",
+        "remote.pushDefault",
+        f"branch.{worktree.branch}.remote",
+        f"branch.{worktree.target}.remote",
+    )
+    for remote in (*map(config.get, keys), "origin"):
+        if remote in remotes:
+            return str(remote)
+    if len(remotes) == 1:
+        return remotes[0]
+    if not remotes:
+        raise AgentwtError("no-remote", "the repository has no remote to push to")
+    hint = "choose one: git config remote.pushDefault REMOTE"
+    raise AgentwtError("no-remote", f"it could be pushed to {some(remotes)}", hint)
+
+
+def _require_own_branch(work: Work) -> None:
+    worktree = work.worktree
+    repo = worktree.repo
+    failed = f"worktree '{worktree.name}' was not pushed"
+    on = work.staged.status.branch
+    if not on or on != worktree.branch:
+        where = f"on {on}, not on {worktree.branch}" if on else "detached"
+        raise AgentwtError("no-target", f"{failed}: its HEAD is {where}")
+    main_lines = {worktree.target, repo.default_branch}
+    upstreams = {repo.config.get(f"branch.{branch}.merge") for branch in main_lines}
+    if on in main_lines or worktree.ref in upstreams:
+        hint = "push that with git itself, if you mean to"
+        raise AgentwtError("no-target", f"{failed}: {on} is a branch that work lands on", hint)
+
+
+def _require_nothing_carried(work: Work, remote: str) -> None:
+    """What is published cannot be taken back, and nobody has chosen to commit this."""
+    worktree = work.worktree
+    if carried := committing.carried_on_branch(worktree):
+        by_hand = our_command("exec", worktree.name, "--", "git", "push", "-u", remote, "HEAD")
+        raise ConflictError(
+            f"worktree '{worktree.name}' was not pushed: it starts from uncommitted work",
+            carried,
+            f"commit that where it came from, then: {our_command('sync', worktree.name, '--rebase')}",
+            f"or publish it too: {by_hand}",
+        )
+
+
+def _push(worktree: Worktree, remote: str) -> Result:
+    """With both ends of the refspec given, no setting can force the push or lead it elsewhere."""
+    git = git_hooks.with_users_hooks(worktree, worktree.git)
+    flags = ("--porcelain", "--set-upstream", "--no-follow-tags")
+    result = git("push", *flags, "--", remote, f"{worktree.ref}:{worktree.ref}", ok=None)
+    if not result.status:
+        worktree.repo.reporter.tell("output", result.stderr)
+        return result
+    failed = f"worktree '{worktree.name}' was not pushed"
+    if "\t[rejected]" in result.text:
+        pulling = ("git", "pull", "--no-rebase", remote, worktree.branch)
+        hint = f"take them in first: {our_command('exec', worktree.name, '--')} {shell(*pulling)}"
+        raise ConflictError(
+            f"{failed}: {remote} has commits on that branch which it lacks", [], hint
+        )
+    raise AgentwtError("git-failed", f"{failed}:\n{(result.stderr + result.text).strip()}")

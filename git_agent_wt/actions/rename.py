@@ -1,0 +1,53 @@
+"""`rename`: gives a worktree, its folder and its branch a new name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.guard.inspection import Caller
+from git_agent_wt.history import journal
+from git_agent_wt.landing import moving
+from git_agent_wt.lifecycle import describe, report, select
+from git_agent_wt.repo import files, names
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.wording import shell
+
+
+@dataclass(frozen=True)
+class Renamed:
+    """The worktree as it now is."""
+
+    worktree: report.Worktree
+    operation: str
+
+
+def rename(repo: Repo, old: str, new: str, caller: Caller) -> Renamed:
+    """A branch that is not named after the worktree was named by someone, and keeps its name."""
+    names.check(new)
+    worktree = select.one(repo, old)
+    if not worktree.is_ours:
+        hint = f"move it with git: {shell('git', 'worktree', 'move', worktree.folder)} NEW-PATH"
+        raise AgentwtError(
+            "usage", f"git agentwt did not make the worktree '{worktree.name}'", hint
+        )
+    branch = worktree.branch
+    prefix = repo.config.branch_prefix
+    if branch == prefix + worktree.name and not worktree.record.borrows_branch:
+        branch = names.branch(prefix, new)
+    entry = journal.new_entry("rename", [], caller.owner)
+    renamed = moving.move(worktree, moving.Goal(new, branch), caller, entry)
+    _warn_of_what_has_the_old_name(worktree, renamed)
+    return Renamed(describe.describe(renamed), entry.id)
+
+
+def _warn_of_what_has_the_old_name(before: Worktree, after: Worktree) -> None:
+    tell = after.repo.reporter.tell
+    for name in files.names_in(after.folder):
+        if (after.folder / name / "pyvenv.cfg").is_file():
+            tell("warning", f"the virtualenv {name} still names the old folder; make it again")
+    if after.branch != before.branch and after.repo.config.get(f"branch.{before.branch}.merge"):
+        tell("warning", f"{before.branch} stays on the remote; the next push makes {after.branch}")
+    if (said := after.conversation) and said.has_begun:
+        tell("warning", "a follow-up will start a new conversation: clients find theirs by folder")

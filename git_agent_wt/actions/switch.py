@@ -1,0 +1,83 @@
+"""`switch`: finds the checkout that a word means, and makes a worktree for a branch that has none."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.lifecycle import select
+from git_agent_wt.repo import admins, files, registry
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.wording import did_you_mean, our_command
+
+BACK = "-"
+MAIN = "@"
+
+
+class Destination(NamedTuple):
+    """A checkout, and where in it the caller goes."""
+
+    name: str | None
+    """None for the main checkout."""
+    top: Path
+    path: Path
+    created: bool = False
+
+
+def switch(repo: Repo, word: str, owner: str | None = None) -> Destination:
+    """Notes the checkout that the caller leaves, for the next `switch -`."""
+    if word == BACK:
+        word = _previous(repo)
+    destination = _existing(repo, word) or _made(repo, word, owner)
+    if repo.caller and repo.caller != destination.top:
+        with suppress(OSError):
+            files.write_atomically(repo.state / "previous", os.fsencode(f"{repo.caller}\n"))
+    return destination
+
+
+def _previous(repo: Repo) -> str:
+    """The main checkout stands in for one that has gone."""
+    if not (noted := files.read_line(repo.state / "previous")):
+        raise AgentwtError("not-found", "there has been no switch to go back from")
+    return noted if os.path.isdir(noted) else MAIN
+
+
+def _existing(repo: Repo, word: str) -> Destination | None:
+    if word != MAIN and (worktree := select.live(repo, word)):
+        registry.require_folder(worktree)
+        return Destination(worktree.name, worktree.folder, repo.counterpart_in(worktree.folder))
+    main, *linked = admins.checkouts(repo)
+    if word in (MAIN, main.branch) or os.path.realpath(repo.cwd / word.replace("\0", "")) == str(
+        main.path
+    ):
+        return Destination(None, main.path, repo.counterpart_in(main.path))
+    for checkout in linked:  # its agent may have switched to that branch
+        if checkout.branch == word:
+            return _existing(repo, str(checkout.path))
+    return None
+
+
+def _made(repo: Repo, word: str, owner: str | None) -> Destination:
+    from git_agent_wt.lifecycle import borrowing, obtain, request
+    from git_agent_wt.repo.worktree import Claim
+
+    if not (branch := borrowing.find(repo, word)):
+        raise _nowhere(repo, word, borrowing.known(repo))
+    if existing := _existing(repo, branch.name):  # the word was `REMOTE/BRANCH`
+        return existing
+    wanted = request.checked(repo, None, request.Start(on=word, owner=owner))
+    worktree = obtain.obtain(repo, wanted, Claim(owner)).worktree
+    repo.reporter.tell("note", f"made worktree '{worktree.name}' for the branch {worktree.branch}")
+    folder = worktree.folder
+    return Destination(worktree.name, folder, repo.counterpart_in(folder), created=True)
+
+
+def _nowhere(repo: Repo, word: str, branches: list[str]) -> AgentwtError:
+    if removed := select.was_removed(repo, word):
+        return removed
+    near = did_you_mean(word, [*select.all_names(repo), *branches])
+    hint = f"to start one: {our_command('enter', word)}"
+    return AgentwtError("not-found", f"there is no worktree or branch '{word}'{near}", hint)

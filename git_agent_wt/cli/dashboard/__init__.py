@@ -1,0 +1,32 @@
+"""The dashboard. Only `app`, `widgets` and `dialogs` know of Textual."""
+
+from __future__ import annotations
+
+import sys
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from git_agent_wt.cli import extras
+from git_agent_wt.cli.terminal import Terminal, is_screen
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.wording import our_command
+
+if TYPE_CHECKING:
+    from git_agent_wt.repo.repository import Repo
+
+
+def choose(out: Terminal, repo: Repo, is_picker: bool) -> str | None:
+    """Shows the dashboard. Returns the word for `switch`, if the user leaves it to go somewhere."""
+    instead = f"see the worktrees: {our_command('list')}"
+    if not out.can_ask or not is_screen(sys.stdout):
+        lacking = "switch needs a name, or a terminal" if is_picker else "ui needs a terminal"
+        raise AgentwtError("usage", lacking, instead)
+    if not find_spec("textual"):
+        raise AgentwtError("not-installed", extras.how_to_get("ui"), instead)
+    from git_agent_wt.cli.dashboard.app import Dashboard
+
+    dashboard = Dashboard(repo, out.shell.file, is_picker)
+    chosen = dashboard.run()
+    if dashboard.return_code:
+        raise AgentwtError("internal", "the dashboard has failed", "this is a bug in git agentwt")
+    return chosen

@@ -1,0 +1,121 @@
+"""What the dashboard's keys do. Each change is a command line of ours, shown before it is run.
+
+A command runs in a process of its own. So it prints nothing over the screen, and finishes even if
+the dashboard is closed.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from git_agent_wt.cli import calling_shell, text
+from git_agent_wt.repo.git import clean_environment
+from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.spawning import SPAWNING
+from git_agent_wt.wording import our_command
+
+_REFUSED = 3
+_LAST_BYTES = 8000
+
+
+class Plan(NamedTuple):
+    """What would happen, and the command that does it. With no words, it cannot be done."""
+
+    preview: str
+    words: tuple[str, ...] = ()
+    input: str = ""
+
+    @property
+    def command_line(self) -> str:
+        return our_command(*self.words)
+
+
+class Said(NamedTuple):
+    """A command's exit status, and the end of all that it wrote."""
+
+    status: int
+    output: str
+
+
+class Changes:
+    """Makes plans and carries them out. All its methods take time."""
+
+    def __init__(self, repo: Repo, shell_file: str | None) -> None:
+        self._repo = repo
+        self._environment = clean_environment()
+        if shell_file:  # so that merging the worktree that the shell is in takes it out of there
+            self._environment[calling_shell.VARIABLE] = shell_file
+
+    def merge(self, name: str) -> Plan:
+        """Lands it, in the usual style."""
+        return self._tried("merge", name)
+
+    def remove(self, name: str) -> Plan:
+        """If it holds work, the plan shows that, and is to drop it."""
+        trial = self._run(("rm", name, "--dry-run"))
+        if trial.status == _REFUSED and not self._run(("rm", name, "-f", "--dry-run")).status:
+            at_risk = [line for line in trial.output.split("\n") if line.startswith("  ")]
+            preview = [f"{name} holds work found nowhere else:", *at_risk]
+            preview.append("It goes to the trash, and u brings it back.")
+            return Plan("\n".join(preview), ("rm", name, "-f"))
+        return Plan(trial.output, () if trial.status else ("rm", name))
+
+    def rewind(self, name: str, snapshot: str | None) -> Plan:
+        """With no snapshot, `rewind` chooses one."""
+        return self._tried("rewind", name if snapshot is None else f"{name}:{snapshot}")
+
+    def undo(self) -> Plan:
+        """The plan names the operation, so that one which comes meanwhile is not undone instead."""
+        trial = self._run(("undo", "--dry-run", "--json"), place=self._repo.home)
+        reply = json.loads(trial.output.rpartition("\n")[2])
+        if trial.status:
+            return self._tried("undo", place=self._repo.home)._replace(words=())
+        return self._tried("undo", reply["undone"]["id"])
+
+    def stop(self, name: str) -> Plan:
+        """Ends its run."""
+        return Plan(
+            f"Ends the run in {name}, and all that it started. Its changes stay.", ("stop", name)
+        )
+
+    def test(self, name: str, command: str) -> Plan:
+        """The output goes to its log."""
+        return Plan(f"Runs in {name}: {command}", ("compare", name, f"--test={command}"))
+
+    def ask(self, name: str | None, prompt: str) -> Plan:
+        """A follow-up in that worktree, or with no name a new one."""
+        where = f"in {name}" if name else "in a new worktree"
+        naming = (f"--name={name}",) if name else ()
+        return Plan(f"Asks an agent {where}:\n{prompt}", ("ask", "--detach", *naming, "-"), prompt)
+
+    def carry_out(self, plan: Plan) -> Said:
+        """Runs the plan's command."""
+        return self._run(plan.words, plan.input)
+
+    def _tried(self, *words: str, place: Path | None = None) -> Plan:
+        trial = self._run((*words, "--dry-run"), place=place)
+        return Plan(trial.output, () if trial.status else words)
+
+    def _run(self, words: tuple[str, ...], typed: str = "", place: Path | None = None) -> Said:
+        callers = self._repo.cwd if self._repo.cwd.is_dir() else self._repo.home
+        with tempfile.TemporaryFile() as output:
+            with SPAWNING:
+                process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "git_agent_wt", *words],
+                    cwd=place or callers,
+                    env=self._environment,
+                    stdin=subprocess.PIPE,
+                    stdout=output,
+                    stderr=output,
+                    start_new_session=True,
+                )
+            process.communicate(os.fsencode(typed))
+            output.seek(max(0, output.seek(0, os.SEEK_END) - _LAST_BYTES))
+            said = text.program_output(output.read().decode(errors="replace"))
+        return Said(process.returncode, said.strip())

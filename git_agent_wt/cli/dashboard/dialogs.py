@@ -1,0 +1,83 @@
+"""The dashboard's small windows."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Input, Static
+
+from git_agent_wt.cli import text
+from git_agent_wt.cli.dashboard.changes import Plan
+
+STYLESHEET = """
+ModalScreen { align: center middle; }
+.dialog { width: 76; max-width: 100%; height: auto; max-height: 100%; padding: 0 1;
+          border: round $primary; background: $surface; }
+.dialog VerticalScroll { height: auto; max-height: 17; }
+.dialog .keys { margin-top: 1; text-style: bold; }
+"""
+
+
+class Notice(ModalScreen[None]):
+    """Some text, until a key closes it."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [("escape,enter,q,question_mark", "dismiss")]
+
+    def __init__(self, words: str) -> None:
+        super().__init__()
+        self._words = words
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog"):
+            yield VerticalScroll(Static(Text(text.safe_lines(self._words))))
+            yield Static("Esc closes this", classes="keys")
+
+
+class Confirmation(ModalScreen[Plan | None]):
+    """Shows a plan. Only `y` accepts it, and only once it is there to read."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [("y", "accept"), ("escape,n,q", "dismiss")]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.plan: Plan | None = None
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog"):
+            yield VerticalScroll(Static("finding out what would happen…", id="preview"))
+            yield Static("Esc cancels", classes="keys", markup=False)
+
+    def show(self, plan: Plan) -> None:
+        """Puts the plan in place of the waiting text."""
+        self.plan = plan
+        self.query_one("#preview", Static).update(Text(text.safe_lines(plan.preview)))
+        keys = f"y  {plan.command_line}\nn  cancel" if plan.words else "Esc closes this"
+        self.query_one(".keys", Static).update(Text(text.safe_lines(keys)))
+
+    def action_accept(self) -> None:
+        if self.plan and self.plan.words:
+            self.dismiss(self.plan)
+
+
+class Question(ModalScreen[str | None]):
+    """Asks for one line."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss")]
+
+    def __init__(self, words: str) -> None:
+        super().__init__()
+        self._words = words
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog"):
+            yield Static(Text(text.safe(self._words)))
+            yield Input()
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        self.dismiss(event.value.strip() or None)

@@ -1,0 +1,172 @@
+"""The dashboard's two sides: the rows on the left, and the selected worktree on the right."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple, get_args
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.widgets import OptionList, Static
+from textual.widgets.option_list import Option
+
+from git_agent_wt.actions.list import FailedRun
+from git_agent_wt.actions.switch import MAIN
+from git_agent_wt.cli import text
+from git_agent_wt.cli.dashboard.panes import Line, Tab
+from git_agent_wt.cli.render import listing
+from git_agent_wt.cli.render.listing import Row
+from git_agent_wt.lifecycle.report import Worktree
+
+TABS: tuple[Tab, ...] = get_args(Tab)
+_STYLES = {
+    "error": "red",
+    "warning": "yellow",
+    "hint": "cyan",
+    "good": "green",
+    "dim": "dim",
+    "bold": "bold",
+}
+
+
+def styled(words: str, style: str | None) -> Text:
+    """Safe text in one of the terminal's styles. It is never read as markup."""
+    return Text(words, style=_STYLES[style] if style else "")
+
+
+class Choice(NamedTuple):
+    """A line that stays the same one through a refresh, by its key. Without one it is a heading."""
+
+    key: str | None
+    words: str
+    style: str | None
+
+
+class Choices(OptionList):
+    """A list whose cursor stays on its line, wherever a refresh moves that."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("j", "cursor_down"), Binding("k", "cursor_up")]
+    _shown: Sequence[Choice] = ()
+
+    @property
+    def key(self) -> str | None:
+        """That of the line under the cursor."""
+        return None if self.highlighted is None else self._shown[self.highlighted].key
+
+    def show(self, choices: Sequence[Choice], cursor: str | None) -> None:
+        """If the line `cursor` has gone, the cursor keeps its height."""
+        if choices == self._shown and cursor == self.key:
+            return
+        height, scrolled = self.highlighted or 0, self.scroll_y
+        self._shown = choices
+        self.set_options(
+            Option(styled(each.words, each.style), disabled=not each.key) for each in choices
+        )
+        self.scroll_y = scrolled
+        usable = {each.key: index for index, each in enumerate(choices) if each.key}
+        nearest = min(usable.values(), key=lambda index: abs(index - height), default=None)
+        self.highlighted = usable.get(cursor or "", nearest)
+
+
+class Worktrees(Vertical):
+    """The rows of `list`, and one for the main checkout."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.choices = Choices(id="rows")
+        self._header = Static(id="columns")
+        self._items: dict[str, Worktree | FailedRun] = {}
+
+    def compose(self) -> ComposeResult:
+        yield self._header
+        yield self.choices
+
+    @property
+    def selected(self) -> Worktree | FailedRun | None:
+        """None on the main checkout."""
+        return self._items.get(self.choices.key or "")
+
+    def show(self, sections: dict[str, list[Row]], with_main: bool, from_the_top: bool) -> None:
+        """Fits the rows to the width that it has."""
+        rows = [row for part in sections.values() for row in part]
+        room = max(self.size.width - 2, 20)
+        header, *lines = ["NAME"]
+        if rows:
+            titles, cells = listing.fitted(rows, room)
+            header, *lines = text.table([titles, *cells], room)
+        choices = []
+        for heading, part in sections.items():
+            if heading:
+                choices.append(Choice(None, f"{heading}:", "bold"))
+            choices += [Choice(_key_of(row.item), lines.pop(0), row.style) for row in part]
+        if with_main:
+            choices.append(Choice(MAIN, f"{MAIN} the main checkout", None))
+        self._items = {_key_of(row.item): row.item for row in rows}
+        self._header.update(styled(header, "bold"))
+        first = next((each.key for each in choices if each.key), None)
+        self.choices.show(choices, first if from_the_top else self.choices.key)
+
+
+def _key_of(item: Worktree | FailedRun) -> str:
+    return item.id if isinstance(item, FailedRun) else str(item.git_dir)
+
+
+class Details(Vertical):
+    """One of the tabs of one worktree."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tab: Tab = "diff"
+        self.snapshots = Choices(id="snapshots")
+        self._words = Static(id="words")
+        self.scroller = VerticalScroll(self._words)
+        self._shown: tuple[object, list[Line]] = (None, [])
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="tabs")
+        yield Static(id="about")
+        yield self.scroller
+        yield self.snapshots
+
+    @property
+    def subject(self) -> object:
+        """What the lines that it shows are about."""
+        return self._shown[0]
+
+    def show_head(self, about: Sequence[Line]) -> None:
+        """The tabs, and a line or two on the worktree."""
+        tabs = [Text(f" {tab} ", style="reverse bold" if tab == self.tab else "") for tab in TABS]
+        self.query_one("#tabs", Static).update(Text(" ").join(tabs))
+        lines = [styled(line.words, line.style) for line in about]
+        self.query_one("#about", Static).update(Text("\n").join(lines))
+        self.scroller.display = self.tab != "timeline"
+        self.snapshots.display = self.tab == "timeline"
+        self._words.set_class(self.tab == "diff", "unwrapped")
+
+    def show(self, subject: object, lines: list[Line]) -> None:
+        """Newer lines on the same subject keep the reader's place."""
+        is_same = subject == self._shown[0]
+        if is_same and lines == self._shown[1]:
+            return
+        is_first = not is_same or not self._shown[1]
+        self._shown = (subject, lines)
+        if self.tab == "timeline":
+            keys = [None if line.snapshot is None else str(line.snapshot) for line in lines]
+            choices = [Choice(key, *line[:2]) for key, line in zip(keys, lines, strict=True)]
+            self.snapshots.show(choices, _likely_goal(lines) if is_first else self.snapshots.key)
+            return
+        was_at_end = self.scroller.is_vertical_scroll_end
+        self._words.update(Text("\n").join(styled(line.words, line.style) for line in lines))
+        if self.tab == "log" and (is_first or was_at_end):
+            self.scroller.scroll_end(animate=False)
+        elif is_first:
+            self.scroller.scroll_home(animate=False)
+
+
+def _likely_goal(newest_first: Sequence[Line]) -> str | None:
+    """The snapshot before the latest loss, or else the one before the newest."""
+    loss = next((index for index, line in enumerate(newest_first) if line.style == "error"), 0)
+    earlier = newest_first[loss + 1 :] or newest_first
+    return str(earlier[0].snapshot) if earlier else None

@@ -1,0 +1,192 @@
+"""The rows of `list`, which the dashboard shows too."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from git_agent_wt.actions.list import FailedRun, Overview
+from git_agent_wt.cli import text
+from git_agent_wt.cli.render import worktrees
+from git_agent_wt.cli.terminal import Terminal, columns
+from git_agent_wt.lifecycle import ranking
+from git_agent_wt.lifecycle.report import Worktree
+from git_agent_wt.wording import count, our_command
+
+STYLES = {
+    "waiting": "warning",
+    "broken": "error",
+    "failed": "error",
+    "conflicts": "warning",
+    "ready": "good",
+    "landed": "dim",
+    "idle": "dim",
+}
+_COLUMNS = (
+    "NAME",
+    "ATTENTION",
+    "CHANGES",
+    "BEHIND",
+    "TEST",
+    "LAST",
+    "SIZE",
+    "BRANCH",
+    "AGENT",
+    "TITLE",
+)
+_FIRST_TO_GO = ("AGENT", "BRANCH")
+_LAST_TO_GO = ("TITLE", "BEHIND", "TEST", "LAST", "CHANGES")
+_ROOM_FOR_A_TITLE = {"AGENT": 40, "BRANCH": 40}
+_SHORTEST_TITLE = 10
+_SHORTEST_NAME = 28
+
+
+class Row(NamedTuple):
+    """A worktree or a failed run, with a text for each column that has one."""
+
+    item: Worktree | FailedRun
+    cells: dict[str, str]
+
+    @property
+    def style(self) -> str | None:
+        return STYLES.get(self.cells["ATTENTION"])
+
+
+def sections(overview: Overview, brief: bool) -> dict[str, list[Row]]:
+    """The rows under each heading. `brief` leaves the commits out of CHANGES."""
+    found = {
+        "": _rows(overview.worktrees, brief),
+        "setting up": _rows(overview.setting_up, brief),
+        "not made by git agentwt": _rows(overview.others, brief),
+        "failed in the last day": [_row_of_failure(each) for each in overview.failed],
+    }
+    return {heading: rows for heading, rows in found.items() if rows}
+
+
+def show(out: Terminal, overview: Overview) -> None:
+    """A table that fits the terminal, and a line that sums it up."""
+    room = columns(sys.stdout)
+    parts = sections(overview, brief=bool(room and room < 120))
+    rows = [row for part in parts.values() for row in part]
+    if not rows:
+        out.tell("note", f"no worktrees; start one with: {our_command('ask')} PROMPT")
+        return
+    titles, cells = fitted(rows, room)
+    header, *lines = text.table([titles, *cells], room)
+    out.line(header, "bold")
+    for heading, part in parts.items():
+        if heading:
+            out.line(text.cut(f"{heading}:", room or 80), "bold")
+        for row in part:
+            out.line(lines.pop(0), row.style)
+    tally = _tally(overview)
+    out.line(text.cut(tally, room) if room else tally, "dim")
+    for failed in overview.failed[:1]:
+        seeing = our_command("diff" if failed.restorable else "logs", failed.name)
+        out.tell("hint", f"see a failed run: {seeing}")
+
+
+def fitted(rows: Sequence[Row], room: int | None) -> tuple[list[str], list[list[str]]]:
+    """The columns that have room, and each row's cells for them. Only TITLE may still be too long."""
+    safe = [{title: text.safe(cell) for title, cell in row.cells.items() if cell} for row in rows]
+    widths = {
+        title: max(len(title), *(text.width(cells.get(title, "")) for cells in safe))
+        for title in _COLUMNS
+        if any(title in cells for cells in safe)
+    }
+    if room:
+        _narrow(widths, room)
+    return list(widths), [
+        [_cell(cells, title, width) for title, width in widths.items()] for cells in safe
+    ]
+
+
+def _cell(cells: dict[str, str], title: str, width: int) -> str:
+    return cells.get(title, "") if title == "TITLE" else text.cut(cells.get(title, "-"), width)
+
+
+def _narrow(widths: dict[str, int], room: int) -> None:
+    """Drops the extras, then shortens long names, and only then drops what a user came for."""
+
+    def excess(title_width: int) -> int:
+        others = sum(width + 2 for title, width in widths.items() if title != "TITLE")
+        return others + min(widths.get("TITLE", -2), title_width) - room
+
+    for title in _FIRST_TO_GO:
+        if excess(_ROOM_FOR_A_TITLE[title]) > 0:
+            widths.pop(title, None)
+    spare = max(widths["NAME"] - _SHORTEST_NAME, 0)
+    widths["NAME"] -= min(max(excess(_SHORTEST_TITLE), 0), spare)
+    for title in _LAST_TO_GO:
+        if excess(_SHORTEST_TITLE) > 0:
+            widths.pop(title, None)
+    widths["NAME"] = max(widths["NAME"] - max(excess(0), 0), len("NAME"))
+
+
+def _rows(found: Sequence[Worktree], brief: bool) -> list[Row]:
+    return [_row(each, depth, brief) for depth, each in ranking.ranked(found)]
+
+
+def _row(worktree: Worktree, depth: int, brief: bool) -> Row:
+    indent = "  " * (depth - 1) + "└ " if depth else ""
+    cells = {
+        "NAME": indent + worktree.name,
+        "ATTENTION": worktree.attention,
+        "CHANGES": _changes(worktree, brief),
+        "BEHIND": str(worktree.behind or ""),
+        "TEST": worktree.test or "",
+        "LAST": _age(worktree.activity.time if worktree.activity else worktree.created),
+        "SIZE": "" if worktree.bytes is None else text.size(worktree.bytes),
+        "BRANCH": worktree.branch or "(detached)",
+        "AGENT": worktree.agent.name if worktree.agent else "",
+        "TITLE": _about(worktree),
+    }
+    return Row(worktree, cells)
+
+
+def _changes(worktree: Worktree, brief: bool) -> str:
+    commits, files = worktree.changes.commits, worktree.changes.files
+    if files is None:
+        return ""
+    parts = [count(commits, "commit")] if commits and not (brief and files) else []
+    if files:
+        parts.append(count(files, "file"))
+    return ", ".join(parts) or "none"
+
+
+def _about(worktree: Worktree) -> str:
+    """What it is for; but first what is wrong, if it is broken."""
+    if worktree.attention == "broken":
+        return worktrees.trouble(worktree)
+    described = worktree.title or worktrees.command_line(worktree.command)
+    return described or ("" if worktree.ours else text.near_home(worktree.path))
+
+
+def _row_of_failure(run: FailedRun) -> Row:
+    cells = {
+        "NAME": run.name,
+        "ATTENTION": "failed",
+        "CHANGES": "in trash" if run.restorable else "none",
+        "TEST": "failed" if run.ending == "test-failed" else "",
+        "LAST": _age(run.removed),
+        "SIZE": "" if run.bytes is None else text.size(run.bytes),
+        "TITLE": run.title or worktrees.command_line(run.command),
+    }
+    return Row(run, cells)
+
+
+def _age(moment: datetime) -> str:
+    return text.age(time.time() - moment.timestamp())
+
+
+def _tally(overview: Overview) -> str:
+    everything = [*overview.worktrees, *overview.setting_up, *overview.others]
+    tallies = Counter(each.attention for each in everything)
+    parts = [
+        f"{tallies[attention]} {attention}" for attention in ranking.ORDER if tallies[attention]
+    ]
+    return ", ".join([count(len(everything), "worktree"), *parts])

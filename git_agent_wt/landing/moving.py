@@ -1,0 +1,77 @@
+"""The checks and the journal entry around a rename, which `rename` and its `undo` share."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.guard import inspection, processes
+from git_agent_wt.guard.findings import Finding, RefusedError, about, summary
+from git_agent_wt.guard.inspection import Caller
+from git_agent_wt.history import journal
+from git_agent_wt.landing import checks
+from git_agent_wt.lifecycle import locking, name_clashes, renaming, select
+from git_agent_wt.repo import admins, files, names, registry
+from git_agent_wt.repo.worktree import Worktree, with_branch
+from git_agent_wt.wording import some
+
+
+class Goal(NamedTuple):
+    """What a worktree and its branch are to be called."""
+
+    name: str
+    branch: str
+
+
+def move(selected: Worktree, goal: Goal, caller: Caller, entry: journal.Entry | None) -> Worktree:
+    """Renames the worktree, and records that as `entry`. With none, it only checks."""
+    repo = selected.repo
+    if names.key(goal.name) == names.key(selected.name):
+        message = f"'{goal.name}' is its name already, or differs only in letter case"
+        raise AgentwtError("name-taken", message)
+    with ExitStack() as held:
+        for name in sorted((selected.name, goal.name)):
+            held.enter_context(locking.name(repo, name))
+        if not (worktree := selected.reloaded()):
+            raise select.not_found(repo, selected.name)
+        _require_movable(worktree, caller)
+        _require_free(worktree, goal)
+        if not entry:
+            return worktree
+        before = [worktree.name, worktree.branch]
+        renamed = renaming.rename(worktree, goal.name, goal.branch)
+        journal.note(repo, entry._replace(names={renamed.id: renamed.name}, renamed=before))
+    return renamed
+
+
+def _require_movable(worktree: Worktree, caller: Caller) -> None:
+    registry.require_folder(worktree)
+    checks.require_permitted(worktree, "renamed", caller)
+    checks.require_at_rest(worktree, "renamed")
+    if found := _obstacles(worktree):
+        raise RefusedError(f"worktree '{worktree.name}' was not renamed: {summary(found)}", found)
+
+
+def _obstacles(worktree: Worktree) -> list[Finding]:
+    """What would go on using the old path."""
+    folder = worktree.folder
+    claims = inspection.claims(worktree, Caller())  # not even its own run may do this
+    found = [claim for claim in claims if claim.kind != "owned"]
+    others = [each.path for each in admins.checkouts(worktree.repo) if each.path != folder]
+    inside = [str(path) for path in others if files.is_within(path, folder)]
+    found += about("contains-worktree", inside)
+    found += about("mount", files.mounts_within(folder), "something is mounted at {}")
+    if users := processes.using(folder, spare_caller=True):
+        named = some([f"{user.command[:60]} (process {user.pid})" for user in users], 3)
+        found.append(Finding("in-use", f"by {named}", processes=tuple(users)))
+    return found
+
+
+def _require_free(worktree: Worktree, goal: Goal) -> None:
+    renamed = worktree.renamed(goal.name)
+    renamed = Worktree(worktree.repo, with_branch(renamed.record, goal.branch))
+    keeps_its_branch = goal.branch == worktree.branch
+    name_clashes.require_free(renamed, keeps_its_branch, hint="choose another name")
+    if not keeps_its_branch:
+        name_clashes.check_upstream(renamed)

@@ -1,0 +1,138 @@
+"""Worktrees that plain git or another tool made. Git's own files say what they are.
+
+Looking at one writes nothing. It gets a stored record with the first command that has something to
+note, such as a snapshot or a removal.
+"""
+
+from __future__ import annotations
+
+import os
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.repo import admins, files, names, records
+from git_agent_wt.repo.records import Record
+from git_agent_wt.repo.repository import Repo
+
+_ID_FILE = "agentwt/id"
+
+
+class Sighting(NamedTuple):
+    """Such a worktree, as far as it can be known without asking git."""
+
+    id: str
+    name: str
+    admin: Path
+    folder: Path
+    branch: str | None
+    created: float
+
+
+def find(repo: Repo) -> list[Sighting]:
+    """All of them, oldest first."""
+    our_names = set(records.folder_names(repo))
+    found = []
+    for admin in admins.listed(repo):
+        with suppress(OSError):  # git is just making or removing it
+            folder = admins.registered_folder(admin)
+            if folder and not _is_ours(repo, admin, folder, our_names):
+                found.append(_sighting(repo, admin, folder))
+    return sorted(_told_apart(found, our_names), key=lambda each: each.created)
+
+
+def _is_ours(repo: Repo, admin: Path, folder: Path, our_names: set[str]) -> bool:
+    """One of ours whose record is gone counts as plain git's."""
+    if not admin.name.startswith("agentwt-"):
+        return False
+    if folder.name in (*our_names, admin.name):
+        return True
+    for name in our_names:  # its folder may have been moved by hand
+        with suppress(AgentwtError):
+            if (record := records.read(repo, name)) and record.id == admin.name:
+                return True
+    return False
+
+
+def _sighting(repo: Repo, admin: Path, folder: Path) -> Sighting:
+    """Git gives an admin folder's name out again, so the id also has the moment it was made."""
+    made = (admin / "commondir").stat()
+    mark = f"{zlib.crc32(b'%d' % made.st_mtime_ns):08x}{made.st_ino % 0x10000:04x}"
+    worktree_id = files.read_line(admin / _ID_FILE) or ""
+    if not records.is_other_id(worktree_id):
+        worktree_id = f"{admin.name}.{mark}"
+    branch = admins.branch_at(repo, admin)
+    return Sighting(worktree_id, branch or folder.name, admin, folder, branch, made.st_mtime)
+
+
+def _told_apart(found: Sequence[Sighting], our_names: set[str]) -> list[Sighting]:
+    """One is called by its path where its branch or its folder's name would not do."""
+    uses = Counter([*our_names, *(names.folder(each.name) for each in found)])
+    return [
+        each._replace(name=str(each.folder))
+        if uses[names.folder(each.name)] > 1 or each.name.startswith("-")
+        else each
+        for each in found
+    ]
+
+
+def records_of(repo: Repo, sightings: Sequence[Sighting]) -> list[Record]:
+    """Each one's stored record or a new one, with what git says of it now."""
+    if not sightings:
+        return []
+    heads = [f"worktrees/{each.admin.name}/HEAD" for each in sightings]
+    default = f"refs/heads/{repo.default_branch}"
+    commits = repo.git.ids(default, *heads)
+    return [
+        _record_of(repo, each, commits.get(head) or commits.get(default, ""))
+        for each, head in zip(sightings, heads, strict=True)
+    ]
+
+
+def _record_of(repo: Repo, seen: Sighting, head: str) -> Record:
+    record = _stored(repo, seen.id)
+    record = record or Record(seen.id, "", "", "", head, seen.created, seen.created)
+    return record._replace(
+        name=seen.name,
+        path=records.stored_path(repo, seen.folder),
+        branch=seen.branch or "",
+        borrows_branch=True,
+        admin=seen.admin.name,
+        target=None if seen.branch == repo.default_branch else repo.default_branch,
+    )
+
+
+def _stored(repo: Repo, worktree_id: str) -> Record | None:
+    """A damaged record counts as none: git knows all that a removal or a merge needs."""
+    try:
+        return records.read(repo, records.key_of(worktree_id, ""))
+    except AgentwtError as error:
+        if error.code != "damaged":
+            raise
+        return None
+
+
+def read(repo: Repo, key: str) -> Record | None:
+    """The record with that key, or None if git no longer has the worktree."""
+    worktree_id = records.other_id(key) or ""
+    record = _stored(repo, worktree_id)
+    if record and record.intent:  # its admin folder may be in the trash
+        return record
+    return next(
+        iter(records_of(repo, [each for each in find(repo) if each.id == worktree_id])), None
+    )
+
+
+def write(repo: Repo, record: Record) -> None:
+    """Saves a record. The first time, it also pins the base and marks the admin folder."""
+    if not record.base:
+        raise AgentwtError("no-commit", f"worktree '{record.name}' has no commit")
+    if not _stored(repo, record.id):
+        repo.git.update_refs("note", f"update {record.base_ref} {record.base}")
+        marker = repo.common / "worktrees" / str(record.admin) / _ID_FILE
+        files.write_atomically(marker, os.fsencode(f"{record.id}\n"))
+    records.write(repo, record)

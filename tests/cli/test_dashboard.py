@@ -1,0 +1,149 @@
+"""The dashboard under Textual's pilot, with real commands behind its keys."""
+
+import asyncio
+import json
+import time
+from contextlib import asynccontextmanager
+
+import pytest
+
+from git_agent_wt.cli.dashboard.app import Dashboard
+from git_agent_wt.repo.reporter import Reporter
+from git_agent_wt.repo.repository import Repo
+from tests.scratch import UNTIL_GO, git_shim, picture
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+class User:
+    def __init__(self, pilot):
+        self.app = pilot.app
+        self.press = pilot.press
+
+    def screen(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def until(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline, self.screen()
+            await asyncio.sleep(0.05)
+
+    async def sees(self, words):
+        await self.until(lambda: words in self.screen())
+
+    async def accepts(self, keys, preview, result):
+        await self.press(*keys)
+        await self.sees(preview)
+        await self.press("y")
+        await self.sees(result)
+
+
+@asynccontextmanager
+async def dashboard(repo):
+    async with Dashboard(Repo(repo.path, Reporter())).run_test(size=(80, 24)) as pilot:
+        yield User(pilot)
+
+
+async def test_merge_waits_for_y_and_is_undone(repo):
+    repo.enter("w", "echo '[bold]mine' >new")
+    objects = picture(repo.path / ".git/objects")
+    async with dashboard(repo) as user:
+        await user.sees("+[bold]mine")
+        assert picture(repo.path / ".git/objects") == objects
+        await user.press("m")
+        await user.sees("would merge w into main")
+        await user.press("enter", "x", "n")
+        assert not (repo.path / "new").exists()
+        await user.accepts("m", "would merge w into main", "merged w into main")
+        assert (repo.path / "new").exists()
+        await user.accepts("u", "would undo the merge of w", "undid the merge")
+    assert not (repo.path / "new").exists()
+
+
+async def test_remove_shows_the_work_and_a_conflict_cannot_be_accepted(repo):
+    repo.enter("w", "echo mine >a.txt")
+    repo.sh("commit a.txt theirs")
+    async with dashboard(repo) as user:
+        await user.sees("conflicts in a.txt")
+        await user.accepts("m", "was not merged", "Esc closes this")
+        await user.press("escape")
+        await user.accepts("x", "uncommitted  a.txt", "removed w")
+    assert repo.trashed() == ["w"]
+
+
+async def test_rewind_to_the_selected_snapshot(repo):
+    repo.enter("w", "for n in 1 2 3; do echo $n >new; git agentwt snapshot -m step$n; done")
+    async with dashboard(repo) as user:
+        await user.sees("+3")
+        await user.press("tab", "tab")
+        await user.sees("step1")
+        await user.accepts(["right", "down", "r"], "would rewind w to snapshot 1", "rewound w")
+    assert (repo.folder() / "new").read_text() == "1\n"
+
+
+@pytest.mark.variant
+async def test_ask_stop_and_test(repo):
+    repo.hook("agent", f"cat >prompt; echo thinking >&2; {UNTIL_GO}", "../home")
+    repo.sh("git config agentwt.agent own; git config agentwt.own.command ~/agent")
+    async with dashboard(repo) as user:
+        await user.sees("main checkout")
+        await user.accepts([*"a--mq", "enter"], "in a new worktree", "working")
+        await user.press("home")
+        await user.sees("+--mq")
+        await user.accepts("s", "Ends the run in mq", "ready")
+        await user.accepts([*"tfalse", "enter"], "Runs in mq: false", "test failed")
+
+
+async def test_the_cursor_stays_and_a_waiting_agent_rings(repo):
+    repo.enter("first", "touch one")
+    repo.enter("second")
+    asks = json.dumps({"hook_event_name": "Notification"})
+    async with dashboard(repo) as user:
+        rings = []
+        user.app.bell = lambda: rings.append(1)
+        await user.sees("idle")
+        await user.press("down")
+        repo.wt(
+            "run --detach --name asker -- sh -c",
+            f"echo '{asks}' | git agentwt hook agent; {UNTIL_GO}",
+        )
+        await user.sees("waiting for you: asker")
+        assert (user.app.rows.selected.name, rings) == ("second", [1])
+        await user.press("slash", *"firs", "enter")
+        await user.until(lambda: "second" not in user.screen())
+        await user.press("enter")
+    assert user.app.return_value == str(repo.folder("first"))
+
+
+async def test_names_come_first_and_keys_work_while_git_hangs(repo, monkeypatch):
+    repo.enter("slow", "touch new")
+    shim = git_shim(repo, f'case "$*" in *" status "*) {UNTIL_GO} ;; esac')
+    monkeypatch.setenv("PATH", shim["PATH"])
+    async with dashboard(repo) as user:
+        await user.sees("slow  …")
+        await user.press("question_mark")
+        await user.sees("waits for y")
+        await user.press("escape")
+        repo.go()
+        await user.sees("1 file")
+
+
+async def test_huge_binary_and_hostile_content(repo):
+    script = r"""printf '\0\1' >a.bin; seq 3000000 >b.huge; printf '\033]0;x\007[/]\n' >c.txt; seq 99999 >d.long
+    printf '\033[2J\033]52;c;AA\007[/b] logged\n'"""
+    repo.wt("run --detach --name w -- sh -c", script)
+    repo.wt("wait w")
+    async with dashboard(repo) as user:
+        await user.sees(r"+\x1b]0;x\x07[/]")
+        assert user.screen().count("Binary files") == 2
+        await user.press("right", "end")
+        await user.sees("the rest: git agentwt diff w")
+        await user.press("tab")
+        await user.sees("[/b] logged")
+        assert "\x1b" not in user.screen()

@@ -1,0 +1,23 @@
+import pytest
+
+
+@pytest.mark.parametrize("before", [b"alias l=ls", b"alias l=ls\r\n\r\n", b"\xff\n"])
+def test_a_start_up_file_comes_back_byte_for_byte(repo, home, before):
+    (home / "dotfile").write_bytes(before)
+    (home / ".bashrc").symlink_to("dotfile")
+    repo.each("install shell", "install shell")
+    assert (home / "dotfile").read_bytes().count(b"Installed by") == 1
+    repo.wt("uninstall shell")
+    assert (home / ".bashrc").is_symlink() and (home / "dotfile").read_bytes() == before
+    assert not (home / ".zshrc").exists() and not list(home.rglob("awt.*"))
+
+
+def test_lines_after_ours_stay_lines(repo, home):
+    repo.sh("printf one >~/.bashrc; git agentwt install shell; echo two >>~/.bashrc")
+    repo.wt("uninstall shell")
+    assert (home / ".bashrc").read_text() == "one\ntwo\n"
+
+
+def test_a_file_that_cannot_be_written_is_left_to_the_user(repo, permissions):
+    repo.sh("touch ~/.bashrc; chmod a-w ~/.bashrc")
+    assert "awt.sh" in repo.wt("install shell", status=1).out

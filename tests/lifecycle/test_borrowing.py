@@ -1,0 +1,89 @@
+"""`--on BRANCH`, and stacks by `--base NAME`."""
+
+import pytest
+
+from tests.scratch import REMOTE
+
+FEATURE = "git switch -qc feat; commit f.txt first; git switch -q main\n"
+COLLEAGUE = REMOTE + FEATURE + "git push -q origin feat; git branch -qD feat\n"
+
+
+def test_it_works_on_the_branch_and_never_deletes_it(repo):
+    repo.sh(FEATURE)
+    made = repo.json("enter --on feat")["worktree"]
+    assert (made["name"], made["branch"], made["target"]) == ("feat", "feat", None)
+    assert made["base"] == repo.git("rev-parse", "feat")
+    repo.sh("commit g.txt second", cwd=made["path"])
+    assert repo.wt("diff feat --name-only").out == "g.txt\n"
+    repo.wt("rm feat")
+    repo.purge()
+    assert repo.git("show", "feat:g.txt") == "second"
+    assert repo.json("restore feat")["worktree"]["changes"] == {"commits": 1, "files": 1}
+
+
+@pytest.mark.parametrize("word", ["feat", "origin/feat"])
+def test_a_colleagues_branch_is_tracked(repo, word):
+    repo.sh(COLLEAGUE)
+    assert repo.json(f"run --on {word} -- test -e f.txt")["outcome"] == "auto-cleaned"
+    assert repo.git("rev-parse", "--abbrev-ref", "feat@{upstream}") == "origin/feat"
+    assert repo.traces() == []
+
+
+@pytest.mark.parametrize("style", ["--squash", "--rebase", "--no-rebase"])
+def test_merge_into_lands_the_whole_branch(repo, style):
+    repo.sh(COLLEAGUE + "commit m.txt moved")
+    repo.enter("w", "echo new >g.txt", "--on feat")
+    repo.sh("git switch -q --detach origin/feat; commit h.txt theirs; git push -q origin HEAD:feat")
+    repo.sh("git switch -q main")
+    assert repo.error("merge w")["code"] == "no-target"
+    repo.each("sync w --from origin/feat", "exec w -- touch last", f"merge w --into main {style}")
+    assert repo.sh("echo *.txt l*") == "a.txt b.txt f.txt g.txt h.txt m.txt last"
+    assert (repo.states(), set(repo.git("log", "--format=%an", "feat").split())) == ({}, {"Test"})
+    repo.wt("undo")
+    assert not (repo.path / "f.txt").exists() and (repo.folder() / "last").exists()
+
+
+def test_a_failed_run_that_has_moved_the_branch_stays(repo):
+    repo.sh(FEATURE)
+    result = repo.agent("commit g.txt half; exit 1", "--on feat", status=1)
+    assert (result["outcome"], result["worktree"]["attention"]) == ("preserved", "failed")
+
+
+def test_a_failed_creation_leaves_the_branch(repo):
+    repo.sh(FEATURE + "git config filter.no.smudge false; git config filter.no.required true")
+    repo.sh("mkdir -p .git/info; echo 'f.txt filter=no' >.git/info/attributes")
+    repo.wt("enter --on feat", status=1)
+    assert (repo.git("show", "feat:f.txt"), repo.traces()) == ("first", [])
+
+
+def test_what_cannot_be_had_is_named(repo):
+    repo.sh(COLLEAGUE + "git worktree add -q -b busy ../busy; git remote add fork ~/origin")
+    repo.sh("git fetch -q fork")
+    assert str(repo.path) in repo.error("enter --on main")["message"]
+    assert repo.error("enter --on busy")["message"].endswith("/busy")
+    assert "origin/feat, fork/feat" in repo.error("enter --on feat")["message"]
+    assert "did you mean feat?" in repo.error("enter --on faet")["message"]
+    assert repo.error("enter --on=--force")["code"] == "bad-name"
+    assert repo.error("enter --on fork/feat --carry", status=2)["code"] == "usage"
+    assert "only one" in repo.error("fanout -n 2 --on fork/feat -- true", status=2)["message"]
+    assert repo.states() == {}
+
+
+def test_whoever_may_have_meant_it_is_told_of_it(repo):
+    repo.sh(COLLEAGUE + "git branch mine")
+    assert "--on mine" in repo.error("enter a --branch mine")["hint"]
+    assert "--on feat" in repo.error("enter a --base feat")["hint"]
+    assert "--on feat" in repo.wt("enter feat").err
+    assert "--on origin/feat" in repo.wt("enter b --base origin/feat").err
+    assert "--on" not in repo.wt("enter c --base origin/main").err
+
+
+def test_base_name_stacks_with_uncommitted_work(repo):
+    repo.enter("low", "commit one.txt one; echo two >two.txt")
+    before = repo.checkout(repo.folder("low"))
+    top = repo.enter("top", "cat one.txt two.txt >three.txt", "--base low")
+    assert repo.checkout(repo.folder("low")) == before and top.exists()
+    assert repo.wt("diff top --name-only").out == "three.txt\n"
+    assert repo.wt("list").out.split("\n")[2].startswith("└ top")
+    repo.wt("merge low top")
+    assert (repo.git("show", "main:three.txt"), repo.states()) == ("one\ntwo", {})
