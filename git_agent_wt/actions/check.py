@@ -21,4 +21,5 @@ def place_of(name_or_path: str | None) -> Path | None:
 def check(repo: Repo, name_or_path: str | None, owner: str | None) -> tuple[str, list[Finding]]:
     """The worktree's name, and what removing it would put at risk."""
     worktree = select.one(repo, name_or_path)
-    return worktree.name, inspection.inspect(worktree, inspection.Caller(owner)).findings
+    caller = inspection.Caller(owner, may_delete_any_branch=not worktree.is_ours)
+    return worktree.name, inspection.inspect(worktree, caller).findings

@@ -33,6 +33,8 @@ class Caller(NamedTuple):
     """Whether the branch will stay, and with it the commits on it."""
     client: int | None = None
     """The process of the agent client that asks through its hook. Its helpers are overlooked."""
+    may_delete_any_branch: bool = False
+    """It is another tool, which may delete even a branch that we never would."""
 
 
 class Inspection:
@@ -192,7 +194,8 @@ def _lasting_refs(worktree: Worktree, caller: Caller) -> list[str]:
     Another worktree's branch is not among them: it may go at any time.
     """
     passing = {*our_branches(worktree.repo), worktree.branch}
-    if caller.keeps_branch or worktree.record.borrows_branch:
+    stays_by_rule = worktree.record.borrows_branch and not caller.may_delete_any_branch
+    if caller.keeps_branch or stays_by_rule:
         passing.discard(worktree.branch)
     exclusions = [f"--exclude={branch}" for branch in sorted(passing) if branch]
     return [*exclusions, "--branches", "--tags", "--remotes"]

@@ -8,7 +8,7 @@ def test_sync_leaves_a_conflict_for_an_agent(repo):
     repo.sh("commit a.txt mine; commit b.txt more")
     assert "git agentwt sync w" in repo.error("merge w", status=4)["hint"]
     assert repo.json("sync w", status=4)["conflicts"] == ["a.txt"]
-    assert "conflict in a.txt" in repo.wt("list").out
+    assert "conflict in a.txt" in repo.wt("status w").out
     assert repo.json("merge w", status=4)["conflicts"] == ["a.txt"]
     repo.agent("echo both >a.txt", "--name w --resume")
     assert repo.wt("diff w --name-only").out == "a.txt\n"

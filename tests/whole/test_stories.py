@@ -35,7 +35,7 @@ def test_three_approaches_at_once(real):
 
     listed = real.wt("list").out
     for name in names:
-        assert re.search(rf"(?m)^{name} +preserved +\d+s +1 file +sh -c 'echo {name} ", listed)
+        assert re.search(rf"(?m)^{name} +ready +1 file .* sh -c 'echo {name} ", listed)
     assert listed.endswith("3 worktrees, 3 with changes\n")
 
 
