@@ -61,7 +61,7 @@ def exists(repo: Repo, name: str) -> bool:
     if os.access(repo.hooks / name, os.X_OK):
         return True
     declared = (values for key, values in repo.config.values.items() if key.startswith("hook."))
-    return repo.git_version >= CONFIG_HOOKS_SINCE and any(name in values for values in declared)
+    return any(name in values for values in declared) and repo.git_version >= CONFIG_HOOKS_SINCE
 
 
 def naming(repo: Repo, folder: Path) -> list[str]:

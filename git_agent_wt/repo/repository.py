@@ -1,10 +1,9 @@
-"""Finds the repository, and says where everything of ours lives in it."""
+"""The repository, and where everything of ours lives in it."""
 
 from __future__ import annotations
 
 import errno
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -12,26 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, locks, names, plain_layout
+from git_agent_wt.repo import discovery, files, locks, names
 from git_agent_wt.repo.config import Config, is_repeatable
-from git_agent_wt.repo.git import Git, Result
-from git_agent_wt.repo.plain_layout import Layout
+from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.reporter import Reporter
 
 DEFAULT_ROOT = ".agentwt"
-_OLDEST_GIT = (2, 38)
-_LOCATE = (
-    "rev-parse",
-    "--path-format=absolute",
-    "--git-dir",
-    "--git-common-dir",
-    "--is-inside-work-tree",
-    "--show-cdup",
-    "HEAD",
-    "--symbolic-full-name",
-    "HEAD",
-    "--",
-)
 
 
 class FinishedRemoval(NamedTuple):
@@ -51,10 +36,17 @@ class Repo:
         With `from_files`, git is not started until something is needed that only it can say.
         """
         self.reporter = reporter
-        self.cwd = _existing_folder(place)
-        self._inherited = {} if place else _inherited_location()
-        plain = plain_layout.around(self.cwd) if from_files else None
-        layout = plain or self._found.location.layout
+        self.cwd = discovery.start_folder(place)
+        self._config: Config | None = None
+        plain = discovery.by_files(self.cwd)
+        if plain and not from_files:
+            self._config = discovery.config_if_plain(plain)
+            plain = plain if self._config else None
+        if plain:
+            layout = plain
+        else:
+            inherited = {} if place else discovery.inherited_location()
+            layout, self._config = discovery.by_git(self.cwd, inherited)
         self.common = layout.common
         """The git dir that all checkouts share."""
         self.state = self.common / "agentwt"
@@ -73,27 +65,33 @@ class Repo:
         self.finished_removals: dict[str, FinishedRemoval] = {}
         """The interrupted removals that this caller finished, by name."""
 
-    @cached_property
-    def _found(self) -> _Discovery:
-        return _discover(self.cwd, self._inherited)
-
     @property
     def config(self) -> Config:
-        return self._found.config
+        """Git's settings, as they were when they were first needed."""
+        if not self._config:
+            self._config = Config(self.caller_git("config", "--list", "-z").fields)
+        return self._config
 
-    @property
+    @cached_property
     def git_version(self) -> tuple[int, int]:
-        return self._found.git_version
+        return discovery.supported_version(self.git("version").text)
 
     @property
     def head(self) -> str | None:
         """The caller's commit, if there is one yet."""
-        return self._found.location.head
+        return self._position[0] if self._position else None
 
     @property
     def branch(self) -> str | None:
         """The caller's branch, if it is on one that has a commit."""
-        return self._found.location.branch
+        ref = self._position[1] if self._position else ""
+        return ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None
+
+    @cached_property
+    def _position(self) -> list[str]:
+        git = Git.at(self.home, self.caller_git_dir, self.home)
+        found = git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--", ok=None)
+        return [] if found.status else found.lines
 
     def _main_checkout(self) -> Path | None:
         if self.caller and self.caller_git_dir == self.common and self.common.name != ".git":
@@ -285,100 +283,3 @@ class Repo:
 
 def _name_lock(name: str) -> str:
     return f"name-{names.key(name)}"
-
-
-class _Location(NamedTuple):
-    """Where the caller is."""
-
-    layout: Layout
-    head: str | None
-    branch: str | None
-
-
-class _Discovery(NamedTuple):
-    location: _Location
-    config: Config
-    git_version: tuple[int, int]
-
-
-def _existing_folder(place: Path | None) -> Path:
-    try:
-        folder = Path(os.path.realpath(place or os.getcwd()))
-    except FileNotFoundError:
-        raise AgentwtError("not-a-repository", "the current directory no longer exists") from None
-    if not folder.is_dir():
-        raise AgentwtError("not-a-repository", f"no such folder: {place}")
-    return folder
-
-
-def _inherited_location() -> dict[str, str]:
-    return {name: os.environ[name] for name in ("GIT_DIR", "GIT_WORK_TREE") if name in os.environ}
-
-
-def _discover(start: Path, inherited: dict[str, str]) -> _Discovery:
-    """Asks git for the repository, its config and git's version, side by side."""
-    git = Git.at(start).with_env(**inherited)
-    calls = [
-        git.start(*_LOCATE, ok=None),
-        git.start("config", "--list", "-z", ok=None),
-        git.start("version", ok=None),
-    ]
-    located, settings, about = [call.wait() for call in calls]
-    version = _supported_version(about.text)
-    if location := _parse_location(start, located):
-        if settings.status:
-            raise AgentwtError("bad-config", _reason(settings))
-        return _Discovery(location, Config(settings.fields), version)
-    # If the repository was moved, the worktree that we stand in still points at the old place.
-    if not inherited and (worktree := _folder_with_dead_link(start)):
-        return _discover(worktree.parent, inherited)
-    raise _not_found(start, located)
-
-
-def _supported_version(text: str) -> tuple[int, int]:
-    match = re.search(r"(\d+)\.(\d+)", text)
-    version = (int(match[1]), int(match[2])) if match else _OLDEST_GIT
-    if version < _OLDEST_GIT:
-        raise AgentwtError("unsupported", f"git 2.38 or newer is needed, and this is {text}")
-    return version
-
-
-def _parse_location(start: Path, located: Result) -> _Location | None:
-    """Reads the answer to `_LOCATE`, which stops short if there is no commit yet."""
-    if located.lines[2:3] not in (["true"], ["false"]):
-        return None
-    git_dir, common, inside_work_tree, *rest = located.lines
-    # `--show-cdup` gives the way up from inside a work tree, and else its whole path or no line.
-    checkout = None
-    if inside_work_tree == "true":
-        checkout = Path(os.path.normpath(start / rest.pop(0)))
-    elif rest and os.path.isabs(rest[0]):
-        checkout = Path(rest.pop(0))
-    head = rest[0] if located.status == 0 else None
-    on_branch = head and rest[1].startswith("refs/heads/")
-    return _Location(
-        layout=Layout(Path(os.path.realpath(git_dir)), Path(os.path.realpath(common)), checkout),
-        head=head,
-        branch=rest[1].removeprefix("refs/heads/") if on_branch else None,
-    )
-
-
-def _folder_with_dead_link(start: Path) -> Path | None:
-    for folder in (start, *start.parents):
-        git_dir = files.linked_git_dir(folder)
-        if git_dir and not git_dir.exists():
-            return folder
-    return None
-
-
-def _not_found(start: Path, located: Result) -> AgentwtError:
-    if located.raw:
-        return AgentwtError("unsupported", "the repository's path contains a line break")
-    reason = _reason(located)
-    if reason.startswith("not a git repository (or any"):
-        reason = f"not in a git repository: {start}"
-    return AgentwtError("not-a-repository", reason or "git could not find the repository")
-
-
-def _reason(failed: Result) -> str:
-    return failed.stderr.strip().removeprefix("fatal: ")

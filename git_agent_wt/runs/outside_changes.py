@@ -31,7 +31,8 @@ class Outside(NamedTuple):
 
     status: Status | None
     checkout: dict[str, object]
-    config: dict[str, list[str]]
+    config: str
+    """The text of its file."""
     hooks: dict[str, str | None]
     linked: dict[str, str]
     operations: set[str]
@@ -40,7 +41,6 @@ class Outside(NamedTuple):
 
 def look(repo: Repo) -> Outside:
     """Takes the snapshot that `warn` compares with."""
-    listing = repo.git.start("config", "--file", repo.common / "config", "--list", "-z", ok=None)
     status = None
     if repo.main:
         with suppress(AgentwtError):
@@ -50,7 +50,7 @@ def look(repo: Repo) -> Outside:
     source = repo.source or repo.home
     linked = {path: provided.fingerprint((source / path).resolve()) for path in repo.config.link}
     operations = set(files.names_in(repo.state / "journal"))
-    config = Config(listing.wait().fields).values
+    config = files.read_line(repo.common / "config") or ""
     return Outside(status, checkout, config, hooks, linked, operations)
 
 
@@ -77,7 +77,11 @@ def warn(worktree: Worktree, before: Outside) -> None:
     after = look(repo)
     # `git push -u` records the upstream of the worktree's own branch.
     own_keys = f"branch.{worktree.branch}."
-    keys = [key for key in _changed(before.config, after.config) if not key.startswith(own_keys)]
+    keys = [
+        key
+        for key in _changed_keys(repo, before.config, after.config)
+        if not key.startswith(own_keys)
+    ]
     config_file = os.path.relpath(repo.common / "config", repo.home)
     changes = {
         "the main checkout": _changes_in_checkout(repo, before, after),
@@ -90,6 +94,17 @@ def warn(worktree: Worktree, before: Outside) -> None:
             news = f"{what} changed during the run: {some(changed, 10)}."
             repo.reporter.tell("warning", f"{news} That may have been you; nothing was reverted.")
     _warn_of_stashes(worktree)
+
+
+def _changed_keys(repo: Repo, before: str, after: str) -> list[str]:
+    if before == after:
+        return []
+    listings = (
+        repo.git("config", "--file=-", "--list", "-z", input=os.fsencode(text), ok=None)
+        for text in (before, after)
+    )
+    old, new = (Config(listing.fields).values for listing in listings)
+    return _changed(old, new)
 
 
 def _warn_of_stashes(worktree: Worktree) -> None:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
+from git_agent_wt.clients import hooks
 from tests.bench.dependencies import dependencies
 from tests.bench.measuring import generate, measure, quiet, row, sh
 from tests.bench.timelines import timelines
@@ -22,7 +23,7 @@ ADD, REMOVE = (
     "git worktree add -b plain ../plain",
     "git worktree remove ../plain; git branch -d plain",
 )
-ENTER, EXIT = ("enter", "git agentwt enter w"), ("exit", "git agentwt exit w --remove")
+ENTER, EXIT = ("enter", "git agentwt enter w"), ("exit", "git agentwt rm w")
 # Both kinds of worktree are used once before they are removed, so that neither has a racy index.
 USE = "sleep 1; git -C {} status"
 
@@ -38,8 +39,8 @@ def large(rounds):
         ("remove", REMOVE),
     ]
     t = measure(repo, rounds, steps)
-    row("`enter`, 50,000 files", t["enter"], t["add"], 0.7)
-    row("`exit --remove`, 50,000 files", t["exit"], t["remove"], 0.5)
+    row("`enter`, 50,000 files", t["enter"], t["add"], 0.65)
+    row("`rm`, 50,000 files", t["exit"], t["remove"], 0.5)
 
     sh(repo, "git agentwt pool --size 1")
     advance = "for n in 1 2 3; do for f in p0/d$n/f*0.txt; do echo x >>$f; done; git commit -qam more; done"
@@ -53,7 +54,7 @@ def large(rounds):
         ("run", "git agentwt run -- true"),
     ]
     t = measure(repo, rounds, [*steps, ("cycle", f"{ADD}; git -C ../plain status; {REMOVE}")])
-    row("`enter` from the pool, 50,000 files", t["enter"], t["add"], 0.125)
+    row("`enter` from the pool, 50,000 files", t["enter"], t["add"], 0.1)
     row("`run -- true` from the pool, 50,000 files", t["run"], t["cycle"], 0.25)
 
 
@@ -64,31 +65,38 @@ def listing(rounds):
         repo,
         "for w in .agentwt/*; do cd $w; echo $w >>p0/d0/f0.txt; git commit -qam work; echo x >new; cd ../..; done",
     )
-    loop = "for w in .agentwt/*; do git -C $w status --porcelain; git -C $w rev-list --count main..HEAD; done"
-    sh(repo, f"sleep 1; {loop}")
+    loop = "for w in .agentwt/*; do git -C $w status; done"
+    sh(repo, f"echo x >>p0/d1/f50.txt; git commit -qam moved; sleep 1; {loop}; git agentwt list")
     t = measure(repo, rounds * 2, [("list", "git agentwt list"), ("loop", loop)])
     row("`list`, 20 worktrees of 5,000 files", t["list"], t["loop"], 1.5)
 
 
 def small(rounds):
     repo = generate(100)
-    t = measure(
-        repo,
-        rounds * 5,
-        [ENTER, ("python", f"{sys.executable} -c 'import click, sh, filelock'"), EXIT],
-    )
-    row("`enter`, 100 files", t["enter"], t["python"], 1.6)
-    row("`exit --remove`, 100 files", t["exit"], t["python"], 1.6)
+    imports = ("python", f"{sys.executable} -c 'import click, sh, filelock'")
+    t = measure(repo, rounds * 5, [ENTER, imports, EXIT, ("run", "git agentwt run -- true")])
+    row("`enter`, 100 files", t["enter"], t["python"], 1.3)
+    row("`rm`, 100 files", t["exit"], t["python"], 1.3)
+    row("`run -- true`, 100 files", t["run"], t["python"], 1.9)
 
-    quick = {"`-h`": "git agentwt -h", "`--version`": "git agentwt --version"}
-    quick["completion of a command"] = "git-agentwt __complete me"
+    sh(repo, "git agentwt enter stays")
+    event = '{"hook_event_name": "PostToolUse", "tool_name": "Read"}'
+    quick = {
+        "`path`": "git agentwt path stays",
+        "`switch` to a worktree": "git agentwt switch stays",
+        "completion of names": "git-agentwt __complete merge st",
+        "a client's hook, with no snapshot to take": (
+            f"cd .agentwt/stays; echo '{event}' | {{ {hooks.COMMAND}; }}"
+        ),
+        "`-h`": "git agentwt -h",
+    }
     t = measure(
         repo, rounds * 8, [*quick.items(), ("python", f"{sys.executable} -c 'import click'")]
     )
     for what in quick:
         row(what, t[what], t["python"], 1.4)
 
-    sh(repo, "git agentwt install hooks; git agentwt enter stays")
+    sh(repo, "git agentwt install hooks")
     without = "git -c core.hooksPath=/dev/null checkout main"
     t = measure(repo, rounds * 8, [("with", "git checkout main"), ("without", without)])
     row("`git checkout` with our hook, nothing due", t["with"], t["without"], "10")
@@ -103,13 +111,13 @@ def crowded(rounds):
         for repo in (empty, full)
     ]
     t = measure(empty, rounds * 4, steps)
-    for verb, what in (("enter", "`enter`"), ("exit", "`exit --remove`")):
+    for verb, what in (("enter", "`enter`"), ("exit", "`rm`")):
         row(f"{what} beside 200 worktrees, against none", t[verb, full], t[verb, empty], 1.3)
 
 
 def tenfold(rounds):
     usual, huge = (measure(generate(files, 100), 1, [ENTER, EXIT]) for files in (50_000, 500_000))
-    for verb, what in (("enter", "`enter`"), ("exit", "`exit --remove`")):
+    for verb, what in (("enter", "`enter`"), ("exit", "`rm`")):
         row(
             f"{what}, 500,000 small files against 50,000 ({usual[verb].megabytes:.0f} MB)",
             huge[verb],
@@ -127,7 +135,7 @@ def tenfold(rounds):
 
     usual, huge = with_modules(30_000)["exit"], with_modules(300_000)["exit"]
     row(
-        f"`exit --remove`, `node_modules` of 300,000 against 30,000 ({usual.megabytes:.0f} MB)",
+        f"`rm`, `node_modules` of 300,000 against 30,000 ({usual.megabytes:.0f} MB)",
         huge,
         usual,
         10,

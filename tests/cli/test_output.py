@@ -141,14 +141,14 @@ def test_an_option_means_the_same_everywhere():
 
 
 MOST_GIT_CALLS = {
-    "enter w": 8,
-    "status w": 6,
+    "enter w": 7,
+    "status w": 4,
     "path w": 0,
     "switch w": 0,
     "__complete rm w": 0,
-    "list": 8,
-    "exit w --remove": 9,
-    "run -- true": 21,
+    "list": 6,
+    "exit w --remove": 7,
+    "run -- true": 18,
 }
 
 
