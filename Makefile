@@ -9,7 +9,7 @@ BIN := $(abspath $(VENV))/bin
 APP := $(PREFIX)/share/git-agentwt
 CHECK_PYTHON := $(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed; name one with PYTHON=")'
 
-.PHONY: help demo test lint stress clients bench install uninstall clean
+.PHONY: help demo screenshot test lint stress clients bench install uninstall clean
 
 help:
 	@echo "make demo     play the main stories on a scratch clone"
@@ -22,8 +22,17 @@ $(VENV)/ready: setup.cfg
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	@touch $@
 
-demo: $(VENV)/ready
-	@PATH="$(BIN):$$PATH" sh docs/demo.sh
+.tools/demo/ready: setup.cfg
+	@$(CHECK_PYTHON)
+	$(PYTHON) -m venv .tools/demo
+	.tools/demo/bin/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+demo: .tools/demo/ready
+	@PATH="$(abspath .tools/demo/bin):$$PATH" sh docs/demo.sh
+
+screenshot: $(VENV)/ready
+	PATH="$(BIN):$$PATH" $(BIN)/python docs/screenshot.py docs/dashboard.svg
 
 test: $(VENV)/ready
 	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m 'not stress and not variant' $(PYTEST_ARGS)
@@ -32,7 +41,7 @@ lint: $(VENV)/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	shellcheck hooks/pre-remove hooks/post-checkout docs/demo.sh .ci/run tests/project/make-state-1.0.0.sh
+	shellcheck hooks/pre-remove hooks/post-checkout docs/demo.sh .ci/run tests/project/make-state-*.sh
 	mandoc -Tlint man/git-agentwt.1
 
 stress: $(VENV)/ready

@@ -35,8 +35,8 @@ story "A safe experiment"
 show 0 "echo 'my own edit' >>Makefile"
 show 0 "git agentwt run --name rewrite -- sh -c 'echo Rewritten >README.md'"
 show 0 "git status --short"
-show 3 "git agentwt exit rewrite --remove"
-show 0 "git agentwt exit rewrite --remove --force"
+show 3 "git agentwt rm rewrite"
+show 0 "git agentwt rm rewrite -f"
 git checkout -q Makefile
 
 story "Three approaches at once"
@@ -65,4 +65,10 @@ show 0 "git agentwt fanout --test 'grep -q expire cache.txt' \\
 show 0 "git agentwt diff lru"
 show 0 "git agentwt merge lru --squash -m 'Add a cache' --discard-others"
 show 0 "git log -1 --stat --format=%s"
-show 0 "git agentwt trash"
+show 0 "git agentwt undo"
+
+story "Any branch, any worktree"
+show 0 "git branch review && git agentwt switch review | cat"
+show 0 "git worktree add -q -b by-hand ../by-hand && echo notes >../by-hand/notes.txt"
+show 0 "git agentwt list"
+show 3 "git agentwt rm by-hand"

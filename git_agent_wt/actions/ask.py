@@ -109,10 +109,8 @@ def _free_stem(repo: Repo, asked: Asked) -> str:
 def _earlier(repo: Repo, name: str) -> Worktree | None:
     if live := select.named(repo, name):
         return live
-    entry = store.find(repo, name)
-    if not entry or entry.id == name or entry.stored.admin:
-        return None
-    return Worktree(repo, entry.stored)
+    entry = store.resumable(repo, name)
+    return Worktree(repo, entry.stored) if entry else None
 
 
 def _confined_if_possible(repo: Repo, options: RunOptions) -> RunOptions:

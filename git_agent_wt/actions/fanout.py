@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.lifecycle import request
+from git_agent_wt.lifecycle import borrowing, request
 from git_agent_wt.lifecycle.request import Request
 from git_agent_wt.repo import files, names
 from git_agent_wt.repo.repository import Repo
@@ -88,7 +88,9 @@ def _requests(repo: Repo, orders: Sequence[Order]) -> list[Request]:
     for order in orders:
         start = order.start
         if start.on and len(orders) > 1:
-            hint = f"start them from it: {shell('--base', start.on)}"
+            found = borrowing.find(repo, start.on)
+            revision = found and found.remote_ref and found.remote_ref.removeprefix("refs/remotes/")
+            hint = f"start them from it: {shell('--base', revision or start.on)}"
             raise AgentwtError("usage", "only one worktree can be on a branch", hint)
         if start.branch and len(orders) > 1 and NAME not in start.branch:
             message = f"each attempt needs a branch of its own: put {NAME} in --branch"

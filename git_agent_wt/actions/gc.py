@@ -13,7 +13,7 @@ from git_agent_wt.guard.idleness import is_idle
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal
 from git_agent_wt.landing import rehearsal
-from git_agent_wt.lifecycle import relink, remove, renaming, standing
+from git_agent_wt.lifecycle import relink, remove, renamed_branch, standing
 from git_agent_wt.lifecycle.describer import Describer
 from git_agent_wt.lifecycle.exits import ExitResult, Policy
 from git_agent_wt.lifecycle.report import Changes
@@ -53,7 +53,7 @@ def _sweep_worktrees(repo: Repo, dry_run: bool) -> list[ExitResult]:
     idle_seconds = repo.config.idle_days * DAY
     worktrees = Worktree.load_all(repo)
     for worktree in worktrees:
-        renaming.follow_renamed_branch(worktree)
+        renamed_branch.follow(worktree)
     describer = Describer(repo, worktrees)
     results = []
     for worktree in worktrees:
@@ -99,16 +99,15 @@ def _remove_if_undisturbed(worktree: Worktree, policy: Policy, reason: Reason) -
 def _forget_vanished_others(repo: Repo) -> None:
     """Drops what we noted of a worktree that plain git has removed, once its timeline is old."""
     cutoff = time.time() - repo.config.trash_days * DAY
-    for key in records.other_keys(repo):
-        with suppress(AgentwtError), repo.lock_name(key):
-            record = records.read(repo, key)
-            if not record or others.read(repo, key):
-                continue
-            timeline = Timeline(repo, record.id)
-            if not timeline.folder.exists() or timeline.folder.stat().st_mtime <= cutoff:
+    for record in others.vanished(repo):
+        timeline = Timeline(repo, record.id)
+        if timeline.folder.exists() and timeline.folder.stat().st_mtime > cutoff:
+            continue
+        with repo.lock_name(record.key):
+            if record in others.vanished(repo):
                 timeline.delete()
                 repo.git.update_refs("forget", f"delete {record.base_ref}")
-                records.delete(repo, key)
+                records.delete(repo, record.key)
 
 
 def _sweep_leftovers(repo: Repo) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from git_agent_wt.onboarding import guesses, other_tools, projects, team_file
 from git_agent_wt.onboarding.proposal import Proposal
 from git_agent_wt.repo import config
 from git_agent_wt.repo.repository import Repo
+from git_agent_wt.wording import shell
 from git_agent_wt.workspace import adopted
 
 
@@ -40,9 +42,20 @@ def plan(repo: Repo, share: bool, inside: bool) -> Plan:
     _check(proposed)
     wanted = _by_key(proposed)
     changes = [each for each in proposed if wanted[each.key] != _present(repo, each.key)]
+    changes = [_naming_what_goes(each, _present(repo, each.key), wanted) for each in changes]
     shared = {key: wanted.get(key) or _present(repo, key) for key in team_file.SHARED}
     shared = {key: values for key, values in shared.items() if share and values}
     return Plan(top, changes, shared, source)
+
+
+def _naming_what_goes(
+    change: Proposal, present: list[str], wanted: dict[str, list[str]]
+) -> Proposal:
+    """A setting's last line says which values it replaces, so that they can be set again."""
+    dropped = [value for value in present if value not in wanted[change.key]]
+    if not dropped or [change.value] != wanted[change.key][-1:]:
+        return change
+    return replace(change, why=f"{change.why}; it replaces {shell(*dropped)}")
 
 
 def apply(repo: Repo, plan: Plan) -> None:

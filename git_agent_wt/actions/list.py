@@ -52,8 +52,8 @@ class Overview(NamedTuple):
 
 
 def list_worktrees(repo: Repo) -> list[report.Worktree]:
-    """Describes ours."""
-    return _described(repo, select.settled(repo), MeasureCache(repo))
+    """The part of the overview that MCP and the Python API offer."""
+    return overview(repo).worktrees
 
 
 def overview(repo: Repo, with_sizes: bool = False) -> Overview:

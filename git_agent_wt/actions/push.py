@@ -37,7 +37,7 @@ class Pushed:
 def push(
     repo: Repo, name: str | None, message: str | None, caller: Caller, with_request: bool = False
 ) -> Pushed:
-    """Every check comes before the commit. If the push itself fails, the commit stays."""
+    """Checks, commits and pushes. If the push itself fails, the commit stays."""
     works.check_message(message)
     with locking.held(select.one(repo, name)) as worktree:
         work = works.take(worktree, "pushed", caller)
@@ -46,7 +46,7 @@ def push(
         _require_nothing_carried(work, remote)
         start = own_changes.start_of(worktree, work.staged.head, work.staged.tree)
         checks.require_no_bare_links(worktree, work.staged, start, "pushed")
-        made = committing.commit_all(work, message or _default_message(work), caller.owner)
+        made = committing.commit_all(work, message, caller.owner)
         if made.commit:
             repo.reporter.tell("note", f"committed {committing.describe(work)}")
         said = _push(worktree, remote).stderr
@@ -58,14 +58,8 @@ def push(
     return replace(pushed, url=request.url, opened=request.opened)
 
 
-def _default_message(work: Work) -> str | None:
-    """The first prompt says what a first commit is for, and not a later one."""
-    is_first = work.staged.head == work.worktree.base and not work.merging
-    return work.worktree.record.title if is_first else None
-
-
 def _remote_of(worktree: Worktree) -> str:
-    """As for git's own push, then the target's remote, `origin`, or the only one."""
+    """Chooses the remote: as git's own push does, then the target's remote, `origin`, or the only one."""
     config = worktree.repo.config
     remotes = config.remotes
     keys = (
@@ -92,16 +86,16 @@ def _require_own_branch(work: Work) -> None:
     on = work.staged.status.branch
     if not on or on != worktree.branch:
         where = f"on {on}, not on {worktree.branch}" if on else "detached"
-        raise AgentwtError("no-target", f"{failed}: its HEAD is {where}")
+        raise AgentwtError("unsupported", f"{failed}: its HEAD is {where}")
     main_lines = {worktree.target, repo.default_branch}
     upstreams = {repo.config.get(f"branch.{branch}.merge") for branch in main_lines}
     if on in main_lines or worktree.ref in upstreams:
         hint = "push that with git itself, if you mean to"
-        raise AgentwtError("no-target", f"{failed}: {on} is a branch that work lands on", hint)
+        raise AgentwtError("unsupported", f"{failed}: {on} is a branch that work lands on", hint)
 
 
 def _require_nothing_carried(work: Work, remote: str) -> None:
-    """What is published cannot be taken back, and nobody has chosen to commit this."""
+    """Refuses to publish work that nobody has chosen to commit."""
     worktree = work.worktree
     if carried := committing.carried_on_branch(worktree):
         by_hand = our_command("exec", worktree.name, "--", "git", "push", "-u", remote, "HEAD")
@@ -114,9 +108,14 @@ def _require_nothing_carried(work: Work, remote: str) -> None:
 
 
 def _push(worktree: Worktree, remote: str) -> Result:
-    """With both ends of the refspec given, no setting can force the push or lead it elsewhere."""
+    """Runs the push. With both ends of the refspec given, no setting can force the push or lead it elsewhere."""
     git = git_hooks.with_users_hooks(worktree, worktree.git)
-    flags = ("--porcelain", "--set-upstream", "--no-follow-tags")
+    flags = ["--porcelain", "--no-follow-tags"]
+    tracks_its_namesake = (
+        worktree.repo.config.get(f"branch.{worktree.branch}.merge") == worktree.ref
+    )
+    if not tracks_its_namesake:  # perhaps on another remote, as from a fork
+        flags.append("--set-upstream")
     result = git("push", *flags, "--", remote, f"{worktree.ref}:{worktree.ref}", ok=None)
     if not result.status:
         worktree.repo.reporter.tell("output", result.stderr)

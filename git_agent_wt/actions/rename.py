@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal
-from git_agent_wt.landing import moving
+from git_agent_wt.landing import rename_checks
 from git_agent_wt.lifecycle import describe, report, select
 from git_agent_wt.repo import files, names
 from git_agent_wt.repo.repository import Repo
@@ -24,7 +24,7 @@ class Renamed:
 
 
 def rename(repo: Repo, old: str, new: str, caller: Caller) -> Renamed:
-    """A branch that is not named after the worktree was named by someone, and keeps its name."""
+    """Renames the worktree. A branch that is not named after it keeps its name."""
     names.check(new)
     worktree = select.one(repo, old)
     if not worktree.is_ours:
@@ -34,10 +34,10 @@ def rename(repo: Repo, old: str, new: str, caller: Caller) -> Renamed:
         )
     branch = worktree.branch
     prefix = repo.config.branch_prefix
-    if branch == prefix + worktree.name and not worktree.record.borrows_branch:
+    if branch == prefix + worktree.name and not worktree.record.branch_stays:
         branch = names.branch(prefix, new)
     entry = journal.new_entry("rename", [], caller.owner)
-    renamed = moving.move(worktree, moving.Goal(new, branch), caller, entry)
+    renamed = rename_checks.checked_rename(worktree, rename_checks.Goal(new, branch), caller, entry)
     _warn_of_what_has_the_old_name(worktree, renamed)
     return Renamed(describe.describe(renamed), entry.id)
 

@@ -20,6 +20,8 @@ def restore(
     live = None
     with suppress(AgentwtError):
         live = select.one(repo, name_or_id)
+    if not live and not store.find(repo, name_or_id):
+        live = select.vanished(repo, name_or_id)
     if live and new_name is None and registry.link_state(live) == "missing":
         with locking.held(live) as missing:
             return _made_ready(missing)

@@ -13,7 +13,7 @@ from git_agent_wt.guard.findings import Finding, RefusedError
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal, recording, reverse
 from git_agent_wt.history.journal import Entry
-from git_agent_wt.landing import checks, moving, queue
+from git_agent_wt.landing import checks, queue, rename_checks
 from git_agent_wt.lifecycle import bring_back, locking, refusal, remove, select
 from git_agent_wt.lifecycle.exits import Policy
 from git_agent_wt.lifecycle.report import moment
@@ -100,7 +100,11 @@ def _rename_back(repo: Repo, entry: Entry, caller: Caller, dry_run: bool) -> Und
         raise reverse.refusal(repo, entry, f"'{name}' has been renamed or removed since", [])
     own = journal.new_entry("undo", [], caller.owner)._replace(undoes=entry.id)
     new_name, branch = entry.renamed
-    moving.move(worktree, moving.Goal(new_name, branch), caller, None if dry_run else own)
+    if worktree.record.branch_stays:
+        branch = worktree.branch
+    rename_checks.checked_rename(
+        worktree, rename_checks.Goal(new_name, branch), caller, own, dry_run
+    )
     undo_id = None if dry_run else own.id
     warnings = tuple(repo.reporter.warnings)
     return UndoResult(_public(entry, undone=not dry_run), (), (), undo_id, warnings)
@@ -179,11 +183,8 @@ def _nothing_to_undo(repo: Repo, name: str | None) -> AgentwtError:
 
 def _edited_ids(repo: Repo, entry: Entry) -> set[str]:
     """The worktrees in which it wrote."""
-    places = [
-        edit.place for edit in journal.edits_of(repo, entry) if edit.place and not edit.lands_on
-    ]
-    admins = {place.git_dir.name for place in places}
-    return {each for each in entry.names if admins & {each, records.first_admin(each)}}
+    edits = [edit for edit in journal.edits_of(repo, entry) if not edit.lands_on]
+    return entry.names.keys() & {edit.worktree_id or "" for edit in edits}
 
 
 def _to_restore(repo: Repo, entry: Entry, live: dict[str, Worktree]) -> list[store.Entry]:

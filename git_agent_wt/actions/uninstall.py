@@ -44,7 +44,7 @@ def let_go(repo: Repo) -> list[str]:
         emptying = our_command("trash", "--empty")
         remains.append(f"{count(trashed, 'worktree')} in the trash, secrets included ({emptying})")
     if operations := len(files.names_in(repo.state / "journal")):
-        emptying = our_command("trash", "--empty", "--force")
+        emptying = our_command("trash", "--empty", "-f")
         remains.append(f"{count(operations, 'operation')} that undo can reverse ({emptying})")
     if remains:
         remains.append(f"our records, in {repo.state} and under refs/agentwt/")

@@ -291,6 +291,7 @@ async def merge_worktree(
         options = merge.MergeOptions(
             into, squash, message, test, keep, discard_others, dry_run, rebase, quiet=True
         )
+        select.several(repo, select.Selection([name], only_ours=True))
         return merge.merge(repo, name, options, Caller(connection.claim(repo)))
 
     return await call(act)

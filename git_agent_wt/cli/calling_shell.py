@@ -17,6 +17,7 @@ class CallingShell:
 
     def __init__(self) -> None:
         self.file = os.environ.pop(VARIABLE, None)
+        self.has_moved = False
 
     @property
     def can_move(self) -> bool:
@@ -25,6 +26,7 @@ class CallingShell:
     def move_to(self, folder: Path) -> None:
         """Does nothing without `awt`, or if that has returned already, as after Ctrl-Z."""
         if self.file:
+            self.has_moved = True
             with suppress(OSError), open(self.file, "r+b") as file:
                 file.truncate()
                 file.write(os.fsencode(folder))

@@ -62,4 +62,4 @@ def find(name: str) -> Command | None:
 )
 @click.version_option(__version__, message="git agentwt %(version)s")
 def root() -> None:
-    """Give each coding agent a git worktree of its own, with an undo for everything."""
+    """Give each coding agent a git worktree of its own, and undo what goes wrong."""

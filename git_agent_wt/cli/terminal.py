@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 SCHEMA = 1
 _STYLES = {"error": "31", "warning": "33", "hint": "36", "good": "32", "dim": "2", "bold": "1"}
 _COLOUR_OFF = ("never", "false", "no", "off", "0")
+_MOST_HINTS = 3
 _SLOW_SECONDS = 0.8
 _SLOW_FOR_A_PIPE = 3.0
 
@@ -44,6 +45,7 @@ class Terminal(Reporter):
         self._repo: Repo | None = None
         self._step: str | None = None
         self._live_lines = 0
+        self._hints = 0
 
     @contextmanager
     def repo(self, place: Path | None = None, from_files: bool = False) -> Iterator[Repo]:
@@ -58,7 +60,8 @@ class Terminal(Reporter):
             try:
                 yield repo
             finally:
-                if not place and repo.caller and not repo.caller.exists():
+                is_stranded = not place and repo.caller and not repo.caller.exists()
+                if is_stranded and not self.shell.has_moved:
                     self._rescue_shell(repo)
 
     def _rescue_shell(self, repo: Repo) -> None:
@@ -69,7 +72,7 @@ class Terminal(Reporter):
         top = renamed if renamed and renamed.exists() else repo.home
         self.shell.move_to(repo.counterpart_in(top))
         if not self.shell.can_move:
-            self.tell("hint", f"your shell's folder has gone: {shell('cd', top)}")
+            self.tell("note", f"your shell's folder has gone: {shell('cd', top)}")
 
     @contextmanager
     def titled(self, name: str) -> Iterator[None]:
@@ -142,8 +145,12 @@ class Terminal(Reporter):
             print(words, file=sys.stderr, flush=True)
 
     def tell(self, level: Level, message: str) -> None:
-        """Prints the message on stderr. Warnings are also kept for the JSON."""
+        """Prints the message on stderr. Warnings are also kept for the JSON; hints are rationed."""
         super().tell(level, message)
+        if level == "hint":
+            self._hints += 1
+            if self._hints > _MOST_HINTS:
+                return
         if level == "output":
             if message.strip():
                 self.aside(text.program_output(message.rstrip()))

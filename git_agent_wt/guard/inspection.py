@@ -194,7 +194,7 @@ def _lasting_refs(worktree: Worktree, caller: Caller) -> list[str]:
     Another worktree's branch is not among them: it may go at any time.
     """
     passing = {*our_branches(worktree.repo), worktree.branch}
-    stays_by_rule = worktree.record.borrows_branch and not caller.may_delete_any_branch
+    stays_by_rule = worktree.record.branch_stays and not caller.may_delete_any_branch
     if caller.keeps_branch or stays_by_rule:
         passing.discard(worktree.branch)
     exclusions = [f"--exclude={branch}" for branch in sorted(passing) if branch]
@@ -204,10 +204,10 @@ def _lasting_refs(worktree: Worktree, caller: Caller) -> list[str]:
 def _unlanded_commits(worktree: Worktree, tips: set[str], lasting: list[str]) -> dict[str, str]:
     """The subject of each commit that no lasting ref has, unless it has landed under another id."""
     from git_agent_wt.guard import landed
-    from git_agent_wt.repo import foreign
+    from git_agent_wt.repo import foreign_commits
 
     git = worktree.repo.git
-    landed_tips = foreign.landed_tips(git, worktree, "--branches", "--remotes")
+    landed_tips = foreign_commits.landed_tips(git, worktree, "--branches", "--remotes")
     safe = [*worktree.inherited, *landed_tips, *lasting]
     subjects = {}
     for tip in sorted(tips):
@@ -247,5 +247,5 @@ def _in_use(worktree: Worktree, caller: Caller) -> list[Finding]:
     others = users
     if not caller.may_stand_in_it:
         others = processes.using(worktree.folder, spare_caller=True)
-    named = some([f"{other.command[:60]} (process {other.pid})" for other in others], 3)
+    named = processes.named(others)
     return [Finding("in-use", f"by {named or 'your own shell'}", processes=tuple(users))]

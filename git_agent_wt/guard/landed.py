@@ -16,6 +16,7 @@ from typing import NamedTuple
 from git_agent_wt.repo import own_changes, trees
 from git_agent_wt.repo.git import Git, GitError, line_joined
 from git_agent_wt.repo.own_changes import Span
+from git_agent_wt.repo.repository import REMOTE_HEAD
 from git_agent_wt.repo.worktree import Worktree, our_branches
 
 _MOST_PATHSPECS = 1000
@@ -41,7 +42,7 @@ def targets(worktree: Worktree, anywhere: bool = False) -> list[str]:
         tips += git.ids(*filter(None, (worktree.target_ref, upstream))).values()
     if anywhere or not tips:
         main = git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).lines
-        tips += git.ids(*set(main) - passing, "refs/remotes/origin/HEAD").values()
+        tips += git.ids(*set(main) - passing, REMOTE_HEAD).values()
     return list(dict.fromkeys(tips))
 
 

@@ -13,6 +13,7 @@ from git_agent_wt.guard.findings import Process
 from git_agent_wt.guard.process_table import OpenFiles, Row
 from git_agent_wt.repo import files
 from git_agent_wt.repo.uncommitted import LOOKING
+from git_agent_wt.wording import some
 
 RUN_MARK = "AGENTWT_RUN"
 """The variable that names the run to which a process belongs."""
@@ -136,3 +137,8 @@ def _pipeline(candidates: set[int], opened: OpenFiles) -> set[int]:
     while joined := set(filter(is_joined, candidates - pipeline)):
         pipeline |= joined
     return pipeline
+
+
+def named(users: Sequence[Process]) -> str:
+    """A few of these processes, for a message."""
+    return some([f"{user.command[:60]} (process {user.pid})" for user in users], 3)

@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from git_agent_wt.repo import records
+from git_agent_wt.repo import others, records
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
@@ -66,6 +66,13 @@ class Side(NamedTuple):
     """What HEAD points at: a ref, or a commit where the edit detaches or attaches it. None if the
     edit does not depend on that."""
 
+    def renaming(self, refs: Mapping[str, str]) -> Side:
+        """The same, with these refs under their new names."""
+        return self._replace(
+            refs={refs.get(ref, ref): commit for ref, commit in self.refs.items()},
+            head=self.head and refs.get(self.head, self.head),
+        )
+
     def without(self, paths: Container[str]) -> Side:
         """The same, less the files and index entries of those paths."""
         return self._replace(
@@ -83,6 +90,8 @@ class Edit(NamedTuple):
     lands_on: str | None = None
     """The branch that it advances, if that is all it does. Its undo follows that branch to
     wherever it is checked out by then."""
+    worktree_id: str | None = None
+    """Whose checkout the place was, once it has been stored. A place may pass to another."""
 
     def reversed(self) -> Edit:
         """The edit that undoes this one."""
@@ -92,18 +101,30 @@ class Edit(NamedTuple):
         """The edit that leaves those paths alone."""
         return self._replace(before=self.before.without(paths), after=self.after.without(paths))
 
+    def as_of_now(self, repo: Repo) -> Edit | None:
+        """The edit with its worktree's present folder and branch. None if that is not there."""
+        if not self.worktree_id or self.lands_on:
+            return self
+        worktree = Worktree.with_id(repo, self.worktree_id)
+        if not worktree or not worktree.admin.is_dir():
+            return None
+        refs = {head_ref(each): worktree.ref for each in worktree.record.former_branches or ()}
+        before, after = self.before.renaming(refs), self.after.renaming(refs)
+        return self._replace(place=Place.of(worktree), before=before, after=after)
+
     def git(self, repo: Repo) -> Git:
         """Git where the edit takes place."""
         return self.place.git if self.place else repo.git
 
     def as_json(self, repo: Repo) -> dict[str, Any]:
         """Its stored form. Paths in the repository are relative, so that it can be moved."""
-        place = None
+        place = worktree_id = None
         if self.place:
+            worktree_id = others.id_at(repo, self.place.git_dir)
             git_dir = str(self.place.git_dir.relative_to(repo.common))
             place = [records.stored_path(repo, self.place.folder), git_dir]
         sides = {"before": self.before._asdict(), "after": self.after._asdict()}
-        return {"place": place, "lands_on": self.lands_on, **sides}
+        return {"place": place, "lands_on": self.lands_on, "worktree": worktree_id, **sides}
 
     @classmethod
     def from_json(cls, repo: Repo, fields: Mapping[str, Any]) -> Edit:
@@ -112,4 +133,5 @@ class Edit(NamedTuple):
         if fields["place"]:
             folder, git_dir = fields["place"]
             place = Place(repo.home / folder, repo.common / git_dir)
-        return cls(place, Side(**fields["before"]), Side(**fields["after"]), fields["lands_on"])
+        before, after = Side(**fields["before"]), Side(**fields["after"])
+        return cls(place, before, after, fields["lands_on"], fields.get("worktree"))

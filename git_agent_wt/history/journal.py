@@ -56,6 +56,7 @@ class _StoredEdit(NamedTuple):
     before: dict[str, Any]
     after: dict[str, Any]
     lands_on: str | None
+    worktree: str | None = None
 
 
 _SCHEMA = stored.Schema(Entry)

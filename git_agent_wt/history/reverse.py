@@ -19,7 +19,7 @@ def require_reversible(repo: Repo, entry: Entry) -> None:
 
     Only the latest edit of each checkout can be judged beforehand, and none in the trash.
     """
-    edits = journal.edits_of(repo, entry)
+    edits = filter(None, (edit.as_of_now(repo) for edit in journal.edits_of(repo, entry)))
     if entry.made and (remote := _remote_with(repo, entry.made)):
         raise refusal(repo, entry, f"{remote} has its commit", [])
     latest = {edit.lands_on or edit.place: edit for edit in edits}
@@ -38,8 +38,10 @@ def reverse(operation: Operation, entry: Entry) -> None:
     edits = journal.edits_of(repo, entry)
     _share(journal.folder_of(repo, entry.id) / "files", operation.store, edits)
     for edit in reversed(edits):
+        if not (present := edit.as_of_now(repo)):
+            raise refusal(repo, entry, "a worktree in which it wrote is gone", [])
         try:
-            writer.write(operation, _reverse_of(operation, edit), decisive=edit is edits[0])
+            writer.write(operation, _reverse_of(operation, present), decisive=edit is edits[0])
         except ConflictError as error:
             raise refusal(repo, entry, error.message, error.paths) from None
 
@@ -65,7 +67,7 @@ def _changed_since(repo: Repo, edit: Edit) -> list[str]:
     if edit.place and not edit.place.git_dir.is_dir():
         return []
     if edit.place and not edit.place.folder.is_dir():
-        raise ConflictError(f"{edit.place.folder} has been renamed or deleted since", [])
+        raise ConflictError(f"{edit.place.folder} is missing", [])
     if edit.lands_on:
         branches.look(repo, edit.lands_on).require_room([])
     not_as_written = writer.differences(repo, edit, edit.after)

@@ -15,6 +15,7 @@ from git_agent_wt.wording import shell
 # `function` keeps an alias from replacing the name; `builtin` and `command` go past zoxide's `cd`
 # and an aliased `rm`. Stdout is left alone, since an agent needs the terminal.
 _FOR_BASH_AND_ZSH = """\
+# `git agentwt install shell` writes this file anew, so keep your own changes elsewhere.
 function awt {
     local file folder code=0
     file=$(command mktemp) || return

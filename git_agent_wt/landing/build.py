@@ -6,7 +6,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.landing import rehearsal, replay
 from git_agent_wt.landing.plan import Plan
 from git_agent_wt.landing.rehearsal import Draft, Onto
-from git_agent_wt.landing.work import default_message
+from git_agent_wt.landing.work import plain_message, title_of
 from git_agent_wt.repo import commits, git_hooks
 from git_agent_wt.repo.commits import Committer
 from git_agent_wt.repo.git import PRIVATE_EMAIL
@@ -95,7 +95,7 @@ def _has_hook(worktree: Worktree, first: str) -> bool:
 
 def _summary(worktree: Worktree, span: Span, committer: Committer) -> str:
     """The messages that the agent wrote, oldest first."""
-    default = default_message(worktree)
+    default = plain_message(worktree)
     messages = [
         commit.message.strip()
         for commit in commits.read(committer.git, span.commits, committer.encoding)
@@ -103,4 +103,4 @@ def _summary(worktree: Worktree, span: Span, committer: Committer) -> str:
         and commit.author[1] != PRIVATE_EMAIL
         and commit.subject != default
     ]
-    return "\n\n".join(dict.fromkeys(messages)) or default
+    return "\n\n".join(dict.fromkeys(messages)) or title_of(worktree) or default

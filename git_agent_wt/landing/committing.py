@@ -60,7 +60,7 @@ def commit(operation: Operation, work: Work, message: str | None, decisive: bool
     writer.write(operation, staging)
     before = _refs_and_notes(work)
     if not message and not work.merging:
-        message = default_message(worktree)
+        message = default_message(work)
     _git_commit(worktree, message, by_git.expect_commit(operation, place, before, work.staged.tree))
     made = by_git.note_commit(operation, decisive)
     _stage_again(operation, work, staging, made)
@@ -70,7 +70,7 @@ def commit(operation: Operation, work: Work, message: str | None, decisive: bool
 def absorb(operation: Operation, work: Work) -> str:
     """Puts work that lands inside another commit on the branch too, as a private commit."""
     git = work.worktree.repo.git
-    made = git.private_commit(work.staged.tree, [work.staged.head], default_message(work.worktree))
+    made = git.private_commit(work.staged.tree, [work.staged.head], default_message(work))
     staging = _staging(operation, work, made)
     writer.write(operation, staging)
     _stage_again(operation, work, staging, made)

@@ -15,7 +15,7 @@ from git_agent_wt.repo import own_changes, trees
 from git_agent_wt.repo.trees import Difference
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.runs import mending
-from git_agent_wt.wording import count, our_command, shell, some
+from git_agent_wt.wording import count, our_command, shell
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def open_folder(worktree: Worktree) -> None:
     """Warns that the work about to be committed may be unfinished, if a process is in the folder."""
     with suppress(OSError):
         if users := processes.using(worktree.folder, spare_caller=True):
-            named = some([f"{user.command[:60]} (process {user.pid})" for user in users], 3)
+            named = processes.named(users)
             warning = (
                 f"committing the files of '{worktree.name}' as saved, though it is open in {named}"
             )

@@ -121,7 +121,7 @@ class Landing:
     def _must_commit_first(self, plan: Plan) -> bool:
         if plan.shape in ("nothing", "one-commit"):
             # A branch that stays gets no private commit.
-            stays = self._worktree.record.borrows_branch
+            stays = self._worktree.record.branch_stays
             return self._work.needs_commit if stays else bool(self._work.merging)
         return self._work.needs_commit
 

@@ -18,7 +18,7 @@ _MOST_COMMITS = 50
 _ADDRESS = r"https?://\S+"
 
 
-class Request(NamedTuple):
+class PullRequest(NamedTuple):
     """A pull request's address, or if it is not `opened` the address at which to do that."""
 
     url: str
@@ -30,17 +30,17 @@ class _Text(NamedTuple):
     body: str
 
 
-def open_or_locate(worktree: Worktree, remote: str, head: str, push_output: str) -> Request:
-    """The branch has been pushed, so a command that fails only earns a warning."""
+def open_or_locate(worktree: Worktree, remote: str, head: str, push_output: str) -> PullRequest:
+    """Tries to open one for the pushed branch. A command that fails only earns a warning."""
     site = _site_of(worktree.repo.git("remote", "get-url", "--push", "--", remote).text)
     if program := _program_for(site):
         done = _run(worktree, _command(program, worktree, _text(worktree, head)))
         said = os.fsdecode(done.stdout + done.stderr).strip()
         if not done.returncode:
-            return Request(next(iter(re.findall(_ADDRESS, said)), site), opened=True)
+            return PullRequest(next(iter(re.findall(_ADDRESS, said)), site), opened=True)
         worktree.repo.reporter.tell("warning", f"{program} opened no pull request: {said}")
     offered = re.findall(rf"(?m)^remote: +({_ADDRESS})", push_output)
-    return Request(offered[0] if offered else _form_at(site, worktree), opened=False)
+    return PullRequest(offered[0] if offered else _form_at(site, worktree), opened=False)
 
 
 def _site_of(url: str) -> str:
@@ -59,7 +59,7 @@ def _host(site: str) -> str:
 
 
 def _program_for(site: str) -> str | None:
-    """A company's own host may be either kind."""
+    """The installed command for that host. A company's own may be either kind."""
     programs = ["gh", "glab"]
     if "gitlab" in _host(site):
         programs = ["glab"]
@@ -95,7 +95,7 @@ def _text(worktree: Worktree, head: str) -> _Text:
 
 
 def _command(program: str, worktree: Worktree, text: _Text) -> list[str]:
-    """Both find the pushed branch by its upstream, which also holds in a fork."""
+    """The command line. Both programs find the pushed branch by its upstream, which also holds in a fork."""
     if program == "gh":
         base = ["--base", worktree.target] if worktree.target else []
         return ["gh", "pr", "create", *base, "--title", text.title, "--body", text.body]

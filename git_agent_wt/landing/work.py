@@ -32,7 +32,7 @@ class Work(NamedTuple):
             return self.staged.head
         parents = [self.staged.head, *self.merging]
         return self.worktree.repo.git.private_commit(
-            self.staged.tree, parents, default_message(self.worktree)
+            self.staged.tree, parents, default_message(self)
         )
 
     def committed_as(self, commit: str) -> Work:
@@ -55,8 +55,19 @@ def take(worktree: Worktree, verb: str, caller: Caller) -> Work:
     return Work(worktree, staged, uncommitted, list(merging))
 
 
-def default_message(worktree: Worktree) -> str:
-    """The message for uncommitted work, where the caller gave none."""
+def default_message(work: Work) -> str:
+    """The message for uncommitted work. The first prompt describes a first commit, and no other."""
+    is_first = work.staged.head == work.worktree.base
+    return (is_first and title_of(work.worktree)) or plain_message(work.worktree)
+
+
+def title_of(worktree: Worktree) -> str:
+    """Its title, if it has one, as git takes it."""
+    return (worktree.record.title or "").replace("\0", "")
+
+
+def plain_message(worktree: Worktree) -> str:
+    """The message where nothing is known of the work."""
     return f"Work from worktree {worktree.name}"
 
 

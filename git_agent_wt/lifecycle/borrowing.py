@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from git_agent_wt.errors import AgentwtError
+from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.repo import admins, names
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import did_you_mean, our_command, some
@@ -18,10 +18,18 @@ class Borrowed(NamedTuple):
     remote_ref: str | None = None
     """The branch to track, if there is no local one yet."""
 
-    def make_local(self, repo: Repo) -> None:
-        """Makes the local branch if need be. The caller holds the registry lock."""
-        if self.remote_ref:
+    def take(self, repo: Repo) -> None:
+        """Makes the local branch if need be. The caller holds the registry lock.
+
+        Another caller may have come first, since the branch was looked up.
+        """
+        _require_no_checkout(repo, self.name)
+        ref = f"refs/heads/{self.name}"
+        tip = repo.git.ids(ref).get(ref)
+        if not tip and self.remote_ref:
             repo.git("branch", "--track", "--", self.name, self.remote_ref, uninterruptible=True)
+        elif tip != self.tip:
+            raise ConflictError(f"branch '{self.name}' has just moved", [], "try again")
 
 
 def require(repo: Repo, word: str) -> Borrowed:
@@ -56,8 +64,9 @@ def find(repo: Repo, word: str) -> Borrowed | None:
 
 def known(repo: Repo) -> list[str]:
     """The name of each branch, a remote one's without its remote."""
-    local = [ref.split("/", 2)[2] for ref in _tips(repo) if ref.startswith("refs/heads/")]
-    remote = [ref.split("/", 3)[-1] for ref in _tips(repo) if ref.startswith("refs/remotes/")]
+    refs = _tips(repo)
+    local = [ref.split("/", 2)[2] for ref in refs if ref.startswith("refs/heads/")]
+    remote = [ref.split("/", 3)[-1] for ref in refs if ref.startswith("refs/remotes/")]
     return sorted({*local, *remote})
 
 

@@ -29,22 +29,14 @@ def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Workt
         with repo.reporter.progress(f"restoring {name}"):
             unshrink(repo, entry)
         with repo.lock_registry():
-            worktree = _registered_as_restoring(worktree)
+            port = None
+            if worktree.is_ours:
+                root.hide(repo)
+                port = ports.allocate(repo, entry.stored.port)
+            worktree.begin("restoring", port)
         move_out.finish(worktree)
         stacks.take_children_back(worktree)
         return worktree
-
-
-def _registered_as_restoring(worktree: Worktree) -> Worktree:
-    repo = worktree.repo
-    if worktree.is_ours:
-        root.hide(repo)
-        worktree.begin("restoring", ports.allocate(repo, worktree.record.port))
-        return worktree
-    if worktree.admin.exists():  # git has given that name to another worktree since
-        worktree = Worktree(repo, worktree.record._replace(admin=worktree.id))
-    worktree.begin("restoring", port=None)
-    return worktree
 
 
 def require_room(repo: Repo, entry: Entry) -> None:
@@ -97,7 +89,7 @@ def _as_restored(repo: Repo, entry: Entry, name: str, owner: str | None) -> Work
     )
     if name == old.name:
         return Worktree(repo, record)
-    if not old.borrows_branch:
+    if not old.branch_stays:
         record = with_branch(record, names.branch(repo.config.branch_prefix, name))
     return Worktree(repo, record).renamed(name)
 

@@ -93,7 +93,7 @@ def _register(worktree: Worktree, borrowed: Borrowed | None) -> None:
         worktree.begin("creating", ports.allocate(repo))
         creations = [f"create {worktree.base_ref} {worktree.base}"]
         if borrowed:
-            borrowed.make_local(repo)
+            borrowed.take(repo)
         else:
             creations.append(f"create {worktree.ref} {worktree.first_commit}")
         repo.git.update_refs("enter", *creations)

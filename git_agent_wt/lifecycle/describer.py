@@ -70,7 +70,8 @@ class Describer:
             try_merging,
         )
         measures = self._cache.get(key) or self._measurer.measure(worktree, status, try_merging)
-        self._cache.keep(key, measures)
+        if measures.is_complete:
+            self._cache.keep(key, measures)
         return measures
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from git_agent_wt.lifecycle import recover, renaming, select
+from git_agent_wt.lifecycle import recover, renamed_branch, select
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 
@@ -16,7 +16,7 @@ def name(repo: Repo, name: str) -> Iterator[Worktree | None]:
     with repo.lock_name(name):
         worktree = recover.heal(repo, name)
         if worktree:
-            renaming.follow_renamed_branch(worktree)
+            renamed_branch.follow(worktree)
         yield worktree
 
 

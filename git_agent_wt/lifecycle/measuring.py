@@ -13,11 +13,9 @@ from typing import Literal, NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import own_changes, trees
 from git_agent_wt.repo.own_changes import Span
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.repo.repository import MAIN_LINES, Repo
 from git_agent_wt.repo.uncommitted import Status
 from git_agent_wt.repo.worktree import Worktree
-
-_MAIN_LINES = ("HEAD", "refs/remotes/origin/HEAD")
 
 
 class Measures(NamedTuple):
@@ -30,6 +28,8 @@ class Measures(NamedTuple):
     pushed: bool | None = None
     test: Literal["passed", "failed"] | None = None
     target_conflicts: list[str] | None = None
+    is_complete: bool = True
+    """False if git failed at some step, which it may not do the next time."""
 
 
 class _Committed(NamedTuple):
@@ -60,7 +60,7 @@ class Measurer:
 
     def _refs_of(self, worktree: Worktree) -> list[str]:
         config = self._repo.config
-        refs = [worktree.ref, worktree.target_ref, *_MAIN_LINES]
+        refs = [worktree.ref, worktree.target_ref, *MAIN_LINES]
         refs += [config.upstream_of(worktree.target), *_remote_copies(worktree)]
         return [ref for ref in refs if ref]
 
@@ -82,7 +82,11 @@ class Measurer:
         measures = Measures(commits, files, behind, landed=False, pushed=False)
         if not status.paths and not abandoned and _has_committed(worktree, head, committed.span):
             landed = self._has_landed(worktree, head, committed.span, is_level=behind == 0)
-            measures = measures._replace(landed=landed, pushed=self._is_pushed(worktree, head))
+            measures = measures._replace(
+                landed=landed,
+                pushed=self._is_pushed(worktree, head),
+                is_complete=landed is not None,
+            )
         return _with_trials(worktree, status, measures, target if try_merging else None)
 
     def _committed(self, worktree: Worktree, head: str, target: str | None) -> _Committed:
@@ -161,7 +165,7 @@ def _remote_copies(worktree: Worktree) -> list[str]:
 
 
 def _has_committed(worktree: Worktree, head: str, span: Span) -> bool:
-    """The base of one that we did not make may have been its own work all along."""
+    """Whether it has made commits. One that we did not make may have made its base."""
     return head != worktree.base or bool(span.commits)
 
 
@@ -186,4 +190,5 @@ def _with_trials(
         if target and may_conflict:
             conflicts = trial_merge.conflicts(git, worktree, staged, target)
             measures = measures._replace(target_conflicts=conflicts)
-    return measures
+        return measures
+    return measures._replace(is_complete=False)

@@ -22,7 +22,7 @@ class _Clash(NamedTuple):
 def require_free(worktree: Worktree, branch_may_exist: bool = False, hint: str = "") -> None:
     """Raises if something is in the way of a worktree that is about to get its name."""
     clash = _place_clash(worktree)
-    if not clash and not worktree.record.borrows_branch:
+    if not clash and not worktree.record.branch_stays:
         clash = _branch_clash(worktree, _refs(worktree), branch_may_exist)
     if clash:
         raise AgentwtError("name-taken", clash.message, hint or clash.hint)
@@ -34,6 +34,8 @@ def require_free_for_new_branch(worktree: Worktree, base: str | None) -> None:
     if clash := _place_clash(worktree) or _branch_clash(worktree, refs, may_exist=False):
         raise AgentwtError("name-taken", *clash)
     check_upstream(worktree)
+    if worktree.record.group:  # only one attempt could be on the branch
+        return
     for word in filter(None, (worktree.name, base)):
         if any(_is_branch_called(ref, word) for ref in refs):
             _hint_at_borrowing(worktree, word)
@@ -73,7 +75,7 @@ def _place_clash(worktree: Worktree) -> _Clash | None:
 def check_upstream(worktree: Worktree) -> None:
     """Refuses a branch name that would inherit a foreign upstream, which `git push` would follow.
 
-    A removed branch's settings stay, since we write no shared config.
+    A removed branch's settings stay, for its restore.
     """
     section = f"branch.{worktree.branch}"
     if not (upstream := worktree.repo.config.get(f"{section}.merge")):

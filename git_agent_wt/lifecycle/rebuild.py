@@ -40,8 +40,11 @@ def rebuild(worktree: Worktree) -> None:
     beside.rename(worktree.folder)
     registry.link(worktree)
     submodules.add(worktree)
-    includes.link(worktree)
-    includes.copy(worktree)
+    if worktree.is_ours:
+        includes.link(worktree)
+        includes.copy(worktree)
+    else:
+        registry.unlock(worktree.admin)
     source = "its branch and its last checkpoint" if saved else "its branch and index"
     if moment:
         source = f"its branch and snapshot {moment.snapshot.number}"
@@ -53,10 +56,10 @@ def _register_again(worktree: Worktree, saved: str | None) -> None:
     """Makes the admin folder, and the branch if that is gone too."""
     git = worktree.repo.git
     with worktree.repo.lock_registry():
-        if not git.ids(worktree.ref):
-            start = f"{saved}^" if saved else worktree.base
+        start = f"{saved}^" if saved else worktree.base
+        if worktree.branch and not git.ids(worktree.ref):
             git.update_refs("restore", f"create {worktree.ref} {start}")
-        registry.add(worktree)
+        registry.add(worktree, detached_at=None if worktree.branch else start)
         (worktree.folder / ".git").unlink()
         worktree.folder.rmdir()
 

@@ -7,10 +7,9 @@ finished.
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 
-from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import admins, files, registry
+from git_agent_wt.lifecycle import renamed_branch
+from git_agent_wt.repo import files, registry
 from git_agent_wt.repo.worktree import Worktree
 
 
@@ -57,34 +56,5 @@ def _rename_branch(worktree: Worktree, branch: str) -> None:
             warning = f"its branch is still {worktree.branch}: {moving.stderr.strip()}"
             worktree.repo.reporter.tell("warning", warning)
             return
-    _note_branch(worktree, branch)
-
-
-def follow_renamed_branch(worktree: Worktree) -> bool:
-    """Notes it if the agent has given its branch another name, and says whether it has."""
-    if not worktree.is_ours or worktree.record.intent:
-        return False
-    with suppress(AgentwtError, OSError):  # as in a sandbox; a later command will do it
-        branch = admins.branch_at(worktree.repo, worktree.admin)
-        if branch and branch != worktree.branch and _was_renamed_to(worktree, branch):
-            _note_branch(worktree, branch)
-            return True
-    return False
-
-
-def _was_renamed_to(worktree: Worktree, branch: str) -> bool:
-    """Only the reflog can tell this from a switch to someone else's branch."""
-    git = worktree.repo.git
-    if git.ids(worktree.ref):
-        return False
-    flags = ("--walk-reflogs", "--no-show-signature", "--format=%gs")
-    actions = git("log", *flags, f"refs/heads/{branch}", "--").lines
-    return any(action.startswith(f"Branch: renamed {worktree.ref} to ") for action in actions)
-
-
-def _note_branch(worktree: Worktree, branch: str) -> None:
-    """Those that are stacked on it come first, so that a kill leaves none of them behind."""
-    for child in Worktree.load_all(worktree.repo):
-        if child.target == worktree.branch:
-            child.follow_target(branch)
-    worktree.follow_branch(branch)
+    git("branch", "--unset-upstream", "--", branch, ok=None)  # it has the old name
+    renamed_branch.note(worktree, branch)

@@ -28,8 +28,7 @@ def existing(worktree: Worktree, owner: str | None) -> Worktree:
 
 def trashed(repo: Repo, name: str, owner: str | None) -> Worktree | None:
     """Restores the latest worktree of that name, if the trash has one."""
-    entry = store.find(repo, name)
-    if not entry or entry.id == name or entry.stored.admin:
+    if not (entry := store.resumable(repo, name)):
         return None
     if worktree := bring_back.from_trash(repo, entry.id, name, owner):
         return _brought_back(worktree)

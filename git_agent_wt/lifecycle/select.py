@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.lifecycle import renaming
+from git_agent_wt.lifecycle import renamed_branch
 from git_agent_wt.repo import files, names, others, records
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
@@ -62,9 +62,11 @@ def named(repo: Repo, name: str) -> Worktree | None:
 def live(repo: Repo, word: str | None) -> Worktree | None:
     """Like `one`, but None if there is no such worktree."""
     worktree = named(repo, word) if word else None
-    worktree = worktree or _at_path(repo, word) or (_on_branch(repo, word) if word else None)
+    if word and not worktree and not word.startswith(("/", "./", "../")):
+        worktree = _on_branch(repo, word)
+    worktree = worktree or _at_path(repo, word)
     if worktree:
-        renaming.follow_renamed_branch(worktree)
+        renamed_branch.follow(worktree)
     return worktree
 
 
@@ -100,9 +102,20 @@ def one_or_trashed(repo: Repo, name: str | None) -> Found:
         from git_agent_wt.trash import store
 
         entry = store.find(repo, name) if name and error.code == "not-found" else None
-        if not entry or store.is_empty(entry):
-            raise
-        return _in_trash(repo, entry)
+        if entry and not store.is_empty(entry):
+            return _in_trash(repo, entry)
+        if name and (worktree := vanished(repo, name)):
+            return Found(worktree)
+        raise
+
+
+def vanished(repo: Repo, word: str) -> Worktree | None:
+    """A worktree of which plain git has left only our timeline, by its name or path."""
+    for record in others.vanished(repo):
+        is_there = str(repo.home / record.path) == os.path.normpath(repo.cwd / word)
+        if (word == record.name or is_there) and (worktree := Worktree.load(repo, record.key)):
+            return worktree
+    return None
 
 
 def several(repo: Repo, selection: Selection, with_removed: bool = False) -> list[Found]:
@@ -150,7 +163,7 @@ def ours(repo: Repo) -> list[Worktree]:
     worktrees = Worktree.load_all(repo, errors)
     for name, error in errors.items():
         repo.reporter.tell("warning", f"worktree '{name}' is left out: {error.message}")
-    followed = [renaming.follow_renamed_branch(worktree) for worktree in worktrees]
+    followed = [renamed_branch.follow(worktree) for worktree in worktrees]
     return Worktree.load_all(repo) if any(followed) else worktrees
 
 

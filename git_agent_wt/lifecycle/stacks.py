@@ -12,6 +12,8 @@ from git_agent_wt.trash.store import Entry
 
 def let_children_outlive(parent: Worktree, entry: Entry) -> None:
     """Gives the worktrees that were stacked on a removed one its target."""
+    if not parent.branch:
+        return
     children = [each for each in Worktree.load_all(parent.repo) if each.target == parent.branch]
     if not children:
         return

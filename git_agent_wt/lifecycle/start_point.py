@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import registry
+from git_agent_wt.repo import admins, registry
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.wording import did_you_mean
+from git_agent_wt.wording import did_you_mean, shell
 
 if TYPE_CHECKING:
     from git_agent_wt.lifecycle.borrowing import Borrowed
@@ -71,7 +71,7 @@ def on_branch(repo: Repo, branch: str) -> StartPoint:
 def _at_base(repo: Repo, base: str) -> StartPoint:
     """A revision, or where git knows none such, `NAME` or `NAME:WHEN`."""
     try:
-        return StartPoint(commit_of(repo, base, "the base"), repo.branch)
+        return _at_revision(repo, base)
     except AgentwtError as error:
         if not re.fullmatch(r"[^:]+:[0-9.]+[smhdw]?", base):
             return _stacked(repo, base, error)
@@ -80,6 +80,18 @@ def _at_base(repo: Repo, base: str) -> StartPoint:
     forked = fork.at(repo, base)
     source = forked.source
     return StartPoint(source.base, source.target, source.record.carried, fork=forked)
+
+
+def _at_revision(repo: Repo, revision: str) -> StartPoint:
+    """Git's meaning wins over a worktree that is named after its branch."""
+    point = StartPoint(commit_of(repo, revision, "the base"), repo.branch)
+    for checkout in admins.checkouts(repo)[1:]:
+        if checkout.branch == revision and checkout.path != repo.caller:
+            stacking = shell("--base", checkout.path)
+            repo.reporter.tell(
+                "note", f"to stack on its worktree, uncommitted work too: {stacking}"
+            )
+    return point
 
 
 def _stacked(repo: Repo, name: str, not_a_commit: AgentwtError) -> StartPoint:

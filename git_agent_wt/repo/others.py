@@ -6,7 +6,6 @@ note, such as a snapshot or a removal.
 
 from __future__ import annotations
 
-import os
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -61,10 +60,10 @@ def _is_ours(repo: Repo, admin: Path, folder: Path, our_names: set[str]) -> bool
 def _sighting(repo: Repo, admin: Path, folder: Path) -> Sighting:
     """Git gives an admin folder's name out again, so the id also has the moment it was made."""
     made = (admin / "commondir").stat()
-    mark = f"{zlib.crc32(b'%d' % made.st_mtime_ns):08x}{made.st_ino % 0x10000:04x}"
+    stamp = f"{zlib.crc32(b'%d' % made.st_mtime_ns):08x}{made.st_ino % 0x10000:04x}"
     worktree_id = files.read_line(admin / _ID_FILE) or ""
     if not records.is_other_id(worktree_id):
-        worktree_id = f"{admin.name}.{mark}"
+        worktree_id = f"{admin.name}.{stamp}"
     branch = admins.branch_at(repo, admin)
     return Sighting(worktree_id, branch or folder.name, admin, folder, branch, made.st_mtime)
 
@@ -117,14 +116,41 @@ def _stored(repo: Repo, worktree_id: str) -> Record | None:
 
 
 def read(repo: Repo, key: str) -> Record | None:
-    """The record with that key, or None if git no longer has the worktree."""
+    """The record with that key. If git has forgotten the worktree, only a timeline keeps it."""
     worktree_id = records.other_id(key) or ""
     record = _stored(repo, worktree_id)
     if record and record.intent:  # its admin folder may be in the trash
         return record
-    return next(
-        iter(records_of(repo, [each for each in find(repo) if each.id == worktree_id])), None
-    )
+    if seen := [each for each in find(repo) if each.id == worktree_id]:
+        return records_of(repo, seen)[0]
+    if record and (repo.timelines / worktree_id).exists():
+        return record._replace(admin=worktree_id)  # the earlier name may be another's by now
+    return None
+
+
+def vanished(repo: Repo) -> list[Record]:
+    """The stored records of those that git no longer has, the latest first."""
+    present = {each.id for each in find(repo)}
+    stored = (_stored(repo, records.other_id(key) or "") for key in records.other_keys(repo))
+    gone = [each for each in stored if each and not each.intent and each.id not in present]
+    return sorted(gone, key=lambda record: -record.created)
+
+
+def id_at(repo: Repo, git_dir: Path) -> str | None:
+    """The id of the worktree, ours or not, that has this git dir. None for the main checkout."""
+    if git_dir == repo.common:
+        return None
+    return next((each.id for each in find(repo) if each.admin == git_dir), git_dir.name)
+
+
+def mark(admin: Path, worktree_id: str) -> None:
+    """Says whose admin folder this is, whatever becomes of its name and its times."""
+    files.write_atomically(admin / _ID_FILE, f"{worktree_id}\n")
+
+
+def is_marked(admin: Path, worktree_id: str) -> bool:
+    """Whether it is still that worktree's admin folder."""
+    return files.read_line(admin / _ID_FILE) == worktree_id
 
 
 def write(repo: Repo, record: Record) -> None:
@@ -133,6 +159,5 @@ def write(repo: Repo, record: Record) -> None:
         raise AgentwtError("no-commit", f"worktree '{record.name}' has no commit")
     if not _stored(repo, record.id):
         repo.git.update_refs("note", f"update {record.base_ref} {record.base}")
-        marker = repo.common / "worktrees" / str(record.admin) / _ID_FILE
-        files.write_atomically(marker, os.fsencode(f"{record.id}\n"))
+        mark(repo.common / "worktrees" / str(record.admin), record.id)
     records.write(repo, record)

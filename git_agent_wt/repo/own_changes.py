@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from git_agent_wt.repo import ancestry, foreign, rewritten_base, trees
+from git_agent_wt.repo import ancestry, foreign_commits, rewritten_base, trees
 from git_agent_wt.repo.ancestry import Graph
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.worktree import Worktree
@@ -67,14 +67,16 @@ def _read_history(
     others = [base]
     if target:
         known.append(target)
-        others += foreign.landed_tips(git, worktree, target)
+        others += foreign_commits.landed_tips(git, worktree, target)
     graph = ancestry.read(git, [head], [*known, *others])
     is_all_its_own = not graph or (worktree.record.borrows_branch and target)
-    if not is_all_its_own and (brought_in := foreign.tips(git, worktree, graph, [*known, *others])):
+    if not is_all_its_own and (
+        brought_in := foreign_commits.tips(git, worktree, graph, [*known, *others])
+    ):
         others += brought_in
         graph = ancestry.read(git, [head], [*known, *others])
     boundary = ancestry.boundary(graph) if graph else [head]
-    copies = {} if boundary == [base] else foreign.copies(git, graph, others, known)
+    copies = {} if boundary == [base] else foreign_commits.copies(git, graph, others, known)
     return _History(base, target, graph, boundary, copies)
 
 
@@ -168,7 +170,10 @@ def replaced_by(worktree: Worktree, start: str, tip: str, ref: str | None) -> st
     git = worktree.repo.git
     if git.is_ancestor(start, tip):
         return None
-    former = [*foreign.former_tips(git, worktree, ref), *foreign.landed_tips(git, worktree, tip)]
+    former = [
+        *foreign_commits.former_tips(git, worktree, ref),
+        *foreign_commits.landed_tips(git, worktree, tip),
+    ]
     newest = git("merge-base", start, tip, *git.ids(*former).values(), ok=(0, 1)).text
     return newest if newest and not git.is_ancestor(newest, tip) else None
 
@@ -183,7 +188,7 @@ def as_landed(worktree: Worktree, commit: str | None) -> str | None:
     if not commit or not results:
         return commit
     start = span(git, worktree, commit, None).start
-    versions = git.ids(*results, *foreign.former_tips(git, worktree, worktree.target_ref))
+    versions = git.ids(*results, *foreign_commits.former_tips(git, worktree, worktree.target_ref))
     taken = git("merge-base", start, *versions.values(), ok=None).text
     if taken in (start, ""):
         return commit

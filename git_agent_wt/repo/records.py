@@ -12,7 +12,7 @@ from git_agent_wt.repo import conversation, files, names, stored
 from git_agent_wt.repo.repository import Repo
 
 FORMAT = stored.Format(version=2)
-"""Only for a record with a borrowed branch, which release 1.0 would delete with the worktree."""
+"""Only for a record whose branch stays, which release 1.0 would delete with the worktree."""
 _FORMAT_OF_THE_REST = stored.Format(version=1)
 _OUR_ID = r"agentwt-[0-9a-f]{1,64}"
 _OTHER_ID = r"[^/\0]+\.[0-9a-f]{12}"
@@ -44,6 +44,8 @@ class Record(NamedTuple):
     target: str | None = None
     borrows_branch: bool = False
     """The branch is the user's: it is never deleted or renamed, and lands as a whole."""
+    named_by_hand: bool = False
+    """Someone has renamed its branch with git, which makes that theirs to delete."""
     former_branches: list[str] | None = None
     """What its branch was called before it was renamed."""
     admin: str | None = None
@@ -97,6 +99,16 @@ class Record(NamedTuple):
     warnings: list[str] | None = None
     test: dict[str, Any] | None = None
     """The latest test, as the fields of a `TestResult`."""
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether the tool made the worktree."""
+        return not self.admin
+
+    @property
+    def branch_stays(self) -> bool:
+        """Whether its branch outlives it."""
+        return self.borrows_branch or self.named_by_hand
 
     @property
     def key(self) -> str:
@@ -229,14 +241,18 @@ def _stems(folder: Path) -> list[str]:
     return [name.removesuffix(".json") for name in files.names_in(folder) if name.endswith(".json")]
 
 
+def format_for(record: Record) -> stored.Format:
+    """The oldest format whose readers would treat that worktree rightly."""
+    return FORMAT if record.branch_stays else _FORMAT_OF_THE_REST
+
+
 def write(repo: Repo, record: Record) -> None:
     """Saves a record. One with an intent gets a marker, so that recovery need not read them all."""
     if record.intent:
         marker = _marker(repo, record.key)
         marker.parent.mkdir(exist_ok=True)
         marker.touch()
-    oldest_format = FORMAT if record.borrows_branch else _FORMAT_OF_THE_REST
-    oldest_format.write(file_of(repo, record.key), record._asdict())
+    format_for(record).write(file_of(repo, record.key), record._asdict())
     if not record.intent:
         unmark(repo, record.key)
 

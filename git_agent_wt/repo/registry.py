@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import admins, files, records
+from git_agent_wt.repo import admins, files, others, records
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.repository import DEFAULT_ROOT, Repo
 from git_agent_wt.repo.worktree import Worktree
@@ -45,13 +45,21 @@ def staging_folder(worktree: Worktree) -> Path:
     return worktree.folder.parent / worktree.id
 
 
-def add(worktree: Worktree) -> None:
-    """Registers an empty folder on the record's branch. The caller holds the registry lock."""
+def add(worktree: Worktree, detached_at: str | None = None) -> None:
+    """Registers an empty folder on the record's branch, or at a commit. The caller holds the registry lock."""
     staging = staging_folder(worktree)
     flags = ("--quiet", "--no-checkout", "--lock", "--reason", lock_reason(worktree))
     worktree.repo.git(
-        "worktree", "add", *flags, "--", staging, worktree.branch, uninterruptible=True
+        "worktree",
+        "add",
+        *flags,
+        "--",
+        staging,
+        detached_at or worktree.branch,
+        uninterruptible=True,
     )
+    if not worktree.is_ours:
+        others.mark(worktree.admin, worktree.id)
     staging.rename(worktree.folder)
     link(worktree)
     share_keys(worktree.repo, worktree.admin)
@@ -215,8 +223,20 @@ def unlock(admin: Path) -> None:
         (admin / "locked").unlink()
 
 
+def lock(worktree: Worktree, admin: Path) -> None:
+    """Keeps `git worktree prune` from that admin folder, unless someone else's lock does."""
+    if admin.is_dir() and not foreign_lock(admin):
+        files.write_atomically(admin / "locked", lock_reason(worktree))
+
+
+def has_its_admin(worktree: Worktree) -> bool:
+    """Whether its admin folder is there, and not a later worktree's of the same name."""
+    if worktree.is_ours:
+        return worktree.admin.is_dir()
+    return others.is_marked(worktree.admin, worktree.id)
+
+
 def relock(worktree: Worktree) -> None:
     """Writes our lock's reason again, which has the worktree's name and folder in it."""
-    lock = worktree.admin / "locked"
-    if lock.exists() and not foreign_lock(worktree.admin):
-        files.write_atomically(lock, lock_reason(worktree))
+    if (worktree.admin / "locked").exists():
+        lock(worktree, worktree.admin)

@@ -17,6 +17,9 @@ from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.reporter import Reporter
 
 DEFAULT_ROOT = ".agentwt"
+REMOTE_HEAD = "refs/remotes/origin/HEAD"
+MAIN_LINES = ("HEAD", REMOTE_HEAD)
+"""Where work may have landed, beside its target: the main checkout's branch, and the remote's."""
 
 
 class FinishedRemoval(NamedTuple):
@@ -157,7 +160,7 @@ class Repo:
         """The local branch that the remote's HEAD names; else a usual name; else the main one's."""
         wanted = [self.config.get("init.defaultBranch") or "main", "main", "master"]
         patterns = [f"refs/heads/{branch}" for branch in wanted]
-        remote = self.git("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD", ok=None).text
+        remote = self.git("symbolic-ref", "--quiet", REMOTE_HEAD, ok=None).text
         if remote:
             patterns.insert(0, remote.replace("refs/remotes/origin/", "refs/heads/", 1))
         for ref in self.git.ids(*patterns):
@@ -273,12 +276,12 @@ class Repo:
             "in a sandbox, make both folders writable; list, status and path work without",
         )
 
-    def hint_once(self, topic: str, text: str) -> None:
-        """Gives a hint, unless one on that topic was ever given in this repository."""
+    def suggest_once(self, topic: str, text: str) -> None:
+        """Makes a suggestion, unless one on that topic was ever made in this repository."""
         marker = self.state / "hinted" / topic
         if not marker.exists():
             files.write_atomically(marker, "")
-            self.reporter.tell("hint", text)
+            self.reporter.tell("note", text)
 
 
 def _name_lock(name: str) -> str:

@@ -88,10 +88,8 @@ class Worktree:
         self.record = record
         self.id = record.id
         self.key = record.key
-        self.is_ours = not record.admin
+        self.is_ours = record.is_ours
         """Whether the tool made it. Any other has a stored record only once it needs one."""
-        self.admin = repo.common / "worktrees" / (record.admin or record.id)
-        """Git's own folder for this worktree, with its HEAD and index."""
 
     @classmethod
     def load(cls, repo: Repo, key: str) -> Worktree | None:
@@ -111,6 +109,13 @@ class Worktree:
                 if errors is not None:
                     errors[name] = error
         return sorted(found, key=lambda worktree: worktree.record.created)
+
+    @classmethod
+    def with_id(cls, repo: Repo, worktree_id: str) -> Worktree | None:
+        """The worktree with that id, whatever it is called now."""
+        if records.is_other_id(worktree_id):
+            return cls.load(repo, records.key_of(worktree_id, ""))
+        return next((each for each in cls.load_all(repo) if each.id == worktree_id), None)
 
     @classmethod
     def load_others(cls, repo: Repo) -> list[Worktree]:
@@ -147,8 +152,13 @@ class Worktree:
         return self.record.base
 
     @property
+    def admin(self) -> Path:
+        """Git's own folder for this worktree, with its HEAD and index."""
+        return self.repo.common / "worktrees" / (self.record.admin or self.id)
+
+    @property
     def inherited(self) -> set[str]:
-        """The commit that is no work of its own. One that we did not make may have made its base."""
+        """The base, if that is surely not its own work. One that we did not make may have made it."""
         return {self.base} if self.is_ours else set()
 
     @property
@@ -256,7 +266,7 @@ class Worktree:
         path = records.stored_path(self.repo, folder)
         self._change(lambda record: record._replace(path=path))
 
-    def store(self) -> None:
+    def ensure_record(self) -> None:
         """Makes sure that it has a stored record, which fixes its base."""
         if not self.is_ours:
             self._change(lambda record: record)
@@ -277,15 +287,19 @@ class Worktree:
 
     def finish_rename(self, name: str) -> Worktree:
         """Moves the record to that name."""
-        renamed = self.renamed(name)
         with self.repo.lock("records", "the records"):
+            renamed = (self.reloaded() or self).renamed(name)
             records.write(self.repo, renamed.record)
             records.delete(self.repo, self.key)
         return renamed
 
-    def follow_branch(self, branch: str) -> None:
-        """Notes that its branch now has that name."""
-        self._change(lambda record: with_branch(record, branch))
+    def follow_branch(self, branch: str, by_hand: bool) -> None:
+        """Notes that its branch now has that name, and whether someone else gave it that."""
+        self._change(lambda record: with_branch(record, branch)._replace(named_by_hand=by_hand))
+
+    def take_own_admin(self) -> None:
+        """Names its admin folder after its id, since git has given the earlier name away."""
+        self._change(lambda record: record._replace(admin=record.id))
 
     def follow_target(self, branch: str) -> None:
         """Notes that its target now has that name."""
@@ -432,7 +446,7 @@ def our_branches(repo: Repo) -> list[str]:
     """The branches that go with their worktrees. For a damaged record, a pattern for its likely branch."""
     damaged: dict[str, AgentwtError] = {}
     worktrees = Worktree.load_all(repo, damaged)
-    branches = [each.branch for each in worktrees if not each.record.borrows_branch]
+    branches = [each.branch for each in worktrees if not each.record.branch_stays]
     for folder_name in damaged:
         branches.append(repo.config.branch_prefix + folder_name.replace("+", "?"))
     return branches

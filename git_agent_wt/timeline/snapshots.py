@@ -100,7 +100,7 @@ def take(
     """
     if not lacks_only_its_link(worktree):
         registry.require_folder(worktree)
-    worktree.store()
+    worktree.ensure_record()
     timeline = Timeline(worktree.repo, worktree.id)
     with timeline.lock():
         if not worktree.reloaded():

@@ -32,7 +32,7 @@ def to_trash(
 ) -> Entry:
     """Moves the worktree into a new entry, and returns that. `seen` is the guard's inspection."""
     repo = worktree.repo
-    worktree.store()
+    worktree.ensure_record()
     with_index = _may_have_staged_changes(worktree, seen)
     history = pins.gather(worktree, with_index, damaged=seen.status is None)
     entry_id = files.token(8)
@@ -49,7 +49,7 @@ def to_trash(
         checkpoint=history.checkpoint,
         reflog=history.reflog,
         had_folder=os.path.lexists(worktree.folder),
-        keeps_branch=keep_branch or worktree.record.borrows_branch,
+        keeps_branch=keep_branch or worktree.record.branch_stays,
         untouched=_is_untouched(worktree, seen, reason, history),
         ignored=seen.ignored,
         ignored_work=list(ignored_work),
@@ -57,6 +57,8 @@ def to_trash(
     )
     worktree.begin_removal(entry_id)
     try:
+        if not worktree.is_ours:  # ours have this lock all along
+            registry.lock(worktree, worktree.admin)
         store.save(repo, entry)
         repo.git.update_refs("pin", *(f"create {ref} {oid}" for ref, oid in pinned.items()))
         lfs.save(worktree, entry)
@@ -84,6 +86,8 @@ def finish_or_undo(worktree: Worktree) -> Entry | None:
         erasing.erase(repo, entry)
     else:
         files.delete_tree(store.folder_of(repo, entry_id))
+    if not worktree.is_ours and registry.has_its_admin(worktree):
+        registry.unlock(worktree.admin)
     worktree.cancel_removal()
     return None
 
@@ -161,7 +165,7 @@ def _finish(worktree: Worktree, entry: Entry, checkouts: list[Checkout] | None) 
     repo = worktree.repo
     with repo.lock_registry():
         # One rename both saves and unregisters it, so that git never sees half an admin folder.
-        if worktree.admin.is_dir():
+        if registry.has_its_admin(worktree):
             worktree.admin.rename(entry.admin(repo))
         _delete_refs(worktree, entry, checkouts)
         registry.drop_empty_root(worktree)

@@ -54,7 +54,7 @@ def _bring_back_branch(worktree: Worktree, entry: Entry, current: str) -> None:
         return
     logged = [commit for commit, _, _ in entry.reflog]
     # A branch that is there was kept and has moved on, unless a killed restore half replayed it.
-    if current and current not in logged:
+    if current and (entry.keeps_branch or current not in logged):
         return
     for commit, date, message in _steps_to(entry.tip, entry.reflog, worktree.repo.git):
         git = worktree.repo.git
@@ -92,10 +92,11 @@ def _move_files_back(worktree: Worktree, entry: Entry) -> None:
 
 def _move_admin_back(worktree: Worktree, entry: Entry) -> None:
     saved = entry.admin(worktree.repo)
+    if not worktree.is_ours and worktree.admin.exists() and not registry.has_its_admin(worktree):
+        worktree.take_own_admin()
     if saved.is_dir():
         # Locked first, or a `git worktree prune` could take it before it is linked.
-        if not registry.foreign_lock(saved):
-            files.write_atomically(saved / "locked", registry.lock_reason(worktree))
+        registry.lock(worktree, saved)
         worktree.admin.parent.mkdir(exist_ok=True)
         saved.rename(worktree.admin)
     if worktree.admin.is_dir():

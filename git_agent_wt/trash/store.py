@@ -27,7 +27,6 @@ Reason = Literal[
 VERDICTS = ("failed", "unchanged")
 """The reasons for which a run cleans up its own worktree."""
 PINS = "refs/agentwt/trash"
-_FORMAT = stored.Format(version=1)
 LOG_OF_A_RECEIPT = "log"
 
 
@@ -128,14 +127,16 @@ def ids(repo: Repo) -> list[str]:
 
 
 def save(repo: Repo, entry: Entry) -> None:
-    """Writes the entry's description."""
-    _FORMAT.write(description_of(repo, entry.id, "entry"), _SCHEMA.as_json(entry))
+    """Writes the entry's description, which has the format version of the record in it."""
+    records.format_for(entry.stored).write(
+        description_of(repo, entry.id, "entry"), _SCHEMA.as_json(entry)
+    )
 
 
 def load(repo: Repo, entry_id: str, stage: Stage = "entry") -> Entry | None:
     """The entry, or None if there is none at that stage. Raises if it is damaged."""
     path = description_of(repo, entry_id, stage)
-    fields = _FORMAT.read(path)
+    fields = records.FORMAT.read(path)
     if fields is None:
         return None
     entry = Entry(**_SCHEMA.check(path, fields))
@@ -224,10 +225,16 @@ def find(repo: Repo, name_or_id: str, *stages: Stage) -> Entry | None:
 
 def _is_called(repo: Repo, entry: Entry, word: str) -> bool:
     """One that the tool did not make also goes by its path."""
-    name, path = entry.record["name"], entry.record["path"]
-    if entry.record.get("admin") and str(repo.home / path) == os.path.normpath(repo.cwd / word):
+    record = entry.stored
+    if not record.is_ours and str(repo.home / record.path) == os.path.normpath(repo.cwd / word):
         return True
-    return names.folder(name) == names.folder(word)
+    return names.folder(record.name) == names.folder(word)
+
+
+def resumable(repo: Repo, name: str) -> Entry | None:
+    """The entry in which a run of that name would go on."""
+    entry = find(repo, name)
+    return entry if entry and entry.id != name and entry.stored.is_ours else None
 
 
 def is_empty(entry: Entry) -> bool:

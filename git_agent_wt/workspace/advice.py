@@ -51,7 +51,9 @@ def _suggest_init(worktree: Worktree) -> None:
         warning = f"worktrees lie inside the checkout ({reason}); to move them: {init}"
         repo.reporter.warn_once(warning)
     elif not setup.is_configured(repo) and (lock_file := _lock_file(worktree)):
-        repo.hint_once("setup", f"to install what {lock_file} lists in each new worktree: {init}")
+        repo.suggest_once(
+            "setup", f"to install what {lock_file} lists in each new worktree: {init}"
+        )
 
 
 def _lock_file(worktree: Worktree) -> str | None:

@@ -42,7 +42,7 @@ def fill(worktree: Worktree, sparse: Sequence[str]) -> None:
     was_slow = time.monotonic() - started > _SLOW_SECONDS
     if was_slow and not sparse and not repo.config.pool_size:
         hint = f"spare checkouts make this much quicker: {our_command('pool', '--size', 2)}"
-        repo.hint_once("pool", hint)
+        repo.suggest_once("pool", hint)
     submodules.add(worktree)
 
 

@@ -93,7 +93,7 @@ def _wanted(repo: Repo, source: Path, folder: Path, matched: list[str]) -> list[
     ignored = _ignored(git, single_files)
     if skipped := sorted(set(single_files).difference(ignored)):
         hint = f"only what git ignores is included, and so not {some(skipped)}"
-        repo.hint_once("include", hint)
+        repo.suggest_once("include", hint)
     return [path for path in whole + ignored if not files.is_within(path, root)]
 
 

@@ -171,3 +171,11 @@ def test_another_tools_bad_file_is_warned_of_and_left_out(repo, text):
 def test_the_plan_shows_a_whole_command_and_no_escape_sequence(repo):
     repo.git("config", "--file", TEAM, "agentwt.setup", f"true \x1b[8m{'x' * 200}\nrm it")
     assert f"true \\x1b[8m{'x' * 200}\n    rm it\n" in repo.wt("init").out
+
+
+def test_a_value_that_is_replaced_is_named(repo):
+    repo.sh(
+        "git config agentwt.test 'make mine'; git config -f .agentwt.gitconfig agentwt.test ours"
+    )
+    (change,) = [each for each in repo.json("init")["settings"] if each["key"] == "agentwt.test"]
+    assert change["why"].endswith("it replaces 'make mine'")

@@ -41,7 +41,7 @@ def test_what_is_refused_is_not_committed(repo):
     repo.enter("trunk", "touch new", "--on main")
     repo.sh("git switch -q --detach", cwd=repo.folder())
     for name in ("trunk", "w"):
-        assert repo.error("push", name)["code"] == "no-target"
+        assert repo.error("push", name)["code"] == "unsupported"
         assert repo.git("status", "-s", cwd=repo.folder(name)) == "?? new"
     assert on_remote(repo) == "main first"
 

@@ -24,13 +24,19 @@ def test_name_folder_and_branch_move_together_and_back(repo):
     assert list(repo.states()) == ["new/name", "top"]
 
 
-def test_earlier_operations_wait_for_its_undo(repo):
-    repo.enter("w", "echo new >new")
-    committed = repo.json("commit w -m Work")["operation"]
-    repo.wt("rename w v")
-    assert "renamed" in repo.error("undo", committed, status=4)["message"]
-    repo.each("undo", "undo")
-    assert repo.git("status", "-s", cwd=repo.folder()) == "?? new"
+@pytest.mark.parametrize(
+    "renaming", ["git agentwt rename w v; git agentwt enter w", "git branch -m nice"]
+)
+def test_an_earlier_operation_is_undone_where_its_worktree_is_now(repo, renaming):
+    repo.enter("w", "commit f.txt one")
+    repo.sh("commit a.txt moved")
+    synced = repo.json("sync w")["operation"]
+    admin = repo.admin()
+    repo.sh(renaming, cwd=repo.folder() if "branch" in renaming else repo.path)
+    repo.wt("undo", synced)
+    for each in repo.json("list")["worktrees"]:
+        expected = "a" if each["git_dir"] == str(admin) else "moved"
+        assert repo.sh("git status -s; cat a.txt", cwd=each["path"]) == expected
 
 
 def test_a_rewind_stays_on_the_renamed_branch(repo):
@@ -78,9 +84,15 @@ def test_a_branch_that_the_agent_renames_is_followed(repo):
     result = repo.json("run --name w --resume -- true")
     assert (result["worktree"]["branch"], result["warnings"]) == ("feat/nice", [])
     assert repo.json("status top")["worktree"]["target"] == "feat/nice"
-    assert kinds(repo.json("rm w", status=3)) == {"unmerged"}
     repo.wt("merge w")
-    assert "feat/nice" not in repo.git("branch")
+    assert repo.json("status top")["worktree"]["target"] == "main"
+
+
+def test_a_branch_that_someone_has_renamed_is_never_deleted(repo):
+    repo.sh("git switch -qc topic")
+    repo.enter("w", "git branch -M main")
+    repo.wt("rm w")
+    assert "main" in repo.git("branch")
 
 
 def test_a_switch_to_someone_elses_branch_is_not(repo):

@@ -172,3 +172,11 @@ def test_the_quick_commands_import_nothing_slow(real, line):
         for row in real.wt(line, env={"PYTHONPROFILEIMPORTTIME": "1"}).err.splitlines()
     }
     assert imported & {"click", "sh", "filelock", "mcp"} == {"click"}
+
+
+def test_no_command_gives_more_than_three_hints(repo):
+    said = repo.wt("fanout --task 'a=touch a' --task 'b=touch b' --task c=false").err
+    assert said.count("hint:") == 3 and "logs c" in said
+    repo.sh("git branch feat")
+    said = repo.wt("run --name feat -- sh -c 'touch new; false'", status=1).err
+    assert said.count("hint:") == 3

@@ -21,7 +21,7 @@ def test_a_process_there_needs_two_forces_and_is_not_signalled(repo, spawn, scri
 
 def test_the_callers_own_shell_and_pipeline_do_not_count(repo):
     said = repo.sh("git agentwt rm 2>&1 | cat | cat", cwd=repo.enter() / "src")
-    assert said == f"removed w\nhint: your shell's folder has gone: cd {repo.path}"
+    assert said == f"removed w\nyour shell's folder has gone: cd {repo.path}"
 
 
 def test_the_callers_background_job_counts(repo):

@@ -87,3 +87,11 @@ def test_base_name_stacks_with_uncommitted_work(repo):
     assert repo.wt("list").out.split("\n")[2].startswith("└ top")
     repo.wt("merge low top")
     assert (repo.git("show", "main:three.txt"), repo.states()) == ("one\ntwo", {})
+
+
+def test_of_two_callers_one_gets_the_branch(repo):
+    repo.sh(COLLEAGUE)
+    callers = [repo.start(f"enter w{number} --on feat") for number in range(3)]
+    for caller in callers:
+        caller.communicate()
+    assert len(repo.states()) == 1

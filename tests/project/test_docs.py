@@ -64,13 +64,23 @@ def test_the_readmes_sessions(repo):
         assert steady(repo.sh(f"exec 2>&1; {line}", status=None)) == steady(shown)
 
 
+@pytest.mark.variant
 def test_the_readmes_other_commands(repo):
-    repo.hook("claude", "echo fixed >a.txt", "../home/bin")
+    repo.hook("claude", 'echo "$$" >>a.txt', "../home/bin")
     blocks = re.findall(r"(?s)```sh\n(.*?)```", (PROJECT / "README.md").read_text())
-    repo.sh(
-        "PATH=~/bin:$PATH\n" + "".join(block for block in blocks if not block.startswith("make"))
+    script = "".join(block for block in blocks if not block.startswith("make"))
+    said = repo.sh("PATH=~/bin:$PATH\n" + script.replace("git agentwt ui", "git agentwt list"))
+    assert (
+        "merged add-a-cache-2 into main: 1 file" in said and repo.git("show", "main:a.txt") == "a"
     )
-    assert (repo.git("show", "main:a.txt"), repo.json("pool")["ready"]) == ("fixed", 2)
+    assert (len(repo.states()), repo.json("pool")["ready"]) == (3, 2)
+
+
+@pytest.mark.variant
+def test_the_screenshot(repo, home):
+    repo.run(sys.executable, PROJECT / "docs/screenshot.py", home / "dashboard.svg")
+    drawn = (home / "dashboard.svg").read_text()
+    assert "waiting" in drawn and "lru_cache" in drawn and 'url("http' not in drawn
 
 
 def test_the_python_example(repo):

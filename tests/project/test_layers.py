@@ -32,7 +32,6 @@ ONLY_IN = {
     "psutil": "guard.process_table",
     "click": "cli.",
     "textual": "cli.dashboard.",
-    "rich": "cli.dashboard.",
     "mcp": "agents.mcp_",
 }
 

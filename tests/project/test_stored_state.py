@@ -174,6 +174,41 @@ def test_an_interrupted_removal_or_restore_leaves_the_worktree_in_place(old, nam
     assert_holds_its_work(old, name)
 
 
+@pytest.fixture
+def recent(home):
+    """The repository that make-state-1.1.0.sh describes."""
+    return Forked(unpack("state-1.1.0.tar.gz", home))
+
+
+def test_the_worktrees_of_1_1_are_as_they_were(recent):
+    recent.purge()
+    listed = {each["name"]: each for each in recent.json("list")["worktrees"]}
+    branches = {name: each["branch"] for name, each in listed.items()}
+    assert branches == {
+        "asked": "worktree-asked",
+        "wiped": "worktree-wiped",
+        "feat": "feat",
+        "followed": "nice",
+        "renamed": "worktree-renamed",
+    }
+    assert (listed["asked"]["title"], listed["asked"]["agent"]["answer"]) == (
+        "Say this",
+        "Say this",
+    )
+    recent.each("rewind wiped", "rm feat followed -f")
+    assert (recent.folder("wiped") / "plan.txt").read_text() == "plan\n"
+    assert recent.sh("git show feat:feat.txt nice:a.txt") == "feat\na"
+
+
+def test_the_operations_of_1_1_are_undone(recent):
+    recent.purge()
+    undone = [recent.json("undo")["undone"]["kind"] for _ in range(3)]
+    assert undone == ["rm", "rename", "merge"]
+    assert recent.sh("cat .plain/one/work .agentwt/landed/landed.txt") == "work\nlanded"
+    assert recent.json("timeline plain")["snapshots"][0]["label"] == "by hand"
+    assert "first-name" in recent.states() and not (recent.path / "landed.txt").exists()
+
+
 def test_state_from_before_the_release_opens_whole(home):
     """state-1.tar.gz is format 1 too, but a version that predates release 1.0.0 wrote it."""
     old = Scratch(unpack("state-1.tar.gz", home))

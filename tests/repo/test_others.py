@@ -150,10 +150,55 @@ def test_a_kill_at_any_step_loses_nothing(repo, line):
         if line.startswith("restore"):
             repo.wt("rm feat -f")
         status = repo.wt(line, kill_at=step, status=None).status
+        repo.sh("git worktree prune; git worktree add -q --detach ../elsewhere/plain")
         repo.settle()
+        repo.sh(
+            "git agentwt list; git -C ../elsewhere/plain status; git worktree remove ../elsewhere/plain"
+        )
         if not others(repo):
             repo.wt("restore feat")
         assert repo.sh("git status -sb; cat new", cwd=folder) == "## feat\n?? new\nwork"
         if status == 0:
             break
     assert 10 < step < 199
+
+
+@pytest.mark.parametrize("flags", ["-b feat", "--detach"])
+def test_the_timeline_outlives_a_removal_by_git(repo, flags):
+    folder = add(repo, "commit f.txt one; echo work >new; git agentwt snapshot", flags)
+    repo.sh("git worktree remove -f ../plain; git agentwt gc; git gc -q --prune=now")
+    second = add(repo, flags="-b second", name="elsewhere/plain")
+    repo.wt("restore ../plain")
+    assert repo.sh("git status -s; cat f.txt new", cwd=folder) == "?? new\none\nwork"
+    assert (
+        repo.json("timeline ../plain")["snapshots"] and repo.git("status", "-s", cwd=second) == ""
+    )
+    assert "locked" not in repo.git("worktree", "list")
+
+
+def test_a_merge_is_undone_though_git_has_reused_its_admin_folder(repo):
+    folder = add(repo, "echo work >new")
+    repo.wt("merge feat")
+    second = add(repo, flags="-b second", name="elsewhere/plain")
+    repo.wt("undo")
+    assert repo.git("status", "-sb", cwd=folder) == "## feat\n?? new"
+    assert repo.git("status", "-sb", cwd=second) == "## second"
+
+
+def test_restore_never_moves_the_users_branch(repo):
+    folder = add(repo, "commit f.txt one; commit secret oops")
+    repo.sh("git agentwt rm feat; git branch -f feat feat~")
+    assert "detached" in repo.wt("restore feat").err
+    assert (repo.git("log", "-1", "--format=%s", "feat"), (folder / "secret").exists()) == (
+        "one",
+        True,
+    )
+
+
+def test_a_name_comes_before_a_path(repo):
+    repo.sh("git worktree add -q docs -b pages")
+    folder = add(repo, flags="-b docs")
+    assert [repo.json("path", word)["path"] for word in ("docs", "./docs")] == [
+        str(folder),
+        str(repo.path / "docs"),
+    ]

@@ -23,8 +23,8 @@ def exit_(out: Terminal, keep: bool, remove: bool, **given: Any) -> None:
 
     if keep and remove:
         raise click.UsageError("give --keep or --remove, but not both")
-    if not remove and (given["keep_branch"] or given["no_verify"]):
-        raise click.UsageError("--keep-branch and --no-verify go with --remove")
+    if not remove and (given["keep_branch"] or given["no_verify"] or given["landed"]):
+        raise click.UsageError("--keep-branch, --landed and --no-verify go with --remove")
     if not remove and given["force"] == 1:
         out.tell("warning", "--force does nothing without --remove")
     leave(out, removing=remove, **given)

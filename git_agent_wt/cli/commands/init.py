@@ -52,7 +52,7 @@ def _show(out: Terminal, plan: Plan) -> None:
 def _is_confirmed(out: Terminal, share: bool, inside: bool) -> bool:
     if not out.can_ask:
         given = [flag for flag, is_on in (("--share", share), ("--inside", inside)) if is_on]
-        out.tell("hint", f"nothing was written; to do so: {our_command('init', *given, '--yes')}")
+        out.tell("hint", f"nothing was written; to do so: {our_command('init', *given, '-y')}")
         return False
     if not click.confirm("Save these settings?", err=True):
         raise AgentwtError("interrupted", "nothing was written")

@@ -66,6 +66,7 @@ def merge(
         result = merge.merge(repo, names[0] if names else None, how, caller)
         out.reply = plain_reply(result)
         _show(out, repo, result, how.dry_run)
+        out.hint_at_undo(result.operation)
 
 
 def _merge_several(
@@ -89,6 +90,8 @@ def _merge_several(
         else:
             _show(out, repo, result, how.dry_run)
             replies.append({"ok": True, **plain_reply(result)})
+    if any(reply["operation"] for reply in replies):
+        out.tell("hint", f"to undo them, one at a time: {our_command('undo')}")
     if skipped:
         raise ConflictError(f"{some(skipped)} did not land", sorted(set(conflicts)))
 
@@ -110,4 +113,3 @@ def _show(out: Terminal, repo: Repo, result: MergeResult, dry_run: bool) -> None
             if repo.caller == each.path:
                 removing = f"{shell('cd', repo.home)} && {removing}"
             out.tell("hint", f"once that is settled, remove it: {removing}")
-    out.hint_at_undo(result.operation)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from git_agent_wt.cli import going, options
+from git_agent_wt.cli import options, switching
 from git_agent_wt.cli.define import command
 from git_agent_wt.cli.terminal import Terminal
 
@@ -22,4 +22,4 @@ def switch(out: Terminal, name: str | None, owner: str | None) -> None:
 
             name = dashboard.choose(out, repo, is_picker=True)
         if name is not None:
-            going.go(out, repo, name, owner)
+            switching.go(out, repo, name, owner)

@@ -67,7 +67,7 @@ def _total(entries: Sequence[TrashEntry]) -> str:
 def _confirm(out: Terminal) -> None:
     if not out.can_ask:
         message = "emptying the trash cannot be undone, and there is no terminal to ask on"
-        hint = f"if you are sure: {our_command('trash', '--empty', '--force')}"
+        hint = f"if you are sure: {our_command('trash', '--empty', '-f')}"
         raise AgentwtError("usage", message, hint)
     if not click.confirm("Delete these, and the journal of undo, for good?", err=True):
         raise AgentwtError("interrupted", "nothing was deleted")

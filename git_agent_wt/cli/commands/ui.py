@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from git_agent_wt.cli import going
+from git_agent_wt.cli import switching
 from git_agent_wt.cli.define import command
 from git_agent_wt.cli.terminal import Terminal
 
@@ -15,4 +15,4 @@ def ui(out: Terminal) -> None:
 
     with out.repo() as repo:
         if (chosen := dashboard.choose(out, repo, is_picker=False)) is not None:
-            going.go(out, repo, chosen)
+            switching.go(out, repo, chosen)

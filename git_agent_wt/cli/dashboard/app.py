@@ -21,9 +21,9 @@ from git_agent_wt.actions.list import FailedRun, Overview
 from git_agent_wt.actions.switch import MAIN
 from git_agent_wt.cli import text
 from git_agent_wt.cli.dashboard import dialogs, panes
-from git_agent_wt.cli.dashboard.changes import Changes, Plan, Said
-from git_agent_wt.cli.dashboard.feed import Feed, Reading
+from git_agent_wt.cli.dashboard.feed import Feed, Update
 from git_agent_wt.cli.dashboard.panes import Line, Tab
+from git_agent_wt.cli.dashboard.proposals import Proposal, Proposer, Said
 from git_agent_wt.cli.dashboard.widgets import TABS, Details, Worktrees, styled
 from git_agent_wt.cli.render import listing
 from git_agent_wt.errors import explain
@@ -33,7 +33,7 @@ from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import our_command, some
 
 T = TypeVar("T")
-_KEYS = "⏎ go  a ask  e edit  t test  m merge  x remove  r rewind  u undo  ? help  q quit"
+_KEYS = "⏎ go  a ask  t test  m merge  x remove  r rewind  u undo  ? all keys  q quit"
 _KEYS_OF_A_PICKER = "⏎ go there  / filter  ? help  q stay here"
 _HELP = """\
 ↑ ↓ j k   choose a worktree             Tab    diff, log or timeline
@@ -54,8 +54,8 @@ Choices, Choices:focus { border: none; padding: 0; height: 1fr; max-height: 100%
                          background: transparent; background-tint: transparent; }
 Choices, #columns, #about, #status, #keys, .unwrapped { text-wrap: nowrap; text-overflow: ellipsis; }
 Choices > .option-list--option-disabled { color: $foreground; }
-Choices > .option-list--option-highlighted { color: $foreground; background: $primary 20%; }
-Choices:focus > .option-list--option-highlighted { color: $foreground; background: $primary 35%; }
+Choices > .option-list--option-highlighted { color: $foreground; background: $primary 12%; }
+Choices:focus > .option-list--option-highlighted { color: $foreground; background: $primary 25%; }
 Choices, VerticalScroll { scrollbar-size-vertical: 1; }
 #status, #keys, #filter { height: 1; }
 #keys { background: $panel; }
@@ -104,11 +104,11 @@ class Dashboard(App[str]):
         self._repo = repo
         self._test_command = repo.config.test
         self._is_picker = is_picker
-        self._changes = Changes(repo, shell_file)
+        self._proposer = Proposer(repo, shell_file)
         self._feed = Feed(
-            repo, lambda reading: self.post_message(_Done(partial(self._take, reading)))
+            repo, lambda update: self.post_message(_Done(partial(self._take, update)))
         )
-        self._reading = Reading(Overview([], [], [], []), is_complete=False, trouble=[])
+        self._update = Update(Overview([], [], [], []), is_complete=False, trouble=[])
         self._has_moved = False
         self._loading: set[tuple[Tab, str]] = set()
         self.rows = Worktrees()
@@ -159,23 +159,23 @@ class Dashboard(App[str]):
 
     # The left side.
 
-    def _take(self, reading: Reading) -> None:
-        if reading.trouble and reading.trouble != self._reading.trouble:
-            self._say(reading.trouble[0], "warning")
-        earlier = self._reading
-        self._reading = reading._replace(overview=reading.overview or earlier.overview)
-        if earlier.is_complete and (newly := _waiting(self._reading) - _waiting(earlier)):
+    def _take(self, update: Update) -> None:
+        if update.trouble and update.trouble != self._update.trouble:
+            self._say(update.trouble[0], "warning")
+        earlier = self._update
+        self._update = update._replace(overview=update.overview or earlier.overview)
+        if earlier.is_complete and (newly := _waiting(self._update) - _waiting(earlier)):
             self._say(f"waiting for you: {some(sorted(newly))}", "warning")
             self.bell()
         self._show_rows(from_the_top=not earlier.is_complete and not self._has_moved)
         self._show_details()
 
     def _show_rows(self, from_the_top: bool = False) -> None:
-        assert self._reading.overview
+        assert self._update.overview
         wanted = self._filter.value.casefold()
         sections = {}
-        for heading, rows in listing.sections(self._reading.overview, brief=True).items():
-            if not self._reading.is_complete:
+        for heading, rows in listing.sections(self._update.overview, brief=True).items():
+            if not self._update.is_complete:
                 rows = [
                     row._replace(cells={"NAME": row.cells["NAME"], "ATTENTION": "…"})
                     for row in rows
@@ -279,55 +279,61 @@ class Dashboard(App[str]):
         is_timeline = self.details.tab == "timeline"
         (self.details.snapshots if is_timeline else self.details.scroller).focus()
 
-    # Changes.
+    # Proposer.
 
-    def _propose(self, make_plan: Callable[[], Plan]) -> None:
+    def _propose(self, make_proposal: Callable[[], Proposal]) -> None:
         confirmation = dialogs.Confirmation()
 
-        def show(plan: Plan) -> None:
+        def made() -> Proposal:
+            try:
+                return make_proposal()
+            except Exception as error:
+                return Proposal(explain(error).message)
+
+        def show(proposal: Proposal) -> None:
             if confirmation in self.screen_stack:
-                confirmation.show(plan)
+                confirmation.show(proposal)
 
         self.push_screen(confirmation, self._carry_out)
-        confirmation.call_after_refresh(self._meanwhile, make_plan, show)
+        confirmation.call_after_refresh(self._meanwhile, made, show)
 
-    def _carry_out(self, plan: Plan | None) -> None:
-        if plan:
-            self._say(f"running {plan.command_line}…")
-            self._meanwhile(partial(self._changes.carry_out, plan), self._report)
+    def _carry_out(self, proposal: Proposal | None) -> None:
+        if proposal:
+            self._say(f"running {proposal.command_line}…")
+            self._meanwhile(partial(self._proposer.carry_out, proposal), self._report)
 
     def _report(self, said: Said) -> None:
-        """A failure or a warning needs reading, so it gets a window."""
+        """A failure or a warning needs update, so it gets a window."""
         self._feed.hurry()
         lines = [line for line in said.output.split("\n") if not line.startswith("hint:")]
         self._say("; ".join(lines), "error" if said.status else None)
         if said.status or any(line.startswith("warning:") for line in lines):
             self.push_screen(dialogs.Notice(said.output))
 
-    def _propose_with_answer(self, question: str, make_plan: Callable[[str], Plan]) -> None:
+    def _propose_with_answer(self, question: str, make_proposal: Callable[[str], Proposal]) -> None:
         def answered(answer: str | None) -> None:
             if answer:
-                self._propose(partial(make_plan, answer))
+                self._propose(partial(make_proposal, answer))
 
         self.push_screen(dialogs.Question(question), answered)
 
     def action_change(self, kind: str) -> None:
         if worktree := self._worktree():
-            self._propose(partial(getattr(self._changes, kind), worktree.name))
+            self._propose(partial(getattr(self._proposer, kind), worktree.name))
 
     def action_undo(self) -> None:
-        self._propose(self._changes.undo)
+        self._propose(self._proposer.undo)
 
     def action_rewind(self) -> None:
         """From another tab, it goes where `rewind` would by itself."""
         if subject := self._subject():
             selected = self.details.snapshots.key if self.details.tab == "timeline" else None
-            self._propose(partial(self._changes.rewind, subject[1], selected))
+            self._propose(partial(self._proposer.rewind, subject[1], selected))
 
     def action_test(self) -> None:
         if not (worktree := self._worktree(needs_folder=True)):
             return
-        testing = partial(self._changes.test, worktree.name)
+        testing = partial(self._proposer.test, worktree.name)
         if self._test_command:
             self._propose(partial(testing, self._test_command))
         else:
@@ -340,7 +346,7 @@ class Dashboard(App[str]):
             return
         name = selected.name if selected else None
         question = f"Ask the agent in {name}:" if name else "Ask an agent, in a new worktree:"
-        self._propose_with_answer(question, partial(self._changes.ask, name))
+        self._propose_with_answer(question, partial(self._proposer.ask, name))
 
     def action_edit(self) -> None:
         if worktree := self._worktree(needs_folder=True):
@@ -363,6 +369,6 @@ class Dashboard(App[str]):
         self.push_screen(dialogs.Notice(_HELP))
 
 
-def _waiting(reading: Reading) -> set[str]:
-    found = reading.overview.worktrees if reading.overview else []
+def _waiting(update: Update) -> set[str]:
+    found = update.overview.worktrees if update.overview else []
     return {each.name for each in found if each.attention == "waiting"}

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
 from git_agent_wt.cli import text
-from git_agent_wt.cli.dashboard.changes import Plan
+from git_agent_wt.cli.dashboard.proposals import Proposal
 
 STYLESHEET = """
 ModalScreen { align: center middle; }
@@ -34,34 +34,34 @@ class Notice(ModalScreen[None]):
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):
-            yield VerticalScroll(Static(Text(text.safe_lines(self._words))))
+            yield VerticalScroll(Static(Content(text.safe_lines(self._words))))
             yield Static("Esc closes this", classes="keys")
 
 
-class Confirmation(ModalScreen[Plan | None]):
-    """Shows a plan. Only `y` accepts it, and only once it is there to read."""
+class Confirmation(ModalScreen[Proposal | None]):
+    """Shows a proposal. Only `y` accepts it, and only once it is there to read."""
 
     BINDINGS: ClassVar[list[BindingType]] = [("y", "accept"), ("escape,n,q", "dismiss")]
 
     def __init__(self) -> None:
         super().__init__()
-        self.plan: Plan | None = None
+        self.proposal: Proposal | None = None
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):
             yield VerticalScroll(Static("finding out what would happen…", id="preview"))
             yield Static("Esc cancels", classes="keys", markup=False)
 
-    def show(self, plan: Plan) -> None:
-        """Puts the plan in place of the waiting text."""
-        self.plan = plan
-        self.query_one("#preview", Static).update(Text(text.safe_lines(plan.preview)))
-        keys = f"y  {plan.command_line}\nn  cancel" if plan.words else "Esc closes this"
-        self.query_one(".keys", Static).update(Text(text.safe_lines(keys)))
+    def show(self, proposal: Proposal) -> None:
+        """Puts the proposal in place of the waiting text."""
+        self.proposal = proposal
+        self.query_one("#preview", Static).update(Content(text.safe_lines(proposal.preview)))
+        keys = f"y  {proposal.command_line}\nn  cancel" if proposal.words else "Esc closes this"
+        self.query_one(".keys", Static).update(Content(text.safe_lines(keys)))
 
     def action_accept(self) -> None:
-        if self.plan and self.plan.words:
-            self.dismiss(self.plan)
+        if self.proposal and self.proposal.words:
+            self.dismiss(self.proposal)
 
 
 class Question(ModalScreen[str | None]):
@@ -75,7 +75,7 @@ class Question(ModalScreen[str | None]):
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):
-            yield Static(Text(text.safe(self._words)))
+            yield Static(Content(text.safe(self._words)))
             yield Input()
 
     def on_input_submitted(self, event: Input.Submitted) -> None:

@@ -8,8 +8,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from git_agent_wt.actions import list as listing
-from git_agent_wt.actions.list import Overview
+from git_agent_wt.actions.list import Overview, outline, overview
 from git_agent_wt.errors import explain
 from git_agent_wt.lifecycle import session
 from git_agent_wt.repo import admins, files
@@ -24,7 +23,7 @@ _REST_WHILE_IDLE = 40
 _SIGNS_IN_A_GIT_DIR = ("HEAD", "index", "logs/HEAD", "reftable", "agentwt", "FETCH_HEAD")
 
 
-class Reading(NamedTuple):
+class Update(NamedTuple):
     """An overview, or None if there is only trouble to report."""
 
     overview: Overview | None
@@ -36,7 +35,7 @@ class Reading(NamedTuple):
 class Feed:
     """Works in a thread of its own. Nothing announces an edit by hand, so it also reads unasked."""
 
-    def __init__(self, repo: Repo, deliver: Callable[[Reading], object]) -> None:
+    def __init__(self, repo: Repo, deliver: Callable[[Update], object]) -> None:
         self._repo = repo
         self._deliver = deliver
         self._wanted = threading.Event()
@@ -56,13 +55,13 @@ class Feed:
         self.hurry()
 
     def _run(self) -> None:
-        self._read(listing.outline, is_complete=False)
+        self._read(outline, is_complete=False)
         costs = [0.0]  # the first reading fills the cache, so its own cost says little
         while not self._has_stopped:
             self._wanted.clear()
             signs = self._signs()
             before = _processor_seconds()
-            self._read(listing.overview, is_complete=True)
+            self._read(overview, is_complete=True)
             costs = [costs[-1], _processor_seconds() - before]
             self._rest(signs, min(costs))
 
@@ -70,9 +69,9 @@ class Feed:
         reporter = Reporter()
         try:
             with session.opened(self._repo.home, reporter) as repo:
-                self._deliver(Reading(read(repo), is_complete, reporter.warnings))
+                self._deliver(Update(read(repo), is_complete, reporter.warnings))
         except Exception as error:
-            self._deliver(Reading(None, is_complete, [explain(error).message]))
+            self._deliver(Update(None, is_complete, [explain(error).message]))
 
     def _rest(self, signs: list[str | None], cost: float) -> None:
         started = time.monotonic()

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, get_args
 
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
@@ -22,18 +22,18 @@ from git_agent_wt.lifecycle.report import Worktree
 
 TABS: tuple[Tab, ...] = get_args(Tab)
 _STYLES = {
-    "error": "red",
-    "warning": "yellow",
-    "hint": "cyan",
-    "good": "green",
-    "dim": "dim",
+    "error": "$text-error",
+    "warning": "$text-warning",
+    "hint": "$text-primary",
+    "good": "$text-success",
+    "dim": "$text-muted",
     "bold": "bold",
 }
 
 
-def styled(words: str, style: str | None) -> Text:
+def styled(words: str, style: str | None) -> Content:
     """Safe text in one of the terminal's styles. It is never read as markup."""
-    return Text(words, style=_STYLES[style] if style else "")
+    return Content.styled(words, _STYLES[style]) if style else Content(words)
 
 
 class Choice(NamedTuple):
@@ -137,10 +137,12 @@ class Details(Vertical):
 
     def show_head(self, about: Sequence[Line]) -> None:
         """The tabs, and a line or two on the worktree."""
-        tabs = [Text(f" {tab} ", style="reverse bold" if tab == self.tab else "") for tab in TABS]
-        self.query_one("#tabs", Static).update(Text(" ").join(tabs))
+        tabs = [
+            Content.styled(f" {tab} ", "reverse bold" if tab == self.tab else "") for tab in TABS
+        ]
+        self.query_one("#tabs", Static).update(Content(" ").join(tabs))
         lines = [styled(line.words, line.style) for line in about]
-        self.query_one("#about", Static).update(Text("\n").join(lines))
+        self.query_one("#about", Static).update(Content("\n").join(lines))
         self.scroller.display = self.tab != "timeline"
         self.snapshots.display = self.tab == "timeline"
         self._words.set_class(self.tab == "diff", "unwrapped")
@@ -158,7 +160,7 @@ class Details(Vertical):
             self.snapshots.show(choices, _likely_goal(lines) if is_first else self.snapshots.key)
             return
         was_at_end = self.scroller.is_vertical_scroll_end
-        self._words.update(Text("\n").join(styled(line.words, line.style) for line in lines))
+        self._words.update(Content("\n").join(styled(line.words, line.style) for line in lines))
         if self.tab == "log" and (is_first or was_at_end):
             self.scroller.scroll_end(animate=False)
         elif is_first:

@@ -54,6 +54,7 @@ def next_steps(out: Terminal, attempts: Sequence[Attempt], group: str | None) ->
     ready = [each for each in attempts if each.outcome == "preserved" and each.files]
     steps = _steps_to_land(ready, group) if ready else {}
     if failed := list(filter(_has_failed, attempts)):
+        steps.pop("drop all:", None)
         steps["see why one failed:"] = ["logs", failed[0].name]
     for label, words in steps.items():
         out.tell("hint", f"{label:9} {our_command(*words)}")

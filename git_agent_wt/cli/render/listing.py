@@ -86,7 +86,9 @@ def show(out: Terminal, overview: Overview) -> None:
     tally = _tally(overview)
     out.line(text.cut(tally, room) if room else tally, "dim")
     for failed in overview.failed[:1]:
-        seeing = our_command("diff" if failed.restorable else "logs", failed.name)
+        is_in_use = any(each.name == failed.name for each in overview.worktrees)
+        word = failed.id if is_in_use else failed.name
+        seeing = our_command("diff" if failed.restorable else "logs", word)
         out.tell("hint", f"see a failed run: {seeing}")
 
 

@@ -58,11 +58,11 @@ def verdicts(out: Terminal, results: Sequence[RunResult]) -> None:
     out.reply["worktrees"] = [result.worktree for result in results]
     out.reply["runs"] = results
     for result in results:
-        name = result.worktree.name
         warnings(out, result)
         out.line(one_line(result))
-        if result.trash_id:
-            out.tell("hint", f"its work is in the trash: {our_command('restore', name)}")
+    if trashed := [result.worktree.name for result in results if result.trash_id]:
+        whose = "its work" if len(results) == 1 else f"the work of {some(trashed)}"
+        out.tell("hint", f"{whose} is in the trash: {our_command('restore', trashed[0])}")
 
 
 def warnings(out: Terminal, result: RunResult) -> None:

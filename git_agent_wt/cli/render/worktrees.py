@@ -25,7 +25,7 @@ def details(out: Terminal, worktree: Worktree) -> None:
         "base": worktree.base[:12],
         "target": _target(worktree),
         "changes": changes(worktree),
-        "conflicts": some(worktree.target_conflicts or ()) or None,
+        "merge": _in_the_way(worktree),
         "test": worktree.test,
         "created": f"{_age(worktree)} ago",
         "ports": f"{worktree.port}-{worktree.port + 9}" if worktree.port else None,
@@ -101,3 +101,8 @@ def command_line(command: tuple[str, ...] | None) -> str:
     if words[:-1] == ("/bin/sh", "-c", "--"):
         return words[-1]
     return shell(*words)
+
+
+def _in_the_way(worktree: Worktree) -> str | None:
+    paths = worktree.target_conflicts
+    return f"would conflict in {some(paths)}" if paths else None

@@ -14,7 +14,6 @@ from git_agent_wt.landing import checks
 from git_agent_wt.lifecycle import locking, name_clashes, renaming, select
 from git_agent_wt.repo import admins, files, names, registry
 from git_agent_wt.repo.worktree import Worktree, with_branch
-from git_agent_wt.wording import some
 
 
 class Goal(NamedTuple):
@@ -24,8 +23,10 @@ class Goal(NamedTuple):
     branch: str
 
 
-def move(selected: Worktree, goal: Goal, caller: Caller, entry: journal.Entry | None) -> Worktree:
-    """Renames the worktree, and records that as `entry`. With none, it only checks."""
+def checked_rename(
+    selected: Worktree, goal: Goal, caller: Caller, entry: journal.Entry, dry_run: bool = False
+) -> Worktree:
+    """Renames the worktree, and records that as `entry`."""
     repo = selected.repo
     if names.key(goal.name) == names.key(selected.name):
         message = f"'{goal.name}' is its name already, or differs only in letter case"
@@ -37,7 +38,7 @@ def move(selected: Worktree, goal: Goal, caller: Caller, entry: journal.Entry | 
             raise select.not_found(repo, selected.name)
         _require_movable(worktree, caller)
         _require_free(worktree, goal)
-        if not entry:
+        if dry_run:
             return worktree
         before = [worktree.name, worktree.branch]
         renamed = renaming.rename(worktree, goal.name, goal.branch)
@@ -63,7 +64,7 @@ def _obstacles(worktree: Worktree) -> list[Finding]:
     found += about("contains-worktree", inside)
     found += about("mount", files.mounts_within(folder), "something is mounted at {}")
     if users := processes.using(folder, spare_caller=True):
-        named = some([f"{user.command[:60]} (process {user.pid})" for user in users], 3)
+        named = processes.named(users)
         found.append(Finding("in-use", f"by {named}", processes=tuple(users)))
     return found
 

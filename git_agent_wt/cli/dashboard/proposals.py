@@ -24,7 +24,7 @@ _REFUSED = 3
 _LAST_BYTES = 8000
 
 
-class Plan(NamedTuple):
+class Proposal(NamedTuple):
     """What would happen, and the command that does it. With no words, it cannot be done."""
 
     preview: str
@@ -43,8 +43,8 @@ class Said(NamedTuple):
     output: str
 
 
-class Changes:
-    """Makes plans and carries them out. All its methods take time."""
+class Proposer:
+    """Makes proposals and carries them out. All its methods take time."""
 
     def __init__(self, repo: Repo, shell_file: str | None) -> None:
         self._repo = repo
@@ -52,55 +52,57 @@ class Changes:
         if shell_file:  # so that merging the worktree that the shell is in takes it out of there
             self._environment[calling_shell.VARIABLE] = shell_file
 
-    def merge(self, name: str) -> Plan:
+    def merge(self, name: str) -> Proposal:
         """Lands it, in the usual style."""
         return self._tried("merge", name)
 
-    def remove(self, name: str) -> Plan:
-        """If it holds work, the plan shows that, and is to drop it."""
+    def remove(self, name: str) -> Proposal:
+        """If it holds work, the proposal shows that, and is to drop it."""
         trial = self._run(("rm", name, "--dry-run"))
         if trial.status == _REFUSED and not self._run(("rm", name, "-f", "--dry-run")).status:
             at_risk = [line for line in trial.output.split("\n") if line.startswith("  ")]
             preview = [f"{name} holds work found nowhere else:", *at_risk]
             preview.append("It goes to the trash, and u brings it back.")
-            return Plan("\n".join(preview), ("rm", name, "-f"))
-        return Plan(trial.output, () if trial.status else ("rm", name))
+            return Proposal("\n".join(preview), ("rm", name, "-f"))
+        return Proposal(trial.output, () if trial.status else ("rm", name))
 
-    def rewind(self, name: str, snapshot: str | None) -> Plan:
+    def rewind(self, name: str, snapshot: str | None) -> Proposal:
         """With no snapshot, `rewind` chooses one."""
         return self._tried("rewind", name if snapshot is None else f"{name}:{snapshot}")
 
-    def undo(self) -> Plan:
-        """The plan names the operation, so that one which comes meanwhile is not undone instead."""
+    def undo(self) -> Proposal:
+        """The proposal names the operation, so that one which comes meanwhile is not undone instead."""
         trial = self._run(("undo", "--dry-run", "--json"), place=self._repo.home)
-        reply = json.loads(trial.output.rpartition("\n")[2])
         if trial.status:
             return self._tried("undo", place=self._repo.home)._replace(words=())
+        reply = json.loads(trial.output.rpartition("\n")[2])
         return self._tried("undo", reply["undone"]["id"])
 
-    def stop(self, name: str) -> Plan:
+    def stop(self, name: str) -> Proposal:
         """Ends its run."""
-        return Plan(
+        return Proposal(
             f"Ends the run in {name}, and all that it started. Its changes stay.", ("stop", name)
         )
 
-    def test(self, name: str, command: str) -> Plan:
+    def test(self, name: str, command: str) -> Proposal:
         """The output goes to its log."""
-        return Plan(f"Runs in {name}: {command}", ("compare", name, f"--test={command}"))
+        return Proposal(f"Runs in {name}: {command}", ("compare", name, f"--test={command}"))
 
-    def ask(self, name: str | None, prompt: str) -> Plan:
+    def ask(self, name: str | None, prompt: str) -> Proposal:
         """A follow-up in that worktree, or with no name a new one."""
         where = f"in {name}" if name else "in a new worktree"
         naming = (f"--name={name}",) if name else ()
-        return Plan(f"Asks an agent {where}:\n{prompt}", ("ask", "--detach", *naming, "-"), prompt)
+        return Proposal(
+            f"Asks an agent {where}:\n{prompt}", ("ask", "--detach", *naming, "-"), prompt
+        )
 
-    def carry_out(self, plan: Plan) -> Said:
-        """Runs the plan's command."""
-        return self._run(plan.words, plan.input)
+    def carry_out(self, proposal: Proposal) -> Said:
+        """Runs the proposal's command."""
+        return self._run(proposal.words, proposal.input)
 
-    def _tried(self, *words: str, place: Path | None = None) -> Plan:
+    def _tried(self, *words: str, place: Path | None = None) -> Proposal:
         trial = self._run((*words, "--dry-run"), place=place)
-        return Plan(trial.output, () if trial.status else words)
+        return Proposal(trial.output, () if trial.status else words)
 
     def _run(self, words: tuple[str, ...], typed: str = "", place: Path | None = None) -> Said:
         callers = self._repo.cwd if self._repo.cwd.is_dir() else self._repo.home
