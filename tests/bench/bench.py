@@ -16,6 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from git_agent_wt.clients import hooks
 from tests.bench.dependencies import dependencies
+from tests.bench.many import listing, many
 from tests.bench.measuring import generate, measure, quiet, row, sh
 from tests.bench.timelines import timelines
 
@@ -58,17 +59,16 @@ def large(rounds):
     row("`run -- true` from the pool, 50,000 files", t["run"], t["cycle"], 0.25)
 
 
-def listing(rounds):
-    repo = generate(5000)
-    sh(repo, "for n in $(seq 20); do git agentwt enter w$n; done")
-    sh(
-        repo,
-        "for w in .agentwt/*; do cd $w; echo $w >>p0/d0/f0.txt; git commit -qam work; echo x >new; cd ../..; done",
-    )
-    loop = "for w in .agentwt/*; do git -C $w status; done"
-    sh(repo, f"echo x >>p0/d1/f50.txt; git commit -qam moved; sleep 1; {loop}; git agentwt list")
-    t = measure(repo, rounds * 2, [("list", "git agentwt list"), ("loop", loop)])
-    row("`list`, 20 worktrees of 5,000 files", t["list"], t["loop"], 1.5)
+def unfavourable(rounds):
+    """More folders, a pool that was made a moment ago, and a disk that has just been busy."""
+    repo = generate(50_000, to_a_folder=15)
+    again = f"{EXIT[1]}; git agentwt gc"
+    steps = [ENTER, again, ("add", ADD), REMOVE]
+    t = measure(repo, rounds, steps, flush=False)
+    row("`enter`, 15 files to a folder, just after a removal", t["enter"], t["add"], 0.65)
+    steps = ["git agentwt pool --size 1", ENTER, f"{again}; git agentwt pool --size 0", *steps[2:]]
+    t = measure(repo, rounds, steps, flush=False)
+    row("the same from a new pool", t["enter"], t["add"], 0.1)
 
 
 def small(rounds):
@@ -145,7 +145,17 @@ def tenfold(rounds):
 def main():
     parts = {
         part.__name__: part
-        for part in (large, listing, small, crowded, timelines, dependencies, tenfold)
+        for part in (
+            large,
+            unfavourable,
+            listing,
+            small,
+            crowded,
+            many,
+            timelines,
+            dependencies,
+            tenfold,
+        )
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="*", help=f"{', '.join(parts)}; all but tenfold by default")

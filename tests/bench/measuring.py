@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import statistics
 import subprocess
 import sys
@@ -36,10 +37,11 @@ def quiet():
     return time.perf_counter() - started
 
 
-def timed(repo, script):
+def timed(repo, script, flush):
     """The peak is that of the largest single process, git included."""
     quiet()
-    os.sync()
+    if flush:
+        os.sync()
     silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     started = time.perf_counter()
     process = subprocess.Popen(["sh", "-ec", script], cwd=repo, **silent)
@@ -52,8 +54,8 @@ def timed(repo, script):
     )
 
 
-def generate(files, size=5000):
-    """Text files, 50 to a folder, in one packed commit."""
+def generate(files, size=5000, to_a_folder=50):
+    """Text files in one packed commit."""
     repo = Path(tempfile.mkdtemp(prefix=f"{files}-", dir=os.environ["HOME"]))
     sh(repo, "git init -q")
     chance = random.Random(files)
@@ -66,13 +68,13 @@ def generate(files, size=5000):
         for n in range(files - 1):
             text = "\n".join([str(n), *chance.choices(lines, k=size // 49)])
             git.stdin.write(
-                f"M 644 inline p{n // 2500}/d{n // 50}/f{n}.txt\ndata {len(text)}\n{text}\n"
+                f"M 644 inline p{n // 2500}/d{n // to_a_folder}/f{n}.txt\ndata {len(text)}\n{text}\n"
             )
     sh(repo, "git reset -q --hard; sleep 1; git status")
     return repo
 
 
-def measure(repo, rounds, steps):
+def measure(repo, rounds, steps, flush=True):
     """Plays the steps in order, again and again. One that is a pair is timed, under its name."""
     timings = defaultdict(list)
     for _ in range(rounds):
@@ -81,7 +83,7 @@ def measure(repo, rounds, steps):
                 quiet()
                 sh(repo, step)
             else:
-                timings[step[0]].append(timed(repo, step[1]))
+                timings[step[0]].append(timed(repo, step[1], flush))
     median = statistics.median
     return {
         name: Timing(
@@ -110,5 +112,18 @@ def row(what, ours, baseline, most):
 
 
 def figure(what, value, most, unit):
-    missed = " (missed)" if value > most else ""
-    print(f"| {what} | {value:.3g} {unit}{missed} | {most:g} {unit} |", flush=True)
+    missed = " (missed)" if most is not None and value > most else ""
+    limit = "" if most is None else f"{most:g} {unit}"
+    print(f"| {what} | {value:.3g} {unit}{missed} | {limit} |", flush=True)
+
+
+def usage_of(pattern):
+    """The CPU seconds so far, with its children's, and the megabytes of our one process like that."""
+    (pid,) = [
+        pid
+        for pid, line in started_here().items()
+        if re.search(pattern, line) and b"python" in line
+    ]
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    seconds = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+    return seconds, int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 2**20

@@ -1,21 +1,11 @@
 """What the timeline costs."""
 
-import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 
-from tests.bench.measuring import figure, generate, measure, row, sh
-from tests.scratch import eventually, started_here
-
-
-def watcher_usage():
-    """The watcher's CPU seconds so far, with its git's, and its resident megabytes."""
-    (pid,) = [pid for pid, line in started_here().items() if b" watch " in line]
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    seconds = sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
-    return seconds, int(fields[21]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+from tests.bench.measuring import figure, generate, measure, row, sh, usage_of
+from tests.scratch import eventually
 
 
 def lines_in_timelines(repo):
@@ -43,9 +33,9 @@ def watching(repo, rounds):
         delays.append(time.perf_counter() - started)
         time.sleep(2)
     figure("from a change to its snapshot, slowest", max(delays), 2, "s")
-    before, _ = watcher_usage()
+    before, _ = usage_of(b" watch ")
     time.sleep(30)
-    after, megabytes = watcher_usage()
+    after, megabytes = usage_of(b" watch ")
     figure("watching an idle agent, of a core", (after - before) / 30 * 100, 1, "%")
     figure("watching an idle agent, memory", megabytes, 60, "MB")
     seen = lines_in_timelines(repo)

@@ -26,7 +26,7 @@ _STYLES = {
     "warning": "$text-warning",
     "hint": "$text-primary",
     "good": "$text-success",
-    "dim": "$text-muted",
+    "dim": "dim",
     "bold": "bold",
 }
 
