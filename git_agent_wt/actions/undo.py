@@ -60,7 +60,8 @@ def operations(repo: Repo) -> list[Operation]:
 
 def undo(repo: Repo, name_or_id: str | None, caller: Caller, dry_run: bool = False) -> UndoResult:
     """Undoes the operation with that id, that worktree's latest, or the caller's latest."""
-    _choose(repo, name_or_id, caller)  # fails at once, and leaves no trace, if there is none
+    if not (repo.state / "journal").exists():  # fails at once, and leaves no trace
+        raise _nothing_to_undo(repo, name_or_id)
     with queue.turn(repo), ExitStack() as held:
         entry = _choose(repo, name_or_id, caller)
         if entry.renamed:
@@ -158,7 +159,7 @@ def _choose(repo: Repo, name_or_id: str | None, caller: Caller) -> Entry:
     if caller.owner and owner not in (None, caller.owner):
         message = f"{found[0].kind} {found[0].id} was not undone: it is another owner's"
         raise RefusedError(message, [Finding("owned", f"by {owner}")])
-    return found[0]
+    return journal.read(journal.folder_of(repo, found[0].id)) or found[0]
 
 
 def _candidates(

@@ -198,6 +198,14 @@ def edits_of(repo: Repo, entry: Entry) -> list[Edit]:
 
 def read(folder: Path) -> Entry | None:
     """The operation in that folder, or None if it has stored nothing. Raises if it is damaged."""
+    entry = _read_outline(folder)
+    if entry and not _has_sound_edits(folder / _FILE, entry):
+        raise stored.damaged(folder / _FILE, "its fields do not fit together")
+    return entry
+
+
+def _read_outline(folder: Path) -> Entry | None:
+    """The same, with its edits unchecked, which is most of the work."""
     path = folder / _FILE
     if not (fields := FORMAT.read(path)):
         return None
@@ -211,12 +219,16 @@ def read(folder: Path) -> Entry | None:
         entry.renamed is None
         or (len(entry.names) == 1 and records.is_name_and_branch(entry.renamed)),
         entry.decisive is None or 0 <= entry.decisive < len(entry.edits),
-        all(_is_an_edit(path, each) for each in entry.edits),
-        not entry.committing or _is_an_intent_to_commit(path, entry.committing),
     )
     if not all(checks):
         raise stored.damaged(path, "its fields do not fit together")
     return entry
+
+
+def _has_sound_edits(path: Path, entry: Entry) -> bool:
+    if entry.committing and not _is_an_intent_to_commit(path, entry.committing):
+        return False
+    return all(_is_an_edit(path, each) for each in entry.edits)
 
 
 def _is_an_edit(path: Path, fields: dict[str, Any]) -> bool:
@@ -246,11 +258,14 @@ def _is_a_side(side: Side) -> bool:
 
 
 def load_all(repo: Repo) -> list[Entry]:
-    """The finished operations, newest first. Warns of each that is damaged."""
+    """The finished operations, newest first. Warns of each that is damaged.
+
+    Their edits are not checked: `read` the one that is to be used.
+    """
     entries = []
     for operation_id in files.names_in(repo.state / "journal"):
         try:
-            if entry := read(folder_of(repo, operation_id)):
+            if entry := _read_outline(folder_of(repo, operation_id)):
                 entries.append(entry)
         except AgentwtError as error:
             repo.reporter.tell("warning", f"operation {operation_id} is left out: {error.message}")
