@@ -44,7 +44,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """The end of a message that names the nearest of the known words, if one is near."""
     import difflib
 
-    words = list(known)
-    near = difflib.get_close_matches(word[:300], words, n=1)
-    near = near or [each for each in words if word and word in each]
+    words = sorted(known)
+    near = [each for each in words if word and each.startswith(word)]
+    near = near or difflib.get_close_matches(word[:300], words, n=1, cutoff=0.7)
     return f"; did you mean {near[0]}?" if near else ""

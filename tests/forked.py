@@ -122,9 +122,10 @@ def server():
 
 def serve():
     import_module("filelock")
+    import_module("sh")
     for module in pkgutil.walk_packages(import_module(PACKAGE).__path__, f"{PACKAGE}."):
-        # The MCP SDK would double the size of this process, and so slow each of its forks.
-        if not module.name.endswith("__main__") and ".mcp_" not in module.name:
+        # The MCP SDK or Textual would double the size of this process, and so slow each of its forks.
+        if not any(part in module.name for part in ("__main__", ".mcp_", ".dashboard.")):
             import_module(module.name)
     hold_chores(import_module(MODULES["spawner"]))
     gc.freeze()

@@ -16,6 +16,7 @@ from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.runs import confine, question
 from git_agent_wt.runs.job import Order, RunOptions
 from git_agent_wt.trash import store
+from git_agent_wt.wording import did_you_mean, our_command
 
 _WORDS_IN_A_NAME = 3
 _LONGEST_STEM = 24
@@ -41,6 +42,9 @@ def orders(
         raise AgentwtError("usage", "-i opens one agent, so it takes no -n and one --agent")
     if asked.name is None and start.resume:
         raise AgentwtError("usage", "a follow-up needs the worktree's name: ask --name NAME")
+    if not is_fanout and (meant := _existing(repo, asked.name, start.on)):
+        asked = asked._replace(name=meant.name)
+        start = start._replace(on=None) if start.on == meant.branch else start
     stem = _free_stem(repo, asked) if asked.name is None else asked.name
     attempts = _attempts(stem, asked) if is_fanout else {stem: next(iter(asked.agents), None)}
     if is_fanout and group is None:
@@ -58,6 +62,25 @@ def orders(
         starting = start._replace(resume=bool(earlier))
         made.append(Order([wanted.agent], name, starting, options, group, wanted))
     return made
+
+
+def _existing(repo: Repo, name: str | None, branch: str | None) -> Worktree | None:
+    """The worktree that `--name` means, as in any command, or else the one that has the branch."""
+    worktree = select.live(repo, name or branch) if name or branch else None
+    if not name and worktree and worktree.branch != branch:
+        return None
+    if worktree and not worktree.is_ours:
+        raise AgentwtError(
+            "name-taken",
+            f"ask works only in worktrees that it has made, and '{worktree.name}' is none",
+            f"stack a new one on it: {our_command('ask', '--base', worktree.folder)} PROMPT",
+            f"or start your agent there: {our_command('exec', worktree.name, '--')} CMD",
+        )
+    if name and not worktree and not store.resumable(repo, name):
+        talking = [each.name for each in Worktree.load_all(repo) if each.conversation]
+        if near := did_you_mean(name, talking):
+            repo.reporter.tell("note", f"'{name}' is a new worktree, and no follow-up{near}")
+    return worktree
 
 
 def with_prompt(

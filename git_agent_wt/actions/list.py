@@ -67,7 +67,8 @@ def overview(repo: Repo, with_sizes: bool = False) -> Overview:
     if with_sizes:
         with repo.reporter.progress("measuring"):
             described = [replace(each, bytes=files.disk_usage(each.path)) for each in described]
-    failed = _failed_runs(repo, with_sizes)
+    retried = {each.name for each in ours}
+    failed = [each for each in _failed_runs(repo, with_sizes) if each.name not in retried]
     return Overview(described[: len(settled)], described[len(settled) :], _arriving(ours), failed)
 
 

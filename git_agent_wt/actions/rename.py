@@ -12,7 +12,7 @@ from git_agent_wt.lifecycle import describe, report, select
 from git_agent_wt.repo import files, names
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.wording import shell
+from git_agent_wt.wording import our_command, shell
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,11 @@ def _warn_of_what_has_the_old_name(before: Worktree, after: Worktree) -> None:
     tell = after.repo.reporter.tell
     for name in files.names_in(after.folder):
         if (after.folder / name / "pyvenv.cfg").is_file():
-            tell("warning", f"the virtualenv {name} still names the old folder; make it again")
+            tell("warning", f"the virtualenv {name} names the old folder, and no longer works")
+            if after.record.installed:
+                deleting = our_command("exec", after.name, "--", "rm", "-r", f"./{name}")
+                resuming = our_command("enter", after.name, "--resume")
+                tell("hint", f"make it again: {deleting} && {resuming}")
     if after.branch != before.branch and after.repo.config.get(f"branch.{before.branch}.merge"):
         tell("warning", f"{before.branch} stays on the remote; the next push makes {after.branch}")
     if (said := after.conversation) and said.has_begun:

@@ -14,7 +14,7 @@ class About(NamedTuple):
 
 SECTIONS = {
     "Every day": {
-        "init": About("Make new worktrees ready to work in", "--yes"),
+        "init": About("Get new worktrees ready for work", "--yes"),
         "ask": About("Give an agent a prompt", "-n 3 'Add a cache'"),
         "run": About("Run a command in a new worktree", "-- claude"),
         "list": About("Show which worktrees need you"),
@@ -60,9 +60,20 @@ SECTIONS = {
         "pool": About("Keep spare checkouts ready", "--size 2"),
         "mcp": About("Serve agents over MCP on stdio"),
         "hook": About("Serve a client's hooks", "claude-code"),
-        "help": About("Show all commands, or one's options", "--all"),
+        "help": About("Show all commands, or one in full", "--all"),
     },
 }
 DAILY = "Every day"
 COMMANDS = {name: about for section in SECTIONS.values() for name, about in section.items()}
 ALIASES = {"add": "enter", "remove": "rm", "ls": "list"}
+
+
+SYNONYMS = {
+    "new": "enter",
+    "create": "enter",
+    "cd": "switch",
+    "checkout": "switch",
+    "delete": "rm",
+    "mv": "rename",
+}
+"""What other tools call a command. These only earn a suggestion."""

@@ -25,7 +25,7 @@ class Group(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if not (found := find(args[0])):
-            near = did_you_mean(args[0], catalog.COMMANDS)
+            near = did_you_mean(catalog.SYNONYMS.get(args[0], args[0]), catalog.COMMANDS)
             raise click.UsageError(f"'{args[0]}' is not a command{near}", ctx)
         return found.name, found, args[1:]
 

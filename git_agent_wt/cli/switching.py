@@ -37,7 +37,8 @@ def _open_shell(out: Terminal, repo: Repo, destination: Destination) -> None:
 
     out.tell("note", f"a new shell in {destination.name or destination.top}; exit it to come back")
     out.tell(
-        "hint", f"to move this shell instead: {our_command('install', 'shell')}, then awt switch"
+        "hint",
+        f"`awt switch` moves this shell instead; it comes with: {our_command('install', 'shell')}",
     )
     program = users_shell()
     if destination.name:

@@ -94,7 +94,9 @@ def _put_in(path: Path, line: bytes) -> Installed:
             file.write(b"\n" + line + b"\n")
     except OSError as error:
         return Installed(_TARGET, "manual", path, f"{error.strerror}; add:\n{os.fsdecode(line)}")
-    return Installed(_TARGET, "installed", path, "a new shell will have the function awt")
+    return Installed(
+        _TARGET, "installed", path, "one line was added: a new shell will have the function awt"
+    )
 
 
 def _take_out(path: Path) -> Installed:
@@ -109,7 +111,7 @@ def _take_out(path: Path) -> Installed:
         files.write_atomically(path.resolve(), after, stat.S_IMODE(path.stat().st_mode))
     else:
         path.unlink()
-    return Installed(_TARGET, "removed", path)
+    return Installed(_TARGET, "removed", path, "only the line that loads awt")
 
 
 def _without_line(text: bytes, line: bytes) -> bytes:

@@ -58,6 +58,10 @@ def _hint_at_borrowing(worktree: Worktree, word: str) -> None:
     from git_agent_wt.lifecycle import borrowing
 
     repo = worktree.repo
+    for checkout in admins.checkouts(repo)[1:]:
+        if checkout.branch == worktree.name:
+            note = f"'{worktree.name}' now means this new worktree, and no longer {checkout.path}"
+            repo.reporter.tell("note", note)
     with suppress(AgentwtError):  # it could not be had
         if borrowing.require(repo, word).name != repo.default_branch:
             repo.reporter.tell("hint", borrowing.hint(word))

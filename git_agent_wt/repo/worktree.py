@@ -199,7 +199,7 @@ class Worktree:
     def why_no_target(self) -> str:
         """The reason, for a worktree that has none."""
         if self.record.borrows_branch:
-            return f"it is on {self.branch}, a branch of yours"
+            return f"it works on the existing branch {self.branch}"
         return "it was made from a detached HEAD"
 
     @property

@@ -43,7 +43,7 @@ def put(worktree: Worktree, question: Question, subfolder: str) -> None:
     if not conversation or conversation.name != question.agent:
         conversation = Conversation(question.agent, "", subfolder=subfolder, folder=folder)
     prompt = question.prompt or conversation.prompt
-    title = question.prompt.strip().partition("\n")[0].strip()[:_LONGEST_TITLE]
+    title = re.split(r"[\r\n]", question.prompt.strip()[:_LONGEST_TITLE])[0].strip()
     worktree.note_question(
         conversation._replace(prompt=prompt, model=question.model, answer=None), title
     )

@@ -52,7 +52,9 @@ def _default_agent(repo: Repo) -> str:
     if chosen := repo.config.agent or next(iter(catalog.installed()), None):
         return chosen
     message = f"no agent is installed; none of {', '.join(catalog.BUILT_IN)} is on PATH"
-    raise AgentwtError("not-installed", message)
+    raise AgentwtError(
+        "not-installed", message, "name one of your own: git config agentwt.agent AGENT"
+    )
 
 
 def _check_prompt(repo: Repo, question: Question) -> None:

@@ -167,3 +167,12 @@ def test_codex_on_a_screen_is_kept_from_its_shared_daemon(repo):
     assert "give it --no-daemon" in said
     assert "run --name w --resume -- codex resume --last --no-daemon" in said
     assert repo.json("run -- codex exec go")["warnings"] == []
+
+
+def test_a_follow_up_finds_its_worktree_as_any_command_does(repo):
+    repo.sh("git config agentwt.agent own; git config agentwt.own.command 'tee -a asked'")
+    repo.sh("git branch feat; git worktree add -q -b plain ../plain")
+    repo.each("ask --on feat first", "ask --on feat second", "ask --name feat third")
+    assert (repo.folder("first") / "asked").read_text() == "firstsecondthird"
+    assert "--base" in repo.error("ask --name plain hello", status=125)["hint"]
+    assert "no follow-up; did you mean first?" in repo.wt("ask --name frist more").err

@@ -89,9 +89,9 @@ class Dashboard(App[str]):
         Binding("n", "ask(False)"),
         Binding("e", "edit"),
         Binding("t", "test"),
-        Binding("m", "change('merge')"),
-        Binding("x", "change('remove')"),
-        Binding("s", "change('stop')"),
+        Binding("m", "merge"),
+        Binding("x", "remove"),
+        Binding("s", "stop"),
         Binding("r", "rewind"),
         Binding("u", "undo"),
         Binding("d", "toggle_dark"),
@@ -305,9 +305,8 @@ class Dashboard(App[str]):
     def _report(self, said: Said) -> None:
         """A failure or a warning needs update, so it gets a window."""
         self._feed.hurry()
-        lines = [line for line in said.output.split("\n") if not line.startswith("hint:")]
-        self._say("; ".join(lines), "error" if said.status else None)
-        if said.status or any(line.startswith("warning:") for line in lines):
+        self._say("that has failed" if said.status else said.summary)
+        if said.status or "\nwarning:" in f"\n{said.output}":
             self.push_screen(dialogs.Notice(said.output))
 
     def _propose_with_answer(self, question: str, make_proposal: Callable[[str], Proposal]) -> None:
@@ -317,9 +316,20 @@ class Dashboard(App[str]):
 
         self.push_screen(dialogs.Question(question), answered)
 
-    def action_change(self, kind: str) -> None:
+    def action_merge(self) -> None:
         if worktree := self._worktree():
-            self._propose(partial(getattr(self._proposer, kind), worktree.name))
+            self._propose(partial(self._proposer.merge, worktree.name))
+
+    def action_remove(self) -> None:
+        if worktree := self._worktree():
+            self._propose(partial(self._proposer.remove, worktree.name))
+
+    def action_stop(self) -> None:
+        worktree = self._worktree()
+        if worktree and worktree.state == "running":
+            self._propose(partial(self._proposer.stop, worktree.name))
+        elif worktree:
+            self._say(f"no run is alive in {worktree.name}", "warning")
 
     def action_undo(self) -> None:
         self._propose(self._proposer.undo)

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from git_agent_wt.cli import calling_shell, text
 from git_agent_wt.repo.git import clean_environment
@@ -21,7 +21,7 @@ from git_agent_wt.repo.spawning import SPAWNING
 from git_agent_wt.wording import our_command
 
 _REFUSED = 3
-_LAST_BYTES = 8000
+_LAST_BYTES = 64_000
 
 
 class Proposal(NamedTuple):
@@ -30,6 +30,8 @@ class Proposal(NamedTuple):
     preview: str
     words: tuple[str, ...] = ()
     input: str = ""
+    sums_up: str = "{}"
+    """What to say once it has succeeded. The braces stand for its stdout."""
 
     @property
     def command_line(self) -> str:
@@ -41,6 +43,8 @@ class Said(NamedTuple):
 
     status: int
     output: str
+    summary: str
+    """Its result on one line, without its progress."""
 
 
 class Proposer:
@@ -75,8 +79,7 @@ class Proposer:
         trial = self._run(("undo", "--dry-run", "--json"), place=self._repo.home)
         if trial.status:
             return self._tried("undo", place=self._repo.home)._replace(words=())
-        reply = json.loads(trial.output.rpartition("\n")[2])
-        return self._tried("undo", reply["undone"]["id"])
+        return self._tried("undo", json.loads(trial.summary)["undone"]["id"])
 
     def stop(self, name: str) -> Proposal:
         """Ends its run."""
@@ -86,19 +89,27 @@ class Proposer:
 
     def test(self, name: str, command: str) -> Proposal:
         """The output goes to its log."""
-        return Proposal(f"Runs in {name}: {command}", ("compare", name, f"--test={command}"))
+        return Proposal(
+            f"Runs in {name}: {command}",
+            ("compare", name, f"--test={command}"),
+            sums_up="the test has run; the log has its output",
+        )
 
     def ask(self, name: str | None, prompt: str) -> Proposal:
         """A follow-up in that worktree, or with no name a new one."""
         where = f"in {name}" if name else "in a new worktree"
         naming = (f"--name={name}",) if name else ()
         return Proposal(
-            f"Asks an agent {where}:\n{prompt}", ("ask", "--detach", *naming, "-"), prompt
+            f"Asks an agent {where}:\n{prompt}",
+            ("ask", "--detach", *naming, "-"),
+            prompt,
+            "an agent is at work in {}",
         )
 
     def carry_out(self, proposal: Proposal) -> Said:
         """Runs the proposal's command."""
-        return self._run(proposal.words, proposal.input)
+        said = self._run(proposal.words, proposal.input)
+        return said._replace(summary=proposal.sums_up.format(said.summary))
 
     def _tried(self, *words: str, place: Path | None = None) -> Proposal:
         trial = self._run((*words, "--dry-run"), place=place)
@@ -106,18 +117,22 @@ class Proposer:
 
     def _run(self, words: tuple[str, ...], typed: str = "", place: Path | None = None) -> Said:
         callers = self._repo.cwd if self._repo.cwd.is_dir() else self._repo.home
-        with tempfile.TemporaryFile() as output:
+        with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
             with SPAWNING:
                 process = subprocess.Popen(
                     [sys.executable, "-P", "-m", "git_agent_wt", *words],
                     cwd=place or callers,
                     env=self._environment,
                     stdin=subprocess.PIPE,
-                    stdout=output,
-                    stderr=output,
+                    stdout=stdout,
+                    stderr=stderr,
                     start_new_session=True,
                 )
             process.communicate(os.fsencode(typed))
-            output.seek(max(0, output.seek(0, os.SEEK_END) - _LAST_BYTES))
-            said = text.program_output(output.read().decode(errors="replace"))
-        return Said(process.returncode, said.strip())
+            result, remarks = _end_of(stdout), _end_of(stderr)
+        return Said(process.returncode, f"{result}\n{remarks}".strip(), result.replace("\n", "; "))
+
+
+def _end_of(file: IO[bytes]) -> str:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - _LAST_BYTES))
+    return text.program_output(file.read().decode(errors="replace")).strip()

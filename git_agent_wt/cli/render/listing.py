@@ -86,9 +86,7 @@ def show(out: Terminal, overview: Overview) -> None:
     tally = _tally(overview)
     out.line(text.cut(tally, room) if room else tally, "dim")
     for failed in overview.failed[:1]:
-        is_in_use = any(each.name == failed.name for each in overview.worktrees)
-        word = failed.id if is_in_use else failed.name
-        seeing = our_command("diff" if failed.restorable else "logs", word)
+        seeing = our_command("diff" if failed.restorable else "logs", failed.name)
         out.tell("hint", f"see a failed run: {seeing}")
 
 

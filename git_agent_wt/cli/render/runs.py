@@ -107,7 +107,10 @@ def _next_steps(result: RunResult, job: Job) -> list[str]:
         steps.append(
             f"see it:  {our_command('diff', worktree.name)}   ({worktrees.changes(worktree)})"
         )
-        steps.append(f"land it: {merge_command(worktree.name, worktree.target)}")
+        if job.worktree.record.borrows_branch:
+            steps.append(f"push it: {our_command('push', worktree.name)}")
+        else:
+            steps.append(f"land it: {merge_command(worktree.name, worktree.target)}")
     if steps and (going_on := _how_to_go_on(result, job)):
         steps.append(going_on)
     return steps
