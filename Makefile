@@ -35,7 +35,7 @@ screenshot: $(VENV)/ready
 	PATH="$(BIN):$$PATH" $(BIN)/python docs/screenshot.py docs/dashboard.svg
 
 test: $(VENV)/ready
-	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m 'not stress and not variant' $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m 'not (stress or variant or slow)' $(PYTEST_ARGS)
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .
@@ -45,7 +45,7 @@ lint: $(VENV)/ready
 	mandoc -Tlint man/git-agentwt.1
 
 stress: $(VENV)/ready
-	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m 'stress or variant' $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m 'stress or variant or slow' $(PYTEST_ARGS)
 	STRESS_CALLERS=64 STRESS_OPERATIONS=$(STRESS_OPERATIONS) $(BIN)/python -m pytest -q -s tests/whole/test_concurrency.py
 
 # The real agent clients, against a scripted model, in a network that has only loopback.

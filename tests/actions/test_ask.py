@@ -101,6 +101,7 @@ def test_an_agent_of_ones_own_starts_in_the_callers_subfolder(repo):
     assert repo.wt("exec w --here -- ls", cwd=repo.path / "src").out == "long.txt\n"
 
 
+@pytest.mark.slow
 def test_several_agents_and_a_name_that_is_taken(repo):
     stand_in(repo, "codex", script="true")
     reply = repo.json("ask --agent claude --agent codex 'Fix it'")
@@ -169,6 +170,7 @@ def test_codex_on_a_screen_is_kept_from_its_shared_daemon(repo):
     assert repo.json("run -- codex exec go")["warnings"] == []
 
 
+@pytest.mark.slow
 def test_a_follow_up_finds_its_worktree_as_any_command_does(repo):
     repo.sh("git config agentwt.agent own; git config agentwt.own.command 'tee -a asked'")
     repo.sh("git branch feat; git worktree add -q -b plain ../plain")

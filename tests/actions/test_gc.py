@@ -1,3 +1,5 @@
+import pytest
+
 from tests.scratch import REMOTE, UNTIL_GO, eventually
 
 
@@ -9,6 +11,7 @@ def swept(repo, flags="", **options):
     }
 
 
+@pytest.mark.slow
 def test_landed_work_goes_at_once_unless_it_is_kept_or_active(repo):
     repo.sh(REMOTE)
     for name in ("merged", "squashed", "kept", "open"):
@@ -43,6 +46,7 @@ def test_a_crashed_run_with_no_changes_goes_at_once(repo):
     assert (repo.states(), swept(repo)) == ({"w": "crashed"}, {"w"})
 
 
+@pytest.mark.slow
 def test_auto_runs_in_the_background_once_in_each_interval(repo):
     repo.agent("commit a.txt x")
     repo.sh("git merge -q worktree-w")

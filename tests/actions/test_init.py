@@ -45,7 +45,7 @@ def test_several_ecosystems_in_one_repository(repo):
         "agent": ["claude"],
         "setupTimeout": ["30m"],
     }
-    assert "init --yes" in repo.wt("init").err
+    assert "init -y" in repo.wt("init").err
     assert (picture(repo.path), repo.git("config", "--list")) == before
     assert planned(repo, "--yes") == plan
     assert picture(repo.path) == before[0]
@@ -66,6 +66,7 @@ def test_a_second_time_shows_what_would_change_and_keeps_the_users_own(repo):
 
 
 @pytest.mark.parametrize("name", ["package.json", "Cargo.toml", "Dockerfile"])
+@pytest.mark.slow
 def test_a_nested_root_is_warned_of_until_the_user_has_chosen(repo, name):
     repo.sh(f"commit {name} [workspace]")
     (warning,) = repo.json("enter old")["warnings"]

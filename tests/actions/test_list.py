@@ -37,6 +37,7 @@ def test_those_that_need_a_person_come_first(repo):
     assert [each["name"] for each in repo.json("rm --landed")["results"]] == ["landed"]
 
 
+@pytest.mark.slow
 def test_the_cache_saves_calls_and_never_outlives_a_change(repo, real):
     folder = repo.enter("w", "commit f.txt one; echo mine >a.txt")
     repo.sh("commit a.txt theirs; git agentwt compare w --test true")
@@ -54,6 +55,7 @@ def test_the_cache_saves_calls_and_never_outlives_a_change(repo, real):
         assert attention(repo) == {"w": "conflicts"}
 
 
+@pytest.mark.slow
 def test_below_come_those_being_set_up_and_the_failed_runs(repo):
     repo.agent("touch new; exit 3", "--name flop", status=3)
     repo.each("run --detach --name empty -- false", "wait empty", "run -- true")
@@ -69,6 +71,7 @@ def test_below_come_those_being_set_up_and_the_failed_runs(repo):
     assert repo.json("list --size")["worktrees"][0]["bytes"] > 80
 
 
+@pytest.mark.slow
 def test_compare_all_goes_beyond_the_latest_group(repo):
     repo.each("enter alone", "fanout --name a --name b -- touch new")
     assert len(repo.json("compare")["attempts"]) == 2

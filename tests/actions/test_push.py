@@ -33,6 +33,7 @@ def test_it_never_forces(repo):
     assert on_remote(repo) == "main first\nworktree-w one"
 
 
+@pytest.mark.slow
 def test_what_is_refused_is_not_committed(repo):
     repo.enter("w", "touch new")
     assert repo.error("push w")["code"] == "no-remote"

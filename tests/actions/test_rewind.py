@@ -65,6 +65,7 @@ def test_files_and_folders_change_places_unless_an_ignored_file_is_in_the_way(re
 @pytest.mark.parametrize(
     "away", ["git switch -qc other", "git switch -q --detach", "git switch -q --orphan new"]
 )
+@pytest.mark.slow
 def test_head_goes_back_to_its_branch_and_no_other_branch_moves(repo, away):
     folder = repo.enter("w", "commit c.txt good")
     repo.wt("snapshot w")
@@ -78,6 +79,7 @@ def test_head_goes_back_to_its_branch_and_no_other_branch_moves(repo, away):
     )
 
 
+@pytest.mark.slow
 def test_a_paused_merge_goes_and_comes_back(repo):
     folder = repo.enter("w", "commit a.txt agent")
     repo.sh("commit a.txt mine")
@@ -90,6 +92,7 @@ def test_a_paused_merge_goes_and_comes_back(repo):
     )
 
 
+@pytest.mark.slow
 def test_a_snapshot_of_a_paused_rebase_comes_back_detached_and_says_so(repo):
     folder = repo.enter("w", "commit a.txt agent")
     repo.sh("commit a.txt mine")
@@ -142,6 +145,7 @@ def test_another_owner_is_refused(repo):
     assert kinds(repo.json("rewind w:0 --owner two", status=3)) == {"owned"}
 
 
+@pytest.mark.slow
 def test_attempts_fan_out_from_a_snapshot(repo):
     repo.git("config", "agentwt.setup", "cp new .env || true")
     folder = repo.enter("w", "commit c.txt c; echo x >new; git add new")
@@ -179,6 +183,7 @@ def test_a_trashed_worktree_is_read_in_place(repo, shrunk):
     assert (repo.git("status", "-s"), repo.trashed()) == (" D b.txt\n?? c.txt\n?? new", ["w"])
 
 
+@pytest.mark.slow
 def test_from_python(repo):
     api = Repository(repo.path)
     with api.worktree("w") as workspace:

@@ -34,6 +34,7 @@ def test_a_merge_goes_back_and_the_users_edits_stay(repo, style):
     assert repo.json("status w")["worktree"]["landed"] is False
 
 
+@pytest.mark.slow
 def test_discarded_attempts_return_and_a_redo_takes_them_again(repo):
     repo.wt("fanout --task 'x=echo x >a.txt' --task 'y=echo y >a.txt'")
     merge = repo.json("merge x --discard-others")["operation"]
@@ -51,6 +52,7 @@ def test_discarded_attempts_return_and_a_redo_takes_them_again(repo):
     assert journal(repo) == [("undo", False), ("undo", True), ("merge", False)]
 
 
+@pytest.mark.slow
 def test_again_it_undoes_the_one_before(repo):
     folder = repo.enter("w", "echo agent >>src/long.txt; echo x >new")
     repo.sh("commit c.txt later; seq 0 30 >src/long.txt")
@@ -66,6 +68,7 @@ def test_again_it_undoes_the_one_before(repo):
     assert repo.error("undo")["code"] == "not-found"
 
 
+@pytest.mark.slow
 def test_a_sync_that_stopped_at_a_conflict(repo):
     folder = repo.enter("w", f"echo agent >a.txt; {PENDING}")
     repo.sh("commit a.txt mine; commit c.txt later")
@@ -77,6 +80,7 @@ def test_a_sync_that_stopped_at_a_conflict(repo):
     repo.git("rev-parse", "--verify", "MERGE_HEAD", cwd=folder, status=128)
 
 
+@pytest.mark.slow
 def test_it_never_picks_another_owners_or_a_clean_up(repo):
     for name in ("ann", "bob"):
         repo.enter(name, f"touch {name}", f"--owner {name}")
@@ -150,6 +154,7 @@ def test_it_follows_the_target_to_another_checkout(repo, home):
 @pytest.mark.parametrize(
     "expiry", first_and_stress("-c agentwt.trashDays=0 agentwt gc", "agentwt trash --empty -f")
 )
+@pytest.mark.slow
 def test_the_journal_goes_with_the_trash(repo, expiry):
     repo.enter("w", "echo agent >a.txt")
     repo.wt("merge w")

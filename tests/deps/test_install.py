@@ -76,6 +76,7 @@ OWN_SCRIPTS = {
         ("yarn", ["plain", "built"], {}, False),
     ],
 )
+@pytest.mark.slow
 def test_a_second_worktree_equals_a_fresh_install(
     repo, registry, kind, packages, scripts, reusable
 ):

@@ -45,6 +45,7 @@ def when_git_runs(repo, folder, words, script):
 
 
 @pytest.mark.parametrize("command", ["merge w", "apply w", "sync w"])
+@pytest.mark.slow
 def test_a_failing_smudge_filter(repo, command):
     prepare(repo, command)
     repo.sh("""
@@ -59,6 +60,7 @@ def test_a_failing_smudge_filter(repo, command):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.slow
 def test_an_unwritable_folder(repo, permissions, command):
     shut = prepare(repo, command) / "src"
     before = state(repo)
@@ -69,6 +71,7 @@ def test_an_unwritable_folder(repo, permissions, command):
 
 
 @pytest.mark.parametrize("command", ["merge w", pytest.param("undo w", marks=pytest.mark.variant)])
+@pytest.mark.slow
 def test_a_held_ref_lock(repo, command):
     prepare(repo, command)
     before = state(repo)
@@ -80,6 +83,7 @@ def test_a_held_ref_lock(repo, command):
 
 
 @pytest.mark.parametrize("command", ["merge w", pytest.param("undo w", marks=pytest.mark.variant)])
+@pytest.mark.slow
 def test_a_held_index_lock(repo, command):
     prepare(repo, command)
     before = state(repo)
@@ -91,6 +95,7 @@ def test_a_held_index_lock(repo, command):
 
 
 @pytest.mark.parametrize("command", MOVING_A_BRANCH)
+@pytest.mark.slow
 def test_ctrl_c_between_the_files_and_the_index(repo, command):
     folder = prepare(repo, command)
     before = state(repo)
@@ -100,6 +105,7 @@ def test_ctrl_c_between_the_files_and_the_index(repo, command):
 
 
 @pytest.mark.parametrize("command", MOVING_A_BRANCH)
+@pytest.mark.slow
 def test_an_edit_of_a_written_file_survives_the_roll_back(repo, command):
     folder = prepare(repo, command)
     before = state(repo)
@@ -112,6 +118,7 @@ def test_an_edit_of_a_written_file_survives_the_roll_back(repo, command):
 
 
 @pytest.mark.parametrize("command", ["merge w", "apply w"])
+@pytest.mark.slow
 def test_an_edit_saved_while_the_new_files_are_made(repo, command):
     prepare(repo, command)
     before = state(repo)
@@ -142,6 +149,7 @@ def test_an_edit_saved_after_the_last_look(repo):
         "git reset -q --hard worktree-w",
     ],
 )
+@pytest.mark.slow
 def test_what_the_user_commits_after_a_kill_is_not_rolled_back(repo, going_on):
     repo.enter("w", CHANGES)
     killing = when_git_runs(repo, repo.path, "--index-info", "kill -KILL $PPID; exit")

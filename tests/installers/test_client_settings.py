@@ -84,6 +84,7 @@ def test_a_file_that_cannot_be_rewritten_faithfully_is_left(repo, saved):
     assert (repo.path / ".gemini/settings.json").read_text() == saved
 
 
+@pytest.mark.slow
 def test_uninstall_all_keeps_all_work(repo, home):
     repo.each("install hooks cursor completion man", "pool --size 1")
     folder = repo.enter("w", "echo x >new")

@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 from tests.scratch import GIT_VERSION, executable, kinds, picture
 
 
@@ -62,6 +64,7 @@ def test_pre_remove_does_not_undo_a_force_but_an_earlier_one_can_veto(repo):
     repo.wt("rm w -f --no-verify")
 
 
+@pytest.mark.slow
 def test_a_tracked_hook_folder_is_not_written_to(repo):
     repo.sh("commit .githooks/README x; git config core.hooksPath .githooks")
     repo.agent("commit a.txt mine")

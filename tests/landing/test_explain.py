@@ -3,6 +3,7 @@
 import pytest
 
 
+@pytest.mark.slow
 def test_it_warns_of_a_failed_test_and_an_open_folder(repo, spawn):
     folder = repo.enter("w", "echo x >a.txt; touch new")
     repo.wt("compare w --test false", status=None)

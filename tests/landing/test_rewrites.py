@@ -6,6 +6,7 @@ DROP_LATEST = "git tag dropped; git reset -q --hard HEAD^"
 
 
 @pytest.mark.parametrize("concluding", ["git commit -qa --no-edit", "git agentwt commit -m Done"])
+@pytest.mark.slow
 def test_a_conflict_with_a_dropped_commit_is_resolved_once(repo, concluding):
     repo.sh("commit a.txt doomed")
     folder = repo.enter("w", "commit a.txt agent")
@@ -17,6 +18,7 @@ def test_a_conflict_with_a_dropped_commit_is_resolved_once(repo, concluding):
 
 
 @pytest.mark.parametrize("command", ["merge w", "sync w"])
+@pytest.mark.slow
 def test_a_commit_that_was_dropped_and_put_back_stays(repo, command):
     repo.sh("commit back.txt back")
     folder = repo.enter("w", "commit a.txt agent")
@@ -27,6 +29,7 @@ def test_a_commit_that_was_dropped_and_put_back_stays(repo, command):
     assert repo.sh("cat a.txt back.txt", cwd=folder if "sync" in command else None) == "agent\nback"
 
 
+@pytest.mark.slow
 def test_a_dropped_file_that_the_agent_keeps_in_a_conflict_is_its_own(repo):
     repo.sh("commit kept.txt kept")
     folder = repo.enter("w", "commit kept.txt agent")
@@ -54,6 +57,7 @@ def test_a_dropped_commit_goes_though_the_agent_has_amended_it(repo):
     assert repo.sh("cat a.txt; git ls-files doomed.txt", cwd=folder) == "agent"
 
 
+@pytest.mark.slow
 def test_carried_work_stays_in_a_sync_after_a_landing(repo):
     repo.sh("echo draft >notes")
     folder = repo.enter("w", "commit landed.txt landed", "--carry")

@@ -22,6 +22,7 @@ CHOICES = [
 ]
 
 
+@pytest.mark.slow
 def test_a_flag_beats_the_setting_which_beats_merge_ff(repo):
     repo.enter("w", "commit a.txt one; commit a.txt two")
     repo.sh("commit c.txt later; git tag later")
@@ -61,6 +62,7 @@ def test_a_rebase_that_conflicts_halfway_points_to_a_squash(repo):
     assert repo.sh("cat a.txt new") == "mine"
 
 
+@pytest.mark.slow
 def test_several_land_in_order_and_a_conflict_is_skipped(repo):
     repo.enter("x", "commit a.txt x")
     repo.enter("y", "commit a.txt y")
@@ -81,6 +83,7 @@ def test_an_alias_of_a_branch_stays_one(repo):
     assert repo.sh("git symbolic-ref --short refs/heads/trunk; cat new") == "main\nx"
 
 
+@pytest.mark.slow
 def test_the_targets_attributes_decide_for_merge_compare_and_sync(repo):
     repo.sh("git branch other")
     repo.enter("w", "echo agent >>src/long.txt")
@@ -93,6 +96,7 @@ def test_the_targets_attributes_decide_for_merge_compare_and_sync(repo):
 
 
 @pytest.mark.parametrize("style", first_and_stress("--squash", "--no-rebase", "--rebase"))
+@pytest.mark.slow
 def test_the_targets_checkout_gives_identity_and_signature(repo, style):
     require("sh", "-c", "command -v ssh-keygen")
     repo.enter("w", "commit new x")

@@ -78,6 +78,7 @@ def test_whoever_may_have_meant_it_is_told_of_it(repo):
     assert "--on" not in repo.wt("enter c --base origin/main").err
 
 
+@pytest.mark.slow
 def test_base_name_stacks_with_uncommitted_work(repo):
     repo.enter("low", "commit one.txt one; echo two >two.txt")
     before = repo.checkout(repo.folder("low"))

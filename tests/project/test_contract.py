@@ -167,6 +167,7 @@ def json_type(value):
     return names.get(type(value), "object")
 
 
+@pytest.mark.slow
 def test_replies_about_worktrees(real, spawn):
     replies = Replies(real)
     ask = replies.ask
@@ -200,6 +201,7 @@ def test_replies_about_worktrees(real, spawn):
     check("replies about worktrees", replies.facts)
 
 
+@pytest.mark.slow
 def test_replies_about_runs(real):
     replies = Replies(real)
     ask = replies.ask
@@ -239,6 +241,7 @@ def test_exit_statuses(real):
     check("exit statuses", facts)
 
 
+@pytest.mark.slow
 def test_defaults_of_settings(real):
     """Those of idleDays and lockTimeout are left out: only waiting would show them."""
     real.sh(f"{SUBMODULE} git config --global protocol.file.allow always")
@@ -278,6 +281,7 @@ def test_every_setting_is_still_known(real):
     assert "unheardof" in complaint
 
 
+@pytest.mark.slow
 def test_mcp_tools(real):
     async def list_tools():
         server = StdioServerParameters(

@@ -49,6 +49,7 @@ def test_the_man_page_has_every_setting_finding_and_error_code():
     assert f'"git agentwt {__version__}"' in PAGE
 
 
+@pytest.mark.slow
 def test_the_readmes_sessions(repo):
     def steady(text):
         return [
@@ -83,6 +84,7 @@ def test_the_screenshot(repo, home):
     assert "waiting" in drawn and "lru_cache" in drawn and 'url("http' not in drawn
 
 
+@pytest.mark.slow
 def test_the_python_example(repo):
     (example,) = re.findall(r"(?s)```python\n(.*?)```", (PROJECT / "docs/agents.md").read_text())
     assert repo.run(sys.executable, "-c", example).out.endswith("conflicts in ('hello.txt',)\n")

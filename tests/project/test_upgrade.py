@@ -26,6 +26,7 @@ FANOUT_ORDERS = """{"record": "detached", "lease": LEASE,
 "reused": false, "slots": ["slot-0123456789ab-0"], "after": "upper", "stays_owned": false}"""
 
 
+@pytest.mark.slow
 def test_the_chores_are_done_under_their_old_names(repo):
     repo.agent("commit landed.txt landed", "--name landed")
     repo.git("merge", "-q", "worktree-landed")
@@ -60,6 +61,7 @@ def test_the_trash_is_shrunk_under_the_old_name(repo):
     [(RUN_ORDERS, "succeeded", 0), (FANOUT_ORDERS, "test-failed", 4)],
     ids=["run", "fanout"],
 )
+@pytest.mark.slow
 def test_a_supervisor_follows_the_old_orders(home, orders, ending, exit_code):
     old = Forked(unpack("state-1.0.0.tar.gz", home))
     # The record, as the release leaves it for a supervisor.

@@ -58,6 +58,7 @@ def test_a_clean_one_can_be_restored_though_git_reuses_its_admin_folder(repo):
     assert repo.sh("git status --short --branch", cwd=second) == "## second\n?? mine"
 
 
+@pytest.mark.slow
 def test_restore_overwrites_nothing(repo):
     folder = add(repo, "echo work >new")
     repo.sh("git agentwt rm feat -f; mkdir ../plain")
@@ -68,6 +69,7 @@ def test_restore_overwrites_nothing(repo):
 
 @pytest.mark.parametrize("flags", ["-b feat", "--detach"])
 @pytest.mark.parametrize("style", ["--squash", "--no-rebase", "--rebase"])
+@pytest.mark.slow
 def test_merge_and_its_undo(repo, flags, style):
     folder = add(repo, "commit f.txt one; echo new >new", flags)
     repo.sh("commit m.txt moved")
@@ -78,6 +80,7 @@ def test_merge_and_its_undo(repo, flags, style):
     assert (picture(repo.path), picture(folder), repo.git("status", "-sb", cwd=folder)) == before
 
 
+@pytest.mark.slow
 def test_the_timeline_begins_where_it_was_first_seen(repo):
     folder = add(repo, "commit f.txt one; echo work >new")
     repo.wt("exec feat -- git clean -fdq")
@@ -106,6 +109,7 @@ def test_a_locked_one_keeps_its_lock(repo):
     assert "locked usb" in repo.git("worktree", "list", "--porcelain")
 
 
+@pytest.mark.slow
 def test_one_whose_folder_is_gone(repo):
     folder = add(repo, "commit f.txt one; echo staged >s; git add s", "--detach")
     shutil.rmtree(folder)
@@ -134,6 +138,7 @@ def test_a_name_of_ours_comes_first(repo):
     assert list(others(repo)) == [str(folder)] and repo.wt("path feat").out == f"{ours}\n"
 
 
+@pytest.mark.slow
 def test_undo_there_is_the_callers_latest(repo):
     folder = add(repo)
     repo.wt("run --name w -- touch new", cwd=folder)
@@ -164,6 +169,7 @@ def test_a_kill_at_any_step_loses_nothing(repo, line):
 
 
 @pytest.mark.parametrize("flags", ["-b feat", "--detach"])
+@pytest.mark.slow
 def test_the_timeline_outlives_a_removal_by_git(repo, flags):
     folder = add(repo, "commit f.txt one; echo work >new; git agentwt snapshot", flags)
     repo.sh("git worktree remove -f ../plain; git agentwt gc; git gc -q --prune=now")
@@ -176,6 +182,7 @@ def test_the_timeline_outlives_a_removal_by_git(repo, flags):
     assert "locked" not in repo.git("worktree", "list")
 
 
+@pytest.mark.slow
 def test_a_merge_is_undone_though_git_has_reused_its_admin_folder(repo):
     folder = add(repo, "echo work >new")
     repo.wt("merge feat")

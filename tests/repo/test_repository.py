@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from tests.scratch import git_shim
 
 
@@ -20,6 +22,7 @@ def test_a_read_only_git_dir(repo, permissions):
     repo.sh("chmod -R u+w .git")
 
 
+@pytest.mark.slow
 def test_a_held_packed_refs_lock_is_waited_for_and_never_deleted(repo):
     repo.each("enter a", "enter b")
     repo.sh("git pack-refs --all; touch .git/packed-refs.lock")

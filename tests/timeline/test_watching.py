@@ -37,6 +37,7 @@ def test_work_that_the_agent_destroys_is_not_gone(repo, home, events):
     assert repo.sh("cat one deep/er/two deep/er/three", cwd=repo.folder()) == "1\n2\n3"
 
 
+@pytest.mark.slow
 def test_the_watcher_outlives_a_killed_supervisor_and_ends_with_the_agent(repo):
     run = repo.start("run --name w -- sh -c", f"echo 1 >one; {UNTIL_GO}")
     noticed(repo, "one")
@@ -79,6 +80,7 @@ def test_a_folder_made_just_before_the_events_begin_is_watched(repo, home):
     run.communicate()
 
 
+@pytest.mark.slow
 def test_a_folder_that_is_deleted_slowly_comes_back_whole(repo):
     run = repo.start("run --name w -- sh -c", f'echo 1 >one; {UNTIL_GO}; rm -rf "$PWD"')
     noticed(repo, "one")
@@ -90,6 +92,7 @@ def test_a_folder_that_is_deleted_slowly_comes_back_whole(repo):
     assert repo.git("status", "-s", cwd=repo.folder()) == "?? one"
 
 
+@pytest.mark.slow
 def test_a_snapshot_of_a_change_takes_the_next_cause_that_has_a_label(repo):
     run = repo.start("run --name w -- sh -c", f"echo 1 >one; {UNTIL_GO}")
     noticed(repo, "one")
@@ -106,6 +109,7 @@ def test_exec_has_snapshots_before_and_after(repo):
     assert [(each["files"], each["lost"]) for each in taken] == [(1, 0), (0, 1)]
 
 
+@pytest.mark.slow
 def test_a_run_that_never_made_anything_has_no_timeline(repo):
     repo.agent("mkdir node_modules; touch node_modules/x; sleep 1.5")
     assert (repo.traces(), list(repo.state.glob("timelines/*"))) == ([], [])

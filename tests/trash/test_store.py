@@ -22,6 +22,7 @@ def entry_of(repo):
 @pytest.mark.parametrize(
     "flag", ["--object-format=sha1", "--object-format=sha256", "--ref-format=reftable"]
 )
+@pytest.mark.slow
 def test_everything_comes_back_in_every_kind_of_repository(home, flag):
     if "reftable" in flag and GIT_VERSION < (2, 45):
         pytest.skip("reftable needs git 2.45")
@@ -46,6 +47,7 @@ def test_everything_comes_back_in_every_kind_of_repository(home, flag):
     assert repo.traces() == []
 
 
+@pytest.mark.slow
 def test_a_large_checkout_shrinks_to_its_edit(repo):
     repo.sh(
         "mkdir big; for n in $(seq 30); do yes $n | head -c 1000000 >big/$n; done; git add big; git commit -qm big"
@@ -62,6 +64,7 @@ def test_a_large_checkout_shrinks_to_its_edit(repo):
     assert (folder / "big/7").stat().st_mtime_ns == time
 
 
+@pytest.mark.slow
 def test_a_shrink_in_the_background_gives_way(real, home):
     real.enter("w", "echo x >new")
     real.wt(
@@ -140,11 +143,12 @@ def test_entries_expire(repo):
 
 def test_emptying_needs_a_terminal_or_a_force(repo, permissions):
     repo.agent("mkdir -p ro/in; echo x >ro/in/new; chmod -R a-w ro; exit 1", status=1)
-    assert "--force" in repo.wt("trash --empty", status=2, input="y\n").err
+    assert "--empty -f" in repo.wt("trash --empty", status=2, input="y\n").err
     assert [each["name"] for each in repo.json("trash --empty -f")["deleted"]] == ["w"]
     assert repo.traces() == []
 
 
+@pytest.mark.slow
 def test_a_root_on_another_file_system(repo, home, mount):
     root = mount("-t", "tmpfs", "tmpfs", home / "elsewhere")
     repo.git("config", "agentwt.root", root)
@@ -208,6 +212,7 @@ def test_a_folder_that_was_replaced_by_a_link(repo, home):
     assert picture(home / "other") == before
 
 
+@pytest.mark.slow
 def test_carried_work_that_the_user_has_dropped_is_named(repo):
     repo.sh("echo precious >notes")
     repo.wt("enter w --carry")

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.scratch import UNTIL_GO, eventually
 
 
@@ -36,9 +38,10 @@ def test_three_approaches_at_once(real):
     listed = real.wt("list").out
     for name in names:
         assert re.search(rf"(?m)^{name} +ready +1 file .* sh -c 'echo {name} ", listed)
-    assert listed.endswith("3 worktrees, 3 with changes\n")
+    assert listed.endswith("3 worktrees, 3 ready\n")
 
 
+@pytest.mark.slow
 def test_a_clean_failure(real):
     assert real.wt("run -- true").err.endswith("\n[worktree auto-cleaned]\n")
     assert real.traces() == []
