@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 SCHEMA = 1
 _STYLES = {"error": "31", "warning": "33", "hint": "36", "good": "32", "dim": "2", "bold": "1"}
 _COLOUR_OFF = ("never", "false", "no", "off", "0")
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _MOST_HINTS = 3
 _SLOW_SECONDS = 0.8
 _SLOW_FOR_A_PIPE = 3.0
@@ -52,8 +53,9 @@ class Terminal(Reporter):
         """Opens the repository for a command that reports to this terminal."""
         from git_agent_wt.lifecycle import session
 
-        # The imports are done. Left off, a long wait or a large tree would pile up garbage.
+        # Left off, a long wait or a large tree would pile up garbage. A short command ends first.
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
         with session.opened(place, self, from_files) as repo:
             self._repo = repo
