@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +22,7 @@ from git_agent_wt.repo.worktree import Worktree
 if TYPE_CHECKING:
     from git_agent_wt.trash.store import Entry
 
-_THREADS = 4
+_THREADS = min(max(os.cpu_count() or 0, 2), 8)
 
 
 @dataclass(frozen=True)

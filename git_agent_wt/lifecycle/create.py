@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from git_agent_wt.lifecycle.borrowing import Borrowed
     from git_agent_wt.lifecycle.fork import Fork
 
+_LARGEST_INDEX_TO_COUNT = 2_000_000
+"""About 20,000 files. Beyond that a status can take seconds, which a mere note is not worth."""
+
 
 def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Worktree:
     """Makes the worktree, or leaves nothing. The caller holds the name's lock."""
@@ -80,6 +83,9 @@ def _start_counting_changes(worktree: Worktree, request: Request) -> Call | None
     repo = worktree.repo
     record = worktree.record
     if not repo.caller or request.start.carry or record.group or record.target != repo.branch:
+        return None
+    index = repo.caller_git_dir / "index"
+    if index.exists() and index.stat().st_size > _LARGEST_INDEX_TO_COUNT:
         return None
     git = repo.caller_git.with_env(GIT_OPTIONAL_LOCKS="0", **{LOOKING: "1"})
     return git.start("status", "--porcelain", "-z", "--no-renames", "-unormal", ok=None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 
 from git_agent_wt.guard import activity, leases
@@ -19,7 +20,8 @@ def state_of(worktree: Worktree) -> State:
     record = worktree.record
     if record.state == "running" and not leases.has_crashed(worktree):
         return "running"
-    if not record.intent and registry.link_state(worktree) == "missing":
+    is_away = not record.intent and not os.path.lexists(worktree.folder)
+    if is_away and registry.link_state(worktree) == "missing":
         return "missing"
     if record.state == "running":
         return "crashed"

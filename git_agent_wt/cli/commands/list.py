@@ -15,7 +15,7 @@ def list_(out: Terminal, size: bool) -> None:
     from git_agent_wt.actions.list import overview
     from git_agent_wt.cli.render import listing
 
-    with out.repo() as repo:
+    with out.repo(from_files=True) as repo:
         found = overview(repo, with_sizes=size)
     out.reply = found._asdict()
     listing.show(out, found)
