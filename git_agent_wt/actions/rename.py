@@ -54,4 +54,4 @@ def _warn_of_what_has_the_old_name(before: Worktree, after: Worktree) -> None:
     if after.branch != before.branch and after.repo.config.get(f"branch.{before.branch}.merge"):
         tell("warning", f"{before.branch} stays on the remote; the next push makes {after.branch}")
     if (said := after.conversation) and said.has_begun:
-        tell("warning", "a follow-up will start a new conversation: clients find theirs by folder")
+        tell("warning", "a follow-up will start a new conversation: some clients find it by folder")

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import inspection
 from git_agent_wt.lifecycle import exits, locking, remove, select
 from git_agent_wt.lifecycle.exits import ExitResult, Policy
 from git_agent_wt.lifecycle.select import Selection
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.wording import our_command
 
 _STOP_SECONDS = 10
 
@@ -28,6 +30,9 @@ def remove_each(
         return done
     chosen = select.several(repo, selection._replace(names=rest))
     worktrees = [found.worktree for found in chosen]
+    if not selection.names and worktrees and not worktrees[0].is_ours:
+        message = "git agentwt did not make the worktree that you are in, so it must be named"
+        raise AgentwtError("usage", message, f"if you mean it: {our_command('rm', '.')}")
     results = exits.for_each(worktrees, lambda worktree: _remove(worktree, policy))
     if not automatic:
         _add_to_journal(repo, worktrees, results, policy.caller.owner)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.lifecycle import select
-from git_agent_wt.repo import admins, files, registry
+from git_agent_wt.repo import admins, files, names, registry
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import did_you_mean, our_command
 
@@ -79,5 +79,5 @@ def _nowhere(repo: Repo, word: str, branches: list[str]) -> AgentwtError:
     if removed := select.was_removed(repo, word):
         return removed
     near = did_you_mean(word, [*select.all_names(repo), *branches])
-    hint = f"to start one: {our_command('enter', word)}"
-    return AgentwtError("not-found", f"there is no worktree or branch '{word}'{near}", hint)
+    hints = [] if names.ref_problem(word) else [f"to start one: {our_command('enter', word)}"]
+    return AgentwtError("not-found", f"there is no worktree or branch '{word}'{near}", *hints)

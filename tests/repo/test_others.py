@@ -129,6 +129,7 @@ def test_nothing_sweeps_them(repo):
     folder = add(repo, "commit f.txt one")
     repo.sh("git agentwt snapshot feat; git merge -q feat; git config agentwt.idleDays 0")
     repo.each("gc", "rm --all -ff", "rm --landed", "rm --older-than 0")
+    repo.wt("rm", cwd=folder, status=2)
     assert folder.exists()
 
 

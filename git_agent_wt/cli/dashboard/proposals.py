@@ -58,7 +58,10 @@ class Proposer:
 
     def merge(self, name: str) -> Proposal:
         """Lands it, in the usual style."""
-        return self._tried("merge", name)
+        proposal = self._tried("merge", name)
+        if not proposal.words:
+            return proposal
+        return proposal._replace(preview=f"{proposal.preview}\nThen it goes to the trash.")
 
     def remove(self, name: str) -> Proposal:
         """If it holds work, the proposal shows that, and is to drop it."""
