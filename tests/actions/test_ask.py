@@ -93,6 +93,7 @@ def test_a_prompt_of_any_length_and_content(repo):
     assert "I made it." in repo.wt("logs w").out
 
 
+@pytest.mark.slow
 def test_an_agent_of_ones_own_starts_in_the_callers_subfolder(repo):
     repo.git("config", "agentwt.own.command", """sh -c 'echo "$1 in ${PWD##*/}"' sh {prompt}""")
     assert repo.wt("ask --agent own", "$(date)", cwd=repo.path / "src").out == "$(date) in src\n"
@@ -136,6 +137,7 @@ def test_the_hints_have_the_agent_mend_a_test_and_a_conflict(repo):
     assert (repo.path / "a.txt").read_text() == "agent\n"
 
 
+@pytest.mark.slow
 def test_ctrl_c_is_an_interruption_though_the_client_exits_0(real):
     stand_in(real, "claude", script=f"trap 'exit 0' INT; touch made; {UNTIL_GO}")
     asking = real.start("ask --json --name w go")

@@ -41,6 +41,7 @@ def test_idle_worktrees_go_only_if_nothing_is_at_risk(repo, spawn):
     run.communicate()
 
 
+@pytest.mark.slow
 def test_a_crashed_run_with_no_changes_goes_at_once(repo):
     repo.run("git-agentwt", "run", "--name", "w", "--", "sh", "-c", "kill -9 $PPID", status=-9)
     assert (repo.states(), swept(repo)) == ({"w": "crashed"}, {"w"})

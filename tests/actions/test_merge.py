@@ -17,6 +17,7 @@ def subjects(repo, branch="main"):
 
 
 @pytest.mark.parametrize("how", ["merge w", "merge w --squash", "apply w"])
+@pytest.mark.slow
 def test_uncommitted_work_lands_byte_for_byte(repo, how):
     repo.sh(HOSTILE)
     expected = picture(repo.enter("w", AWKWARD))
@@ -322,6 +323,7 @@ def test_work_that_has_landed_on_one_branch_still_lands_on_another(repo, how):
     ] * 3 + ["more"]
 
 
+@pytest.mark.slow
 def test_into_leaves_out_what_a_sync_brought(repo):
     repo.sh("git branch release")
     repo.enter("w")

@@ -4,6 +4,7 @@ from git_agent_wt import Repository
 from tests.scratch import SUBMODULE, kinds, picture
 
 
+@pytest.mark.slow
 def test_paths_leave_the_rest_alone(repo):
     folder = repo.enter("w", "echo one | tee a.txt src/x >src/y")
     repo.wt("snapshot w")
@@ -171,6 +172,7 @@ def test_diff_and_apply_take_a_snapshot(repo):
 
 
 @pytest.mark.parametrize("shrunk", [False, True])
+@pytest.mark.slow
 def test_a_trashed_worktree_is_read_in_place(repo, shrunk):
     repo.git("config", "agentwt.timelineSize", "0")
     work = "commit c.txt c; rm b.txt; echo x >new; echo s >.env; echo no >a.txt; git add a.txt; echo a >a.txt"

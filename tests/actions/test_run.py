@@ -106,6 +106,7 @@ def test_a_timeout_ends_the_children_too(real):
     assert not any(b"sleep 600" in line for line in started_here().values())
 
 
+@pytest.mark.slow
 def test_a_background_child_keeps_the_worktree(real):
     reply = real.agent(f"({UNTIL_GO}) >/dev/null 2>&1 &")
     assert (reply["outcome"], reply["reason"][:7], real.states()) == (
@@ -173,6 +174,7 @@ def test_stop_ends_a_suspended_run(real):
     run.communicate()
 
 
+@pytest.mark.slow
 def test_the_command_gets_the_descriptors_that_were_opened_for_it(real):
     assert real.sh("git agentwt run -- sh -c 'cat <&3' 3<a.txt") == "a"
 

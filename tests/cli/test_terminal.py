@@ -89,6 +89,7 @@ def screen(repo):
     opened[0].tmux("kill-server")
 
 
+@pytest.mark.slow
 def test_a_full_screen_agent_with_ctrl_c_and_ctrl_z(repo, home, screen):
     (home / "agent.py").write_text(AGENT)
     terminal = screen()

@@ -9,6 +9,7 @@ SERVER = {"command": "git", "args": ["agentwt", "mcp"]}
 CLIENTS = "claude-code qwen codex gemini cursor"
 
 
+@pytest.mark.slow
 def test_every_client_in_the_project_and_for_the_user(repo, home):
     for top, flag, claude in ((repo.path, "", ".mcp.json"), (home, "--global", ".claude.json")):
         before = picture(top)

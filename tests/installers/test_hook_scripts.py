@@ -86,6 +86,7 @@ def test_a_worktrees_own_pre_remove_is_never_run(repo):
     repo.wt("rm w -f")
 
 
+@pytest.mark.slow
 def test_lines_that_were_added_to_our_hooks_are_saved(repo):
     for verb in ("install", "uninstall"):
         repo.sh(

@@ -20,6 +20,7 @@ def test_the_target_is_looked_at_again_after_the_test(repo):
     assert repo.sh("cat a.txt late; git status -s; grep -c '' ~/runs") == "agent\n2"
 
 
+@pytest.mark.slow
 def test_what_a_failed_test_wrote_can_be_restored(repo):
     repo.sh("git branch release")
     repo.enter("w", "touch new")

@@ -13,6 +13,7 @@ git rev-parse -q --verify MERGE_HEAD; cat c.txt build/tool; } >>~/seen"""
         ("--squash", "merge --squash worktree-w; git commit -m x"),
     ],
 )
+@pytest.mark.slow
 def test_hooks_see_what_plain_git_shows_them(repo, style, plain):
     repo.enter("w", "commit new x")
     repo.sh("commit c.txt later; mkdir build; echo installed >build/tool")

@@ -41,6 +41,7 @@ def test_a_dropped_file_that_the_agent_keeps_in_a_conflict_is_its_own(repo):
 
 
 @pytest.mark.parametrize("message", ["--no-edit", "-m reworded"])
+@pytest.mark.slow
 def test_a_file_of_an_amended_base_can_be_deleted(repo, message):
     repo.sh("commit old.txt old")
     amending = f"echo agent >a.txt; git commit -qa --amend {message}"

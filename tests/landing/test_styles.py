@@ -42,6 +42,7 @@ def test_merge_ff_false_and_an_empty_commit(repo):
     assert (line(repo), line(repo, "main^2")) == (["Joined", "first"], ["Marker", "first"])
 
 
+@pytest.mark.slow
 def test_a_rebase_is_straight_after_a_sync_and_keeps_authors_and_text(repo):
     repo.git("config", "i18n.logOutputEncoding", "ISO-8859-1")
     author = "--author 'Zoë <z@example.com>' --date '@1000000000 +0200'"

@@ -1,5 +1,7 @@
 """Which changes are a worktree's own, after each thing that can happen to it and to its target."""
 
+import pytest
+
 from git_agent_wt.repo import own_changes, trees
 from git_agent_wt.repo.worktree import Worktree
 from tests.records import opened
@@ -53,6 +55,7 @@ def test_only_what_it_made_is_its_own(repo):
         assert (paths, found_natural) == (["mine"], is_natural), story
 
 
+@pytest.mark.slow
 def test_a_stack_owns_nothing_of_its_parent_however_that_lands(repo):
     repo.enter("parent", "commit below below; git agentwt enter w")
     repo.sh("commit mine mine", cwd=repo.folder())

@@ -92,6 +92,7 @@ def test_sparse_writes_nothing_outside_its_folders(repo):
     assert repo.sh("git status -s; ls src") == "long.txt"
 
 
+@pytest.mark.slow
 def test_submodules_come_from_local_objects(repo, home):
     repo.sh(SUBMODULE + "mv ~/lib ~/unreachable")
     config = (repo.path / ".git/config").read_bytes()
@@ -174,6 +175,7 @@ def test_restored_work_is_put_back_whatever_took_its_place(repo, home, setup):
     assert repo.wt("diff w --name-only").out == "conf/mine\n"
 
 
+@pytest.mark.slow
 def test_an_edit_made_while_setup_runs_outlives_the_putting_back(repo, home):
     folder = repo.enter("w", "mkdir conf; echo old >conf/notes")
     repo.wt("rm w -f")
