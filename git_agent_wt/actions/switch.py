@@ -28,7 +28,7 @@ class Destination(NamedTuple):
 
 
 def switch(repo: Repo, word: str, owner: str | None = None) -> Destination:
-    """Notes the checkout that the caller leaves, for the next `switch -`."""
+    """Finds or makes the destination, and notes the caller's checkout for the next `switch -`."""
     if word == BACK:
         word = _previous(repo)
     destination = _existing(repo, word) or _made(repo, word, owner)
@@ -39,7 +39,7 @@ def switch(repo: Repo, word: str, owner: str | None = None) -> Destination:
 
 
 def _previous(repo: Repo) -> str:
-    """The main checkout stands in for one that has gone."""
+    """The checkout that the last switch left, or the main one if that has gone."""
     if not (noted := files.read_line(repo.state / "previous")):
         raise AgentwtError("not-found", "there has been no switch to go back from")
     return noted if os.path.isdir(noted) else MAIN
@@ -50,9 +50,8 @@ def _existing(repo: Repo, word: str) -> Destination | None:
         registry.require_folder(worktree)
         return Destination(worktree.name, worktree.folder, repo.counterpart_in(worktree.folder))
     main, *linked = admins.checkouts(repo)
-    if word in (MAIN, main.branch) or os.path.realpath(repo.cwd / word.replace("\0", "")) == str(
-        main.path
-    ):
+    as_a_path = os.path.realpath(repo.cwd / word.replace("\0", ""))
+    if word in (MAIN, main.branch) or as_a_path == str(main.path):
         return Destination(None, main.path, repo.counterpart_in(main.path))
     for checkout in linked:  # its agent may have switched to that branch
         if checkout.branch == word:

@@ -86,7 +86,7 @@ def _start_up_files() -> dict[str, Path]:
 
 
 def _put_in(path: Path, line: bytes) -> Installed:
-    """It only appends, so a link into a repository of dotfiles stays one."""
+    """Adds the line once. It only appends, so a link into a repository of dotfiles stays one."""
     try:
         if path.exists() and line in path.read_bytes():
             return Installed(_TARGET, "unchanged", path)
@@ -115,7 +115,7 @@ def _take_out(path: Path) -> Installed:
 
 
 def _without_line(text: bytes, line: bytes) -> bytes:
-    """Also without the line break that came before it, unless two other lines would then join."""
+    """The text less that line, and less the break before it unless two lines would then join."""
     above, _, below = text.partition(line)
     below = below.removeprefix(b"\r").removeprefix(b"\n")
     if not below or above.endswith(b"\n\n") or above == b"\n":

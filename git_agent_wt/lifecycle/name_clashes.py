@@ -119,9 +119,8 @@ def _folder_clash(worktree: Worktree) -> _Clash | None:
 def _branch_clash(worktree: Worktree, refs: Sequence[str], may_exist: bool) -> _Clash | None:
     hint = "choose another name, or --branch"
     wanted = names.folded(worktree.branch)
-    for branch in (
-        ref.removeprefix("refs/heads/") for ref in refs if ref.startswith("refs/heads/")
-    ):
+    local = [ref.removeprefix("refs/heads/") for ref in refs if ref.startswith("refs/heads/")]
+    for branch in local:
         other = names.folded(branch)
         if branch == worktree.branch:
             if not may_exist:

@@ -112,8 +112,8 @@ def one_or_trashed(repo: Repo, name: str | None) -> Found:
 def vanished(repo: Repo, word: str) -> Worktree | None:
     """A worktree of which plain git has left only our timeline, by its name or path."""
     for record in others.vanished(repo):
-        is_there = str(repo.home / record.path) == os.path.normpath(repo.cwd / word)
-        if (word == record.name or is_there) and (worktree := Worktree.load(repo, record.key)):
+        is_meant = word == record.name or records.lies_at(repo, record, word)
+        if is_meant and (worktree := Worktree.load(repo, record.key)):
             return worktree
     return None
 

@@ -131,6 +131,11 @@ def stored_path(repo: Repo, folder: Path) -> str:
     return str(folder)
 
 
+def lies_at(repo: Repo, record: Record, path: str) -> bool:
+    """Whether a path, as the caller gives it, is the worktree's folder. That need not exist."""
+    return str(repo.home / record.path) == os.path.normpath(repo.cwd / path)
+
+
 def key_of(worktree_id: str, name: str) -> str:
     """Its name; or its id if the tool did not make it, since that name changes with its branch."""
     return name if re.fullmatch(_OUR_ID, worktree_id) else _OTHER + worktree_id

@@ -226,7 +226,7 @@ def find(repo: Repo, name_or_id: str, *stages: Stage) -> Entry | None:
 def _is_called(repo: Repo, entry: Entry, word: str) -> bool:
     """One that the tool did not make also goes by its path."""
     record = entry.stored
-    if not record.is_ours and str(repo.home / record.path) == os.path.normpath(repo.cwd / word):
+    if not record.is_ours and records.lies_at(repo, record, word):
         return True
     return names.folder(record.name) == names.folder(word)
 

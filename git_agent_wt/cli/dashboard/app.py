@@ -20,7 +20,7 @@ from textual.widgets import Input, OptionList, Static
 from git_agent_wt.actions.list import FailedRun, Overview
 from git_agent_wt.actions.switch import MAIN
 from git_agent_wt.cli import text
-from git_agent_wt.cli.dashboard import dialogs, panes
+from git_agent_wt.cli.dashboard import appearance, dialogs, panes
 from git_agent_wt.cli.dashboard.feed import Feed, Update
 from git_agent_wt.cli.dashboard.panes import Line, Tab
 from git_agent_wt.cli.dashboard.proposals import Proposal, Proposer, Said
@@ -33,34 +33,6 @@ from git_agent_wt.repo.repository import Repo
 from git_agent_wt.wording import our_command, some
 
 T = TypeVar("T")
-_KEYS = "⏎ go  a ask  t test  m merge  x remove  r rewind  u undo  ? all keys  q quit"
-_KEYS_OF_A_PICKER = "⏎ go there  / filter  ? help  q stay here"
-_HELP = """\
-↑ ↓ j k   choose a worktree             Tab    diff, log or timeline
-→ ←       into the right side, and out  /      filter; Esc clears it
-Enter     go there                      e      open it in your editor
-a         ask its agent, or follow up   n      ask in a new worktree
-t         test it                       s      stop its run
-m         merge it                      x      remove it
-r         rewind to the snapshot that is selected in the timeline
-u         undo your latest change       d      dark or light
-q         quit; agents go on
-
-Whatever changes something shows what will happen, and waits for y."""
-_STYLESHEET = """
-Worktrees { width: 1fr; }
-Details { width: 1fr; border-left: solid $primary; padding-left: 1; }
-Choices, Choices:focus { border: none; padding: 0; height: 1fr; max-height: 100%;
-                         background: transparent; background-tint: transparent; }
-Choices, #columns, #about, #status, #keys, .unwrapped { text-wrap: nowrap; text-overflow: ellipsis; }
-Choices > .option-list--option-disabled { color: $foreground; }
-Choices > .option-list--option-highlighted { color: $foreground; background: $primary 12%; }
-Choices:focus > .option-list--option-highlighted { color: $foreground; background: $primary 25%; }
-Choices, VerticalScroll { scrollbar-size-vertical: 1; }
-#status, #keys, #filter { height: 1; }
-#keys { background: $panel; }
-#filter { border: none; padding: 0; display: none; }
-"""
 _SETTLE_SECONDS = 0.05
 _LOG_SECONDS = 1.0
 
@@ -76,7 +48,7 @@ class _Done(Message):
 class Dashboard(App[str]):
     """Its result is the word for `switch`."""
 
-    CSS = _STYLESHEET + dialogs.STYLESHEET
+    CSS = appearance.STYLESHEET
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "next_tab(1)", priority=True),
@@ -120,7 +92,11 @@ class Dashboard(App[str]):
         yield Horizontal(self.rows, self.details)
         yield self._filter
         yield self._status
-        yield Static(_KEYS_OF_A_PICKER if self._is_picker else _KEYS, id="keys", markup=False)
+        yield Static(
+            appearance.KEYS_OF_A_PICKER if self._is_picker else appearance.KEYS,
+            id="keys",
+            markup=False,
+        )
 
     def on_mount(self) -> None:
         has_light_background = os.environ.get("COLORFGBG", "").endswith((";7", ";15"))
@@ -279,7 +255,7 @@ class Dashboard(App[str]):
         is_timeline = self.details.tab == "timeline"
         (self.details.snapshots if is_timeline else self.details.scroller).focus()
 
-    # Proposer.
+    # Changes.
 
     def _propose(self, make_proposal: Callable[[], Proposal]) -> None:
         confirmation = dialogs.Confirmation()
@@ -303,7 +279,7 @@ class Dashboard(App[str]):
             self._meanwhile(partial(self._proposer.carry_out, proposal), self._report)
 
     def _report(self, said: Said) -> None:
-        """A failure or a warning needs update, so it gets a window."""
+        """A failure or a warning needs reading, so it gets a window."""
         self._feed.hurry()
         self._say("that has failed" if said.status else said.summary)
         if said.status or "\nwarning:" in f"\n{said.output}":
@@ -376,7 +352,7 @@ class Dashboard(App[str]):
         self._feed.hurry()
 
     def action_explain(self) -> None:
-        self.push_screen(dialogs.Notice(_HELP))
+        self.push_screen(dialogs.Notice(appearance.HELP))
 
 
 def _waiting(update: Update) -> set[str]:

@@ -14,14 +14,6 @@ from textual.widgets import Input, Static
 from git_agent_wt.cli import text
 from git_agent_wt.cli.dashboard.proposals import Proposal
 
-STYLESHEET = """
-ModalScreen { align: center middle; }
-.dialog { width: 76; max-width: 100%; height: auto; max-height: 100%; padding: 0 1;
-          border: round $primary; background: $surface; }
-.dialog VerticalScroll { height: auto; max-height: 17; }
-.dialog .keys { margin-top: 1; text-style: bold; }
-"""
-
 
 class Notice(ModalScreen[None]):
     """Some text, until a key closes it."""

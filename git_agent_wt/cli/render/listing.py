@@ -40,7 +40,7 @@ _COLUMNS = (
 )
 _FIRST_TO_GO = ("AGENT", "BRANCH")
 _LAST_TO_GO = ("TITLE", "BEHIND", "TEST", "LAST", "CHANGES")
-_ROOM_FOR_A_TITLE = {"AGENT": 40, "BRANCH": 40}
+_ROOM_FOR_A_TITLE = 40
 _SHORTEST_TITLE = 10
 _SHORTEST_NAME = 28
 
@@ -117,7 +117,7 @@ def _narrow(widths: dict[str, int], room: int) -> None:
         return others + min(widths.get("TITLE", -2), title_width) - room
 
     for title in _FIRST_TO_GO:
-        if excess(_ROOM_FOR_A_TITLE[title]) > 0:
+        if excess(_ROOM_FOR_A_TITLE) > 0:
             widths.pop(title, None)
     spare = max(widths["NAME"] - _SHORTEST_NAME, 0)
     widths["NAME"] -= min(max(excess(_SHORTEST_TITLE), 0), spare)
