@@ -56,5 +56,4 @@ def _rename_branch(worktree: Worktree, branch: str) -> None:
             warning = f"its branch is still {worktree.branch}: {moving.stderr.strip()}"
             worktree.repo.reporter.tell("warning", warning)
             return
-    git("branch", "--unset-upstream", "--", branch, ok=None)  # it has the old name
     renamed_branch.note(worktree, branch)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.scratch import SUBMODULE, kinds
+from tests.scratch import REMOTE, SUBMODULE, kinds
 
 
 def test_name_folder_and_branch_move_together_and_back(repo):
@@ -56,6 +56,17 @@ def test_refusals_change_nothing(repo, spawn):
     spawn("cat", repo.folder())
     assert kinds(repo.json("rename w v", status=3)) == {"in-use"}
     assert list(repo.states()) == ["w", "taken"]
+
+
+@pytest.mark.slow
+def test_the_upstream_stays_until_the_next_push(repo):
+    repo.sh(REMOTE)
+    repo.enter("w", "commit f.txt one")
+    repo.each("push w", "rename w v", "undo")
+    assert repo.git("rev-parse", "--abbrev-ref", "worktree-w@{u}") == "origin/worktree-w"
+    assert "worktree-w stays on the remote" in repo.wt("rename w v").err
+    repo.wt("push v")
+    assert repo.git("rev-parse", "--abbrev-ref", "worktree-v@{u}") == "origin/worktree-v"
 
 
 def test_a_branch_that_someone_named_keeps_its_name(repo):
