@@ -232,7 +232,7 @@ class Repository:
     def timeline(self, name: str) -> _List[Snapshot]:
         """A worktree's snapshots, oldest first. It may be in the trash."""
         with self._opened() as repo:
-            return timeline.timeline(repo, name)[1]
+            return timeline.timeline(repo, name).snapshots
 
     def snapshot(self, name: str, *, label: str | None = None) -> SnapshotResult:
         """Adds the worktree as it is now to its timeline."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from git_agent_wt.lifecycle import select
 from git_agent_wt.lifecycle.report import moment
@@ -31,11 +32,22 @@ class Snapshot:
     """In how many files work has vanished since the snapshot before."""
 
 
-def timeline(repo: Repo, name: str | None) -> tuple[str, list[Snapshot]]:
-    """The worktree's name and its snapshots, oldest first. It may be in the trash."""
+class History(NamedTuple):
+    """A worktree's snapshots, oldest first."""
+
+    name: str
+    snapshots: list[Snapshot]
+    before_loss: int | None
+    """The number of the one before the latest loss, unless a rewind has come since."""
+
+
+def timeline(repo: Repo, name: str | None) -> History:
+    """Reads the worktree's timeline. It may be in the trash."""
     worktree = select.one_or_trashed(repo, name).worktree
     listed = losses.with_lasting_losses(Timeline(repo, worktree.id).log)
-    return worktree.name, [_public(each) for each in listed]
+    before_loss = losses.before_latest_loss(listed)
+    snapshots = [_public(each) for each in listed]
+    return History(worktree.name, snapshots, before_loss.number if before_loss else None)
 
 
 def _public(snapshot: log.Snapshot) -> Snapshot:

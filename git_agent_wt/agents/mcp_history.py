@@ -44,7 +44,7 @@ async def timeline_worktree(name: Name) -> Snapshots:
     One whose "lost" is not 0 comes just after work vanished."""
 
     def act(repo: Repo) -> Snapshots:
-        _, found = timeline.timeline(repo, name)
+        found = timeline.timeline(repo, name).snapshots
         return Snapshots(found[-_MOST_SNAPSHOTS:], len(found), repo.reporter.warnings)
 
     return await call(act)

@@ -89,6 +89,18 @@ async def test_rewind_to_the_selected_snapshot(repo):
     assert (repo.folder() / "new").read_text() == "1\n"
 
 
+@pytest.mark.slow
+async def test_the_cursor_starts_before_a_slow_deletion(repo):
+    snapshot = "git agentwt snapshot"
+    repo.enter("w", f"seq 1 >x; seq 2 >y; {snapshot} -m whole; rm x; {snapshot}; rm y; {snapshot}")
+    assert "rewind w:1" in repo.wt("timeline w").err
+    async with dashboard(repo) as user:
+        await user.sees("no changes")
+        await user.press("tab", "tab")
+        await user.sees("whole")
+        await user.accepts(["r"], "would rewind w to snapshot 1", "rewound w")
+
+
 @pytest.mark.variant
 async def test_ask_stop_and_test(repo):
     repo.hook("agent", f"cat >prompt; echo thinking >&2; {UNTIL_GO}", "../home")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from itertools import pairwise
 
 from git_agent_wt.cli import options
 from git_agent_wt.cli.define import command
@@ -20,7 +19,7 @@ def timeline(out: Terminal, name: str | None) -> None:
     from git_agent_wt.cli.render import snapshots as render
 
     with out.repo() as repo:
-        name, snapshots = timeline.timeline(repo, name)
+        name, snapshots, before_loss = timeline.timeline(repo, name)
     out.reply = {"name": name, "snapshots": snapshots}
     if not snapshots:
         out.tell("note", f"{name} has no snapshots; take one: {our_command('snapshot', name)}")
@@ -30,7 +29,7 @@ def timeline(out: Terminal, name: str | None) -> None:
     out.table(("#", "WHEN", "WHY", "FILES", "WHAT CHANGED"), rows, styles)
     if left_out := snapshots[-1].left_out:
         out.tell("note", f"left out of the newest: {some(left_out)}")
-    if before_losses := [before for before, each in pairwise(snapshots) if each.lost]:
-        moment = f"{name}:{before_losses[-1].number}"
+    if before_loss is not None:
+        moment = f"{name}:{before_loss}"
         out.tell("hint", f"see it before the loss: {our_command('diff', moment)}")
         out.tell("hint", f"go back there:          {our_command('rewind', moment)}")

@@ -40,6 +40,8 @@ class Line(NamedTuple):
     style: str | None = None
     snapshot: int | None = None
     """The number of the snapshot that it describes."""
+    before_loss: bool = False
+    """That snapshot is the one to go back to, after a loss."""
 
 
 def about(item: Worktree | FailedRun | None) -> list[Line]:
@@ -109,14 +111,14 @@ def _log(repo: Repo, word: str) -> list[Line]:
 
 def _timeline(repo: Repo, word: str) -> list[Line]:
     """Newest first."""
-    _, listed = timeline.timeline(repo, word)
+    _, listed, before_loss = timeline.timeline(repo, word)
     if not listed:
         return [Line("no snapshots", "dim")]
     rows = snapshots.rows(listed[-_MOST_SNAPSHOTS:], is_narrow=True)[::-1]
     lines = text.table([(number, age, what, why) for number, age, why, _, what in rows], None)
     return [
-        Line(line, "error" if snapshot.lost else None, snapshot.number)
-        for line, snapshot in zip(lines, reversed(listed), strict=False)
+        Line(line, "error" if each.lost else None, each.number, each.number == before_loss)
+        for line, each in zip(lines, reversed(listed), strict=False)
     ]
 
 

@@ -169,6 +169,6 @@ class Details(Vertical):
 
 def _likely_goal(newest_first: Sequence[Line]) -> str | None:
     """The snapshot before the latest loss, or else the one before the newest."""
-    loss = next((index for index, line in enumerate(newest_first) if line.style == "error"), 0)
-    earlier = newest_first[loss + 1 :] or newest_first
-    return str(earlier[0].snapshot) if earlier else None
+    before_loss = [line for line in newest_first if line.before_loss]
+    likely = before_loss or newest_first[1:] or newest_first
+    return str(likely[0].snapshot) if likely else None
