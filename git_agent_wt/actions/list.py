@@ -27,7 +27,7 @@ _THREADS = min(max(os.cpu_count() or 0, 2), 8)
 
 @dataclass(frozen=True)
 class FailedRun:
-    """The trash entry of a run that failed and was cleaned up."""
+    """The trash entry of a run that failed, or wiped its own work, and was cleaned up."""
 
     id: str
     name: str
@@ -41,6 +41,8 @@ class FailedRun:
     ending: str | None
     restorable: bool
     """False if it made nothing, and only its log is left."""
+    wiped: bool
+    """It lost work that its timeline holds, and ended with no changes."""
 
 
 class Overview(NamedTuple):
@@ -139,6 +141,7 @@ def _failed_runs(repo: Repo, with_sizes: bool) -> list[FailedRun]:
             exit_code=entry.stored.exit_code,
             ending=entry.stored.ending,
             restorable=not store.is_empty(entry),
+            wiped=_was_wiped(entry),
         )
         for entry in failed
         if not store.is_empty(entry) or entry.log(repo).exists()
@@ -147,4 +150,8 @@ def _failed_runs(repo: Repo, with_sizes: bool) -> list[FailedRun]:
 
 def _has_failed(entry: Entry) -> bool:
     record = entry.stored
-    return record.ending in standing.FAILURES and not record.scratch
+    return (record.ending in standing.FAILURES or _was_wiped(entry)) and not record.scratch
+
+
+def _was_wiped(entry: Entry) -> bool:
+    return entry.stored.lost_work and entry.reason == "unchanged"

@@ -85,6 +85,8 @@ class Worktree:
     """The paths at which a merge would stop."""
     pushed: bool | None = None
     """It has commits, and a remote's branch of the same name has all its work."""
+    wiped: bool = False
+    """Its latest run lost work that the timeline holds, and it has no changes now."""
     bytes: int | None = None
     """The disk space that its folder takes, if that was asked for."""
 

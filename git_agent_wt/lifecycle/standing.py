@@ -62,7 +62,9 @@ def from_record(worktree: Worktree, state: State) -> report.Worktree:
 def with_attention(
     worktree: Worktree, described: report.Worktree, is_readable: bool = True
 ) -> report.Worktree:
-    """Adds the `attention` that follows from the other facts."""
+    """Adds what follows from the other facts: whether it is `wiped`, and its `attention`."""
+    is_unchanged = described.changes == Changes(0, 0) and not described.landed
+    described = replace(described, wiped=worktree.record.lost_work and is_unchanged)
     attention = _of_its_agent(worktree, described, is_readable) or _of_its_work(worktree, described)
     return replace(described, attention=attention)
 
@@ -93,6 +95,8 @@ def _of_its_work(worktree: Worktree, described: report.Worktree) -> Attention:
         return "landed"
     is_vouched_for = described.test == "passed" or described.pushed
     if described.test == "failed" or (worktree.record.ending in FAILURES and not is_vouched_for):
+        return "failed"
+    if described.wiped:
         return "failed"
     if described.conflicts or described.target_conflicts:
         return "conflicts"

@@ -96,6 +96,8 @@ class Record(NamedTuple):
     ending: Ending | None = None
     changes: list[int] | None = None
     """Commits and files when the latest run ended."""
+    lost_work: bool = False
+    """The latest run ended with much less than it had."""
     warnings: list[str] | None = None
     test: dict[str, Any] | None = None
     """The latest test, as the fields of a `TestResult`."""

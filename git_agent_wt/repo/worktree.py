@@ -52,6 +52,7 @@ class Claim(NamedTuple):
             exit_code=None,
             ending=None,
             changes=None,
+            lost_work=False,
             warnings=None,
         )
 
@@ -74,6 +75,8 @@ class Outcome(NamedTuple):
     seconds: float | None = None
     cut_short: bool = False
     """An agent's client failed, which says nothing against the work."""
+    lost_work: bool = False
+    """It ended with much less than it had."""
 
 
 class Worktree:
@@ -376,6 +379,7 @@ class Worktree:
                 exit_code=outcome.exit_code,
                 seconds=outcome.seconds,
                 changes=changes,
+                lost_work=outcome.lost_work,
                 warnings=list(self.repo.reporter.warnings),
                 used=time.time(),
             )

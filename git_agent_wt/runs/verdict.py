@@ -56,7 +56,7 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
             worktree.note_test(outcome.test)
         described = describe.describe(worktree, seen.status)
         _warn_if_off_its_branch(worktree, seen)
-        _last_snapshot(worktree, seen)
+        outcome = outcome._replace(lost_work=_end_timeline(worktree, seen))
         changes = described.changes
         worktree.finish_run(outcome, changes.commits, changes.files)
         changed = any((changes.commits, changes.files, seen.kinds & findings.CHANGES))
@@ -72,15 +72,15 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
         return replace(result, trash_id=trash_id, ignored=removal.ignored)
 
 
-def _last_snapshot(worktree: Worktree, seen: Inspection) -> None:
-    """Ends the run's timeline, and warns if the run has much less than it had."""
+def _end_timeline(worktree: Worktree, seen: Inspection) -> bool:
+    """Takes the run's last snapshot. Warns, and gives True, if it has much less than it had."""
     is_as_checked_out = seen.status and not seen.status.paths and seen.status.head == worktree.base
     if is_as_checked_out and not worktree.timeline_folder.exists():
-        return
+        return False
     if not worktree.folder.exists():
         warning = f"the run's folder is gone; get it back: {our_command('restore', worktree.name)}"
         worktree.repo.reporter.tell("warning", warning)
-        return
+        return False
     from git_agent_wt.timeline import losses, snapshots
     from git_agent_wt.timeline.store import Timeline
 
@@ -91,6 +91,8 @@ def _last_snapshot(worktree: Worktree, seen: Inspection) -> None:
             had = f"the run had work in {count(peak.held, 'file')}, and ended with {listed[-1].held or 'none'}"
             rewinding = our_command("rewind", f"{worktree.name}:{peak.number}")
             worktree.repo.reporter.tell("warning", f"{had}; get it back: {rewinding}")
+            return True
+    return False
 
 
 def _is_a_failure_to_clean(job: Job, outcome: Outcome) -> bool:

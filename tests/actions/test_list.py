@@ -71,6 +71,20 @@ def test_below_come_those_being_set_up_and_the_failed_runs(repo):
     assert repo.json("list --size")["worktrees"][0]["bytes"] > 80
 
 
+@pytest.mark.parametrize(("flags", "part"), [("--keep", "worktrees"), ("", "failed")])
+@pytest.mark.slow
+def test_a_run_that_wiped_its_work_needs_a_person_until_it_is_rewound(repo, flags, part):
+    repo.agent("echo good >new; git agentwt snapshot; git clean -fdq", f"--name w {flags}")
+    assert [each["wiped"] for each in repo.json("list")[part]] == [True]
+    shown = repo.wt("list")
+    assert ["w", "failed", "wiped"] in [line.split()[:3] for line in shown.out.splitlines()]
+    assert "git agentwt rewind w" in shown.err
+    repo.wt("rewind w")
+    assert (attention(repo), repo.json("list")["failed"]) == ({"w": "ready"}, [])
+    repo.wt("merge w --keep")
+    assert attention(repo) == {"w": "landed"}
+
+
 @pytest.mark.slow
 def test_compare_all_goes_beyond_the_latest_group(repo):
     repo.each("enter alone", "fanout --name a --name b -- touch new")

@@ -49,7 +49,9 @@ def about(item: Worktree | FailedRun | None) -> list[Line]:
     if not item:
         return [Line("Enter goes there, and a asks an agent", "dim")]
     lines = [Line(item.title or worktrees.command_line(item.command) or item.name, "bold")]
-    if isinstance(item, FailedRun):
+    if item.wiped:
+        lines.append(Line("it wiped its own work; r gets it back", "error"))
+    elif isinstance(item, FailedRun):
         lines.append(Line(f"{item.ending}, with exit status {item.exit_code}", "error"))
     else:
         lines.append(_standing(item))

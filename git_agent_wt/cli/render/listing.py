@@ -85,7 +85,9 @@ def show(out: Terminal, overview: Overview) -> None:
             out.line(lines.pop(0), row.style)
     tally = _tally(overview)
     out.line(text.cut(tally, room) if room else tally, "dim")
-    for failed in overview.failed[:1]:
+    for wiped in [row.item for row in rows if row.item.wiped][:1]:
+        out.tell("hint", f"get wiped work back: {our_command('rewind', wiped.name)}")
+    for failed in [each for each in overview.failed if not each.wiped][:1]:
         seeing = our_command("diff" if failed.restorable else "logs", failed.name)
         out.tell("hint", f"see a failed run: {seeing}")
 
@@ -152,6 +154,8 @@ def _changes(worktree: Worktree, brief: bool) -> str:
     commits, files = worktree.changes.commits, worktree.changes.files
     if files is None:
         return ""
+    if worktree.wiped:
+        return "wiped"
     parts = [count(commits, "commit")] if commits and not (brief and files) else []
     if files:
         parts.append(count(files, "file"))
@@ -170,13 +174,19 @@ def _row_of_failure(run: FailedRun) -> Row:
     cells = {
         "NAME": run.name,
         "ATTENTION": "failed",
-        "CHANGES": "in trash" if run.restorable else "none",
+        "CHANGES": _what_is_left(run),
         "TEST": "failed" if run.ending == "test-failed" else "",
         "LAST": _age(run.removed),
         "SIZE": "" if run.bytes is None else text.size(run.bytes),
         "TITLE": run.title or worktrees.command_line(run.command),
     }
     return Row(run, cells)
+
+
+def _what_is_left(run: FailedRun) -> str:
+    if run.wiped:
+        return "wiped"
+    return "in trash" if run.restorable else "none"
 
 
 def _age(moment: datetime) -> str:

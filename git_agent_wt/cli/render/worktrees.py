@@ -66,6 +66,8 @@ def changes(worktree: Worktree) -> str:
     """How much it has changed, in a few words."""
     if worktree.landed:
         return "landed"
+    if worktree.wiped:
+        return "wiped by its own run"
     if worktree.conflicts:
         return f"conflict in {some(worktree.conflicts, 1)}"
     parts = []
