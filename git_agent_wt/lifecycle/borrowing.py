@@ -7,7 +7,7 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.repo import admins, names
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.wording import did_you_mean, our_command, some
+from git_agent_wt.wording import count, did_you_mean, our_command, some
 
 
 class Borrowed(NamedTuple):
@@ -62,6 +62,18 @@ def find(repo: Repo, word: str) -> Borrowed | None:
     return _of_remote(repo, tips, having[0], word) if having else None
 
 
+def warn_if_behind(repo: Repo, branch: Borrowed) -> None:
+    """Says so if a fetch has brought commits that the local branch lacks."""
+    if not (upstream := repo.config.upstream_of(branch.name)):
+        return
+    counted = repo.git("rev-list", "--count", "--ignore-missing", upstream, f"^{branch.tip}", "--")
+    if behind := int(counted.text):
+        theirs = upstream.split("/", 2)[-1]
+        repo.reporter.warn_once(
+            f"your branch '{branch.name}' lacks {count(behind, 'commit')} of {theirs}"
+        )
+
+
 def known(repo: Repo) -> list[str]:
     """The name of each branch, a remote one's without its remote."""
     refs = _tips(repo)
@@ -94,7 +106,6 @@ def _of_remote(repo: Repo, tips: dict[str, str], remote: str, name: str) -> Borr
     if repo.config.get(f"branch.{name}.remote") != remote:
         message = f"your branch '{name}' differs from {remote}/{name}, and does not track it"
         raise AgentwtError("name-taken", message, hint(name))
-    repo.reporter.warn_once(f"your branch '{name}' is used, and differs from {remote}/{name}")
     return Borrowed(name, local)
 
 

@@ -65,6 +65,7 @@ def on_branch(repo: Repo, branch: str) -> StartPoint:
     from git_agent_wt.lifecycle import borrowing
 
     borrowed = borrowing.require(repo, branch)
+    borrowing.warn_if_behind(repo, borrowed)
     return StartPoint(borrowed.tip, None, borrowed=borrowed)
 
 

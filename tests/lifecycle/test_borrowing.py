@@ -43,6 +43,16 @@ def test_merge_into_lands_the_whole_branch(repo, style):
     assert not (repo.path / "f.txt").exists() and (repo.folder() / "last").exists()
 
 
+@pytest.mark.parametrize("command", ["enter --on feat", "enter --on origin/feat", "switch feat"])
+@pytest.mark.slow
+def test_a_branch_that_is_behind_its_upstream_is_warned_of(repo, command):
+    repo.sh(REMOTE + FEATURE + "git switch -q feat; commit g.txt newer; git push -qu origin feat")
+    repo.sh("git reset -q --hard HEAD^; git switch -q main")
+    assert "your branch 'feat' lacks 1 commit of origin/feat" in repo.wt(command).err
+    repo.sh("git agentwt rm feat; git branch -f feat origin/feat")
+    assert "lacks" not in repo.wt(command).err
+
+
 def test_a_failed_run_that_has_moved_the_branch_stays(repo):
     repo.sh(FEATURE)
     result = repo.agent("commit g.txt half; exit 1", "--on feat", status=1)
