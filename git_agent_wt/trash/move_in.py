@@ -127,6 +127,8 @@ def _is_untouched(
 ) -> bool:
     if not worktree.is_ours or not {history.head, history.tip} <= {worktree.base, None}:
         return False
+    if reason == "merged" and worktree.record.borrows_branch:  # its base itself has landed
+        return False
     if _timeline_holds_work(worktree):
         return False
     if reason == "aborted":  # a checkout that was cut short looks edited

@@ -106,3 +106,11 @@ def test_of_two_callers_one_gets_the_branch(repo):
     for caller in callers:
         caller.communicate()
     assert len(repo.states()) == 1
+
+
+@pytest.mark.parametrize("style", ["--no-rebase", "--squash"])
+def test_the_merge_of_a_branch_that_was_only_looked_at_is_undone(repo, style):
+    repo.sh(FEATURE)
+    repo.each("switch feat", f"merge feat --into main {style}", "gc", "undo")
+    assert not (repo.path / "f.txt").exists()
+    assert (repo.folder("feat") / "f.txt").exists()
