@@ -9,6 +9,7 @@ from git_agent_wt.guard import inspection
 from git_agent_wt.lifecycle import exits, locking, remove, select
 from git_agent_wt.lifecycle.exits import ExitResult, Policy
 from git_agent_wt.lifecycle.select import Selection
+from git_agent_wt.repo import files
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import our_command
@@ -42,12 +43,18 @@ def remove_each(
 def _add_to_journal(
     repo: Repo, worktrees: Sequence[Worktree], results: Sequence[ExitResult], owner: str | None
 ) -> None:
-    """Notes the removals of those that held something."""
-    with_work = {result.name for result in results if result.trash_id and not result.untouched}
-    if with_work:
+    """Notes the removal, so that an `undo` which follows means it, and no earlier operation.
+
+    Where the journal is empty, removing what held nothing leaves no trace.
+    """
+    gone = {result.name: result for result in results if result.trash_id}
+    removed = [each for each in worktrees if each.name in gone]
+    with_work = [each for each in removed if not gone[each.name].untouched]
+    if with_work or (removed and files.names_in(repo.state / "journal")):
         from git_agent_wt.history import journal
 
-        journal.note_removals(repo, [each for each in worktrees if each.name in with_work], owner)
+        entry = journal.new_entry("rm", with_work or removed, owner)
+        journal.note(repo, entry._replace(removed=[each.id for each in with_work]))
 
 
 def _remove(selected: Worktree, policy: Policy) -> ExitResult:

@@ -21,7 +21,7 @@ from git_agent_wt.repo import records
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.trash import store
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import submodules
 
 
@@ -66,6 +66,9 @@ def undo(repo: Repo, name_or_id: str | None, caller: Caller, dry_run: bool = Fal
         entry = _choose(repo, name_or_id, caller)
         if entry.renamed:
             return _rename_back(repo, entry, caller, dry_run)
+        if entry.kind == "rm" and not entry.removed:
+            empty = some(list(entry.names.values()))
+            repo.reporter.tell("warning", f"nothing comes back: {empty} held nothing")
         live = {}
         for key in sorted(_keys(repo, entry)):
             if worktree := held.enter_context(locking.name(repo, key)):

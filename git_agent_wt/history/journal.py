@@ -170,11 +170,6 @@ def new_entry(kind: Kind, worktrees: Iterable[Worktree], owner: str | None) -> E
     return Entry(files.token(8), kind, time.time(), owner or None, names, [], [], [])
 
 
-def note_removals(repo: Repo, worktrees: Sequence[Worktree], owner: str | None) -> None:
-    """Adds an `rm` that is over."""
-    note(repo, new_entry("rm", worktrees, owner)._replace(removed=[each.id for each in worktrees]))
-
-
 def note(repo: Repo, entry: Entry) -> None:
     """Adds an operation that is over. If that fails it only warns: a command can reverse it too."""
     try:

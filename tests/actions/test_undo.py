@@ -202,3 +202,12 @@ def test_an_empty_trash_is_no_leave_to_drop_the_journal(repo):
     assert len(repo.json("undo --list")["operations"]) == 1
     repo.wt("trash --empty -f")
     assert repo.json("undo --list")["operations"] == []
+
+
+@pytest.mark.slow
+def test_an_undo_after_the_rm_of_an_empty_worktree_spares_the_merge_before(repo):
+    repo.enter("w", "commit f.txt one")
+    repo.each("merge w", "enter empty", "rm empty")
+    assert "empty held nothing" in repo.wt("undo").err
+    assert (repo.path / "f.txt").exists()
+    assert repo.json("undo")["restored"] == ["w"]
