@@ -72,7 +72,7 @@ class Measurer:
         target = self._tips.get(worktree.target_ref or "")
         committed = self._committed(worktree, head, target)
         abandoned = 0
-        if status and worktree.is_ours and status.branch != worktree.branch:
+        if status and not worktree.record.branch_stays and status.branch != worktree.branch:
             abandoned = self._count_abandoned(worktree, head, target)
         commits = len(committed.span.commits) + abandoned
         behind = self._distance(committed.behind_from, target) if target else None
@@ -141,9 +141,9 @@ class Measurer:
         """None if git cannot tell. `is_level` says that it lacks nothing of its target."""
         from git_agent_wt.guard import landed
 
-        if not span.commits:
-            return head == span.start
         with suppress(AgentwtError, OSError):
+            if not span.commits:
+                return head == span.start and not own_changes.dropped_commits(worktree, head)
             if worktree.target not in self._landing_places:
                 self._landing_places[worktree.target] = landed.targets(worktree)
             places = set(self._landing_places[worktree.target])

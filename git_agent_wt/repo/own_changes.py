@@ -241,6 +241,14 @@ def start_of(worktree: Worktree, head: str, tree: str) -> str:
     ).start
 
 
+def dropped_commits(worktree: Worktree, head: str) -> list[str]:
+    """The commits that an `--on` branch came with, and `head` lacks even as copies."""
+    if not worktree.is_ours or not worktree.record.borrows_branch or head == worktree.base:
+        return []
+    flags = ("--right-only", "--cherry-pick", "--no-merges")
+    return worktree.repo.git("rev-list", *flags, f"{head}...{worktree.base}", "--").lines
+
+
 def merge_whole(git: Git, span: Span, ours: str, head: str) -> trees.Merged:
     """Merges all of a worktree's own changes into a commit."""
     if span.is_natural and span.start != ours:

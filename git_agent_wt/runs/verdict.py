@@ -13,6 +13,7 @@ from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Caller, Inspection
 from git_agent_wt.lifecycle import describe, locking, remove, report, select, standing
 from git_agent_wt.lifecycle.exits import ExitResult, Policy
+from git_agent_wt.repo import own_changes
 from git_agent_wt.repo.records import Ending
 from git_agent_wt.repo.worktree import Outcome, Worktree
 from git_agent_wt.runs.job import Job
@@ -56,7 +57,9 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
             worktree.note_test(outcome.test)
         described = describe.describe(worktree, seen.status)
         _warn_if_off_its_branch(worktree, seen)
-        outcome = outcome._replace(lost_work=_end_timeline(worktree, seen))
+        lost_files = _end_timeline(worktree, seen)
+        lost_commits = _warn_of_dropped_commits(worktree, seen)
+        outcome = outcome._replace(lost_work=lost_files or lost_commits)
         changes = described.changes
         worktree.finish_run(outcome, changes.commits, changes.files)
         changed = any((changes.commits, changes.files, seen.kinds & findings.CHANGES))
@@ -91,6 +94,20 @@ def _end_timeline(worktree: Worktree, seen: Inspection) -> bool:
             had = f"the run had work in {count(peak.held, 'file')}, and ended with {listed[-1].held or 'none'}"
             rewinding = our_command("rewind", f"{worktree.name}:{peak.number}")
             worktree.repo.reporter.tell("warning", f"{had}; get it back: {rewinding}")
+            return True
+    return False
+
+
+def _warn_of_dropped_commits(worktree: Worktree, seen: Inspection) -> bool:
+    """Warns, and gives True, if the user's own branch has lost commits that it came with."""
+    status = seen.status
+    if not status or not status.head or status.branch != worktree.branch:
+        return False
+    with suppress(AgentwtError):
+        if dropped := own_changes.dropped_commits(worktree, status.head):
+            lost = f"{worktree.branch} has lost {count(len(dropped), 'commit')} that it came with"
+            rewinding = our_command("rewind", f"{worktree.name}:0")
+            worktree.repo.reporter.tell("warning", f"{lost}; go back to then: {rewinding}")
             return True
     return False
 

@@ -114,3 +114,27 @@ def test_the_merge_of_a_branch_that_was_only_looked_at_is_undone(repo, style):
     repo.each("switch feat", f"merge feat --into main {style}", "gc", "undo")
     assert not (repo.path / "f.txt").exists()
     assert (repo.folder("feat") / "f.txt").exists()
+
+
+@pytest.mark.slow
+def test_commits_that_a_run_drops_from_the_branch_have_not_landed(repo):
+    repo.sh(FEATURE)
+    result = repo.agent("git reset -q --hard main", "--on feat")
+    assert "feat has lost 1 commit" in result["warnings"][0]
+    assert (result["worktree"]["landed"], result["worktree"]["attention"]) == (False, "failed")
+    repo.each("gc", "rm --landed", "rewind feat:0")
+    assert repo.git("show", "feat:f.txt") == "first"
+
+
+@pytest.mark.slow
+def test_a_rebase_drops_no_commit(repo):
+    repo.sh(FEATURE + "commit m.txt moved")
+    assert repo.agent("git rebase -q main", "--on feat")["warnings"] == []
+
+
+@pytest.mark.slow
+def test_what_the_branch_gained_while_it_was_in_the_trash_is_not_its_own(repo):
+    repo.sh(FEATURE)
+    repo.agent("commit g.txt second", "--on feat")
+    repo.sh("git agentwt rm feat; git switch -q feat; commit h.txt later; git switch -q main")
+    assert repo.json("restore feat")["worktree"]["changes"] == {"commits": 1, "files": 1}
