@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from git_agent_wt.lifecycle import versions
-from git_agent_wt.repo import index
+from git_agent_wt.repo import index, own_changes
 from git_agent_wt.repo.records import Record
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
@@ -19,6 +19,12 @@ class Fork(NamedTuple):
 
     source: Worktree
     moment: Moment
+
+    def base(self) -> str:
+        """The commit from which the snapshot's changes are measured."""
+        git = self.source.repo.git
+        target = own_changes.target_tip(git, self.source)
+        return own_changes.base_against(git, self.source, self.moment.snapshot.head, target)
 
     def put_on(self, record: Record) -> Record:
         """A new record, with what the source knows of where its own changes begin."""

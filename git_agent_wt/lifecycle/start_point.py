@@ -80,7 +80,7 @@ def _at_base(repo: Repo, base: str) -> StartPoint:
 
     forked = fork.at(repo, base)
     source = forked.source
-    return StartPoint(source.base, source.target, source.record.carried, fork=forked)
+    return StartPoint(forked.base(), source.target, source.record.carried, fork=forked)
 
 
 def _at_revision(repo: Repo, revision: str) -> StartPoint:

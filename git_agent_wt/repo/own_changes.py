@@ -30,9 +30,7 @@ def span(
     git: Git, worktree: Worktree, head: str, target: str | None, tree: str | None = None
 ) -> Span:
     """The own changes at `head`, as against the commit `target`. `tree` has uncommitted work too."""
-    base = worktree.base
-    if worktree.record.borrows_branch and target:  # all that the target lacks is its own
-        base = _merge_base(git, head, target) or target
+    base = base_against(git, worktree, head, target)
     if head == base:
         return Span(base, [], is_natural=bool(target) and git.is_ancestor(base, str(target)))
     history = _read_history(git, worktree, head, base, target)
@@ -46,6 +44,13 @@ def span(
         if start != found.start:
             return Span(start, found.commits)
     return found
+
+
+def base_against(git: Git, worktree: Worktree, head: str, target: str | None) -> str:
+    """Its base; or on a branch of the user's, which lands whole, where that left the target."""
+    if worktree.record.borrows_branch and target:
+        return _merge_base(git, head, target) or target
+    return worktree.base
 
 
 class _History(NamedTuple):

@@ -210,3 +210,10 @@ def test_a_name_comes_before_a_path(repo):
         str(folder),
         str(repo.path / "docs"),
     ]
+
+
+@pytest.mark.slow
+def test_a_fork_has_all_its_changes(repo):
+    add(repo, "commit f.txt one; echo new >new")
+    repo.each("snapshot feat", "enter fork --base feat:1", "merge fork")
+    assert repo.git("diff", "--name-only", "main@{1}", "main") == "f.txt\nnew"
