@@ -102,15 +102,19 @@ class Edit(NamedTuple):
         return self._replace(before=self.before.without(paths), after=self.after.without(paths))
 
     def as_of_now(self, repo: Repo) -> Edit | None:
-        """The edit with its worktree's present folder and branch. None if that is not there."""
-        if not self.worktree_id or self.lands_on:
+        """The edit with its worktree's present folder and branch. None if it needs one that is gone."""
+        if not self.worktree_id:
             return self
         worktree = Worktree.with_id(repo, self.worktree_id)
         if not worktree or not worktree.admin.is_dir():
-            return None
-        refs = {head_ref(each): worktree.ref for each in worktree.record.former_branches or ()}
+            return self if self.lands_on else None
+        former = worktree.record.former_branches or ()
+        lands_on = worktree.branch if self.lands_on in former else self.lands_on
+        refs = {head_ref(each): worktree.ref for each in former}
         before, after = self.before.renaming(refs), self.after.renaming(refs)
-        return self._replace(place=Place.of(worktree), before=before, after=after)
+        return self._replace(
+            place=Place.of(worktree), before=before, after=after, lands_on=lands_on
+        )
 
     def git(self, repo: Repo) -> Git:
         """Git where the edit takes place."""

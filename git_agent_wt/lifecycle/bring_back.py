@@ -35,6 +35,8 @@ def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Workt
                 port = ports.allocate(repo, entry.stored.port)
             worktree.begin("restoring", port)
         move_out.finish(worktree)
+        if worktree.is_ours:
+            stacks.catch_up(worktree, since=entry.removed)
         stacks.take_children_back(worktree)
         return worktree
 

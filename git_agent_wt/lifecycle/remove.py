@@ -45,9 +45,7 @@ def remove(
     ignored = _ignored_work(worktree, seen.ignored)
     entry = move_in.to_trash(worktree, seen, reason, ignored, policy.caller.keeps_branch)
     worktree.repo.chores.add("shrink")
-    has_served = reason in ("merged", "landed") and worktree.target
-    if not entry.keeps_branch or has_served:
-        stacks.let_children_outlive(worktree, entry)
+    stacks.let_children_outlive(worktree, entry)
     _warn_of_hooks_that_need_it(worktree)
     held_the_only_copy = _warn_if_carried_work_is_gone(worktree, seen)
     return replace(

@@ -2,20 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.trash import store
 from git_agent_wt.trash.store import Entry
 
 
 def let_children_outlive(parent: Worktree, entry: Entry) -> None:
     """Gives the worktrees that were stacked on a removed one its target."""
-    if not parent.branch:
-        return
     children = [each for each in Worktree.load_all(parent.repo) if each.target == parent.branch]
-    if not children:
+    _let_outlive(children, parent, entry)
+
+
+def take_children_back(parent: Worktree) -> None:
+    """Stacks on a restored worktree those that were stacked on it before."""
+    for child in Worktree.load_all(parent.repo):
+        if parent.id in (child.record.former_parents or ()):
+            with _unless_removed():
+                child.rejoin(parent)
+
+
+def catch_up(child: Worktree, since: float) -> None:
+    """Tells a restored worktree what has become of those below it while it was in the trash."""
+    repo = child.repo
+    live = [each for each in Worktree.load_all(repo) if each.id != child.id]
+    for parent in live:
+        if parent.id in (child.record.former_parents or ()):
+            child.rejoin(parent)
+    for entry in reversed(store.load_all(repo, since=since)):
+        parent = Worktree(repo, entry.stored)
+        if _was_below(parent, child, since):
+            child.follow_target(parent.branch)
+            _let_outlive([child], parent, entry)
+    below = [each for each in live if _was_below(each, child, since)]
+    if below and child.target not in [each.branch for each in below]:
+        child.follow_target(below[0].branch)
+
+
+def _was_below(parent: Worktree, child: Worktree, then: float) -> bool:
+    """A later worktree with a branch of the same name is another."""
+    branches = (parent.branch, *(parent.record.former_branches or ()))
+    return parent.record.created < then and child.target in branches
+
+
+def _let_outlive(children: Sequence[Worktree], parent: Worktree, entry: Entry) -> None:
+    """A branch that stays behind is still their target, unless it has landed."""
+    has_served = entry.reason in ("merged", "landed") and parent.target
+    if not children or (entry.keeps_branch and not has_served):
         return
     landed_tips = []
     if entry.tip and _has_landed(parent, entry, entry.tip):
@@ -26,14 +62,6 @@ def let_children_outlive(parent: Worktree, entry: Entry) -> None:
     for child in children:
         with _unless_removed():
             child.outlive(parent, entry.tip, landed_tips)
-
-
-def take_children_back(parent: Worktree) -> None:
-    """Stacks on a restored worktree those that were stacked on it before."""
-    for child in Worktree.load_all(parent.repo):
-        if parent.id in (child.record.former_parents or ()):
-            with _unless_removed():
-                child.rejoin(parent)
 
 
 def _has_landed(parent: Worktree, entry: Entry, tip: str) -> bool:

@@ -138,3 +138,36 @@ def test_what_the_branch_gained_while_it_was_in_the_trash_is_not_its_own(repo):
     repo.agent("commit g.txt second", "--on feat")
     repo.sh("git agentwt rm feat; git switch -q feat; commit h.txt later; git switch -q main")
     assert repo.json("restore feat")["worktree"]["changes"] == {"commits": 1, "files": 1}
+
+
+def stack(repo):
+    repo.enter("low", "commit one.txt one")
+    repo.enter("top", "commit two.txt two", "--base low")
+
+
+@pytest.mark.parametrize(
+    ("commands", "target"),
+    [
+        (["rm top -f", "merge low --squash"], "main"),
+        (["rm top -f", "merge low", "enter low"], "main"),
+        (["rm top -f", "rename low new"], "worktree-new"),
+        (["rm top -f", "rename low new", "rm new -f"], "main"),
+        (["merge low", "rm top -f", "undo low"], "worktree-low"),
+    ],
+)
+@pytest.mark.slow
+def test_a_stack_is_followed_from_the_trash(repo, commands, target):
+    stack(repo)
+    repo.each(*commands)
+    assert repo.json("restore top")["worktree"]["target"] == target
+    repo.wt("merge top")
+    assert repo.git("diff", "--name-only", f"{target}@{{1}}", target) == "two.txt"
+
+
+@pytest.mark.slow
+def test_a_merge_into_a_worktree_is_undone_after_that_is_renamed(repo):
+    stack(repo)
+    repo.each("merge top", "rename low new", "undo top")
+    assert not (repo.folder("new") / "two.txt").exists()
+    assert repo.git("status", "-s", cwd=repo.folder("new")) == ""
+    assert repo.json("status top")["worktree"]["target"] == "worktree-new"
