@@ -13,8 +13,8 @@ from git_agent_wt.lifecycle import locking, select
 from git_agent_wt.repo import git_hooks, own_changes
 from git_agent_wt.repo.git import Result
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.wording import our_command, shell, some
+from git_agent_wt.repo.worktree import Worktree, our_branches
+from git_agent_wt.wording import count, our_command, some
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,9 @@ def push(
     with locking.held(select.one(repo, name)) as worktree:
         work = works.take(worktree, "pushed", caller)
         remote = _remote_of(worktree)
-        _require_own_branch(work)
+        _require_own_branch(work, remote)
         _require_nothing_carried(work, remote)
+        _require_nothing_discarded(work, remote)
         start = own_changes.start_of(worktree, work.staged.head, work.staged.tree)
         checks.require_no_bare_links(worktree, work.staged, start, "pushed")
         made = committing.commit_all(work, message, caller.owner)
@@ -79,14 +80,16 @@ def _remote_of(worktree: Worktree) -> str:
     raise AgentwtError("no-remote", f"it could be pushed to {some(remotes)}", hint)
 
 
-def _require_own_branch(work: Work) -> None:
+def _require_own_branch(work: Work, remote: str) -> None:
     worktree = work.worktree
     repo = worktree.repo
     failed = f"worktree '{worktree.name}' was not pushed"
     on = work.staged.status.branch
     if not on or on != worktree.branch:
         where = f"on {on}, not on {worktree.branch}" if on else "detached"
-        raise AgentwtError("unsupported", f"{failed}: its HEAD is {where}")
+        by_hand = _by_hand(worktree, remote, on or "HEAD:refs/heads/NEW-BRANCH")
+        hint = f"push that with git: {by_hand}"
+        raise AgentwtError("unsupported", f"{failed}: its HEAD is {where}", hint)
     main_lines = {worktree.target, repo.default_branch}
     upstreams = {repo.config.get(f"branch.{branch}.merge") for branch in main_lines}
     if on in main_lines or worktree.ref in upstreams:
@@ -98,13 +101,39 @@ def _require_nothing_carried(work: Work, remote: str) -> None:
     """Refuses to publish work that nobody has chosen to commit."""
     worktree = work.worktree
     if carried := committing.carried_on_branch(worktree):
-        by_hand = our_command("exec", worktree.name, "--", "git", "push", "-u", remote, "HEAD")
         raise ConflictError(
             f"worktree '{worktree.name}' was not pushed: it starts from uncommitted work",
             carried,
             f"commit that where it came from, then: {our_command('sync', worktree.name, '--rebase')}",
-            f"or publish it too: {by_hand}",
+            f"or publish it too: {_by_hand(worktree, '-u', remote, 'HEAD')}",
         )
+
+
+def _require_nothing_discarded(work: Work, remote: str) -> None:
+    """Refuses to publish the commits of a worktree below it that was removed without landing."""
+    worktree = work.worktree
+    if not worktree.record.former_parents:
+        return
+    git = worktree.repo.git
+    head = work.staged.head
+    target = own_changes.target_tip(git, worktree)
+    passing = [f"--exclude={branch}" for branch in our_branches(worktree.repo)]
+    wanted = [*passing, "--branches", "--tags", "--remotes", *(worktree.record.former_tips or ())]
+    if target:
+        wanted.append(target)
+    unwanted = git("rev-list", "--ignore-missing", head, "--not", *wanted, "--").lines
+    if discarded := set(unwanted).difference(own_changes.span(git, worktree, head, target).commits):
+        had = f"it has {count(len(discarded), 'commit')} of a removed worktree that never landed"
+        raise ConflictError(
+            f"worktree '{worktree.name}' was not pushed: {had}",
+            [],
+            f"leave that out: {our_command('sync', worktree.name, '--rebase')}",
+            f"or publish it too: {_by_hand(worktree, '-u', remote, 'HEAD')}",
+        )
+
+
+def _by_hand(worktree: Worktree, *arguments: str) -> str:
+    return our_command("exec", worktree.name, "--", "git", "push", *arguments)
 
 
 def _push(worktree: Worktree, remote: str) -> Result:
@@ -123,8 +152,10 @@ def _push(worktree: Worktree, remote: str) -> Result:
     failed = f"worktree '{worktree.name}' was not pushed"
     if "\t[rejected]" in result.text:
         pulling = ("git", "pull", "--no-rebase", remote, worktree.branch)
-        hint = f"take them in first: {our_command('exec', worktree.name, '--')} {shell(*pulling)}"
-        raise ConflictError(
-            f"{failed}: {remote} has commits on that branch which it lacks", [], hint
-        )
+        hints = [f"take them in first: {our_command('exec', worktree.name, '--', *pulling)}"]
+        if "(non-fast-forward)" in result.text:  # these flags replace only what it once had
+            replacing = ("--force-with-lease", "--force-if-includes", remote, worktree.branch)
+            hints.append(f"or, if it has rewritten its own: {_by_hand(worktree, *replacing)}")
+        message = f"{failed}: {remote} has commits on that branch which it lacks"
+        raise ConflictError(message, [], *hints)
     raise AgentwtError("git-failed", f"{failed}:\n{(result.stderr + result.text).strip()}")

@@ -93,3 +93,25 @@ def test_pr_hands_over(repo, program, expected):
 )
 def test_an_address_has_no_login(url):
     assert _site_of(url) == "https://code.example/a/b"
+
+
+@pytest.mark.slow
+def test_the_hint_after_a_rewrite_replaces_its_own_commits(repo):
+    repo.sh(REMOTE)
+    repo.enter("w", "commit new one; git agentwt push; git commit -q --amend -m two")
+    repo.sh(repo.wt("push w", status=4).err.rpartition("its own: ")[2])
+    assert on_remote(repo) == "main first\nworktree-w two"
+
+
+@pytest.mark.parametrize("leaving", ["rm low -f", "merge low --squash"])
+@pytest.mark.slow
+def test_discarded_work_below_it_is_not_published(repo, leaving):
+    repo.sh(REMOTE)
+    repo.enter("low", "commit low.txt low")
+    repo.enter("w", "commit new one", "--base low")
+    repo.wt(leaving)
+    if leaving.startswith("rm"):
+        assert "1 commit of a removed worktree" in repo.error("push w", status=4)["message"]
+        repo.wt("sync w --rebase")
+    repo.wt("push w")
+    assert repo.git("diff", "--name-only", "main", "origin/worktree-w") == "new"
