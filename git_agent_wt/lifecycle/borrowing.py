@@ -17,9 +17,11 @@ class Borrowed(NamedTuple):
     tip: str
     remote_ref: str | None = None
     """The branch to track, if there is no local one yet."""
+    older_tip: str | None = None
+    """Where the local one is, if it has yet to be fast-forwarded to the remote's."""
 
     def take(self, repo: Repo) -> None:
-        """Makes the local branch if need be. The caller holds the registry lock.
+        """Makes or advances the local branch if need be. The caller holds the registry lock.
 
         Another caller may have come first, since the branch was looked up.
         """
@@ -28,6 +30,9 @@ class Borrowed(NamedTuple):
         tip = repo.git.ids(ref).get(ref)
         if not tip and self.remote_ref:
             repo.git("branch", "--track", "--", self.name, self.remote_ref, uninterruptible=True)
+        elif tip and tip == self.older_tip:
+            repo.git.update_refs("fast-forward", f"update {ref} {self.tip} {tip}")
+            repo.reporter.tell("note", f"fast-forwarded your branch '{self.name}' from {tip[:12]}")
         elif tip != self.tip:
             raise ConflictError(f"branch '{self.name}' has just moved", [], "try again")
 
@@ -106,6 +111,8 @@ def _of_remote(repo: Repo, tips: dict[str, str], remote: str, name: str) -> Borr
     if repo.config.get(f"branch.{name}.remote") != remote:
         message = f"your branch '{name}' differs from {remote}/{name}, and does not track it"
         raise AgentwtError("name-taken", message, hint(name))
+    if repo.git.is_ancestor(local, tips[ref]):
+        return Borrowed(name, tips[ref], older_tip=local)
     return Borrowed(name, local)
 
 

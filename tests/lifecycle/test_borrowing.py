@@ -6,6 +6,14 @@ from tests.scratch import REMOTE
 
 FEATURE = "git switch -qc feat; commit f.txt first; git switch -q main\n"
 COLLEAGUE = REMOTE + FEATURE + "git push -q origin feat; git branch -qD feat\n"
+BEHIND = (
+    REMOTE
+    + FEATURE
+    + (
+        "git switch -q feat; commit g.txt newer; git push -qu origin feat\n"
+        "git reset -q --hard HEAD^; git switch -q main\n"
+    )
+)
 
 
 def test_it_works_on_the_branch_and_never_deletes_it(repo):
@@ -43,14 +51,22 @@ def test_merge_into_lands_the_whole_branch(repo, style):
     assert not (repo.path / "f.txt").exists() and (repo.folder() / "last").exists()
 
 
-@pytest.mark.parametrize("command", ["enter --on feat", "enter --on origin/feat", "switch feat"])
+@pytest.mark.parametrize("command", ["enter --on feat", "switch feat"])
 @pytest.mark.slow
 def test_a_branch_that_is_behind_its_upstream_is_warned_of(repo, command):
-    repo.sh(REMOTE + FEATURE + "git switch -q feat; commit g.txt newer; git push -qu origin feat")
-    repo.sh("git reset -q --hard HEAD^; git switch -q main")
+    repo.sh(BEHIND)
     assert "your branch 'feat' lacks 1 commit of origin/feat" in repo.wt(command).err
     repo.sh("git agentwt rm feat; git branch -f feat origin/feat")
     assert "lacks" not in repo.wt(command).err
+
+
+@pytest.mark.slow
+def test_naming_the_remote_fast_forwards_and_never_drops_a_commit(repo):
+    repo.sh(BEHIND)
+    assert repo.agent("test -e g.txt", "--on origin/feat")["warnings"] == []
+    repo.sh("git switch -q feat; git commit -q --amend -m mine; git switch -q main")
+    assert "lacks 1 commit" in repo.wt("enter --on origin/feat").err
+    assert repo.git("log", "-1", "--format=%s", "feat") == "mine"
 
 
 def test_a_failed_run_that_has_moved_the_branch_stays(repo):
