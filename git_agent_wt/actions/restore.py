@@ -20,23 +20,28 @@ def restore(
     live = None
     with suppress(AgentwtError):
         live = select.one(repo, name_or_id)
-    if not live and not store.find(repo, name_or_id):
-        live = select.vanished(repo, name_or_id)
-    if live and new_name is None and registry.link_state(live) == "missing":
+    if not _is_missing(live) and not store.find(repo, name_or_id):
+        vanished = select.vanished(repo, name_or_id)  # another may have taken its name
+        live = vanished if _is_missing(vanished) else live or vanished
+    if live and new_name is None and _is_missing(live):
         with locking.held(live) as missing:
             return _made_ready(missing)
     if name_or_id in store.ids(repo):
         store.load(repo, name_or_id)  # says so if it is damaged
     if not (entry := store.find(repo, name_or_id)):
         _warn_of_damaged_entries(repo)
-        raise _not_in_trash(name_or_id, live)
+        raise _not_in_trash(repo, name_or_id, live)
     name = entry.stored.name if new_name is None else new_name
     if new_name is not None:
         names.check(name)
     with locking.name(repo, records.key_of(entry.stored.id, name)):
         if not (worktree := bring_back.from_trash(repo, entry.id, name, owner)):
-            raise _not_in_trash(name_or_id, None)
+            raise _not_in_trash(repo, name_or_id, None)
         return _made_ready(worktree)
+
+
+def _is_missing(worktree: Worktree | None) -> bool:
+    return worktree is not None and registry.link_state(worktree) == "missing"
 
 
 def _made_ready(worktree: Worktree) -> report.Worktree:
@@ -53,7 +58,11 @@ def _warn_of_damaged_entries(repo: Repo) -> None:
         repo.reporter.tell("warning", f"{error.message}; see {our_command('doctor')}")
 
 
-def _not_in_trash(name: str, live: Worktree | None) -> AgentwtError:
+def _not_in_trash(repo: Repo, name: str, live: Worktree | None) -> AgentwtError:
+    had_that_branch = [each for each in store.load_all(repo) if each.stored.branch == name]
+    if not live and had_that_branch:
+        hint = f"one had that branch: {our_command('restore', had_that_branch[0].stored.name)}"
+        return AgentwtError("not-found", f"there is no '{name}' in the trash", hint)
     if not live:
         return AgentwtError(
             "not-found",
@@ -61,7 +70,7 @@ def _not_in_trash(name: str, live: Worktree | None) -> AgentwtError:
             f"see what there is: {our_command('trash')}",
         )
     message = f"worktree '{live.name}' is not in the trash"
-    if registry.link_state(live) != "missing":
+    if not _is_missing(live):
         return AgentwtError("not-found", f"{message}: it is at {live.folder}")
     return AgentwtError(
         "not-found",

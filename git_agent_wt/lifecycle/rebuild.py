@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from git_agent_wt.repo import files, index, registry, trees
+from git_agent_wt.repo import admins, files, index, registry, trees
 from git_agent_wt.repo.git import Git
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.timeline import export
@@ -59,7 +59,11 @@ def _register_again(worktree: Worktree, saved: str | None) -> None:
         start = f"{saved}^" if saved else worktree.base
         if worktree.branch and not git.ids(worktree.ref):
             git.update_refs("restore", f"create {worktree.ref} {start}")
-        registry.add(worktree, detached_at=None if worktree.branch else start)
+        is_taken = worktree.branch in [each.branch for each in admins.checkouts(worktree.repo)]
+        if is_taken:
+            warning = f"HEAD is detached: branch {worktree.branch} is checked out elsewhere"
+            worktree.repo.reporter.tell("warning", warning)
+        registry.add(worktree, detached_at=start if is_taken or not worktree.branch else None)
         (worktree.folder / ".git").unlink()
         worktree.folder.rmdir()
 

@@ -187,3 +187,11 @@ def test_a_merge_into_a_worktree_is_undone_after_that_is_renamed(repo):
     assert not (repo.folder("new") / "two.txt").exists()
     assert repo.git("status", "-s", cwd=repo.folder("new")) == ""
     assert repo.json("status top")["worktree"]["target"] == "worktree-new"
+
+
+@pytest.mark.slow
+def test_restore_of_a_branch_names_the_worktree_that_had_it(repo):
+    repo.sh(FEATURE)
+    repo.enter("w", "touch new", "--on feat")
+    repo.wt("rm w -f")
+    assert "restore w" in repo.error("restore feat")["hint"]

@@ -217,3 +217,12 @@ def test_a_fork_has_all_its_changes(repo):
     add(repo, "commit f.txt one; echo new >new")
     repo.each("snapshot feat", "enter fork --base feat:1", "merge fork")
     assert repo.git("diff", "--name-only", "main@{1}", "main") == "f.txt\nnew"
+
+
+@pytest.mark.slow
+def test_one_that_plain_git_removed_comes_back_though_its_name_is_taken(repo):
+    folder = add(repo, "echo precious >new; git agentwt snapshot")
+    repo.sh(f"git worktree remove -f {folder}; git agentwt switch feat")
+    assert "HEAD is detached" in repo.wt("restore feat").err
+    assert (folder / "new").read_text() == "precious\n"
+    assert repo.git("branch", "--show-current", cwd=repo.folder("feat")) == "feat"
