@@ -160,6 +160,7 @@ def _write(plan: Rewind, paths: Sequence[str], caller: Caller, is_whole: bool) -
         registry.link(worktree)
         repo.reporter.tell("note", f"wrote the .git file of {worktree.name} again")
     timeline = Timeline(repo, worktree.id)
+    branch = worktree.branch  # one that we did not make has none once it is detached
     entry = journal.new_entry("rewind", [worktree], caller.owner)
     with _writable(worktree.folder, paths), recording.recorded(repo, entry) as operation:
         with timeline.lock():  # or thinning could take its files
@@ -171,8 +172,8 @@ def _write(plan: Rewind, paths: Sequence[str], caller: Caller, is_whole: bool) -
             writer.write(operation, edit, decisive=True)
     if operation.public_id:
         snapshots.try_to_take(worktree, "rewind", f"to {plan.then.snapshot.number}")
-    if is_whole and worktree.branch and Place.of(worktree).head() == DETACHED:
-        warning = f"HEAD is detached, not on {worktree.branch}; diff and merge follow HEAD"
+    if is_whole and branch and Place.of(worktree).head() == DETACHED:
+        warning = f"HEAD is detached, not on {branch}; diff and merge follow HEAD"
         repo.reporter.tell("warning", warning)
     worktree.touch()
     return operation.public_id

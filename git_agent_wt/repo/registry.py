@@ -129,9 +129,10 @@ def require_folder(worktree: Worktree) -> None:
     link = link_state(worktree)
     if link == "missing":
         message = f"the folder of worktree '{worktree.name}' is missing"
-        raise AgentwtError(
-            "missing", message, f"rebuild it: {our_command('restore', worktree.name)}"
-        )
+        hints = [f"rebuild it: {our_command('restore', worktree.name)}"]
+        if not worktree.is_ours:
+            hints.append("or, if it was only moved: git worktree repair NEW-PATH")
+        raise AgentwtError("missing", message, *hints)
     if link in ("broken", "foreign"):
         message = f"the folder of worktree '{worktree.name}' is no longer linked to this repository"
         raise AgentwtError("damaged", message, f"see how to mend it: {our_command('doctor')}")

@@ -226,3 +226,9 @@ def test_one_that_plain_git_removed_comes_back_though_its_name_is_taken(repo):
     assert "HEAD is detached" in repo.wt("restore feat").err
     assert (folder / "new").read_text() == "precious\n"
     assert repo.git("branch", "--show-current", cwd=repo.folder("feat")) == "feat"
+
+
+@pytest.mark.slow
+def test_a_rewind_that_detaches_it_says_so(repo):
+    add(repo, "touch new; git agentwt snapshot; commit f.txt one; git switch -qc other")
+    assert "HEAD is detached, not on other" in repo.wt("rewind other:1").err
