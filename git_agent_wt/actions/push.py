@@ -9,11 +9,11 @@ from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing import checks, committing, pull_requests
 from git_agent_wt.landing import work as works
 from git_agent_wt.landing.work import Work
-from git_agent_wt.lifecycle import locking, select
+from git_agent_wt.lifecycle import locking, select, stacks
 from git_agent_wt.repo import git_hooks, own_changes
 from git_agent_wt.repo.git import Result
 from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree, our_branches
+from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.wording import count, our_command, some
 
 
@@ -112,22 +112,13 @@ def _require_nothing_carried(work: Work, remote: str) -> None:
 def _require_nothing_discarded(work: Work, remote: str) -> None:
     """Refuses to publish the commits of a worktree below it that was removed without landing."""
     worktree = work.worktree
-    if not worktree.record.former_parents:
-        return
-    git = worktree.repo.git
-    head = work.staged.head
-    target = own_changes.target_tip(git, worktree)
-    passing = [f"--exclude={branch}" for branch in our_branches(worktree.repo)]
-    wanted = [*passing, "--branches", "--tags", "--remotes", *(worktree.record.former_tips or ())]
-    if target:
-        wanted.append(target)
-    unwanted = git("rev-list", "--ignore-missing", head, "--not", *wanted, "--").lines
-    if discarded := set(unwanted).difference(own_changes.span(git, worktree, head, target).commits):
+    if discarded := stacks.discarded_commits(worktree, work.staged.head):
         had = f"it has {count(len(discarded), 'commit')} of a removed worktree that never landed"
+        rebasing = ("git", "rebase", "--onto", worktree.target or "BRANCH", discarded[0][:12])
         raise ConflictError(
             f"worktree '{worktree.name}' was not pushed: {had}",
             [],
-            f"leave that out: {our_command('sync', worktree.name, '--rebase')}",
+            f"leave that out: {our_command('exec', worktree.name, '--', *rebasing)}",
             f"or publish it too: {_by_hand(worktree, '-u', remote, 'HEAD')}",
         )
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.repo import own_changes
+from git_agent_wt.repo.worktree import Worktree, our_branches
 from git_agent_wt.trash import store
 from git_agent_wt.trash.store import Entry
 
@@ -40,6 +41,21 @@ def catch_up(child: Worktree, since: float) -> None:
     below = [each for each in live if _was_below(each, child, since)]
     if below and child.target not in [each.branch for each in below]:
         child.follow_target(below[0].branch)
+
+
+def discarded_commits(child: Worktree, head: str) -> list[str]:
+    """What `head` has of worktrees below it that were removed without landing, newest first."""
+    if not child.record.former_parents:
+        return []
+    git = child.repo.git
+    target = own_changes.target_tip(git, child)
+    passing = [f"--exclude={branch}" for branch in our_branches(child.repo)]
+    lasting = [*passing, "--branches", "--tags", "--remotes", *(child.record.former_tips or ())]
+    if target:
+        lasting.append(target)
+    only_here = git("rev-list", "--ignore-missing", "--topo-order", head, "--not", *lasting, "--")
+    own = set(own_changes.span(git, child, head, target).commits)
+    return [commit for commit in only_here.lines if commit not in own]
 
 
 def _was_below(parent: Worktree, child: Worktree, then: float) -> bool:

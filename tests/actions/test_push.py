@@ -111,7 +111,9 @@ def test_discarded_work_below_it_is_not_published(repo, leaving):
     repo.enter("w", "commit new one", "--base low")
     repo.wt(leaving)
     if leaving.startswith("rm"):
-        assert "1 commit of a removed worktree" in repo.error("push w", status=4)["message"]
-        repo.wt("sync w --rebase")
+        refusal, hint, _ = repo.wt("push w", status=4).err.splitlines()
+        assert "1 commit of a removed worktree" in refusal
+        repo.sh(hint.partition("leave that out: ")[2])
+        assert repo.wt("diff w --name-only").out == "new\n"
     repo.wt("push w")
     assert repo.git("diff", "--name-only", "main", "origin/worktree-w") == "new"
