@@ -88,7 +88,7 @@ def look(repo: Repo, name: str) -> Branch:
 
 
 def _place_of(repo: Repo, name: str) -> Place | None:
-    holders = [each.path for each in admins.checkouts(repo) if each.branch == name]
+    holders = admins.holders(repo, name)
     if not holders:
         return None
     folder = next((path for path in holders if path.exists()), None)

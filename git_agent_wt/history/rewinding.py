@@ -124,8 +124,7 @@ class Rewind(NamedTuple):
 
     def _may_return_to_branch(self, then: Snapshot, tip: str | None) -> bool:
         """It must be checked out nowhere else, and only the worktree's own may be moved."""
-        taken = {each.branch for each in admins.checkouts(self.worktree.repo)}
-        if not then.branch or then.branch in taken:
+        if not then.branch or admins.holders(self.worktree.repo, then.branch):
             return False
         return then.branch == self.worktree.branch or tip == then.head
 

@@ -117,8 +117,7 @@ def _of_remote(repo: Repo, tips: dict[str, str], remote: str, name: str) -> Borr
 
 
 def _require_no_checkout(repo: Repo, branch: str) -> None:
-    places = [each.path for each in admins.checkouts(repo) if each.branch == branch]
-    if places:
+    if places := admins.holders(repo, branch):
         message = f"branch '{branch}' is checked out in {places[0]}"
         raise AgentwtError("name-taken", message, f"go there: {our_command('switch', branch)}")
     if admins.is_being_rewritten(repo, branch):

@@ -59,7 +59,7 @@ def _register_again(worktree: Worktree, saved: str | None) -> None:
         start = f"{saved}^" if saved else worktree.base
         if worktree.branch and not git.ids(worktree.ref):
             git.update_refs("restore", f"create {worktree.ref} {start}")
-        is_taken = worktree.branch in [each.branch for each in admins.checkouts(worktree.repo)]
+        is_taken = bool(admins.holders(worktree.repo, worktree.branch))
         if is_taken:
             warning = f"HEAD is detached: branch {worktree.branch} is checked out elsewhere"
             worktree.repo.reporter.tell("warning", warning)

@@ -41,6 +41,11 @@ def checkouts(repo: Repo) -> list[Checkout]:
     return found
 
 
+def holders(repo: Repo, branch: str) -> list[Path]:
+    """The folder of every checkout that is on the branch."""
+    return [each.path for each in checkouts(repo) if each.branch == branch]
+
+
 def _branch_of(git_dir: Path) -> str | None:
     head = f"{git_dir}/HEAD"
     line = f"ref: {os.readlink(head)}" if os.path.islink(head) else files.read_line(head)

@@ -131,7 +131,7 @@ def _rename_branch_in_state_files(worktree: Worktree, before: Worktree) -> None:
 def _detach_if_moved_or_taken(worktree: Worktree, ref: str, commit: str) -> None:
     git = worktree.admin_git
     branch = ref.removeprefix("refs/heads/")
-    on_the_branch = [each for each in admins.checkouts(worktree.repo) if each.branch == branch]
+    on_the_branch = admins.holders(worktree.repo, branch)
     if len(on_the_branch) <= 1 and git.ids(ref).get(ref) == commit:
         return
     git("update-ref", "--no-deref", "-m", _REFLOG_MESSAGE, "HEAD", commit, uninterruptible=True)
