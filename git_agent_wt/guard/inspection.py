@@ -16,6 +16,7 @@ from git_agent_wt.guard import contents, leases, missing_folder, nested, process
 from git_agent_wt.guard.contents import Contents
 from git_agent_wt.guard.findings import WORK, Finding, about
 from git_agent_wt.repo import admins, files, provided, registry, uncommitted
+from git_agent_wt.repo.git import refs_without
 from git_agent_wt.repo.uncommitted import Status
 from git_agent_wt.repo.worktree import Worktree, our_branches
 from git_agent_wt.wording import count, some
@@ -197,8 +198,7 @@ def _lasting_refs(worktree: Worktree, caller: Caller) -> list[str]:
     stays_by_rule = worktree.record.branch_stays and not caller.may_delete_any_branch
     if caller.keeps_branch or stays_by_rule:
         passing.discard(worktree.branch)
-    exclusions = [f"--exclude={branch}" for branch in sorted(passing) if branch]
-    return [*exclusions, "--branches", "--tags", "--remotes"]
+    return refs_without(passing)
 
 
 def _unlanded_commits(worktree: Worktree, tips: set[str], lasting: list[str]) -> dict[str, str]:

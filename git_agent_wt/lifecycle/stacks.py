@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.repo import own_changes
+from git_agent_wt.repo.git import refs_without
 from git_agent_wt.repo.worktree import Worktree, our_branches
 from git_agent_wt.trash import store
 from git_agent_wt.trash.store import Entry
@@ -49,8 +50,7 @@ def discarded_commits(child: Worktree, head: str) -> list[str]:
         return []
     git = child.repo.git
     target = own_changes.target_tip(git, child)
-    passing = [f"--exclude={branch}" for branch in our_branches(child.repo)]
-    lasting = [*passing, "--branches", "--tags", "--remotes", *(child.record.former_tips or ())]
+    lasting = [*refs_without(our_branches(child.repo)), *(child.record.former_tips or ())]
     if target:
         lasting.append(target)
     only_here = git("rev-list", "--ignore-missing", "--topo-order", head, "--not", *lasting, "--")

@@ -281,6 +281,12 @@ class Call:
             self._spawn()
 
 
+def refs_without(branches: Iterable[str]) -> list[str]:
+    """Arguments for `rev-list` that name every branch but these, every tag and every remote's ref."""
+    exclusions = [f"--exclude={branch}" for branch in sorted(branches) if branch]
+    return [*exclusions, "--branches", "--tags", "--remotes"]
+
+
 def _anonymous_file() -> IO[bytes]:
     if hasattr(os, "memfd_create"):  # works on a full or read-only disk too
         return open(os.memfd_create("git"), "w+b")
