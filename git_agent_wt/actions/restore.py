@@ -10,6 +10,7 @@ from git_agent_wt.repo import names, records, registry
 from git_agent_wt.repo.repository import Repo
 from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.trash import store
+from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import our_command
 
 
@@ -17,27 +18,35 @@ def restore(
     repo: Repo, name_or_id: str, new_name: str | None = None, owner: str | None = None
 ) -> report.Worktree:
     """Restores the worktree, under `new_name` if that is given."""
-    live = None
-    with suppress(AgentwtError):
-        live = select.one(repo, name_or_id)
-    if not _is_missing(live) and not store.find(repo, name_or_id):
-        vanished = select.vanished(repo, name_or_id)  # another may have taken its name
-        live = vanished if _is_missing(vanished) else live or vanished
+    live = _outside_the_trash(repo, name_or_id)
     if live and new_name is None and _is_missing(live):
         with locking.held(live) as missing:
             return _made_ready(missing)
     if name_or_id in store.ids(repo):
         store.load(repo, name_or_id)  # says so if it is damaged
     if not (entry := store.find(repo, name_or_id)):
-        _warn_of_damaged_entries(repo)
-        raise _not_in_trash(repo, name_or_id, live)
+        entries = _entries_with_warnings(repo)
+        raise _not_removed(live) if live else _not_in_trash(name_or_id, entries)
     name = entry.stored.name if new_name is None else new_name
     if new_name is not None:
         names.check(name)
     with locking.name(repo, records.key_of(entry.stored.id, name)):
         if not (worktree := bring_back.from_trash(repo, entry.id, name, owner)):
-            raise _not_in_trash(repo, name_or_id, None)
+            raise _not_in_trash(name_or_id, store.load_all(repo))
         return _made_ready(worktree)
+
+
+def _outside_the_trash(repo: Repo, word: str) -> Worktree | None:
+    """The listed worktree that the word means, or one that plain git has removed."""
+    listed = None
+    with suppress(AgentwtError):
+        listed = select.one(repo, word)
+    if _is_missing(listed) or store.find(repo, word):
+        return listed
+    vanished = select.vanished(repo, word)
+    if _is_missing(vanished):  # the listed one has only taken its name
+        return vanished
+    return listed or vanished
 
 
 def _is_missing(worktree: Worktree | None) -> bool:
@@ -50,25 +59,28 @@ def _made_ready(worktree: Worktree) -> report.Worktree:
     return describe.describe(worktree)
 
 
-def _warn_of_damaged_entries(repo: Repo) -> None:
-    """One of them may be the worktree that was asked for."""
+def _entries_with_warnings(repo: Repo) -> list[Entry]:
+    """Reads the trash and warns of damaged entries: one may be the worktree that was asked for."""
     errors: dict[str, AgentwtError] = {}
-    store.load_all(repo, errors=errors)
+    entries = store.load_all(repo, errors=errors)
     for error in errors.values():
         repo.reporter.tell("warning", f"{error.message}; see {our_command('doctor')}")
+    return entries
 
 
-def _not_in_trash(repo: Repo, name: str, live: Worktree | None) -> AgentwtError:
-    had_that_branch = [each for each in store.load_all(repo) if each.stored.branch == name]
-    if not live and had_that_branch:
-        hint = f"one had that branch: {our_command('restore', had_that_branch[0].stored.name)}"
-        return AgentwtError("not-found", f"there is no '{name}' in the trash", hint)
-    if not live:
-        return AgentwtError(
-            "not-found",
-            f"there is no '{name}' in the trash, which does not keep a worktree that held nothing",
-            f"see what there is: {our_command('trash')}",
-        )
+def _not_in_trash(name: str, entries: list[Entry]) -> AgentwtError:
+    for entry in entries:
+        if entry.stored.branch == name:
+            hint = f"one had that branch: {our_command('restore', entry.stored.name)}"
+            return AgentwtError("not-found", f"there is no '{name}' in the trash", hint)
+    return AgentwtError(
+        "not-found",
+        f"there is no '{name}' in the trash, which does not keep a worktree that held nothing",
+        f"see what there is: {our_command('trash')}",
+    )
+
+
+def _not_removed(live: Worktree) -> AgentwtError:
     message = f"worktree '{live.name}' is not in the trash"
     if not _is_missing(live):
         return AgentwtError("not-found", f"{message}: it is at {live.folder}")
