@@ -1,17 +1,19 @@
-"""What release 1.0 offers to scripts, agents and programs. A later release may add to it, and nothing else.
+"""What the releases offer to scripts, agents and programs. A later one may add to it, and nothing else.
 
-Each test gathers named facts through a public face, and compares them with contract-1.json. A new fact is
-free. A pinned value must stay; a pinned list may grow; an argument may become repeatable; and the
-list of what a call `requires` may only shrink.
+Each test gathers named facts, and compares them with every contract-*.json. A new fact is free. A pinned
+value must stay; a pinned list may grow; an argument may become repeatable; and the list of what a call
+`requires` may only shrink.
 
-Release 1.0.0 wrote that file itself. To pin more, copy this file into an installed checkout of commit 1a7f23d,
-run `RECORD_CONTRACT=1 pytest tests/project/test_contract.py` there, and copy the result back.
+Each release wrote its own file, which holds what the earlier files lack: contract-1.json is from commit
+1a7f23d, and contract-1.1.json from ad23391. To add release 1.2, gather its new facts here, and run
+`RECORD_CONTRACT=1.2 pytest tests/project/test_contract.py` on its code.
 """
 
 import dataclasses
 import inspect
 import json
 import os
+import re
 import time
 from collections import defaultdict
 from datetime import datetime
@@ -24,34 +26,45 @@ from mcp import Client, StdioServerParameters
 
 import git_agent_wt
 from git_agent_wt.cli.root import root
-from tests.scratch import SUBMODULE, UNTIL_GO
+from git_agent_wt.repo import config
+from tests.scratch import REMOTE, SUBMODULE, UNTIL_GO, executable
 
-CONTRACT = Path(__file__).with_name("contract-1.json")
+HERE = Path(__file__).parent
 ALIASES = ("add", "ls", "remove")
 ERROR_CODES = """
 bad-config bad-name bad-revision cannot-confine cannot-start commit-failed conflict damaged git-failed internal
-interrupted io large-file lock-timeout missing name-taken newer-format no-attempt-succeeded no-commit no-target
-not-a-repository not-found not-installed read-only refused run-failed setup-failed test-failed timeout unhealthy
-unsupported usage
+interrupted io large-file lock-timeout missing name-taken newer-format no-attempt-succeeded no-commit no-remote
+no-target not-a-repository not-found not-installed read-only refused run-failed setup-failed test-failed timeout
+unhealthy unsupported usage
 """
 SETTINGS = """
 base=main branchPrefix=agent/ disposable=*.tmp gcInterval=1h idleDays=0.5 link=vendor lockTimeout=30s maxFileSize=2g
 onFailure=keep poolSize=0 portBase=30000 root=../trees setup=true sparse=src submodules=off teardown=true test=true
 trashDays=30
+access=full agent=mine deps=npm depsSize=1g include=.env mergeStyle=squash mine.command=true setupTimeout=5m
+snapshotFileSize=1m timelineSize=0
 """
 
 
 def check(section, facts):
-    contract = json.loads(CONTRACT.read_text())
-    if os.environ.get("RECORD_CONTRACT"):
-        record(contract | {section: facts})
-        pytest.skip("recorded, not checked")
+    release = os.environ.get("RECORD_CONTRACT")
+    recording = HERE / f"contract-{release}.json"
+    pins = [
+        (path.stem, name, pinned)
+        for path in sorted(set(HERE.glob("contract-*.json")) - {recording})
+        for name, pinned in json.loads(path.read_text()).get(section, {}).items()
+    ]
     broken = [
-        f"{name}: was {pinned!r}, is {facts.get(name, 'gone')!r}"
-        for name, pinned in contract[section].items()
+        f"{contract}, {name}: was {pinned!r}, is {facts.get(name, 'gone')!r}"
+        for contract, name, pinned in pins
         if name not in facts or not still_holds(name, pinned, facts[name])
     ]
     assert not broken, "\n".join(broken)
+    if release:
+        known = {name for _, name, pinned in pins if facts[name] == pinned}
+        record(recording, section, {name: facts[name] for name in facts.keys() - known})
+    else:
+        assert pins, f"no release has pinned the section {section}"
 
 
 def still_holds(name, pinned, today):
@@ -64,15 +77,17 @@ def still_holds(name, pinned, today):
     return today == pinned
 
 
-def record(contract):
-    """Writes the contract with one fact on each line."""
+def record(path, section, facts):
+    """Puts a section in a contract, with one fact on each line."""
+    contract = json.loads(path.read_text()) if path.exists() else {}
     sections = []
-    for section, facts in sorted(contract.items()):
+    for title, pins in sorted((contract | {section: facts}).items()):
         lines = [
-            f"    {json.dumps(name)}: {json.dumps(value)}" for name, value in sorted(facts.items())
+            f"    {json.dumps(name)}: {json.dumps(value)}" for name, value in sorted(pins.items())
         ]
-        sections.append(f'  "{section}": {{\n' + ",\n".join(lines) + "\n  }")
-    CONTRACT.write_text("{\n" + ",\n".join(sections) + "\n}\n")
+        if lines:
+            sections.append(f'  "{title}": {{\n' + ",\n".join(lines) + "\n  }")
+    path.write_text("{\n" + ",\n".join(sections) + "\n}\n")
 
 
 def test_commands_and_flags():
@@ -134,13 +149,16 @@ class Replies:
         self.facts[f"{line}: schema and ok"] = f"{reply['schema']} {reply['ok']}"
         if not reply["ok"]:
             self.facts[f"{line}: error code"] = reply["error"]["code"]
-
-        types = defaultdict(set)
-        for path, value in walk(reply):
-            types[path].add(json_type(value))
-        for path, seen in types.items():
-            self.facts[f"{line}: {path}"] = sorted(seen - {"null"})
+        self.facts |= shape_of(reply, line)
         return reply
+
+
+def shape_of(reply, title):
+    """The types that are found at each path in a reply."""
+    types = defaultdict(set)
+    for path, value in walk(reply):
+        types[path].add(json_type(value))
+    return {f"{title}: {path}": sorted(seen - {"null"}) for path, seen in types.items()}
 
 
 def walk(value, path=""):
@@ -219,6 +237,117 @@ def test_replies_about_runs(real):
     check("replies about runs", replies.facts)
 
 
+def test_replies_about_history(repo):
+    replies = Replies(repo)
+    ask = replies.ask
+    repo.enter("w", "echo mine >a.txt")
+    ask("snapshot w -m first")
+    repo.sh("git checkout -q a.txt; echo later >b.txt", cwd=repo.folder())
+    for line in (
+        "rewind w:1 --dry-run",
+        "rewind w:1",
+        "rewind w:99",
+        "timeline w",
+        "diff w:1",
+        "apply w:1 -- a.txt",
+        "undo --dry-run",
+        "undo",
+        "rename w v",
+        "undo --list",
+        "undo nobody",
+    ):
+        ask(line)
+    repo.sh("commit b.txt theirs")
+    ask("sync v --rebase -m mine")
+    repo.enter("clash", "echo other >a.txt")
+    ask("merge v clash")
+    ask("sync clash")
+    ask("undo v")
+    check("replies about history", replies.facts)
+
+
+def test_replies_about_branches(repo):
+    replies = Replies(repo)
+    ask = replies.ask
+    repo.enter("w", "echo mine >a.txt")
+    ask("push w -m early")
+    repo.sh(f"{REMOTE} git branch old; git worktree add -q ~/plain; commit a.txt theirs")
+    for line in ("push w -m mine", "switch old", "switch @", "list --size", "rm --landed"):
+        ask(line)
+    repo.sh("touch .env package-lock.json package.json")
+    for line in ("init", "init --yes --share --inside"):
+        ask(line)
+    check("replies about branches", replies.facts)
+
+
+def test_replies_about_agents(repo):
+    replies = Replies(repo)
+    ask = replies.ask
+    agent = executable(repo.home / "agent", 'echo "$*" | tee a.txt')
+    repo.git("config", "agentwt.mine.command", f"{agent} {{model}} {{prompt}}")
+    answered = ask("ask --name w --agent mine:large --test true hello")
+    replies.facts["an agent's arguments"] = answered["worktree"]["agent"]["answer"].strip()
+    call = {"hook_event_name": "PreToolUse", "cwd": str(repo.folder()), "tool_name": "Bash"}
+    repo.wt("hook agent", input=json.dumps(call))
+    ask("status w")
+    ask("ask -n 2 --agent mine:large --group g hello")
+    ask("ask --name later --agent mine:large --detach hello")
+    ask("wait later")
+    ask("run --name failed -- sh -c", "touch new; exit 7")
+    ask("list")
+    check("replies about agents", replies.facts)
+
+
+def test_what_commands_and_hooks_are_given(repo):
+    """Their arguments, folder and variables, and the markers that end a run."""
+    note = executable(
+        repo.home / "note",
+        'to="$HOME/given-$1"; shift; { echo "arguments=$*"; echo "folder=$(pwd)"; env; } >"$to"',
+    )
+    repo.hook("pre-remove", f'{note} pre-remove "$@"')
+    repo.git("config", "agentwt.setup", f"{note} setup")
+    repo.git("config", "agentwt.teardown", f"{note} teardown")
+    base = repo.git("rev-parse", "HEAD")
+    preserved = repo.wt(f"run --name w --keep --test '{note} test' -- {note} run")
+    port = str(repo.json("status w")["worktree"]["port"])
+    repo.wt(f"exec w -- {note} exec")
+    repo.wt("rm w")
+
+    facts = {}
+    stand_ins = {base: "BASE", port: "PORT"}
+    for file in repo.home.glob("given-*"):
+        given = re.findall(r"^(arguments|folder|PWD|AGENTWT_\w+)=(.*)", file.read_text(), re.M)
+        for name, value in given:
+            if name != "AGENTWT_RUN":  # the tool's own mark
+                shown = stand_ins.get(value, value.replace(str(repo.path), "MAIN"))
+                facts[f"{file.name.removeprefix('given-')} {name}"] = shown
+    facts["marker, preserved"] = preserved.err.splitlines()[-1]
+    facts["marker, cleaned"] = repo.wt("run -- true").err.splitlines()[-1]
+    check("commands and hooks", facts)
+
+
+def test_what_clients_call(repo):
+    """The command lines that `install` leaves in clients' settings, and what their hooks answer."""
+    facts = {}
+    for result in repo.json("install claude-code qwen codex gemini cursor")["results"]:
+        path = Path(result["path"])
+        if path.suffix == ".json":
+            for place, value in walk(json.loads(path.read_text())):
+                if place.endswith((".command", ".args[]")):
+                    ours = re.findall(r"git agentwt hook [\w-]+", value) or [value]
+                    facts.setdefault(f"{path.relative_to(repo.path)} {place}", []).extend(ours)
+
+    def send(kind, **fields):
+        return repo.wt(f"hook {kind}", input=json.dumps({"session_id": "s", **fields})).out
+
+    made = send("claude-code", hook_event_name="WorktreeCreate", cwd=str(repo.path), name="w")
+    facts["WorktreeCreate"] = made.replace(str(repo.path), "MAIN")
+    repo.sh("echo mine >a.txt", cwd=repo.folder())
+    facts["snapshot"] = send("snapshot", cwd=str(repo.folder()), tool_name="Bash")
+    facts["snapshot's cause"] = repo.json("timeline w")["snapshots"][-1]["cause"]
+    check("clients", facts)
+
+
 def test_exit_statuses(real):
     facts = {
         f"code {code}": git_agent_wt.AgentwtError(code, "").status for code in ERROR_CODES.split()
@@ -243,7 +372,6 @@ def test_exit_statuses(real):
 
 @pytest.mark.slow
 def test_defaults_of_settings(real):
-    """Those of idleDays and lockTimeout are left out: only waiting would show them."""
     real.sh(f"{SUBMODULE} git config --global protocol.file.allow always")
     worktree = real.json("enter w")["worktree"]
     facts = {
@@ -273,6 +401,11 @@ def test_defaults_of_settings(real):
     check("defaults", facts)
 
 
+def test_values_of_unset_settings():
+    unset = config.Config([])
+    check("settings", {key: repr(getattr(unset, name)) for key, name in config.settings().items()})
+
+
 def test_every_setting_is_still_known(real):
     for setting in [*SETTINGS.split(), "unheardof=1"]:
         real.git("config", *f"agentwt.{setting}".split("="))
@@ -281,21 +414,49 @@ def test_every_setting_is_still_known(real):
     assert "unheardof" in complaint
 
 
+MCP_CALLS = [
+    ("enter_worktree", {"name": "w"}),
+    ("run_agent", {"name": "r", "command": "echo mine >a.txt", "group": "g", "test": "true"}),
+    ("wait_worktrees", {"names": ["r"]}),
+    ("list_worktrees", {}),
+    ("diff_worktree", {"name": "r"}),
+    ("compare_worktrees", {"group": "g"}),
+    ("snapshot_worktree", {"name": "r", "label": "mine"}),
+    ("timeline_worktree", {"name": "r"}),
+    ("rewind_worktree", {"name": "r", "when": 0, "dry_run": True}),
+    ("exit_worktree", {"name": "r", "action": "remove"}),
+    ("merge_worktree", {"name": "r"}),
+    ("list_operations", {}),
+    ("undo", {}),
+    ("exit_worktree", {"name": "r", "action": "remove", "discard_changes": True}),
+    ("restore_worktree", {"name": "r", "new_name": "again"}),
+    ("exit_worktree", {"name": "w", "action": "keep"}),
+]
+
+
 @pytest.mark.slow
 def test_mcp_tools(real):
-    async def list_tools():
+    async def talk():
         server = StdioServerParameters(
             command="git", args=["agentwt", "mcp"], cwd=real.path, env=dict(os.environ)
         )
         async with Client(server) as client:
-            return (await client.list_tools()).tools
+            tools = (await client.list_tools()).tools
+            return tools, [await client.call_tool(*call) for call in MCP_CALLS]
 
+    tools, replies = anyio.run(talk)
     facts = {}
-    for tool in anyio.run(list_tools):
+    for tool in tools:
         for path, schema in schemas_in(tool.input_schema, f"{tool.name} input"):
             facts |= input_facts(path, schema)
         for path, schema in schemas_in(tool.output_schema, f"{tool.name} output"):
             facts |= output_facts(path, schema)
+        for hint, value in tool.annotations.model_dump(exclude_none=True).items():
+            facts[f"{tool.name} {hint}"] = value
+    for (name, arguments), reply in zip(MCP_CALLS, replies, strict=True):
+        title = f"{name}({', '.join(arguments)}) {arguments.get('action', '')}".strip()
+        facts[f"{title}: is an error"] = reply.is_error
+        facts |= shape_of(reply.structured_content, title)
     check("mcp", facts)
 
 
@@ -329,6 +490,8 @@ def input_facts(path, schema):
         facts[f"{path} choices"] = sorted(schema["enum"])
     if "default" in schema:
         facts[f"{path} default"] = json.dumps(schema["default"])
+    for bound in {"minimum", "exclusiveMinimum"} & schema.keys():
+        facts[f"{path} {bound}"] = schema[bound]
     return facts
 
 
@@ -348,6 +511,8 @@ def test_python_signatures():
         exported = getattr(git_agent_wt, name)
         if dataclasses.is_dataclass(exported):
             facts[f"{name} fields"] = sorted(field.name for field in dataclasses.fields(exported))
+        elif hasattr(exported, "_fields"):
+            facts[f"{name} fields"] = sorted(exported._fields)
         if inspect.isclass(exported):
             facts[f"{name} is a"] = [base.__name__ for base in exported.__mro__]
 
@@ -397,6 +562,13 @@ def test_python_attributes(real):
         "RefusedError": refused.value,
         "ConflictError": conflict.value,
         "AgentwtError": absent.value,
+        "SnapshotResult": repository.snapshot("w"),
+        "Snapshot": repository.timeline("w")[-1],
+        "Attempt": repository.compare("w")[0],
+        "RewindResult": repository.rewind("w", 0),
+        "Operation": repository.operations()[0],
+        "UndoResult": repository.undo("w"),
+        "ExitResult": repository.exit("w"),
     }
     facts = {}
     for name, each in objects.items():
