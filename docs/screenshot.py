@@ -12,8 +12,8 @@ import tempfile
 from pathlib import Path
 
 from git_agent_wt.cli.dashboard.app import Dashboard
-from git_agent_wt.repo.reporter import Reporter
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system.reporter import Reporter
 
 # The agent is a shell script, which acts by the name of its worktree.
 SCENE = r"""

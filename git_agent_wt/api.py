@@ -39,22 +39,23 @@ from git_agent_wt.guard.findings import Finding as Finding
 from git_agent_wt.guard.findings import RefusedError as RefusedError
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing.result import MergeResult as MergeResult
-from git_agent_wt.lifecycle import refusal, select, session, spawn, standing, watcher
-from git_agent_wt.lifecycle.exits import ExitResult as ExitResult
-from git_agent_wt.lifecycle.exits import Policy
-from git_agent_wt.lifecycle.report import Activity as Activity
-from git_agent_wt.lifecycle.report import Agent as Agent
-from git_agent_wt.lifecycle.report import Changes as Changes
-from git_agent_wt.lifecycle.report import Worktree as Worktree
-from git_agent_wt.lifecycle.request import Start
-from git_agent_wt.repo import git_hooks
-from git_agent_wt.repo.reporter import Level, Reporter
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Outcome
 from git_agent_wt.runs import verdict
 from git_agent_wt.runs.execute import Streams
 from git_agent_wt.runs.job import Order, RunOptions
 from git_agent_wt.runs.verdict import RunResult as RunResult
+from git_agent_wt.state import git_hooks
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Outcome
+from git_agent_wt.status import describe
+from git_agent_wt.status.report import Activity as Activity
+from git_agent_wt.status.report import Agent as Agent
+from git_agent_wt.status.report import Changes as Changes
+from git_agent_wt.status.report import Worktree as Worktree
+from git_agent_wt.system.reporter import Level, Reporter
+from git_agent_wt.worktrees import exits, select, session
+from git_agent_wt.worktrees.exits import ExitResult as ExitResult
+from git_agent_wt.worktrees.exits import Policy
+from git_agent_wt.worktrees.starting import Start
 
 OnFailure = Literal["clean", "keep"]
 _List = list  # `Repository.list` hides the built-in there
@@ -143,7 +144,7 @@ class Repository:
             caller = self._caller(repo, name)._replace(keeps_branch=keep_branch)
             policy = Policy(findings.overridden(force, _each(allow)), caller)
             results = act(repo, select.Selection([name]), policy)
-            refusal.raise_if_refused(repo, results, remove, policy)
+            exits.raise_if_refused(repo, results, remove, policy)
             return results[0]
 
     def run(
@@ -286,15 +287,15 @@ class Repository:
         with self._opened() as repo:
             job = run.prepare(repo, Order(None, name, start, options, group))
         worktree = job.worktree
-        described = standing.from_record(worktree, "running")
+        described = describe.from_record(worktree, "running")
         workspace = Workspace(described, git_hooks.environment(worktree))
         self._runs_of_open_blocks[worktree.id] = worktree.record.run
         started = time.time()
         outcome = verdict.INTERRUPTED
         try:
             worktree.start_run(started)
-            watcher.snapshot_before(worktree, is_fresh=not job.reused)
-            with watcher.watching(worktree, job.lease.path):
+            session.snapshot_before(worktree, is_fresh=not job.reused)
+            with session.watching(worktree, job.lease.path):
                 yield workspace
             outcome = Outcome("succeeded", 0)
         except Exception:
@@ -305,7 +306,7 @@ class Repository:
             outcome = outcome._replace(seconds=round(time.time() - started, 3))
             with job.lease:
                 workspace.result = verdict.conclude(job, outcome)
-            spawn.start_chores(repo)
+            session.start_chores(repo)
 
     def _caller(self, repo: Repo, name: str) -> Caller:
         """Inside a `worktree` block, the caller is that worktree's own run."""

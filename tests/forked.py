@@ -27,7 +27,7 @@ PACKAGE = "git_agent_wt"
 MODULES = {
     "main": f"{PACKAGE}.cli.main",  # its `main()` is the executable
     "background": f"{PACKAGE}.cli.background",  # its `main(*args)` is a detached process
-    "spawner": f"{PACKAGE}.lifecycle.spawn",  # its `spawn` starts a detached process
+    "spawner": f"{PACKAGE}.worktrees.session",  # its `spawn` starts a detached process
 }
 
 # Starting git or a command, renaming, and deleting.

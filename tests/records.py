@@ -2,10 +2,12 @@
 
 import time
 
-from git_agent_wt.repo import files, names, records
-from git_agent_wt.repo.reporter import Reporter
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.git import names
+from git_agent_wt.state import records
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
+from git_agent_wt.system.reporter import Reporter
 
 
 def opened(place):

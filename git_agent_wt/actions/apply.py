@@ -5,7 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
+from git_agent_wt.changes import own_changes, staging
 from git_agent_wt.errors import AgentwtError, ConflictError
+from git_agent_wt.git import index, trees
+from git_agent_wt.git.calls import Git
+from git_agent_wt.git.trees import Difference
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import from_tree, journal, recording, room, writer
 from git_agent_wt.history.edits import Place, Side
@@ -13,14 +17,12 @@ from git_agent_wt.history.journal import Operation
 from git_agent_wt.landing import checks, queue
 from git_agent_wt.landing import work as works
 from git_agent_wt.landing.result import MergeResult
-from git_agent_wt.lifecycle import locking, versions
-from git_agent_wt.lifecycle.select import Found
-from git_agent_wt.repo import files, index, own_changes, staging, trees
-from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.trees import Difference
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.wording import merge_command, our_command, shell
+from git_agent_wt.worktrees import locking, versions
+from git_agent_wt.worktrees.select import Found
 
 
 def apply(repo: Repo, name: str, caller: Caller, paths: Sequence[str] = ()) -> MergeResult:

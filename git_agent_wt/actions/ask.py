@@ -8,15 +8,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.lifecycle import select
-from git_agent_wt.lifecycle.request import Start
-from git_agent_wt.repo import files, names
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.git import names
 from git_agent_wt.runs import confine, question
 from git_agent_wt.runs.job import Order, RunOptions
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.trash import store
 from git_agent_wt.wording import did_you_mean, our_command
+from git_agent_wt.worktrees import select
+from git_agent_wt.worktrees.starting import Start
 
 _WORDS_IN_A_NAME = 3
 _LONGEST_STEM = 24

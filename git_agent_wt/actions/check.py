@@ -7,8 +7,8 @@ from pathlib import Path
 
 from git_agent_wt.guard import inspection
 from git_agent_wt.guard.findings import Finding
-from git_agent_wt.lifecycle import select
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.worktrees import select
 
 
 def place_of(name_or_path: str | None) -> Path | None:

@@ -6,9 +6,9 @@ from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing import committing
 from git_agent_wt.landing import work as works
 from git_agent_wt.landing.committing import Committed
-from git_agent_wt.lifecycle import locking, select
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state.repository import Repo
 from git_agent_wt.wording import some
+from git_agent_wt.worktrees import locking, select
 
 
 def commit(repo: Repo, name: str | None, message: str, caller: Caller) -> Committed:

@@ -8,16 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from git_agent_wt.changes import own_changes, staging
 from git_agent_wt.errors import AgentwtError, explain
+from git_agent_wt.git import trees
 from git_agent_wt.history import trial_merge
-from git_agent_wt.lifecycle import report, select, standing, versions
-from git_agent_wt.lifecycle.select import Found, Selection
-from git_agent_wt.repo import own_changes, staging, trees
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import TestResult, Worktree
 from git_agent_wt.runs import log_file, testing
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import TestResult, Worktree
+from git_agent_wt.status import describe, report
 from git_agent_wt.trash import store
 from git_agent_wt.workspace.supervisor import Launch
+from git_agent_wt.worktrees import select, versions
+from git_agent_wt.worktrees.select import Found, Selection
 
 _MOST_AT_ONCE = 8
 
@@ -121,12 +123,12 @@ def _measure(found: Found, test: _Test) -> _Measured:
 def _from_record(found: Found) -> Attempt:
     record = found.worktree.record
     attempt = Attempt(record.name, "auto-cleaned", "removed", record.exit_code, record.seconds)
-    attempt = replace(attempt, agent=standing.agent_of(found.worktree))
+    attempt = replace(attempt, agent=describe.agent_of(found.worktree))
     if found.entry and not store.is_empty(found.entry):
         return replace(attempt, trash_id=found.entry.id)
     if found.removed or record.intent == "removing":
         return attempt
-    state = standing.state_of(found.worktree)
+    state = describe.state_of(found.worktree)
     return replace(attempt, state=state, outcome="running" if state == "running" else "preserved")
 
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.lifecycle import select, versions
-from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.git.calls import Git
+from git_agent_wt.state.repository import Repo
 from git_agent_wt.wording import shell
+from git_agent_wt.worktrees import select, versions
 
 WRONG_OPTION = 129
 """Git's exit status for an option that it does not take."""

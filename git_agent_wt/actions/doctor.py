@@ -14,20 +14,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from git_agent_wt.clients import catalog
-from git_agent_wt.deps import ecosystems
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import config
 from git_agent_wt.history import journal
-from git_agent_wt.installers import hook_scripts
-from git_agent_wt.lifecycle import standing, start_point
-from git_agent_wt.onboarding import team_file
-from git_agent_wt.repo import admins, config, files, records, registry
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.runs.clients import catalog
+from git_agent_wt.setup import hook_scripts, settings_files
+from git_agent_wt.state import admins, records, registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status import describe
+from git_agent_wt.system import files
 from git_agent_wt.timeline.store import Timeline
-from git_agent_wt.trash import damage
+from git_agent_wt.trash import tidy
 from git_agent_wt.wording import our_command, shell
-from git_agent_wt.workspace import adopted, root, setup_output
+from git_agent_wt.workspace import advice, ecosystems, root, setup_output
+from git_agent_wt.worktrees import starting
 
 
 @dataclass(frozen=True)
@@ -106,11 +107,11 @@ def _readiness(repo: Repo) -> Iterator[Problem]:
     init = our_command("init")
     if reason := root.trouble(repo):
         yield Problem("settings", "advice", f"worktrees lie inside the checkout ({reason})", init)
-    for path in adopted.changed(repo):
+    for path in advice.changed_since_adopted(repo):
         yield Problem("settings", "advice", f"{path} has changed since init read it", init)
     for path in repo.config.values.get("include.path", ()):
-        if os.path.basename(path) == team_file.NAME:
-            message = f"include.path trusts every later edit of {team_file.NAME}"
+        if os.path.basename(path) == settings_files.NAME:
+            message = f"include.path trusts every later edit of {settings_files.NAME}"
             unsetting = shell("git", "config", "--fixed-value", "--unset", "include.path", path)
             yield Problem("settings", "advice", message, f"{unsetting} && {init}")
     with suppress(AgentwtError):  # a bad value is a problem of its own
@@ -138,7 +139,7 @@ def _fault_of_setting(repo: Repo, key: str, spellings: dict[str, str]) -> str | 
         elif key == "agentwt.deps":
             ecosystems.configured(repo)
         elif key == "agentwt.base" and repo.config.base:
-            start_point.resolve(repo)
+            starting.resolve(repo)
     except AgentwtError as error:
         return error.message
     return None
@@ -167,7 +168,7 @@ def _worktrees(repo: Repo) -> Iterator[Problem]:
 
 
 def _trash(repo: Repo) -> Iterator[Problem]:
-    for found in damage.find(repo):
+    for found in tidy.find_damage(repo):
         yield _unreadable(found.error, found.fix, found.comfort)
 
 
@@ -270,7 +271,7 @@ def _advice_on(worktree: Worktree) -> Problem | None:
         reason = registry.lock_reason(worktree)
         fix = shell("git", "worktree", "lock", "--reason", reason, worktree.folder)
         return Problem("state", "advice", message, fix)
-    if standing.state_of(worktree) == "crashed":
+    if describe.state_of(worktree) == "crashed":
         message = f"the run in '{worktree.name}' was killed; its changes are kept"
         return Problem("state", "advice", message, our_command("diff", worktree.name))
     return None

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from git_agent_wt.lifecycle import select, spawn, watcher
-from git_agent_wt.repo import files, registry
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state import registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import files
+from git_agent_wt.system.relay import Relay
 from git_agent_wt.timeline import snapshots
 from git_agent_wt.wording import shell
 from git_agent_wt.workspace import supervisor
-from git_agent_wt.workspace.relay import Relay
+from git_agent_wt.worktrees import select, session
 
 _LONGEST_LABEL = 200
 
@@ -23,7 +24,7 @@ def exec_in(repo: Repo, name: str | None, command: Sequence[str], here: bool = F
     worktree = select.one(repo, name)
     registry.require_folder(worktree)
     worktree.touch()
-    spawn.start_chores(repo)
+    session.start_chores(repo)
     if not repo.is_writable():
         with Relay() as relay:
             return supervisor.attend(worktree, launch, relay)
@@ -31,7 +32,7 @@ def exec_in(repo: Repo, name: str | None, command: Sequence[str], here: bool = F
     snapshots.try_to_take(worktree, "before", label)
     with Relay() as relay:
         lease = repo.lock(f"exec-{files.token()}", "a new command")
-        with lease, watcher.watching(worktree, lease.path):
+        with lease, session.watching(worktree, lease.path):
             status = supervisor.attend(worktree, launch._replace(lease=lease.descriptor), relay)
         if current := worktree.reloaded():
             snapshots.try_to_take(current, "after", label)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from git_agent_wt.guard import inspection, leases
-from git_agent_wt.lifecycle import exits, locking, select
-from git_agent_wt.lifecycle.exits import ExitResult, Policy
-from git_agent_wt.lifecycle.select import Selection
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.worktrees import exits, locking, select
+from git_agent_wt.worktrees.exits import ExitResult, Policy
+from git_agent_wt.worktrees.select import Selection
 
 
 def keep_each(repo: Repo, selection: Selection, policy: Policy) -> list[ExitResult]:

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.lifecycle import borrowing, request
-from git_agent_wt.lifecycle.request import Request
-from git_agent_wt.repo import files, names
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Outcome, Worktree
+from git_agent_wt.git import names
 from git_agent_wt.runs import detach, job, verdict
 from git_agent_wt.runs.job import Job, Order
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Outcome, Worktree
+from git_agent_wt.system import files
 from git_agent_wt.wording import shell
 from git_agent_wt.workspace import supervisor
+from git_agent_wt.worktrees import borrowing, starting
+from git_agent_wt.worktrees.starting import Request
 
 NAME = "{name}"
 
@@ -97,7 +98,7 @@ def _requests(repo: Repo, orders: Sequence[Order]) -> list[Request]:
             raise AgentwtError("usage", message)
         branch = start.branch and start.branch.replace(NAME, str(order.name))
         point = point or start.point(repo)
-        requests.append(request.checked(repo, order.name, start._replace(branch=branch), point))
+        requests.append(starting.checked(repo, order.name, start._replace(branch=branch), point))
     return requests
 
 

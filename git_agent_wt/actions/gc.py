@@ -6,24 +6,26 @@ import os
 import time
 from contextlib import suppress
 
-from git_agent_wt.deps import kept
 from git_agent_wt.errors import AgentwtError, explain
+from git_agent_wt.git.config import DAY
 from git_agent_wt.guard import findings
-from git_agent_wt.guard.idleness import is_idle
+from git_agent_wt.guard.activity import is_idle
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal
 from git_agent_wt.landing import rehearsal
-from git_agent_wt.lifecycle import relink, remove, renamed_branch, standing
-from git_agent_wt.lifecycle.describer import Describer
-from git_agent_wt.lifecycle.exits import ExitResult, Policy
-from git_agent_wt.lifecycle.report import Changes
-from git_agent_wt.repo import files, others, records
-from git_agent_wt.repo.config import DAY
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import others, records
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status import describe
+from git_agent_wt.status.describe import Describer
+from git_agent_wt.status.report import Changes
+from git_agent_wt.system import files
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.trash import tidy
 from git_agent_wt.trash.store import Reason
+from git_agent_wt.workspace import kept
+from git_agent_wt.worktrees import recover, remove, renaming
+from git_agent_wt.worktrees.exits import ExitResult, Policy
 
 _ABANDONED_AFTER_SECONDS = 3600
 
@@ -35,7 +37,7 @@ def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[ExitResult]
     if dry_run:
         return _sweep_worktrees(repo, dry_run)
     repo.require_writable()
-    relink.relink_all(repo)
+    recover.relink_all(repo)
     results = _sweep_worktrees(repo, dry_run)
     tidy.tidy(repo, expire=True, wait=wait)
     repo.chores.discard("shrink")
@@ -53,7 +55,7 @@ def _sweep_worktrees(repo: Repo, dry_run: bool) -> list[ExitResult]:
     idle_seconds = repo.config.idle_days * DAY
     worktrees = Worktree.load_all(repo)
     for worktree in worktrees:
-        renamed_branch.follow(worktree)
+        renaming.follow_branch(worktree)
     describer = Describer(repo, worktrees)
     results = []
     for worktree in worktrees:
@@ -67,7 +69,7 @@ def _sweep_worktrees(repo: Repo, dry_run: bool) -> list[ExitResult]:
 
 
 def _reason_to_go(worktree: Worktree, describer: Describer, idle_seconds: float) -> Reason | None:
-    state = standing.state_of(worktree)
+    state = describe.state_of(worktree)
     if state == "running" or _must_stay(worktree):
         return None
     if state == "crashed" and worktree.record.scratch:

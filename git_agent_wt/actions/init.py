@@ -7,14 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from git_agent_wt.deps import ecosystems
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.onboarding import guesses, other_tools, projects, team_file
-from git_agent_wt.onboarding.proposal import Proposal
-from git_agent_wt.repo import config
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.git import config
+from git_agent_wt.setup import guesses, projects, settings_files
+from git_agent_wt.setup.guesses import Proposal
+from git_agent_wt.state.repository import Repo
 from git_agent_wt.wording import shell
-from git_agent_wt.workspace import adopted
+from git_agent_wt.workspace import advice, ecosystems
 
 
 class Plan(NamedTuple):
@@ -43,7 +42,7 @@ def plan(repo: Repo, share: bool, inside: bool) -> Plan:
     wanted = _by_key(proposed)
     changes = [each for each in proposed if wanted[each.key] != _present(repo, each.key)]
     changes = [_naming_what_goes(each, _present(repo, each.key), wanted) for each in changes]
-    shared = {key: wanted.get(key) or _present(repo, key) for key in team_file.SHARED}
+    shared = {key: wanted.get(key) or _present(repo, key) for key in settings_files.SHARED}
     shared = {key: values for key, values in shared.items() if share and values}
     return Plan(top, changes, shared, source)
 
@@ -63,21 +62,21 @@ def apply(repo: Repo, plan: Plan) -> None:
     repo.require_writable()
     source = plan.source
     if plan.shared:
-        team_file.write(repo, plan.top, plan.shared)
-        source = team_file.NAME
+        settings_files.write_team_file(repo, plan.top, plan.shared)
+        source = settings_files.NAME
     for key, values in _by_key(plan.settings).items():
         repo.store_setting(key, values)
-    adopted.remember(repo, plan.top, [source] if source else [])
+    advice.remember_adopted(repo, plan.top, [source] if source else [])
 
 
 def _copied(repo: Repo, top: Path, share: bool) -> tuple[str | None, list[Proposal]]:
     """The settings that a file spells out, and that file's name."""
-    if not (top / team_file.NAME).is_file():
-        return other_tools.first(repo, top)
-    proposals = list(team_file.read(repo, top))
+    if not (top / settings_files.NAME).is_file():
+        return settings_files.of_other_tools(repo, top)
+    proposals = list(settings_files.read_team_file(repo, top))
     if share:  # then the user's own settings are the newer ones
         proposals = [each for each in proposals if not _present(repo, each.key)]
-    return team_file.NAME, proposals
+    return settings_files.NAME, proposals
 
 
 def _guessed(repo: Repo, top: Path, copied: list[Proposal], inside: bool) -> list[Proposal]:

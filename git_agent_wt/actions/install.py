@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from git_agent_wt.installers import client_settings, home_files, hook_scripts, shell_function
-from git_agent_wt.installers.result import Installed
-from git_agent_wt.installers.targets import CLIENTS
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.setup import client_settings, home_files, hook_scripts
+from git_agent_wt.setup.result import Installed
+from git_agent_wt.setup.targets import CLIENTS
+from git_agent_wt.state.repository import Repo
 
 
 def install(repo: Repo | None, target: str) -> list[Installed]:
     """Installs one target: in the repository, or with none in the user's home."""
     if target == "shell":
-        return shell_function.change(installing=True)
+        return home_files.change_shell_function(installing=True)
     if target in CLIENTS:
         return client_settings.change(target, repo, installing=True)
     if repo:

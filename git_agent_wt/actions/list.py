@@ -10,14 +10,16 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from git_agent_wt.lifecycle import report, select, standing
-from git_agent_wt.lifecycle.describer import Describer
-from git_agent_wt.lifecycle.measure_cache import MeasureCache
-from git_agent_wt.repo import files, provided, registry
-from git_agent_wt.repo.config import DAY
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.uncommitted import Status, read_each
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.git.config import DAY
+from git_agent_wt.git.uncommitted import Status, read_each
+from git_agent_wt.state import provided, registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status import describe, report
+from git_agent_wt.status.describe import Describer
+from git_agent_wt.status.measuring import MeasureCache
+from git_agent_wt.system import files
+from git_agent_wt.worktrees import select
 
 if TYPE_CHECKING:
     from git_agent_wt.trash.store import Entry
@@ -84,7 +86,7 @@ def outline(repo: Repo) -> Overview:
 
 
 def _from_record(worktree: Worktree) -> report.Worktree:
-    return standing.from_record(worktree, standing.state_of(worktree))
+    return describe.from_record(worktree, describe.state_of(worktree))
 
 
 def _arriving(ours: Sequence[Worktree]) -> list[report.Worktree]:
@@ -150,7 +152,7 @@ def _failed_runs(repo: Repo, with_sizes: bool) -> list[FailedRun]:
 
 def _has_failed(entry: Entry) -> bool:
     record = entry.stored
-    return (record.ending in standing.FAILURES or _was_wiped(entry)) and not record.scratch
+    return (record.ending in describe.FAILURES or _was_wiped(entry)) and not record.scratch
 
 
 def _was_wiped(entry: Entry) -> bool:

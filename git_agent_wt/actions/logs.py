@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import leases
-from git_agent_wt.lifecycle.select import Found
 from git_agent_wt.runs import log_file
+from git_agent_wt.worktrees.select import Found
 
 _BLOCK_BYTES = 1 << 16
 _LONGEST_TEXT = 32 << 20

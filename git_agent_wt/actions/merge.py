@@ -16,13 +16,14 @@ from git_agent_wt.landing import work as works
 from git_agent_wt.landing.land import Landed, Landing, Order
 from git_agent_wt.landing.plan import Style
 from git_agent_wt.landing.result import MergeResult
-from git_agent_wt.lifecycle import exits, locking, remove, select, standing
-from git_agent_wt.lifecycle.exits import ExitResult, Policy
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.runs import testing
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status import describe
 from git_agent_wt.trash.store import Reason
 from git_agent_wt.wording import merge_command
+from git_agent_wt.worktrees import exits, locking, remove, select
+from git_agent_wt.worktrees.exits import ExitResult, Policy
 
 
 class MergeOptions(NamedTuple):
@@ -168,7 +169,7 @@ class _Merger:
         with locking.if_present(selected) as worktree:
             if not worktree:
                 return []
-            if standing.state_of(worktree) not in ("preserved", "crashed"):
+            if describe.state_of(worktree) not in ("preserved", "crashed"):
                 return [exits.result(worktree, "kept")]
             return [
                 _remove(

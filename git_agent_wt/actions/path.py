@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from git_agent_wt.lifecycle import select
-from git_agent_wt.repo import registry
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state import registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.worktrees import select
 
 
 def path(repo: Repo, name: str | None) -> Path:

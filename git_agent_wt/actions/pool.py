@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from git_agent_wt.deps import kept
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.lifecycle import start_point
-from git_agent_wt.repo.config import Config
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.workspace import dependencies, root, spares
+from git_agent_wt.git.config import Config
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.workspace import dependencies, kept, root, spares
+from git_agent_wt.worktrees import starting
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def resize(repo: Repo, size: int) -> Pool:
     if repo.config.sparse or repo.config.is_on("core.sparseCheckout"):
         message = "spares are whole checkouts, and worktrees here are sparse"
         raise AgentwtError("unsupported", message)
-    commit = start_point.resolve(repo).base
+    commit = starting.resolve(repo).base
     spares.store_size(repo, size)
     with repo.lock_registry():
         root.hide(repo)
@@ -57,4 +56,4 @@ def refill(repo: Repo) -> None:
         kept.trim(repo)
         current = Config(repo.git("config", "--list", "-z").fields)
         if not current.is_on("core.sparseCheckout"):
-            spares.resize(repo, current.pool_size, start_point.resolve(repo).base)
+            spares.resize(repo, current.pool_size, starting.resolve(repo).base)

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from git_agent_wt.changes import own_changes
 from git_agent_wt.errors import AgentwtError, ConflictError
+from git_agent_wt.git.calls import Result
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing import checks, committing, pull_requests
 from git_agent_wt.landing import work as works
 from git_agent_wt.landing.work import Work
-from git_agent_wt.lifecycle import locking, select, stacks
-from git_agent_wt.repo import git_hooks, own_changes
-from git_agent_wt.repo.git import Result
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import git_hooks
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import count, our_command, some
+from git_agent_wt.worktrees import locking, select, stacks
 
 
 @dataclass(frozen=True)

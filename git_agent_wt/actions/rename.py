@@ -5,14 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import names
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal
 from git_agent_wt.landing import rename_checks
-from git_agent_wt.lifecycle import describe, report, select
-from git_agent_wt.repo import files, names
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status import describe, report
+from git_agent_wt.system import files
 from git_agent_wt.wording import our_command, shell
+from git_agent_wt.worktrees import select
 
 
 @dataclass(frozen=True)

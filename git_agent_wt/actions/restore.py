@@ -5,13 +5,15 @@ from __future__ import annotations
 from contextlib import suppress
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.lifecycle import bring_back, describe, locking, report, select
-from git_agent_wt.repo import names, records, registry
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.git import names
+from git_agent_wt.state import records, registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status import describe, report
 from git_agent_wt.trash import store
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import our_command
+from git_agent_wt.worktrees import bring_back, locking, select
 
 
 def restore(

@@ -15,16 +15,17 @@ from git_agent_wt.history import contents, journal, recording, room, writer
 from git_agent_wt.history.edits import DETACHED, Edit, Place
 from git_agent_wt.history.rewinding import Rewind
 from git_agent_wt.landing import checks
-from git_agent_wt.lifecycle import bring_back, locking, select, versions
-from git_agent_wt.lifecycle.select import Found
-from git_agent_wt.repo import files, registry
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.timeline import losses, snapshots, when
 from git_agent_wt.timeline.log import Moment
-from git_agent_wt.timeline.selection import Selection
 from git_agent_wt.timeline.store import Timeline
+from git_agent_wt.timeline.when import ChosenPaths
 from git_agent_wt.wording import our_command, shell, some
+from git_agent_wt.worktrees import bring_back, locking, select, versions
+from git_agent_wt.worktrees.select import Found
 
 Choice = Literal["given", "before-loss", "previous"]
 
@@ -59,7 +60,7 @@ def rewind(
     """Rewinds to `NAME[:WHEN]`: files, index and HEAD, or just the files at `paths`."""
     found, given = versions.find(repo, name)
     snapshots.require_on(repo)
-    selection = Selection(found.worktree, paths)
+    selection = ChosenPaths(found.worktree, paths)
     is_away = found.removed or registry.link_state(found.worktree) == "missing"
     goal = None
     if given is not None:
@@ -85,7 +86,7 @@ def rewind(
     return _result(worktree, goal, changing, restored=is_away, operation=operation)
 
 
-def _preview(worktree: Worktree, goal: _Goal, selection: Selection) -> RewindResult:
+def _preview(worktree: Worktree, goal: _Goal, selection: ChosenPaths) -> RewindResult:
     """What a rewind of a worktree that has no folder would do, judging by its newest snapshot."""
     newest = Timeline(worktree.repo, worktree.id).log.moment() or snapshots.start_of(worktree)
     differing = losses.changed(newest.state, goal.moment.state)
@@ -136,7 +137,7 @@ def _brought_back(found: Found, current: Worktree | None, caller: Caller) -> Wor
     return current
 
 
-def _require_matches(plan: Rewind, selection: Selection, changing: Sequence[str]) -> None:
+def _require_matches(plan: Rewind, selection: ChosenPaths, changing: Sequence[str]) -> None:
     """A misspelt path must not read as "nothing to do"."""
     if not selection.given:
         return
@@ -146,7 +147,7 @@ def _require_matches(plan: Rewind, selection: Selection, changing: Sequence[str]
         raise AgentwtError("not-found", f"{snapshot} has no {shell(unmatched[0])}")
 
 
-def _warn_of_what_stays(plan: Rewind, selection: Selection, changing: Sequence[str]) -> None:
+def _warn_of_what_stays(plan: Rewind, selection: ChosenPaths, changing: Sequence[str]) -> None:
     if staying := [path for path in plan.left_alone(changing) if selection.includes(path)]:
         warning = f"not rewound, as too large, unreadable or a repository: {some(staying)}"
         plan.worktree.repo.reporter.tell("warning", warning)

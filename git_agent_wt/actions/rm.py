@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import inspection
-from git_agent_wt.lifecycle import exits, locking, remove, select
-from git_agent_wt.lifecycle.exits import ExitResult, Policy
-from git_agent_wt.lifecycle.select import Selection
-from git_agent_wt.repo import files
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.wording import our_command
+from git_agent_wt.worktrees import exits, locking, remove, select
+from git_agent_wt.worktrees.exits import ExitResult, Policy
+from git_agent_wt.worktrees.select import Selection
 
 _STOP_SECONDS = 10
 

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from git_agent_wt.lifecycle import request
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.runs import execute, job
 from git_agent_wt.runs.execute import Streams
 from git_agent_wt.runs.job import Job, Order
 from git_agent_wt.runs.verdict import RunResult
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.worktrees import starting
 
 
 def prepare(repo: Repo, order: Order, detached: bool = False) -> Job:
     """Checks the order and gets its worktree. The caller releases the job's lease."""
-    wanted = request.checked(repo, order.name, order.start)
+    wanted = starting.checked(repo, order.name, order.start)
     return job.prepare(repo, wanted, order, detached)
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.lifecycle import select
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state.repository import Repo
 from git_agent_wt.timeline import snapshots
+from git_agent_wt.worktrees import select
 
 LONGEST_LABEL = 1000
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from git_agent_wt.lifecycle import describe, report, select
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.status import describe, report
+from git_agent_wt.worktrees import select
 
 
 def status(repo: Repo, name: str | None) -> report.Worktree:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.runs import stopping
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import some
 
 _PATIENCE_SECONDS = 60

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.lifecycle import select
-from git_agent_wt.repo import admins, files, names, registry
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.git import names
+from git_agent_wt.state import admins, registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import files
 from git_agent_wt.wording import did_you_mean, our_command
+from git_agent_wt.worktrees import select
 
 BACK = "-"
 MAIN = "@"
@@ -60,15 +62,15 @@ def _existing(repo: Repo, word: str) -> Destination | None:
 
 
 def _made(repo: Repo, word: str, owner: str | None) -> Destination:
-    from git_agent_wt.lifecycle import borrowing, obtain, request
-    from git_agent_wt.repo.worktree import Claim
+    from git_agent_wt.state.worktree import Claim
+    from git_agent_wt.worktrees import borrowing, create, starting
 
     if not (branch := borrowing.find(repo, word)):
         raise _nowhere(repo, word, borrowing.known(repo))
     if existing := _existing(repo, branch.name):  # the word was `REMOTE/BRANCH`
         return existing
-    wanted = request.checked(repo, None, request.Start(on=word, owner=owner))
-    worktree = obtain.obtain(repo, wanted, Claim(owner)).worktree
+    wanted = starting.checked(repo, None, starting.Start(on=word, owner=owner))
+    worktree = create.obtain(repo, wanted, Claim(owner)).worktree
     repo.reporter.tell("note", f"made worktree '{worktree.name}' for the branch {worktree.branch}")
     folder = worktree.folder
     return Destination(worktree.name, folder, repo.counterpart_in(folder), created=True)

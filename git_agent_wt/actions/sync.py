@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from git_agent_wt.changes import own_changes
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.history import attributes, journal, recording
+from git_agent_wt.history import branches, journal, recording
 from git_agent_wt.history.edits import DETACHED, Place, head_ref
 from git_agent_wt.history.journal import Operation
 from git_agent_wt.landing import committing, incoming
@@ -16,13 +17,13 @@ from git_agent_wt.landing.incoming import Source
 from git_agent_wt.landing.rehearsal import Onto
 from git_agent_wt.landing.syncing import Sync
 from git_agent_wt.landing.work import Work
-from git_agent_wt.lifecycle import locking, select, start_point
-from git_agent_wt.repo import git_hooks, own_changes
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.runs import mending
+from git_agent_wt.state import git_hooks
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import our_command
 from git_agent_wt.workspace import submodules
+from git_agent_wt.worktrees import locking, select, starting
 
 
 class SyncOptions(NamedTuple):
@@ -89,7 +90,7 @@ def _sync(operation: Operation, work: Work, source: Source, options: SyncOptions
     elif options.message:
         message = options.message
     onto = Onto(head_ref(work.staged.status.branch), head, Place.of(worktree))
-    with attributes.of_revision(worktree.repo, source.ref, source.tip) as git:
+    with branches.with_attributes_at(worktree.repo, source.ref, source.tip) as git:
         plan = incoming.plan(
             git, worktree, head, head if onto.ref == DETACHED else onto.ref, source
         )
@@ -116,7 +117,7 @@ def _sync(operation: Operation, work: Work, source: Source, options: SyncOptions
 def _source(worktree: Worktree, revision: str | None) -> Source:
     repo = worktree.repo
     if revision is not None:
-        tip = start_point.commit_of(repo, revision, "--from")
+        tip = starting.commit_of(repo, revision, "--from")
         named = repo.caller_git(
             "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision
         )

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from git_agent_wt.lifecycle import select
-from git_agent_wt.lifecycle.report import moment
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.status.report import moment
 from git_agent_wt.timeline import log, losses
 from git_agent_wt.timeline.store import Timeline
+from git_agent_wt.worktrees import select
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from datetime import datetime
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.history import journal
-from git_agent_wt.lifecycle.report import moment
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.status.report import moment
 from git_agent_wt.trash import store, tidy
 
 

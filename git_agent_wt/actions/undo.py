@@ -14,15 +14,15 @@ from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal, recording, reverse
 from git_agent_wt.history.journal import Entry
 from git_agent_wt.landing import checks, queue, rename_checks
-from git_agent_wt.lifecycle import bring_back, locking, refusal, remove, select
-from git_agent_wt.lifecycle.exits import Policy
-from git_agent_wt.lifecycle.report import moment
-from git_agent_wt.repo import records
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import records
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status.report import moment
 from git_agent_wt.trash import store
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import submodules
+from git_agent_wt.worktrees import bring_back, exits, locking, remove, select
+from git_agent_wt.worktrees.exits import Policy
 
 
 @dataclass(frozen=True)
@@ -214,7 +214,7 @@ def _require_possible(
     reverse.require_reversible(repo, entry)
     policy = _policy(caller)._replace(dry_run=True)
     results = [remove.remove(worktree, policy, "removed") for worktree in leaving]
-    refusal.raise_if_refused(repo, results, removing=True, policy=policy)
+    exits.raise_if_refused(repo, results, removing=True, policy=policy)
 
 
 def _require_room(repo: Repo, entry: Entry, trashed: store.Entry) -> None:

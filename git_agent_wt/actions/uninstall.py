@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from git_agent_wt.deps import kept
-from git_agent_wt.installers import client_settings, home_files, hook_scripts, shell_function
-from git_agent_wt.installers.result import Installed
-from git_agent_wt.installers.targets import CLIENTS
-from git_agent_wt.repo import files, registry
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.setup import client_settings, home_files, hook_scripts
+from git_agent_wt.setup.result import Installed
+from git_agent_wt.setup.targets import CLIENTS
+from git_agent_wt.state import registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.trash import store
 from git_agent_wt.wording import count, our_command
-from git_agent_wt.workspace import spares
+from git_agent_wt.workspace import kept, spares
 
 
 def uninstall(repo: Repo | None, target: str) -> list[Installed]:
     """Takes one target out: of the repository, or with none of the user's home."""
     if target == "shell":
-        return shell_function.change(installing=False)
+        return home_files.change_shell_function(installing=False)
     if target in CLIENTS:
         return client_settings.change(target, repo, installing=False)
     if not repo:

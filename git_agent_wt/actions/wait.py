@@ -6,12 +6,12 @@ import math
 import time
 
 from git_agent_wt.guard import leases
-from git_agent_wt.lifecycle import select
-from git_agent_wt.lifecycle.select import Selection
-from git_agent_wt.repo.repository import Repo
 from git_agent_wt.runs import results
 from git_agent_wt.runs.verdict import RunResult
+from git_agent_wt.state.repository import Repo
 from git_agent_wt.wording import some
+from git_agent_wt.worktrees import select
+from git_agent_wt.worktrees.select import Selection
 
 
 def wait(repo: Repo, selection: Selection, timeout: float | None) -> list[RunResult]:

@@ -10,17 +10,17 @@ from pathlib import Path
 
 from git_agent_wt.actions import enter, rm
 from git_agent_wt.agents import tool_calls
-from git_agent_wt.clients import hooks
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.guard import process_table
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.lifecycle import locking, refusal, select, session
-from git_agent_wt.lifecycle.exits import Policy
-from git_agent_wt.lifecycle.request import Start
-from git_agent_wt.repo.reporter import Reporter
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.runs.clients import hooks
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import process_table
+from git_agent_wt.system.reporter import Reporter
 from git_agent_wt.timeline import snapshots
+from git_agent_wt.worktrees import exits, locking, select, session
+from git_agent_wt.worktrees.exits import Policy
+from git_agent_wt.worktrees.starting import Start
 
 # After these, its subagents may still be at work.
 _GOES_ON = ("clear", "resume")
@@ -109,7 +109,7 @@ def _remove_or_preserve(repo: Repo, path: str, is_there: bool) -> None:
     results = rm.remove_each(repo, select.Selection([path], only_ours=True), policy, automatic=True)
     if results[0].outcome == "refused" and is_there:
         _preserve_if_unowned(select.one(repo, path))
-    refusal.raise_if_refused(repo, results, removing=True, policy=Policy())
+    exits.raise_if_refused(repo, results, removing=True, policy=Policy())
 
 
 def _preserve_if_unowned(selected: Worktree) -> None:

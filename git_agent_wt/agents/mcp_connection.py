@@ -19,11 +19,11 @@ from git_agent_wt.agents.mcp_results import encodable
 from git_agent_wt.errors import AgentwtError, ConflictError, explain
 from git_agent_wt.guard import findings, leases
 from git_agent_wt.guard.findings import RefusedError
-from git_agent_wt.lifecycle import select, session, watcher
-from git_agent_wt.repo.locks import Lock
-from git_agent_wt.repo.reporter import Reporter
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system.locks import Lock
+from git_agent_wt.system.reporter import Reporter
 from git_agent_wt.wording import some
+from git_agent_wt.worktrees import select, session
 
 T = TypeVar("T")
 Tool = Callable[..., Awaitable[object]]
@@ -76,8 +76,8 @@ class Connection:
         """Has a worktree snapshotted for as long as this connection holds it."""
         worktree = select.one(repo, name)
         if self._lease and self.owner:
-            watcher.snapshot_before(worktree, is_fresh=False, label="the session")
-            watcher.start(worktree, self._lease.path, self.owner)
+            session.snapshot_before(worktree, is_fresh=False, label="the session")
+            session.start_watcher(worktree, self._lease.path, self.owner)
 
     def close(self) -> None:
         """Ends its claims."""

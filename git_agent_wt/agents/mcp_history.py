@@ -13,7 +13,7 @@ from git_agent_wt.actions.undo import undo as undo_one
 from git_agent_wt.agents.mcp_connection import ADDS, READS, REMOVES, call, connection, tool
 from git_agent_wt.agents.mcp_results import Operations, Snapshots
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state.repository import Repo
 
 Name = Annotated[str, Field(description="The worktree's name.")]
 _MOST_SNAPSHOTS = 100

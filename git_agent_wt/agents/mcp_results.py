@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from git_agent_wt.actions import compare, timeline, undo
-from git_agent_wt.lifecycle import report
+from git_agent_wt.status import report
 
 
 @dataclass

@@ -27,16 +27,17 @@ from git_agent_wt.guard import findings, leases
 from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing.result import MergeResult
-from git_agent_wt.lifecycle import refusal, report, select
-from git_agent_wt.lifecycle.exits import ExitResult, Policy
-from git_agent_wt.lifecycle.request import Start
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.runs import log_file, results
 from git_agent_wt.runs.job import Order, RunOptions
 from git_agent_wt.runs.verdict import RunResult
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status import report
 from git_agent_wt.trash.store import how_long_restorable
 from git_agent_wt.workspace import supervisor
+from git_agent_wt.worktrees import exits, select
+from git_agent_wt.worktrees.exits import ExitResult, Policy
+from git_agent_wt.worktrees.starting import Start
 
 Name = Annotated[str, Field(description="The worktree's name.")]
 NewName = Annotated[
@@ -116,7 +117,7 @@ async def exit_worktree(
         leave = rm.remove_each if removing else exit.keep_each
         (result,) = leave(repo, select.Selection([name], only_ours=True), policy)
         try:
-            refusal.raise_if_refused(repo, [result], removing, policy)
+            exits.raise_if_refused(repo, [result], removing, policy)
         except RefusedError as error:
             raise RefusedError(error.message, error.findings, _INSTEAD_OF_FORCE) from None
         message = _with_warnings(repo, _what_became_of(repo, result))

@@ -7,10 +7,10 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from git_agent_wt.clients import hooks
-from git_agent_wt.guard import activity, process_table
-from git_agent_wt.repo import files
-from git_agent_wt.repo.reporter import Reporter
+from git_agent_wt.guard import activity
+from git_agent_wt.runs.clients import hooks
+from git_agent_wt.system import files, process_table
+from git_agent_wt.system.reporter import Reporter
 
 
 def serve(request: bytes, reporter: Reporter) -> None:
@@ -30,8 +30,8 @@ def serve(request: bytes, reporter: Reporter) -> None:
 
 def snapshot(request: bytes, reporter: Reporter) -> None:
     """Takes a snapshot of the worktree that the client is in, labelled with the tool call."""
-    from git_agent_wt.lifecycle import select, session
     from git_agent_wt.timeline import snapshots
+    from git_agent_wt.worktrees import select, session
 
     fields = _fields(request)
     with suppress(Exception), session.opened(_place(fields), reporter) as repo:

@@ -8,9 +8,9 @@ from contextlib import suppress
 
 from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import locks
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import locks
 
 _ORDER = ("shrink", "gc", "settle", "refill")
 
@@ -19,7 +19,7 @@ def supervise(out: Terminal, repo: Repo, orders: str) -> None:
     """Carries out a detached run."""
     from git_agent_wt.cli.render import runs
     from git_agent_wt.runs import detach, execute
-    from git_agent_wt.workspace.relay import Relay
+    from git_agent_wt.system.relay import Relay
 
     job = detach.take_over(repo, orders)
     with Relay() as relay, job.lease:

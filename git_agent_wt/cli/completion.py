@@ -73,17 +73,17 @@ def _from_repository_if_any(kind: str) -> Sequence[str]:
 
 
 def _from_repository(kind: str) -> Sequence[str]:
-    from git_agent_wt.lifecycle import select
-    from git_agent_wt.repo.reporter import Reporter
-    from git_agent_wt.repo.repository import Repo
-    from git_agent_wt.repo.worktree import Worktree
+    from git_agent_wt.state.repository import Repo
+    from git_agent_wt.state.worktree import Worktree
+    from git_agent_wt.system.reporter import Reporter
+    from git_agent_wt.worktrees import select
 
     repo = Repo(None, Reporter(), from_files=True)
     if kind == "refs":
         places = ("refs/heads", "refs/remotes", "refs/tags")
         return repo.git("for-each-ref", "--format=%(refname:short)", *places).lines
     if kind == "branches":
-        from git_agent_wt.lifecycle import borrowing
+        from git_agent_wt.worktrees import borrowing
 
         return borrowing.known(repo)
     if kind == "trash":

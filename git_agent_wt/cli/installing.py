@@ -10,11 +10,11 @@ import click
 
 from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.installers.targets import needs_repository
+from git_agent_wt.setup.targets import needs_repository
 
 if TYPE_CHECKING:
-    from git_agent_wt.installers.result import Installed
-    from git_agent_wt.repo.repository import Repo
+    from git_agent_wt.setup.result import Installed
+    from git_agent_wt.state.repository import Repo
 
 
 def refuse_global_hooks(targets: Sequence[str], for_user: bool) -> None:

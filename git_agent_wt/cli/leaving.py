@@ -10,9 +10,8 @@ from git_agent_wt.cli.render import exits
 from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.guard import findings
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.lifecycle import refusal
-from git_agent_wt.lifecycle.exits import Policy
-from git_agent_wt.lifecycle.select import Selection
+from git_agent_wt.worktrees.exits import Policy, raise_if_refused
+from git_agent_wt.worktrees.select import Selection
 
 
 def leave(out: Terminal, removing: bool, names: Sequence[str], **given: Any) -> None:
@@ -34,4 +33,4 @@ def leave(out: Terminal, removing: bool, names: Sequence[str], **given: Any) -> 
         if [result.outcome for result in results] != ["refused"]:
             exits.show(out, repo, results, policy.dry_run)
             out.listed_findings = True
-        refusal.raise_if_refused(repo, results, removing, policy)
+        raise_if_refused(repo, results, removing, policy)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from git_agent_wt.lifecycle.request import Start
     from git_agent_wt.runs.job import RunOptions
+    from git_agent_wt.worktrees.starting import Start
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,7 +22,7 @@ class Duration(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     def convert(
         self, value: str, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
-        from git_agent_wt.repo.config import duration
+        from git_agent_wt.git.config import duration
 
         try:
             return duration(value)
@@ -132,7 +132,7 @@ removing: Option = together(
 
 def start_of(given: dict[str, Any]) -> Start:
     """The values of the `start` options, out of all that a command was given."""
-    from git_agent_wt.lifecycle.request import Start
+    from git_agent_wt.worktrees.starting import Start
 
     return Start(*(given[field] for field in Start._fields))
 

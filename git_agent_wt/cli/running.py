@@ -9,14 +9,14 @@ from git_agent_wt.actions import run
 from git_agent_wt.cli.render import runs
 from git_agent_wt.cli.terminal import Terminal, plain_reply
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.lifecycle import select, spawn
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.runs.execute import Streams, execute
 from git_agent_wt.runs.job import Order
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system.relay import Relay
 from git_agent_wt.wording import our_command
-from git_agent_wt.workspace.relay import Relay
 from git_agent_wt.workspace.supervisor import inherited_descriptors
+from git_agent_wt.worktrees import select, session
 
 
 def streams(out: Terminal) -> Streams:
@@ -53,7 +53,7 @@ def several(
 
     out.reply["group"] = group = str(orders[0].group)
     started = fanout.start_all(repo, orders, jobs)
-    spawn.start_chores(repo)
+    session.start_chores(repo)
     if detach:
         _announce(out, started, group)
     else:

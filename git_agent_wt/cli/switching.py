@@ -13,7 +13,7 @@ from git_agent_wt.wording import our_command
 
 if TYPE_CHECKING:
     from git_agent_wt.actions.switch import Destination
-    from git_agent_wt.repo.repository import Repo
+    from git_agent_wt.state.repository import Repo
 
 
 def go(out: Terminal, repo: Repo, word: str, owner: str | None = None) -> None:
@@ -33,7 +33,7 @@ def go(out: Terminal, repo: Repo, word: str, owner: str | None = None) -> None:
 def _open_shell(out: Terminal, repo: Repo, destination: Destination) -> None:
     """A new shell is the nearest that a program can come to `cd`."""
     from git_agent_wt.actions.exec import exec_in
-    from git_agent_wt.repo.git import clean_environment
+    from git_agent_wt.git.calls import clean_environment
 
     out.tell("note", f"a new shell in {destination.name or destination.top}; exit it to come back")
     out.tell(

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, TextIO
 from git_agent_wt.cli import text
 from git_agent_wt.cli.calling_shell import CallingShell
 from git_agent_wt.errors import AgentwtError, ConflictError
-from git_agent_wt.repo.reporter import Level, Reporter
+from git_agent_wt.system.reporter import Level, Reporter
 from git_agent_wt.wording import our_command, shell, some
 
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from git_agent_wt.repo.repository import Repo
+    from git_agent_wt.state.repository import Repo
 
 SCHEMA = 1
 _STYLES = {"error": "31", "warning": "33", "hint": "36", "good": "32", "dim": "2", "bold": "1"}
@@ -51,7 +51,7 @@ class Terminal(Reporter):
     @contextmanager
     def repo(self, place: Path | None = None, from_files: bool = False) -> Iterator[Repo]:
         """Opens the repository for a command that reports to this terminal."""
-        from git_agent_wt.lifecycle import session
+        from git_agent_wt.worktrees import session
 
         # Left off, a long wait or a large tree would pile up garbage. A short command ends first.
         gc.freeze()
@@ -68,7 +68,7 @@ class Terminal(Reporter):
 
     def _rescue_shell(self, repo: Repo) -> None:
         """The caller's checkout has been renamed, or removed."""
-        from git_agent_wt.repo import admins
+        from git_agent_wt.state import admins
 
         renamed = admins.registered_folder(repo.caller_git_dir)
         top = renamed if renamed and renamed.exists() else repo.home

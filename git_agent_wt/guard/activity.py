@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.guard import process_table
-from git_agent_wt.repo import stored
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files, process_table, stored
 
 State = Literal["working", "waiting"]
 _FORMAT = stored.Format(version=1)
@@ -50,3 +50,28 @@ def read(admin: Path) -> Note | None:
         if fields := _FORMAT.read(admin / _FILE):
             return Note(**_SCHEMA.check(admin / _FILE, fields))
     return None
+
+
+# Whether anything has happened in a worktree lately.
+
+
+def is_idle(worktree: Worktree, seconds: float) -> bool:
+    """Whether there was no command, commit or file change for that long."""
+    cutoff = time.time() - seconds
+    if worktree.record.used > cutoff:
+        return False
+    # The walk of the whole folder is slow, so it comes last.
+    places = (worktree.admin / "logs", worktree.admin / "reftable", worktree.folder)
+    return all(_last_change(place) <= cutoff for place in places if files.is_folder(place))
+
+
+def _last_change(folder: Path) -> float:
+    """When anything in the folder was last written. What cannot be read may be changing now."""
+    try:
+        latest = folder.stat().st_mtime
+        for _, entries in files.walk(folder):
+            for entry in entries:
+                latest = max(latest, entry.stat(follow_symlinks=False).st_mtime)
+    except OSError:
+        return float("inf")
+    return latest

@@ -8,9 +8,9 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from git_agent_wt.repo import files
-from git_agent_wt.repo.git import Git, line_joined
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.git.calls import Git, line_joined
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import files
 
 # Only names that one tool owns. People keep work in `build`, `dist`, `out` and `.cache` too.
 _CACHE_NAMES = frozenset(

@@ -12,13 +12,15 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError, explain
-from git_agent_wt.guard import contents, leases, missing_folder, nested, processes, submodules
+from git_agent_wt.git import trees, uncommitted
+from git_agent_wt.git.calls import refs_without
+from git_agent_wt.git.uncommitted import Status
+from git_agent_wt.guard import contents, leases, processes, submodules
 from git_agent_wt.guard.contents import Contents
 from git_agent_wt.guard.findings import WORK, Finding, about
-from git_agent_wt.repo import admins, files, provided, registry, uncommitted
-from git_agent_wt.repo.git import refs_without
-from git_agent_wt.repo.uncommitted import Status
-from git_agent_wt.repo.worktree import Worktree, our_branches
+from git_agent_wt.state import admins, provided, registry
+from git_agent_wt.state.worktree import Worktree, our_branches
+from git_agent_wt.system import files
 from git_agent_wt.wording import count, some
 
 
@@ -103,7 +105,7 @@ def inspect(worktree: Worktree, caller: Caller) -> Inspection:
             found.status = status
             found.findings += _uncommitted(status)
         elif link == "missing":
-            found.findings += missing_folder.inspect(worktree)
+            found.findings += _inspect_missing_folder(worktree)
     with found.step():
         found.tips = _tips(worktree, found.status)
         found.findings += _unmerged(worktree, caller, found)
@@ -203,8 +205,8 @@ def _lasting_refs(worktree: Worktree, caller: Caller) -> list[str]:
 
 def _unlanded_commits(worktree: Worktree, tips: set[str], lasting: list[str]) -> dict[str, str]:
     """The subject of each commit that no lasting ref has, unless it has landed under another id."""
+    from git_agent_wt.changes import foreign_commits
     from git_agent_wt.guard import landed
-    from git_agent_wt.repo import foreign_commits
 
     git = worktree.repo.git
     landed_tips = foreign_commits.landed_tips(git, worktree, "--branches", "--remotes")
@@ -235,7 +237,9 @@ def _nested_or_unreadable(worktree: Worktree, inside: Contents, found: Inspectio
         untracked = found.status.untracked
         unreadable.update(found.status.unreadable)
     return [
-        *nested.inspect(worktree, inside, untracked, found.ignored, found.checkouts or ()),
+        *contents.nested_findings(
+            worktree, inside, untracked, found.ignored, found.checkouts or ()
+        ),
         *about("unknown", sorted(unreadable), "cannot read {}"),
     ]
 
@@ -249,3 +253,30 @@ def _in_use(worktree: Worktree, caller: Caller) -> list[Finding]:
         others = processes.using(worktree.folder, spare_caller=True)
     named = processes.named(others)
     return [Finding("in-use", f"by {named or 'your own shell'}", processes=tuple(users))]
+
+
+# The guard's look at a worktree whose folder is missing.
+
+
+def _inspect_missing_folder(worktree: Worktree) -> list[Finding]:
+    """Names the uncommitted work that the worktree's index and timeline still hold."""
+    from git_agent_wt.timeline import export
+
+    repo = worktree.repo
+    if worktree.admin.is_dir():
+        git = worktree.admin_git
+        tip = "HEAD"
+    else:
+        git = repo.git
+        tip = worktree.ref
+    ids = git.ids(tip)
+    head = ids.get(tip, worktree.base)
+    paths: set[str] = set()
+    if (worktree.admin / "index").exists():
+        paths.update(git("diff-index", "--cached", "--name-only", "-z", head, "--").fields)
+    if saved := export.latest_work_as_commit(worktree, export.latest_work(worktree)):
+        merged = export.commit_on(repo.git, saved, head)
+        paths.update(merged.conflicts)
+        paths.update(each.path for each in trees.differences(repo.git, head, merged.tree))
+    template = "{} (the folder is missing, but restore can rebuild them)"
+    return about("uncommitted", sorted(paths), template)

@@ -13,11 +13,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from git_agent_wt.repo import own_changes, trees
-from git_agent_wt.repo.git import Git, GitError, line_joined
-from git_agent_wt.repo.own_changes import Span
-from git_agent_wt.repo.repository import REMOTE_HEAD
-from git_agent_wt.repo.worktree import Worktree, our_branches
+from git_agent_wt.changes import own_changes
+from git_agent_wt.changes.own_changes import Span
+from git_agent_wt.git import trees
+from git_agent_wt.git.calls import Git, GitError, line_joined
+from git_agent_wt.state.repository import REMOTE_HEAD
+from git_agent_wt.state.worktree import Worktree, our_branches
 
 _MOST_PATHSPECS = 1000
 

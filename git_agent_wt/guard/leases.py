@@ -8,9 +8,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from git_agent_wt.guard import processes
-from git_agent_wt.repo import files, locks
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files, locks
 
 _SESSION = "session:"
 

@@ -9,10 +9,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from git_agent_wt.git import trees, uncommitted
+from git_agent_wt.git.calls import Git, line_joined
 from git_agent_wt.guard.findings import Finding
-from git_agent_wt.repo import provided, registry, trees, uncommitted
-from git_agent_wt.repo.git import Git, line_joined
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import provided, registry
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import count, some
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.history.edits import Side
-from git_agent_wt.repo import files
+from git_agent_wt.system import files
 
 _PARTIAL = ".agentwt-partial"
 

@@ -6,10 +6,10 @@ from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from git_agent_wt.repo import others, records
-from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.git.calls import Git
+from git_agent_wt.state import others, records
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
 
 DETACHED = "HEAD"
 

@@ -9,11 +9,12 @@ import os
 from collections.abc import Container, Sequence
 from pathlib import Path
 
+from git_agent_wt.git import index, trees
+from git_agent_wt.git.calls import Git, nul_joined
+from git_agent_wt.git.trees import Difference
 from git_agent_wt.history import contents
 from git_agent_wt.history.edits import Place, Side
-from git_agent_wt.repo import files, index, trees
-from git_agent_wt.repo.git import Git, nul_joined
-from git_agent_wt.repo.trees import Difference
+from git_agent_wt.system import files
 
 
 def checked_out(

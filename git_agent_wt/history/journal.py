@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git.config import DAY
 from git_agent_wt.history.edits import Edit, Side
-from git_agent_wt.repo import files, records, stored
-from git_agent_wt.repo.config import DAY
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import records
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files, stored
 
 Kind = Literal["merge", "apply", "sync", "commit", "rewind", "rm", "rename", "undo"]
 FORMAT = stored.Format(version=1)

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from git_agent_wt.errors import ConflictError
+from git_agent_wt.git import trees
 from git_agent_wt.history import branches, contents, journal, room, writer
 from git_agent_wt.history.edits import Edit, Side
 from git_agent_wt.history.journal import Entry, Operation
-from git_agent_wt.repo import files, trees
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import files
 from git_agent_wt.wording import shell
 
 

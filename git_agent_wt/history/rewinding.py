@@ -7,14 +7,16 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from git_agent_wt.git import index, trees
+from git_agent_wt.git.calls import Git, nul_joined
+from git_agent_wt.git.trees import Difference
+from git_agent_wt.git.uncommitted import MERGE_NOTES
 from git_agent_wt.history import contents, from_tree, writer
 from git_agent_wt.history.edits import Edit, Place, Side, head_ref
 from git_agent_wt.history.journal import Operation
-from git_agent_wt.repo import admins, files, index, trees
-from git_agent_wt.repo.git import Git, nul_joined
-from git_agent_wt.repo.trees import Difference
-from git_agent_wt.repo.uncommitted import MERGE_NOTES
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import admins
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.timeline import base_files, export, losses
 from git_agent_wt.timeline.base_files import BaseFile
 from git_agent_wt.timeline.log import Moment, Snapshot, State

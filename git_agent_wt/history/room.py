@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Sequence
 
+from git_agent_wt.git import index, trees
+from git_agent_wt.git.calls import nul_joined
+from git_agent_wt.git.trees import Difference
+from git_agent_wt.git.uncommitted import looking
 from git_agent_wt.history.edits import Edit, Place
-from git_agent_wt.repo import files, index, trees
-from git_agent_wt.repo.git import nul_joined
-from git_agent_wt.repo.trees import Difference
-from git_agent_wt.repo.uncommitted import looking
+from git_agent_wt.system import files
 
 
 def edited(place: Place, changes: Sequence[Difference]) -> list[str]:

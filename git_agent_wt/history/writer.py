@@ -13,13 +13,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from git_agent_wt.errors import ConflictError
+from git_agent_wt.git import index, trees
+from git_agent_wt.git.calls import Git, GitError, line_joined
 from git_agent_wt.history import contents
 from git_agent_wt.history.edits import Edit, Place, Side, is_commit
 from git_agent_wt.history.journal import Operation
-from git_agent_wt.repo import files, index, records, trees
-from git_agent_wt.repo.git import Git, GitError, line_joined
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import records
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 
 
 class ChangedMeanwhile(ConflictError):

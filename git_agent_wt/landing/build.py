@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from git_agent_wt.changes.own_changes import Span
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import commits
+from git_agent_wt.git.calls import PRIVATE_EMAIL
+from git_agent_wt.git.commits import Committer
 from git_agent_wt.landing import rehearsal, replay
 from git_agent_wt.landing.plan import Plan
 from git_agent_wt.landing.rehearsal import Draft, Onto
 from git_agent_wt.landing.work import plain_message, title_of
-from git_agent_wt.repo import commits, git_hooks
-from git_agent_wt.repo.commits import Committer
-from git_agent_wt.repo.git import PRIVATE_EMAIL
-from git_agent_wt.repo.own_changes import Span
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import git_hooks
+from git_agent_wt.state.worktree import Worktree
 
 _MESSAGE_HOOKS = ("prepare-commit-msg", "commit-msg")
 

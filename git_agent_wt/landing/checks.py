@@ -8,14 +8,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from git_agent_wt.changes.staging import Staged
 from git_agent_wt.errors import AgentwtError, ConflictError
+from git_agent_wt.git import trees
+from git_agent_wt.git.uncommitted import Change, paused_operation
 from git_agent_wt.guard import contents, inspection, processes, submodules
 from git_agent_wt.guard.findings import Finding, RefusedError, about, summary
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.repo import files, registry, trees
-from git_agent_wt.repo.staging import Staged
-from git_agent_wt.repo.uncommitted import Change, paused_operation
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import registry
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.wording import our_command, shell, some
 
 _ADVICE_ON_LINKS = {

@@ -6,13 +6,14 @@ import os
 from dataclasses import dataclass
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.history import by_git, journal, recording, writer
+from git_agent_wt.git import index, trees
+from git_agent_wt.git.uncommitted import MERGE_NOTES
+from git_agent_wt.history import journal, recording, writer
 from git_agent_wt.history.edits import Edit, Place, Side, head_ref
 from git_agent_wt.history.journal import Operation
 from git_agent_wt.landing.work import Work, default_message
-from git_agent_wt.repo import git_hooks, index, trees
-from git_agent_wt.repo.uncommitted import MERGE_NOTES
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import git_hooks
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import count, some
 
 
@@ -61,8 +62,10 @@ def commit(operation: Operation, work: Work, message: str | None, decisive: bool
     before = _refs_and_notes(work)
     if not message and not work.merging:
         message = default_message(work)
-    _git_commit(worktree, message, by_git.expect_commit(operation, place, before, work.staged.tree))
-    made = by_git.note_commit(operation, decisive)
+    _git_commit(
+        worktree, message, recording.expect_commit(operation, place, before, work.staged.tree)
+    )
+    made = recording.note_commit(operation, decisive)
     _stage_again(operation, work, staging, made)
     return made
 

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from git_agent_wt.changes import own_changes
 from git_agent_wt.errors import ConflictError
+from git_agent_wt.git import trees
+from git_agent_wt.git.trees import Difference
 from git_agent_wt.guard import processes
 from git_agent_wt.history.branches import Branch, NoRoom
 from git_agent_wt.landing import committing
 from git_agent_wt.landing.plan import CommitsConflict, Plan
 from git_agent_wt.landing.work import Work
-from git_agent_wt.repo import own_changes, trees
-from git_agent_wt.repo.trees import Difference
-from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.runs import mending
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import count, our_command, shell
 
 

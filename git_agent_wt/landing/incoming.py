@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from git_agent_wt.changes import own_changes
+from git_agent_wt.changes.own_changes import Span
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import own_changes, trees
-from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.own_changes import Span
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.git import trees
+from git_agent_wt.git.calls import Git
+from git_agent_wt.state.worktree import Worktree
 
 
 class Source(NamedTuple):

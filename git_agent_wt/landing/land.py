@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import trees
+from git_agent_wt.git.trees import Difference
 from git_agent_wt.history import branches, recording, writer
 from git_agent_wt.history.branches import Branch
 from git_agent_wt.history.journal import Operation
@@ -12,9 +14,8 @@ from git_agent_wt.landing import build, checks, committing, explain
 from git_agent_wt.landing import plan as planning
 from git_agent_wt.landing.plan import Plan, Style
 from git_agent_wt.landing.work import Work
-from git_agent_wt.repo import git_hooks, trees
-from git_agent_wt.repo.trees import Difference
-from git_agent_wt.repo.worktree import our_branches
+from git_agent_wt.state import git_hooks
+from git_agent_wt.state.worktree import our_branches
 
 _MOST_TRIES = 20
 

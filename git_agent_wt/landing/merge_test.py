@@ -6,18 +6,18 @@ import os
 import tempfile
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import names
 from git_agent_wt.landing import explain
 from git_agent_wt.landing.plan import Plan
-from git_agent_wt.lifecycle import locking, remove, request
-from git_agent_wt.lifecycle.exits import ExitResult
-from git_agent_wt.lifecycle.start_point import StartPoint
-from git_agent_wt.repo import names
-from git_agent_wt.repo.repository import Repo
 from git_agent_wt.runs import job, mending, testing
 from git_agent_wt.runs.job import Job, Order
+from git_agent_wt.state.repository import Repo
 from git_agent_wt.trash import erasing, store
 from git_agent_wt.wording import our_command
 from git_agent_wt.workspace import supervisor
+from git_agent_wt.worktrees import locking, remove, starting
+from git_agent_wt.worktrees.exits import ExitResult
+from git_agent_wt.worktrees.starting import StartPoint
 
 _OUTPUT_BYTES = 4000
 
@@ -54,7 +54,7 @@ def require_passing(plan: Plan, tree: str, test: str, quiet: bool) -> None:
 
 def _scratch_worktree(repo: Repo, merged: str, test: str) -> Job:
     name = names.generate("merge-test")
-    wanted = request.checked(repo, name, request.Start(), StartPoint(merged, None, scratch=True))
+    wanted = starting.checked(repo, name, starting.Start(), StartPoint(merged, None, scratch=True))
     return job.prepare(repo, wanted, Order(supervisor.in_shell(test), group=name))
 
 

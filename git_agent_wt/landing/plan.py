@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+from git_agent_wt.changes import own_changes
+from git_agent_wt.changes.own_changes import Span
 from git_agent_wt.errors import ConflictError
-from git_agent_wt.history import attributes
+from git_agent_wt.git import trees
+from git_agent_wt.git.calls import Git
+from git_agent_wt.history import branches
 from git_agent_wt.history.branches import Branch
 from git_agent_wt.landing import replay
 from git_agent_wt.landing.replay import Pick
 from git_agent_wt.landing.work import Work
-from git_agent_wt.repo import own_changes, trees
-from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.own_changes import Span
 
 Style = Literal["merge", "rebase", "squash"]
 Shape = Literal["nothing", "fast-forward", "merge-commit", "copies", "one-commit"]
@@ -47,7 +48,7 @@ def make(work: Work, target: Branch, style: Style) -> Plan:
     """Raises ConflictError if the worktree's own changes cannot be combined with the target."""
     head = work.as_commit()
     span = own_changes.span(work.worktree.repo.git, work.worktree, head, target.tip)
-    with attributes.of(target) as git:
+    with branches.with_attributes_of(target) as git:
         whole = own_changes.merge_whole(git, span, target.tip, head)
         plan = Plan(work, target, style, head, span, "one-commit", whole.tree)
         wants_copies = style == "rebase" or (style == "merge" and not span.is_natural)

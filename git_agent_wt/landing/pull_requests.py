@@ -9,9 +9,11 @@ import subprocess
 from typing import NamedTuple
 from urllib.parse import quote
 
-from git_agent_wt.repo import commits, git_hooks, own_changes
-from git_agent_wt.repo.spawning import SPAWNING
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.changes import own_changes
+from git_agent_wt.git import commits
+from git_agent_wt.state import git_hooks
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system.locks import SPAWNING
 
 _LONGEST_TITLE = 100
 _MOST_COMMITS = 50

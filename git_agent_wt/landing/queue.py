@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from git_agent_wt.repo.config import DAY
-from git_agent_wt.repo.locks import Lock
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.git.config import DAY
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system.locks import Lock
 
 
 def turn(repo: Repo) -> Lock:

@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git.calls import Git
 from git_agent_wt.history.edits import DETACHED, Place
 from git_agent_wt.history.writer import ChangedMeanwhile
-from git_agent_wt.repo import files, git_hooks, registry
-from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import git_hooks, registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.wording import shell
 from git_agent_wt.workspace import checkout
 

@@ -6,14 +6,16 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import names
 from git_agent_wt.guard import inspection, processes
 from git_agent_wt.guard.findings import Finding, RefusedError, about, summary
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal
 from git_agent_wt.landing import checks
-from git_agent_wt.lifecycle import locking, name_clashes, renaming, select
-from git_agent_wt.repo import admins, files, names, registry
-from git_agent_wt.repo.worktree import Worktree, with_branch
+from git_agent_wt.state import admins, registry
+from git_agent_wt.state.worktree import Worktree, with_branch
+from git_agent_wt.system import files
+from git_agent_wt.worktrees import locking, name_clashes, renaming, select
 
 
 class Goal(NamedTuple):

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from git_agent_wt.repo import commits, trees
-from git_agent_wt.repo.commits import Commit, Committer
-from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.own_changes import Span
+from git_agent_wt.changes.own_changes import Span
+from git_agent_wt.git import commits, trees
+from git_agent_wt.git.calls import Git
+from git_agent_wt.git.commits import Commit, Committer
 
 
 class Pick(NamedTuple):

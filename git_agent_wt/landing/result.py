@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from git_agent_wt.lifecycle.exits import ExitResult
+from git_agent_wt.worktrees.exits import ExitResult
 
 
 @dataclass(frozen=True)

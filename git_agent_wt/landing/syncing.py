@@ -6,17 +6,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError, ConflictError
+from git_agent_wt.git import index, trees
+from git_agent_wt.git.calls import Git
+from git_agent_wt.git.commits import Committer
+from git_agent_wt.git.trees import Difference
 from git_agent_wt.history import from_tree, room, writer
 from git_agent_wt.history.edits import Place, Side
 from git_agent_wt.history.journal import Operation
 from git_agent_wt.landing import build, checks, explain, replay
 from git_agent_wt.landing.incoming import Incoming, Source
 from git_agent_wt.landing.rehearsal import Draft, Onto
-from git_agent_wt.repo import index, provided, trees
-from git_agent_wt.repo.commits import Committer
-from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.trees import Difference
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import provided
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import some
 
 

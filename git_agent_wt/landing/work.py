@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from git_agent_wt.changes import staging
+from git_agent_wt.changes.staging import Staged
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import trees
+from git_agent_wt.git.trees import Difference
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing import checks
-from git_agent_wt.repo import registry, staging, trees
-from git_agent_wt.repo.staging import Staged
-from git_agent_wt.repo.trees import Difference
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import registry
+from git_agent_wt.state.worktree import Worktree
 
 
 class Work(NamedTuple):

@@ -8,16 +8,16 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from git_agent_wt.clients import catalog
-from git_agent_wt.clients.client import Client, Heard, Invocation, Turn
-from git_agent_wt.repo import files
-from git_agent_wt.repo.conversation import Conversation
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.runs.clients import catalog
+from git_agent_wt.runs.clients.client import Client, Heard, Invocation, Turn
 from git_agent_wt.runs.listener import Listener
 from git_agent_wt.runs.question import Question
+from git_agent_wt.state.records import Conversation
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
+from git_agent_wt.system.relay import Relay
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import supervisor
-from git_agent_wt.workspace.relay import Relay
 from git_agent_wt.workspace.supervisor import Ended, Launch
 
 CUT_SHORT = 1

@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import admins
-from git_agent_wt.repo.spawning import SPAWNING
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import admins
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system.locks import SPAWNING
 
 # bwrap stays as the command's parent and would die of a Ctrl-C that the command survives. So it
 # runs with those signals ignored, and the launcher gives them back.

@@ -9,14 +9,15 @@ from __future__ import annotations
 import json
 
 from git_agent_wt.guard import leases
-from git_agent_wt.lifecycle import describe, select, spawn
-from git_agent_wt.repo.locks import Lock
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.runs import asking, log_file
 from git_agent_wt.runs.job import Job, RunOptions
 from git_agent_wt.runs.question import Question
 from git_agent_wt.runs.verdict import RunResult
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status import describe
+from git_agent_wt.system.locks import Lock
+from git_agent_wt.worktrees import select, session
 
 
 def detach(job: Job) -> RunResult:
@@ -36,7 +37,7 @@ def detach(job: Job) -> RunResult:
         "question": job.question and job.question._replace(prompt="")._asdict(),
     }
     with log_file.appending(worktree) as log:
-        spawn.spawn(
+        session.spawn(
             worktree.repo, "supervise", json.dumps(orders), output=log, keep=[job.lease.descriptor]
         )
     job.lease.hand_over()

@@ -8,14 +8,14 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from git_agent_wt.guard import leases
-from git_agent_wt.lifecycle import spawn, watcher
-from git_agent_wt.repo.worktree import Outcome, Worktree
 from git_agent_wt.runs import confine, outside_changes, testing, verdict
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import INTERRUPTED, RunResult
+from git_agent_wt.state.worktree import Outcome, Worktree
+from git_agent_wt.system.relay import Relay
 from git_agent_wt.workspace import packages, setup, supervisor
-from git_agent_wt.workspace.relay import Relay
 from git_agent_wt.workspace.supervisor import Ended, Launch
+from git_agent_wt.worktrees import session
 
 _TEST_FAILED = 4
 _TOOL_FAILED = 125
@@ -41,7 +41,7 @@ def execute(
     `on_end` is called once the command has written its last, perhaps in the middle of a line.
     """
     worktree = job.worktree
-    spawn.start_chores(worktree.repo)
+    session.start_chores(worktree.repo)
     started = time.time()
     outside = None
     outcome = INTERRUPTED
@@ -74,7 +74,7 @@ def _set_up_and_run(job: Job, streams: Streams, relay: Relay | None) -> Outcome:
         packages.link(worktree)
     if _is_called_off(job, relay):
         return INTERRUPTED
-    watcher.snapshot_before(worktree, is_fresh=not job.reused)
+    session.snapshot_before(worktree, is_fresh=not job.reused)
     launch = Launch(
         worktree.record.command or (),
         *streams,
@@ -84,7 +84,7 @@ def _set_up_and_run(job: Job, streams: Streams, relay: Relay | None) -> Outcome:
         confinement=confine.command(worktree) if job.options.confine else (),
         subfolder=job.subfolder,
     )
-    with watcher.watching(worktree, job.lease.path):
+    with session.watching(worktree, job.lease.path):
         ended = _run(job, launch, relay)
     if ended.timed_out:
         return Outcome("timed-out", ended.status)

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from git_agent_wt.clients import catalog
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import names
 from git_agent_wt.guard import leases
-from git_agent_wt.lifecycle import obtain
-from git_agent_wt.lifecycle.request import Request, Start
-from git_agent_wt.repo import names
-from git_agent_wt.repo.locks import Lock
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Claim, Run, Worktree
 from git_agent_wt.runs import confine, testing
+from git_agent_wt.runs.clients import catalog
 from git_agent_wt.runs.question import Question
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Claim, Run, Worktree
+from git_agent_wt.system.locks import Lock
+from git_agent_wt.worktrees import create
+from git_agent_wt.worktrees.starting import Request, Start
 
 
 class RunOptions(NamedTuple):
@@ -72,7 +72,7 @@ def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) 
     run, lease = leases.new_run(repo)
     claim = Claim(request.start.owner, Run(run, order.command, options.keep, order.group))
     try:
-        obtained = obtain.obtain(repo, request, claim, defer_setup=detached)
+        obtained = create.obtain(repo, request, claim, defer_setup=detached)
         if order.question:
             from git_agent_wt.runs import asking
 

@@ -6,12 +6,12 @@ import json
 import os
 from contextlib import suppress
 
-from git_agent_wt.clients.client import Client, Heard
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import activity
-from git_agent_wt.repo import stored
-from git_agent_wt.repo.conversation import Conversation
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.runs.clients.client import Client, Heard
+from git_agent_wt.state.records import Conversation
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import stored
 
 _BLOCK_BYTES = 1 << 20
 _PLAIN_BYTES = 1 << 20

@@ -10,9 +10,9 @@ from typing import BinaryIO
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import leases
-from git_agent_wt.lifecycle import select
-from git_agent_wt.lifecycle.select import Found
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.worktrees import select
+from git_agent_wt.worktrees.select import Found
 
 _TRIES = 3
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import our_command
 
 

@@ -12,11 +12,13 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, provided, trees
-from git_agent_wt.repo.config import Config
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.uncommitted import Reading, Status
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.git import trees
+from git_agent_wt.git.config import Config
+from git_agent_wt.git.uncommitted import Reading, Status
+from git_agent_wt.state import provided
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.wording import some
 
 if TYPE_CHECKING:

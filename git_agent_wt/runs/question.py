@@ -7,11 +7,11 @@ import shutil
 import sys
 from typing import NamedTuple
 
-from git_agent_wt.clients import catalog
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import stored
-from git_agent_wt.repo.conversation import Conversation
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.runs.clients import catalog
+from git_agent_wt.state.records import Conversation
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import stored
 
 LONGEST_PROMPT = 8 << 20
 _LONGEST_ARGUMENT = 120_000  # Linux allows 128 KiB

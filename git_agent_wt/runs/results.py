@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from git_agent_wt.guard import leases
-from git_agent_wt.lifecycle import describe, select
-from git_agent_wt.lifecycle.report import Changes
-from git_agent_wt.lifecycle.select import Found
-from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.runs.verdict import RunResult
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status import describe
+from git_agent_wt.status.report import Changes
 from git_agent_wt.trash import store
+from git_agent_wt.worktrees import select
+from git_agent_wt.worktrees.select import Found
 
 
 def result_of(worktree: Worktree) -> RunResult:

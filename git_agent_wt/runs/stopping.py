@@ -6,9 +6,9 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from git_agent_wt.guard import leases, processes, signalling
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.guard import leases, processes
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
 
 
 def stop_runs(repo: Repo, worktrees: Sequence[Worktree], patience: float) -> list[Worktree]:
@@ -25,9 +25,9 @@ def stop_runs(repo: Repo, worktrees: Sequence[Worktree], patience: float) -> lis
             leases.ask_to_stop(worktree)
     deadline = time.monotonic() + patience
     with repo.reporter.progress("stopping"):
-        signalling.end(lambda: processes.of_runs(runs))
+        processes.end(lambda: processes.of_runs(runs))
         while busy and time.monotonic() < deadline:
-            signalling.end(lambda: processes.of_runs(runs))
+            processes.end(lambda: processes.of_runs(runs))
             time.sleep(0.05)
             busy = list(filter(leases.is_busy, busy))
     return busy

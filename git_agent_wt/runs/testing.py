@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from git_agent_wt.changes import staging
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import staging, trees
-from git_agent_wt.repo.worktree import TestResult, Worktree
+from git_agent_wt.git import trees
+from git_agent_wt.state.worktree import TestResult, Worktree
+from git_agent_wt.system.relay import Relay
 from git_agent_wt.wording import some
 from git_agent_wt.workspace import supervisor
-from git_agent_wt.workspace.relay import Relay
 from git_agent_wt.workspace.supervisor import Ended, Launch
 
 
@@ -29,7 +30,7 @@ def run_test(
 
 def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) -> Ended:
     """Runs a test with no input, on the worktree's own code."""
-    from git_agent_wt.runs import own_code
+    from git_agent_wt.workspace import own_code
 
     with own_code.ensured(worktree) as variables:
         launch = launch._replace(stdin=supervisor.NO_INPUT, variables=variables)

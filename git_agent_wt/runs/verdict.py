@@ -7,17 +7,18 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from git_agent_wt.changes import own_changes
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.guard import findings, inspection
 from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Caller, Inspection
-from git_agent_wt.lifecycle import describe, locking, remove, report, select, standing
-from git_agent_wt.lifecycle.exits import ExitResult, Policy
-from git_agent_wt.repo import own_changes
-from git_agent_wt.repo.records import Ending
-from git_agent_wt.repo.worktree import Outcome, Worktree
 from git_agent_wt.runs.job import Job
+from git_agent_wt.state.records import Ending
+from git_agent_wt.state.worktree import Outcome, Worktree
+from git_agent_wt.status import describe, report
 from git_agent_wt.wording import count, our_command
+from git_agent_wt.worktrees import locking, remove, select
+from git_agent_wt.worktrees.exits import ExitResult, Policy
 
 INTERRUPTED = Outcome("interrupted", 130)
 
@@ -113,7 +114,7 @@ def _warn_of_dropped_commits(worktree: Worktree, seen: Inspection) -> bool:
 
 
 def _is_a_failure_to_clean(job: Job, outcome: Outcome) -> bool:
-    is_wrong = outcome.ending in standing.FAILURES and not outcome.cut_short
+    is_wrong = outcome.ending in describe.FAILURES and not outcome.cut_short
     return is_wrong and job.options.on_failure != "keep"
 
 
@@ -171,11 +172,11 @@ def _preserve(
         worktree.preserve()
     described = replace(
         described,
-        state=standing.state_of(worktree),
+        state=describe.state_of(worktree),
         exit_code=outcome.exit_code,
         owner=worktree.record.owner,
     )
-    described = standing.with_attention(
+    described = describe.with_attention(
         worktree, described, is_readable=described.changes.files is not None
     )
     return replace(_result(worktree, outcome, described), reason=reason)

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
-from git_agent_wt.repo import trees
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.git import trees
+from git_agent_wt.state.worktree import Worktree
 
 _MOST_PATHSPECS = 100
 _SMALL_FILES = 2000

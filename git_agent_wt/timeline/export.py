@@ -7,9 +7,10 @@ import stat
 from collections.abc import Collection
 from pathlib import Path
 
-from git_agent_wt.repo import files, index, trees
-from git_agent_wt.repo.git import Git, line_joined, nul_joined
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.git import index, trees
+from git_agent_wt.git.calls import Git, line_joined, nul_joined
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.timeline import base_files
 from git_agent_wt.timeline.log import Moment
 from git_agent_wt.timeline.store import Content, Timeline, staged_blobs

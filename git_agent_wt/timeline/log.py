@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, stored
+from git_agent_wt.system import files, stored
 
 FORMAT = stored.Format(version=1)
 Cause = Literal["start", "before", "after", "change", "keep", "write", "rewind", "manual", "tool"]

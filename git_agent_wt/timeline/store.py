@@ -18,10 +18,10 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files
-from git_agent_wt.repo.git import Git, line_joined
-from git_agent_wt.repo.locks import Lock
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.git.calls import Git, line_joined
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import files
+from git_agent_wt.system.locks import Lock
 from git_agent_wt.timeline.log import Log, Moment
 
 AS_IN_BASE = "="

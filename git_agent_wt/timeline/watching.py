@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.timeline import snapshots
 
 _GROUPING_MS = 600

@@ -11,9 +11,10 @@ from typing import Literal, NamedTuple
 
 from git_agent_wt.guard import contents
 from git_agent_wt.guard.caches import Caches
-from git_agent_wt.repo import files, provided
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.trash import blobs, traits
+from git_agent_wt.state import provided
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import files
+from git_agent_wt.trash import manifest, traits
 from git_agent_wt.trash.manifest import Row
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.trash.traits import Traits
@@ -100,7 +101,7 @@ class Inventory:
         yield from self.folders
 
     def _lost_blobs(self, submodule: str) -> set[str]:
-        git = blobs.git_for(self.repo, self.entry, submodule)
+        git = manifest.blob_git(self.repo, self.entry, submodule)
         oids = [file.row.oid for file in self.proven if file.row.submodule == submodule]
         lost = set()
         for first in range(0, len(oids), _LOOKUPS_PER_CALL):
@@ -111,7 +112,7 @@ class Inventory:
     def _tracked_files(self) -> dict[str, Tracked]:
         tracked = {}
         for prefix, submodule, head in self.checkouts:
-            git = blobs.git_for(self.repo, self.entry, submodule)
+            git = manifest.blob_git(self.repo, self.entry, submodule)
             for line in git("ls-tree", "-r", "-z", head).fields:
                 header, _, path = line.partition("\t")
                 mode, _, oid = header.split()
@@ -204,7 +205,7 @@ class Inventory:
         tracked = self.tracked.get(path)
         if not tracked or tracked.mode != _LINK_MODE:
             return False
-        return blobs.has_id(os.fsencode(os.readlink(full_path)), tracked.oid)
+        return manifest.has_blob_id(os.fsencode(os.readlink(full_path)), tracked.oid)
 
     def _prove(self, path: str, full_path: str, status: os.stat_result) -> Row | None:
         """The row from which the file can be made again, if there is one."""
@@ -238,9 +239,9 @@ def _checkouts(entry: Entry) -> list[Checkout]:
 
 def _compare_with_blob(path: str, size: int, oid: str) -> Literal["blob", "crlf"] | None:
     """Whether the file is the blob as it is, the blob with CRLF line ends, or neither."""
-    digest = blobs.hasher(oid, size)
+    digest = manifest.blob_hasher(oid, size)
     with suppress(PermissionError), open(path, "rb") as file:
-        while block := file.read(blobs.BLOCK_BYTES):
+        while block := file.read(manifest.BLOCK_BYTES):
             digest.update(block)
         if digest.hexdigest() == oid:
             return "blob"
@@ -249,6 +250,6 @@ def _compare_with_blob(path: str, size: int, oid: str) -> Literal["blob", "crlf"
         file.seek(0)
         content = file.read()
         is_all_crlf = content.count(b"\n") == content.count(b"\r\n")
-        if is_all_crlf and blobs.has_id(content.replace(b"\r\n", b"\n"), oid):
+        if is_all_crlf and manifest.has_blob_id(content.replace(b"\r\n", b"\n"), oid):
             return "crlf"
     return None

@@ -11,8 +11,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from git_agent_wt.repo import files, stored
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.git.calls import Git
+from git_agent_wt.state import registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import files, stored
 from git_agent_wt.trash.store import Entry
 
 _FORMAT = stored.Format(version=1)
@@ -93,3 +95,35 @@ def _row(path: Path, values: list[object]) -> Row:
     if not all(checks):
         raise ValueError("a row's fields do not fit together")
     return row
+
+
+# Git's blobs, as shrinking compares files with them and a restore reads them back.
+
+BLOCK_BYTES = 1 << 20
+"""How much of a file is read at a time."""
+_SHA1_DIGITS = 40
+# Reading every blob would otherwise leave the whole pack mapped.
+_LITTLE_MEMORY = (
+    "core.packedGitWindowSize=8m",
+    "core.packedGitLimit=32m",
+    "core.deltaBaseCacheLimit=32m",
+)
+
+
+def blob_git(repo: Repo, entry: Entry, submodule: str) -> Git:
+    """Git for reading the objects of one of the entry's submodules, or else of the repository."""
+    git = registry.module_git(entry.admin(repo) / submodule) if submodule else repo.git
+    return git.with_config(*_LITTLE_MEMORY).with_env(GIT_NO_REPLACE_OBJECTS="1")
+
+
+def blob_hasher(oid: str, size: int) -> hashlib._Hash:
+    """A hash that, fed a blob of this size, gives its id in the same format as `oid`."""
+    header = b"blob %d\0" % size
+    return hashlib.sha1(header) if len(oid) == _SHA1_DIGITS else hashlib.sha256(header)
+
+
+def has_blob_id(content: bytes, oid: str) -> bool:
+    """Whether these bytes are the blob with that id."""
+    digest = blob_hasher(oid, len(content))
+    digest.update(content)
+    return digest.hexdigest() == oid

@@ -13,13 +13,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git.calls import GitError
 from git_agent_wt.guard.inspection import Inspection
-from git_agent_wt.repo import admins, files, registry
-from git_agent_wt.repo.admins import Checkout
-from git_agent_wt.repo.git import GitError
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.trash import erasing, lfs, pins, store
+from git_agent_wt.state import admins, registry
+from git_agent_wt.state.admins import Checkout
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
+from git_agent_wt.trash import erasing, pins, store
 from git_agent_wt.trash.store import Entry, Reason
 
 
@@ -61,7 +62,7 @@ def to_trash(
             registry.lock(worktree, worktree.admin)
         store.save(repo, entry)
         repo.git.update_refs("pin", *(f"create {ref} {oid}" for ref, oid in pinned.items()))
-        lfs.save(worktree, entry)
+        pins.save_lfs_objects(worktree, entry)
         if entry.had_folder:
             _move_files(repo, entry, worktree.folder)
     except BaseException:

@@ -9,10 +9,11 @@ from __future__ import annotations
 import os
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import admins, files, registry
-from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.worktree import Worktree
-from git_agent_wt.trash import erasing, lfs, move_in, store
+from git_agent_wt.git.calls import Git
+from git_agent_wt.state import admins, registry
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
+from git_agent_wt.trash import erasing, move_in, pins, store
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import our_command
 
@@ -24,7 +25,7 @@ def finish(worktree: Worktree) -> None:
     repo = worktree.repo
     assert worktree.record.trash_id
     if entry := store.load(repo, worktree.record.trash_id):
-        lfs.put_back(repo, entry)
+        pins.put_lfs_objects_back(repo, entry)
         with repo.lock_registry():
             _bring_back_refs(worktree, entry)
             _move_files_back(worktree, entry)

@@ -6,10 +6,12 @@ import os
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, provided, registry, trees
-from git_agent_wt.repo.git import Git, line_joined, nul_joined
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.uncommitted import copy_index, looking
+from git_agent_wt.git import trees
+from git_agent_wt.git.calls import Git, line_joined, nul_joined
+from git_agent_wt.git.uncommitted import copy_index, looking
+from git_agent_wt.state import provided, registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import files
 from git_agent_wt.trash import manifest, store
 from git_agent_wt.trash.store import Entry
 

@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, locks, names, records, stored
-from git_agent_wt.repo.config import DAY
-from git_agent_wt.repo.records import Record
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import LOG
+from git_agent_wt.git import names
+from git_agent_wt.git.config import DAY
+from git_agent_wt.state import records
+from git_agent_wt.state.records import Record
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import LOG
+from git_agent_wt.system import files, locks, stored
 
 Stage = Literal["entry", "receipt", "gone"]
 """What an entry's description is called."""

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from git_agent_wt.repo import files
+from git_agent_wt.system import files
 
 
 class Traits(NamedTuple):

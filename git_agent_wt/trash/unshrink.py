@@ -15,10 +15,11 @@ from pathlib import Path
 from typing import IO
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, provided
-from git_agent_wt.repo.git import line_joined
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.trash import blobs, manifest, traits
+from git_agent_wt.git.calls import line_joined
+from git_agent_wt.state import provided
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import files
+from git_agent_wt.trash import manifest, traits
 from git_agent_wt.trash.manifest import Row
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import some
@@ -84,7 +85,7 @@ def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 def _write_batch(repo: Repo, entry: Entry, submodule: str, rows: Sequence[Row]) -> None:
-    git = blobs.git_for(repo, entry, submodule)
+    git = manifest.blob_git(repo, entry, submodule)
     tree = entry.tree(repo)
     scratch = entry.scratch(repo)
     files.delete_tree(scratch)
@@ -105,8 +106,8 @@ def _copy_blob(stream: IO[bytes], file: IO[bytes], row: Row) -> None:
     """Copies the next object in the output of `cat-file --batch`, which must be the row's blob."""
     header = stream.readline().split()  # the id, and then either type and size, or "missing"
     left = int(header[2]) if header[1:2] == [b"blob"] else 0
-    digest = blobs.hasher(row.oid, left)
-    while block := stream.read(min(left, blobs.BLOCK_BYTES)):
+    digest = manifest.blob_hasher(row.oid, left)
+    while block := stream.read(min(left, manifest.BLOCK_BYTES)):
         digest.update(block)
         file.write(block.replace(b"\n", b"\r\n") if row.kind == "crlf" else block)
         left -= len(block)

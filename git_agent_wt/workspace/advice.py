@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
-from git_agent_wt.deps.ecosystems import ECOSYSTEMS
-from git_agent_wt.repo import files
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.state import provided
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files, stored
 from git_agent_wt.wording import our_command
-from git_agent_wt.workspace import adopted, root, setup
+from git_agent_wt.workspace import root, setup
+from git_agent_wt.workspace.ecosystems import ECOSYSTEMS
 
 
 def advise(worktree: Worktree) -> None:
@@ -45,7 +51,7 @@ def _points_into_main_checkout(worktree: Worktree, variable: str) -> bool:
 def _suggest_init(worktree: Worktree) -> None:
     repo = worktree.repo
     init = our_command("init")
-    for path in adopted.changed(repo):
+    for path in changed_since_adopted(repo):
         repo.reporter.tell("note", f"{path} has changed, and the settings have not: {init}")
     if reason := root.trouble(repo):
         warning = f"worktrees lie inside the checkout ({reason}); to move them: {init}"
@@ -59,3 +65,30 @@ def _suggest_init(worktree: Worktree) -> None:
 def _lock_file(worktree: Worktree) -> str | None:
     names = (name for row in ECOSYSTEMS.values() for name in row.lock_files)
     return next((name for name in names if (worktree.folder / name).exists()), None)
+
+
+# Remembers which files `init` has copied settings from, to say when they have changed since.
+
+_FORMAT = stored.Format(version=1)
+_FILE = "adopted.json"
+
+
+def remember_adopted(repo: Repo, top: Path, paths: Iterable[str]) -> None:
+    """Notes these files of the checkout as they are now, in place of any earlier ones."""
+    fingerprints = {path: provided.fingerprint(top / path) for path in paths}
+    if fingerprints:
+        _FORMAT.write(repo.state / _FILE, {"files": fingerprints})
+    else:
+        (repo.state / _FILE).unlink(missing_ok=True)
+
+
+def changed_since_adopted(repo: Repo) -> list[str]:
+    """The files that are no longer as `init` read them."""
+    with suppress(AgentwtError, LookupError, AttributeError, ValueError):
+        if repo.source and (fields := _FORMAT.read(repo.state / _FILE)):
+            return [
+                path
+                for path, then in fields["files"].items()
+                if provided.fingerprint(repo.source / path) != then
+            ]
+    return []

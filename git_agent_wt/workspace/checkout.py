@@ -6,12 +6,11 @@ import os
 import time
 from collections.abc import Sequence
 
-from git_agent_wt.repo import files
-from git_agent_wt.repo.git import Git, line_joined
-from git_agent_wt.repo.parallel import in_parallel
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.uncommitted import LOOKING, TRUST_NOTHING
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.git.calls import Git, line_joined
+from git_agent_wt.git.uncommitted import LOOKING, TRUST_NOTHING
+from git_agent_wt.state.repository import Repo, in_parallel
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import submodules
 

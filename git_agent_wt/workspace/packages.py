@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from git_agent_wt.deps.ecosystems import MODULES
-from git_agent_wt.repo import files
-from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.git.calls import Git
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
+from git_agent_wt.workspace.ecosystems import MODULES
 
 _BLOCK = '{"exports": {}}'
 # The files by which an installer knows its own work.

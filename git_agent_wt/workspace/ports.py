@@ -6,8 +6,8 @@ import errno
 import socket
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
 
 BLOCK = 10
 

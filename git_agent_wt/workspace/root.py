@@ -7,8 +7,9 @@ import re
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, registry
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state import registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import files
 
 # A file at the top of a checkout, what must be in it, and what then goes wrong with a root inside.
 _TROUBLES = (

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from git_agent_wt.errors import AgentwtError, explain
-from git_agent_wt.repo import git_hooks
-from git_agent_wt.repo.git import Git
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.git.calls import Git
+from git_agent_wt.state import git_hooks
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import our_command, some
 
 
@@ -128,6 +128,6 @@ def _explain_skipping(worktree: Worktree, commands: Sequence[str], exposed: Sequ
 
 def _run_each(worktree: Worktree, key: str, lines: Sequence[str], run: str | None = None) -> None:
     for line in lines:
-        from git_agent_wt.workspace import commands
+        from git_agent_wt.workspace import supervisor
 
-        commands.run(worktree, key, line, run)
+        supervisor.run_step(worktree, key, line, run)

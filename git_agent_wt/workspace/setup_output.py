@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import trees
+from git_agent_wt.git.uncommitted import Reading
 from git_agent_wt.guard import caches, contents, inspection
-from git_agent_wt.repo import files, provided, records, trees
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.uncommitted import Reading
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state import provided, records
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.wording import some
 
 ASIDE = "agentwt/before-setup"

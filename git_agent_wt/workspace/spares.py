@@ -16,13 +16,14 @@ from pathlib import Path
 from typing import Any
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.repo import files, registry, stored, trees
-from git_agent_wt.repo.config import Config
-from git_agent_wt.repo.git import Git, nul_joined
-from git_agent_wt.repo.locks import Lock
-from git_agent_wt.repo.parallel import in_parallel
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.git import trees
+from git_agent_wt.git.calls import Git, nul_joined
+from git_agent_wt.git.config import Config
+from git_agent_wt.state import registry
+from git_agent_wt.state.repository import Repo, in_parallel
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files, stored
+from git_agent_wt.system.locks import Lock
 
 _FORMAT = stored.Format(version=1)
 _WAIT_SECONDS = 3600
@@ -141,7 +142,7 @@ def resize(repo: Repo, size: int, commit: str | None) -> None:
 
     The caller holds the pool's lock.
     """
-    from git_agent_wt.deps import kept
+    from git_agent_wt.workspace import kept
 
     staying = ready(repo)[:size]
     for spare in repo.stocked("pool"):

@@ -7,11 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from git_agent_wt.repo import files, trees
-from git_agent_wt.repo.git import Git, GitError
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.uncommitted import Reading
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.git import trees
+from git_agent_wt.git.calls import Git, GitError
+from git_agent_wt.git.uncommitted import Reading
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.wording import shell
 
 

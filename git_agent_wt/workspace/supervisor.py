@@ -18,12 +18,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.guard import leases, processes, signalling
-from git_agent_wt.repo import files, git_hooks
-from git_agent_wt.repo.spawning import SPAWNING
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.guard import leases, processes
+from git_agent_wt.state import git_hooks
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
+from git_agent_wt.system.locks import SPAWNING
+from git_agent_wt.system.relay import ENDING_SIGNALS, Relay, in_foreground
 from git_agent_wt.wording import shell
-from git_agent_wt.workspace.relay import ENDING_SIGNALS, Relay, in_foreground
 
 TIMED_OUT = 124
 NO_INPUT = subprocess.DEVNULL
@@ -159,9 +160,7 @@ def _shell_status(returncode: int) -> int:
 
 
 def _end_all(child: subprocess.Popen[bytes], run: str) -> None:
-    signalling.end(
-        lambda: processes.of_runs([run], child.pid if child.returncode is None else None)
-    )
+    processes.end(lambda: processes.of_runs([run], child.pid if child.returncode is None else None))
     child.wait()
 
 
@@ -202,7 +201,7 @@ def _wait(child: subprocess.Popen[bytes], launch: Launch, relay: Relay | None) -
             return True
         for number in signals:
             receivers = processes.children_of(child.pid) if launch.confinement else [child.pid]
-            signalling.send(receivers, number)
+            processes.send(receivers, number)
         # An agent that reads Ctrl-Z itself may stop only itself. The shell waits for the whole job.
         if relay and _has_stopped(child.pid) and in_foreground():
             os.kill(0, signal.SIGTSTP)
@@ -224,3 +223,34 @@ def _restore_terminal(modes: termios._AttrReturn | None) -> None:
     """A full-screen program that was cut short had no chance to do this itself."""
     if modes and in_foreground():
         termios.tcsetattr(0, termios.TCSANOW, modes)
+
+
+# Runs one of the shell commands that get a worktree ready, or clear up after it.
+
+
+def run_step(
+    worktree: Worktree, key: str, command: str, run: str | None = None, subfolder: str = "."
+) -> None:
+    """Runs a command of the setting `key`, with its output on stderr, and raises if it fails.
+
+    `run` marks its processes as that run's, so that `stop` ends them.
+    """
+    repo = worktree.repo
+    timeout = None if key == "agentwt.teardown" else repo.config.setup_timeout
+    where = "" if subfolder == "." else f" in {subfolder}"
+    repo.reporter.tell("note", f"running {key}{where}: {command}")
+    launch = Launch(
+        in_shell(command),
+        stdin=NO_INPUT,
+        stdout=2,
+        timeout=timeout,
+        run=run,
+        subfolder=subfolder,
+    )
+    ended = supervise(worktree, launch)
+    if ended.timed_out:
+        message = f"{key} took longer than agentwt.setupTimeout ({timeout:g} seconds): {command}"
+        raise AgentwtError("timeout", message)
+    if ended.status:
+        message = f"{key} failed with exit status {ended.status}: {command}"
+        raise AgentwtError("interrupted" if ended.interrupted else "setup-failed", message)

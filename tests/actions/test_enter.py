@@ -4,7 +4,7 @@ import unicodedata
 
 import pytest
 
-from git_agent_wt.repo import locks
+from git_agent_wt.system import locks
 from tests.forked import Forked
 from tests.scratch import REMOTE, SUBMODULE, UNTIL_GO, eventually, executable, git_shim, picture
 

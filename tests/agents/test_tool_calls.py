@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from git_agent_wt.clients.hooks import COMMAND
+from git_agent_wt.runs.clients.hooks import COMMAND
 from tests.scratch import REMOTE, executable
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from git_agent_wt.clients import hooks
+from git_agent_wt.runs.clients import hooks
 from tests.bench.dependencies import dependencies
 from tests.bench.many import listing, many
 from tests.bench.measuring import generate, measure, quiet, row, sh

@@ -8,8 +8,8 @@ from contextlib import asynccontextmanager
 import pytest
 
 from git_agent_wt.cli.dashboard.app import Dashboard
-from git_agent_wt.repo.reporter import Reporter
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system.reporter import Reporter
 from tests.scratch import UNTIL_GO, git_shim, picture
 
 pytestmark = pytest.mark.anyio

@@ -1,7 +1,7 @@
 """Work has landed only if the target shows it, and merging it would change nothing there."""
 
 from git_agent_wt.guard import landed
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.state.worktree import Worktree
 from tests.records import opened
 from tests.scratch import REMOTE
 

@@ -37,7 +37,8 @@ def test_an_fsmonitor_daemon_does_not_count(repo, spawn):
 
 
 def test_lsof_and_psutil_see_what_proc_sees(repo, spawn, monkeypatch):
-    from git_agent_wt.guard import process_table, processes
+    from git_agent_wt.guard import processes
+    from git_agent_wt.system import process_table
 
     require("lsof", "-v")
     folder = repo.path / "with space"

@@ -9,8 +9,8 @@ import pytest
 from git_agent_wt import __version__
 from git_agent_wt.cli.root import find, root
 from git_agent_wt.errors import Code
+from git_agent_wt.git.config import settings
 from git_agent_wt.guard.findings import Kind
-from git_agent_wt.repo.config import settings
 from tests.scratch import PROJECT
 
 PAGE = (PROJECT / "man/git-agentwt.1").read_text().replace("\\-", "-")

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from git_agent_wt.repo import locks
+from git_agent_wt.system import locks
 from tests.scratch import GIT_VERSION, SUBMODULE, UNTIL_GO, Scratch, eventually, git_shim, picture
 
 RICH = """

@@ -34,7 +34,7 @@ def fanout(out: Terminal, names: Sequence[str], command: Sequence[str], **given:
     changes."""
     from git_agent_wt.actions import fanout
     from git_agent_wt.cli import running
-    from git_agent_wt.repo.names import generate
+    from git_agent_wt.git.names import generate
     from git_agent_wt.runs.job import Order
 
     group = generate("try", 5) if given["group"] is None else given["group"]

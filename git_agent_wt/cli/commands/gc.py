@@ -15,14 +15,14 @@ from git_agent_wt.cli.terminal import Terminal
 def gc(out: Terminal, dry_run: bool, auto: bool) -> None:
     """Remove worktrees that have landed or lain idle, if they hold nothing at risk and were not
     kept. Also mend interrupted commands, and shrink and expire the trash."""
-    from git_agent_wt.lifecycle import spawn
+    from git_agent_wt.worktrees import session
 
     if auto and dry_run:
         raise click.UsageError("give --auto or --dry-run, but not both")
     out.reply["results"] = []
     with out.repo() as repo:
         if auto:
-            spawn.schedule_gc(repo)
+            session.schedule_gc(repo)
             return
         from git_agent_wt.actions import gc
         from git_agent_wt.cli.render import exits

@@ -10,7 +10,7 @@ import click
 from git_agent_wt.cli import extras, installing, options
 from git_agent_wt.cli.define import command
 from git_agent_wt.cli.terminal import Terminal
-from git_agent_wt.installers.targets import CLIENTS, TARGETS
+from git_agent_wt.setup.targets import CLIENTS, TARGETS
 
 
 @command("install")

@@ -17,7 +17,7 @@ def logs(out: Terminal, name: str | None, follow: bool) -> None:
     """Print what a detached run, an attempt or a compared test wrote, also once it has been
     cleaned up."""
     from git_agent_wt.actions import logs
-    from git_agent_wt.lifecycle import select
+    from git_agent_wt.worktrees import select
 
     with out.repo() as repo:
         blocks = logs.read(select.one_or_removed(repo, name), follow)

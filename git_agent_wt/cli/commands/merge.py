@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from git_agent_wt.actions.merge import MergeOptions
     from git_agent_wt.guard.inspection import Caller
     from git_agent_wt.landing.result import MergeResult
-    from git_agent_wt.repo.repository import Repo
+    from git_agent_wt.state.repository import Repo
 
 _NOTHING_LANDED: dict[str, object] = {
     "commit": None,

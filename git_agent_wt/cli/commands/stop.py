@@ -16,8 +16,8 @@ def stop(out: Terminal, names: Sequence[str], group: str | None) -> None:
     """End runs and everything that they started. Their changes are preserved."""
     from git_agent_wt.actions import stop
     from git_agent_wt.cli.render import runs
-    from git_agent_wt.lifecycle import select
     from git_agent_wt.runs.results import result_of
+    from git_agent_wt.worktrees import select
 
     with out.repo() as repo:
         chosen = select.several(repo, select.Selection(names, group), with_removed=True)

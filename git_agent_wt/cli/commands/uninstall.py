@@ -9,7 +9,7 @@ import click
 from git_agent_wt.cli import installing, options
 from git_agent_wt.cli.define import command
 from git_agent_wt.cli.terminal import Terminal
-from git_agent_wt.installers.targets import TARGETS
+from git_agent_wt.setup.targets import TARGETS
 
 
 @command("uninstall")

@@ -19,7 +19,7 @@ def wait(out: Terminal, names: Sequence[str], group: str | None, timeout: float 
     """Wait until runs have ended, and show their verdicts."""
     from git_agent_wt.actions import wait
     from git_agent_wt.cli.render import runs
-    from git_agent_wt.lifecycle.select import Selection
+    from git_agent_wt.worktrees.select import Selection
 
     with out.repo() as repo:
         results = wait.wait(repo, Selection(names, group), timeout)

@@ -12,7 +12,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.wording import our_command
 
 if TYPE_CHECKING:
-    from git_agent_wt.repo.repository import Repo
+    from git_agent_wt.state.repository import Repo
 
 
 def choose(out: Terminal, repo: Repo, is_picker: bool) -> str | None:

@@ -27,9 +27,9 @@ from git_agent_wt.cli.dashboard.proposals import Proposal, Proposer, Said
 from git_agent_wt.cli.dashboard.widgets import TABS, Details, Worktrees, styled
 from git_agent_wt.cli.render import listing
 from git_agent_wt.errors import explain
-from git_agent_wt.lifecycle.report import Worktree
-from git_agent_wt.repo.git import Result, clean_environment
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.git.calls import Result, clean_environment
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.status.report import Worktree
 from git_agent_wt.wording import our_command, some
 
 T = TypeVar("T")

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from git_agent_wt.actions.list import Overview, outline, overview
 from git_agent_wt.errors import explain
-from git_agent_wt.lifecycle import session
-from git_agent_wt.repo import admins, files
-from git_agent_wt.repo.reporter import Reporter
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state import admins
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import files
+from git_agent_wt.system.reporter import Reporter
+from git_agent_wt.worktrees import session
 
 _LOOK_SECONDS = 0.5
 _SHORTEST_IDLE_REST = 5.0

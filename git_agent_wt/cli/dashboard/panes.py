@@ -10,12 +10,12 @@ from git_agent_wt.actions.list import FailedRun
 from git_agent_wt.cli import text
 from git_agent_wt.cli.render import listing, snapshots, worktrees
 from git_agent_wt.errors import explain
-from git_agent_wt.lifecycle import select, session
-from git_agent_wt.lifecycle.report import Worktree
-from git_agent_wt.repo.reporter import Reporter
-from git_agent_wt.repo.repository import Repo
 from git_agent_wt.runs import log_file
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.status.report import Worktree
+from git_agent_wt.system.reporter import Reporter
 from git_agent_wt.wording import our_command, some
+from git_agent_wt.worktrees import select, session
 
 Tab = Literal["diff", "log", "timeline"]
 _MOST_BYTES = 200_000

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from git_agent_wt.cli import calling_shell, text
-from git_agent_wt.repo.git import clean_environment
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.spawning import SPAWNING
+from git_agent_wt.git.calls import clean_environment
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system.locks import SPAWNING
 from git_agent_wt.wording import our_command
 
 _REFUSED = 3

@@ -18,7 +18,7 @@ from git_agent_wt.cli import text
 from git_agent_wt.cli.dashboard.panes import Line, Tab
 from git_agent_wt.cli.render import listing
 from git_agent_wt.cli.render.listing import Row
-from git_agent_wt.lifecycle.report import Worktree
+from git_agent_wt.status.report import Worktree
 
 TABS: tuple[Tab, ...] = get_args(Tab)
 _STYLES = {

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from git_agent_wt.cli.terminal import Terminal
-from git_agent_wt.lifecycle.exits import ExitResult
-from git_agent_wt.repo.repository import Repo
+from git_agent_wt.state.repository import Repo
 from git_agent_wt.trash.store import how_long_restorable
 from git_agent_wt.wording import our_command, some
+from git_agent_wt.worktrees.exits import ExitResult
 
 
 def show(out: Terminal, repo: Repo, results: Sequence[ExitResult], dry_run: bool) -> None:

@@ -13,8 +13,8 @@ from git_agent_wt.actions.list import FailedRun, Overview
 from git_agent_wt.cli import text
 from git_agent_wt.cli.render import worktrees
 from git_agent_wt.cli.terminal import Terminal, columns
-from git_agent_wt.lifecycle import ranking
-from git_agent_wt.lifecycle.report import Worktree
+from git_agent_wt.status import report
+from git_agent_wt.status.report import Worktree
 from git_agent_wt.wording import count, our_command
 
 STYLES = {
@@ -130,7 +130,7 @@ def _narrow(widths: dict[str, int], room: int) -> None:
 
 
 def _rows(found: Sequence[Worktree], brief: bool) -> list[Row]:
-    return [_row(each, depth, brief) for depth, each in ranking.ranked(found)]
+    return [_row(each, depth, brief) for depth, each in report.ranked(found)]
 
 
 def _row(worktree: Worktree, depth: int, brief: bool) -> Row:
@@ -197,6 +197,6 @@ def _tally(overview: Overview) -> str:
     everything = [*overview.worktrees, *overview.setting_up, *overview.others]
     tallies = Counter(each.attention for each in everything)
     parts = [
-        f"{tallies[attention]} {attention}" for attention in ranking.ORDER if tallies[attention]
+        f"{tallies[attention]} {attention}" for attention in report.ORDER if tallies[attention]
     ]
     return ", ".join([count(len(everything), "worktree"), *parts])

@@ -12,10 +12,10 @@ from git_agent_wt.cli import text
 from git_agent_wt.cli.render import runs
 from git_agent_wt.cli.terminal import Terminal, is_screen
 from git_agent_wt.guard import leases
-from git_agent_wt.lifecycle import select
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
 from git_agent_wt.runs import log_file, results
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.worktrees import select
 
 _TAIL_BYTES = 400
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 from git_agent_wt.cli import text
 from git_agent_wt.cli.render import worktrees
 from git_agent_wt.cli.terminal import Terminal
-from git_agent_wt.clients import catalog
 from git_agent_wt.errors import AgentwtError, Code
 from git_agent_wt.runs import mending
+from git_agent_wt.runs.clients import catalog
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.wording import merge_command, our_command, some

@@ -10,7 +10,7 @@ from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.wording import count, shell, some
 
 if TYPE_CHECKING:
-    from git_agent_wt.lifecycle.report import Agent, Worktree
+    from git_agent_wt.status.report import Agent, Worktree
 
 
 def details(out: Terminal, worktree: Worktree) -> None:

@@ -1,0 +1,1 @@
+"""Which changes are a worktree's own."""

@@ -1,0 +1,144 @@
+"""A checkout's files as a git tree: the one meaning of "its changes" for diffs and merges.
+
+It goes through git's filters and leaves out ignored files, so it is never what the trash relies on.
+The checkout's own index is left alone.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Container, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import trees
+from git_agent_wt.git.calls import Git, nul_joined
+from git_agent_wt.git.uncommitted import Reading, Status, copy_index, looking
+from git_agent_wt.state import provided, registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
+from git_agent_wt.wording import some
+
+
+class Staged(NamedTuple):
+    """A checkout's files as `git add -A` would stage them."""
+
+    head: str
+    tree: str
+    status: Status
+    too_large: list[str]
+    """The untracked files that were left out for their size."""
+    nested: list[str]
+    """The repositories inside, which were left out too."""
+
+
+def of_checkout(
+    repo: Repo, folder: Path, git_dir: Path, only: Container[str] | None = None
+) -> Staged:
+    """Stages any checkout's files in a private index. `only` limits the untracked ones."""
+    repo.require_writable()
+    status = provided.without_provided(Reading(folder, git_dir).wait(), folder, git_dir)
+    return _staged(repo, Git.at(folder, git_dir, folder), _Source(folder, git_dir, status), only)
+
+
+def in_scratch(git: Git, worktree: Worktree, status: Status) -> Staged:
+    """Stages a worktree whose status is known. New objects go where those of `git` do."""
+    source = _Source(worktree.folder, worktree.admin, status)
+    return _staged(worktree.repo, worktree.git.with_env(**git.env), source, None)
+
+
+class _Source(NamedTuple):
+    folder: Path
+    git_dir: Path
+    status: Status
+
+
+def _staged(repo: Repo, git: Git, source: _Source, only: Container[str] | None) -> Staged:
+    folder, _, status = source
+    if status.unreadable:
+        raise AgentwtError("io", f"cannot read {some(status.unreadable)} in {folder}")
+    if not status.head:
+        raise AgentwtError("no-commit", f"{folder} is on a branch with no commit")
+    untracked = [path for path in status.untracked if only is None or path in only]
+    nested, too_large, new = _sorted_out(folder, untracked, repo.config.max_file_size)
+    return Staged(status.head, _write_tree(git, source, new), status, too_large, nested)
+
+
+def take(worktree: Worktree) -> Staged:
+    """Stages a worktree's files in a private index."""
+    registry.require_folder(worktree)
+    return of_checkout(worktree.repo, worktree.folder, worktree.admin)
+
+
+def warn_of_omissions(repo: Repo, staged: Staged, where: str) -> None:
+    """Names what the tree lacks. `where` is, for example, "of the diff"."""
+    tell = repo.reporter.tell
+    if staged.too_large:
+        tell("warning", f"left out {where}, as over agentwt.maxFileSize: {some(staged.too_large)}")
+    if inside := [change.path for change in staged.status.changes if change.inside_submodule]:
+        tell("warning", f"left out {where}: uncommitted work inside submodule {some(inside)}")
+    if staged.nested:
+        tell("warning", f"left out {where}, as a nested repository: {some(staged.nested)}")
+
+
+def dropped_since_carried(worktree: Worktree, folder: Path) -> list[str]:
+    """The carried paths whose changes the checkout at `folder` no longer has in any form."""
+    repo = worktree.repo
+    before = f"{worktree.base}^"
+    now = of_checkout(repo, folder, files.linked_git_dir(folder) or repo.common)
+    still = {each.path for each in trees.differences(repo.git, before, now.tree)}
+    return [
+        each.path
+        for each in trees.differences(repo.git, before, worktree.base)
+        if each.path not in still
+    ]
+
+
+class _Untracked(NamedTuple):
+    nested: list[str]
+    too_large: list[str]
+    new: list[str]
+
+
+def _sorted_out(folder: Path, untracked: Sequence[str], largest: int) -> _Untracked:
+    found = _Untracked([], [], [])
+    for path in untracked:
+        if path.endswith("/"):
+            found.nested.append(path.rstrip("/"))
+        elif _size(folder / path) > largest:
+            found.too_large.append(path)
+        else:
+            found.new.append(path)
+    return found
+
+
+def _write_tree(git: Git, source: _Source, new: Sequence[str]) -> str:
+    folder, git_dir, status = source
+    changed = [change.path for change in status.changes if change.unstaged]
+    # Git refuses to look at a file that a folder or a link has replaced, or at one behind a link.
+    gone = {path for path in changed if _is_replaced(folder, path)}
+    present = [path for path in (*changed, *new) if path not in gone]
+    with files.scratch_folder() as scratch:
+        git = looking(git).with_config("core.safecrlf=false")
+        git = copy_index(git, git_dir, scratch, status.flagged)
+        if gone:
+            git("update-index", "--force-remove", "-z", "--stdin", input=nul_joined(gone))
+        if present:
+            flags = ("--add", "--remove", "--replace", "-z", "--stdin")
+            git("update-index", *flags, input=nul_joined(present))
+        return git("write-tree").text
+
+
+def _size(path: Path) -> int:
+    with suppress(FileNotFoundError):
+        return path.lstat().st_size
+    return 0
+
+
+def _is_replaced(folder: Path, path: str) -> bool:
+    if files.is_folder(folder / path):
+        return not os.path.lexists(folder / path / ".git")
+    return bool(files.obstacle(folder, path))

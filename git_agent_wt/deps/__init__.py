@@ -1,1 +1,0 @@
-"""A project's dependencies: the ecosystems, and the installations that are kept for reuse."""

@@ -1,0 +1,303 @@
+"""Calls to real git. The only importer of sh."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import IO, Any, NamedTuple, TypedDict, Unpack
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.system import locks
+from git_agent_wt.system.locks import SPAWNING
+
+# `git rev-parse --local-env-vars` without the harmless `-c` ones, plus those that change what a
+# pathspec, a diff or a ref means.
+_REPOSITORY_VARIABLES = {
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_CONFIG",
+    "GIT_DIFF_OPTS",
+    "GIT_DIR",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_GRAFT_FILE",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_INTERNAL_SUPER_PREFIX",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NAMESPACE",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
+}
+# Other people's git does not take our locks: these failures pass once it has finished.
+_TRANSIENT = re.compile(
+    r"\.lock': File exists|could not lock config|commondir|Invalid path|cannot lock references"
+    r"|(could not create directory of|could not open|failed to read) '?\S*worktrees/"
+)
+_RETRY_SECONDS = 5.0
+PRIVATE_EMAIL = "agentwt@localhost"
+"""The address on the commits that we make for our own bookkeeping."""
+_OWN_IDENTITY = {
+    "GIT_AUTHOR_NAME": "git agentwt",
+    "GIT_AUTHOR_EMAIL": PRIVATE_EMAIL,
+    "GIT_COMMITTER_NAME": "git agentwt",
+    "GIT_COMMITTER_EMAIL": PRIVATE_EMAIL,
+}
+
+
+class GitError(AgentwtError):
+    """Git exited with a status that the caller did not expect."""
+
+    def __init__(self, command: str, stderr: str) -> None:
+        super().__init__("git-failed", f"git {command} failed: {stderr.strip()}")
+        self.stderr = stderr
+
+
+class Options(TypedDict, total=False):
+    """How one call of git is run."""
+
+    input: bytes
+    ok: tuple[int, ...] | None
+    """The exit statuses that are no failure. With None, all of them, and nothing is retried."""
+    uninterruptible: bool
+    """Runs git in a session of its own, where a signal to our process group cannot cut it short."""
+    stdout: IO[Any]
+    stderr: IO[Any]
+
+
+class Result(NamedTuple):
+    """What a finished git left: its exit status, its stdout (`raw`) and its stderr."""
+
+    status: int
+    raw: bytes
+    stderr: str
+
+    @property
+    def text(self) -> str:
+        """The output without its last line end."""
+        return os.fsdecode(self.raw).removesuffix("\n")
+
+    @property
+    def lines(self) -> list[str]:
+        """The output's lines, without their ends."""
+        return self.text.split("\n") if self.raw else []
+
+    @property
+    def fields(self) -> list[str]:
+        """The output of a `-z` command."""
+        return os.fsdecode(self.raw).split("\0")[:-1]
+
+
+class Object(NamedTuple):
+    """A commit, tree, blob or tag."""
+
+    id: str
+    type: str
+
+
+def clean_environment() -> dict[str, str]:
+    """Our environment, without what would point git at the caller's repository."""
+    return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+
+
+def nul_joined(paths: Iterable[str]) -> bytes:
+    """The input for a `-z --stdin` command."""
+    return os.fsencode("".join(f"{path}\0" for path in paths))
+
+
+def line_joined(lines: Iterable[str]) -> bytes:
+    """The input for a command that reads lines."""
+    return os.fsencode("".join(f"{line}\n" for line in lines))
+
+
+class Git(NamedTuple):
+    """Git, bound to a place. Calling it runs a command and waits for the result.
+
+    Naming the git dir outright means that a worktree which has lost its `.git` file can never be
+    answered for by the checkout around it.
+    """
+
+    prefix: tuple[str, ...]
+    env: Mapping[str, str]
+
+    @classmethod
+    def at(cls, cwd: Path, git_dir: Path | None = None, work_tree: Path | None = None) -> Git:
+        """Git that runs in `cwd`, and finds for itself whatever is not given."""
+        prefix = ["-C", str(cwd)]
+        if git_dir:
+            prefix.append(f"--git-dir={git_dir}")
+        if work_tree:
+            prefix.append(f"--work-tree={work_tree}")
+        return cls(tuple(prefix), {})
+
+    def with_config(self, *settings: str) -> Git:
+        """A copy with further `key=value` settings."""
+        prefix = list(self.prefix)
+        for setting in settings:
+            prefix += ["-c", setting]
+        return Git(tuple(prefix), self.env)
+
+    def with_env(self, **variables: str) -> Git:
+        """A copy with further environment variables."""
+        return Git(self.prefix, {**self.env, **variables})
+
+    def with_index(self, index: Path) -> Git:
+        """A copy that uses a private, self-contained index file."""
+        private = self.with_config(
+            "core.splitIndex=false", "core.fsmonitor=", "core.ignoreStat=false"
+        )
+        return private.with_env(GIT_INDEX_FILE=str(index))
+
+    def start(self, *args: str | Path, **options: Unpack[Options]) -> Call:
+        """Starts git and returns, so that independent calls run side by side."""
+        return Call(self, [str(arg) for arg in args], options)
+
+    def __call__(self, *args: str | Path, **options: Unpack[Options]) -> Result:
+        return self.start(*args, **options).wait()
+
+    def objects(self, names: Iterable[str]) -> dict[str, Object]:
+        """Looks up many revisions in one call, leaving out those that do not exist."""
+        asked = list(dict.fromkeys(names))
+        found = self(
+            "cat-file", "--batch-check=%(objectname) %(objecttype)", input=line_joined(asked)
+        )
+        answers = (Object(*line.rsplit(" ", 1)) for line in found.lines)
+        return {
+            name: answer
+            for name, answer in zip(asked, answers, strict=True)
+            if answer.type in ("commit", "tree", "blob", "tag")
+        }
+
+    def ids(self, *names: str) -> dict[str, str]:
+        """The object id of each of the revisions that exists."""
+        return {name: found.id for name, found in self.objects(names).items()}
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        """Whether `newer` is `older` or descends from it."""
+        if older == newer:
+            return True
+        return self("merge-base", "--is-ancestor", older, newer, ok=(0, 1)).status == 0
+
+    def update_refs(self, reason: str, *instructions: str) -> None:
+        """Carries out instructions for `git update-ref --stdin`: all of them, or none."""
+        arguments = ("update-ref", "--no-deref", "-m", f"agentwt: {reason}", "--stdin")
+        self(*arguments, input=line_joined(instructions), uninterruptible=True)
+
+    def private_commit(self, tree: str, parents: Iterable[str], message: str) -> str:
+        """A commit for our own bookkeeping, which needs no identity and no signing key."""
+        flags = []
+        for parent in dict.fromkeys(parents):
+            flags += ["-p", parent]
+        git = self.with_env(**_OWN_IDENTITY)
+        return git("commit-tree", "--no-gpg-sign", *flags, tree, input=line_joined([message])).text
+
+
+class Call:
+    """One running git.
+
+    Its streams are anonymous files, not pipes: sh reads those slowly, and stalls for seconds on one
+    that a hook's daemon keeps open.
+    """
+
+    def __init__(self, git: Git, args: list[str], options: Options) -> None:
+        if any("\0" in arg for arg in args):
+            raise AgentwtError("usage", "an argument contains a NUL character")
+        self._git = git
+        self._args = args
+        self._options = options
+        self._spawn()
+
+    def _spawn(self) -> None:
+        options = self._options
+        self._stdout = _anonymous_file()
+        self._stderr = _anonymous_file()
+        stdout = options.get("stdout", self._stdout)
+        # sh would give git a terminal of its own, and rejects this option beside a real one.
+        no_terminal = {} if stdout.isatty() else {"_tty_out": False}
+        # sh encodes arguments strictly; Latin-1 carries any bytes through.
+        argv = [os.fsencode(arg).decode("latin-1") for arg in (*self._git.prefix, *self._args)]
+        with _anonymous_file() as stdin, SPAWNING:
+            stdin.write(options.get("input", b""))
+            stdin.seek(0)
+            self._process = _command(os.environ.get("PATH"))(
+                *argv,
+                _in=stdin,
+                _out=stdout,
+                _err=options.get("stderr", self._stderr),
+                _env={**clean_environment(), "LANGUAGE": "en", **self._git.env},
+                _encoding="latin-1",
+                _pass_fds=set(locks.held_descriptors()),
+                _new_session=options.get("uninterruptible", False),
+                _bg=True,
+                _bg_exc=False,
+                _return_cmd=True,
+                **no_terminal,
+            ).process
+
+    def _finish(self) -> Result:
+        with self._stdout, self._stderr:
+            try:
+                status = self._process.wait()
+            except KeyboardInterrupt:
+                # Whoever cleans up after the interruption must not race with this git.
+                with suppress(OSError):
+                    if not self._options.get("uninterruptible") and self._process.exit_code is None:
+                        self._process.terminate()
+                    self._process.wait()
+                raise
+            self._stdout.seek(0)
+            self._stderr.seek(0)
+            return Result(status, self._stdout.read(), os.fsdecode(self._stderr.read()))
+
+    def wait(self) -> Result:
+        """Waits for the result. Git is run again for a while if another git was in its way."""
+        ok = self._options.get("ok", (0,))
+        waited = 0.0
+        pause = 0.02
+        while True:
+            result = self._finish()
+            if ok is None or result.status in ok:
+                return result
+            if waited > _RETRY_SECONDS or not _TRANSIENT.search(result.stderr):
+                raise GitError(self._args[0], result.stderr or f"exit status {result.status}")
+            time.sleep(pause)
+            waited += pause
+            if "packed-refs.lock" in result.stderr:
+                waited += 1  # git has itself waited a second for this one
+            pause = min(pause * 2, 0.5)
+            self._spawn()
+
+
+def refs_without(branches: Iterable[str]) -> list[str]:
+    """Arguments for `rev-list` that name every branch but these, every tag and every remote's ref."""
+    exclusions = [f"--exclude={branch}" for branch in sorted(branches) if branch]
+    return [*exclusions, "--branches", "--tags", "--remotes"]
+
+
+def _anonymous_file() -> IO[bytes]:
+    if hasattr(os, "memfd_create"):  # works on a full or read-only disk too
+        return open(os.memfd_create("git"), "w+b")
+    return tempfile.TemporaryFile()
+
+
+@cache
+def _command(search_path: str | None) -> Any:
+    import sh
+
+    program = shutil.which("git", path=search_path)
+    if not program:
+        raise AgentwtError("unsupported", "git was not found on PATH; git 2.38 or newer is needed")
+    return sh.Command(program)

@@ -1,0 +1,144 @@
+"""Comparing and merging trees in the object store, with no checkout involved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from git_agent_wt.git.calls import Git, GitError, line_joined, nul_joined
+from git_agent_wt.system import files
+
+GITLINK = "160000"
+ABSENT = "000000"
+DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+
+
+class Merged(NamedTuple):
+    """The result of a merge. The tree has conflict markers where git would write them."""
+
+    tree: str
+    conflicts: list[str]
+    stages: Mapping[str, list[str]] = {}
+    """What the index would have for each path in conflict, as "MODE OBJECT STAGE"."""
+
+
+class Difference(NamedTuple):
+    """One path that differs between two trees. `ABSENT` is the mode of a side that lacks it."""
+
+    path: str
+    old_mode: str
+    new_mode: str
+    old_id: str
+    new_id: str
+
+
+class Size(NamedTuple):
+    """How much two trees differ."""
+
+    paths: list[str]
+    insertions: int
+    deletions: int
+
+
+def tree_of(git: Git, revision: str) -> str:
+    """The id of a commit's tree."""
+    return git("rev-parse", "--verify", f"{revision}^{{tree}}").text
+
+
+def merge(git: Git, ours: str, theirs: str) -> Merged:
+    """Git's own merge of two commits, under the attributes of the checkout that `git` is in."""
+    flags = ("--write-tree", "--no-messages", "-z")
+    result = git("merge-tree", *flags, ours, theirs, ok=(0, 1))
+    if not result.fields:
+        raise GitError("merge-tree", result.stderr)
+    tree, *rows = result.fields
+    stages: dict[str, list[str]] = {}
+    for row in filter(None, rows):
+        stage, _, path = row.partition("\t")
+        stages.setdefault(path, []).append(stage)
+    # A file in the way of a folder is reported as PATH~SIDE.
+    suffixes = [f"~{side.replace('/', '_')}" for side in (ours, theirs)]
+    conflicts = {path.removesuffix(suffixes[0]).removesuffix(suffixes[1]) for path in stages}
+    if result.status and not conflicts:
+        conflicts = {"(a renamed folder)"}
+    return Merged(tree, sorted(conflicts), stages)
+
+
+def three_way(git: Git, base: str, ours: str, theirs: str) -> Merged:
+    """Merges two trees or commits as changes to the commit `base`, whatever their real history."""
+    if base == ours:
+        return Merged(tree_of(git, theirs), [])
+    # `merge-tree --merge-base` needs git 2.40; two children of the base do the same.
+    sides = (f"{ours}^{{tree}}", f"{theirs}^{{tree}}")
+    return merge(git, *(git.private_commit(side, [base], "agentwt: merge side") for side in sides))
+
+
+def overlay(git: Git, tree: str, changes: Iterable[Difference]) -> str:
+    """The tree, with the new version of each of these paths."""
+    with files.scratch_folder() as scratch:
+        git = git.with_index(scratch / "index")
+        git("read-tree", "--no-sparse-checkout", tree)
+        rows = (f"{each.new_mode} {each.new_id}\t{each.path}" for each in changes)
+        git("update-index", "-z", "--index-info", input=nul_joined(rows))
+        return git("write-tree").text
+
+
+def settled_for(git: Git, merged: Merged, side: str) -> str:
+    """The merged tree, with that side's version of each file that conflicts."""
+    if not merged.conflicts:
+        return merged.tree
+    conflicted = {*merged.conflicts, *merged.stages}
+    changes = differences(git, merged.tree, side)
+    return overlay(git, merged.tree, (each for each in changes if each.path in conflicted))
+
+
+def differences(git: Git, old: str, new: str, pathspecs: Sequence[str] = ()) -> list[Difference]:
+    """The files that differ between two trees or commits. A rename counts as two."""
+    return parse_differences(git(*DIFF, "--no-renames", "-z", old, new, "--", *pathspecs).fields)
+
+
+def parse_differences(fields: Sequence[str]) -> list[Difference]:
+    """Reads git's raw diff format, as `-z` gives it."""
+    changes = []
+    for header, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_id, new_id, _ = header.removeprefix(":").split()
+        changes.append(Difference(path, old_mode, new_mode, old_id, new_id))
+    return changes
+
+
+def paths_between(git: Git, pairs: Sequence[tuple[str, str]]) -> list[set[str]]:
+    """The paths that differ between each old and new commit, in one call."""
+    if not pairs:
+        return []
+    asked = line_joined(f"{new} {old}" for old, new in pairs)
+    fields = iter(git(*DIFF, "--no-renames", "-z", "--stdin", "--always", input=asked).fields)
+    found: list[set[str]] = []
+    for field in fields:
+        if field.startswith(":"):
+            found[-1].add(next(fields))
+        else:
+            found.append(set())
+    return found
+
+
+def distances(git: Git, old: str, new: str) -> dict[str, int]:
+    """For each path that differs, one more than the number of lines that do."""
+    found = {}
+    for field in git(*DIFF, "--no-renames", "--numstat", "-z", old, new).fields:
+        added, removed, path = field.split("\t", 2)
+        found[path] = 1 if added == "-" else 1 + int(added) + int(removed)
+    return found
+
+
+def size(git: Git, old: str, new: str) -> Size:
+    """Counts files and lines. A renamed file has both its paths listed, and its edited lines counted."""
+    fields = iter(git(*DIFF, "-M", "--numstat", "-z", old, new).fields)
+    paths = []
+    insertions = deletions = 0
+    for field in fields:
+        added, removed, path = field.split("\t", 2)
+        paths += [path] if path else [next(fields), next(fields)]
+        if added != "-":
+            insertions += int(added)
+            deletions += int(removed)
+    return Size(paths, insertions, deletions)

@@ -1,1 +1,0 @@
-"""What `install` writes and `uninstall` takes out: hooks, completion, the manual, client settings."""

@@ -1,1 +1,0 @@
-"""A worktree's life: how it is found, created, described, removed, restored and recovered."""

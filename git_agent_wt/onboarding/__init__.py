@@ -1,1 +1,0 @@
-"""What `init` finds out about a project, and the settings that follow from it."""

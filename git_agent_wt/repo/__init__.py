@@ -1,1 +1,0 @@
-"""Git, locks, settings and stored state: the bottom layer."""

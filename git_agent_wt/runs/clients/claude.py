@@ -1,0 +1,81 @@
+"""Claude Code."""
+
+from __future__ import annotations
+
+from git_agent_wt.runs.clients import hooks
+from git_agent_wt.runs.clients.client import Client, Event, Heard, Invocation, Turn, option
+from git_agent_wt.runs.clients.hooks import label
+from git_agent_wt.system import files
+
+EVENTS = (
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PermissionRequest",
+    "PostToolUse",
+    "Notification",
+    "Stop",
+)
+_TOKENS = (
+    "input_tokens",
+    "cache_creation_input_tokens",
+    "cache_read_input_tokens",
+    "output_tokens",
+)
+
+
+def _options(turn: Turn) -> list[str]:
+    settings = turn.worktree.admin / "agentwt" / "claude-hooks.json"
+    files.write_json(settings, {"hooks": hooks.groups(EVENTS)})
+    words = ["--permission-mode=acceptEdits", f"--settings={settings}"]
+    words += [*option("--add-dir", turn.top), *option("--model", turn.model)]
+    if turn.full_access:
+        words.append("--allowedTools=Bash")
+    if turn.continues:
+        words += option("--resume", turn.session) or ["--continue"]
+    return words
+
+
+def _headless(turn: Turn) -> Invocation:
+    return Invocation(["claude", "-p", "--output-format=stream-json", "--verbose", *_options(turn)])
+
+
+def _on_screen(turn: Turn) -> list[str]:
+    prompt = ["--", turn.prompt] if turn.prompt else []
+    return ["claude", *_options(turn), *prompt]
+
+
+def hear_messages(event: Event, heard: Heard) -> None:
+    """Takes in all but the figures. Qwen Code writes the same."""
+    heard.session = event.get("session_id", heard.session)
+    if event["type"] == "assistant":
+        calls = [each for each in event["message"]["content"] if each["type"] == "tool_use"]
+        heard.doings += [label(each["name"], each["input"]) for each in calls]
+    if event["type"] != "result":
+        return
+    if event["is_error"]:
+        heard.error = (
+            event.get("result") or event.get("error", {}).get("message") or event["subtype"]
+        )
+    else:
+        heard.answer = event["result"]
+    denials = event.get("permission_denials", ())
+    heard.denied = [label(each["tool_name"], each["tool_input"]) for each in denials]
+
+
+def _hear(event: Event, heard: Heard) -> None:
+    hear_messages(event, heard)
+    if event["type"] == "result":
+        heard.add_tokens(*(event["usage"].get(kind, 0) for kind in _TOKENS))
+        heard.cost_usd = round(float(event["total_cost_usd"]), 6)
+
+
+CLIENT = Client(
+    "claude",
+    "claude",
+    _headless,
+    _on_screen,
+    _hear,
+    logged_out=r"run /login",
+    resuming=("claude", "--continue"),
+    headless_words=("-p", "--print"),
+)

@@ -1,0 +1,74 @@
+"""Codex."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from git_agent_wt.runs.clients.client import Client, Event, Heard, Invocation, Turn, option
+from git_agent_wt.runs.clients.hooks import label
+
+EVENTS = ("UserPromptSubmit", "PreToolUse", "PermissionRequest", "PostToolUse", "Stop")
+_HEADLESS = ("exec", "e", "review", "--version", "-V", "--help", "-h")
+
+
+def _options(turn: Turn) -> list[str]:
+    sandbox = "danger-full-access" if turn.full_access else "workspace-write"
+    words = [f"--sandbox={sandbox}", *option("--model", turn.model)]
+    if not turn.full_access:
+        words += option("--add-dir", turn.top)
+    return words
+
+
+def _resuming(turn: Turn) -> list[str]:
+    return ["resume", turn.session or "--last"] if turn.continues else []
+
+
+def _headless(turn: Turn) -> Invocation:
+    unattended = ["--json", "--config=approval_policy=never"]
+    return Invocation(["codex", "exec", *unattended, *_options(turn), *_resuming(turn), "-"])
+
+
+def _on_screen(turn: Turn) -> list[str]:
+    prompt = ["--", turn.prompt] if turn.prompt else []
+    return ["codex", *_resuming(turn), "--no-daemon", *_options(turn), *prompt]
+
+
+def _hear(event: Event, heard: Heard) -> None:
+    item = event.get("item", {})
+    match event["type"], item.get("type"):
+        case "thread.started", _:
+            heard.session = event["thread_id"]
+        case "item.started", "command_execution":
+            heard.doings.append(label("shell", item))
+        case "item.completed", "command_execution" if item["status"] == "declined":
+            heard.denied.append(label("shell", item))
+        case "item.completed", "file_change":
+            heard.doings += [label("edit", change) for change in item["changes"]]
+        case "item.completed", "agent_message":
+            heard.answer = item["text"]
+        case "turn.completed", _:
+            heard.add_tokens(event["usage"]["input_tokens"], event["usage"]["output_tokens"])
+        case "turn.failed", _:
+            heard.error = event["error"]["message"]
+
+
+def _escape(words: Sequence[str]) -> str | None:
+    if {"--no-daemon", *_HEADLESS}.intersection(words):
+        return None
+    return (
+        "codex runs commands in a shared daemon, with the variables and the confinement of "
+        "whichever run started that; give it --no-daemon"
+    )
+
+
+CLIENT = Client(
+    "codex",
+    "codex",
+    _headless,
+    _on_screen,
+    _hear,
+    logged_out=r"Not logged in|401 Unauthorized",
+    resuming=("codex", "resume", "--last", "--no-daemon"),
+    headless_words=_HEADLESS,
+    escape=_escape,
+)

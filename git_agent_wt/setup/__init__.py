@@ -1,0 +1,1 @@
+"""What `init` finds out about a project, and what `install` writes."""

@@ -1,0 +1,204 @@
+"""Set-up that a project has already written for Cursor, Conductor, Codex or gtr."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import sys
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import config
+from git_agent_wt.git.calls import Git
+from git_agent_wt.git.config import Config
+from git_agent_wt.setup.guesses import Proposal
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import stored
+from git_agent_wt.wording import shell
+
+
+class _Found(NamedTuple):
+    """What one file asks for."""
+
+    setup: Sequence[str] = ()
+    teardown: Sequence[str] = ()
+    include: Sequence[str] = ()
+
+
+def _cursor(path: Path) -> _Found:
+    settings = json.loads(text_of(path))
+    setup = settings.get("setup-worktree-unix") or settings.get("setup-worktree") or []
+    if not isinstance(setup, str):
+        return _Found(setup)
+    runner = "" if os.access(path.parent / setup, os.X_OK) else "bash "
+    return _Found([f'{runner}"$AGENTWT_MAIN"/{shell(f".cursor/{setup}")}'])
+
+
+def _conductor(path: Path) -> _Found:
+    parse = json.loads if path.suffix == ".json" else tomllib.loads
+    scripts = parse(text_of(path)).get("scripts", {})
+    program = "zsh" if shutil.which("zsh") else "bash"
+    return _Found(_under(program, scripts.get("setup")), _under(program, scripts.get("archive")))
+
+
+def _codex(path: Path) -> _Found:
+    settings = tomllib.loads(text_of(path))
+
+    def script(name: str) -> Any:
+        table = settings.get(name, {})
+        return table.get(sys.platform, {}).get("script") or table.get("script")
+
+    return _Found(_under("bash", script("setup")), _under("bash", script("cleanup")))
+
+
+def _gtr(path: Path) -> _Found:
+    values = git_config(path).values
+    return _Found(
+        _under("bash", *values.get("hooks.postcreate", ())),
+        _under("bash", *values.get("hooks.preremove", ())),
+        [f"/{pattern.removeprefix('./')}" for pattern in values.get("copy.include", ())],
+    )
+
+
+def _under(program: str, *scripts: str | None) -> list[str]:
+    """For each script that is not blank, the command that runs it in that shell."""
+    return [shell(program, "-c", script.strip()) for script in scripts if script and script.strip()]
+
+
+class _Tool(NamedTuple):
+    name: str
+    read: Callable[[Path], _Found]
+    variables: dict[str, str]
+    """The variables that its scripts expect, each with ours of the same meaning."""
+
+
+_CONDUCTOR = _Tool(
+    "Conductor",
+    _conductor,
+    {
+        "CONDUCTOR_ROOT_PATH": "AGENTWT_MAIN",
+        "CONDUCTOR_WORKSPACE_PATH": "AGENTWT_PATH",
+        "CONDUCTOR_WORKSPACE_NAME": "AGENTWT_NAME",
+        "CONDUCTOR_PORT": "AGENTWT_PORT",
+    },
+)
+_TOOLS = {
+    ".cursor/worktrees.json": _Tool("Cursor", _cursor, {"ROOT_WORKTREE_PATH": "AGENTWT_MAIN"}),
+    ".conductor/settings.toml": _CONDUCTOR,
+    "conductor.json": _CONDUCTOR,
+    ".codex/environments/environment.toml": _Tool(
+        "Codex",
+        _codex,
+        {"CODEX_SOURCE_TREE_PATH": "AGENTWT_MAIN", "CODEX_WORKTREE_PATH": "AGENTWT_PATH"},
+    ),
+    ".gtrconfig": _Tool(
+        "gtr",
+        _gtr,
+        {"REPO_ROOT": "AGENTWT_MAIN", "WORKTREE_PATH": "AGENTWT_PATH", "BRANCH": "AGENTWT_BRANCH"},
+    ),
+}
+
+
+def of_other_tools(repo: Repo, top: Path) -> tuple[str | None, list[Proposal]]:
+    """The first of their files that asks for something, and the settings that do the same.
+
+    One that cannot be read is only warned of: it may be of a form that we do not know.
+    """
+    for name, tool in _TOOLS.items():
+        try:
+            if (top / name).is_file() and (proposals := _read(tool, top, name)):
+                return name, proposals
+        except AgentwtError as error:
+            repo.reporter.tell("warning", f"{error.message}; its set-up is left out")
+    return None, []
+
+
+def _read(tool: _Tool, top: Path, name: str) -> list[Proposal]:
+    path = top / name
+    try:
+        proposals = list(_proposals(tool, tool.read(path), f"from {tool.name}'s {name}"))
+    except ValueError as error:
+        raise unreadable(path, error) from None
+    except (TypeError, AttributeError, RecursionError):
+        raise unreadable(path, "its settings have an unexpected shape") from None
+    if not stored.are_arguments(*(each.value for each in proposals)):
+        raise unreadable(path, "it holds a NUL, or a character that your locale lacks")
+    return proposals
+
+
+def _proposals(tool: _Tool, found: _Found, why: str) -> Iterator[Proposal]:
+    exports = " ".join(f'{theirs}="${ours}"' for theirs, ours in tool.variables.items())
+    for key, commands in (("agentwt.setup", found.setup), ("agentwt.teardown", found.teardown)):
+        for command in commands:
+            yield Proposal(key, f"export {exports}; {command.strip()}", why)
+    for pattern in found.include:
+        yield Proposal("agentwt.include", pattern, why)
+
+
+# Reads settings out of a checkout's files. Nothing in them runs.
+
+_LARGEST = 1 << 20
+
+
+def text_of(path: Path) -> str:
+    """The file's text, with plain line ends."""
+    if path.stat().st_size > _LARGEST:
+        raise unreadable(path, "it is larger than 1 MiB")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise unreadable(path, "it is not UTF-8") from None
+    if "\0" in text:
+        raise unreadable(path, "it is not UTF-8")
+    return text
+
+
+def git_config(path: Path) -> Config:
+    """A file in git's config syntax, without what it would include."""
+    reading = ("config", "--file", "-", "--no-includes", "--list", "-z")
+    listed = Git.at(Path("/"))(*reading, input=text_of(path).encode(), ok=None)
+    if listed.status:
+        reason = listed.stderr.strip().removeprefix("fatal: ").removesuffix(" in standard input")
+        raise unreadable(path, reason)
+    return Config(listed.fields)
+
+
+def unreadable(path: Path, reason: object) -> AgentwtError:
+    """The error for a file that cannot be used."""
+    return AgentwtError("bad-config", f"{path} cannot be read: {reason}")
+
+
+# `.agentwt.gitconfig`: the settings that a team shares. Only `init` reads it.
+
+NAME = ".agentwt.gitconfig"
+# The settings that belong to a project, and not to a person or a machine.
+SHARED = tuple(
+    f"agentwt.{name}"
+    for name in (
+        *("deps", "include", "link", "sparse", "submodules", "disposable"),
+        *("setup", "teardown", "setupTimeout", "test", "mergeStyle"),
+    )
+)
+
+
+def read_team_file(repo: Repo, top: Path) -> Iterator[Proposal]:
+    """Each value of our settings in it. Any other key is ignored."""
+    spellings = {key.lower(): key for key in config.settings()}
+    for key, values in git_config(top / NAME).values.items():
+        if key not in spellings:
+            repo.reporter.tell("note", f"{key} in {NAME} is none of our settings, and is ignored")
+            continue
+        for value in config.in_effect(spellings[key], values):
+            yield Proposal(spellings[key], value, f"from {NAME}")
+
+
+def write_team_file(repo: Repo, top: Path, settings: Mapping[str, Sequence[str]]) -> None:
+    """Sets these keys in it, and leaves the rest of it alone."""
+    if (top / NAME).is_symlink():
+        raise AgentwtError("bad-config", f"{top / NAME} is a link, so it was not written")
+    for key, values in settings.items():
+        repo.store_setting(key, values, top / NAME)

@@ -1,0 +1,165 @@
+"""Worktrees that plain git or another tool made. Git's own files say what they are.
+
+Looking at one writes nothing. It gets a stored record with the first command that has something to
+note, such as a snapshot or a removal.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import names
+from git_agent_wt.state import admins, records
+from git_agent_wt.state.records import Record
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import files
+
+_ID_FILE = "agentwt/id"
+
+
+class Sighting(NamedTuple):
+    """Such a worktree, as far as it can be known without asking git."""
+
+    id: str
+    name: str
+    admin: Path
+    folder: Path
+    branch: str | None
+    created: float
+
+
+def find(repo: Repo) -> list[Sighting]:
+    """All of them, oldest first."""
+    our_names = set(records.folder_names(repo))
+    found = []
+    for admin in admins.listed(repo):
+        with suppress(OSError):  # git is just making or removing it
+            folder = admins.registered_folder(admin)
+            if folder and not _is_ours(repo, admin, folder, our_names):
+                found.append(_sighting(repo, admin, folder))
+    return sorted(_told_apart(found, our_names), key=lambda each: each.created)
+
+
+def _is_ours(repo: Repo, admin: Path, folder: Path, our_names: set[str]) -> bool:
+    """One of ours whose record is gone counts as plain git's."""
+    if not admin.name.startswith("agentwt-"):
+        return False
+    if folder.name in (*our_names, admin.name):
+        return True
+    for name in our_names:  # its folder may have been moved by hand
+        with suppress(AgentwtError):
+            if (record := records.read(repo, name)) and record.id == admin.name:
+                return True
+    return False
+
+
+def _sighting(repo: Repo, admin: Path, folder: Path) -> Sighting:
+    """Git gives an admin folder's name out again, so the id also has the moment it was made."""
+    made = (admin / "commondir").stat()
+    stamp = f"{zlib.crc32(b'%d' % made.st_mtime_ns):08x}{made.st_ino % 0x10000:04x}"
+    worktree_id = files.read_line(admin / _ID_FILE) or ""
+    if not records.is_other_id(worktree_id):
+        worktree_id = f"{admin.name}.{stamp}"
+    branch = admins.branch_at(repo, admin)
+    return Sighting(worktree_id, branch or folder.name, admin, folder, branch, made.st_mtime)
+
+
+def _told_apart(found: Sequence[Sighting], our_names: set[str]) -> list[Sighting]:
+    """One is called by its path where its branch or its folder's name would not do."""
+    uses = Counter([*our_names, *(names.folder(each.name) for each in found)])
+    return [
+        each._replace(name=str(each.folder))
+        if uses[names.folder(each.name)] > 1 or each.name.startswith("-")
+        else each
+        for each in found
+    ]
+
+
+def records_of(repo: Repo, sightings: Sequence[Sighting]) -> list[Record]:
+    """Each one's stored record or a new one, with what git says of it now."""
+    if not sightings:
+        return []
+    heads = [f"worktrees/{each.admin.name}/HEAD" for each in sightings]
+    default = f"refs/heads/{repo.default_branch}"
+    commits = repo.git.ids(default, *heads)
+    return [
+        _record_of(repo, each, commits.get(head) or commits.get(default, ""))
+        for each, head in zip(sightings, heads, strict=True)
+    ]
+
+
+def _record_of(repo: Repo, seen: Sighting, head: str) -> Record:
+    record = _stored(repo, seen.id)
+    record = record or Record(seen.id, "", "", "", head, seen.created, seen.created)
+    return record._replace(
+        name=seen.name,
+        path=records.stored_path(repo, seen.folder),
+        branch=seen.branch or "",
+        borrows_branch=True,
+        admin=seen.admin.name,
+        target=None if seen.branch == repo.default_branch else repo.default_branch,
+    )
+
+
+def _stored(repo: Repo, worktree_id: str) -> Record | None:
+    """A damaged record counts as none: git knows all that a removal or a merge needs."""
+    try:
+        return records.read(repo, records.key_of(worktree_id, ""))
+    except AgentwtError as error:
+        if error.code != "damaged":
+            raise
+        return None
+
+
+def read(repo: Repo, key: str) -> Record | None:
+    """The record with that key. If git has forgotten the worktree, only a timeline keeps it."""
+    worktree_id = records.other_id(key) or ""
+    record = _stored(repo, worktree_id)
+    if record and record.intent:  # its admin folder may be in the trash
+        return record
+    if seen := [each for each in find(repo) if each.id == worktree_id]:
+        return records_of(repo, seen)[0]
+    if record and (repo.timelines / worktree_id).exists():
+        return record._replace(admin=worktree_id)  # the earlier name may be another's by now
+    return None
+
+
+def vanished(repo: Repo) -> list[Record]:
+    """The stored records of those that git no longer has, the latest first."""
+    present = {each.id for each in find(repo)}
+    stored = (_stored(repo, records.other_id(key) or "") for key in records.other_keys(repo))
+    gone = [each for each in stored if each and not each.intent and each.id not in present]
+    return sorted(gone, key=lambda record: -record.created)
+
+
+def id_at(repo: Repo, git_dir: Path) -> str | None:
+    """The id of the worktree, ours or not, that has this git dir. None for the main checkout."""
+    if git_dir == repo.common:
+        return None
+    return next((each.id for each in find(repo) if each.admin == git_dir), git_dir.name)
+
+
+def mark(admin: Path, worktree_id: str) -> None:
+    """Says whose admin folder this is, whatever becomes of its name and its times."""
+    files.write_atomically(admin / _ID_FILE, f"{worktree_id}\n")
+
+
+def is_marked(admin: Path, worktree_id: str) -> bool:
+    """Whether it is still that worktree's admin folder."""
+    return files.read_line(admin / _ID_FILE) == worktree_id
+
+
+def write(repo: Repo, record: Record) -> None:
+    """Saves a record. The first time, it also pins the base and marks the admin folder."""
+    if not record.base:
+        raise AgentwtError("no-commit", f"worktree '{record.name}' has no commit")
+    if not _stored(repo, record.id):
+        repo.git.update_refs("note", f"update {record.base_ref} {record.base}")
+        mark(repo.common / "worktrees" / str(record.admin), record.id)
+    records.write(repo, record)

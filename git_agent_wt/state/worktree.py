@@ -1,0 +1,456 @@
+"""One worktree: where its parts lie, and every change that its record can go through."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import names
+from git_agent_wt.git.calls import Git
+from git_agent_wt.state import others, records
+from git_agent_wt.state.records import Conversation, Ending, Record
+from git_agent_wt.state.repository import Repo
+
+T = TypeVar("T")
+LOG = "agentwt/log"
+"""In the admin folder, so that it goes to the trash and back with the worktree."""
+
+
+class Run(NamedTuple):
+    """A run that takes a worktree over."""
+
+    id: str
+    command: Sequence[str] | None
+    """None for a block of Python code."""
+    keep: bool
+    group: str | None
+
+
+class Claim(NamedTuple):
+    """Who has a worktree from the moment that it is made or resumed."""
+
+    owner: str | None
+    run: Run | None = None
+
+    def put_on(self, record: Record) -> Record:
+        """The record with this claim in place of any earlier one."""
+        record = record._replace(owner=self.owner or None, used=time.time())
+        if not self.run:
+            return record._replace(state="active")
+        return record._replace(
+            state="running",
+            run=self.run.id,
+            command=list(self.run.command) if self.run.command else None,
+            keep=self.run.keep or record.keep,
+            group=self.run.group or record.group,
+            started=None,
+            seconds=None,
+            exit_code=None,
+            ending=None,
+            changes=None,
+            lost_work=False,
+            warnings=None,
+        )
+
+
+class TestResult(NamedTuple):
+    """How a test went."""
+
+    command: str
+    passed: bool
+    trees: list[str]
+    """The contents of the worktree that this result holds for."""
+
+
+class Outcome(NamedTuple):
+    """How a run ended."""
+
+    ending: Ending
+    exit_code: int | None
+    test: TestResult | None = None
+    seconds: float | None = None
+    cut_short: bool = False
+    """An agent's client failed, which says nothing against the work."""
+    lost_work: bool = False
+    """It ended with much less than it had."""
+
+
+class Worktree:
+    """A worktree of a repository, with its record as it was last read or written.
+
+    Each transition reads the stored record, changes its own fields and saves it, all under one
+    short lock. So it never undoes another caller's change, and it raises if it cannot be saved.
+    """
+
+    def __init__(self, repo: Repo, record: Record) -> None:
+        self.repo = repo
+        self.record = record
+        self.id = record.id
+        self.key = record.key
+        self.is_ours = record.is_ours
+        """Whether the tool made it. Any other has a stored record only once it needs one."""
+
+    @classmethod
+    def load(cls, repo: Repo, key: str) -> Worktree | None:
+        """The worktree with exactly that key, if there is one. For ours, that is the name."""
+        record = others.read(repo, key) if records.other_id(key) else records.read(repo, key)
+        return cls(repo, record) if record else None
+
+    @classmethod
+    def load_all(cls, repo: Repo, errors: dict[str, AgentwtError] | None = None) -> list[Worktree]:
+        """All our worktrees, oldest first. An unreadable record goes into `errors`, by name."""
+        found = []
+        for name in records.folder_names(repo):
+            try:
+                if worktree := cls.load(repo, name):
+                    found.append(worktree)
+            except AgentwtError as error:
+                if errors is not None:
+                    errors[name] = error
+        return sorted(found, key=lambda worktree: worktree.record.created)
+
+    @classmethod
+    def with_id(cls, repo: Repo, worktree_id: str) -> Worktree | None:
+        """The worktree with that id, whatever it is called now."""
+        if records.is_other_id(worktree_id):
+            return cls.load(repo, records.key_of(worktree_id, ""))
+        return next((each for each in cls.load_all(repo) if each.id == worktree_id), None)
+
+    @classmethod
+    def load_others(cls, repo: Repo) -> list[Worktree]:
+        """The linked worktrees that the tool did not make, oldest first."""
+        return [cls(repo, record) for record in others.records_of(repo, others.find(repo))]
+
+    @classmethod
+    def stand_in(cls, repo: Repo, folder: Path) -> Worktree:
+        """A folder that is no worktree, for running a set-up command in it."""
+        return cls(repo, Record("agentwt-0", folder.name, str(folder), "", "", created=0, used=0))
+
+    def reloaded(self) -> Worktree | None:
+        """This worktree as it is stored now, or None if it is gone."""
+        current = Worktree.load(self.repo, self.key)
+        return current if current and current.id == self.id else None
+
+    def is_current(self) -> bool:
+        """Whether nobody has changed the record since it was read."""
+        return records.read(self.repo, self.key) == self.record
+
+    # Its parts.
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @property
+    def branch(self) -> str:
+        """Empty if the tool did not make it, and its HEAD is detached."""
+        return self.record.branch
+
+    @property
+    def base(self) -> str:
+        return self.record.base
+
+    @property
+    def admin(self) -> Path:
+        """Git's own folder for this worktree, with its HEAD and index."""
+        return self.repo.common / "worktrees" / (self.record.admin or self.id)
+
+    @property
+    def inherited(self) -> set[str]:
+        """The base, if that is surely not its own work. One that we did not make may have made it."""
+        return {self.base} if self.is_ours else set()
+
+    @property
+    def folder(self) -> Path:
+        return self.repo.home / self.record.path
+
+    @property
+    def log(self) -> Path:
+        return self.admin / LOG
+
+    @property
+    def timeline_folder(self) -> Path:
+        """It exists once there is a snapshot."""
+        return self.repo.timelines / self.id
+
+    @property
+    def first_commit(self) -> str:
+        """Where its branch began."""
+        return self.record.forked_at or self.base
+
+    @property
+    def ref(self) -> str:
+        return f"refs/heads/{self.branch}"
+
+    @property
+    def target(self) -> str | None:
+        return self.record.target
+
+    @property
+    def target_ref(self) -> str | None:
+        return f"refs/heads/{self.target}" if self.target else None
+
+    @property
+    def base_ref(self) -> str:
+        return self.record.base_ref
+
+    @property
+    def why_no_target(self) -> str:
+        """The reason, for a worktree that has none."""
+        if self.record.borrows_branch:
+            return f"it works on the existing branch {self.branch}"
+        return "it was made from a detached HEAD"
+
+    @property
+    def checkpoint_ref(self) -> str:
+        """Where release 1.0 has pinned its uncommitted work. Nothing writes a new one."""
+        return f"refs/agentwt/checkpoint/{self.id}"
+
+    @property
+    def git(self) -> Git:
+        """Git in the worktree's folder."""
+        return Git.at(self.folder, self.admin, self.folder)
+
+    @property
+    def admin_git(self) -> Git:
+        """Git for its refs and index, whether or not its folder is there."""
+        return Git.at(self.repo.home, self.admin, self.repo.home)
+
+    @property
+    def test(self) -> TestResult | None:
+        """The latest test's result."""
+        if not (fields := self.record.test):
+            return None
+        passed = bool(fields.get("passed"))
+        return TestResult(fields.get("command", ""), passed, fields.get("trees", []))
+
+    @property
+    def conversation(self) -> Conversation | None:
+        """What its agent was asked, and has answered."""
+        return Conversation(**self.record.agent) if self.record.agent else None
+
+    # Coming and going. The caller holds the lock of the worktree's name.
+
+    def begin(self, intent: records.Intent, port: int | None) -> None:
+        """Stores the record for the first time, as being created or restored."""
+        self.record = self.record._replace(intent=intent, port=port)
+        records.write(self.repo, self.record)
+
+    def note_checkout(self) -> None:
+        """Notes the file system's time at which its files have all been written."""
+        moment = (self.admin / "index").stat().st_ctime_ns
+        self._change(lambda record: record._replace(checked_out=moment))
+
+    def finish(self) -> None:
+        """Says that its creation or restore is complete."""
+        self._change(lambda record: record._replace(intent=None, trash_id=None))
+
+    def begin_removal(self, trash_id: str) -> None:
+        """Says that it is on its way to that trash entry."""
+        intent = self.record.intent or "removing"  # an unfinished creation stays one
+        self._change(lambda record: record._replace(intent=intent, trash_id=trash_id))
+
+    def cancel_removal(self) -> None:
+        """Undoes `begin_removal`."""
+        intent = None if self.record.intent == "removing" else self.record.intent
+        self._change(lambda record: record._replace(intent=intent, trash_id=None))
+
+    def forget(self) -> None:
+        """Deletes the record."""
+        with self.repo.lock("records", "the records"):
+            records.delete(self.repo, self.key)
+
+    def relocate(self, folder: Path) -> None:
+        """Notes where its folder has moved to."""
+        path = records.stored_path(self.repo, folder)
+        self._change(lambda record: record._replace(path=path))
+
+    def ensure_record(self) -> None:
+        """Makes sure that it has a stored record, which fixes its base."""
+        if not self.is_ours:
+            self._change(lambda record: record)
+
+    def begin_rename(self, name: str, branch: str) -> None:
+        """Says that it is about to get that name and branch."""
+        self._change(lambda record: record._replace(intent="renaming", becoming=[name, branch]))
+
+    def cancel_rename(self) -> None:
+        """Undoes `begin_rename`."""
+        self._change(lambda record: record._replace(intent=None, becoming=None))
+
+    def renamed(self, name: str) -> Worktree:
+        """The worktree as it will be under that name, not yet stored."""
+        path = records.stored_path(self.repo, self.folder.with_name(names.folder(name)))
+        record = self.record._replace(name=name, path=path, intent=None, becoming=None)
+        return Worktree(self.repo, record)
+
+    def finish_rename(self, name: str) -> Worktree:
+        """Moves the record to that name."""
+        with self.repo.lock("records", "the records"):
+            renamed = (self.reloaded() or self).renamed(name)
+            records.write(self.repo, renamed.record)
+            records.delete(self.repo, self.key)
+        return renamed
+
+    def follow_branch(self, branch: str, by_hand: bool) -> None:
+        """Notes that its branch now has that name, and whether someone else gave it that."""
+        self._change(lambda record: with_branch(record, branch)._replace(named_by_hand=by_hand))
+
+    def take_own_admin(self) -> None:
+        """Names its admin folder after its id, since git has given the earlier name away."""
+        self._change(lambda record: record._replace(admin=record.id))
+
+    def follow_target(self, branch: str) -> None:
+        """Notes that its target now has that name."""
+        self._change(lambda record: record._replace(target=branch))
+
+    # Who has it.
+
+    def resume(self, claim: Claim) -> None:
+        """Hands it to a new caller or run."""
+        self._change(claim.put_on)
+
+    def keep(self) -> None:
+        """Shields it from `gc` for good."""
+        self._change(lambda record: record._replace(keep=True))
+
+    def disown(self) -> None:
+        """Ends its owner's claim."""
+        self._change(lambda record: record._replace(owner=None, used=time.time()))
+
+    def preserve(self) -> None:
+        """Says that nobody is at work in it any more."""
+        self._change(
+            lambda record: record._replace(state="preserved", owner=None, used=time.time())
+        )
+
+    def activate(self) -> None:
+        """Says that it is entered, with no run."""
+        self._change(lambda record: record._replace(state="active"))
+
+    def touch(self) -> None:
+        """Restarts the idle clock. This is the one change that is no loss if it fails."""
+        with suppress(AgentwtError, OSError):
+            self._change(lambda record: record._replace(used=time.time()))
+
+    # What happens in it.
+
+    def owe_setup(self) -> None:
+        """Says that set-up has to succeed before any command runs here."""
+        self._change(lambda record: record._replace(owes_setup=True))
+
+    def finish_setup(self) -> None:
+        """Undoes `owe_setup`."""
+        self._change(lambda record: record._replace(owes_setup=False))
+
+    def note_installed(self, project: str) -> None:
+        """Notes that a value of `agentwt.deps` has been installed."""
+        self._change(lambda record: record._replace(installed=_plus(record.installed, project)))
+
+    def note_question(self, conversation: Conversation, title: str) -> None:
+        """Notes a prompt that is about to be given. The first title stays."""
+        agent = conversation.as_json()
+        self._change(
+            lambda record: record._replace(agent=agent, title=record.title or title or None)
+        )
+
+    def note_conversation(self, conversation: Conversation) -> None:
+        """Notes what its agent has said so far."""
+        self._change(lambda record: record._replace(agent=conversation.as_json()))
+
+    def note_client_session(self, session: str) -> None:
+        """Notes the client's session that it was made for."""
+        self._change(lambda record: record._replace(client_session=session))
+
+    def start_run(self, started: float) -> None:
+        """Notes when its run left the queue."""
+        self._change(lambda record: record._replace(started=started, used=started))
+
+    def finish_run(self, outcome: Outcome, commits: int | None, files: int | None) -> None:
+        """Notes how its run ended, what it had changed by then, and the caller's warnings."""
+        changes = None if commits is None or files is None else [commits, files]
+        self._change(
+            lambda record: record._replace(
+                ending=outcome.ending,
+                exit_code=outcome.exit_code,
+                seconds=outcome.seconds,
+                changes=changes,
+                lost_work=outcome.lost_work,
+                warnings=list(self.repo.reporter.warnings),
+                used=time.time(),
+            )
+        )
+
+    def note_test(self, result: TestResult) -> None:
+        """Stores a test's result."""
+        self._change(lambda record: record._replace(test=result._asdict(), used=time.time()))
+
+    def note_landing(self, tip: str, landed_as: str) -> None:
+        """Notes that its commit `tip` lands under other ids, as `landed_as`."""
+        self._change(
+            lambda record: record._replace(landings=_plus(record.landings, [tip, landed_as]))
+        )
+
+    def note_sync(self, head: str, tip: str, replaced: str | None) -> None:
+        """Notes that `head` takes in the foreign commit `tip`, in place of `replaced`."""
+        self._change(
+            lambda record: record._replace(
+                brought_in=_plus(record.brought_in, tip),
+                syncs=_plus(record.syncs, [head, tip, replaced]) if replaced else record.syncs,
+            )
+        )
+
+    def outlive(self, parent: Worktree, tip: str | None, landed_tips: Sequence[str]) -> None:
+        """Takes over the target of the removed worktree that it was stacked on."""
+        self._change(
+            lambda record: record._replace(
+                target=parent.target,
+                former_parents=_plus(record.former_parents, parent.id),
+                brought_in=_plus(record.brought_in, tip) if tip else record.brought_in,
+                former_tips=_plus(record.former_tips, *landed_tips),
+            )
+        )
+
+    def rejoin(self, parent: Worktree) -> None:
+        """Undoes `outlive`, now that the worktree below it is back."""
+        parents = self.record.former_parents or []
+        earlier = parents[: parents.index(parent.id)]
+        self._change(lambda record: record._replace(target=parent.branch, former_parents=earlier))
+
+    def _change(self, edit: Callable[[Record], Record]) -> None:
+        with self.repo.lock("records", "the records"):
+            if not (current := self.reloaded()):
+                raise AgentwtError("not-found", f"worktree '{self.name}' was removed")
+            changed = edit(current.record)
+            if not self.is_ours:
+                others.write(self.repo, changed)
+            elif changed != current.record:
+                records.write(self.repo, changed)
+            self.record = changed
+
+
+def with_branch(record: Record, branch: str) -> Record:
+    """The record with its branch under a new name."""
+    if branch == record.branch:
+        return record
+    former = _plus(record.former_branches, record.branch)
+    return record._replace(branch=branch, former_branches=former)
+
+
+def _plus(items: list[T] | None, *more: T) -> list[T]:
+    """The list, with those of these items that it lacks."""
+    return [*(items or ()), *(each for each in more if each not in (items or ()))]
+
+
+def our_branches(repo: Repo) -> list[str]:
+    """The branches that go with their worktrees. For a damaged record, a pattern for its likely branch."""
+    damaged: dict[str, AgentwtError] = {}
+    worktrees = Worktree.load_all(repo, damaged)
+    branches = [each.branch for each in worktrees if not each.record.branch_stays]
+    for folder_name in damaged:
+        branches.append(repo.config.branch_prefix + folder_name.replace("+", "?"))
+    return branches

@@ -1,0 +1,133 @@
+"""A worktree as callers see it: in JSON, over MCP and in the Python API."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+State = Literal["active", "running", "kept", "preserved", "crashed", "missing", "removed"]
+Attention = Literal[
+    "waiting",
+    "broken",
+    "failed",
+    "conflicts",
+    "ready",
+    "working",
+    "setting-up",
+    "pushed",
+    "landed",
+    "idle",
+]
+"""What a person should do about a worktree, the most urgent first."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    commits: int | None
+    files: int | None
+
+
+@dataclass(frozen=True)
+class Agent:
+    """The latest prompt and answer. Tokens and cost are those of the whole conversation."""
+
+    name: str
+    prompt: str
+    answer: str | None
+    session: str | None
+    tokens: int | None
+    cost_usd: float | None
+
+
+@dataclass(frozen=True)
+class Activity:
+    """When something last happened, and what a living agent has said of itself."""
+
+    time: datetime
+    state: Literal["working", "waiting"] | None
+    label: str | None
+
+
+@dataclass(frozen=True)
+class Worktree:
+    """A fact that could not be determined is None."""
+
+    name: str
+    path: Path
+    branch: str
+    base: str
+    target: str | None
+    state: State
+    owner: str | None
+    group: str | None
+    port: int | None
+    created: datetime
+    command: tuple[str, ...] | None
+    exit_code: int | None
+    changes: Changes
+    behind: int | None
+    landed: bool | None
+    conflicts: tuple[str, ...] = ()
+    """The paths that git has as unmerged, as after a `sync`."""
+    title: str | None = None
+    agent: Agent | None = None
+    activity: Activity | None = None
+    git_dir: Path | None = None
+    common_dir: Path | None = None
+    attention: Attention = "idle"
+    ours: bool = True
+    """False if plain git or another tool made it."""
+    test: Literal["passed", "failed"] | None = None
+    """The latest test's result, while the files are those that it tested."""
+    target_conflicts: tuple[str, ...] | None = None
+    """The paths at which a merge would stop."""
+    pushed: bool | None = None
+    """It has commits, and a remote's branch of the same name has all its work."""
+    wiped: bool = False
+    """Its latest run lost work that the timeline holds, and it has no changes now."""
+    bytes: int | None = None
+    """The disk space that its folder takes, if that was asked for."""
+
+
+def moment(seconds: float) -> datetime:
+    """A stored time as callers see it: in UTC, to the second."""
+    return datetime.fromtimestamp(int(seconds), UTC)
+
+
+# The order in which people see worktrees: by who needs them, with each stack kept together.
+
+ORDER: tuple[Attention, ...] = get_args(Attention)
+
+
+class Ranked(NamedTuple):
+    """A worktree, and how many of those shown lie below it in its stack."""
+
+    depth: int
+    worktree: Worktree
+
+
+def ranked(worktrees: Sequence[Worktree]) -> list[Ranked]:
+    """A stack stands where its most urgent member would. Equals stay oldest first."""
+    branches = {each.branch for each in worktrees}
+    unplaced = list(worktrees)
+
+    def stack_on(below: Worktree, depth: int) -> list[Ranked]:
+        unplaced.remove(below)
+        above = [each for each in unplaced if each.target == below.branch]
+        return [Ranked(depth, below), *_by_urgency([stack_on(each, depth + 1) for each in above])]
+
+    stacks = [stack_on(each, 0) for each in worktrees if each.target not in branches]
+    stacks += [[Ranked(0, each)] for each in unplaced]  # their targets form a circle
+    return list(_by_urgency(stacks))
+
+
+def _by_urgency(stacks: list[list[Ranked]]) -> Iterator[Ranked]:
+    for stack in sorted(stacks, key=lambda stack: min(map(_urgency, stack))):
+        yield from stack
+
+
+def _urgency(member: Ranked) -> int:
+    return ORDER.index(member.worktree.attention)

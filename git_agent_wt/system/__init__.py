@@ -1,0 +1,1 @@
+"""Files, locks, processes and stored formats. Nothing here knows of git."""

@@ -1,0 +1,165 @@
+"""The package managers that `agentwt.deps` knows, as rows of data."""
+
+from __future__ import annotations
+
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from git_agent_wt.git.config import Setting, inner_path
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.wording import shell
+
+VIRTUALENV = ".venv"
+MODULES = "node_modules"
+
+
+class Reuse(NamedTuple):
+    """How an install is taken apart, so that what no script has touched can be kept."""
+
+    unpack: str
+    """Installs the packages, and runs no script."""
+    build: str | None
+    """Runs the scripts of the packages that are named after it."""
+    finish: str
+    """Runs the project's own scripts."""
+
+
+class Ecosystem(NamedTuple):
+    """One package manager. Its commands are shell code, in which `{lock}` is the lock file."""
+
+    name: str
+    program: str
+    lock_files: tuple[str, ...]
+    install: str
+    into: str | None = None
+    """The folder that it installs into, unless it uses a cache in the user's home."""
+    reuse: Reuse | None = None
+
+
+# With one of these set, an installer would write into the main checkout's environment.
+_OWN_PYTHON = "env -u VIRTUAL_ENV -u CONDA_PREFIX -u UV_PROJECT_ENVIRONMENT"
+
+# Of two lock files in one folder that install into the same place, the earlier row wins.
+# pnpm, bun and uv would make hard links, through which one worktree's edit reaches all others.
+_ROWS = (
+    Ecosystem(
+        "pnpm",
+        "pnpm",
+        ("pnpm-lock.yaml",),
+        "pnpm install --frozen-lockfile --package-import-method=clone-or-copy",
+        MODULES,
+    ),
+    Ecosystem(
+        "bun",
+        "bun",
+        ("bun.lock", "bun.lockb"),
+        "bun install --frozen-lockfile --backend=copyfile",
+        MODULES,
+    ),
+    Ecosystem(
+        "yarn",
+        "yarn",
+        ("yarn.lock",),
+        "yarn install --frozen-lockfile",
+        MODULES,
+        Reuse(
+            unpack="yarn install --frozen-lockfile --ignore-scripts",
+            build=None,
+            finish="yarn install --frozen-lockfile",
+        ),
+    ),
+    Ecosystem(
+        "npm",
+        "npm",
+        ("npm-shrinkwrap.json", "package-lock.json"),
+        "npm ci --prefer-offline --no-audit --no-fund",
+        MODULES,
+        Reuse(
+            unpack="npm ci --prefer-offline --no-audit --no-fund --ignore-scripts",
+            build="npm rebuild --",
+            finish="npm install --prefer-offline --no-audit --no-fund --no-save",
+        ),
+    ),
+    Ecosystem(
+        "uv",
+        "uv",
+        ("uv.lock",),
+        f"{_OWN_PYTHON} uv sync --frozen --all-packages --link-mode=copy",
+        VIRTUALENV,
+    ),
+    Ecosystem(
+        "poetry",
+        "poetry",
+        ("poetry.lock",),
+        f"{_OWN_PYTHON} POETRY_VIRTUALENVS_CREATE=1 POETRY_VIRTUALENVS_IN_PROJECT=1 "
+        "poetry install --no-interaction",
+        VIRTUALENV,
+    ),
+    Ecosystem(
+        "pipenv",
+        "pipenv",
+        ("Pipfile.lock",),
+        f"{_OWN_PYTHON} PIPENV_VENV_IN_PROJECT=1 pipenv sync --dev",
+        VIRTUALENV,
+    ),
+    Ecosystem(
+        "pip",
+        "python3",
+        (
+            "requirements.txt",
+            "requirements-dev.txt",
+            "dev-requirements.txt",
+            "requirements-test.txt",
+        ),
+        "{ test -x .venv/bin/pip || python3 -m venv .venv; } && "
+        ".venv/bin/python -m pip install --quiet --requirement={lock}",
+        VIRTUALENV,
+    ),
+    Ecosystem("cargo", "cargo", ("Cargo.lock",), "cargo fetch --locked"),
+    Ecosystem("go", "go", ("go.sum",), "go mod download"),
+    Ecosystem("bundler", "bundle", ("Gemfile.lock",), "BUNDLE_FROZEN=true bundle install"),
+    Ecosystem(
+        "composer", "composer", ("composer.lock",), "composer install --no-interaction", "vendor"
+    ),
+)
+ECOSYSTEMS = {row.name: row for row in _ROWS}
+
+
+class Project(NamedTuple):
+    """A folder of the checkout with dependencies of its own: one value of `agentwt.deps`."""
+
+    ecosystem: Ecosystem
+    folder: str = "."
+    requirements: str | None = None
+    """For pip, the name of the file, if the value gives one."""
+
+    def __str__(self) -> str:
+        path = str(PurePosixPath(self.folder, self.requirements or ""))
+        return self.ecosystem.name if path == "." else f"{self.ecosystem.name}:{path}"
+
+    def lock_file(self, top: Path) -> Path | None:
+        """Its lock file in that checkout, if there is one."""
+        names = [self.requirements] if self.requirements else self.ecosystem.lock_files
+        paths = (top / self.folder / name for name in names)
+        return next(filter(Path.is_file, paths), None)
+
+    def install_command(self, lock_file: Path) -> str:
+        """The shell code of a fresh install."""
+        return self.ecosystem.install.replace("{lock}", shell(lock_file.name))
+
+
+def parse(text: str) -> Project:
+    """Parses `KIND`, `KIND:FOLDER` or `pip:FILE.txt`."""
+    name, _, place = text.partition(":")
+    if name not in ECOSYSTEMS:
+        raise ValueError(f"KIND or KIND:FOLDER, where KIND is one of {', '.join(ECOSYSTEMS)}")
+    path = PurePosixPath(inner_path(place) if place not in ("", ".") else ".")
+    if name == "pip" and path.suffix == ".txt":
+        return Project(ECOSYSTEMS[name], str(path.parent), path.name)
+    return Project(ECOSYSTEMS[name], str(path))
+
+
+def configured(repo: Repo) -> list[Project]:
+    """The values of `agentwt.deps`, outer folders first."""
+    projects = map(Setting("deps", parse, "").checked, repo.config.deps)
+    return sorted(dict.fromkeys(projects), key=lambda each: len(PurePosixPath(each.folder).parts))

@@ -1,0 +1,209 @@
+"""The one way that a worktree is made: register, check out, copy and link, set up."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING, NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import names
+from git_agent_wt.git.calls import Call
+from git_agent_wt.git.uncommitted import LOOKING
+from git_agent_wt.guard import leases
+from git_agent_wt.state import records, registry
+from git_agent_wt.state.records import Record
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Claim, Worktree
+from git_agent_wt.system import files
+from git_agent_wt.wording import count, our_command
+from git_agent_wt.workspace import advice, checkout, packages, ports, root, setup
+from git_agent_wt.worktrees import locking, name_clashes, recover, session
+from git_agent_wt.worktrees.starting import Request, StartPoint
+
+if TYPE_CHECKING:
+    from git_agent_wt.worktrees.borrowing import Borrowed
+    from git_agent_wt.worktrees.fork import Fork
+
+_LARGEST_INDEX_TO_COUNT = 2_000_000
+"""About 20,000 files. Beyond that a status can take seconds, which a mere note is not worth."""
+
+
+def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Worktree:
+    """Makes the worktree, or leaves nothing. The caller holds the name's lock."""
+    sparse = request.start.sparse or repo.config.sparse
+    point = request.point or request.start.point(repo)
+    worktree = _planned(repo, request, point, claim)
+    if point.borrowed:
+        name_clashes.require_free(worktree)
+    else:
+        name_clashes.require_free_for_new_branch(worktree, request.start.base)
+    counting = _start_counting_changes(worktree, request)
+    try:
+        _register(worktree, point.borrowed)
+        checkout.fill(worktree, sparse)
+        worktree.note_checkout()
+        copies = _copy_and_link(worktree)
+    except BaseException:
+        if worktree.reloaded():
+            recover.roll_back(worktree, handed_out=False)
+        raise
+    _run_hook_and_setup(worktree, copies, defer_setup or bool(point.fork))
+    if point.fork:
+        _go_on_from(point.fork, worktree, defer_setup)
+    advice.advise(worktree)
+    if counting and (left := len(counting.wait().fields)):
+        note = f"{count(left, 'uncommitted change')} stayed behind (--carry takes them along)"
+        repo.reporter.tell("note", note)
+    worktree.finish()
+    return worktree
+
+
+def _planned(repo: Repo, request: Request, point: StartPoint, claim: Claim) -> Worktree:
+    """The worktree as it will be, not yet stored."""
+    branch = point.borrowed.name if point.borrowed else request.start.branch
+    record = Record(
+        id=f"agentwt-{files.token()}",
+        name=request.name,
+        path=records.stored_path(repo, repo.root / names.folder(request.name)),
+        branch=branch or names.branch(repo.config.branch_prefix, request.name),
+        borrows_branch=bool(point.borrowed),
+        base=point.base,
+        target=point.target,
+        carried=point.carried,
+        scratch=point.scratch,
+        created=time.time(),
+        used=time.time(),
+        owes_setup=setup.is_configured(repo),
+    )
+    if point.fork:
+        record = point.fork.put_on(record)
+    return Worktree(repo, claim.put_on(record))
+
+
+def _start_counting_changes(worktree: Worktree, request: Request) -> Call | None:
+    """Starts a status of the caller's checkout, to say later what has stayed behind."""
+    repo = worktree.repo
+    record = worktree.record
+    if not repo.caller or request.start.carry or record.group or record.target != repo.branch:
+        return None
+    index = repo.caller_git_dir / "index"
+    if index.exists() and index.stat().st_size > _LARGEST_INDEX_TO_COUNT:
+        return None
+    git = repo.caller_git.with_env(GIT_OPTIONAL_LOCKS="0", **{LOOKING: "1"})
+    return git.start("status", "--porcelain", "-z", "--no-renames", "-unormal", ok=None)
+
+
+def _register(worktree: Worktree, borrowed: Borrowed | None) -> None:
+    repo = worktree.repo
+    with repo.lock_registry():
+        root.hide(repo)
+        recover.note_location(repo)
+        worktree.begin("creating", ports.allocate(repo))
+        creations = [f"create {worktree.base_ref} {worktree.base}"]
+        if borrowed:
+            borrowed.take(repo)
+        else:
+            creations.append(f"create {worktree.ref} {worktree.first_commit}")
+        repo.git.update_refs("enter", *creations)
+        registry.add(worktree)
+
+
+def _copy_and_link(worktree: Worktree) -> list[str] | None:
+    """Provides the ignored files. Returns the copies, or None if the project asks for nothing."""
+    repo = worktree.repo
+    if not setup.has_includes(repo) and not repo.config.link:
+        return None
+    from git_agent_wt.workspace import includes
+
+    includes.link(worktree)
+    return includes.copy(worktree)
+
+
+def _run_hook_and_setup(worktree: Worktree, copies: list[str] | None, defer_setup: bool) -> None:
+    """Runs other people's code, so from here on a failure goes through the trash."""
+    runs_setup = worktree.record.owes_setup and not defer_setup
+    left_files = False
+    try:
+        has_hook = setup.post_checkout(worktree)
+        failure = setup.run_if_owed(worktree) if runs_setup else None
+        if not worktree.record.owes_setup:
+            packages.link(worktree)
+        if has_hook or runs_setup or copies is not None:
+            from git_agent_wt.workspace import setup_output
+
+            left_files = setup_output.remember(worktree, copies or [], failed=bool(failure))
+    except BaseException:
+        recover.roll_back(worktree, handed_out=True)
+        raise
+    if failure:
+        raise _discard_after_failure(worktree, failure, left_files)
+
+
+def _go_on_from(fork: Fork, worktree: Worktree, defer_setup: bool) -> None:
+    """The snapshot's files come before set-up, which may depend on them, and count as work."""
+    try:
+        fork.lay_into(worktree)
+        failure = None if defer_setup else setup.run_if_owed(worktree)
+    except BaseException:
+        recover.roll_back(worktree, handed_out=True)
+        raise
+    if failure:
+        raise _discard_after_failure(worktree, failure, left_files=True)
+    packages.link(worktree)
+
+
+def _discard_after_failure(worktree: Worktree, failure: str, left_files: bool) -> AgentwtError:
+    from git_agent_wt.worktrees import remove
+
+    removed = remove.remove(worktree, remove.REGARDLESS, "failed")
+    hints = []
+    if left_files or not removed.untouched:
+        hints.append(f"to see what it left: {our_command('restore', worktree.name)}")
+    return AgentwtError("setup-failed", failure, *hints)
+
+
+# Gives a caller the worktree that it asked for: a resumed one, or a new one.
+
+
+class Obtained(NamedTuple):
+    """A worktree that is now the caller's."""
+
+    worktree: Worktree
+    resumed: bool = False
+    was_entered: bool = False
+    """Its owner already had it, before it was resumed."""
+
+
+def obtain(repo: Repo, request: Request, claim: Claim, defer_setup: bool = False) -> Obtained:
+    """Resumes or creates the worktree. It bears the claim from the moment that others can see it.
+
+    With `defer_setup`, a new worktree still owes its set-up.
+    """
+    with locking.name(repo, request.name) as existing:
+        session.schedule_gc(repo)
+        if request.start.resume:
+            if resumed := _resume(repo, request, claim, existing):
+                return resumed
+            note = f"there is no '{request.name}' to resume, so it is made anew"
+            repo.reporter.tell("note", note)
+        return Obtained(create(repo, request, claim, defer_setup))
+
+
+def _resume(
+    repo: Repo, request: Request, claim: Claim, existing: Worktree | None
+) -> Obtained | None:
+    from git_agent_wt.worktrees import bring_back
+
+    if existing:
+        worktree = bring_back.resume_existing(existing, claim.owner)
+    elif trashed := bring_back.resume_trashed(repo, request.name, claim.owner):
+        worktree = trashed
+    else:
+        return None
+    advice.advise(worktree)
+    if request.start.shapes_a_new_worktree:
+        note = f"'{request.name}' is reused as it is: the options for a new worktree do not apply"
+        repo.reporter.tell("note", note)
+    was_entered = worktree.record.state == "active" and bool(leases.owner_of(worktree))
+    worktree.resume(claim)
+    return Obtained(worktree, resumed=True, was_entered=was_entered)

@@ -1,0 +1,152 @@
+"""What a caller allows when it finishes with a worktree, and what came of that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from git_agent_wt.errors import AgentwtError, explain
+from git_agent_wt.guard import findings
+from git_agent_wt.guard.findings import Finding, Kind, RefusedError
+from git_agent_wt.guard.inspection import Caller
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.trash.store import how_long_restorable
+from git_agent_wt.wording import count, merge_command, our_command, shell
+from git_agent_wt.worktrees import select
+
+ExitOutcome = Literal["kept", "removed", "refused"]
+
+
+class Policy(NamedTuple):
+    """Who asks, and which kinds of finding they override."""
+
+    allow: frozenset[str] = frozenset()
+    caller: Caller = Caller()
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class ExitResult:
+    """What became of one worktree."""
+
+    name: str
+    outcome: Literal["kept", "removed", "refused"]
+    path: Path
+    branch: str
+    trash_id: str | None = None
+    findings: tuple[Finding, ...] = ()
+    """What refused the removal, or what was overridden."""
+    ignored: tuple[str, ...] = ()
+    """Ignored files that went to the trash with it, other than caches and unchanged copies."""
+    untouched: bool = False
+    """Nothing was made there, so its trash entry is about to disappear."""
+
+
+def result(worktree: Worktree, outcome: ExitOutcome, found: Sequence[Finding] = ()) -> ExitResult:
+    """A result with no trash entry."""
+    return ExitResult(
+        worktree.name, outcome, worktree.folder, worktree.branch, findings=tuple(found)
+    )
+
+
+def failure(worktree: Worktree, error: Exception) -> ExitResult:
+    """An error as a refusal, where it must not stop the rest of a command."""
+    return result(worktree, "refused", [Finding("unknown", explain(error).message)])
+
+
+def for_each(
+    worktrees: Sequence[Worktree], act: Callable[[Worktree], ExitResult]
+) -> list[ExitResult]:
+    """Acts on each worktree. Where there are several, trouble with one stops no other."""
+    results = []
+    for worktree in worktrees:
+        try:
+            results.append(act(worktree))
+        except (AgentwtError, OSError) as error:
+            if len(worktrees) == 1:
+                raise
+            if explain(error).code != "not-found":
+                results.append(failure(worktree, error))
+    return results
+
+
+# Words a refused `rm` or `exit`, with the commands that would resolve it.
+
+
+def raise_if_refused(
+    repo: Repo, results: Sequence[ExitResult], removing: bool, policy: Policy
+) -> None:
+    """Raises RefusedError if any of the results is a refusal."""
+    refused = [result for result in results if result.outcome == "refused"]
+    if not refused:
+        return
+    verb = "removed" if removing else "released"
+    found = [finding for result in refused for finding in result.findings]
+    kinds = {finding.kind for finding in found}
+    first = refused[0]
+    if len(refused) == 1:
+        message = f"worktree '{first.name}' was not {verb}: {findings.summary(found)}"
+        hints = _ways_to_save(repo, first, kinds)
+        hints.append(_way_to_override(repo, first.name, kinds, removing, policy, bool(hints)))
+    else:
+        message = f"{count(len(refused), 'worktree')} were not {verb}"
+        hints = [f"see what to do about one: {our_command('rm', first.name)}"]
+        if removing and kinds <= findings.WORK:
+            hints.append(f"or drop them all by adding -f   ({how_long_restorable(repo)})")
+    raise RefusedError(message, found, *hints)
+
+
+def _ways_to_save(repo: Repo, refused: ExitResult, kinds: set[Kind]) -> list[str]:
+    name = refused.name
+    is_there = refused.path.exists()
+    hints = []
+    if "running" in kinds:
+        hints.append(f"wait for it: {our_command('wait', name)}")
+    elif kinds & findings.CHANGES and not is_there:
+        hints.append(f"rebuild it:  {our_command('restore', name)}")
+    elif kinds & {"in-progress", "nested-repo", "submodule"} and is_there:
+        hints.append(f"look at it:  {our_command('exec', name, '--', 'git', 'status')}")
+    elif kinds & findings.CHANGES and (worktree := select.live(repo, name)):
+        hints.append(f"land it:     {merge_command(name, worktree.target)}")
+    if "locked" in kinds:
+        hints.append(f"unlock it:   {shell('git', 'worktree', 'unlock', refused.path)}")
+    return hints
+
+
+def _way_to_override(
+    repo: Repo, name: str, kinds: set[Kind], removing: bool, policy: Policy, follows_a_hint: bool
+) -> str:
+    if "foreign" in kinds:
+        return f"see how to mend it: {our_command('doctor')}"
+    if kinds - findings.OVERRIDABLE:
+        return "move or unmount what is inside first; no flag overrides this"
+    flags = _flags(kinds, policy)
+    if not removing:
+        return f"take it from its owner: {our_command('exit', name, *flags)}"
+    label = "or drop it:" if follows_a_hint else "drop it:"
+    drop = our_command("rm", name, *flags)
+    return f"{label:12} {drop}   ({how_long_restorable(repo)})"
+
+
+def _flags(kinds: set[Kind], policy: Policy) -> list[str]:
+    """The flags that override these findings, along with those that the caller gave."""
+    flags = []
+    force = 0
+    if kinds & findings.CLAIMS or findings.overridden(2) <= policy.allow:
+        force = 2
+        flags.append("-ff")
+    elif kinds & findings.WORK or findings.overridden(1) <= policy.allow:
+        force = 1
+        flags.append("-f")
+    if "vetoed" in kinds | policy.allow:
+        flags.append("--no-verify")
+    for kind in sorted(policy.allow - findings.overridden(force, no_verify=True)):
+        flags.append(f"--allow={kind}")
+    if policy.caller.keeps_branch:
+        flags.append("--keep-branch")
+    if policy.caller.owner:
+        flags.append(f"--owner={policy.caller.owner}")
+    return flags

@@ -1,0 +1,94 @@
+"""Gives a worktree's folder, branch and record new names, in steps that can be repeated.
+
+The folder's rename is the point of no return: before it an interrupted rename is undone, after it
+finished.
+"""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.state import admins, registry
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
+
+
+def rename(worktree: Worktree, name: str, branch: str) -> Worktree:
+    """Carries a checked rename out. The caller holds the locks of both names."""
+    worktree.begin_rename(name, branch)
+    try:
+        worktree.folder.rename(worktree.renamed(name).folder)
+    except BaseException:
+        finish_or_undo(worktree)
+        raise
+    return _finish(worktree, name, branch)
+
+
+def finish_or_undo(worktree: Worktree) -> None:
+    """Settles an interrupted rename."""
+    assert worktree.record.becoming
+    name, branch = worktree.record.becoming
+    has_moved = files.linked_git_dir(worktree.renamed(name).folder) == worktree.admin
+    if has_moved and not os.path.lexists(worktree.folder):
+        _finish(worktree, name, branch)
+    else:
+        worktree.cancel_rename()
+
+
+def _finish(worktree: Worktree, name: str, branch: str) -> Worktree:
+    moved = worktree.renamed(name)
+    with worktree.repo.lock_registry():
+        registry.link(moved)
+        registry.relock(moved)
+        _rename_branch(worktree, branch)
+    registry.link_submodules(moved)
+    return worktree.finish_rename(name)
+
+
+def _rename_branch(worktree: Worktree, branch: str) -> None:
+    """If git refuses, the worktree keeps the branch that it has."""
+    git = worktree.repo.git
+    if branch == worktree.branch:
+        return
+    if git.ids(worktree.ref):
+        moving = git("branch", "-m", "--", worktree.branch, branch, ok=None, uninterruptible=True)
+        if moving.status:
+            warning = f"its branch is still {worktree.branch}: {moving.stderr.strip()}"
+            worktree.repo.reporter.tell("warning", warning)
+            return
+    _note_branch(worktree, branch)
+
+
+# Follows a worktree's branch to a new name, whoever has given it that.
+
+
+def follow_branch(worktree: Worktree) -> bool:
+    """Notes it if the agent has given its branch another name, and says whether it has."""
+    if not worktree.is_ours or worktree.record.intent:
+        return False
+    with suppress(AgentwtError, OSError):  # as in a sandbox; a later command will do it
+        branch = admins.branch_at(worktree.repo, worktree.admin)
+        if branch and branch != worktree.branch and _was_renamed_to(worktree, branch):
+            _note_branch(worktree, branch, by_hand=True)
+            return True
+    return False
+
+
+def _was_renamed_to(worktree: Worktree, branch: str) -> bool:
+    """Only the reflog can tell this from a switch to someone else's branch."""
+    git = worktree.repo.git
+    if git.ids(worktree.ref):
+        return False
+    flags = ("--walk-reflogs", "--no-show-signature", "--format=%gs")
+    actions = git("log", *flags, f"refs/heads/{branch}", "--").lines
+    return any(action.startswith(f"Branch: renamed {worktree.ref} to ") for action in actions)
+
+
+def _note_branch(worktree: Worktree, branch: str, by_hand: bool = False) -> None:
+    """Stores the new name: first in those stacked on it, so that a kill leaves none behind."""
+    for child in Worktree.load_all(worktree.repo):
+        if child.target == worktree.branch:
+            child.follow_target(branch)
+    worktree.follow_branch(branch, by_hand)

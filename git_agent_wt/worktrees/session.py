@@ -1,0 +1,149 @@
+"""The start and end of every call."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git.calls import clean_environment
+from git_agent_wt.git.uncommitted import LOOKING
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
+from git_agent_wt.system.locks import SPAWNING
+from git_agent_wt.system.reporter import Reporter
+from git_agent_wt.worktrees import recover
+
+
+@contextmanager
+def opened(place: Path | None, reporter: Reporter, from_files: bool = False) -> Iterator[Repo]:
+    """Finds the repository and mends what was cut short. At the end, starts the chores."""
+    repo = Repo(place, reporter, from_files)
+    try:
+        recover.recover(repo)
+        yield repo
+    finally:
+        start_chores(repo)
+
+
+# Starts processes that outlive the caller: the chores, watchers, and supervisors of detached runs.
+
+_NOT_INHERITED = ("AGENTWT_RUN", "AGENTWT_CHECKED", "AGENTWT_LOOKING", "AGENTWT_OWNER")
+
+
+def spawn(
+    repo: Repo,
+    *args: str,
+    output: int = subprocess.DEVNULL,
+    keep: Sequence[int] = (),
+    delay: float = 0,
+) -> int:
+    """Starts `cli/background.py` in a session of its own, with the descriptors in `keep`.
+
+    Returns its process id. During the `delay`, it is only a sleeping shell.
+    """
+    environment = clean_environment()
+    for name in _NOT_INHERITED:
+        environment.pop(name, None)
+    # -P keeps Python from importing from the directory that it is in.
+    command = [sys.executable, "-P", "-m", "git_agent_wt.cli.background", str(repo.home), *args]
+    if delay:
+        command = ["/bin/sh", "-c", f'sleep {delay}; exec "$@"', "sh", *command]
+    if args[0] == "watch":
+        environment[LOOKING] = "1"
+    with SPAWNING:
+        process = subprocess.Popen(
+            command,
+            cwd="/",
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=keep,
+            start_new_session=True,
+        )
+    _reap_later(process)
+    return process.pid
+
+
+def _reap_later(process: subprocess.Popen[bytes]) -> None:
+    """A long-lived caller would collect zombies otherwise.
+
+    The thread starts with all signals blocked, so that it takes none from a relay.
+    """
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        threading.Thread(target=process.wait, daemon=True).start()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def start_chores(repo: Repo) -> None:
+    """Hands the chores that this caller has collected to a background process."""
+    if repo.chores:
+        with suppress(OSError):  # `gc` does them later
+            spawn(repo, "chores", *sorted(repo.chores))
+        repo.chores.clear()
+
+
+def schedule_gc(repo: Repo) -> None:
+    """Adds `gc` to the chores if it is due.
+
+    The `post-checkout` hook reads the same stamp, so as to start no Python when nothing is due.
+    """
+    interval = repo.config.gc_interval
+    if interval is None or not repo.state.is_dir():
+        return
+    stamp = repo.state / "last-gc"
+    last = files.read_line(stamp) or ""
+    if last.isdecimal() and 0 <= time.time() - int(last) < interval:
+        return
+    with suppress(OSError):
+        files.write_atomically(stamp, f"{int(time.time())}\n")
+        repo.chores.add("gc")
+
+
+# Starts and ends the process that snapshots a worktree while someone is at work in it.
+
+_DELAY_SECONDS = 0.25
+"""A command that is over sooner is spared the start of another Python."""
+
+
+def start_watcher(worktree: Worktree, lease: Path, owner: str = "") -> int | None:
+    """Watches for as long as that lock is held, and the worktree has that owner if one is given.
+
+    Returns the watcher's process group, or None if there is none.
+    """
+    with suppress(AgentwtError, OSError):  # the next snapshot says what is wrong
+        if worktree.repo.config.timeline_size:
+            orders = (worktree.key, worktree.id, lease.name, owner)
+            return spawn(worktree.repo, "watch", *orders, delay=_DELAY_SECONDS)
+    return None
+
+
+@contextmanager
+def watching(worktree: Worktree, lease: Path) -> Iterator[None]:
+    """Watches during the block. If this process is killed, it goes on while the lease is held."""
+    group = start_watcher(worktree, lease)
+    try:
+        yield
+    finally:
+        if group:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, signal.SIGKILL)
+
+
+def snapshot_before(worktree: Worktree, is_fresh: bool, label: str = "the run") -> None:
+    """The snapshot before a command. A fresh checkout that nothing was added to needs none."""
+    if not is_fresh or worktree.record.forked_at or (worktree.admin / "agentwt").exists():
+        from git_agent_wt.timeline import snapshots
+
+        snapshots.try_to_take(worktree, "before", label)

@@ -1,0 +1,216 @@
+"""Where a new worktree starts: a commit, a branch, a pull request, or uncommitted work."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import config, names
+from git_agent_wt.state import admins, registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.wording import did_you_mean, shell
+
+if TYPE_CHECKING:
+    from git_agent_wt.worktrees.borrowing import Borrowed
+    from git_agent_wt.worktrees.fork import Fork
+
+_QUIET_FETCH = (
+    "--quiet",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    "--no-auto-maintenance",
+    "--refmap=",
+)
+
+
+class StartPoint(NamedTuple):
+    """A new worktree's first commit, and the branch that it will land on."""
+
+    base: str
+    target: str | None
+    carried: bool = False
+    scratch: bool = False
+    """The commit is a merge to be tested, and the worktree nobody's."""
+    fork: Fork | None = None
+    borrowed: Borrowed | None = None
+    """The existing branch that it works on."""
+
+
+def resolve(
+    repo: Repo, base: str | None = None, pr: int | None = None, carry: bool = False
+) -> StartPoint:
+    """Turns `--base`, `--pr` or `--carry` into a commit. With none, `agentwt.base` or HEAD."""
+    if sum([base is not None, pr is not None, carry]) > 1:
+        message = "--base, --pr and --carry each say where to start; give only one"
+        raise AgentwtError("usage", message)
+    if pr is not None:
+        return StartPoint(_fetch_pull_request(repo, pr), repo.branch)
+    if base is not None:
+        return _at_base(repo, base)
+    if repo.config.base and not carry:
+        return StartPoint(commit_of(repo, repo.config.base, "agentwt.base"), repo.branch)
+    if not repo.head:
+        raise AgentwtError("no-commit", "there is no commit to start from; make a first commit")
+    if not carry:
+        return StartPoint(repo.head, repo.branch)
+    if not repo.caller:
+        raise AgentwtError("usage", "--carry needs a checkout to carry from")
+    return _with_uncommitted_work(repo, repo.caller, repo.caller_git_dir, repo.branch)
+
+
+def on_branch(repo: Repo, branch: str) -> StartPoint:
+    """`--on BRANCH`: its tip, and no target."""
+    from git_agent_wt.worktrees import borrowing
+
+    borrowed = borrowing.require(repo, branch)
+    borrowing.warn_if_behind(repo, borrowed)
+    return StartPoint(borrowed.tip, None, borrowed=borrowed)
+
+
+def _at_base(repo: Repo, base: str) -> StartPoint:
+    """A revision, or where git knows none such, `NAME` or `NAME:WHEN`."""
+    try:
+        return _at_revision(repo, base)
+    except AgentwtError as error:
+        if not re.fullmatch(r"[^:]+:[0-9.]+[smhdw]?", base):
+            return _stacked(repo, base, error)
+    from git_agent_wt.worktrees import fork
+
+    forked = fork.at(repo, base)
+    source = forked.source
+    return StartPoint(forked.base(), source.target, source.record.carried, fork=forked)
+
+
+def _at_revision(repo: Repo, revision: str) -> StartPoint:
+    """Git's meaning wins over a worktree that is named after its branch."""
+    point = StartPoint(commit_of(repo, revision, "the base"), repo.branch)
+    for checkout in admins.checkouts(repo)[1:]:
+        if checkout.branch == revision and checkout.path != repo.caller:
+            stacking = shell("--base", checkout.path)
+            repo.reporter.tell(
+                "note", f"to stack on its worktree, uncommitted work too: {stacking}"
+            )
+    return point
+
+
+def _stacked(repo: Repo, name: str, not_a_commit: AgentwtError) -> StartPoint:
+    """On top of all that another worktree has. Its branch is the target."""
+    from git_agent_wt.worktrees import borrowing, select
+
+    if not (below := select.live(repo, name)):
+        message = not_a_commit.message + did_you_mean(name, select.all_names(repo))
+        hints = [borrowing.hint(name)] if borrowing.find(repo, name) else []
+        raise AgentwtError("bad-revision", message, *hints)
+    registry.require_folder(below)
+    return _with_uncommitted_work(repo, below.folder, below.admin, below.branch or None)
+
+
+def commit_of(repo: Repo, revision: str, source: str) -> str:
+    """The commit that a revision means to the caller. `source` says where it was given."""
+    git = repo.caller_git
+    # In two steps, since `:/text` would swallow the suffix.
+    found = git("rev-parse", "--verify", "--quiet", "--end-of-options", revision, ok=None).text
+    if found.isalnum() and (commit := git.ids(f"{found}^{{commit}}")):
+        return commit.popitem()[1]
+    raise AgentwtError("bad-revision", f"{source} is '{revision}', which is not a commit")
+
+
+def _with_uncommitted_work(
+    repo: Repo, folder: Path, git_dir: Path, target: str | None
+) -> StartPoint:
+    """A checkout's HEAD, or if it has changes a private commit of its files on top of that."""
+    from git_agent_wt.changes import staging
+    from git_agent_wt.git import trees
+
+    staged = staging.of_checkout(repo, folder, git_dir)
+    staging.warn_of_omissions(repo, staged, "of what is carried")
+    if staged.tree == trees.tree_of(repo.git, staged.head):
+        return StartPoint(staged.head, target)
+    message = "agentwt: uncommitted work, carried over"
+    commit = repo.git.private_commit(staged.tree, [staged.head], message)
+    return StartPoint(commit, target, carried=True)
+
+
+def _fetch_pull_request(repo: Repo, number: int) -> str:
+    remotes = _remotes_to_ask(repo)
+    github, gitlab = f"refs/pull/{number}/head", f"refs/merge-requests/{number}/head"
+    with repo.reporter.progress(f"fetching pull request {number}"):
+        for remote in remotes:
+            if listed := repo.git("ls-remote", "--", remote, github, gitlab).lines:
+                commit, ref = listed[0].split("\t")
+                repo.git("fetch", *_QUIET_FETCH, "--", remote, ref)
+                return commit_of(repo, commit, "the pull request")
+    where = f"on {' or '.join(remotes)}" if remotes else "because the repository has no remote"
+    raise AgentwtError("bad-revision", f"pull request {number} was not found {where}")
+
+
+def _remotes_to_ask(repo: Repo) -> list[str]:
+    remotes = repo.config.remotes
+    tracked = repo.config.get(f"branch.{repo.branch}.remote") or ""
+    # In a fork, pull requests are opened against the remote that is usually called upstream.
+    in_order = dict.fromkeys(["upstream", tracked, "origin", *remotes])
+    return [remote for remote in in_order if remote in remotes]
+
+
+# A request for a worktree, checked before anything is written. Every way to get one starts here.
+
+
+class Start(NamedTuple):
+    """The options that `enter`, `run` and `fanout` share."""
+
+    base: str | None = None
+    pr: int | None = None
+    branch: str | None = None
+    carry: bool = False
+    sparse: Sequence[str] = ()
+    resume: bool = False
+    owner: str | None = None
+    on: str | None = None
+
+    def point(self, repo: Repo) -> StartPoint:
+        """The commit that these options start from."""
+        if self.on is not None:
+            return on_branch(repo, self.on)
+        return resolve(repo, self.base, self.pr, self.carry)
+
+    @property
+    def shapes_a_new_worktree(self) -> bool:
+        """Whether any option was given that a resumed worktree cannot follow."""
+        return any((self.base, self.pr, self.branch, self.carry, self.sparse, self.on))
+
+
+class Request(NamedTuple):
+    """A sound name and sound options."""
+
+    name: str
+    start: Start
+    point: StartPoint | None
+    """None with `--resume`, where it may not be needed."""
+
+
+def checked(repo: Repo, name: str | None, start: Start, point: StartPoint | None = None) -> Request:
+    """Checks the name and options, makes up a name if need be, and finds the start point."""
+    if name is not None:
+        names.check(name)
+    elif start.resume:
+        raise AgentwtError(
+            "usage",
+            "--resume needs the worktree's name: enter NAME --resume, or run --name NAME --resume",
+        )
+    if start.branch is not None:
+        names.check(start.branch, "branch")
+    if start.on is not None and any((start.base, start.pr, start.branch, start.carry)):
+        raise AgentwtError("usage", "--on takes none of --base, --pr, --branch and --carry")
+    try:
+        start = start._replace(sparse=[config.inner_path(folder) for folder in start.sparse])
+    except ValueError as error:
+        raise AgentwtError("usage", f"--sparse takes {error}") from None
+    if not point and not start.resume:
+        point = start.point(repo)
+    if not name and point and point.borrowed:
+        name = names.after_branch(point.borrowed.name)
+    return Request(name or names.generate(), start, point)
