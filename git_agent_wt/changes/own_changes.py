@@ -48,7 +48,7 @@ def span(
 def base_against(git: Git, worktree: Worktree, head: str, target: str | None) -> str:
     """Its base; or on a branch of the user's, which lands whole, where that left the target."""
     if worktree.record.borrows_branch and target:
-        return _merge_base(git, head, target) or target
+        return git.merge_base(head, target) or target
     return worktree.base
 
 
@@ -155,7 +155,7 @@ class Combined(NamedTuple):
 
 def combine(git: Git, start: str, newer: str, replaced: str | None = None) -> Combined:
     """Adds a foreign commit to a start. `replaced` is the old version of that commit's branch."""
-    common = replaced if replaced and git.ids(replaced) else _merge_base(git, start, newer)
+    common = replaced if replaced and git.ids(replaced) else git.merge_base(start, newer)
     if common == newer:
         return Combined(start, [])
     if common in (start, ""):
@@ -178,7 +178,7 @@ def replaced_by(worktree: Worktree, start: str, tip: str, ref: str | None) -> st
         *foreign_commits.former_tips(git, worktree, ref),
         *foreign_commits.landed_tips(git, worktree, tip),
     ]
-    newest = git("merge-base", start, tip, *git.ids(*former).values(), ok=(0, 1)).text
+    newest = git.merge_base(start, tip, *git.ids(*former).values())
     return newest if newest and not git.is_ancestor(newest, tip) else None
 
 
@@ -198,10 +198,6 @@ def as_landed(worktree: Worktree, commit: str | None) -> str | None:
         return commit
     tree = trees.settled_for(git, trees.three_way(git, start, commit, taken), commit)
     return git.private_commit(tree, [taken], "agentwt: as landed")
-
-
-def _merge_base(git: Git, one: str, other: str) -> str:
-    return git("merge-base", one, other, ok=(0, 1)).text
 
 
 def straight_spans(git: Git, heads: Sequence[tuple[Worktree, str]], target: str) -> dict[str, Span]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from git_agent_wt.git.calls import Git, line_joined
+from git_agent_wt.git.calls import Git, GitError, line_joined
 
 Graph = dict[str, list[str]]
 """Each commit's parents. Parents come before their children."""
@@ -12,9 +12,14 @@ Graph = dict[str, list[str]]
 
 def read(git: Git, tips: Iterable[str], known: Iterable[str]) -> Graph:
     """The commits that the tips have and the known commits lack. One that is gone is skipped."""
+    tips, known = list(tips), list(known)
     asked = line_joined([*tips, *(f"^{commit}" for commit in known)])
-    flags = ("--ignore-missing", "--parents", "--topo-order", "--reverse")
-    rows = map(str.split, git("rev-list", *flags, "--stdin", input=asked).lines)
+    listing = ("rev-list", "--parents", "--topo-order", "--reverse")
+    try:
+        found = git.about([*tips, *known], *listing, "--stdin", input=asked)
+    except GitError:  # what is gone may come back, so this answer is not remembered
+        found = git(*listing, "--ignore-missing", "--stdin", input=asked)
+    rows = map(str.split, found.lines)
     return {commit: parents for commit, *parents in rows}
 
 

@@ -7,14 +7,16 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypedDict, Unpack
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.system import locks
+from git_agent_wt.git import reader
+from git_agent_wt.git.reader import Reader
+from git_agent_wt.system import locks, stored
 from git_agent_wt.system.locks import SPAWNING
 
 # `git rev-parse --local-env-vars` without the harmless `-c` ones, plus those that change what a
@@ -48,6 +50,8 @@ _TRANSIENT = re.compile(
     r"|(could not create directory of|could not open|failed to read) '?\S*worktrees/"
 )
 _RETRY_SECONDS = 5.0
+_MOST_SINGLE_QUESTIONS = 200
+"""Beyond that, a call of their own is quicker than asking the reader one by one."""
 PRIVATE_EMAIL = "agentwt@localhost"
 """The address on the commits that we make for our own bookkeeping."""
 _OWN_IDENTITY = {
@@ -132,6 +136,7 @@ class Git(NamedTuple):
 
     prefix: tuple[str, ...]
     env: Mapping[str, str]
+    git_dir: Path | None = None
 
     @classmethod
     def at(cls, cwd: Path, git_dir: Path | None = None, work_tree: Path | None = None) -> Git:
@@ -141,18 +146,18 @@ class Git(NamedTuple):
             prefix.append(f"--git-dir={git_dir}")
         if work_tree:
             prefix.append(f"--work-tree={work_tree}")
-        return cls(tuple(prefix), {})
+        return cls(tuple(prefix), {}, git_dir)
 
     def with_config(self, *settings: str) -> Git:
         """A copy with further `key=value` settings."""
         prefix = list(self.prefix)
         for setting in settings:
             prefix += ["-c", setting]
-        return Git(tuple(prefix), self.env)
+        return self._replace(prefix=tuple(prefix))
 
     def with_env(self, **variables: str) -> Git:
         """A copy with further environment variables."""
-        return Git(self.prefix, {**self.env, **variables})
+        return self._replace(env={**self.env, **variables})
 
     def with_index(self, index: Path) -> Git:
         """A copy that uses a private, self-contained index file."""
@@ -168,13 +173,33 @@ class Git(NamedTuple):
     def __call__(self, *args: str | Path, **options: Unpack[Options]) -> Result:
         return self.start(*args, **options).wait()
 
+    @property
+    def reader(self) -> Reader | None:
+        """The reader of its object store, while a call has the repository open."""
+        if not self.git_dir:
+            return None
+        is_linked = self.git_dir.parent.name == "worktrees"
+        common = self.git_dir.parent.parent if is_linked else self.git_dir
+        return reader.of(common, self.env, lambda store: partial(_start_batch, common, store))
+
+    def about(self, ids: Iterable[str], *args: str, **options: Unpack[Options]) -> Result:
+        """A call whose answer these revisions alone decide. If all are ids, it is made only once."""
+        store = self.reader
+        if not store or not stored.are_ids(*ids):
+            return self(*args, **options)
+        question = (args, options.get("input"))
+        result: Result = store.memo.get(question) or self(*args, **options)
+        store.memo[question] = result
+        return result
+
     def objects(self, names: Iterable[str]) -> dict[str, Object]:
-        """Looks up many revisions in one call, leaving out those that do not exist."""
+        """Looks up revisions, leaving out those that do not exist."""
         asked = list(dict.fromkeys(names))
-        found = self(
-            "cat-file", "--batch-check=%(objectname) %(objecttype)", input=line_joined(asked)
-        )
-        answers = (Object(*line.rsplit(" ", 1)) for line in found.lines)
+        store = self.reader if len(asked) <= _MOST_SINGLE_QUESTIONS else None
+        lines = store.look_up(asked) if store else None
+        if lines is None:
+            lines = self(*reader.LOOK_UP, input=line_joined(asked)).lines
+        answers = (Object(*line.rsplit(" ", 1)) for line in lines)
         return {
             name: answer
             for name, answer in zip(asked, answers, strict=True)
@@ -189,7 +214,12 @@ class Git(NamedTuple):
         """Whether `newer` is `older` or descends from it."""
         if older == newer:
             return True
-        return self("merge-base", "--is-ancestor", older, newer, ok=(0, 1)).status == 0
+        asking = ("merge-base", "--is-ancestor", older, newer)
+        return self.about([older, newer], *asking, ok=(0, 1)).status == 0
+
+    def merge_base(self, *commits: str) -> str:
+        """The best ancestor that the first has in common with any of the rest. Empty if none."""
+        return self.about(commits, "merge-base", *commits, ok=(0, 1)).text
 
     def update_refs(self, reason: str, *instructions: str) -> None:
         """Carries out instructions for `git update-ref --stdin`: all of them, or none."""
@@ -224,28 +254,18 @@ class Call:
         options = self._options
         self._stdout = _anonymous_file()
         self._stderr = _anonymous_file()
-        stdout = options.get("stdout", self._stdout)
-        # sh would give git a terminal of its own, and rejects this option beside a real one.
-        no_terminal = {} if stdout.isatty() else {"_tty_out": False}
-        # sh encodes arguments strictly; Latin-1 carries any bytes through.
-        argv = [os.fsencode(arg).decode("latin-1") for arg in (*self._git.prefix, *self._args)]
-        with _anonymous_file() as stdin, SPAWNING:
+        with _anonymous_file() as stdin:
             stdin.write(options.get("input", b""))
             stdin.seek(0)
-            self._process = _command(os.environ.get("PATH"))(
-                *argv,
-                _in=stdin,
-                _out=stdout,
-                _err=options.get("stderr", self._stderr),
-                _env={**clean_environment(), "LANGUAGE": "en", **self._git.env},
-                _encoding="latin-1",
-                _pass_fds=set(locks.held_descriptors()),
-                _new_session=options.get("uninterruptible", False),
-                _bg=True,
-                _bg_exc=False,
-                _return_cmd=True,
-                **no_terminal,
-            ).process
+            stdout = options.get("stdout", self._stdout)
+            stderr = options.get("stderr", self._stderr)
+            self._process = _start(
+                self._git,
+                self._args,
+                (stdin, stdout, stderr),
+                keep=locks.held_descriptors(),
+                own_session=options.get("uninterruptible", False),
+            )
 
     def _finish(self) -> Result:
         with self._stdout, self._stderr:
@@ -279,6 +299,41 @@ class Call:
                 waited += 1  # git has itself waited a second for this one
             pause = min(pause * 2, 0.5)
             self._spawn()
+
+
+def _start(
+    git: Git, args: Sequence[str], streams: Sequence[IO[Any]], keep: list[int], own_session: bool
+) -> Any:
+    """Starts git with the descriptors in `keep`, and gives sh's process."""
+    stdin, stdout, stderr = streams
+    # sh would give git a terminal of its own, and rejects this option beside a real one.
+    no_terminal = {} if stdout.isatty() else {"_tty_out": False}
+    # sh encodes arguments strictly; Latin-1 carries any bytes through.
+    argv = [os.fsencode(arg).decode("latin-1") for arg in (*git.prefix, *args)]
+    with SPAWNING:
+        return _command(os.environ.get("PATH"))(
+            *argv,
+            _in=stdin,
+            _out=stdout,
+            _err=stderr,
+            _env={**clean_environment(), "LANGUAGE": "en", **git.env},
+            _encoding="latin-1",
+            _pass_fds=set(keep),
+            _new_session=own_session,
+            _bg=True,
+            _bg_exc=False,
+            _return_cmd=True,
+            **no_terminal,
+        ).process
+
+
+def _start_batch(
+    common: Path, store: dict[str, str], args: Sequence[str], stdin: IO[bytes], stdout: IO[bytes]
+) -> Any:
+    """Starts a reader's git, without the index, which it would read for nothing."""
+    git = Git.at(common, common).with_env(**store, GIT_INDEX_FILE=f"{common}/agentwt/no-index")
+    with open(os.devnull, "wb") as stderr, locks.signals_blocked():
+        return _start(git, args, (stdin, stdout, stderr), keep=[], own_session=True)
 
 
 def refs_without(branches: Iterable[str]) -> list[str]:

@@ -34,7 +34,7 @@ def read(git: Git, ids: Sequence[str], encoding: str = "UTF-8") -> list[Commit]:
         return []
     flags = ("--no-walk=unsorted", "--no-show-signature", "--no-mailmap", "--date=raw", "-z")
     shown = (f"--encoding={encoding}", f"--format={'%x00'.join(_FIELDS)}")
-    fields = git("log", *flags, *shown, "--stdin", input=line_joined(ids)).fields
+    fields = git.about(ids, "log", *flags, *shown, "--stdin", input=line_joined(ids)).fields
     commits = []
     for first in range(0, len(fields), len(_FIELDS)):
         oid, tree, parents, name, email, date, message = fields[first : first + len(_FIELDS)]

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from git_agent_wt.git.calls import Git, GitError, line_joined, nul_joined
+from git_agent_wt.git.reader import DIFF as DIFF
 from git_agent_wt.system import files
 
 GITLINK = "160000"
 ABSENT = "000000"
-DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 
 
 class Merged(NamedTuple):
@@ -42,7 +42,8 @@ class Size(NamedTuple):
 
 def tree_of(git: Git, revision: str) -> str:
     """The id of a commit's tree."""
-    return git("rev-parse", "--verify", f"{revision}^{{tree}}").text
+    name = f"{revision}^{{tree}}"
+    return git.ids(name).get(name) or git("rev-parse", "--verify", name).text  # which says why not
 
 
 def merge(git: Git, ours: str, theirs: str) -> Merged:
@@ -94,7 +95,12 @@ def settled_for(git: Git, merged: Merged, side: str) -> str:
 
 def differences(git: Git, old: str, new: str, pathspecs: Sequence[str] = ()) -> list[Difference]:
     """The files that differ between two trees or commits. A rename counts as two."""
-    return parse_differences(git(*DIFF, "--no-renames", "-z", old, new, "--", *pathspecs).fields)
+    fields = None
+    if (store := git.reader) and not pathspecs:
+        fields = store.differences(tree_of(git, old), tree_of(git, new))
+    if fields is None:
+        fields = git(*DIFF, "--no-renames", "-z", old, new, "--", *pathspecs).fields
+    return parse_differences(fields)
 
 
 def parse_differences(fields: Sequence[str]) -> list[Difference]:

@@ -75,7 +75,7 @@ def _label_of(git: Git, source: Source) -> str:
 
 def _require_common_history(worktree: Worktree, start: str, source: Source) -> None:
     git = worktree.repo.git
-    if git("merge-base", start, source.tip, ok=(0, 1)).raw:
+    if git.merge_base(start, source.tip):
         return
     message = f"worktree '{worktree.name}' has no history in common with {source.name}"
     if git("rev-parse", "--is-shallow-repository").text == "true":

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git import discovery, names
+from git_agent_wt.git import discovery, names, reader
 from git_agent_wt.git.calls import Git
 from git_agent_wt.git.config import Config, is_repeatable
 from git_agent_wt.system import files, locks
@@ -197,7 +197,10 @@ class Repo:
         with files.scratch_folder() as scratch:
             (scratch / "info").mkdir()
             (scratch / "info" / "alternates").write_bytes(os.fsencode(f"{self.common}/objects\n"))
-            yield self.git.with_env(GIT_OBJECT_DIRECTORY=str(scratch))
+            try:
+                yield self.git.with_env(GIT_OBJECT_DIRECTORY=str(scratch))
+            finally:
+                reader.forget(scratch)
 
     @property
     def hooks(self) -> Path:

@@ -9,10 +9,11 @@ from __future__ import annotations
 import fcntl
 import os
 import resource
+import signal
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _ANNOUNCE_AFTER = 1.0
@@ -125,3 +126,13 @@ def is_held(path: Path) -> bool:
 
 # On Python 3.12+, once filelock is imported, forks that overlap raise RuntimeError.
 SPAWNING = threading.Lock()
+
+
+@contextmanager
+def signals_blocked() -> Iterator[None]:
+    """For starting a thread that stays: it then takes no signal away from a relay."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import reader
 from git_agent_wt.guard import leases, processes
 from git_agent_wt.state import git_hooks
 from git_agent_wt.state.worktree import Worktree
@@ -84,6 +85,7 @@ def inherited_descriptors() -> list[int]:
 
 def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) -> Ended:
     """Runs the command and waits for it. If it is cut short, all that it started is ended too."""
+    reader.rest()
     run = launch.run or files.token()
     modes = _terminal_modes() if relay else None
     try:

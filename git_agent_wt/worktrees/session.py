@@ -13,12 +13,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import reader
 from git_agent_wt.git.calls import clean_environment
 from git_agent_wt.git.uncommitted import LOOKING
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.system.locks import SPAWNING
+from git_agent_wt.system.locks import SPAWNING, signals_blocked
 from git_agent_wt.system.reporter import Reporter
 from git_agent_wt.worktrees import recover
 
@@ -28,8 +29,9 @@ def opened(place: Path | None, reporter: Reporter, from_files: bool = False) -> 
     """Finds the repository and mends what was cut short. At the end, starts the chores."""
     repo = Repo(place, reporter, from_files)
     try:
-        recover.recover(repo)
-        yield repo
+        with reader.serving(repo.common):
+            recover.recover(repo)
+            yield repo
     finally:
         start_chores(repo)
 
@@ -75,15 +77,9 @@ def spawn(
 
 
 def _reap_later(process: subprocess.Popen[bytes]) -> None:
-    """A long-lived caller would collect zombies otherwise.
-
-    The thread starts with all signals blocked, so that it takes none from a relay.
-    """
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    try:
+    """A long-lived caller would collect zombies otherwise."""
+    with signals_blocked():
         threading.Thread(target=process.wait, daemon=True).start()
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def start_chores(repo: Repo) -> None:

@@ -26,7 +26,7 @@ from mcp import Client, StdioServerParameters
 
 import git_agent_wt
 from git_agent_wt.cli.root import root
-from git_agent_wt.repo import config
+from git_agent_wt.git import config
 from tests.scratch import REMOTE, SUBMODULE, UNTIL_GO, executable
 
 HERE = Path(__file__).parent
