@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 
 from git_agent_wt.changes import own_changes, staging
+from git_agent_wt.changes.own_changes import OwnChanges
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.git import index, trees
 from git_agent_wt.git.calls import Git
@@ -34,9 +35,8 @@ def apply(repo: Repo, name: str, caller: Caller, paths: Sequence[str] = ()) -> M
         raise AgentwtError("usage", message)
     place = Place(repo.caller, repo.caller_git_dir)
     with queue.turn(repo):
-        start, tree = _changes(found, moment, caller)
-        if paths:
-            tree = _limited(worktree, start, tree, paths)
+        changes = _changes(found, moment, caller)
+        tree = _limited(worktree, changes.start, changes.tree, paths) if paths else changes.tree
         concerned = [
             worktree,
             *(each for each in Worktree.load_all(repo) if each.folder == place.folder),
@@ -44,24 +44,23 @@ def apply(repo: Repo, name: str, caller: Caller, paths: Sequence[str] = ()) -> M
         with recording.recorded(
             repo, journal.new_entry("apply", concerned, caller.owner)
         ) as operation:
-            changed = _apply(operation, worktree, place, start, tree)
+            changed = _apply(operation, worktree, place, changes.start, tree)
         worktree.touch()
     warnings = tuple(repo.reporter.warnings)
     return MergeResult(None, changed, None, (), (), warnings, operation.public_id, worktree.name)
 
 
-def _changes(found: Found, moment: str | None, caller: Caller) -> tuple[str, str]:
-    """Where the changes begin, and their tree. A snapshot is complete even while a run goes on."""
+def _changes(found: Found, moment: str | None, caller: Caller) -> OwnChanges:
+    """A snapshot is complete even while a run goes on."""
     if found.removed or moment is not None:
         if not found.removed:
             checks.require_owner(found.worktree, "applied", caller)
-        version = versions.read(found, moment)
-        return version.start, version.tree
+        return versions.read(found, moment)
     with locking.held(found.worktree) as worktree:
         staged = works.take(worktree, "applied", caller).staged
-        start = own_changes.start_of(worktree, staged.head, staged.tree)
-        checks.require_no_bare_links(worktree, staged, start, "applied")
-        return start, staged.tree
+        changes = own_changes.live(worktree.repo.git, worktree, staged)
+        checks.require_no_bare_links(worktree, staged, changes.start, "applied")
+        return changes
 
 
 def _limited(worktree: Worktree, start: str, tree: str, paths: Sequence[str]) -> str:

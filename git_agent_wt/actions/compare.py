@@ -8,10 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from git_agent_wt.changes import own_changes, staging
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.git import trees
-from git_agent_wt.history import trial_merge
 from git_agent_wt.runs import log_file, testing
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import TestResult, Worktree
@@ -133,17 +131,12 @@ def _from_record(found: Found) -> Attempt:
 
 
 def _measure_live(worktree: Worktree, attempt: Attempt, test: _Test) -> _Measured:
-    git = worktree.repo.git
-    staged = staging.take(worktree)
-    staging.warn_of_omissions(worktree.repo, staged, f"of '{worktree.name}'")
-    start = own_changes.start_of(worktree, staged.head, staged.tree)
-    size = trees.size(git, start, staged.tree)
-    if target := own_changes.target_tip(git, worktree):
-        attempt = replace(
-            attempt, conflicts=tuple(trial_merge.conflicts(git, worktree, staged, target))
-        )
+    changes = versions.read(Found(worktree), where=f"of '{worktree.name}'")
+    size = trees.size(changes.git, changes.start, changes.tree)
+    if changes.target:
+        attempt = replace(attempt, conflicts=tuple(changes.onto(changes.target).conflicts))
     result = _stored_result(worktree, test)
-    if result and staged.tree not in result.trees:
+    if result and changes.tree not in result.trees:
         result = None
     if attempt.state != "running" and _must_run(test, result):
         result = _run_test(worktree, test.command)
@@ -152,7 +145,6 @@ def _measure_live(worktree: Worktree, attempt: Attempt, test: _Test) -> _Measure
 
 def _measure_removed(found: Found, attempt: Attempt, test: _Test) -> Attempt:
     worktree, entry = found.worktree, found.entry
-    git = worktree.repo.git
     result = _stored_result(worktree, test)
     was_cleaned_empty = worktree.record.changes == [0, 0] and (
         not entry or entry.reason in store.VERDICTS
@@ -160,8 +152,8 @@ def _measure_removed(found: Found, attempt: Attempt, test: _Test) -> Attempt:
     if found.left_nothing or was_cleaned_empty:
         return _sized(attempt, trees.Size([], 0, 0), result)
     if entry and not store.is_empty(entry):
-        version = versions.read(found)
-        return _sized(attempt, trees.size(git, version.start, version.tree), result)
+        changes = versions.read(found)
+        return _sized(attempt, trees.size(changes.git, changes.start, changes.tree), result)
     return attempt
 
 

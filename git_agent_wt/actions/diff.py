@@ -34,8 +34,8 @@ def sides(repo: Repo, name: str | None = None, other: str | None = None) -> Side
         repo.require_writable()
         return Sides(versions.read(*first).tree, versions.read(*second).tree)
     repo.require_writable()
-    version = versions.read(*first)
-    return Sides(version.start, version.tree)
+    changes = versions.read(*first)
+    return Sides(changes.start, changes.tree)
 
 
 def separate_names(repo: Repo, words: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -70,9 +70,9 @@ def beginning(repo: Repo, name: str, most_bytes: int) -> bytes:
     """The start of a worktree's patch, in which large files count as binary. It stores no object."""
     found = select.one_or_trashed(repo, name)
     with repo.git_with_scratch_objects() as git, tempfile.TemporaryFile() as patch:
-        between = versions.glance(git, found)
+        changes = versions.glance(git, found)
         git = git.with_config(f"core.bigFileThreshold={_LARGEST_SHOWN_FILE}")
-        git("diff", *_PLAIN, "--no-textconv", *between, "--", stdout=patch)
+        git("diff", *_PLAIN, "--no-textconv", changes.start, changes.tree, "--", stdout=patch)
         patch.seek(0)
         return patch.read(most_bytes)
 

@@ -17,7 +17,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
 from git_agent_wt.status.describe import Describer
-from git_agent_wt.status.measuring import MeasureCache
+from git_agent_wt.status.measuring import Cache
 from git_agent_wt.system import files
 from git_agent_wt.worktrees import select
 
@@ -66,7 +66,7 @@ def overview(repo: Repo, with_sizes: bool = False) -> Overview:
     ours = select.ours(repo)
     settled = [each for each in ours if not each.record.intent]
     others = [each for each in Worktree.load_others(repo) if not each.record.intent]
-    cache = MeasureCache(repo)
+    cache = Cache(repo)
     described = _described(repo, [*settled, *others], cache)
     cache.save()
     if with_sizes:
@@ -93,9 +93,7 @@ def _arriving(ours: Sequence[Worktree]) -> list[report.Worktree]:
     return [_from_record(each) for each in ours if each.record.intent in ("creating", "restoring")]
 
 
-def _described(
-    repo: Repo, worktrees: Sequence[Worktree], cache: MeasureCache
-) -> list[report.Worktree]:
+def _described(repo: Repo, worktrees: Sequence[Worktree], cache: Cache) -> list[report.Worktree]:
     linked = [each for each in worktrees if registry.link_state(each) == "sound"]
     shares = [linked[first::_THREADS] for first in range(min(_THREADS, len(linked)))]
     statuses: dict[str, Status] = {}
@@ -104,13 +102,14 @@ def _described(
         describer = Describer(repo, worktrees, cache)
         for share in reading:
             statuses |= share
+        known = [statuses.get(worktree.id) for worktree in worktrees]
 
-        def described(worktree: Worktree) -> report.Worktree:
-            quick = describer.describe(worktree, statuses.get(worktree.id))
+        def confirmed(worktree: Worktree, quick: report.Worktree) -> report.Worktree:
             # "Landed" invites a removal, so it gets a second, thorough look.
             return describer.describe(worktree, thorough=True) if quick.landed else quick
 
-        return list(threads.map(described, worktrees))
+        quick = describer.describe_each(worktrees, known, mapper=threads.map)
+        return list(threads.map(confirmed, worktrees, quick))
 
 
 def _quick_statuses(worktrees: Sequence[Worktree]) -> dict[str, Status]:

@@ -46,7 +46,7 @@ def push(
         _require_own_branch(work, remote)
         _require_nothing_carried(work, remote)
         _require_nothing_discarded(work, remote)
-        start = own_changes.start_of(worktree, work.staged.head, work.staged.tree)
+        start = own_changes.live(repo.git, worktree, work.staged).start
         checks.require_no_bare_links(worktree, work.staged, start, "pushed")
         made = committing.commit_all(work, message, caller.owner)
         if made.commit:

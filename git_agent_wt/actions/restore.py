@@ -11,7 +11,6 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
 from git_agent_wt.trash import store
-from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import our_command
 from git_agent_wt.worktrees import bring_back, locking, select
 
@@ -27,14 +26,14 @@ def restore(
     if name_or_id in store.ids(repo):
         store.load(repo, name_or_id)  # says so if it is damaged
     if not (entry := store.find(repo, name_or_id)):
-        entries = _entries_with_warnings(repo)
-        raise _not_removed(live) if live else _not_in_trash(name_or_id, entries)
+        _warn_of_damage(repo)
+        raise _not_removed(live) if live else _not_in_trash(name_or_id)
     name = entry.stored.name if new_name is None else new_name
     if new_name is not None:
         names.check(name)
     with locking.name(repo, records.key_of(entry.stored.id, name)):
         if not (worktree := bring_back.from_trash(repo, entry.id, name, owner)):
-            raise _not_in_trash(name_or_id, store.load_all(repo))
+            raise _not_in_trash(name_or_id)
         return _made_ready(worktree)
 
 
@@ -61,20 +60,15 @@ def _made_ready(worktree: Worktree) -> report.Worktree:
     return describe.describe(worktree)
 
 
-def _entries_with_warnings(repo: Repo) -> list[Entry]:
-    """Reads the trash and warns of damaged entries: one may be the worktree that was asked for."""
+def _warn_of_damage(repo: Repo) -> None:
+    """Warns of damaged entries: one may be the worktree that was asked for."""
     errors: dict[str, AgentwtError] = {}
-    entries = store.load_all(repo, errors=errors)
+    store.load_all(repo, errors=errors)
     for error in errors.values():
         repo.reporter.tell("warning", f"{error.message}; see {our_command('doctor')}")
-    return entries
 
 
-def _not_in_trash(name: str, entries: list[Entry]) -> AgentwtError:
-    for entry in entries:
-        if entry.stored.branch == name:
-            hint = f"one had that branch: {our_command('restore', entry.stored.name)}"
-            return AgentwtError("not-found", f"there is no '{name}' in the trash", hint)
+def _not_in_trash(name: str) -> AgentwtError:
     return AgentwtError(
         "not-found",
         f"there is no '{name}' in the trash, which does not keep a worktree that held nothing",

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from git_agent_wt.changes import own_changes
+from git_agent_wt.changes import own_changes, trials
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.history import branches, journal, recording
+from git_agent_wt.history import journal, recording
 from git_agent_wt.history.edits import DETACHED, Place, head_ref
 from git_agent_wt.history.journal import Operation
 from git_agent_wt.landing import committing, incoming
@@ -90,7 +90,7 @@ def _sync(operation: Operation, work: Work, source: Source, options: SyncOptions
     elif options.message:
         message = options.message
     onto = Onto(head_ref(work.staged.status.branch), head, Place.of(worktree))
-    with branches.with_attributes_at(worktree.repo, source.ref, source.tip) as git:
+    with trials.with_attributes_at(worktree.repo, source.ref, source.tip) as git:
         plan = incoming.plan(
             git, worktree, head, head if onto.ref == DETACHED else onto.ref, source
         )

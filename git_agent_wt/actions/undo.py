@@ -174,7 +174,10 @@ def _candidates(
         return [entry for entry in entries if worktree.id in entry.names]
     if name is None:
         return [entry for entry in entries if entry.owner == (caller.owner or None)]
-    return [entry for entry in entries if name in entry.names.values()]
+    if called := [entry for entry in entries if name in entry.names.values()]:
+        return called
+    trashed = store.find(repo, name)
+    return [entry for entry in entries if trashed and trashed.stored.id in entry.names]
 
 
 def _nothing_to_undo(repo: Repo, name: str | None) -> AgentwtError:

@@ -72,6 +72,15 @@ def tips(git: Git, worktree: Worktree, graph: Graph, known: list[str]) -> list[s
     ]
 
 
+def may_have_arrived(worktree: Worktree) -> bool:
+    """False if plain git has never moved it to a commit from elsewhere. Git is not asked."""
+    try:
+        reflog = (worktree.admin / "logs" / "HEAD").read_text(errors="replace")
+    except OSError:  # refs may be in a reftable
+        return True
+    return any(_ARRIVING.match(line.partition("\t")[2]) for line in reflog.split("\n"))
+
+
 def copies(git: Git, graph: Graph, others: list[str], known: list[str]) -> dict[str, str]:
     """The originals of the commits that are foreign ones again, as a rebase or an amend makes them."""
     if not graph or not known:

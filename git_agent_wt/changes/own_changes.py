@@ -7,13 +7,18 @@ the worktree has taken in. That is its base at first, and after a sync what the 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.changes import foreign_commits
 from git_agent_wt.git import ancestry, commits, trees
 from git_agent_wt.git.ancestry import Graph
 from git_agent_wt.git.calls import Git
 from git_agent_wt.state.worktree import Worktree
+
+if TYPE_CHECKING:
+    from git_agent_wt.changes.staging import Staged
 
 
 class Span(NamedTuple):
@@ -25,6 +30,53 @@ class Span(NamedTuple):
     """Its own commits, oldest first."""
     is_natural: bool = False
     """The target has all else in its history, so git's own merge would land just these."""
+
+
+@dataclass(frozen=True)
+class OwnChanges:
+    """A worktree's own changes at one moment, be it live, in the trash or at a snapshot.
+
+    What happens to its files or its target later is not part of it.
+    """
+
+    git: Git
+    """Reads its objects, and takes the new ones that a question about it needs."""
+    worktree: Worktree
+    head: str
+    tree: str
+    """Its files, with the uncommitted work."""
+    target: str | None
+    """The commit that its target was at."""
+
+    @cached_property
+    def span(self) -> Span:
+        """Where they begin, and the commits among them."""
+        return span(self.git, self.worktree, self.head, self.target, self.tree)
+
+    @property
+    def start(self) -> str:
+        """They are the difference from this commit to `tree`."""
+        return self.span.start
+
+    def onto(self, target: str) -> trees.Merged:
+        """What merging them into a commit would give, under the attributes of their target."""
+        from git_agent_wt.changes import trials
+
+        git, worktree = self.git, self.worktree
+        whole = git.private_commit(self.tree, [self.head], "agentwt: trial merge")
+        landing = span(git, worktree, whole, target)
+        with trials.with_attributes_at(worktree.repo, worktree.target_ref, target) as as_target:
+            return merge_whole(as_target.with_env(**git.env), landing, target, whole)
+
+
+def at(git: Git, worktree: Worktree, head: str, tree: str) -> OwnChanges:
+    """The changes of a worktree that had this HEAD and these files, against its target of now."""
+    return OwnChanges(git, worktree, head, tree, target_tip(git, worktree))
+
+
+def live(git: Git, worktree: Worktree, staged: Staged) -> OwnChanges:
+    """The changes of a worktree as it was just staged. A paused merge counts as concluded."""
+    return at(git, worktree, _as_concluded(git, worktree, staged.head), staged.tree)
 
 
 def span(
@@ -204,6 +256,7 @@ def straight_spans(git: Git, heads: Sequence[tuple[Worktree, str]], target: str)
     """The usual case of `span`, for many worktrees in one call, by their ids.
 
     That is a line of commits from the base to the head, in a worktree that was never synced or landed.
+    A span that is not said to be natural may still be so.
     """
     graph = ancestry.read(git, [head for _, head in heads], [target])
     found = {}
@@ -216,7 +269,8 @@ def straight_spans(git: Git, heads: Sequence[tuple[Worktree, str]], target: str)
         is_whole = start == base if base else start not in graph
         is_plain = not worktree.record.landings and not worktree.record.brought_in
         if is_whole and is_plain:
-            found[worktree.id] = Span(start, line[::-1])
+            is_natural = start not in graph and not foreign_commits.may_have_arrived(worktree)
+            found[worktree.id] = Span(start, line[::-1], is_natural)
     return found
 
 
@@ -225,20 +279,12 @@ def target_tip(git: Git, worktree: Worktree) -> str | None:
     return git.ids(worktree.target_ref).get(worktree.target_ref) if worktree.target_ref else None
 
 
-def as_concluded(git: Git, worktree: Worktree, head: str) -> str:
+def _as_concluded(git: Git, worktree: Worktree, head: str) -> str:
     """HEAD, or while a merge is paused a stand-in with the parents that its commit will have."""
     if not (worktree.admin / "MERGE_HEAD").exists():
         return head
     merging = worktree.admin_git.ids("MERGE_HEAD").values()
     return git.private_commit(f"{head}^{{tree}}", [head, *merging], "agentwt: paused merge")
-
-
-def start_of(worktree: Worktree, head: str, tree: str) -> str:
-    """Where the changes of a live worktree begin, whose files are in `tree`."""
-    git = worktree.repo.git
-    return span(
-        git, worktree, as_concluded(git, worktree, head), target_tip(git, worktree), tree
-    ).start
 
 
 def dropped_commits(worktree: Worktree, head: str) -> list[str]:
@@ -256,15 +302,12 @@ def merge_whole(git: Git, span: Span, ours: str, head: str) -> trees.Merged:
     return trees.three_way(git, span.start, ours, head)
 
 
-# Where a worktree's own changes begin after its agent has amended or reset its base away.
-
-
 def _start_behind(
     git: Git, worktree: Worktree, older: str, own: list[str], head: str, tree: str
 ) -> str:
     """The start of a worktree whose history has only `older`, an ancestor of its base.
 
-    What it left behind is no change of its own, which a merge would undo on the target. But an
+    What it left behind is no change of its own, which a merge would undo on the target. But a
     base that was amended or squashed into one of its `own` commits still counts.
     """
     if _has_changes_of(git, worktree.base, older, head):

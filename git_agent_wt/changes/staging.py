@@ -7,7 +7,7 @@ The checkout's own index is left alone.
 from __future__ import annotations
 
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Container, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -35,42 +35,46 @@ class Staged(NamedTuple):
     """The repositories inside, which were left out too."""
 
 
+def take(worktree: Worktree) -> Staged:
+    """Stages a worktree's files in a private index."""
+    registry.require_folder(worktree)
+    return of_checkout(worktree.repo, worktree.folder, worktree.admin)
+
+
 def of_checkout(
     repo: Repo, folder: Path, git_dir: Path, only: Container[str] | None = None
 ) -> Staged:
     """Stages any checkout's files in a private index. `only` limits the untracked ones."""
     repo.require_writable()
-    status = provided.without_provided(Reading(folder, git_dir).wait(), folder, git_dir)
-    return _staged(repo, Git.at(folder, git_dir, folder), _Source(folder, git_dir, status), only)
-
-
-def in_scratch(git: Git, worktree: Worktree, status: Status) -> Staged:
-    """Stages a worktree whose status is known. New objects go where those of `git` do."""
-    source = _Source(worktree.folder, worktree.admin, status)
-    return _staged(worktree.repo, worktree.git.with_env(**git.env), source, None)
-
-
-class _Source(NamedTuple):
-    folder: Path
-    git_dir: Path
-    status: Status
-
-
-def _staged(repo: Repo, git: Git, source: _Source, only: Container[str] | None) -> Staged:
-    folder, _, status = source
-    if status.unreadable:
-        raise AgentwtError("io", f"cannot read {some(status.unreadable)} in {folder}")
-    if not status.head:
-        raise AgentwtError("no-commit", f"{folder} is on a branch with no commit")
+    status = _status_of(folder, git_dir)
     untracked = [path for path in status.untracked if only is None or path in only]
-    nested, too_large, new = _sorted_out(folder, untracked, repo.config.max_file_size)
-    return Staged(status.head, _write_tree(git, source, new), status, too_large, nested)
+    git = Git.at(folder, git_dir, folder)
+    return _staged(repo, git, _Source(folder, git_dir, status), untracked)
 
 
-def take(worktree: Worktree) -> Staged:
-    """Stages a worktree's files in a private index."""
-    registry.require_folder(worktree)
-    return of_checkout(worktree.repo, worktree.folder, worktree.admin)
+def in_scratch(git: Git, worktree: Worktree, status: Status | None = None) -> Staged:
+    """Like `take`, but new objects go where those of `git` do. `status` spares a call."""
+    if not status:
+        registry.require_folder(worktree)
+        status = _status_of(worktree.folder, worktree.admin)
+    source = _Source(worktree.folder, worktree.admin, status)
+    return _staged(worktree.repo, worktree.git.with_env(**git.env), source, status.untracked)
+
+
+def _status_of(folder: Path, git_dir: Path) -> Status:
+    """What is uncommitted in a checkout, without what the tool has provided."""
+    return provided.without_provided(Reading(folder, git_dir).wait(), folder, git_dir)
+
+
+def write_tree(git: Git, gone: Collection[str], present: Collection[str]) -> str:
+    """The tree of the private index of `git`, less some paths and with others as they are on disk."""
+    git = git.with_config("core.safecrlf=false")
+    if gone:
+        git("update-index", "--force-remove", "-z", "--stdin", input=nul_joined(gone))
+    if present:
+        flags = ("--add", "--remove", "--replace", "-z", "--stdin")
+        git("update-index", *flags, input=nul_joined(present))
+    return git("write-tree").text
 
 
 def warn_of_omissions(repo: Repo, staged: Staged, where: str) -> None:
@@ -97,39 +101,33 @@ def dropped_since_carried(worktree: Worktree, folder: Path) -> list[str]:
     ]
 
 
-class _Untracked(NamedTuple):
-    nested: list[str]
-    too_large: list[str]
-    new: list[str]
+class _Source(NamedTuple):
+    folder: Path
+    git_dir: Path
+    status: Status
 
 
-def _sorted_out(folder: Path, untracked: Sequence[str], largest: int) -> _Untracked:
-    found = _Untracked([], [], [])
+def _staged(repo: Repo, git: Git, source: _Source, untracked: Sequence[str]) -> Staged:
+    folder, git_dir, status = source
+    if status.unreadable:
+        raise AgentwtError("io", f"cannot read {some(status.unreadable)} in {folder}")
+    if not status.head:
+        raise AgentwtError("no-commit", f"{folder} is on a branch with no commit")
+    nested, too_large, new = [], [], []
     for path in untracked:
         if path.endswith("/"):
-            found.nested.append(path.rstrip("/"))
-        elif _size(folder / path) > largest:
-            found.too_large.append(path)
+            nested.append(path.rstrip("/"))
+        elif _size(folder / path) > repo.config.max_file_size:
+            too_large.append(path)
         else:
-            found.new.append(path)
-    return found
-
-
-def _write_tree(git: Git, source: _Source, new: Sequence[str]) -> str:
-    folder, git_dir, status = source
+            new.append(path)
     changed = [change.path for change in status.changes if change.unstaged]
     # Git refuses to look at a file that a folder or a link has replaced, or at one behind a link.
     gone = {path for path in changed if _is_replaced(folder, path)}
     present = [path for path in (*changed, *new) if path not in gone]
     with files.scratch_folder() as scratch:
-        git = looking(git).with_config("core.safecrlf=false")
-        git = copy_index(git, git_dir, scratch, status.flagged)
-        if gone:
-            git("update-index", "--force-remove", "-z", "--stdin", input=nul_joined(gone))
-        if present:
-            flags = ("--add", "--remove", "--replace", "-z", "--stdin")
-            git("update-index", *flags, input=nul_joined(present))
-        return git("write-tree").text
+        tree = write_tree(copy_index(looking(git), git_dir, scratch, status.flagged), gone, present)
+    return Staged(status.head, tree, status, too_large, nested)
 
 
 def _size(path: Path) -> int:

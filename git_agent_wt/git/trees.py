@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 from git_agent_wt.git.calls import Git, GitError, line_joined, nul_joined
@@ -52,7 +54,33 @@ def merge(git: Git, ours: str, theirs: str) -> Merged:
     result = git("merge-tree", *flags, ours, theirs, ok=(0, 1))
     if not result.fields:
         raise GitError("merge-tree", result.stderr)
-    tree, *rows = result.fields
+    return _parse_merge(result.fields, ours, theirs, is_clean=not result.status)
+
+
+def merge_each(git: Git, pairs: Sequence[tuple[str, str]]) -> list[Merged | None]:
+    """`merge` for each pair of commits, in one call if git can. None for a merge that fails."""
+    if not pairs:
+        return []
+    asked = line_joined(f"{ours} {theirs}" for ours, theirs in pairs)
+    result = git("merge-tree", "--write-tree", "--no-messages", "--stdin", input=asked, ok=None)
+    if result.status:  # git 2.38 lacks `--stdin`, and a later one gives up at the first failure
+        return [_try_to_merge(git, *pair) for pair in pairs]
+    fields = iter(result.fields)
+    merged: list[Merged | None] = []
+    for ours, theirs in pairs:
+        status, *answer = takewhile(bool, fields)  # an empty field ends each answer
+        merged.append(_parse_merge(answer, ours, theirs, is_clean=status == "1"))
+    return merged
+
+
+def _try_to_merge(git: Git, ours: str, theirs: str) -> Merged | None:
+    with suppress(GitError):
+        return merge(git, ours, theirs)
+    return None
+
+
+def _parse_merge(fields: Sequence[str], ours: str, theirs: str, is_clean: bool) -> Merged:
+    tree, *rows = fields
     stages: dict[str, list[str]] = {}
     for row in filter(None, rows):
         stage, _, path = row.partition("\t")
@@ -60,7 +88,7 @@ def merge(git: Git, ours: str, theirs: str) -> Merged:
     # A file in the way of a folder is reported as PATH~SIDE.
     suffixes = [f"~{side.replace('/', '_')}" for side in (ours, theirs)]
     conflicts = {path.removesuffix(suffixes[0]).removesuffix(suffixes[1]) for path in stages}
-    if result.status and not conflicts:
+    if not is_clean and not conflicts:
         conflicts = {"(a renamed folder)"}
     return Merged(tree, sorted(conflicts), stages)
 
@@ -110,21 +138,6 @@ def parse_differences(fields: Sequence[str]) -> list[Difference]:
         old_mode, new_mode, old_id, new_id, _ = header.removeprefix(":").split()
         changes.append(Difference(path, old_mode, new_mode, old_id, new_id))
     return changes
-
-
-def paths_between(git: Git, pairs: Sequence[tuple[str, str]]) -> list[set[str]]:
-    """The paths that differ between each old and new commit, in one call."""
-    if not pairs:
-        return []
-    asked = line_joined(f"{new} {old}" for old, new in pairs)
-    fields = iter(git(*DIFF, "--no-renames", "-z", "--stdin", "--always", input=asked).fields)
-    found: list[set[str]] = []
-    for field in fields:
-        if field.startswith(":"):
-            found[-1].add(next(fields))
-        else:
-            found.append(set())
-    return found
 
 
 def distances(git: Git, old: str, new: str) -> dict[str, int]:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
+from git_agent_wt.changes import trials
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.git import names, trees
-from git_agent_wt.git.calls import Git, nul_joined
+from git_agent_wt.git.calls import Git
 from git_agent_wt.git.trees import Difference
 from git_agent_wt.git.uncommitted import paused_operation
 from git_agent_wt.history import from_tree, room, writer
-from git_agent_wt.history.edits import Edit, Place, Side, head_ref
+from git_agent_wt.history.edits import Edit, Place, Side
 from git_agent_wt.history.journal import Operation
 from git_agent_wt.state import admins
 from git_agent_wt.state.repository import Repo
@@ -110,32 +110,8 @@ def _place_of(repo: Repo, name: str) -> Place | None:
     return Place(folder, git_dir)
 
 
-# Git for merging into a branch, under that branch's own `.gitattributes`.
-
-
-@contextmanager
-def with_attributes_of(branch: Branch) -> Iterator[Git]:
-    """Git in the branch's checkout, or else in a folder that holds only its attribute files."""
+def with_attributes_of(branch: Branch) -> AbstractContextManager[Git]:
+    """Git for merging into a branch, under that branch's own `.gitattributes`."""
     if branch.place:
-        yield branch.git
-        return
-    rows = branch.git("ls-tree", "-r", "-z", branch.tip).fields
-    rows = [row for row in rows if os.path.basename(row.partition("\t")[2]) == ".gitattributes"]
-    with files.scratch_folder() as scratch:
-        folder = scratch / "files"
-        folder.mkdir()
-        git = Git.at(folder, branch.repo.common, folder).with_index(scratch / "index")
-        if rows:
-            git("update-index", "-z", "--index-info", input=nul_joined(rows))
-            git("checkout-index", "--all")
-        yield git
-
-
-def with_attributes_at(repo: Repo, ref: str | None, tip: str) -> AbstractContextManager[Git]:
-    """The same for any commit, which may be the tip of `ref`. A broken checkout counts as none."""
-    place = None
-    for each in admins.checkouts(repo):
-        git_dir = repo.common if each.path == repo.main else files.linked_git_dir(each.path)
-        if git_dir and each.branch and head_ref(each.branch) == ref:
-            place = Place(each.path, git_dir)
-    return with_attributes_of(Branch(repo, ref or tip, tip, place))
+        return nullcontext(branch.git)
+    return trials.with_attribute_files(branch.repo, branch.tip)

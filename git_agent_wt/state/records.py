@@ -136,7 +136,10 @@ def stored_path(repo: Repo, folder: Path) -> str:
 
 def lies_at(repo: Repo, record: Record, path: str) -> bool:
     """Whether a path, as the caller gives it, is the worktree's folder. That need not exist."""
-    return str(repo.home / record.path) == os.path.normpath(repo.cwd / path)
+    if "\0" in path:
+        return False
+    given = repo.cwd / path
+    return str(repo.home / record.path) in (os.path.normpath(given), os.path.realpath(given))
 
 
 def key_of(worktree_id: str, name: str) -> str:

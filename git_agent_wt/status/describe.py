@@ -1,4 +1,4 @@
-"""Describes one worktree, with no more calls of git than its case needs."""
+"""Describes worktrees: from their records alone, or with their status and what git measures."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.uncommitted import Reading, Status
@@ -16,12 +15,12 @@ from git_agent_wt.state import provided, registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import report
-from git_agent_wt.status.measuring import Measurer, Measures
+from git_agent_wt.status.measuring import Cache, Mapper, Measurer, Measures, Subject
 from git_agent_wt.status.report import Attention, Changes, State
-from git_agent_wt.system import files
 
-if TYPE_CHECKING:
-    from git_agent_wt.status.measuring import MeasureCache
+FAILURES = ("failed", "timed-out", "test-failed", "setup-failed")
+"""The endings of a run that count against its work."""
+_MOST_FILES_TO_DATE = 200
 
 
 def removed(worktree: Worktree) -> report.Worktree:
@@ -47,14 +46,7 @@ def just_made(worktree: Worktree) -> report.Worktree:
 
 def describe(worktree: Worktree, status: Status | None = None) -> report.Worktree:
     """All the facts of one worktree. `status` spares a call if the caller has it."""
-
     return Describer(worktree.repo, [worktree]).describe(worktree, status, thorough=True)
-
-
-# What can be said of a worktree without asking git.
-
-FAILURES = ("failed", "timed-out", "test-failed", "setup-failed")
-"""The endings of a run that count against its work."""
 
 
 def state_of(worktree: Worktree) -> State:
@@ -93,7 +85,7 @@ def from_record(worktree: Worktree, state: State) -> report.Worktree:
         landed=None,
         title=record.title,
         agent=agent_of(worktree),
-        activity=activity_of(worktree),
+        activity=_activity_of(worktree),
         git_dir=worktree.admin,
         common_dir=worktree.repo.common,
         ours=worktree.is_ours,
@@ -156,7 +148,7 @@ def agent_of(worktree: Worktree) -> report.Agent | None:
     )
 
 
-def activity_of(worktree: Worktree, last_change: float = 0) -> report.Activity:
+def _activity_of(worktree: Worktree, last_change: float = 0) -> report.Activity:
     """`last_change` is when its files or its HEAD changed, if the caller knows."""
     note = activity.read(worktree.admin)
     latest = report.moment(max(worktree.record.used, last_change, note.time if note else 0))
@@ -165,63 +157,57 @@ def activity_of(worktree: Worktree, last_change: float = 0) -> report.Activity:
     return report.Activity(latest, None, None)
 
 
-# Describes worktrees in full: their records, their status, and what git measures of them.
-
-_MOST_FILES_TO_DATE = 200
-
-
 class Describer:
-    """It takes no lock, and changes nothing."""
+    """Describes worktrees in full. It takes no lock, and changes nothing."""
 
     def __init__(
-        self, repo: Repo, worktrees: Sequence[Worktree], cache: MeasureCache | None = None
+        self, repo: Repo, worktrees: Sequence[Worktree], cache: Cache | None = None
     ) -> None:
-        self._measurer = Measurer(repo, worktrees)
-        self._cache = cache
+        self._measurer = Measurer(repo, worktrees, cache)
 
     def describe(
         self, worktree: Worktree, status: Status | None = None, thorough: bool = False
     ) -> report.Worktree:
         """`thorough` also reads the files that the index tells git not to look at."""
-        status = status or status_of(worktree, thorough)
-        described = from_record(worktree, state_of(worktree))
-        measures = Measures()
-        with suppress(AgentwtError, OSError):
+        return self.describe_each([worktree], [status], thorough)[0]
+
+    def describe_each(
+        self,
+        worktrees: Sequence[Worktree],
+        statuses: Sequence[Status | None],
+        thorough: bool = False,
+        mapper: Mapper = map,
+    ) -> list[report.Worktree]:
+        """Like `describe`, with the trial merges made together."""
+
+        def subject(worktree: Worktree, status: Status | None) -> Subject:
             # A running agent's files change all the time.
-            measures = self._measures(worktree, status, thorough or described.state != "running")
-        unmerged = [each.path for each in status.changes if each.conflicted] if status else []
-        conflicts = measures.target_conflicts
-        described = replace(
-            described,
-            changes=Changes(measures.commits, measures.files),
-            behind=measures.behind,
-            landed=measures.landed,
-            pushed=measures.pushed,
-            test=measures.test,
-            conflicts=tuple(unmerged),
-            target_conflicts=None if conflicts is None else tuple(conflicts),
-            activity=activity_of(worktree, _last_change(worktree, status)),
-        )
-        return with_attention(worktree, described, is_readable=bool(status))
+            try_merging = thorough or state_of(worktree) != "running"
+            return Subject(worktree, status or _status_of(worktree, thorough), try_merging)
 
-    def _measures(self, worktree: Worktree, status: Status | None, try_merging: bool) -> Measures:
-        if not self._cache or not status:
-            return self._measurer.measure(worktree, status, try_merging)
-        key = self._cache.key(
-            worktree.record._replace(used=0, agent=None),
-            self._measurer.tips_of(worktree),
-            status._replace(ignored=[]),
-            [files.signature(f"{worktree.folder}/{path}") for path in status.paths],
-            files.signature(worktree.admin / "MERGE_HEAD"),
-            try_merging,
-        )
-        measures = self._cache.get(key) or self._measurer.measure(worktree, status, try_merging)
-        if measures.is_complete:
-            self._cache.keep(key, measures)
-        return measures
+        subjects = list(mapper(subject, worktrees, statuses))
+        return list(map(_with_measures, subjects, self._measurer.measure(subjects, mapper)))
 
 
-def status_of(worktree: Worktree, thorough: bool) -> Status | None:
+def _with_measures(subject: Subject, measures: Measures) -> report.Worktree:
+    worktree, status, _ = subject
+    unmerged = [each.path for each in status.changes if each.conflicted] if status else []
+    conflicts = measures.target_conflicts
+    described = replace(
+        from_record(worktree, state_of(worktree)),
+        changes=Changes(measures.commits, measures.files),
+        behind=measures.behind,
+        landed=measures.landed,
+        pushed=measures.pushed,
+        test=measures.test,
+        conflicts=tuple(unmerged),
+        target_conflicts=None if conflicts is None else tuple(conflicts),
+        activity=_activity_of(worktree, _last_change(worktree, status)),
+    )
+    return with_attention(worktree, described, is_readable=bool(status))
+
+
+def _status_of(worktree: Worktree, thorough: bool) -> Status | None:
     """What is uncommitted there, or None if that cannot be read."""
     with suppress(AgentwtError, OSError):
         if registry.link_state(worktree) in ("sound", "moved"):

@@ -1,24 +1,40 @@
 """Asks git how much worktrees have changed, and how they stand to their targets.
 
-It takes no lock, and whatever objects it needs go to a scratch folder.
+It takes no lock, and whatever objects it needs go to a scratch folder. `list` remembers the answers
+until the next time. Nothing that changes work relies on those.
 """
 
 from __future__ import annotations
 
 import hashlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from functools import cache, partial
+from typing import Any, Literal, NamedTuple
 
-from git_agent_wt.changes import own_changes
+from git_agent_wt.changes import own_changes, trials
 from git_agent_wt.changes.own_changes import Span
+from git_agent_wt.changes.trials import Footprint, Side
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import trees
+from git_agent_wt.git.calls import Git
 from git_agent_wt.git.uncommitted import Status
 from git_agent_wt.state.repository import MAIN_LINES, Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import stored
+from git_agent_wt.system import files, stored
+
+Mapper = Callable[..., Iterable[Any]]
+"""`map`, or that of a pool of threads."""
+
+
+class Subject(NamedTuple):
+    """A worktree to measure."""
+
+    worktree: Worktree
+    status: Status | None
+    """None if its files cannot be read."""
+    try_merging: bool
 
 
 class Measures(NamedTuple):
@@ -35,31 +51,67 @@ class Measures(NamedTuple):
     """False if git failed at some step, which it may not do the next time."""
 
 
+_UNKNOWN = Measures(is_complete=False)
+_FORMAT = stored.Format(version=1)
+_SCHEMA = stored.Schema(Measures)
+
+
 class _Committed(NamedTuple):
     """What a worktree's own commits amount to."""
 
     span: Span
-    paths: set[str]
+    footprint: Footprint
     behind_from: str
     """A commit that lacks the same commits of the target as HEAD does."""
+
+
+class _Tried(NamedTuple):
+    """A worktree's measures, and the side to merge into its target if they still need that."""
+
+    measures: Measures
+    side: Side | None = None
 
 
 class Measurer:
     """Measures several worktrees, and asks git once for what can be asked of them together."""
 
-    def __init__(self, repo: Repo, worktrees: Sequence[Worktree]) -> None:
+    def __init__(self, repo: Repo, worktrees: Sequence[Worktree], earlier: Cache | None) -> None:
         self._repo = repo
         self._worktrees = worktrees
+        self._cache = earlier
         refs = [ref for worktree in worktrees for ref in self._refs_of(worktree)]
         self._tips = repo.git.ids(*refs) if refs else {}
         self._landing_places: dict[str | None, list[str]] = {}
         self._distances: dict[tuple[str, str], int] = {}
-        self._straight: dict[str, _Committed] | None = None
+        self._straight: dict[str, Span] | None = None
         self._reading_straight = threading.Lock()
 
-    def tips_of(self, worktree: Worktree) -> list[str | None]:
-        """Where all the refs are that its measures depend on."""
-        return [self._tips.get(ref) for ref in self._refs_of(worktree)]
+    def measure(self, subjects: Sequence[Subject], mapper: Mapper = map) -> list[Measures]:
+        """The measures of each, from the cache where that has them."""
+        if not (earlier := self._cache):
+            return self._measure_anew(subjects, mapper)
+        keys = [self._key_of(subject) for subject in subjects]
+        new = [each for each, key in zip(subjects, keys, strict=True) if not earlier.get(key)]
+        measured = iter(self._measure_anew(new, mapper))
+        found = [earlier.get(key) or next(measured) for key in keys]
+        for subject, key, measures in zip(subjects, keys, found, strict=True):
+            if subject.status and measures.is_complete:
+                earlier.keep(key, measures)
+        return found
+
+    def _key_of(self, subject: Subject) -> str:
+        """A hash of all that its measures depend on."""
+        worktree, status, try_merging = subject
+        paths = status.paths if status else []
+        inputs = (
+            worktree.record._replace(used=0, agent=None),
+            [self._tips.get(ref) for ref in self._refs_of(worktree)],
+            status and status._replace(ignored=[]),
+            [files.signature(f"{worktree.folder}/{path}") for path in paths],
+            status and files.signature(worktree.admin / "MERGE_HEAD"),
+            try_merging,
+        )
+        return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
 
     def _refs_of(self, worktree: Worktree) -> list[str]:
         config = self._repo.config
@@ -67,12 +119,30 @@ class Measurer:
         refs += [config.upstream_of(worktree.target), *_remote_copies(worktree)]
         return [ref for ref in refs if ref]
 
-    def measure(self, worktree: Worktree, status: Status | None, try_merging: bool) -> Measures:
-        """`status` is None if its files cannot be read."""
+    def _target_of(self, worktree: Worktree) -> str | None:
+        return self._tips.get(worktree.target_ref or "")
+
+    def _measure_anew(self, subjects: Sequence[Subject], mapper: Mapper) -> list[Measures]:
+        counted = list(mapper(self._try_to_count, subjects))
+        if not any(map(self._needs_trials, subjects, counted)):
+            return counted
+        with suppress(OSError), self._repo.git_with_scratch_objects() as scratch:
+            git = scratch.with_env(GIT_ALLOW_PROTOCOL="none")  # so a partial clone fetches nothing
+            tried = list(mapper(partial(self._try, git), subjects, counted))
+            return self._with_merges(git, subjects, tried)
+        return [each._replace(is_complete=False) for each in counted]
+
+    def _try_to_count(self, subject: Subject) -> Measures:
+        with suppress(AgentwtError, OSError):
+            return self._count(*subject)
+        return _UNKNOWN
+
+    def _count(self, worktree: Worktree, status: Status | None, try_merging: bool) -> Measures:
+        """All that can be said without its files as a tree."""
         head = status.head if status else self._tips.get(worktree.ref)
         if not head:
             return Measures()
-        target = self._tips.get(worktree.target_ref or "")
+        target = self._target_of(worktree)
         committed = self._committed(worktree, head, target)
         abandoned = 0
         if status and not worktree.record.branch_stays and status.branch != worktree.branch:
@@ -81,8 +151,8 @@ class Measurer:
         behind = self._distance(committed.behind_from, target) if target else None
         if not status or status.unreadable:
             return Measures(commits, behind=behind)
-        files = len({*status.paths, *committed.paths})
-        measures = Measures(commits, files, behind, landed=False, pushed=False)
+        changed = len({*status.paths, *committed.footprint.paths})
+        measures = Measures(commits, changed, behind, landed=False, pushed=False)
         if not status.paths and not abandoned and _has_committed(worktree, head, committed.span):
             landed = self._has_landed(worktree, head, committed.span, is_level=behind == 0)
             measures = measures._replace(
@@ -90,38 +160,37 @@ class Measurer:
                 pushed=self._is_pushed(worktree, head),
                 is_complete=landed is not None,
             )
-        return _with_trials(worktree, status, measures, target if try_merging else None)
+        may_conflict = behind and changed and not measures.landed
+        if target and try_merging and not may_conflict:
+            return measures._replace(target_conflicts=[])
+        return measures
 
     def _committed(self, worktree: Worktree, head: str, target: str | None) -> _Committed:
         lands_whole = worktree.record.borrows_branch and target
         if head == worktree.base and not lands_whole:
-            return _Committed(Span(head, []), set(), behind_from=head)
-        is_on_its_branch = head == self._tips.get(worktree.ref)
-        if is_on_its_branch and (straight := self._straight_lines().get(worktree.id)):
-            return straight
+            return _Committed(Span(head, []), Footprint(), behind_from=head)
+        if span := self._straight_span(worktree, head):
+            return _Committed(span, Footprint.between(self._repo.git, span.start, head), span.start)
         with self._repo.git_with_scratch_objects() as git:
             span = own_changes.span(git, worktree, head, target)
-            (paths,) = trees.paths_between(git, [(span.start, head)])
-        return _Committed(span, paths, behind_from=head)
+            return _Committed(span, Footprint.between(git, span.start, head), behind_from=head)
 
-    def _straight_lines(self) -> dict[str, _Committed]:
-        """All the worktrees that are a plain line of commits, read in two calls for each target."""
+    def _straight_span(self, worktree: Worktree, head: str) -> Span | None:
+        """Its span if that is a plain line of commits. All those are read in a call for each target."""
+        if head != self._tips.get(worktree.ref):
+            return None
         with self._reading_straight:
             if self._straight is None:
                 self._straight = {}
                 for target in {each.target_ref or "" for each in self._worktrees} & set(self._tips):
                     with suppress(AgentwtError):
-                        self._straight |= self._read_straight_lines(target)
-            return self._straight
+                        self._straight |= self._read_straight_spans(target)
+            return self._straight.get(worktree.id)
 
-    def _read_straight_lines(self, target: str) -> dict[str, _Committed]:
-        git = self._repo.git
+    def _read_straight_spans(self, target: str) -> dict[str, Span]:
         aiming = [each for each in self._worktrees if each.target_ref == target]
         heads = [(each, self._tips[each.ref]) for each in aiming if each.ref in self._tips]
-        spans = own_changes.straight_spans(git, heads, self._tips[target])
-        ends = [(span.start, (span.commits or [span.start])[-1]) for span in spans.values()]
-        touched = zip(spans.items(), trees.paths_between(git, ends), strict=True)
-        return {key: _Committed(span, paths, span.start) for (key, span), paths in touched}
+        return own_changes.straight_spans(self._repo.git, heads, self._tips[target])
 
     def _count_abandoned(self, worktree: Worktree, head: str, target: str | None) -> int:
         """How many commits of its own branch HEAD has gone away from."""
@@ -160,6 +229,68 @@ class Measurer:
         tips = {self._tips[ref] for ref in _remote_copies(worktree) if ref in self._tips}
         return any(self._repo.git.is_ancestor(head, tip) for tip in tips)
 
+    def _needs_trials(self, subject: Subject, measures: Measures) -> bool:
+        is_readable = measures.files is not None
+        return is_readable and bool(subject.worktree.test or self._to_merge_into(subject, measures))
+
+    def _to_merge_into(self, subject: Subject, measures: Measures) -> str | None:
+        """Its target, if that is to be tried and may conflict."""
+        is_open = subject.try_merging and measures.target_conflicts is None
+        return self._target_of(subject.worktree) if is_open else None
+
+    def _try(self, git: Git, subject: Subject, measures: Measures) -> _Tried:
+        """Adds what may take its files as a tree: whether its test still holds, and its conflicts."""
+        worktree, status, _ = subject
+        if not status or not self._needs_trials(subject, measures):
+            return _Tried(measures)
+        from git_agent_wt.changes import staging
+
+        staged = cache(lambda: staging.in_scratch(git, worktree, status))
+        with suppress(AgentwtError, OSError):
+            if (test := worktree.test) and staged().tree in test.trees:
+                measures = measures._replace(test="passed" if test.passed else "failed")
+            if not (target := self._to_merge_into(subject, measures)):
+                return _Tried(measures)
+            head = str(status.head)
+            span = self._straight_span(worktree, head)
+            if not span or not span.is_natural or (worktree.admin / "MERGE_HEAD").exists():
+                merged = own_changes.live(git, worktree, staged()).onto(target)
+                return _Tried(measures._replace(target_conflicts=merged.conflicts))
+            theirs = Footprint.between(self._repo.git, span.start, target)
+            committed = Footprint.between(self._repo.git, span.start, head)
+            uncommitted = Footprint.uncommitted(worktree.folder, status)
+            if not committed.meets(theirs) and not uncommitted.meets(theirs):
+                return _Tried(measures._replace(target_conflicts=[]))
+            # An uncommitted file may also be one end of a rename.
+            if uncommitted.meets(theirs) or committed.deleted or uncommitted.deleted:
+                return _Tried(measures, Side(head, staged().tree))
+            return _Tried(measures, Side(head))
+        return _Tried(measures._replace(is_complete=False))
+
+    def _with_merges(
+        self, git: Git, subjects: Sequence[Subject], tried: Sequence[_Tried]
+    ) -> list[Measures]:
+        """Makes the merges that are still needed, all those into one target together."""
+        found = [each.measures for each in tried]
+        by_target: dict[str, dict[int, Side]] = {}
+        for row, (_, side) in enumerate(tried):
+            if side:
+                by_target.setdefault(str(subjects[row].worktree.target_ref), {})[row] = side
+        for ref, sides in by_target.items():
+            for row, merged in zip(sides, self._merged(git, ref, sides.values()), strict=True):
+                if merged:
+                    found[row] = found[row]._replace(target_conflicts=merged.conflicts)
+                else:
+                    found[row] = found[row]._replace(is_complete=False)
+        return found
+
+    def _merged(self, git: Git, ref: str, sides: Iterable[Side]) -> list[trees.Merged | None]:
+        tip = self._tips[ref]
+        pairs = [(Side(tip), side) for side in sides]
+        with suppress(AgentwtError), trials.with_attributes_at(self._repo, ref, tip) as as_target:
+            return trials.merge_each(as_target.with_env(**git.env), pairs)
+        return [None for _ in pairs]
+
 
 def _remote_copies(worktree: Worktree) -> list[str]:
     """Where its branch would be on each remote."""
@@ -172,39 +303,8 @@ def _has_committed(worktree: Worktree, head: str, span: Span) -> bool:
     return head != worktree.base or bool(span.commits)
 
 
-def _with_trials(
-    worktree: Worktree, status: Status, measures: Measures, target: str | None
-) -> Measures:
-    """Adds what takes its files as a tree: whether its test still holds, and a trial merge."""
-    may_conflict = bool(measures.behind and measures.files and not measures.landed)
-    if target and not may_conflict:
-        measures = measures._replace(target_conflicts=[])
-    test = worktree.test
-    if not test and not (target and may_conflict):
-        return measures
-    from git_agent_wt.changes import staging
-    from git_agent_wt.history import trial_merge
-
-    with suppress(AgentwtError, OSError), worktree.repo.git_with_scratch_objects() as scratch:
-        git = scratch.with_env(GIT_ALLOW_PROTOCOL="none")  # so a partial clone fetches nothing
-        staged = staging.in_scratch(git, worktree, status)
-        if test and staged.tree in test.trees:
-            measures = measures._replace(test="passed" if test.passed else "failed")
-        if target and may_conflict:
-            conflicts = trial_merge.conflicts(git, worktree, staged, target)
-            measures = measures._replace(target_conflicts=conflicts)
-        return measures
-    return measures._replace(is_complete=False)
-
-
-# Remembers measures between one `list` and the next. Nothing that changes work relies on it.
-
-_FORMAT = stored.Format(version=1)
-_SCHEMA = stored.Schema(Measures)
-
-
-class MeasureCache:
-    """Each entry's key is a hash of all that it was measured from."""
+class Cache:
+    """The measures that the last `list` found, by their keys."""
 
     def __init__(self, repo: Repo) -> None:
         self._path = repo.state / "measures.json"
@@ -214,11 +314,6 @@ class MeasureCache:
             entries = (_FORMAT.read(self._path) or {}).get("measures", {})
             for key, fields in entries.items():
                 self._earlier[key] = Measures(**_SCHEMA.check(self._path, fields))
-
-    @staticmethod
-    def key(*inputs: object) -> str:
-        """The key for measures of these inputs."""
-        return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
 
     def get(self, key: str) -> Measures | None:
         """What was measured from the same inputs the last time."""

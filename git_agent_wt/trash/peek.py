@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from git_agent_wt.changes import staging
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import trees
-from git_agent_wt.git.calls import Git, line_joined, nul_joined
+from git_agent_wt.git.calls import Git, line_joined
 from git_agent_wt.git.uncommitted import copy_index, looking
 from git_agent_wt.state import provided, registry
 from git_agent_wt.state.repository import Repo
@@ -32,16 +33,7 @@ def tree_of(writing: Git, repo: Repo, entry: Entry, head: str) -> str:
         shrunk = {row.path for row in manifest.read(repo, entry) if row.oid}
         paths = [path for path in _differing(repo, entry, git, scratch) if path not in shrunk]
         gone = {path for path in paths if not _is_file(top, path)}
-        git("update-index", "--force-remove", "-z", "--stdin", input=nul_joined(gone))
-        git(
-            "update-index",
-            "--add",
-            "--replace",
-            "-z",
-            "--stdin",
-            input=nul_joined(set(paths) - gone),
-        )
-        tree = git("write-tree").text
+        tree = staging.write_tree(git, gone, set(paths) - gone)
     only_staged = [
         change for change in trees.differences(writing, tree, head) if change.path in shrunk
     ]

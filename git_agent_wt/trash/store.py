@@ -209,34 +209,32 @@ def load_all(
     return sorted(found, key=lambda entry: entry.removed, reverse=True)
 
 
-def find(repo: Repo, name_or_id: str, *stages: Stage) -> Entry | None:
-    """The entry with this id, or else the newest of this name.
+def find(repo: Repo, word: str, *stages: Stage) -> Entry | None:
+    """The entry with this id, or else the newest with this name, or branch, or path.
 
     Unless stages are given, an entry that holds something goes before a newer one that is empty.
     """
     entries = load_all(repo, *stages)
-    for entry in entries:
-        if entry.id == name_or_id:
-            return entry
-    named = [each for each in entries if _is_called(repo, each, name_or_id)]
+    meant = (
+        [each for each in entries if each.id == word]
+        or [each for each in entries if _is_called(each, word)]
+        or [each for each in entries if each.stored.branch == word]
+        or [each for each in entries if records.lies_at(repo, each.stored, word)]
+    )
     if not stages:
         # A later experiment of the same name that made nothing must not hide the one that did.
-        named.sort(key=is_empty)
-    return named[0] if named else None
+        meant.sort(key=is_empty)
+    return meant[0] if meant else None
 
 
-def _is_called(repo: Repo, entry: Entry, word: str) -> bool:
-    """One that the tool did not make also goes by its path."""
-    record = entry.stored
-    if not record.is_ours and records.lies_at(repo, record, word):
-        return True
-    return names.folder(record.name) == names.folder(word)
+def _is_called(entry: Entry, name: str) -> bool:
+    return names.composed(names.folder(entry.stored.name)) == names.composed(names.folder(name))
 
 
 def resumable(repo: Repo, name: str) -> Entry | None:
     """The entry in which a run of that name would go on."""
     entry = find(repo, name)
-    return entry if entry and entry.id != name and entry.stored.is_ours else None
+    return entry if entry and _is_called(entry, name) and entry.stored.is_ours else None
 
 
 def is_empty(entry: Entry) -> bool:

@@ -112,9 +112,9 @@ def one_or_trashed(repo: Repo, name: str | None) -> Found:
 
 
 def vanished(repo: Repo, word: str) -> Worktree | None:
-    """A worktree of which plain git has left only our timeline, by its name or path."""
+    """A worktree of which plain git has left only our timeline, by its name, branch or path."""
     for record in others.vanished(repo):
-        is_meant = word == record.name or records.lies_at(repo, record, word)
+        is_meant = word in (record.name, record.branch) or records.lies_at(repo, record, word)
         if is_meant and (worktree := Worktree.load(repo, record.key)):
             return worktree
     return None

@@ -106,3 +106,57 @@ def test_a_row_never_wraps(room, name):
     lines = text.table([titles, *rows], room)
     assert max(map(text.width, lines)) <= room and "\x1b" not in lines[1]
     assert "ATTENTION" in titles and (room < 80 or "TEST" in titles)
+
+
+def test_a_commit_on_main_costs_few_calls_however_many_worktrees_there_are(repo, real):
+    for number in range(20):
+        repo.enter(f"w{number}", f"commit a.txt {number}; echo {number} >new")
+    counting = git_shim(real, "echo >>~/calls")
+    stories = {
+        "commit other theirs": [],
+        "commit a.txt theirs": ["a.txt"],
+        "commit new theirs": ["a.txt", "new"],
+    }
+    for script, conflicts in stories.items():
+        repo.sh(f"{script}; : >~/calls")
+        listed = real.json("list", env=counting)["worktrees"]
+        assert [each["target_conflicts"] for each in listed] == [conflicts] * 20
+        assert 0 < len((repo.home / "calls").read_text()) <= 70, script
+
+
+EDITS = {
+    "elsewhere": "echo x >elsewhere",
+    "same-file": "echo x >a.txt",
+    "file-for-folder": "echo x >folder",
+    "folder-for-file": "mkdir file; echo x >file/x",
+    "into-renamed-folder": "echo x >old/added",
+    "renames-folder": "git mv grows grown",
+    "renames-file": "mv b.txt c.txt",
+    "renames-in-two-steps": "git rm -q b.txt; git commit -qm gone; echo b >c.txt",
+}
+
+
+@pytest.mark.parametrize("then", ["", "git add -A; git commit -qm mine"])
+def test_its_shortcuts_find_the_conflicts_that_a_whole_merge_finds(repo, real, then):
+    repo.sh("commit old/x old; commit grows/x grows")
+    for name, script in EDITS.items():
+        repo.enter(name, f"{script}; {then}")
+    repo.sh(
+        """git mv old new; echo y >a.txt; echo y >>b.txt; git commit -qam theirs
+        commit folder/y 1; commit file 2; commit grows/y 3"""
+    )
+    whole = {each["name"]: each["conflicts"] for each in repo.json("compare --all")["attempts"]}
+    clean = [name for name, conflicts in whole.items() if not conflicts]
+    assert sorted(clean) == ["elsewhere", "renames-file", "renames-in-two-steps"]
+    without_stdin = git_shim(real, 'case "$*" in *merge-tree*--stdin*) exit 129; esac')
+    for env in ({}, without_stdin):
+        (repo.state / "measures.json").unlink(missing_ok=True)
+        listed = real.json("list", env=env)["worktrees"]
+        assert {each["name"]: each["target_conflicts"] for each in listed} == whole
+
+
+def test_a_commit_that_it_only_took_from_main_is_no_conflict(repo):
+    repo.enter("w")
+    repo.sh("commit a.txt theirs; git -C .agentwt/w merge -q main; touch .agentwt/w/new")
+    repo.sh("echo amended >a.txt; git commit -qa --amend --no-edit")
+    assert repo.json("list")["worktrees"][0]["target_conflicts"] == []

@@ -131,3 +131,29 @@ def test_a_worktree_that_left_no_entry(ours):
     assert not select.again(worktree).left_nothing
     worktree.forget()
     assert select.again(worktree).left_nothing
+
+
+@pytest.mark.parametrize("word", ["w", "worktree-w", ".agentwt/w", "{link}/.agentwt/w", "{id}"])
+def test_every_word_for_a_trashed_worktree_means_it_to_every_command(repo, word):
+    repo.agent("commit mine mine; git agentwt snapshot; echo said", "--name w --keep")
+    repo.wt("rm w --force")
+    (repo.home / "link").symlink_to(repo.path)
+    word = word.format(link=repo.home / "link", id=repo.json("trash")["entries"][0]["id"])
+    assert repo.wt("diff --name-only", word).out == "mine\n"
+    assert repo.wt("diff --name-only", f"{word}:1").out == "mine\n"
+    assert repo.json("timeline", word)["snapshots"]
+    assert repo.json("compare", word)["attempts"][0]["files"] == 1
+    assert repo.json("rewind --dry-run", f"{word}:0")["name"] == "w"
+    assert "was removed" in repo.error("status", word)["message"]
+    repo.wt("undo --dry-run", word)
+    repo.wt("apply", word)
+    assert (repo.path / "mine").exists()
+    repo.wt("restore", word)
+    assert list(repo.states()) == ["w"]
+
+
+def test_in_the_trash_a_name_goes_before_a_branch(repo):
+    repo.enter("worktree-w", "touch by-name")
+    repo.enter("w", "touch by-branch")
+    repo.each("rm worktree-w --force", "rm w --force")
+    assert repo.wt("diff worktree-w --name-only").out == "by-name\n"
