@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import os
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,13 +38,11 @@ from git_agent_wt.guard.findings import Finding as Finding
 from git_agent_wt.guard.findings import RefusedError as RefusedError
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing.result import MergeResult as MergeResult
-from git_agent_wt.runs import verdict
-from git_agent_wt.runs.execute import Streams
 from git_agent_wt.runs.job import Order, RunOptions
+from git_agent_wt.runs.lifecycle import Console, running
 from git_agent_wt.runs.verdict import RunResult as RunResult
 from git_agent_wt.state import git_hooks
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.worktree import Outcome
 from git_agent_wt.status import describe
 from git_agent_wt.status.report import Activity as Activity
 from git_agent_wt.status.report import Agent as Agent
@@ -183,9 +180,9 @@ class Repository:
             RunOptions(test, timeout, on_failure, keep, confine),
             group,
         )
-        streams = Streams(_descriptor(stdin), _descriptor(stdout), _descriptor(stderr))
+        console = Console(_descriptor(stdin), _descriptor(stdout), _descriptor(stderr))
         with self._opened() as repo:
-            return run.run(repo, ask.with_prompt(repo, order, prompt, agent, access), streams)
+            return run.run(repo, ask.with_prompt(repo, order, prompt, agent, access), console)
 
     def list(self) -> _List[Worktree]:
         """All worktrees, oldest first."""
@@ -290,23 +287,15 @@ class Repository:
         described = describe.from_record(worktree, "running")
         workspace = Workspace(described, git_hooks.environment(worktree))
         self._runs_of_open_blocks[worktree.id] = worktree.record.run
-        started = time.time()
-        outcome = verdict.INTERRUPTED
+
+        def note(result: RunResult) -> None:
+            workspace.result = result
+
         try:
-            worktree.start_run(started)
-            session.snapshot_before(worktree, is_fresh=not job.reused)
-            with session.watching(worktree, job.lease.path):
+            with running(job, Console(on_verdict=note)):
                 yield workspace
-            outcome = Outcome("succeeded", 0)
-        except Exception:
-            outcome = Outcome("failed", 1)
-            raise
         finally:
             del self._runs_of_open_blocks[worktree.id]
-            outcome = outcome._replace(seconds=round(time.time() - started, 3))
-            with job.lease:
-                workspace.result = verdict.conclude(job, outcome)
-            session.start_chores(repo)
 
     def _caller(self, repo: Repo, name: str) -> Caller:
         """Inside a `worktree` block, the caller is that worktree's own run."""

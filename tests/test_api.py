@@ -30,6 +30,13 @@ def test_the_verbs(repo):
     assert (conflict.value.paths, [each.name for each in api.list()]) == (("a.txt",), ["x"])
 
 
+def test_the_context_manager_notices_a_change_outside(repo):
+    with Repository.open(repo.path).worktree() as workspace:
+        (repo.path / "a.txt").write_text("astray\n")
+    [warning] = workspace.result.warnings
+    assert "the main checkout changed during the run: a.txt." in warning
+
+
 def test_a_folder_that_is_no_repository(home):
     with pytest.raises(AgentwtError) as error:
         Repository.open(home)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
-from git_agent_wt.runs import confine, question
+from git_agent_wt.runs import asking, confine
 from git_agent_wt.runs.job import Order, RunOptions
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -55,7 +55,7 @@ def orders(
         names.check(name)
         earlier = _earlier(repo, name)
         conversation = earlier.conversation if earlier else None
-        wanted = question.checked(
+        wanted = asking.checked(
             repo, asked.prompt, agent, asked.access, asked.on_screen, conversation
         )
         if wanted.full_access and not made:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from git_agent_wt.runs import execute, job
-from git_agent_wt.runs.execute import Streams
+from git_agent_wt.runs import job, lifecycle
 from git_agent_wt.runs.job import Job, Order
+from git_agent_wt.runs.lifecycle import Console
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -12,16 +12,14 @@ from git_agent_wt.worktrees import starting
 
 
 def prepare(repo: Repo, order: Order, detached: bool = False) -> Job:
-    """Checks the order and gets its worktree. The caller releases the job's lease."""
+    """Checks the order and gets its worktree."""
     wanted = starting.checked(repo, order.name, order.start)
     return job.prepare(repo, wanted, order, detached)
 
 
-def run(repo: Repo, order: Order, streams: Streams) -> RunResult:
+def run(repo: Repo, order: Order, console: Console) -> RunResult:
     """Runs the command here, and returns with its verdict."""
-    prepared = prepare(repo, order)
-    with prepared.lease:
-        return execute.execute(prepared, streams)
+    return lifecycle.execute(prepare(repo, order), console)
 
 
 def run_detached(repo: Repo, order: Order) -> tuple[Worktree, RunResult]:

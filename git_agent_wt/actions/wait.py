@@ -6,7 +6,7 @@ import math
 import time
 
 from git_agent_wt.guard import leases
-from git_agent_wt.runs import results
+from git_agent_wt.runs import verdict
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.wording import some
@@ -22,4 +22,4 @@ def wait(repo: Repo, selection: Selection, timeout: float | None) -> list[RunRes
     with repo.reporter.progress(f"waiting for {names}"):
         while any(map(leases.is_busy, worktrees)) and time.monotonic() < deadline:
             time.sleep(0.05)
-    return [results.result_of(worktree) for worktree in worktrees]
+    return [verdict.result_of(worktree) for worktree in worktrees]

@@ -27,7 +27,7 @@ from git_agent_wt.guard import findings, leases
 from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing.result import MergeResult
-from git_agent_wt.runs import log_file, results
+from git_agent_wt.runs import log_file, verdict
 from git_agent_wt.runs.job import Order, RunOptions
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state.repository import Repo
@@ -199,7 +199,7 @@ async def _wait(among: list[Worktree], deadline: float) -> list[Ran]:
 
 
 def _ran(worktree: Worktree) -> Ran:
-    result = results.result_of(worktree)
+    result = verdict.result_of(worktree)
     return Ran(
         result.worktree,
         result.outcome,

@@ -7,14 +7,23 @@ from __future__ import annotations
 
 import os
 import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from git_agent_wt.cli.terminal import Terminal
+    from git_agent_wt.state.repository import Repo
+
+_CHORES_IN_ORDER = ("shrink", "gc", "settle", "refill")
 
 
 def main(place: str, task: str, *args: str) -> None:
     """Does the task, `chores`, `watch` or `supervise`, in the repository at `place`."""
     if task == "chores":
         os.nice(10)  # before the imports, which would compete with the caller
-    from git_agent_wt.cli import background_tasks
     from git_agent_wt.cli.terminal import Terminal
     from git_agent_wt.errors import AgentwtError, explain
 
@@ -22,13 +31,55 @@ def main(place: str, task: str, *args: str) -> None:
     try:
         with out.repo(Path(place)) as repo:
             if task == "chores":
-                background_tasks.do_chores(repo, args)
+                _do_chores(repo, args)
             elif task == "watch":
-                background_tasks.watch(repo, *args)
+                from git_agent_wt.timeline import watching
+
+                watching.watch(repo, *args)
             else:
-                background_tasks.supervise(out, repo, *args)
+                _supervise(out, repo, *args)
     except (AgentwtError, OSError) as error:
         out.fail(explain(error))
+
+
+def _supervise(out: Terminal, repo: Repo, orders: str) -> None:
+    from git_agent_wt.cli import running
+    from git_agent_wt.runs import detach, lifecycle
+
+    running.attend(out, detach.take_over(repo, orders), lifecycle.Console())
+
+
+def _do_chores(repo: Repo, chores: Sequence[str]) -> None:
+    """Does each chore, given as KIND or KIND:NAME. One that fails is left for a later time."""
+    from git_agent_wt.errors import AgentwtError
+
+    started = time.monotonic()
+    for chore in sorted(chores, key=lambda chore: _CHORES_IN_ORDER.index(chore.partition(":")[0])):
+        kind, _, name = chore.partition(":")
+        if kind in ("settle", "refill"):
+            # The second of the checkout must be over, and a short run must not compete with a refill.
+            time.sleep(max(0, started + 1 - time.monotonic()))
+        with suppress(AgentwtError, OSError):
+            _do_chore(repo, kind, name)
+
+
+def _do_chore(repo: Repo, kind: str, name: str) -> None:
+    if kind == "shrink":
+        from git_agent_wt.trash import tidy
+
+        tidy.tidy(repo, expire=False, wait=False)
+    elif kind == "gc":
+        from git_agent_wt.actions import gc
+
+        gc.gc(repo, wait=False)
+    elif kind == "refill":
+        from git_agent_wt.actions import pool
+
+        pool.refill(repo)
+    else:
+        from git_agent_wt.workspace import checkout
+
+        checkout.settle_if_free(repo, name)
 
 
 if __name__ == "__main__":

@@ -9,22 +9,23 @@ from git_agent_wt.actions import run
 from git_agent_wt.cli.render import runs
 from git_agent_wt.cli.terminal import Terminal, plain_reply
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.runs.execute import Streams, execute
-from git_agent_wt.runs.job import Order
+from git_agent_wt.runs.job import Job, Order
+from git_agent_wt.runs.lifecycle import Console, execute
+from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system.relay import Relay
 from git_agent_wt.wording import our_command
 from git_agent_wt.workspace.supervisor import inherited_descriptors
-from git_agent_wt.worktrees import select, session
+from git_agent_wt.worktrees import select
 
 
-def streams(out: Terminal) -> Streams:
+def console(out: Terminal) -> Console:
     """What a command in the foreground gets. Call this before the repository is opened."""
-    return Streams(stdout=2 if out.json else None, others=inherited_descriptors())
+    return Console(stdout=2 if out.json else None, others=inherited_descriptors())
 
 
-def one(out: Terminal, repo: Repo, order: Order, given: Streams, detach: bool) -> None:
+def one(out: Terminal, repo: Repo, order: Order, given: Console, detach: bool) -> None:
     """Carries out one run, and raises if its command failed."""
     if detach:
         worktree, result = run.run_detached(repo, order)
@@ -32,28 +33,35 @@ def one(out: Terminal, repo: Repo, order: Order, given: Streams, detach: bool) -
         out.line(worktree.name)
         out.tell("hint", f"follow it: {our_command('logs', worktree.name, '--follow')}")
         return
-    job = run.prepare(repo, order)
-    with Relay() as relay, job.lease:
-        with ExitStack() as at_its_end:  # the title goes back first, and not on the marker's line
-            at_its_end.callback(runs.end_of_output, out, job)
-            at_its_end.enter_context(out.titled(job.worktree.name))
-            result = execute(job, given, relay, on_end=at_its_end.close)
-        runs.verdict(out, result, job)
+    result = attend(out, run.prepare(repo, order), given)
     out.reply = plain_reply(result)
     if result.exit_code:
         out.quiet_failure = True
         raise runs.failure(result)
 
 
+def attend(out: Terminal, job: Job, given: Console) -> RunResult:
+    """Carries out the job in this process, whose output is the user's terminal or the run's log."""
+    with Relay() as relay, ExitStack() as at_its_end:
+        # The title goes back first, and not on the marker's line.
+        at_its_end.callback(runs.end_of_output, out, job)
+        at_its_end.enter_context(out.titled(job.worktree.name))
+        shown = given._replace(
+            relay=relay,
+            on_end=at_its_end.close,
+            on_verdict=lambda result: runs.verdict(out, result, job),
+        )
+        return execute(job, shown)
+
+
 def several(
     out: Terminal, repo: Repo, orders: Sequence[Order], jobs: int | None, detach: bool
 ) -> None:
     """Carries out the attempts of one group, and raises if none succeeded."""
-    from git_agent_wt.actions import fanout
+    from git_agent_wt.runs import fanout
 
     out.reply["group"] = group = str(orders[0].group)
     started = fanout.start_all(repo, orders, jobs)
-    session.start_chores(repo)
     if detach:
         _announce(out, started, group)
     else:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
+import shutil
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.guard import activity
 from git_agent_wt.runs.clients import catalog
 from git_agent_wt.runs.clients.client import Client, Heard, Invocation, Turn
-from git_agent_wt.runs.listener import Listener
-from git_agent_wt.runs.question import Question
 from git_agent_wt.state.records import Conversation
+from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import files
+from git_agent_wt.system import files, stored
 from git_agent_wt.system.relay import Relay
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import supervisor
@@ -85,7 +90,7 @@ def _headless(
         tempfile.TemporaryFile() as output,
         tempfile.TemporaryFile() as complaints,
     ):
-        listener = Listener(worktree, client, before, output.fileno())
+        listener = _Listener(worktree, client, before, output.fileno())
         launch = launch._replace(
             command=invocation.words,
             stdin=supervisor.NO_INPUT if invocation.holds_prompt else prompt.fileno(),
@@ -124,3 +129,161 @@ def stored_prompt(worktree: Worktree) -> str:
     with suppress(FileNotFoundError):
         return os.fsdecode(prompt_file(worktree).read_bytes())
     return ""
+
+
+# A prompt for an agent, checked before any worktree is made.
+
+LONGEST_PROMPT = 8 << 20
+_LONGEST_ARGUMENT = 120_000  # Linux allows 128 KiB
+
+
+class Question(NamedTuple):
+    """What to ask, and whom."""
+
+    prompt: str
+    agent: str
+    model: str | None = None
+    full_access: bool = False
+    on_screen: bool = False
+
+
+def checked(
+    repo: Repo,
+    prompt: str,
+    agent: str | None,
+    access: str | None = None,
+    on_screen: bool = False,
+    earlier: Conversation | None = None,
+) -> Question:
+    """`agent` is NAME or NAME:MODEL. Without one, it is the `earlier` one, or else the default."""
+    name, _, model = (agent or (earlier and earlier.name) or _default_agent(repo)).partition(":")
+    if not model and earlier and earlier.name == name:
+        model = earlier.model or ""
+    if access not in (None, "edit", "full"):
+        raise AgentwtError("usage", f"access is '{access}', but must be edit or full")
+    is_full = (access or repo.config.access) == "full"
+    question = Question(prompt, name, model or None, is_full, on_screen)
+    _check_prompt(repo, question)
+    _check_client(repo, question)
+    return question
+
+
+def _default_agent(repo: Repo) -> str:
+    if chosen := repo.config.agent or next(iter(catalog.installed()), None):
+        return chosen
+    message = f"no agent is installed; none of {', '.join(catalog.BUILT_IN)} is on PATH"
+    raise AgentwtError(
+        "not-installed", message, "name one of your own: git config agentwt.agent AGENT"
+    )
+
+
+def _check_prompt(repo: Repo, question: Question) -> None:
+    prompt = question.prompt
+    if not prompt.strip() and not question.on_screen:
+        raise AgentwtError("usage", "a prompt is needed, or - to read one from stdin")
+    if not stored.are_arguments(prompt.replace("\0", ""), question.model):
+        raise AgentwtError("usage", "the prompt or the model is not valid text")
+    size = len(os.fsencode(prompt))
+    if size > LONGEST_PROMPT:
+        raise AgentwtError("usage", "the prompt is longer than 8 MiB")
+    own_command = repo.config.get(f"agentwt.{question.agent}.command") or ""
+    is_an_argument = question.on_screen or "{prompt}" in own_command
+    if is_an_argument and (size > _LONGEST_ARGUMENT or "\0" in prompt):
+        message = f"{question.agent} takes this prompt as an argument: at most 120 kB, and no NUL"
+        raise AgentwtError("usage", message)
+
+
+def _check_client(repo: Repo, question: Question) -> None:
+    client = catalog.find(repo, question.agent)
+    is_in_the_checkout = "/" in client.program and not os.path.isabs(client.program)
+    if not is_in_the_checkout and not shutil.which(client.program):
+        raise AgentwtError("not-installed", f"{client.program} is not installed, or not on PATH")
+    if question.on_screen and not client.on_screen:
+        raise AgentwtError("usage", f"-i does not know the screen of {client.name}; use run")
+    if question.on_screen and not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise AgentwtError("usage", "-i needs a terminal")
+
+
+# Follows what a client writes, shows what its agent does, and stores what it says.
+
+_BLOCK_BYTES = 1 << 20
+_PLAIN_BYTES = 1 << 20
+_NOT_UNDERSTOOD = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+)
+
+
+class _Listener:
+    """Reads the file that is the client's stdout. What it cannot parse, it passes over."""
+
+    def __init__(
+        self, worktree: Worktree, client: Client, before: Conversation, output: int
+    ) -> None:
+        self._worktree = worktree
+        self._client = client
+        self._before = before
+        self._output = output
+        self._heard = Heard(before.tokens, before.cost_usd)
+        self._offset = 0
+        self._partial_line = b""
+        self._shown = 0
+        self._has_understood = False
+
+    def catch_up(self) -> None:
+        """Takes in the lines that have been completed since the last call."""
+        if not self._client.hear:
+            return
+        session = self._heard.session
+        while block := os.pread(self._output, _BLOCK_BYTES, self._offset):
+            self._offset += len(block)
+            *lines, self._partial_line = (self._partial_line + block).split(b"\n")
+            for line in lines:
+                self._take(line)
+        self._show_doings()
+        if self._heard.session != session:  # at once, so that a killed run can be followed up
+            self._store()
+
+    def finish(self) -> Heard:
+        """Takes in the rest, and stores the result."""
+        self.catch_up()
+        self._take(self._partial_line)
+        if not self._has_understood:
+            self._heard.answer = self._plain_text() or None
+        self._store()
+        return self._heard
+
+    def _take(self, line: bytes) -> None:
+        if self._client.hear:
+            with suppress(*_NOT_UNDERSTOOD):
+                self._client.hear(json.loads(line), self._heard)
+                self._has_understood = True
+
+    def _plain_text(self) -> str:
+        return os.pread(self._output, _PLAIN_BYTES, 0).decode(errors="replace").strip()
+
+    def _show_doings(self) -> None:
+        for doing in self._heard.doings[self._shown :]:
+            one_line = " ".join(doing.replace(f"{self._worktree.folder}/", "").split())
+            self._worktree.repo.reporter.tell("note", f"{self._client.name}: {one_line}")
+            activity.note(self._worktree.admin, "working", one_line, os.getpid())
+        self._shown = len(self._heard.doings)
+
+    def _store(self) -> None:
+        heard = self._heard
+        is_text = isinstance(heard.session, str) and stored.are_arguments(heard.session)
+        session = heard.session if is_text else self._before.session
+        heard.error = heard.error and str(heard.error)
+        now = self._before._replace(
+            has_begun=self._before.has_begun or bool(session),
+            session=session,
+            answer=heard.answer and str(heard.answer),
+            tokens=heard.tokens,
+            cost_usd=heard.cost_usd,
+        )
+        with suppress(AgentwtError, OSError):  # the agent's work matters more
+            self._worktree.note_conversation(now)

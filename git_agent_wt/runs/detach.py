@@ -10,8 +10,8 @@ import json
 
 from git_agent_wt.guard import leases
 from git_agent_wt.runs import asking, log_file
+from git_agent_wt.runs.asking import Question
 from git_agent_wt.runs.job import Job, RunOptions
-from git_agent_wt.runs.question import Question
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree

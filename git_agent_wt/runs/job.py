@@ -8,9 +8,9 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.guard import leases
-from git_agent_wt.runs import confine, testing
+from git_agent_wt.runs import asking, confine, testing
+from git_agent_wt.runs.asking import Question
 from git_agent_wt.runs.clients import catalog
-from git_agent_wt.runs.question import Question
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Claim, Run, Worktree
 from git_agent_wt.system.locks import Lock
@@ -62,7 +62,7 @@ class Job(NamedTuple):
 def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) -> Job:
     """Gets the requested worktree for the order.
 
-    The caller releases the lease. A detached run does its own set-up, so that nobody waits for it.
+    A detached run does its own set-up, so that nobody waits for it.
     """
     _check(order.command, order.options, order.group)
     if not order.question:
@@ -74,8 +74,6 @@ def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) 
     try:
         obtained = create.obtain(repo, request, claim, defer_setup=detached)
         if order.question:
-            from git_agent_wt.runs import asking
-
             asking.put(obtained.worktree, order.question, subfolder)
     except BaseException:
         lease.release()

@@ -30,7 +30,7 @@ def run_test(
 
 def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) -> Ended:
     """Runs a test with no input, on the worktree's own code."""
-    from git_agent_wt.workspace import own_code
+    from git_agent_wt.runs import own_code
 
     with own_code.ensured(worktree) as variables:
         launch = launch._replace(stdin=supervisor.NO_INPUT, variables=variables)

@@ -9,18 +9,19 @@ from typing import Literal
 
 from git_agent_wt.changes import own_changes
 from git_agent_wt.errors import AgentwtError, explain
-from git_agent_wt.guard import findings, inspection
+from git_agent_wt.guard import findings, inspection, leases
 from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Caller, Inspection
 from git_agent_wt.runs.job import Job
 from git_agent_wt.state.records import Ending
 from git_agent_wt.state.worktree import Outcome, Worktree
 from git_agent_wt.status import describe, report
+from git_agent_wt.status.report import Changes
+from git_agent_wt.trash import store
 from git_agent_wt.wording import count, our_command
 from git_agent_wt.worktrees import locking, remove, select
 from git_agent_wt.worktrees.exits import ExitResult, Policy
-
-INTERRUPTED = Outcome("interrupted", 130)
+from git_agent_wt.worktrees.select import Found
 
 
 @dataclass(frozen=True)
@@ -195,3 +196,35 @@ def _result(worktree: Worktree, outcome: Outcome, described: report.Worktree) ->
         warnings=tuple(worktree.repo.reporter.warnings),
         ending=outcome.ending,
     )
+
+
+# The result of a run that someone else supervises.
+
+
+def result_of(worktree: Worktree) -> RunResult:
+    """How the worktree's latest run stands now."""
+    is_busy = leases.is_busy(worktree)
+    found = select.again(worktree)
+    record = found.worktree.record
+    warnings = tuple(record.warnings or ())
+    is_leaving = found.removed or record.intent == "removing"
+    if found.entry or (is_leaving and not is_busy):
+        return _of_removed(found, warnings)
+    described = describe.describe(found.worktree)
+    if is_busy:
+        return RunResult(described, "running", None, None, warnings)
+    return RunResult(described, "preserved", record.exit_code, None, warnings, record.ending)
+
+
+def _of_removed(found: Found, warnings: tuple[str, ...]) -> RunResult:
+    record = found.worktree.record
+    described = describe.removed(found.worktree)
+    result = RunResult(described, "auto-cleaned", record.exit_code, None, warnings, record.ending)
+    if found.left_nothing:
+        return replace(result, worktree=replace(described, changes=Changes(0, 0)))
+    if found.entry and not store.is_empty(found.entry):
+        result = replace(result, trash_id=found.entry.id)
+    if found.entry and found.entry.reason not in store.VERDICTS:
+        # The run preserved it, and someone has removed it since.
+        result = replace(result, outcome="preserved")
+    return result

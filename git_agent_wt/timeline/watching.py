@@ -9,8 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import files
+from git_agent_wt.system import files, locks
 from git_agent_wt.timeline import snapshots
 
 _GROUPING_MS = 600
@@ -20,6 +21,22 @@ _LEAST_SECONDS_BETWEEN = 1.0
 _SECONDS_BETWEEN_FULL_LOOKS = 300
 _MOST_SECONDS_BETWEEN_POLLS = 8
 _GIT_FILES = ("index", "HEAD", "logs/HEAD", "reftable/tables.list")
+
+
+def watch(repo: Repo, name: str, worktree_id: str, lease: str, owner: str) -> None:
+    """Snapshots a worktree while the lease is held and, if an owner is given, it is that one's."""
+    worktree = Worktree.load(repo, name)
+    if not worktree or worktree.id != worktree_id:
+        return
+
+    def is_wanted() -> bool:
+        current = worktree.reloaded()
+        if not current or (owner and current.record.owner != owner):
+            return False
+        return locks.is_held(repo.lock_path(lease))
+
+    if is_wanted():
+        Watcher(worktree, is_wanted).run()
 
 
 class Watcher:

@@ -85,3 +85,12 @@ def settle_index(worktree: Worktree) -> None:
             lock.unlink()
     finally:
         copy.unlink(missing_ok=True)
+
+
+def settle_if_free(repo: Repo, name: str) -> None:
+    """The chore that `settle_later` leaves. It passes over a worktree that is being changed."""
+    if lock := repo.try_lock_name(name):
+        with lock:
+            worktree = Worktree.load(repo, name)
+            if worktree and not worktree.record.intent:
+                settle_index(worktree)

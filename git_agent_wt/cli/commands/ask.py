@@ -40,16 +40,16 @@ def ask(out: Terminal, words: Sequence[str], name: str | None, **given: Any) -> 
         prompt, name, given["agents"], given["count"], given["access"], given["interactive"]
     )
     how = options.run_options_of(given)._replace(here=True)
-    streams = running.streams(out)
+    console = running.console(out)
     with out.repo() as repo:
         orders = ask.orders(repo, asked, options.start_of(given), how, given["group"])
         if len(orders) == 1 and given["count"] is None:
-            running.one(out, repo, orders[0], streams, given["detach"])
+            running.one(out, repo, orders[0], console, given["detach"])
         else:
             running.several(out, repo, orders, given["jobs"], given["detach"])
 
 
 def _read_prompt() -> str:
-    from git_agent_wt.runs.question import LONGEST_PROMPT
+    from git_agent_wt.runs.asking import LONGEST_PROMPT
 
     return sys.stdin.buffer.read(LONGEST_PROMPT + 4).decode("utf-8-sig", "surrogateescape")

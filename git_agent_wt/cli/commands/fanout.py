@@ -32,9 +32,9 @@ def fanout(out: Terminal, names: Sequence[str], command: Sequence[str], **given:
     """Run several attempts from one base, each in its own worktree, and compare them. {name} in
     CMD's arguments becomes the attempt's name. Ctrl-C stops them all and preserves their
     changes."""
-    from git_agent_wt.actions import fanout
     from git_agent_wt.cli import running
     from git_agent_wt.git.names import generate
+    from git_agent_wt.runs import fanout
     from git_agent_wt.runs.job import Order
 
     group = generate("try", 5) if given["group"] is None else given["group"]

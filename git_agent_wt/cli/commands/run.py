@@ -24,8 +24,8 @@ def run(out: Terminal, name: str | None, command: Sequence[str], **given: Any) -
     from git_agent_wt.cli import running
     from git_agent_wt.runs.job import Order
 
-    streams = running.streams(out)
+    console = running.console(out)
     how = options.run_options_of(given)
     order = Order(command, name, options.start_of(given), how, given["group"])
     with out.repo() as repo:
-        running.one(out, repo, order, streams, given["detach"])
+        running.one(out, repo, order, console, given["detach"])

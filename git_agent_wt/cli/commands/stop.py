@@ -16,7 +16,7 @@ def stop(out: Terminal, names: Sequence[str], group: str | None) -> None:
     """End runs and everything that they started. Their changes are preserved."""
     from git_agent_wt.actions import stop
     from git_agent_wt.cli.render import runs
-    from git_agent_wt.runs.results import result_of
+    from git_agent_wt.runs.verdict import result_of
     from git_agent_wt.worktrees import select
 
     with out.repo() as repo:

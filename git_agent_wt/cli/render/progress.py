@@ -12,7 +12,7 @@ from git_agent_wt.cli import text
 from git_agent_wt.cli.render import runs
 from git_agent_wt.cli.terminal import Terminal, is_screen
 from git_agent_wt.guard import leases
-from git_agent_wt.runs import log_file, results
+from git_agent_wt.runs import log_file, verdict
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.worktrees import select
@@ -48,7 +48,7 @@ def _look(out: Terminal, attempts: Sequence[Worktree], announced: set[str]) -> l
         if is_busy:
             busy.append(worktree)
         else:
-            result = results.result_of(worktree)
+            result = verdict.result_of(worktree)
             runs.warnings(out, result)
             out.tell("note", runs.one_line(result))
     if busy and is_screen(sys.stderr):

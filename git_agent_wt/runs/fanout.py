@@ -1,4 +1,4 @@
-"""`fanout`: several attempts from one base, each an ordinary detached run."""
+"""Fan-out: several attempts from one base, each an ordinary detached run."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from git_agent_wt.state.worktree import Outcome, Worktree
 from git_agent_wt.system import files
 from git_agent_wt.wording import shell
 from git_agent_wt.workspace import supervisor
-from git_agent_wt.worktrees import borrowing, starting
+from git_agent_wt.worktrees import borrowing, session, starting
 from git_agent_wt.worktrees.starting import Request
 
 NAME = "{name}"
@@ -61,6 +61,7 @@ def start_all(repo: Repo, orders: Sequence[Order], jobs: int | None) -> list[Wor
         for never_started in waiting:
             with never_started.lease:
                 verdict.conclude(never_started, Outcome("interrupted", None))
+    session.start_chores(repo)
     return started
 
 

@@ -1,0 +1,181 @@
+"""The one life of every run: its turn, set-up, the work, the test, and the verdict.
+
+The work is a command, in the caller's process or a detached supervisor's, or a block of Python.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from typing import NamedTuple
+
+from git_agent_wt.guard import leases
+from git_agent_wt.runs import asking, confine, outside_changes, testing, verdict
+from git_agent_wt.runs.job import Job
+from git_agent_wt.runs.verdict import RunResult
+from git_agent_wt.state.worktree import Outcome, Worktree
+from git_agent_wt.system.relay import Relay
+from git_agent_wt.workspace import packages, setup, supervisor
+from git_agent_wt.workspace.supervisor import Launch
+from git_agent_wt.worktrees import session
+
+_TEST_FAILED = 4
+_TOOL_FAILED = 125
+_INTERRUPTED = Outcome("interrupted", 130)
+
+
+class Console(NamedTuple):
+    """What a run is attached to.
+
+    A descriptor that is None is this process's own, which in a detached supervisor is the log.
+    """
+
+    stdin: int | None = None
+    stdout: int | None = None
+    stderr: int | None = None
+    others: Sequence[int] = ()
+    """Further descriptors for the command."""
+    relay: Relay | None = None
+    on_end: Callable[[], None] = lambda: None
+    """Called once the work has written its last, perhaps in the middle of a line."""
+    on_verdict: Callable[[RunResult], None] = lambda result: None
+    """Called while the lease is still held, so that whoever waits for the run finds its log whole."""
+
+
+class _Run:
+    """The work sets the outcome, and the verdict the result."""
+
+    outcome = _INTERRUPTED
+    result: RunResult
+
+
+def execute(job: Job, console: Console) -> RunResult:
+    """Runs the job's command, and returns with its verdict."""
+    with _life(job, console) as run:
+        if not _is_called_off(job, console.relay):
+            run.outcome = _set_up_and_run(job, console)
+    return run.result
+
+
+@contextmanager
+def running(job: Job, console: Console) -> Iterator[None]:
+    """Makes the block the job's work. An Exception fails it, and any other exit interrupts it."""
+    with _life(job, console) as run:
+        try:
+            with _on_the_timeline(job):
+                yield
+            run.outcome = Outcome("succeeded", 0)
+        except Exception:
+            run.outcome = Outcome("failed", 1)
+            raise
+
+
+@contextmanager
+def _life(job: Job, console: Console) -> Iterator[_Run]:
+    """Waits for the job's turn. Whatever happens then, gives the verdict and releases the lease."""
+    worktree = job.worktree
+    run = _Run()
+    started = time.time()
+    outside = None
+    with ExitStack() as at_last:
+        at_last.callback(session.start_chores, worktree.repo)
+        at_last.enter_context(job.lease)
+        session.start_chores(worktree.repo)
+        try:
+            with _turn(job, console.relay):
+                outside = outside_changes.look(worktree.repo)
+                started = time.time()
+                if not _is_called_off(job, console.relay):
+                    worktree.start_run(started)
+                yield run
+        finally:
+            outcome = run.outcome._replace(seconds=round(time.time() - started, 3))
+            console.on_end()
+            if outside:
+                outside_changes.warn(worktree, outside)
+            if outcome.ending != "succeeded" and leases.was_stopped(worktree):
+                outcome = outcome._replace(ending="interrupted")
+            run.result = verdict.conclude(job, outcome)
+            console.on_verdict(run.result)
+
+
+def _on_the_timeline(job: Job) -> AbstractContextManager[None]:
+    session.snapshot_before(job.worktree, is_fresh=not job.reused)
+    return session.watching(job.worktree, job.lease.path)
+
+
+def _set_up_and_run(job: Job, console: Console) -> Outcome:
+    worktree = job.worktree
+    relay = console.relay
+    owed_setup = worktree.record.owes_setup
+    if failure := setup.run_if_owed(worktree, worktree.record.run):
+        worktree.repo.reporter.tell("warning", failure)
+        return Outcome("setup-failed", _TOOL_FAILED)
+    if owed_setup:
+        packages.link(worktree)
+    if _is_called_off(job, relay):
+        return _INTERRUPTED
+    with _on_the_timeline(job):
+        launch = _launch(job, console)
+        if job.question:
+            ended = asking.converse(worktree, job.question, launch, relay)
+        else:
+            ended = supervisor.supervise(worktree, launch, relay)
+    if ended.timed_out:
+        return Outcome("timed-out", ended.status)
+    if ended.interrupted or leases.was_stopped(worktree):
+        return Outcome("interrupted", ended.status)
+    if ended.status:
+        return Outcome("failed", ended.status, cut_short=ended.cut_short)
+    if job.options.test:
+        return _test(worktree, job.options.test, launch, relay)
+    return Outcome("succeeded", 0)
+
+
+def _launch(job: Job, console: Console) -> Launch:
+    return Launch(
+        job.worktree.record.command or (),
+        console.stdin,
+        console.stdout,
+        console.stderr,
+        console.others,
+        timeout=job.options.timeout,
+        run=job.worktree.record.run,
+        lease=job.lease.descriptor,
+        confinement=confine.command(job.worktree) if job.options.confine else (),
+        subfolder=job.subfolder,
+    )
+
+
+def _test(worktree: Worktree, command: str, launch: Launch, relay: Relay | None) -> Outcome:
+    worktree.repo.reporter.tell("note", f"testing: {command}")
+    on_stderr = launch._replace(stdout=launch.stderr or 2, subfolder=".")
+    ended, result = testing.run_test(worktree, command, on_stderr, relay)
+    if ended.timed_out:
+        return Outcome("timed-out", ended.status, result)
+    if ended.interrupted:
+        return Outcome("interrupted", ended.status)
+    if ended.status:
+        return Outcome("test-failed", _TEST_FAILED, result)
+    return Outcome("succeeded", 0, result)
+
+
+def _is_called_off(job: Job, relay: Relay | None) -> bool:
+    return bool(relay and relay.ending) or leases.was_stopped(job.worktree)
+
+
+def _turn(job: Job, relay: Relay | None) -> AbstractContextManager[object]:
+    """Waits in the queue of `fanout -j`, and returns the slot that it gets."""
+    while job.slots and not _is_called_off(job, relay):
+        if not _is_behind_another(job):
+            for slot in job.slots:
+                if lock := job.worktree.repo.try_lock(slot):
+                    return lock
+        time.sleep(0.1)
+    return nullcontext()
+
+
+def _is_behind_another(job: Job) -> bool:
+    ahead = Worktree.load(job.worktree.repo, job.after) if job.after else None
+    return bool(ahead and not ahead.record.started and leases.is_running(ahead))
