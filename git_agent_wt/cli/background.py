@@ -5,6 +5,7 @@ Its name and arguments are released: after an upgrade, an older caller may start
 
 from __future__ import annotations
 
+import importlib
 import os
 import sys
 import time
@@ -18,10 +19,15 @@ if TYPE_CHECKING:
     from git_agent_wt.state.repository import Repo
 
 _CHORES_IN_ORDER = ("shrink", "gc", "settle", "refill")
+_FOR_A_WATCHER = ("system", "git", "state", "changes", "timeline")
+_FOR_A_SUPERVISOR = (
+    *_FOR_A_WATCHER,
+    *("history", "guard", "trash", "status", "workspace", "worktrees", "runs"),
+)
 
 
 def main(place: str, task: str, *args: str) -> None:
-    """Does the task, `chores`, `watch` or `supervise`, in the repository at `place`."""
+    """Does the task, `chores`, `watch`, `supervise` or `finish`, in the repository at `place`."""
     if task == "chores":
         os.nice(10)  # before the imports, which would compete with the caller
     from git_agent_wt.cli.terminal import Terminal
@@ -33,20 +39,51 @@ def main(place: str, task: str, *args: str) -> None:
             if task == "chores":
                 _do_chores(repo, args)
             elif task == "watch":
-                from git_agent_wt.timeline import watching
-
-                watching.watch(repo, *args)
+                _watch(repo, *args)
+            elif task == "finish":
+                _finish(out, repo, *args)
             else:
                 _supervise(out, repo, *args)
     except (AgentwtError, OSError) as error:
         out.fail(explain(error))
 
 
+def _watch(repo: Repo, *orders: str) -> None:
+    from git_agent_wt.timeline import watching
+
+    _load(_FOR_A_WATCHER)
+    watching.watch(repo, *orders)
+
+
 def _supervise(out: Terminal, repo: Repo, orders: str) -> None:
     from git_agent_wt.cli import running
     from git_agent_wt.runs import detach, lifecycle
 
+    _load(_FOR_A_SUPERVISOR)
     running.attend(out, detach.take_over(repo, orders), lifecycle.Console())
+
+
+def _finish(out: Terminal, repo: Repo, orders: str, so_far: str) -> None:
+    """Ends a run whose command has run under release 1.1."""
+    from git_agent_wt.cli import running
+    from git_agent_wt.cli.render import runs
+    from git_agent_wt.runs import detach, lifecycle, verdict
+
+    _load(_FOR_A_SUPERVISOR)
+    job, outcome = detach.take_over_late(repo, orders, so_far)
+    if not outcome:
+        running.attend(out, job, lifecycle.Console())
+        return
+    with job.lease:
+        runs.verdict(out, verdict.conclude(job, outcome), job)
+
+
+def _load(folders: Sequence[str]) -> None:
+    """Loads all their modules now, since an upgrade may replace them while this process lives."""
+    package = Path(__file__).parent.parent
+    for folder in folders:
+        for path in sorted((package / folder).glob("[a-z]*.py")):
+            importlib.import_module(f"git_agent_wt.{folder}.{path.stem}")
 
 
 def _do_chores(repo: Repo, chores: Sequence[str]) -> None:

@@ -57,6 +57,8 @@ class Job(NamedTuple):
     """The attempt that is ahead of it in that queue."""
     question: Question | None = None
     subfolder: str = "."
+    is_at_its_test: bool = False
+    """Its command has succeeded under an earlier supervisor."""
 
 
 def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) -> Job:

@@ -53,7 +53,9 @@ class _Run:
 def execute(job: Job, console: Console) -> RunResult:
     """Runs the job's command, and returns with its verdict."""
     with _life(job, console) as run:
-        if not _is_called_off(job, console.relay):
+        if job.is_at_its_test:
+            run.outcome = _test(job, console)
+        elif not _is_called_off(job, console.relay):
             run.outcome = _set_up_and_run(job, console)
     return run.result
 
@@ -85,7 +87,7 @@ def _life(job: Job, console: Console) -> Iterator[_Run]:
         try:
             with _turn(job, console.relay):
                 outside = outside_changes.look(worktree.repo)
-                started = time.time()
+                started = worktree.record.started or time.time()
                 if not _is_called_off(job, console.relay):
                     worktree.start_run(started)
                 yield run
@@ -129,7 +131,7 @@ def _set_up_and_run(job: Job, console: Console) -> Outcome:
     if ended.status:
         return Outcome("failed", ended.status, cut_short=ended.cut_short)
     if job.options.test:
-        return _test(worktree, job.options.test, launch, relay)
+        return _test(job, console)
     return Outcome("succeeded", 0)
 
 
@@ -148,10 +150,11 @@ def _launch(job: Job, console: Console) -> Launch:
     )
 
 
-def _test(worktree: Worktree, command: str, launch: Launch, relay: Relay | None) -> Outcome:
-    worktree.repo.reporter.tell("note", f"testing: {command}")
-    on_stderr = launch._replace(stdout=launch.stderr or 2, subfolder=".")
-    ended, result = testing.run_test(worktree, command, on_stderr, relay)
+def _test(job: Job, console: Console) -> Outcome:
+    command = str(job.options.test)
+    job.worktree.repo.reporter.tell("note", f"testing: {command}")
+    on_stderr = _launch(job, console)._replace(stdout=console.stderr or 2, subfolder=".")
+    ended, result = testing.run_test(job.worktree, command, on_stderr, console.relay)
     if ended.timed_out:
         return Outcome("timed-out", ended.status, result)
     if ended.interrupted:
