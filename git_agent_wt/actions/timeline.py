@@ -50,7 +50,7 @@ def timeline(repo: Repo, name: str | None) -> History:
     return History(worktree.name, snapshots, before_loss.number if before_loss else None)
 
 
-def _public(snapshot: log.Snapshot) -> Snapshot:
+def _public(snapshot: log.SnapshotRecord) -> Snapshot:
     return Snapshot(
         number=snapshot.number,
         time=moment(snapshot.time),

@@ -60,7 +60,7 @@ def _folders_of(paths: Iterable[str]) -> set[str]:
     return folders
 
 
-class Side(NamedTuple):
+class MergeSide(NamedTuple):
     """One side of a merge."""
 
     head: str
@@ -68,7 +68,7 @@ class Side(NamedTuple):
     """Its files, if they are not those of that commit."""
 
 
-def merge_each(git: Git, pairs: Sequence[tuple[Side, Side]]) -> list[trees.Merged | None]:
+def merge_each(git: Git, pairs: Sequence[tuple[MergeSide, MergeSide]]) -> list[trees.Merged | None]:
     """Git's own merge of each pair, in two calls for them all. None for a merge that fails."""
     sides = {side for pair in pairs for side in pair}
     commits = {side: side.head for side in sides}
@@ -76,7 +76,7 @@ def merge_each(git: Git, pairs: Sequence[tuple[Side, Side]]) -> list[trees.Merge
     return trees.merge_each(git, [(commits[ours], commits[theirs]) for ours, theirs in pairs])
 
 
-def _commit_each(git: Git, sides: Sequence[Side]) -> dict[Side, str]:
+def _commit_each(git: Git, sides: Sequence[MergeSide]) -> dict[MergeSide, str]:
     if not sides:
         return {}
     maker = f"git agentwt <{PRIVATE_EMAIL}> {int(time.time())} +0000"

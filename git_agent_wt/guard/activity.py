@@ -1,4 +1,7 @@
-"""What a worktree's agent is doing. A note counts only while the process that it names lives."""
+"""What a worktree's agent is doing, and whether anything has happened there lately.
+
+A note counts only while the process that it names lives.
+"""
 
 from __future__ import annotations
 
@@ -50,9 +53,6 @@ def read(admin: Path) -> Note | None:
         if fields := _FORMAT.read(admin / _FILE):
             return Note(**_SCHEMA.check(admin / _FILE, fields))
     return None
-
-
-# Whether anything has happened in a worktree lately.
 
 
 def is_idle(worktree: Worktree, seconds: float) -> bool:

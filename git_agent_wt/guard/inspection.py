@@ -15,7 +15,7 @@ from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.git import trees, uncommitted
 from git_agent_wt.git.calls import refs_without
 from git_agent_wt.git.uncommitted import Status
-from git_agent_wt.guard import contents, leases, processes, submodules
+from git_agent_wt.guard import contents, leases, processes
 from git_agent_wt.guard.contents import Contents
 from git_agent_wt.guard.findings import WORK, Finding, about
 from git_agent_wt.state import admins, provided, registry
@@ -50,7 +50,7 @@ class Inspection:
         self.tips: set[str] = set()
         """The commits at HEAD and at the worktree's branch."""
         self.checkouts: list[admins.Checkout] | None = None
-        self.submodules = submodules.Submodules()
+        self.submodules = contents.Submodules()
         self.index: str | None = None
         """The index file's signature, from before the status."""
 
@@ -112,7 +112,9 @@ def inspect(worktree: Worktree, caller: Caller) -> Inspection:
     with found.step():
         found.findings += _paused(worktree)
     with found.step():
-        found.submodules = submodules.inspect(worktree, inside.submodules if reading else {})
+        found.submodules = contents.inspect_submodules(
+            worktree, inside.submodules if reading else {}
+        )
         found.findings += found.submodules.findings
     with found.step():
         found.checkouts = admins.checkouts(worktree.repo)
@@ -253,9 +255,6 @@ def _in_use(worktree: Worktree, caller: Caller) -> list[Finding]:
         others = processes.using(worktree.folder, spare_caller=True)
     named = processes.named(others)
     return [Finding("in-use", f"by {named or 'your own shell'}", processes=tuple(users))]
-
-
-# The guard's look at a worktree whose folder is missing.
 
 
 def _inspect_missing_folder(worktree: Worktree) -> list[Finding]:

@@ -1,4 +1,4 @@
-"""Which processes use a folder, and which belong to a run."""
+"""Which processes use a folder, which belong to a run, and how they are ended."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ _WATCHERS = re.compile(r"\S*(git(-| )fsmonitor--daemon|watchman)\b")
 _SHARED_DAEMON = re.compile(r".*\bcodex app-server (daemon\b|.*--managed-daemon)")
 _SECONDS_TO_LEAVE = 0.5
 _STDIN, _STDOUT, _STDERR = "0", "1", "2"
+_GRACE_SECONDS = 5.0
 
 
 def using(folder: Path, spare_caller: bool = False, client: int | None = None) -> list[Process]:
@@ -143,11 +144,6 @@ def _pipeline(candidates: set[int], opened: OpenFiles) -> set[int]:
 def named(users: Sequence[Process]) -> str:
     """A few of these processes, for a message."""
     return some([f"{user.command[:60]} (process {user.pid})" for user in users], 3)
-
-
-# Sends signals to processes, and ends them.
-
-_GRACE_SECONDS = 5.0
 
 
 def send(pids: Iterable[int], number: int) -> None:

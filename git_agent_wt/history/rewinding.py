@@ -17,10 +17,10 @@ from git_agent_wt.history.journal import Operation
 from git_agent_wt.state import admins
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.timeline import base_files, export, losses
-from git_agent_wt.timeline.base_files import BaseFile
-from git_agent_wt.timeline.log import Moment, Snapshot, State
+from git_agent_wt.timeline import export, losses, survey
+from git_agent_wt.timeline.log import Moment, SnapshotRecord, State
 from git_agent_wt.timeline.store import AS_IN_BASE
+from git_agent_wt.timeline.survey import BaseFile
 
 
 class Rewind(NamedTuple):
@@ -71,7 +71,7 @@ class Rewind(NamedTuple):
         listed = self.then.state.files
         deleted = {path for path in paths if path in listed and not listed[path]}
         unlisted = paths.difference(listed)
-        return deleted | unlisted.difference(base_files.look_up(self.worktree, unlisted))
+        return deleted | unlisted.difference(survey.base_files(self.worktree, unlisted))
 
     def _files(self, paths: Collection[str], store: Path) -> Side:
         """Puts the bytes that these files had in the operation's store."""
@@ -82,7 +82,7 @@ class Rewind(NamedTuple):
         return Side(made, dict.fromkeys(folders, 0))
 
     def _from_base(self, paths: Collection[str], store: Path) -> Mapping[str, str | None]:
-        in_base = base_files.look_up(self.worktree, paths)
+        in_base = survey.base_files(self.worktree, paths)
         changes = [_arrival(path, in_base.get(path)) for path in paths]
         place = Place.of(self.worktree)
         return from_tree.checked_out(place, self.worktree.base, changes, store).files
@@ -124,7 +124,7 @@ class Rewind(NamedTuple):
             return Edit(None, Side(refs={ref: tip}, head=present), on_that_branch)
         return Edit(None, Side(head=present), Side(head=then.head))
 
-    def _may_return_to_branch(self, then: Snapshot, tip: str | None) -> bool:
+    def _may_return_to_branch(self, then: SnapshotRecord, tip: str | None) -> bool:
         """It must be checked out nowhere else, and only the worktree's own may be moved."""
         if not then.branch or admins.holders(self.worktree.repo, then.branch):
             return False
@@ -149,7 +149,7 @@ class Rewind(NamedTuple):
         """Writes each `.gitignore` of then that has a say on these paths."""
         folders = {"", *(folder for path in paths for folder in files.ancestors(path))}
         rules = {os.path.join(folder, ".gitignore") for folder in folders}
-        in_base = dict.fromkeys(base_files.look_up(self.worktree, rules), f"100644:{AS_IN_BASE}")
+        in_base = dict.fromkeys(survey.base_files(self.worktree, rules), f"100644:{AS_IN_BASE}")
         state = State(files={**in_base, **self.then.state.files})
         export.write_files(self.worktree, Moment(self.then.snapshot, state), rules, top)
 

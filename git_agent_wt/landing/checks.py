@@ -12,7 +12,7 @@ from git_agent_wt.changes.staging import Staged
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.git import trees
 from git_agent_wt.git.uncommitted import Change, paused_operation
-from git_agent_wt.guard import contents, inspection, processes, submodules
+from git_agent_wt.guard import contents, inspection, processes
 from git_agent_wt.guard.findings import Finding, RefusedError, about, summary
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.state import registry
@@ -108,7 +108,10 @@ def require_no_bare_links(worktree: Worktree, staged: Staged, start: str, verb: 
     declared = {field.partition("\n")[2] for field in listing.fields}
     inside = contents.survey(worktree.folder, worktree.admin)
     nested = [path for path in links if path not in declared or path in inside.repositories]
-    found = about("nested-repo", nested) + submodules.inspect(worktree, inside.submodules).findings
+    found = (
+        about("nested-repo", nested)
+        + contents.inspect_submodules(worktree, inside.submodules).findings
+    )
     if found:
         raise _bare_links(f"worktree '{worktree.name}' was not {verb}", found)
 

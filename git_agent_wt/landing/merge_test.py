@@ -12,7 +12,7 @@ from git_agent_wt.landing.plan import Plan
 from git_agent_wt.runs import job, mending, testing
 from git_agent_wt.runs.job import Job, Order
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.trash import erasing, store
+from git_agent_wt.trash import store
 from git_agent_wt.wording import our_command
 from git_agent_wt.workspace import supervisor
 from git_agent_wt.worktrees import locking, remove, starting
@@ -81,5 +81,5 @@ def _clear_away(scratch: Job, passed: bool) -> ExitResult | None:
         return removal
     with store.lock(repo, removal.trash_id):
         if entry := store.load(repo, removal.trash_id):
-            erasing.erase(repo, entry)
+            store.erase(repo, entry)
     return None

@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 
 from git_agent_wt.changes import own_changes, trials
 from git_agent_wt.changes.own_changes import Span
-from git_agent_wt.changes.trials import Footprint, Side
+from git_agent_wt.changes.trials import Footprint, MergeSide
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import trees
 from git_agent_wt.git.calls import Git
@@ -69,7 +69,7 @@ class _Tried(NamedTuple):
     """A worktree's measures, and the side to merge into its target if they still need that."""
 
     measures: Measures
-    side: Side | None = None
+    side: MergeSide | None = None
 
 
 class Measurer:
@@ -251,28 +251,34 @@ class Measurer:
                 measures = measures._replace(test="passed" if test.passed else "failed")
             if not (target := self._to_merge_into(subject, measures)):
                 return _Tried(measures)
-            head = str(status.head)
-            span = self._straight_span(worktree, head)
-            if not span or not span.is_natural or (worktree.admin / "MERGE_HEAD").exists():
+            if not (start := self._natural_start(worktree, status)):
                 merged = own_changes.live(git, worktree, staged()).onto(target)
                 return _Tried(measures._replace(target_conflicts=merged.conflicts))
-            theirs = Footprint.between(self._repo.git, span.start, target)
-            committed = Footprint.between(self._repo.git, span.start, head)
+            head = str(status.head)
+            theirs = Footprint.between(self._repo.git, start, target)
+            committed = Footprint.between(self._repo.git, start, head)
             uncommitted = Footprint.uncommitted(worktree.folder, status)
             if not committed.meets(theirs) and not uncommitted.meets(theirs):
                 return _Tried(measures._replace(target_conflicts=[]))
-            # An uncommitted file may also be one end of a rename.
-            if uncommitted.meets(theirs) or committed.deleted or uncommitted.deleted:
-                return _Tried(measures, Side(head, staged().tree))
-            return _Tried(measures, Side(head))
+            may_end_a_rename = status.paths and (committed.deleted or uncommitted.deleted)
+            if uncommitted.meets(theirs) or may_end_a_rename:
+                return _Tried(measures, MergeSide(head, staged().tree))
+            return _Tried(measures, MergeSide(head))
         return _Tried(measures._replace(is_complete=False))
+
+    def _natural_start(self, worktree: Worktree, status: Status) -> str | None:
+        """Where its changes begin, if git's own merge is sure to land just those."""
+        if (worktree.admin / "MERGE_HEAD").exists():
+            return None
+        span = self._straight_span(worktree, str(status.head))
+        return span.start if span and span.is_natural else None
 
     def _with_merges(
         self, git: Git, subjects: Sequence[Subject], tried: Sequence[_Tried]
     ) -> list[Measures]:
         """Makes the merges that are still needed, all those into one target together."""
         found = [each.measures for each in tried]
-        by_target: dict[str, dict[int, Side]] = {}
+        by_target: dict[str, dict[int, MergeSide]] = {}
         for row, (_, side) in enumerate(tried):
             if side:
                 by_target.setdefault(str(subjects[row].worktree.target_ref), {})[row] = side
@@ -284,9 +290,9 @@ class Measurer:
                     found[row] = found[row]._replace(is_complete=False)
         return found
 
-    def _merged(self, git: Git, ref: str, sides: Iterable[Side]) -> list[trees.Merged | None]:
+    def _merged(self, git: Git, ref: str, sides: Iterable[MergeSide]) -> list[trees.Merged | None]:
         tip = self._tips[ref]
-        pairs = [(Side(tip), side) for side in sides]
+        pairs = [(MergeSide(tip), side) for side in sides]
         with suppress(AgentwtError), trials.with_attributes_at(self._repo, ref, tip) as as_target:
             return trials.merge_each(as_target.with_env(**git.env), pairs)
         return [None for _ in pairs]

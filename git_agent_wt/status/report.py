@@ -1,4 +1,4 @@
-"""A worktree as callers see it: in JSON, over MCP and in the Python API."""
+"""A worktree as callers see it, in JSON, over MCP and in the Python API, and the order of several."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ Attention = Literal[
     "idle",
 ]
 """What a person should do about a worktree, the most urgent first."""
+ORDER: tuple[Attention, ...] = get_args(Attention)
 
 
 @dataclass(frozen=True)
@@ -95,11 +96,6 @@ class Worktree:
 def moment(seconds: float) -> datetime:
     """A stored time as callers see it: in UTC, to the second."""
     return datetime.fromtimestamp(int(seconds), UTC)
-
-
-# The order in which people see worktrees: by who needs them, with each stack kept together.
-
-ORDER: tuple[Attention, ...] = get_args(Attention)
 
 
 class Ranked(NamedTuple):

@@ -7,11 +7,12 @@ import stat
 from collections.abc import Collection
 from pathlib import Path
 
+from git_agent_wt.changes import staging
 from git_agent_wt.git import index, trees
-from git_agent_wt.git.calls import Git, line_joined, nul_joined
+from git_agent_wt.git.calls import Git, line_joined
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.timeline import base_files
+from git_agent_wt.timeline import survey
 from git_agent_wt.timeline.log import Moment
 from git_agent_wt.timeline.store import Content, Timeline, staged_blobs
 
@@ -59,13 +60,11 @@ def as_commit(worktree: Worktree, moment: Moment) -> str:
         top.mkdir()
         write_files(worktree, moment, paths, top)
         git = Git.at(top, repo.common, top).with_index(scratch / "index")
-        git = git.with_config("core.safecrlf=false", "core.sparseCheckout=false")
+        git = git.with_config("core.sparseCheckout=false")
         git("read-tree", head)
         present = [path for path in paths if moment.state.files.get(path)]
         gone = _without_submodules(git, set(paths).difference(present))
-        git("update-index", "--force-remove", "-z", "--stdin", input=nul_joined(gone))
-        git("update-index", "--add", "--replace", "-z", "--stdin", input=nul_joined(present))
-        tree = git("write-tree").text
+        tree = staging.write_tree(git, gone, present)
     title = f"agentwt: snapshot {moment.snapshot.number} of {worktree.name}"
     message = "\n".join([title, "", *staged_blobs(moment.state.staged.values())])
     return repo.git.private_commit(tree, [head], message)
@@ -98,7 +97,7 @@ def _without_submodules(git: Git, paths: set[str]) -> list[str]:
 
 
 def _base_blobs(worktree: Worktree, paths: Collection[str]) -> dict[str, bytes]:
-    in_base = base_files.look_up(worktree, paths)
+    in_base = survey.base_files(worktree, paths)
     if not in_base:
         return {}
     asked = line_joined(each.blob for each in in_base.values())

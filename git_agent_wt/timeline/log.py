@@ -14,7 +14,7 @@ FORMAT = stored.Format(version=1)
 Cause = Literal["start", "before", "after", "change", "keep", "write", "rewind", "manual", "tool"]
 
 
-class Snapshot(NamedTuple):
+class SnapshotRecord(NamedTuple):
     """What is known of a snapshot without its files."""
 
     number: int
@@ -57,7 +57,7 @@ class State(NamedTuple):
 class Moment(NamedTuple):
     """A snapshot with its content."""
 
-    snapshot: Snapshot
+    snapshot: SnapshotRecord
     state: State
 
 
@@ -71,7 +71,7 @@ class Damage(NamedTuple):
 
 _Delta = dict[str, Any]
 """For each of a state's maps: what is added or replaced, and the paths that are removed."""
-_SCHEMA = stored.Schema(Snapshot)
+_SCHEMA = stored.Schema(SnapshotRecord)
 
 
 class Log:
@@ -80,7 +80,7 @@ class Log:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def snapshots(self) -> list[Snapshot]:
+    def snapshots(self) -> list[SnapshotRecord]:
         """All of them, oldest first."""
         return list({snapshot.number: snapshot for snapshot, _ in self._lines()}.values())
 
@@ -133,7 +133,7 @@ class Log:
             before = State._make(map(dict, moment.state))
         files.write_atomically(self.path, b"".join(lines), mode=0o600, durable=True)
 
-    def _lines(self) -> list[tuple[Snapshot, _Delta]]:
+    def _lines(self) -> list[tuple[SnapshotRecord, _Delta]]:
         return [self._parse(line) for line in self._whole_lines()]
 
     def _whole_lines(self) -> list[bytes]:
@@ -142,10 +142,10 @@ class Log:
         except FileNotFoundError:
             return []
 
-    def _parse(self, line: bytes) -> tuple[Snapshot, _Delta]:
+    def _parse(self, line: bytes) -> tuple[SnapshotRecord, _Delta]:
         try:
             row = FORMAT.checked(self.path, json.loads(line))
-            return Snapshot(**_SCHEMA.check(self.path, row)), row["delta"]
+            return SnapshotRecord(**_SCHEMA.check(self.path, row)), row["delta"]
         except (ValueError, KeyError) as error:
             raise stored.damaged(self.path, error) from None
 

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
-from git_agent_wt.timeline.log import Log, Snapshot, State
+from git_agent_wt.timeline.log import Log, SnapshotRecord, State
 from git_agent_wt.timeline.store import AS_IN_BASE, Content
 
 _EMPTY = hashlib.sha256().hexdigest()
@@ -42,7 +42,7 @@ def lost(before: State, after: State, paths: Collection[str], has_new_commits: b
     return []
 
 
-def with_lasting_losses(log: Log) -> list[Snapshot]:
+def with_lasting_losses(log: Log) -> list[SnapshotRecord]:
     """The snapshots, with no loss marked whose work came back by itself, as after `git stash pop`."""
     listed = log.snapshots()
     before_losses = {before.number for before, after in pairwise(listed) if after.lost}
@@ -66,7 +66,7 @@ def with_lasting_losses(log: Log) -> list[Snapshot]:
     return [each._replace(lost=0) if each.number in regained else each for each in listed]
 
 
-def before_latest_loss(snapshots: Sequence[Snapshot]) -> Snapshot | None:
+def before_latest_loss(snapshots: Sequence[SnapshotRecord]) -> SnapshotRecord | None:
     """The snapshot just before the latest loss that has not been rewound."""
     for position in range(len(snapshots) - 1, 0, -1):
         if snapshots[position].cause == "rewind":
@@ -79,7 +79,7 @@ def before_latest_loss(snapshots: Sequence[Snapshot]) -> Snapshot | None:
     return None
 
 
-def before_loss_of_folder(snapshots: Sequence[Snapshot]) -> int:
+def before_loss_of_folder(snapshots: Sequence[SnapshotRecord]) -> int:
     """The number of the snapshot to go back to when the whole folder has gone."""
     whole = list(snapshots)
     while whole and whole[-1].may_be_half_deleted:
@@ -90,7 +90,7 @@ def before_loss_of_folder(snapshots: Sequence[Snapshot]) -> int:
     return (before_loss or whole[-1]).number
 
 
-def peak_that_was_lost(snapshots: Sequence[Snapshot], since: float) -> Snapshot | None:
+def peak_that_was_lost(snapshots: Sequence[SnapshotRecord], since: float) -> SnapshotRecord | None:
     """The fullest snapshot before a loss since that time, if the newest has half as much or less."""
     pairs = pairwise(snapshots)
     peaks = [before for before, after in pairs if after.lost and after.time >= since]

@@ -1,4 +1,4 @@
-"""The one way that a worktree is snapshotted."""
+"""The one way that a worktree is snapshotted. It keeps all timelines within `agentwt.timelineSize`."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from git_agent_wt.state import registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.timeline import base_files, losses, survey
-from git_agent_wt.timeline.log import Cause, Moment, Snapshot, State
+from git_agent_wt.timeline import losses, survey
+from git_agent_wt.timeline.log import Cause, Moment, SnapshotRecord, State
 from git_agent_wt.timeline.store import Content, Timeline, staged_blobs
 from git_agent_wt.timeline.survey import Look
 from git_agent_wt.wording import some
@@ -35,7 +35,7 @@ class Taken(NamedTuple):
 
 def start_of(worktree: Worktree) -> Moment:
     """Snapshot 0, the base as it was checked out. It is not stored."""
-    snapshot = Snapshot(
+    snapshot = SnapshotRecord(
         number=0,
         time=worktree.record.created,
         cause="start",
@@ -111,7 +111,7 @@ def take(
         try:
             before = timeline.log.moment() or start_of(worktree)
             if touched is None:
-                touched = base_files.touched(worktree)
+                touched = survey.touched(worktree)
         finally:
             status = reading.wait()
         if cause != "manual" and survey.is_as_checked_out(worktree, before, status, touched):
@@ -124,11 +124,11 @@ def take(
             moment = _relabelled(timeline, before, cause, label)
     is_new = moment.snapshot.number != before.snapshot.number
     if is_new:
-        keep_within_bounds(worktree.repo)
+        _keep_within_bounds(worktree.repo)
     return Taken(moment, is_new, status.ignored)
 
 
-def _needs_its_own(newest: Snapshot, cause: Cause, label: str | None) -> bool:
+def _needs_its_own(newest: SnapshotRecord, cause: Cause, label: str | None) -> bool:
     """Whether someone asks for a snapshot that the newest cannot stand in for."""
     if cause != "manual":
         return False
@@ -148,10 +148,10 @@ def _relabelled(timeline: Timeline, newest: Moment, cause: Cause, label: str | N
 
 def _describe(
     worktree: Worktree, before: Moment, look: Look, cause: Cause, label: str | None
-) -> Snapshot:
+) -> SnapshotRecord:
     lost = [] if cause == "rewind" else _lost(worktree, before, look)
     remaining = [path for path in look.changed if look.state.files.get(path)]
-    return Snapshot(
+    return SnapshotRecord(
         number=before.snapshot.number + 1,
         time=time.time(),
         cause=cause,
@@ -196,9 +196,6 @@ def _store(worktree: Worktree, timeline: Timeline, before: Moment, moment: Momen
     timeline.log.append(before.state, moment)
 
 
-# Keeps all timelines together within `agentwt.timelineSize`.
-
-
 class _Candidate(NamedTuple):
     """A snapshot that may go. They sort in the order in which they do."""
 
@@ -210,7 +207,7 @@ class _Candidate(NamedTuple):
     number: int
 
 
-def keep_within_bounds(repo: Repo) -> None:
+def _keep_within_bounds(repo: Repo) -> None:
     """Drops old snapshots, those just before a loss last.
 
     Each timeline keeps its newest, and the one just before its latest loss. Otherwise, with no room

@@ -1,4 +1,8 @@
-"""One look at a worktree: all that a snapshot of it would hold."""
+"""One look at a worktree: all that a snapshot of it would hold.
+
+It reads into the timeline, byte for byte, the files that may differ from the base. It takes no lock
+of git's.
+"""
 
 from __future__ import annotations
 
@@ -17,10 +21,14 @@ from git_agent_wt.git.uncommitted import MERGE_NOTES, Status
 from git_agent_wt.state import provided
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.timeline import base_files, losses
-from git_agent_wt.timeline.base_files import BaseFile
+from git_agent_wt.timeline import losses
 from git_agent_wt.timeline.log import Moment, State
 from git_agent_wt.timeline.store import ONLY_MODE_CHANGED, Content, Timeline
+
+_SETTLED_AFTER_NS = 2_000_000_000
+_MOST_PATHSPECS = 100
+_SMALL_FILES = 2000
+_SMALL_BYTES = 32 << 20
 
 
 class Look(NamedTuple):
@@ -52,7 +60,7 @@ def is_as_checked_out(
     """Whether nothing has happened in the worktree yet, so that it needs no timeline."""
     if before.snapshot.number or status.paths or status.head != worktree.base:
         return False
-    return not base_files.look_up(worktree, touched)
+    return not base_files(worktree, touched)
 
 
 def look(
@@ -63,10 +71,10 @@ def look(
     committed = _paths_between(worktree.repo.git, worktree.base, head)
     others = {*touched, *before.state.files}
     if before.snapshot.number == 0:
-        others.update(base_files.all_if_few(worktree))
+        others.update(_all_if_few(worktree))
 
     timeline.make_folders()
-    reader = Reader(worktree, timeline, before.state.files)
+    reader = _FileReader(worktree, timeline, before.state.files)
     reader.read(
         changed={*committed, *(change.path for change in status.changes)},
         new={path for path in status.untracked if not path.endswith("/")},
@@ -121,12 +129,7 @@ def _repositories(worktree: Worktree, status: Status, read: Collection[str]) -> 
     return nested + submodules
 
 
-# Reads a worktree's files into its timeline, byte for byte. It takes no lock of git's.
-
-_SETTLED_AFTER_NS = 2_000_000_000
-
-
-class Reader:
+class _FileReader:
     """Collects the `files` of one snapshot. A file that has not changed since the last is not read."""
 
     def __init__(
@@ -146,7 +149,7 @@ class Reader:
 
     def read(self, changed: Collection[str], new: Collection[str], others: Collection[str]) -> None:
         """Reads the paths that git has as `changed` or `new`, and those of the `others` that the base has."""
-        in_base = base_files.look_up(self._worktree, {*changed, *new, *others})
+        in_base = base_files(self._worktree, {*changed, *new, *others})
         work = {*changed, *new}
         # Work comes first, as there may not be room for everything.
         for path in [*sorted(work), *sorted(in_base.keys() - work)]:
@@ -217,3 +220,56 @@ class Reader:
         with suppress(OSError, ValueError, TypeError):
             return dict(json.loads((self._timeline.folder / "signatures").read_bytes()))
         return {}
+
+
+class BaseFile(NamedTuple):
+    """A file's entry in the base."""
+
+    mode: str
+    blob: str
+
+
+def base_files(worktree: Worktree, paths: Collection[str]) -> dict[str, BaseFile]:
+    """Those of these paths that are files in the base."""
+    if not paths:
+        return {}
+    found = {}
+    for row in _listing(worktree, paths if len(paths) <= _MOST_PATHSPECS else ()):
+        header, _, path = row.partition("\t")
+        if path in paths and not header.startswith(trees.GITLINK):
+            mode, _, blob = header.split()
+            found[path] = BaseFile(mode, blob)
+    return found
+
+
+def touched(worktree: Worktree) -> set[str]:
+    """The files that were written or changed in mode since the checkout, whatever git thinks of them."""
+    since = worktree.record.checked_out
+    if since is None:  # release 1.0 did not note the time, so git's word must do
+        return set()
+    top = str(worktree.folder)
+    found = set()
+    for path in _listing(worktree, (), "--name-only"):
+        try:
+            if os.lstat(f"{top}/{path}").st_ctime_ns > since:
+                found.add(path)
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            pass
+    return found
+
+
+def _all_if_few(worktree: Worktree) -> list[str]:
+    """Every file of a small checkout, so that not even an untouched one depends on a filter."""
+    paths = _listing(worktree, (), "--name-only")
+    if len(paths) > _SMALL_FILES:
+        return []
+    sizes = {}
+    for path in paths:
+        with suppress(OSError):
+            sizes[path] = (worktree.folder / path).lstat().st_size
+    return list(sizes) if sum(sizes.values()) <= _SMALL_BYTES else []
+
+
+def _listing(worktree: Worktree, paths: Collection[str], *flags: str) -> list[str]:
+    git = worktree.repo.git.with_env(GIT_LITERAL_PATHSPECS="1")
+    return git("ls-tree", "-r", "-z", "--full-tree", *flags, worktree.base, "--", *paths).fields

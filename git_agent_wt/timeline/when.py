@@ -1,4 +1,4 @@
-"""`NAME:WHEN`: which snapshot a caller means."""
+"""`NAME:WHEN -- PATH...`: which snapshot a caller means, and which of its files."""
 
 from __future__ import annotations
 
@@ -51,9 +51,6 @@ def _number_at_age(worktree: Worktree, age: str) -> int:
 def _not_found(worktree: Worktree, what: str) -> AgentwtError:
     hint = f"see them: {our_command('timeline', worktree.name)}"
     return AgentwtError("not-found", f"worktree '{worktree.name}' {what}", hint)
-
-
-# `-- PATH...`: which of a snapshot's files a caller means.
 
 
 class ChosenPaths:

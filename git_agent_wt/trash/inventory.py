@@ -14,17 +14,16 @@ from git_agent_wt.guard.caches import Caches
 from git_agent_wt.state import provided
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
-from git_agent_wt.trash import manifest, traits
-from git_agent_wt.trash.manifest import Row
+from git_agent_wt.trash import manifest
+from git_agent_wt.trash.manifest import ManifestRow, Traits
 from git_agent_wt.trash.store import Entry
-from git_agent_wt.trash.traits import Traits
 
 _LARGEST_CRLF_FILE = 32 << 20
 _LOOKUPS_PER_CALL = 10_000
 _LINK_MODE = "120000"
 
 
-class Checkout(NamedTuple):
+class TrashedCheckout(NamedTuple):
     """The entry's own checkout, or that of one of its submodules."""
 
     prefix: str
@@ -44,7 +43,7 @@ class Tracked(NamedTuple):
 class Proven(NamedTuple):
     """A file whose bytes are those of a blob."""
 
-    row: Row
+    row: ManifestRow
     signature: str | None
     """From before it was read. The proof holds only while this is the same."""
     traits: Traits
@@ -64,7 +63,7 @@ class Inventory:
         self.tree = entry.tree(repo)
         self.proven: list[Proven] = []
         self.caches: list[str] = []
-        self.folders: list[Row] = []
+        self.folders: list[ManifestRow] = []
         self.unproven: list[str] = []
         """What may be work. A folder that is empty or was not entered ends in a slash."""
         self._before_each_file = before_each_file
@@ -83,21 +82,21 @@ class Inventory:
         """Whether the tool copied this path into the worktree, or a folder that it is in."""
         return not self._copies.isdisjoint((path, *files.ancestors(path)))
 
-    def manifest_rows(self) -> Iterator[Row]:
+    def manifest_rows(self) -> Iterator[ManifestRow]:
         """A row for all that a restore can give back exactly as it is.
 
         It cannot do that for a file whose blob git has lost, for a hard link, or for anything
         with an owner or attributes of its own.
         """
         lost = {each.submodule: self._lost_blobs(each.submodule) for each in self.checkouts}
-        rebuilt = traits.of_rebuilt_file(self.tree, self.entry.scratch(self.repo))
+        rebuilt = manifest.traits_when_rebuilt(self.tree, self.entry.scratch(self.repo))
         for file in self.proven:
             is_plain = file.traits == rebuilt and not file.has_other_names
             if is_plain and file.row.oid not in lost[file.row.submodule]:
                 yield file.row
         for path in self.caches:
             if self.is_copy(path):
-                yield Row("copy", path)
+                yield ManifestRow("copy", path)
         yield from self.folders
 
     def _lost_blobs(self, submodule: str) -> set[str]:
@@ -162,7 +161,7 @@ class Inventory:
         elif is_folder:
             status = child.stat()
             self.folders.append(
-                Row("folder", path, stat.S_IMODE(status.st_mode), status.st_mtime_ns)
+                ManifestRow("folder", path, stat.S_IMODE(status.st_mode), status.st_mtime_ns)
             )
             return True
         else:
@@ -196,7 +195,7 @@ class Inventory:
             if not self._is_tracked_link(path, full_path):
                 self.unproven.append(path)
         elif row := self._prove(path, full_path, status):
-            found = traits.of(full_path, status)
+            found = manifest.traits_of(full_path, status)
             self.proven.append(Proven(row, signature, found, has_other_names=status.st_nlink > 1))
         elif not self._is_unchanged_copy(path, full_path):
             self.unproven.append(path)
@@ -207,7 +206,7 @@ class Inventory:
             return False
         return manifest.has_blob_id(os.fsencode(os.readlink(full_path)), tracked.oid)
 
-    def _prove(self, path: str, full_path: str, status: os.stat_result) -> Row | None:
+    def _prove(self, path: str, full_path: str, status: os.stat_result) -> ManifestRow | None:
         """The row from which the file can be made again, if there is one."""
         tracked = self.tracked.get(path)
         if not tracked or not stat.S_ISREG(status.st_mode):
@@ -216,7 +215,7 @@ class Inventory:
         if not (kind := _compare_with_blob(full_path, status.st_size, oid)):
             return None
         mode = stat.S_IMODE(status.st_mode)
-        return Row(kind, path, mode, status.st_mtime_ns, oid, status.st_size, submodule)
+        return ManifestRow(kind, path, mode, status.st_mtime_ns, oid, status.st_size, submodule)
 
     def _is_unchanged_copy(self, path: str, full_path: str) -> bool:
         """Whether a new worktree would get this very file from `.worktreeinclude`.
@@ -228,12 +227,12 @@ class Inventory:
         return files.same_content(full_path, self.repo.home / self.provided.source / path)
 
 
-def _checkouts(entry: Entry) -> list[Checkout]:
+def _checkouts(entry: Entry) -> list[TrashedCheckout]:
     found = []
     if entry.head:
-        found.append(Checkout(prefix="", submodule="", head=entry.head))
+        found.append(TrashedCheckout(prefix="", submodule="", head=entry.head))
     for path, (git_dir, head) in entry.submodules.items():
-        found.append(Checkout(f"{path}/", git_dir, head))
+        found.append(TrashedCheckout(f"{path}/", git_dir, head))
     return found
 
 

@@ -20,7 +20,7 @@ from git_agent_wt.state.admins import Checkout
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.trash import erasing, pins, store
+from git_agent_wt.trash import pins, store
 from git_agent_wt.trash.store import Entry, Reason
 
 
@@ -84,7 +84,7 @@ def finish_or_undo(worktree: Worktree) -> Entry | None:
     # An earlier undo may have been cut short as well.
     entry = entry or store.load(repo, entry_id, "gone")
     if entry:
-        erasing.erase(repo, entry)
+        store.erase(repo, entry)
     else:
         files.delete_tree(store.folder_of(repo, entry_id))
     if not worktree.is_ours and registry.has_its_admin(worktree):
@@ -124,7 +124,7 @@ def _name_pins(entry_id: str, objects: Sequence[str]) -> dict[str, str]:
 
 
 def _is_untouched(
-    worktree: Worktree, seen: Inspection, reason: Reason, history: pins.History
+    worktree: Worktree, seen: Inspection, reason: Reason, history: pins.KnownToGit
 ) -> bool:
     if not worktree.is_ours or not {history.head, history.tip} <= {worktree.base, None}:
         return False

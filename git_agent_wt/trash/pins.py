@@ -1,7 +1,8 @@
 """Keeps alive every object that a removed worktree needs.
 
 Git's gc knows nothing of a trashed index, reflog or paused rebase. So one commit is made that
-reaches them all, and a ref, the pin, points at it.
+reaches them all, and a ref, the pin, points at it. `git lfs prune` does not see the pins, so the
+entry keeps its own git-lfs objects.
 """
 
 from __future__ import annotations
@@ -34,9 +35,18 @@ _STATE_FOLDERS = ("rebase-merge", "rebase-apply", "sequencer", "refs")
 # A full id anywhere, or a short one after a word such as `pick`.
 _OBJECT_ID = r"\b[0-9a-f]{40,64}\b|(?<=[a-z] )[0-9a-f]{4,39}\b"
 _REFLOG_LINE = r"(\w+) (.*?)@\{(.*?)\} ?(.*)"
+_ONLY_SMALL_BLOBS = (
+    "--objects",
+    "--no-object-names",
+    "--filter=object:type=blob",
+    "--filter=blob:limit=1024",  # no pointer is larger
+    "--filter-provided-objects",
+    "--missing=allow-any",
+)
+_POINTER = rb"(?m)^oid sha256:([0-9a-f]{64})$"
 
 
-class History(NamedTuple):
+class KnownToGit(NamedTuple):
     """What git knew of a worktree at its removal."""
 
     to_pin: list[str]
@@ -55,7 +65,7 @@ class _ReflogLine(NamedTuple):
     message: str
 
 
-def gather(worktree: Worktree, with_index: bool, damaged: bool) -> History:
+def gather(worktree: Worktree, with_index: bool, damaged: bool) -> KnownToGit:
     """Finds what the worktree needs, and makes the commit that reaches it.
 
     With `damaged`, it takes what can still be read instead of failing.
@@ -71,7 +81,7 @@ def gather(worktree: Worktree, with_index: bool, damaged: bool) -> History:
     index_tree = _index_tree_if_any(worktree, damaged) if with_index else None
     commit = _commit_reaching(worktree, objects, index_tree)
     ids = {name: each.id for name, each in named.items()}
-    return History(
+    return KnownToGit(
         to_pin=[commit, *_ids_of(objects, "tag")],
         head=ids.get("HEAD"),
         tip=ids.get(worktree.ref),
@@ -177,19 +187,6 @@ def _index_tree(repo: Repo, admin: Path) -> str:
         writer = repo.git.with_index(scratch / "index").with_config("core.sparseCheckout=false")
         writer("update-index", "-z", "--index-info", input=nul_joined(rows))
         return writer("write-tree", "--missing-ok").text
-
-
-# Keeps the git-lfs objects that only a trash entry needs. `git lfs prune` does not see its pins.
-
-_ONLY_SMALL_BLOBS = (
-    "--objects",
-    "--no-object-names",
-    "--filter=object:type=blob",
-    "--filter=blob:limit=1024",  # no pointer is larger
-    "--filter-provided-objects",
-    "--missing=allow-any",
-)
-_POINTER = rb"(?m)^oid sha256:([0-9a-f]{64})$"
 
 
 def save_lfs_objects(worktree: Worktree, entry: Entry) -> None:

@@ -15,12 +15,16 @@ from git_agent_wt.git.calls import Git, line_joined, nul_joined
 from git_agent_wt.guard import processes
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
-from git_agent_wt.trash import erasing, manifest, store, traits
-from git_agent_wt.trash.inventory import Checkout, Inventory
-from git_agent_wt.trash.manifest import Row
+from git_agent_wt.trash import manifest, store
+from git_agent_wt.trash.inventory import Inventory, TrashedCheckout
+from git_agent_wt.trash.manifest import ManifestRow
 from git_agent_wt.trash.store import Entry
 
 _FILES_BETWEEN_LOOKS = 64
+_EXECUTABLE_MODE = "100755"
+_PERMISSIONS = 0o777
+_READ_BITS = 0o444
+_CONVERTING_ATTRIBUTES = ("eol", "filter", "ident", "working-tree-encoding")
 
 
 class _GiveWay(Exception):
@@ -64,8 +68,8 @@ def _shrink(repo: Repo, entry: Entry, before_each_file: Callable[[], None]) -> N
     # That took a while, and someone may have come in meanwhile.
     if is_in_use(repo, entry):
         return
-    if entry.untouched and not earlier_rows and is_redundant(inventory):
-        erasing.erase(repo, entry, leave_receipt=entry.log(repo).exists())
+    if entry.untouched and not earlier_rows and _is_redundant(inventory):
+        store.erase(repo, entry, leave_receipt=entry.log(repo).exists())
         return
     new_rows = list(inventory.manifest_rows())
     # An earlier row knows a folder's mode and time from before shrinking changed them.
@@ -76,7 +80,7 @@ def _shrink(repo: Repo, entry: Entry, before_each_file: Callable[[], None]) -> N
 
 
 def _delete_replaceable(
-    inventory: Inventory, replaceable: Container[Row], before_each_file: Callable[[], None]
+    inventory: Inventory, replaceable: Container[ManifestRow], before_each_file: Callable[[], None]
 ) -> None:
     """Deletes the files that have one of these rows, the caches, and the emptied folders."""
     tree = inventory.tree
@@ -100,19 +104,11 @@ def _delete_replaceable(
 def _remove_if_plain_and_empty(folder: Path) -> None:
     """A folder that is made again gets the owner and attributes of the one above it."""
     with suppress(OSError):
-        if traits.of(folder) == traits.of(folder.parent):
+        if manifest.traits_of(folder) == manifest.traits_of(folder.parent):
             folder.rmdir()
 
 
-# Whether a trash entry holds nothing that a new worktree would lack, and so can go at once.
-
-_EXECUTABLE_MODE = "100755"
-_PERMISSIONS = 0o777
-_READ_BITS = 0o444
-_CONVERTING_ATTRIBUTES = ("eol", "filter", "ident", "working-tree-encoding")
-
-
-def is_redundant(inventory: Inventory) -> bool:
+def _is_redundant(inventory: Inventory) -> bool:
     """Whether the entry's files are those of a new worktree, and its commits are safe elsewhere."""
     changed = _not_as_provided(inventory)
     return (
@@ -151,7 +147,7 @@ def _has_usual_metadata(inventory: Inventory) -> bool:
     tree = inventory.tree
     if not os.path.lexists(tree / ".git"):
         return True
-    usual_traits = traits.of(tree / ".git")
+    usual_traits = manifest.traits_of(tree / ".git")
     plain = (tree / ".git").lstat().st_mode & _PERMISSIONS
     executable = plain | (plain & _READ_BITS) >> 2
     holding_files: set[str] = set()
@@ -160,15 +156,15 @@ def _has_usual_metadata(inventory: Inventory) -> bool:
         if file.row.mode != (executable if is_executable else plain) or file.traits != usual_traits:
             return False
         holding_files.update(files.ancestors(file.row.path))
-    of_the_top = traits.of(tree)
+    of_the_top = manifest.traits_of(tree)
     return all(
-        row.mode & _PERMISSIONS == executable and traits.of(tree / row.path) == of_the_top
+        row.mode & _PERMISSIONS == executable and manifest.traits_of(tree / row.path) == of_the_top
         for row in inventory.folders
         if row.path in holding_files
     )
 
 
-def _is_as_checked_out(inventory: Inventory, checkout: Checkout, changed: list[str]) -> bool:
+def _is_as_checked_out(inventory: Inventory, checkout: TrashedCheckout, changed: list[str]) -> bool:
     """Whether the checkout's tracked files are what git would write, through any filters.
 
     That is enough to drop an entry, but not to shrink one: a restore must not depend on a filter.
@@ -193,7 +189,7 @@ def _is_as_checked_out(inventory: Inventory, checkout: Checkout, changed: list[s
 
 
 def _paths_to_compare(
-    git: Git, inventory: Inventory, checkout: Checkout, changed: list[str]
+    git: Git, inventory: Inventory, checkout: TrashedCheckout, changed: list[str]
 ) -> list[str]:
     """The checkout's files that differ from their blobs, and those that git would make differ."""
 
@@ -219,7 +215,7 @@ def _converted(repo: Repo, git: Git, paths: list[str]) -> list[str]:
     return sorted({path for path, value in values if value not in ("unspecified", "unset", "lf")})
 
 
-def _git_dir(repo: Repo, entry: Entry, checkout: Checkout) -> Path:
+def _git_dir(repo: Repo, entry: Entry, checkout: TrashedCheckout) -> Path:
     return entry.admin(repo) / checkout.submodule if checkout.submodule else repo.common
 
 

@@ -1,4 +1,4 @@
-"""Shrinks, expires and empties the trash, one locked entry at a time."""
+"""Shrinks, expires and empties the trash, one locked entry at a time, and finds damaged entries."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files, stored
-from git_agent_wt.trash import erasing, manifest, shrink, store
+from git_agent_wt.trash import manifest, shrink, store
 from git_agent_wt.trash.store import Entry, Stage
 from git_agent_wt.wording import our_command, shell
 
@@ -49,7 +49,7 @@ def empty(repo: Repo, ids: Collection[str]) -> None:
     def task_for(entry: Entry, stage: Stage) -> Task | None:
         if stage == "entry" and entry.id not in ids:
             return None
-        return partial(erasing.erase, repo, entry)
+        return partial(store.erase, repo, entry)
 
     if failures := _do_for_each(repo, task_for, wait=True):
         raise failures[0]
@@ -58,16 +58,16 @@ def empty(repo: Repo, ids: Collection[str]) -> None:
 def _task_for_remains(repo: Repo, entry: Entry, stage: Stage, is_expired: bool) -> Task | None:
     """What is left to do for an entry that can no longer be restored."""
     if stage == "gone" or is_expired:
-        return partial(erasing.erase, repo, entry)
+        return partial(store.erase, repo, entry)
     if len(files.names_in(entry.folder(repo))) > _FILES_OF_A_RECEIPT:
-        return partial(erasing.erase, repo, entry, leave_receipt=True)
+        return partial(store.erase, repo, entry, leave_receipt=True)
     return None
 
 
 def _expire(repo: Repo, entry: Entry) -> None:
     """Files on a disk that is away could not be deleted, and later nobody would know of them."""
     if not entry.lacks_its_files(repo) and not shrink.is_in_use(repo, entry):
-        erasing.erase(repo, entry)
+        store.erase(repo, entry)
 
 
 def _do_for_each(repo: Repo, task_for: TaskFinder, wait: bool) -> list[AgentwtError]:
@@ -105,10 +105,7 @@ def _task(repo: Repo, entry_id: str, task_for: TaskFinder) -> Task | None:
     return None
 
 
-# Finds the trash entries that cannot be restored or deleted, and what mends each.
-
-
-class Damage(NamedTuple):
+class Trouble(NamedTuple):
     """What is wrong with one entry."""
 
     error: AgentwtError
@@ -118,7 +115,7 @@ class Damage(NamedTuple):
     """A shell command."""
 
 
-def find_damage(repo: Repo) -> Iterator[Damage]:
+def find_damage(repo: Repo) -> Iterator[Trouble]:
     """Looks at each entry, and changes nothing."""
     for entry_id in store.ids(repo):
         try:
@@ -126,10 +123,10 @@ def find_damage(repo: Repo) -> Iterator[Damage]:
                 yield damage
         except (AgentwtError, OSError) as error:
             comfort = f"its files are in tree/, its commits under {store.PINS}/{entry_id}"
-            yield Damage(explain(error), comfort, _moving_out(repo, entry_id))
+            yield Trouble(explain(error), comfort, _moving_out(repo, entry_id))
 
 
-def _damage_of(repo: Repo, entry_id: str) -> Damage | None:
+def _damage_of(repo: Repo, entry_id: str) -> Trouble | None:
     """Raises for damage that leaves nothing to do but to take the entry out of the trash."""
     entry = store.load(repo, entry_id)
     if store.is_locked(repo, entry_id) or entry_id in store.being_moved(repo):
@@ -149,15 +146,15 @@ def _moving_out(repo: Repo, entry_id: str) -> str:
     return shell("mv", store.folder_of(repo, entry_id), repo.home / f"trashed-{entry_id}")
 
 
-def _lost_files(repo: Repo, entry: Entry) -> Damage | None:
+def _lost_files(repo: Repo, entry: Entry) -> Trouble | None:
     if not entry.lacks_its_files(repo):
         return None
     error = stored.damaged(entry.folder(repo), "its files are missing")
     comfort = f"if the disk with {entry.fallback_folder(repo)} is away, only mount it"
-    return Damage(error, comfort, _moving_out(repo, entry.id))
+    return Trouble(error, comfort, _moving_out(repo, entry.id))
 
 
-def _bad_manifest(repo: Repo, entry: Entry) -> Damage | None:
+def _bad_manifest(repo: Repo, entry: Entry) -> Trouble | None:
     """The manifest lists only files that git has too, so a restore without it loses no work."""
     try:
         manifest.read(repo, entry)
@@ -170,24 +167,24 @@ def _bad_manifest(repo: Repo, entry: Entry) -> Damage | None:
             f"{listing} | {shell(*git, 'checkout-index', '-z', '--stdin')}",
         )
         comfort = f"the work in '{entry.stored.name}' is whole, and git has its unchanged files"
-        return Damage(error, comfort, " && ".join(steps))
+        return Trouble(error, comfort, " && ".join(steps))
     return None
 
 
-def _lost_pins(repo: Repo, entry: Entry) -> Damage | None:
+def _lost_pins(repo: Repo, entry: Entry) -> Trouble | None:
     try:
         store.require_pins(repo, entry)
     except AgentwtError as error:
         comfort = f"'{entry.stored.name}' can be restored until git's gc takes its commits"
-        return Damage(error, comfort, our_command("restore", entry.id))
+        return Trouble(error, comfort, our_command("restore", entry.id))
     return None
 
 
-def _remains(repo: Repo, entry: Entry) -> Damage | None:
+def _remains(repo: Repo, entry: Entry) -> Trouble | None:
     """What a deletion has left, which `trash` does not list."""
     left = [path for path in (entry.tree(repo), entry.admin(repo)) if os.path.lexists(path)]
     if not left:
         return None
     error = AgentwtError("io", f"trash entry {entry.id} was not fully deleted")
     comfort = "what is left may hold secrets, or need another user's rights to delete"
-    return Damage(error, comfort, f"{shell('rm', '-rf', *left)} && {our_command('gc')}")
+    return Trouble(error, comfort, f"{shell('rm', '-rf', *left)} && {our_command('gc')}")

@@ -1,23 +1,29 @@
-"""Brings a worktree back from the trash, for `restore` and `--resume`."""
+"""Gets an earlier worktree ready to work in, for `restore`, `undo`, `rewind` and `--resume`.
+
+It comes from the trash, or its missing folder is made again from its branch, index and timeline.
+The caller holds the name's lock.
+"""
 
 from __future__ import annotations
 
+import os
 import time
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git import names
+from git_agent_wt.git import index, names, trees
+from git_agent_wt.git.calls import Git
 from git_agent_wt.guard import inspection
 from git_agent_wt.guard.findings import RefusedError, summary
-from git_agent_wt.state import registry
+from git_agent_wt.state import admins, registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree, with_branch
+from git_agent_wt.system import files
+from git_agent_wt.timeline import export
 from git_agent_wt.trash import move_out, store
 from git_agent_wt.trash.store import Entry
-from git_agent_wt.trash.unshrink import unshrink
-from git_agent_wt.wording import our_command
-from git_agent_wt.workspace import checkout, packages, ports, root, setup
+from git_agent_wt.wording import our_command, some
+from git_agent_wt.workspace import checkout, includes, packages, ports, root, setup, submodules
 from git_agent_wt.worktrees import name_clashes, stacks
-from git_agent_wt.worktrees.rebuild import rebuild
 
 
 def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Worktree | None:
@@ -30,7 +36,7 @@ def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Workt
         _require_free(worktree, entry)
         root.path_in_checkout(repo)  # a bad root is refused before anything moves
         with repo.reporter.progress(f"restoring {name}"):
-            unshrink(repo, entry)
+            move_out.unshrink(repo, entry)
         with repo.lock_registry():
             port = None
             if worktree.is_ours:
@@ -56,7 +62,7 @@ def make_ready(worktree: Worktree) -> str | None:
     Such a failure never sends work back to the trash.
     """
     if registry.link_state(worktree) == "missing":
-        rebuild(worktree)
+        _rebuild(worktree)
     checkout.settle_later(worktree)
     if registry.link_state(worktree) != "sound":
         doctor = our_command("doctor")
@@ -109,9 +115,6 @@ def _require_free(worktree: Worktree, entry: Entry) -> None:
     name_clashes.require_free(worktree, branch_may_exist=branch_stayed, hint=hint)
 
 
-# `--resume`: gets an earlier worktree ready to work in. The caller holds the name's lock.
-
-
 def resume_existing(worktree: Worktree, owner: str | None) -> Worktree:
     """Readies a worktree that nobody else has, and rebuilds its folder if that is missing."""
     _require_unclaimed(worktree, owner)
@@ -157,3 +160,75 @@ def _unless_failed(worktree: Worktree, setup_failure: str | None) -> Worktree:
         hint = f"the worktree stays, at {worktree.folder}"
         raise AgentwtError("setup-failed", setup_failure, hint)
     return worktree
+
+
+def _rebuild(worktree: Worktree) -> None:
+    """Writes the files beside their place and renames them into it, so it is never half there."""
+    repo = worktree.repo
+    beside = registry.staging_folder(worktree)
+    files.delete_tree(beside)
+    if worktree.is_ours:
+        root.hide(repo)
+    moment = export.latest_work(worktree)
+    saved = export.latest_work_as_commit(worktree, moment)
+    if not worktree.admin.is_dir():
+        _register_again(worktree, saved)
+    beside.mkdir(parents=True)
+    git = Git.at(beside, worktree.admin, beside)
+    if not (worktree.admin / "index").exists():
+        git("read-tree", "HEAD")
+        if moment and git("rev-parse", "HEAD").text == moment.snapshot.head:
+            index.write(git, moment.state.staged)
+    tree = _latest_files(worktree, git, saved)
+    with files.scratch_folder() as scratch, repo.reporter.progress(f"rebuilding {worktree.name}"):
+        checkout.write_files(repo, git.with_index(scratch / "index"), tree)
+    if moment and saved:
+        # Git has written them through its filters, and knows only two modes.
+        newer = {change.path for change in trees.differences(repo.git, saved, tree)}
+        export.write_files(worktree, moment, moment.state.files.keys() - newer, beside)
+    (beside / ".git").write_bytes(b"gitdir: %b\n" % os.fsencode(worktree.admin))
+    beside.rename(worktree.folder)
+    registry.link(worktree)
+    submodules.add(worktree)
+    if worktree.is_ours:
+        includes.link(worktree)
+        includes.copy(worktree)
+    else:
+        registry.unlock(worktree.admin)
+    source = "its branch and its last checkpoint" if saved else "its branch and index"
+    if moment:
+        source = f"its branch and snapshot {moment.snapshot.number}"
+    warning = f"rebuilt '{worktree.name}' from {source}; ignored files and later edits are gone"
+    repo.reporter.tell("warning", warning)
+
+
+def _register_again(worktree: Worktree, saved: str | None) -> None:
+    """Makes the admin folder, and the branch if that is gone too."""
+    git = worktree.repo.git
+    with worktree.repo.lock_registry():
+        start = f"{saved}^" if saved else worktree.base
+        if worktree.branch and not git.ids(worktree.ref):
+            git.update_refs("restore", f"create {worktree.ref} {start}")
+        is_taken = bool(admins.holders(worktree.repo, worktree.branch))
+        if is_taken:
+            warning = f"HEAD is detached: branch {worktree.branch} is checked out elsewhere"
+            worktree.repo.reporter.tell("warning", warning)
+        registry.add(worktree, detached_at=start if is_taken or not worktree.branch else None)
+        (worktree.folder / ".git").unlink()
+        worktree.folder.rmdir()
+
+
+def _latest_files(worktree: Worktree, git: Git, saved: str | None) -> str:
+    """The snapshot's files, except where something else was committed or staged after it."""
+    head = git("rev-parse", "HEAD").text
+    listing = git("diff-index", "--cached", "--diff-filter=u", "-z", head, "--")
+    staged = trees.parse_differences(listing.fields)
+    if not saved:
+        return trees.overlay(git, head, staged)
+    merged = export.commit_on(worktree.repo.git, saved, head)
+    if merged.conflicts:
+        replaced = f"what commit {saved[:12]} has of {some(merged.conflicts)}"
+        worktree.repo.reporter.tell("warning", f"later commits replace {replaced}")
+    superseded = set(git("cat-file", "commit", saved).lines)
+    newer = [change for change in staged if change.new_id not in superseded]
+    return trees.overlay(git, trees.settled_for(git, merged, head), newer)

@@ -1,4 +1,7 @@
-"""The one way that a worktree is made: register, check out, copy and link, set up."""
+"""Gives a caller the worktree that it asked for: a resumed one, or a new one.
+
+This is the one way that a worktree is made: register, check out, copy and link, set up.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +25,7 @@ from git_agent_wt.worktrees.starting import Request, StartPoint
 
 if TYPE_CHECKING:
     from git_agent_wt.worktrees.borrowing import Borrowed
-    from git_agent_wt.worktrees.fork import Fork
+    from git_agent_wt.worktrees.versions import Fork
 
 _LARGEST_INDEX_TO_COUNT = 2_000_000
 """About 20,000 files. Beyond that a status can take seconds, which a mere note is not worth."""
@@ -160,9 +163,6 @@ def _discard_after_failure(worktree: Worktree, failure: str, left_files: bool) -
     if left_files or not removed.untouched:
         hints.append(f"to see what it left: {our_command('restore', worktree.name)}")
     return AgentwtError("setup-failed", failure, *hints)
-
-
-# Gives a caller the worktree that it asked for: a resumed one, or a new one.
 
 
 class Obtained(NamedTuple):

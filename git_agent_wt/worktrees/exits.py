@@ -1,4 +1,4 @@
-"""What a caller allows when it finishes with a worktree, and what came of that."""
+"""What a caller allows when it finishes with a worktree, what came of that, and how a refusal reads."""
 
 from __future__ import annotations
 
@@ -71,9 +71,6 @@ def for_each(
             if explain(error).code != "not-found":
                 results.append(failure(worktree, error))
     return results
-
-
-# Words a refused `rm` or `exit`, with the commands that would resolve it.
 
 
 def raise_if_refused(

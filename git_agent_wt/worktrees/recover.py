@@ -1,4 +1,4 @@
-"""Finishes or rolls back what a killed command left.
+"""Finishes or rolls back what a killed command left, and mends the links after a move of the repository.
 
 None of this needs `git worktree list`, which a half-written admin folder breaks.
 """
@@ -33,7 +33,7 @@ def recover(repo: Repo) -> None:
         from git_agent_wt.history import recording
 
         recording.recover(repo)
-    if repository_has_moved(repo):
+    if _repository_has_moved(repo):
         try:
             relink_all(repo)
         except (AgentwtError, OSError) as error:
@@ -121,10 +121,7 @@ def _into_trash(worktree: Worktree) -> None:
     tell("note", f"moved '{worktree.name}' to the trash: its creation was interrupted")
 
 
-# Mends the links between git and the worktrees after the repository was moved.
-
-
-def repository_has_moved(repo: Repo) -> bool:
+def _repository_has_moved(repo: Repo) -> bool:
     """Whether it is somewhere else than `note_location` last saw it."""
     return files.read_line(repo.state / "location") != str(repo.common)
 

@@ -1,7 +1,7 @@
-"""Gives a worktree's folder, branch and record new names, in steps that can be repeated.
+"""Gives a worktree's folder, branch and record new names, or follows a branch that was renamed.
 
-The folder's rename is the point of no return: before it an interrupted rename is undone, after it
-finished.
+A rename goes in steps that can be repeated. The folder's is the point of no return: before it an
+interrupted rename is undone, after it finished.
 """
 
 from __future__ import annotations
@@ -59,9 +59,6 @@ def _rename_branch(worktree: Worktree, branch: str) -> None:
             worktree.repo.reporter.tell("warning", warning)
             return
     _note_branch(worktree, branch)
-
-
-# Follows a worktree's branch to a new name, whoever has given it that.
 
 
 def follow_branch(worktree: Worktree) -> bool:

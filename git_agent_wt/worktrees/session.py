@@ -1,4 +1,7 @@
-"""The start and end of every call."""
+"""The start and end of every call, and the processes that outlive it.
+
+Those are the chores, the supervisors of detached runs, and the watchers that take snapshots.
+"""
 
 from __future__ import annotations
 
@@ -23,6 +26,10 @@ from git_agent_wt.system.locks import SPAWNING, signals_blocked
 from git_agent_wt.system.reporter import Reporter
 from git_agent_wt.worktrees import recover
 
+_NOT_INHERITED = ("AGENTWT_RUN", "AGENTWT_CHECKED", "AGENTWT_LOOKING", "AGENTWT_OWNER")
+_DELAY_SECONDS = 0.25
+"""A command that is over sooner is spared the start of another Python."""
+
 
 @contextmanager
 def opened(place: Path | None, reporter: Reporter, from_files: bool = False) -> Iterator[Repo]:
@@ -34,11 +41,6 @@ def opened(place: Path | None, reporter: Reporter, from_files: bool = False) -> 
             yield repo
     finally:
         start_chores(repo)
-
-
-# Starts processes that outlive the caller: the chores, watchers, and supervisors of detached runs.
-
-_NOT_INHERITED = ("AGENTWT_RUN", "AGENTWT_CHECKED", "AGENTWT_LOOKING", "AGENTWT_OWNER")
 
 
 def spawn(
@@ -105,12 +107,6 @@ def schedule_gc(repo: Repo) -> None:
     with suppress(OSError):
         files.write_atomically(stamp, f"{int(time.time())}\n")
         repo.chores.add("gc")
-
-
-# Starts and ends the process that snapshots a worktree while someone is at work in it.
-
-_DELAY_SECONDS = 0.25
-"""A command that is over sooner is spared the start of another Python."""
 
 
 def start_watcher(worktree: Worktree, lease: Path, owner: str = "") -> int | None:

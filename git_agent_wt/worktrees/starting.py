@@ -1,4 +1,7 @@
-"""Where a new worktree starts: a commit, a branch, a pull request, or uncommitted work."""
+"""A request for a worktree, checked before anything is written. Every way to get one starts here.
+
+It says where the worktree starts: a commit, a branch, a pull request, or uncommitted work.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from git_agent_wt.wording import did_you_mean, shell
 
 if TYPE_CHECKING:
     from git_agent_wt.worktrees.borrowing import Borrowed
-    from git_agent_wt.worktrees.fork import Fork
+    from git_agent_wt.worktrees.versions import Fork
 
 _QUIET_FETCH = (
     "--quiet",
@@ -62,7 +65,7 @@ def resolve(
     return _with_uncommitted_work(repo, repo.caller, repo.caller_git_dir, repo.branch)
 
 
-def on_branch(repo: Repo, branch: str) -> StartPoint:
+def _on_branch(repo: Repo, branch: str) -> StartPoint:
     """`--on BRANCH`: its tip, and no target."""
     from git_agent_wt.worktrees import borrowing
 
@@ -78,9 +81,9 @@ def _at_base(repo: Repo, base: str) -> StartPoint:
     except AgentwtError as error:
         if not re.fullmatch(r"[^:]+:[0-9.]+[smhdw]?", base):
             return _stacked(repo, base, error)
-    from git_agent_wt.worktrees import fork
+    from git_agent_wt.worktrees import versions
 
-    forked = fork.at(repo, base)
+    forked = versions.fork_at(repo, base)
     source = forked.source
     return StartPoint(forked.base(), source.target, source.record.carried, fork=forked)
 
@@ -156,9 +159,6 @@ def _remotes_to_ask(repo: Repo) -> list[str]:
     return [remote for remote in in_order if remote in remotes]
 
 
-# A request for a worktree, checked before anything is written. Every way to get one starts here.
-
-
 class Start(NamedTuple):
     """The options that `enter`, `run` and `fanout` share."""
 
@@ -174,7 +174,7 @@ class Start(NamedTuple):
     def point(self, repo: Repo) -> StartPoint:
         """The commit that these options start from."""
         if self.on is not None:
-            return on_branch(repo, self.on)
+            return _on_branch(repo, self.on)
         return resolve(repo, self.base, self.pr, self.carry)
 
     @property

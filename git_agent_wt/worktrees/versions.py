@@ -1,15 +1,30 @@
-"""The changes that a caller means: as they are, as they lie in the trash, or at `NAME:WHEN`."""
+"""What `NAME[:WHEN]` means: a worktree as it is, as it lies in the trash, or at a snapshot.
+
+It is read as its own changes, or as the point from which a fork goes on.
+"""
 
 from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import NamedTuple
 
 from git_agent_wt.changes import own_changes, staging
 from git_agent_wt.changes.own_changes import OwnChanges
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git import trees
-from git_agent_wt.git.calls import Git
+from git_agent_wt.git import index, trees
+from git_agent_wt.git.calls import Git, line_joined
+from git_agent_wt.git.uncommitted import copy_index, looking
+from git_agent_wt.state import provided, registry
+from git_agent_wt.state.records import Record
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.timeline import export, when
+from git_agent_wt.timeline.log import Moment
+from git_agent_wt.timeline.store import Timeline
+from git_agent_wt.trash import manifest, store
+from git_agent_wt.trash.store import Entry
 from git_agent_wt.worktrees import select
 from git_agent_wt.worktrees.select import Found
 
@@ -51,9 +66,8 @@ def glance(git: Git, found: Found) -> OwnChanges:
     head = entry.head or entry.tip or worktree.base
     if not entry.had_folder:
         return own_changes.at(git, worktree, head, trees.tree_of(git, head))
-    from git_agent_wt.trash import peek
 
-    return own_changes.at(git, worktree, head, peek.tree_of(git, worktree.repo, entry, head))
+    return own_changes.at(git, worktree, head, _tree_in_trash(git, worktree.repo, entry, head))
 
 
 def _of_commit(worktree: Worktree, commit: str) -> OwnChanges:
@@ -61,3 +75,86 @@ def _of_commit(worktree: Worktree, commit: str) -> OwnChanges:
     git = worktree.repo.git
     head, tree = git("rev-parse", f"{commit}^", f"{commit}^{{tree}}").lines
     return own_changes.at(git, worktree, head, tree)
+
+
+class Fork(NamedTuple):
+    """The worktree and the snapshot to go on from."""
+
+    source: Worktree
+    moment: Moment
+
+    def base(self) -> str:
+        """The commit from which the snapshot's changes are measured."""
+        git = self.source.repo.git
+        target = own_changes.target_tip(git, self.source)
+        return own_changes.base_against(git, self.source, self.moment.snapshot.head, target)
+
+    def put_on(self, record: Record) -> Record:
+        """A new record, with what the source knows of where its own changes begin."""
+        source = self.source.record
+        return record._replace(
+            forked_at=self.moment.snapshot.head,
+            landings=source.landings,
+            brought_in=source.brought_in,
+            syncs=source.syncs,
+            former_tips=source.former_tips,
+        )
+
+    def lay_into(self, worktree: Worktree) -> None:
+        """Adds the uncommitted work to a fresh checkout of the snapshot's HEAD."""
+        export.write_files(
+            self.source, self.moment, export.uncommitted_paths(self.moment), worktree.folder
+        )
+        index.write(worktree.git, self.moment.state.staged)
+
+
+def fork_at(repo: Repo, name_and_when: str) -> Fork:
+    """Finds the snapshot, and makes sure that the repository has its commits."""
+    found, given = find(repo, name_and_when)
+    source = found.worktree
+    moment = when.moment_at(source, given or "")
+    Timeline(repo, source.id).bring_back_objects(moment, source.base)
+    return Fork(source, moment)
+
+
+def _tree_in_trash(writing: Git, repo: Repo, entry: Entry, head: str) -> str:
+    """What `git add -A` would have staged, without what was provided or is too large.
+
+    New objects go where those of `writing` do.
+    """
+    with store.lock(repo, entry.id), files.scratch_folder() as scratch:
+        top = entry.tree(repo)
+        if not files.is_folder(top):
+            raise AgentwtError("missing", f"the files of trash entry {entry.id} are not at {top}")
+        git = looking(Git.at(top, repo.common, top)).with_env(**writing.env)
+        git = git.with_config("core.sparseCheckout=false")
+        git = copy_index(git, entry.admin(repo), scratch, ())
+        # Shrinking has deleted the files that equal HEAD's.
+        shrunk = {row.path for row in manifest.read(repo, entry) if row.oid}
+        paths = [path for path in _differing(repo, entry, git, scratch) if path not in shrunk]
+        gone = {path for path in paths if not _is_file(top, path)}
+        tree = staging.write_tree(git, gone, set(paths) - gone)
+    only_staged = [
+        change for change in trees.differences(writing, tree, head) if change.path in shrunk
+    ]
+    return trees.overlay(writing, tree, only_staged) if only_staged else tree
+
+
+def _differing(repo: Repo, entry: Entry, git: Git, scratch: Path) -> list[str]:
+    top = entry.tree(repo)
+    (scratch / "ignored").write_bytes(line_joined(map(registry.literal_pattern, entry.ignored)))
+    new = git("ls-files", "-z", "--others", f"--exclude-from={scratch}/ignored").fields
+    new = [path for path in new if _is_file(top, path)]
+    new = [path for path in new if (top / path).lstat().st_size <= repo.config.max_file_size]
+    rows = [row.partition("\t") for row in git("ls-files", "-z", "--stage", "--modified").fields]
+    edited = [path for header, _, path in rows if not header.startswith(trees.GITLINK)]
+    known = provided.load(entry.admin(repo))
+    return [path for path in {*new, *edited} if not known.is_unchanged(top, path)]
+
+
+def _is_file(top: Path, path: str) -> bool:
+    return (
+        os.path.lexists(top / path)
+        and not files.is_folder(top / path)
+        and not files.obstacle(top, path)
+    )
