@@ -9,7 +9,7 @@ BIN := $(abspath $(VENV))/bin
 APP := $(PREFIX)/share/git-agentwt
 CHECK_PYTHON := $(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed; name one with PYTHON=")'
 
-.PHONY: help demo screenshot test lint stress clients bench install uninstall clean
+.PHONY: help demo screenshot man test lint stress clients bench install uninstall clean
 
 help:
 	@echo "make demo     play the main stories on a scratch clone"
@@ -33,6 +33,9 @@ demo: .tools/demo/ready
 
 screenshot: $(VENV)/ready
 	PATH="$(BIN):$$PATH" $(BIN)/python docs/screenshot.py docs/dashboard.svg
+
+man: $(VENV)/ready
+	$(BIN)/python docs/manual.py
 
 test: $(VENV)/ready
 	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m 'not (stress or variant or slow)' $(PYTEST_ARGS)

@@ -12,31 +12,27 @@ from typing import IO, Any, Literal
 from git_agent_wt.actions import (
     ask,
     compare,
-    enter,
-    exit,
+    leave,
     merge,
-    restore,
     rewind,
-    rm,
     run,
-    snapshot,
     timeline,
+    trash,
     undo,
+    visit,
 )
 from git_agent_wt.actions.compare import Attempt as Attempt
 from git_agent_wt.actions.list import list_worktrees
 from git_agent_wt.actions.rewind import RewindResult as RewindResult
-from git_agent_wt.actions.snapshot import SnapshotResult as SnapshotResult
 from git_agent_wt.actions.timeline import Snapshot as Snapshot
+from git_agent_wt.actions.timeline import SnapshotResult as SnapshotResult
 from git_agent_wt.actions.undo import Operation as Operation
 from git_agent_wt.actions.undo import UndoResult as UndoResult
 from git_agent_wt.errors import AgentwtError as AgentwtError
 from git_agent_wt.errors import ConflictError as ConflictError
 from git_agent_wt.errors import explain
-from git_agent_wt.guard import findings
 from git_agent_wt.guard.findings import Finding as Finding
 from git_agent_wt.guard.findings import RefusedError as RefusedError
-from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing.result import MergeResult as MergeResult
 from git_agent_wt.runs.job import Order, RunOptions
 from git_agent_wt.runs.lifecycle import Console, running
@@ -49,9 +45,12 @@ from git_agent_wt.status.report import Agent as Agent
 from git_agent_wt.status.report import Changes as Changes
 from git_agent_wt.status.report import Worktree as Worktree
 from git_agent_wt.system.reporter import Level, Reporter
-from git_agent_wt.worktrees import exits, select, session
+from git_agent_wt.verbs.cleaning import ExitRequest, RestoreRequest
+from git_agent_wt.verbs.history import RewindRequest, SnapshotRequest, TimelineRequest, UndoRequest
+from git_agent_wt.verbs.landing import MergeRequest
+from git_agent_wt.verbs.working import EnterRequest
+from git_agent_wt.worktrees import select, session
 from git_agent_wt.worktrees.exits import ExitResult as ExitResult
-from git_agent_wt.worktrees.exits import Policy
 from git_agent_wt.worktrees.starting import Start
 
 OnFailure = Literal["clean", "keep"]
@@ -110,7 +109,8 @@ class Repository:
         on: str | None = None,
     ) -> Worktree:
         """Makes a worktree, or with `resume` reuses the one of that name."""
-        start = Start(
+        request = EnterRequest(
+            name=name,
             base=base,
             branch=branch,
             carry=carry,
@@ -120,7 +120,7 @@ class Repository:
             on=on,
         )
         with self._opened() as repo:
-            return enter.enter(repo, name, start)
+            return visit.enter(repo, request)
 
     def exit(
         self,
@@ -136,12 +136,17 @@ class Repository:
         Raises RefusedError if the guard finds something that is not overridden.
         """
         name = os.fspath(name)
-        act = rm.remove_each if remove else exit.keep_each
+        request = ExitRequest(
+            names=[name],
+            remove=remove,
+            force=force,
+            allow=_each(allow),
+            keep_branch=keep_branch,
+            owner=self.owner,
+        )
         with self._opened() as repo:
-            caller = self._caller(repo, name)._replace(keeps_branch=keep_branch)
-            policy = Policy(findings.overridden(force, _each(allow)), caller)
-            results = act(repo, select.Selection([name]), policy)
-            exits.raise_if_refused(repo, results, remove, policy)
+            results = leave.leave(repo, request, self._own_run(repo, name))
+            leave.raise_if_refused(repo, request, results)
             return results[0]
 
     def run(
@@ -213,11 +218,21 @@ class Repository:
     ) -> MergeResult:
         """Lands a worktree's changes. Raises ConflictError, with the paths, if it cannot."""
         name = os.fspath(name)
-        options = merge.MergeOptions(
-            into, squash, message, test, keep, discard_others, dry_run, rebase
+        request = MergeRequest(
+            names=[name],
+            into=into,
+            squash=squash,
+            message=message,
+            test=test,
+            keep=keep,
+            discard_others=discard_others,
+            dry_run=dry_run,
+            rebase=bool(rebase),
+            no_rebase=rebase is False,
+            owner=self.owner,
         )
         with self._opened() as repo:
-            return merge.merge(repo, name, options, self._caller(repo, name))
+            return merge.merge(repo, request, self._own_run(repo, name))
 
     def undo(self, name_or_id: str | None = None, *, dry_run: bool = False) -> UndoResult:
         """Undoes that operation, that worktree's latest, or this owner's latest.
@@ -225,17 +240,17 @@ class Repository:
         Raises ConflictError, with nothing changed, if what it wrote has changed since.
         """
         with self._opened() as repo:
-            return undo.undo(repo, name_or_id, Caller(self.owner), dry_run)
+            return undo.undo(repo, UndoRequest(name=name_or_id, dry_run=dry_run, owner=self.owner))
 
     def timeline(self, name: str) -> _List[Snapshot]:
         """A worktree's snapshots, oldest first. It may be in the trash."""
         with self._opened() as repo:
-            return timeline.timeline(repo, name).snapshots
+            return timeline.timeline(repo, TimelineRequest(name=name)).snapshots
 
     def snapshot(self, name: str, *, label: str | None = None) -> SnapshotResult:
         """Adds the worktree as it is now to its timeline."""
         with self._opened() as repo:
-            return snapshot.snapshot(repo, name, label)
+            return timeline.snapshot(repo, SnapshotRequest(name=name, label=label))
 
     def rewind(
         self,
@@ -247,10 +262,10 @@ class Repository:
     ) -> RewindResult:
         """Puts the worktree, or these paths in it, back as at a snapshot's number or an age."""
         moment = name if when is None else f"{name}:{when}"
+        request = RewindRequest(name=moment, paths=_each(paths), dry_run=dry_run, owner=self.owner)
         with self._opened() as repo:
             live = select.named(repo, name.partition(":")[0])
-            caller = self._caller(repo, live.name) if live else Caller(self.owner)
-            return rewind.rewind(repo, moment, caller, _each(paths), dry_run)
+            return rewind.rewind(repo, request, self._own_run(repo, live.name) if live else None)
 
     def operations(self) -> _List[Operation]:
         """The journal, newest first."""
@@ -259,8 +274,9 @@ class Repository:
 
     def restore(self, name_or_id: str, *, as_name: str | None = None) -> Worktree:
         """Brings a worktree back from the trash."""
+        request = RestoreRequest(name=name_or_id, new_name=as_name, owner=self.owner)
         with self._opened() as repo:
-            return restore.restore(repo, name_or_id, as_name, self.owner)
+            return trash.restore(repo, request)
 
     @contextmanager
     def worktree(
@@ -297,11 +313,11 @@ class Repository:
         finally:
             del self._runs_of_open_blocks[worktree.id]
 
-    def _caller(self, repo: Repo, name: str) -> Caller:
+    def _own_run(self, repo: Repo, name: str) -> str | None:
         """Inside a `worktree` block, the caller is that worktree's own run."""
         if not self._runs_of_open_blocks:
-            return Caller(self.owner)
-        return Caller(self.owner, self._runs_of_open_blocks.get(select.one(repo, name).id))
+            return None
+        return self._runs_of_open_blocks.get(select.one(repo, name).id)
 
     @contextmanager
     def _opened(self) -> Iterator[Repo]:

@@ -1,1 +1,1 @@
-"""A module per command. Actions return frozen dataclasses, raise typed errors and never print."""
+"""What the verbs do. An action takes a request, returns a result or raises, and never prints."""

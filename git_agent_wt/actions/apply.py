@@ -21,14 +21,16 @@ from git_agent_wt.landing.result import MergeResult
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
+from git_agent_wt.verbs.landing import ApplyRequest
 from git_agent_wt.wording import merge_command, our_command, shell
 from git_agent_wt.worktrees import locking, versions
 from git_agent_wt.worktrees.select import Found
 
 
-def apply(repo: Repo, name: str, caller: Caller, paths: Sequence[str] = ()) -> MergeResult:
+def apply(repo: Repo, request: ApplyRequest) -> MergeResult:
     """Applies the changes of `NAME[:WHEN]`, or those to `paths`. The caller's index stays as it is."""
-    found, moment = versions.find(repo, name)
+    caller = Caller(request.owner)
+    found, moment = versions.find(repo, request.name)
     worktree = found.worktree
     if not repo.caller or repo.caller == worktree.folder:
         message = f"run apply from the checkout that is to get the changes of '{worktree.name}'"
@@ -36,7 +38,9 @@ def apply(repo: Repo, name: str, caller: Caller, paths: Sequence[str] = ()) -> M
     place = Place(repo.caller, repo.caller_git_dir)
     with queue.turn(repo):
         changes = _changes(found, moment, caller)
-        tree = _limited(worktree, changes.start, changes.tree, paths) if paths else changes.tree
+        tree = changes.tree
+        if request.paths:
+            tree = _limited(worktree, changes.start, tree, request.paths)
         concerned = [
             worktree,
             *(each for each in Worktree.load_all(repo) if each.folder == place.folder),

@@ -12,11 +12,12 @@ from git_agent_wt.git import config
 from git_agent_wt.setup import guesses, projects, settings_files
 from git_agent_wt.setup.guesses import Proposal
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.verbs.setup import InitRequest
 from git_agent_wt.wording import shell
 from git_agent_wt.workspace import advice, ecosystems
 
 
-class Plan(NamedTuple):
+class SettingsPlan(NamedTuple):
     """What `init` would write."""
 
     top: Path
@@ -28,7 +29,7 @@ class Plan(NamedTuple):
     """The file that settings were copied from."""
 
 
-def plan(repo: Repo, share: bool, inside: bool) -> Plan:
+def plan(repo: Repo, request: InitRequest) -> SettingsPlan:
     """Looks at the project, and changes nothing.
 
     What a file spells out replaces the present setting. A guess never does.
@@ -36,15 +37,15 @@ def plan(repo: Repo, share: bool, inside: bool) -> Plan:
     top = repo.source
     if not top:
         raise AgentwtError("unsupported", "init looks at a checkout's files; run it in one")
-    source, copied = _copied(repo, top, share)
-    proposed = [*copied, *_guessed(repo, top, copied, inside)]
+    source, copied = _copied(repo, top, request.share)
+    proposed = [*copied, *_guessed(repo, top, copied, request.inside)]
     _check(proposed)
     wanted = _by_key(proposed)
     changes = [each for each in proposed if wanted[each.key] != _present(repo, each.key)]
     changes = [_naming_what_goes(each, _present(repo, each.key), wanted) for each in changes]
     shared = {key: wanted.get(key) or _present(repo, key) for key in settings_files.SHARED}
-    shared = {key: values for key, values in shared.items() if share and values}
-    return Plan(top, changes, shared, source)
+    shared = {key: values for key, values in shared.items() if request.share and values}
+    return SettingsPlan(top, changes, shared, source)
 
 
 def _naming_what_goes(
@@ -57,7 +58,7 @@ def _naming_what_goes(
     return replace(change, why=f"{change.why}; it replaces {shell(*dropped)}")
 
 
-def apply(repo: Repo, plan: Plan) -> None:
+def apply(repo: Repo, plan: SettingsPlan) -> None:
     """Writes the plan to the repository's own config, and to the team's file if that was asked for."""
     repo.require_writable()
     source = plan.source

@@ -21,26 +21,10 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe
 from git_agent_wt.trash.store import Reason
+from git_agent_wt.verbs.landing import MergeRequest
 from git_agent_wt.wording import merge_command
 from git_agent_wt.worktrees import exits, locking, remove, select
 from git_agent_wt.worktrees.exits import ExitResult, Policy
-
-
-class MergeOptions(NamedTuple):
-    """With neither `squash` nor `rebase`, the settings decide the style."""
-
-    into: str | None = None
-    squash: bool = False
-    message: str | None = None
-    test: str | None = None
-    keep: bool = False
-    discard_others: bool = False
-    dry_run: bool = False
-    rebase: bool | None = None
-    quiet: bool = False
-    """The test's output is for the error's message, since no one sees stderr."""
-    shell_follows: bool = False
-    """The caller's shell will be moved out of the worktree, so it is no reason to leave that."""
 
 
 class Skipped(NamedTuple):
@@ -50,17 +34,18 @@ class Skipped(NamedTuple):
     error: AgentwtError
 
 
-def merge(repo: Repo, name: str | None, options: MergeOptions, caller: Caller) -> MergeResult:
+def merge(repo: Repo, request: MergeRequest, own_run: str | None = None) -> MergeResult:
     """Lands one worktree. Raises ConflictError, with nothing changed, if it cannot."""
-    return _Merger(repo, options, caller, named=()).merge(select.one(repo, name))
+    merger = _Merger(repo, request, Caller(request.owner, own_run), named=())
+    return merger.merge(select.one(repo, request.names[0] if request.names else None))
 
 
-def merge_each(
-    repo: Repo, names: Sequence[str], options: MergeOptions, caller: Caller
-) -> Iterator[MergeResult | Skipped]:
+def merge_each(repo: Repo, request: MergeRequest) -> Iterator[MergeResult | Skipped]:
     """Lands the worktrees in order, each on the result of the last and as an operation of its own."""
-    worktrees = [found.worktree for found in select.several(repo, select.Selection(names))]
-    merger = _Merger(repo, options, caller, named={worktree.id for worktree in worktrees})
+    worktrees = [found.worktree for found in select.several(repo, select.Selection(request.names))]
+    merger = _Merger(
+        repo, request, Caller(request.owner), named={worktree.id for worktree in worktrees}
+    )
     for worktree in worktrees:
         try:
             yield merger.merge(worktree)
@@ -72,7 +57,7 @@ def merge_each(
 
 class _Merger:
     def __init__(
-        self, repo: Repo, options: MergeOptions, caller: Caller, named: Collection[str]
+        self, repo: Repo, options: MergeRequest, caller: Caller, named: Collection[str]
     ) -> None:
         works.check_message(options.message)
         testing.check_command(options.test)
@@ -178,12 +163,12 @@ class _Merger:
             ]
 
 
-def _style(repo: Repo, options: MergeOptions) -> Style:
-    if options.squash and options.rebase is not None:
+def _style(repo: Repo, options: MergeRequest) -> Style:
+    if options.squash + options.rebase + options.no_rebase > 1:
         raise AgentwtError("usage", "give only one of --squash, --rebase and --no-rebase")
     if options.squash:
         return "squash"
-    if options.rebase is not None:
+    if options.rebase or options.no_rebase:
         return "rebase" if options.rebase else "merge"
     if repo.config.merge_style:
         return cast(Style, repo.config.merge_style)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.config import Config
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.verbs.setup import PoolRequest
 from git_agent_wt.workspace import dependencies, kept, root, spares
 from git_agent_wt.worktrees import starting
 
@@ -21,22 +22,21 @@ class Pool:
     installation_bytes: int
 
 
-def report(repo: Repo) -> Pool:
-    """The pool as it is."""
-    return _as_it_is(repo, repo.config.pool_size)
-
-
-def _as_it_is(repo: Repo, size: int) -> Pool:
+def pool(repo: Repo, request: PoolRequest) -> Pool:
+    """Reports the pool, once it has any size that was asked for."""
+    if request.size is not None:
+        _resize(repo, request.size)
+    wanted = repo.config.pool_size if request.size is None else request.size
     sizes = [installation.bytes for installation in kept.load_all(repo)]
-    return Pool(size, len(spares.ready(repo)), len(sizes), sum(sizes))
+    return Pool(wanted, len(spares.ready(repo)), len(sizes), sum(sizes))
 
 
-def resize(repo: Repo, size: int) -> Pool:
+def _resize(repo: Repo, size: int) -> None:
     """Sets `agentwt.poolSize`, and makes or deletes spares to match."""
     repo.require_writable()
     if not size:
         spares.turn_off(repo)
-        return _as_it_is(repo, 0)
+        return
     if repo.config.sparse or repo.config.is_on("core.sparseCheckout"):
         message = "spares are whole checkouts, and worktrees here are sparse"
         raise AgentwtError("unsupported", message)
@@ -47,7 +47,6 @@ def resize(repo: Repo, size: int) -> Pool:
     with spares.lock(repo):
         dependencies.keep_ahead(repo, commit)
         spares.resize(repo, size, commit)
-    return _as_it_is(repo, size)
 
 
 def refill(repo: Repo) -> None:

@@ -1,4 +1,4 @@
-"""`push`: commits a worktree's pending work, and publishes its branch under its own name."""
+"""`commit` and `push`: a worktree's pending work onto its own branch, and that to a remote."""
 
 from __future__ import annotations
 
@@ -10,12 +10,26 @@ from git_agent_wt.git.calls import Result
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing import checks, committing, pull_requests
 from git_agent_wt.landing import work as works
+from git_agent_wt.landing.committing import Committed
 from git_agent_wt.landing.work import Work
 from git_agent_wt.state import git_hooks
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.verbs.landing import CommitRequest, PushRequest
 from git_agent_wt.wording import count, our_command, some
 from git_agent_wt.worktrees import locking, select, stacks
+
+
+def commit(repo: Repo, request: CommitRequest) -> Committed:
+    """Commits everything that is uncommitted in the worktree."""
+    works.check_message(request.message)
+    with locking.held(select.one(repo, request.name)) as worktree:
+        work = works.take(worktree, "committed", Caller(request.owner))
+        result = committing.commit_all(work, request.message, request.owner)
+    if carried := committing.carried_on_branch(worktree):
+        warning = "the branch also holds what was carried, and a push would publish it"
+        repo.reporter.tell("warning", f"{warning}: {some(carried)}")
+    return result
 
 
 @dataclass(frozen=True)
@@ -35,29 +49,27 @@ class Pushed:
     opened: bool = False
 
 
-def push(
-    repo: Repo, name: str | None, message: str | None, caller: Caller, with_request: bool = False
-) -> Pushed:
+def push(repo: Repo, request: PushRequest) -> Pushed:
     """Checks, commits and pushes. If the push itself fails, the commit stays."""
-    works.check_message(message)
-    with locking.held(select.one(repo, name)) as worktree:
-        work = works.take(worktree, "pushed", caller)
+    works.check_message(request.message)
+    with locking.held(select.one(repo, request.name)) as worktree:
+        work = works.take(worktree, "pushed", Caller(request.owner))
         remote = _remote_of(worktree)
         _require_own_branch(work, remote)
         _require_nothing_carried(work, remote)
         _require_nothing_discarded(work, remote)
         start = own_changes.live(repo.git, worktree, work.staged).start
         checks.require_no_bare_links(worktree, work.staged, start, "pushed")
-        made = committing.commit_all(work, message, caller.owner)
+        made = committing.commit_all(work, request.message, request.owner)
         if made.commit:
             repo.reporter.tell("note", f"committed {committing.describe(work)}")
         said = _push(worktree, remote).stderr
     head = made.commit or work.staged.head
     pushed = Pushed(worktree.name, worktree.branch, remote, head, made.files, made.operation)
-    if not with_request:
+    if not request.pr:
         return pushed
-    request = pull_requests.open_or_locate(worktree, remote, head, said)
-    return replace(pushed, url=request.url, opened=request.opened)
+    pull = pull_requests.open_or_locate(worktree, remote, head, said)
+    return replace(pushed, url=pull.url, opened=pull.opened)
 
 
 def _remote_of(worktree: Worktree) -> str:

@@ -13,6 +13,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
 from git_agent_wt.system import files
+from git_agent_wt.verbs.working import RenameRequest
 from git_agent_wt.wording import our_command, shell
 from git_agent_wt.worktrees import select
 
@@ -25,10 +26,10 @@ class Renamed:
     operation: str
 
 
-def rename(repo: Repo, old: str, new: str, caller: Caller) -> Renamed:
+def rename(repo: Repo, request: RenameRequest) -> Renamed:
     """Renames the worktree. A branch that is not named after it keeps its name."""
-    names.check(new)
-    worktree = select.one(repo, old)
+    names.check(request.new)
+    worktree = select.one(repo, request.old)
     if not worktree.is_ours:
         hint = f"move it with git: {shell('git', 'worktree', 'move', worktree.folder)} NEW-PATH"
         raise AgentwtError(
@@ -37,9 +38,10 @@ def rename(repo: Repo, old: str, new: str, caller: Caller) -> Renamed:
     branch = worktree.branch
     prefix = repo.config.branch_prefix
     if branch == prefix + worktree.name and not worktree.record.branch_stays:
-        branch = names.branch(prefix, new)
-    entry = journal.new_entry("rename", [], caller.owner)
-    renamed = rename_checks.checked_rename(worktree, rename_checks.Goal(new, branch), caller, entry)
+        branch = names.branch(prefix, request.new)
+    entry = journal.new_entry("rename", [], request.owner)
+    goal = rename_checks.Goal(request.new, branch)
+    renamed = rename_checks.checked_rename(worktree, goal, Caller(request.owner), entry)
     _warn_of_what_has_the_old_name(worktree, renamed)
     return Renamed(describe.describe(renamed), entry.id)
 

@@ -23,6 +23,7 @@ from git_agent_wt.timeline import losses, snapshots, when
 from git_agent_wt.timeline.log import Moment
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.timeline.when import ChosenPaths
+from git_agent_wt.verbs.history import RewindRequest
 from git_agent_wt.wording import our_command, shell, some
 from git_agent_wt.worktrees import bring_back, locking, select, versions
 from git_agent_wt.worktrees.select import Found
@@ -54,27 +55,26 @@ class _Goal(NamedTuple):
     chosen: Choice
 
 
-def rewind(
-    repo: Repo, name: str | None, caller: Caller, paths: Sequence[str] = (), dry_run: bool = False
-) -> RewindResult:
+def rewind(repo: Repo, request: RewindRequest, own_run: str | None = None) -> RewindResult:
     """Rewinds to `NAME[:WHEN]`: files, index and HEAD, or just the files at `paths`."""
-    found, given = versions.find(repo, name)
+    caller = Caller(request.owner, own_run)
+    found, given = versions.find(repo, request.name)
     snapshots.require_on(repo)
-    selection = ChosenPaths(found.worktree, paths)
+    selection = ChosenPaths(found.worktree, request.paths)
     is_away = found.removed or registry.link_state(found.worktree) == "missing"
     goal = None
     if given is not None:
         goal = _Goal(when.moment_at(found.worktree, given), "given")
     if is_away:  # the goal comes first, so that a worktree without one stays where it is
         goal = goal or _default_goal(found.worktree, folder_is_lost=not found.removed)
-        if dry_run:
+        if request.dry_run:
             return _preview(found.worktree, goal, selection)
     with locking.name(repo, found.worktree.key) as current:
         worktree = _brought_back(found, current, caller) if is_away else current
         if not worktree or worktree.id != found.worktree.id:
             raise select.not_found(repo, found.worktree.name)
         checks.require_permitted(worktree, "rewound", caller)
-        if not paths:
+        if not request.paths:
             checks.require_at_rest(worktree, "rewound")
         now = snapshots.take(worktree, "write", "rewind").moment
         goal = goal or _default_goal(worktree)
@@ -82,7 +82,8 @@ def rewind(
         changing = plan.paths(selection.includes)
         _require_matches(plan, selection, changing)
         _warn_of_what_stays(plan, selection, changing)
-        operation = None if dry_run else _write(plan, changing, caller, is_whole=not paths)
+        is_whole = not request.paths
+        operation = None if request.dry_run else _write(plan, changing, caller, is_whole)
     return _result(worktree, goal, changing, restored=is_away, operation=operation)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from git_agent_wt.changes import own_changes, trials
 from git_agent_wt.errors import AgentwtError, ConflictError
@@ -21,17 +20,10 @@ from git_agent_wt.runs import mending
 from git_agent_wt.state import git_hooks
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.verbs.landing import SyncRequest
 from git_agent_wt.wording import our_command
 from git_agent_wt.workspace import submodules
 from git_agent_wt.worktrees import locking, select, starting
-
-
-class SyncOptions(NamedTuple):
-    """`source` is a revision to bring in instead of the target."""
-
-    rebase: bool = False
-    source: str | None = None
-    message: str | None = None
 
 
 @dataclass(frozen=True)
@@ -47,21 +39,21 @@ class Synced:
     operation: str | None
 
 
-def sync(repo: Repo, name: str | None, options: SyncOptions, caller: Caller) -> Synced:
+def sync(repo: Repo, request: SyncRequest) -> Synced:
     """Commits the worktree's work, and merges or rebases."""
-    works.check_message(options.message)
-    with locking.held(select.one(repo, name)) as worktree:
-        source = _source(worktree, options.source)
-        work = works.take(worktree, "synced", caller)
+    works.check_message(request.message)
+    with locking.held(select.one(repo, request.name)) as worktree:
+        source = _source(worktree, request.source)
+        work = works.take(worktree, "synced", Caller(request.owner))
         worktree.touch()
         with recording.recorded(
-            repo, journal.new_entry("sync", [worktree], caller.owner)
+            repo, journal.new_entry("sync", [worktree], request.owner)
         ) as operation:
-            synced = _sync(operation, work, source, options)
+            synced = _sync(operation, work, source, request)
         if work.uncommitted:
             repo.reporter.tell("note", f"committed {committing.describe(work)}")
         submodules.follow(worktree, work.staged.head)
-        if synced.commit and not options.rebase:
+        if synced.commit and not request.rebase:
             git_hooks.notify(worktree, worktree.git, "post-merge", "0")
         return synced
 
@@ -81,21 +73,21 @@ def conflict_error(repo: Repo, synced: Synced) -> ConflictError:
     )
 
 
-def _sync(operation: Operation, work: Work, source: Source, options: SyncOptions) -> Synced:
+def _sync(operation: Operation, work: Work, source: Source, request: SyncRequest) -> Synced:
     worktree = work.worktree
     head = work.staged.head
     message = f"Merge branch '{source.name}' into {worktree.branch or 'HEAD'}"
     if work.needs_commit:
-        head = committing.commit(operation, work, options.message)
-    elif options.message:
-        message = options.message
+        head = committing.commit(operation, work, request.message)
+    elif request.message:
+        message = request.message
     onto = Onto(head_ref(work.staged.status.branch), head, Place.of(worktree))
     with trials.with_attributes_at(worktree.repo, source.ref, source.tip) as git:
         plan = incoming.plan(
             git, worktree, head, head if onto.ref == DETACHED else onto.ref, source
         )
         sync = Sync(operation, worktree, onto, source, plan)
-        new_head = sync.rebased(git) if options.rebase else None
+        new_head = sync.rebased(git) if request.rebase else None
     if not new_head and plan.is_up_to_date:
         new_head = head
     if not new_head:
@@ -119,7 +111,7 @@ def _source(worktree: Worktree, revision: str | None) -> Source:
     if revision is not None:
         tip = starting.commit_of(repo, revision, "--from")
         named = repo.caller_git(
-            "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision
+            "rev-parse", "--verify", "--symbolic-full-name", "--end-of-request", revision
         )
         return Source(revision, tip, named.text or None)
     if tip_of_target := own_changes.target_tip(repo.git, worktree):

@@ -1,4 +1,4 @@
-"""`timeline`: a worktree's snapshots."""
+"""`timeline` and `snapshot`: reading a worktree's snapshots, and adding one."""
 
 from __future__ import annotations
 
@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.status.report import moment
-from git_agent_wt.timeline import log, losses
+from git_agent_wt.timeline import log, losses, snapshots
 from git_agent_wt.timeline.store import Timeline
+from git_agent_wt.verbs.history import SnapshotRequest, TimelineRequest
 from git_agent_wt.worktrees import select
+
+LONGEST_LABEL = 1000
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Snapshot:
     """In how many files work has vanished since the snapshot before."""
 
 
-class History(NamedTuple):
+class Chronicle(NamedTuple):
     """A worktree's snapshots, oldest first."""
 
     name: str
@@ -41,13 +45,13 @@ class History(NamedTuple):
     """The number of the one before the latest loss, unless a rewind has come since."""
 
 
-def timeline(repo: Repo, name: str | None) -> History:
+def timeline(repo: Repo, request: TimelineRequest) -> Chronicle:
     """Reads the worktree's timeline. It may be in the trash."""
-    worktree = select.one_or_trashed(repo, name).worktree
+    worktree = select.one_or_trashed(repo, request.name).worktree
     listed = losses.with_lasting_losses(Timeline(repo, worktree.id).log)
     before_loss = losses.before_latest_loss(listed)
     snapshots = [_public(each) for each in listed]
-    return History(worktree.name, snapshots, before_loss.number if before_loss else None)
+    return Chronicle(worktree.name, snapshots, before_loss.number if before_loss else None)
 
 
 def _public(snapshot: log.SnapshotRecord) -> Snapshot:
@@ -62,4 +66,32 @@ def _public(snapshot: log.SnapshotRecord) -> Snapshot:
         changed=tuple(snapshot.changed),
         changed_count=snapshot.changed_count,
         lost=snapshot.lost,
+    )
+
+
+@dataclass(frozen=True)
+class SnapshotResult:
+    """The snapshot that now describes the worktree."""
+
+    name: str
+    snapshot: int
+    files: int
+    """How many files its own changes touch."""
+    is_new: bool
+    """False if nothing has changed since that one."""
+    warnings: tuple[str, ...] = ()
+
+
+def snapshot(repo: Repo, request: SnapshotRequest) -> SnapshotResult:
+    """Takes a snapshot. It is safe beside a running agent."""
+    if request.label and len(request.label) > LONGEST_LABEL:
+        raise AgentwtError("usage", f"the label is longer than {LONGEST_LABEL} characters")
+    worktree = select.one(repo, request.name)
+    snapshots.require_on(repo)
+    taken = snapshots.take(worktree, "manual", request.label or None)
+    made = taken.moment.snapshot
+    if made.left_out:
+        snapshots.warn_of_left_out(worktree, made.left_out)
+    return SnapshotResult(
+        worktree.name, made.number, made.files, taken.is_new, tuple(repo.reporter.warnings)
     )

@@ -19,6 +19,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import moment
 from git_agent_wt.trash import store
+from git_agent_wt.verbs.history import UndoRequest
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import submodules
 from git_agent_wt.worktrees import bring_back, exits, locking, remove, select
@@ -58,12 +59,14 @@ def operations(repo: Repo) -> list[Operation]:
     return [_public(entry, entry.id in undone) for entry in entries]
 
 
-def undo(repo: Repo, name_or_id: str | None, caller: Caller, dry_run: bool = False) -> UndoResult:
+def undo(repo: Repo, request: UndoRequest) -> UndoResult:
     """Undoes the operation with that id, that worktree's latest, or the caller's latest."""
     if not (repo.state / "journal").exists():  # fails at once, and leaves no trace
-        raise _nothing_to_undo(repo, name_or_id)
+        raise _nothing_to_undo(repo, request.name)
+    caller = Caller(request.owner)
+    dry_run = request.dry_run
     with queue.turn(repo), ExitStack() as held:
-        entry = _choose(repo, name_or_id, caller)
+        entry = _choose(repo, request.name, caller)
         if entry.renamed:
             return _rename_back(repo, entry, caller, dry_run)
         if entry.kind == "rm" and not entry.removed:

@@ -8,7 +8,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from git_agent_wt.actions import enter, rm
+from git_agent_wt.actions import leave, visit
 from git_agent_wt.agents import tool_calls
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard.inspection import Caller
@@ -18,9 +18,9 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import process_table
 from git_agent_wt.system.reporter import Reporter
 from git_agent_wt.timeline import snapshots
+from git_agent_wt.verbs.working import EnterRequest
 from git_agent_wt.worktrees import exits, locking, select, session
 from git_agent_wt.worktrees.exits import Policy
-from git_agent_wt.worktrees.starting import Start
 
 # After these, its subagents may still be at work.
 _GOES_ON = ("clear", "resume")
@@ -75,8 +75,8 @@ def _create(cwd: Path, name: str | None, session_id: str | None, reporter: Repor
         exists = bool(name and select.named(repo, name))
         # For `claude -w '#7'`, this name is all that we are told.
         pull_request = None if exists else re.fullmatch(r"pr-([1-9]\d{0,8})", name or "")
-        start = Start(resume=exists, pr=int(pull_request[1]) if pull_request else None)
-        entered = enter.enter(repo, name, start)
+        number = int(pull_request[1]) if pull_request else None
+        entered = visit.enter(repo, EnterRequest(name=name, resume=exists, pr=number))
         if session_id and entered.name.startswith(_SUBAGENT):
             select.one(repo, entered.name).note_client_session(session_id)
         return entered.path.resolve()
@@ -106,7 +106,9 @@ def _remove(path: Path, reporter: Reporter) -> None:
 
 def _remove_or_preserve(repo: Repo, path: str, is_there: bool) -> None:
     policy = Policy(caller=Caller(client=process_table.client_of_hook()))
-    results = rm.remove_each(repo, select.Selection([path], only_ours=True), policy, automatic=True)
+    results = leave.remove_each(
+        repo, select.Selection([path], only_ours=True), policy, automatic=True
+    )
     if results[0].outcome == "refused" and is_there:
         _preserve_if_unowned(select.one(repo, path))
     exits.raise_if_refused(repo, results, removing=True, policy=Policy())

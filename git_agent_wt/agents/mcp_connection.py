@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from functools import wraps
-from typing import TypeVar
+from typing import Annotated, TypeVar, get_type_hints
 
 import anyio.to_thread
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import Tool as ToolDescription
 from mcp.types import ToolAnnotations
+from pydantic import Field
 
 from git_agent_wt import __version__
 from git_agent_wt.agents.mcp_results import encodable
@@ -22,6 +24,7 @@ from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system.locks import Lock
 from git_agent_wt.system.reporter import Reporter
+from git_agent_wt.verbs.options import Verb
 from git_agent_wt.wording import some
 from git_agent_wt.worktrees import select, session
 
@@ -36,11 +39,13 @@ RUNS = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_h
 
 class _Server(MCPServer):
     async def list_tools(self) -> list[ToolDescription]:
-        """Leaves out the format `path`, of which clients warn each time that they meet it."""
+        """Leaves out titles that repeat a name, and the format `path`, of which clients warn."""
         tools = await super().list_tools()
         for each in tools:
             plain = json.dumps(each.output_schema).replace('"format": "path", ', "")
             each.output_schema = json.loads(plain)
+            for parameter in each.input_schema["properties"].values():
+                parameter.pop("title", None)
         return tools
 
 
@@ -88,17 +93,38 @@ class Connection:
 connection = Connection()
 
 
-def tool(annotations: ToolAnnotations) -> Callable[[Tool], object]:
-    """Registers a function as a tool of the server."""
+def tool(
+    annotations: ToolAnnotations, verb: type[Verb] = Verb, without: str = ""
+) -> Callable[[Tool], object]:
+    """Registers a function as a tool of the server.
+
+    Beside its own parameters it takes, as `**options`, all of the verb's options but those that
+    `without` names. The connection is always the owner.
+    """
 
     def register(function: Tool) -> object:
         @wraps(function)
         async def serve(**arguments: object) -> object:
             return encodable(await function(**arguments))
 
+        signature = inspect.signature(function)
+        own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+        left_out = {*without.split(), *signature.parameters, "owner", "json"}
+        parameters = [*own, *_options_of(verb, left_out)]
+        vars(serve)["__signature__"] = signature.replace(parameters=parameters)
         return server.tool(annotations=annotations)(serve)
 
     return register
+
+
+def _options_of(verb: type[Verb], left_out: set[str]) -> Iterator[inspect.Parameter]:
+    types = get_type_hints(verb)
+    for name, option in verb.parameters().items():
+        if option.flags and name not in left_out:
+            described = Annotated[types[name], Field(description=option.help)]  # type: ignore[valid-type]
+            yield inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=option.default, annotation=described
+            )
 
 
 async def call(action: Callable[[Repo], T]) -> T:

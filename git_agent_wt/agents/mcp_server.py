@@ -4,14 +4,26 @@ No postponed annotations here: the SDK builds the tools' schemas from them.
 """
 
 import time
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import anyio
 from pydantic import Field
 
-from git_agent_wt.actions import ask, compare, diff, enter, exit, merge, restore, rm, run
+from git_agent_wt.actions import (
+    ask,
+    compare,
+    diff,
+    leave,
+    merge,
+    rewind,
+    run,
+    timeline,
+    trash,
+    visit,
+)
 from git_agent_wt.actions.list import list_worktrees as describe_all
-from git_agent_wt.agents import mcp_history  # noqa: F401 (registers its tools)
+from git_agent_wt.actions.undo import UndoResult, operations
+from git_agent_wt.actions.undo import undo as undo_one
 from git_agent_wt.agents.mcp_connection import (
     ADDS,
     READS,
@@ -22,10 +34,19 @@ from git_agent_wt.agents.mcp_connection import (
     server,
     tool,
 )
-from git_agent_wt.agents.mcp_results import Compared, Diff, Entered, Exited, Listed, Ran, Waited
-from git_agent_wt.guard import findings, leases
+from git_agent_wt.agents.mcp_results import (
+    Compared,
+    Diff,
+    Entered,
+    Exited,
+    Listed,
+    Operations,
+    Ran,
+    Snapshots,
+    Waited,
+)
+from git_agent_wt.guard import leases
 from git_agent_wt.guard.findings import RefusedError
-from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing.result import MergeResult
 from git_agent_wt.runs import log_file, verdict
 from git_agent_wt.runs.job import Order, RunOptions
@@ -34,9 +55,13 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import report
 from git_agent_wt.trash.store import how_long_restorable
+from git_agent_wt.verbs.cleaning import ExitRequest, RestoreRequest
+from git_agent_wt.verbs.history import RewindRequest, SnapshotRequest, TimelineRequest, UndoRequest
+from git_agent_wt.verbs.landing import REBASE, MergeRequest
+from git_agent_wt.verbs.working import EnterRequest
 from git_agent_wt.workspace import supervisor
-from git_agent_wt.worktrees import exits, select
-from git_agent_wt.worktrees.exits import ExitResult, Policy
+from git_agent_wt.worktrees import select
+from git_agent_wt.worktrees.exits import ExitResult
 from git_agent_wt.worktrees.starting import Start
 
 Name = Annotated[str, Field(description="The worktree's name.")]
@@ -52,6 +77,7 @@ _WAIT_SECONDS = 45.0  # Codex gives a call 60
 _DIFF_CHARACTERS = 20_000
 _DIFF_FILES = 200
 _OUTPUT_BYTES = 4_000
+_MOST_SNAPSHOTS = 100
 _INSTEAD_OF_FORCE = (
     'Land the work with merge_worktree, or keep it with action "keep". '
     "Only if it is not wanted, pass discard_changes: true; restore_worktree can undo that."
@@ -74,27 +100,13 @@ def _entered(repo: Repo, worktree: report.Worktree, verb: str) -> Entered:
     )
 
 
-@tool(ADDS)
-async def enter_worktree(
-    name: NewName = None,
-    base: Annotated[
-        str | None,
-        Field(
-            description="The commit to start from, instead of HEAD, or NAME:WHEN to go on from a snapshot."
-        ),
-    ] = None,
-    carry: Annotated[
-        bool, Field(description="Start from the checkout's uncommitted work.")
-    ] = False,
-    resume: Annotated[
-        bool, Field(description="Reuse the worktree of that name if there is one.")
-    ] = False,
-) -> Entered:
+@tool(ADDS, EnterRequest, without="on pr branch sparse")
+async def enter_worktree(name: NewName = None, **options: Any) -> Entered:
     """Create a git worktree on a new branch, to work in without touching the user's checkout."""
 
     def act(repo: Repo) -> Entered:
-        start = Start(base=base, carry=carry, resume=resume, owner=connection.claim(repo))
-        return _entered(repo, enter.enter(repo, name or None, start), "Entered")
+        request = EnterRequest(name=name or None, owner=connection.claim(repo), **options)
+        return _entered(repo, visit.enter(repo, request), "Entered")
 
     return await call(act)
 
@@ -112,12 +124,16 @@ async def exit_worktree(
     """Leave a worktree. Removing one that holds work found nowhere else is refused, unless discard_changes is set."""
 
     def act(repo: Repo) -> Exited:
-        removing = action == "remove"
-        policy = Policy(findings.overridden(int(discard_changes)), Caller(connection.claim(repo)))
-        leave = rm.remove_each if removing else exit.keep_each
-        (result,) = leave(repo, select.Selection([name], only_ours=True), policy)
+        request = ExitRequest(
+            names=[name],
+            remove=action == "remove",
+            force=int(discard_changes),
+            owner=connection.claim(repo),
+            only_ours=True,
+        )
+        (result,) = leave.leave(repo, request)
         try:
-            exits.raise_if_refused(repo, [result], removing, policy)
+            leave.raise_if_refused(repo, request, [result])
         except RefusedError as error:
             raise RefusedError(error.message, error.findings, _INSTEAD_OF_FORCE) from None
         message = _with_warnings(repo, _what_became_of(repo, result))
@@ -267,47 +283,100 @@ async def compare_worktrees(names: list[str] | None = None, group: str | None = 
     return await call(act)
 
 
-@tool(REMOVES)
+@tool(REMOVES, MergeRequest, without="no_rebase")
 async def merge_worktree(
     name: Name,
-    into: Annotated[
-        str | None, Field(description="A branch, instead of the one it was made from.")
-    ] = None,
-    squash: bool = False,
-    message: str | None = None,
-    test: Test = None,
-    keep: Annotated[bool, Field(description="Do not remove the worktree afterwards.")] = False,
-    discard_others: Annotated[
-        bool, Field(description="Also remove the finished attempts of its group.")
-    ] = False,
-    dry_run: bool = False,
-    rebase: Annotated[
-        bool | None, Field(description="Put its commits on top of the target, in a straight line.")
-    ] = None,
+    rebase: Annotated[bool | None, Field(description=REBASE.help)] = None,
+    **options: Any,
 ) -> MergeResult:
     """Land all of a worktree's changes, committed or not, on its target branch, then remove the worktree.
     On a conflict or a failed test, nothing is changed. The tool undo takes a merge back."""
+    request = MergeRequest(
+        names=[name], rebase=bool(rebase), no_rebase=rebase is False, quiet=True, **options
+    )
 
     def act(repo: Repo) -> MergeResult:
-        options = merge.MergeOptions(
-            into, squash, message, test, keep, discard_others, dry_run, rebase, quiet=True
-        )
         select.several(repo, select.Selection([name], only_ours=True))
-        return merge.merge(repo, name, options, Caller(connection.claim(repo)))
+        return merge.merge(repo, request.replace(owner=connection.claim(repo)))
 
     return await call(act)
 
 
-@tool(ADDS)
+@tool(ADDS, RestoreRequest)
 async def restore_worktree(
     name: Annotated[str, Field(description="The removed worktree's name, or its trash id.")],
-    new_name: Annotated[str | None, Field(description="Needed if the old name is taken.")] = None,
+    **options: Any,
 ) -> Entered:
     """Bring back a removed worktree, with its files, commits and index."""
 
     def act(repo: Repo) -> Entered:
-        restored = restore.restore(repo, name, new_name, connection.claim(repo))
-        return _entered(repo, restored, "Restored")
+        request = RestoreRequest(name=name, owner=connection.claim(repo), **options)
+        return _entered(repo, trash.restore(repo, request), "Restored")
+
+    return await call(act)
+
+
+@tool(REMOVES, UndoRequest, without="listing")
+async def undo(
+    name: Annotated[
+        str | None,
+        Field(description="A worktree's name, or an operation's id. Without it, your latest."),
+    ] = None,
+    **options: Any,
+) -> UndoResult:
+    """Undo a merge, apply, sync, commit or removal. After a merge, the target branch goes back and
+    the worktree returns with its work. It is refused if what was written has changed since."""
+    request = UndoRequest(name=name, **options)
+    return await call(lambda repo: undo_one(repo, request.replace(owner=connection.claim(repo))))
+
+
+@tool(READS)
+async def list_operations() -> Operations:
+    """List what undo can reverse, newest first."""
+    return await call(lambda repo: Operations(operations(repo), repo.reporter.warnings))
+
+
+@tool(READS)
+async def timeline_worktree(name: Name) -> Snapshots:
+    """List a worktree's latest snapshots, oldest first. They are taken within seconds of a change.
+    One whose "lost" is not 0 comes just after work vanished."""
+
+    def act(repo: Repo) -> Snapshots:
+        found = timeline.timeline(repo, TimelineRequest(name=name)).snapshots
+        return Snapshots(found[-_MOST_SNAPSHOTS:], len(found), repo.reporter.warnings)
+
+    return await call(act)
+
+
+@tool(ADDS, SnapshotRequest)
+async def snapshot_worktree(name: Name, **options: Any) -> timeline.SnapshotResult:
+    """Take a snapshot of a worktree now, as before a risky step. rewind_worktree goes back to it."""
+    return await call(lambda repo: timeline.snapshot(repo, SnapshotRequest(name=name, **options)))
+
+
+@tool(REMOVES, RewindRequest)
+async def rewind_worktree(
+    name: Name,
+    when: Annotated[
+        int | str | None,
+        Field(
+            description="A snapshot's number, or an age such as 5m. Without it, before the latest loss."
+        ),
+    ] = None,
+    paths: Annotated[
+        list[str] | None, Field(description="Rewind only these files or folders.")
+    ] = None,
+    **options: Any,
+) -> rewind.RewindResult:
+    """Put a worktree's files, index and HEAD back as they were at a snapshot. The tool undo reverses it."""
+    moment = name if when is None else f"{name}:{when}"
+    request = RewindRequest(name=moment, paths=paths or (), **options)
+
+    def act(repo: Repo) -> rewind.RewindResult:
+        result = rewind.rewind(repo, request.replace(owner=connection.claim(repo)))
+        if result.restored and not request.dry_run:
+            connection.watch(repo, result.name)
+        return result
 
     return await call(act)
 

@@ -5,19 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 
-import click
-
-from git_agent_wt.cli import catalog, root
+from git_agent_wt import verbs
 from git_agent_wt.errors import AgentwtError
-
-_KINDS_OF_VALUE = {
-    "--name": "worktrees",
-    "--group": "groups",
-    "--on": "branches",
-    "--base": "refs",
-    "--into": "refs",
-    "--from": "refs",
-}
+from git_agent_wt.verbs.options import Parameter
 
 
 def candidates(words: Sequence[str]) -> list[str]:
@@ -28,42 +18,31 @@ def candidates(words: Sequence[str]) -> list[str]:
 
 def _possible(before: Sequence[str], typed: str) -> Sequence[str]:
     if not before or list(before) == ["help"]:
-        return ["--version", "--help"] if typed.startswith("-") else list(catalog.COMMANDS)
-    command = root.find(before[0])
-    if not command or "--" in before:
+        return ["--version", "--help"] if typed.startswith("-") else list(verbs.VERBS)
+    verb = verbs.ALIASES.get(before[0], before[0])
+    if verb not in verbs.VERBS or "--" in before:
         return []
-    options = _options_of(command)
-    option = options.get(before[-1])
-    if option and not option.is_flag and not option.count:
-        return _values(option, _KINDS_OF_VALUE.get(before[-1]))
+    parameters = verbs.request_type(verb).parameters().values()
+    options = {flag: each for each in parameters for flag in each.flags}
+    if (option := options.get(before[-1])) and option.value:
+        return _values(option)
     if typed.startswith("-"):
-        return [name for name in options if name.startswith("--")]
-    found = _first_argument(command)
-    if command.name == "switch" and not any(word.startswith(typed) for word in found):
+        return [flag for flag in options if flag.startswith("--")]
+    arguments = [each for each in parameters if not each.flags]
+    found = _values(arguments[0]) if arguments else []
+    if verb == "switch" and not any(word.startswith(typed) for word in found):
         return _from_repository_if_any("branches")
     return found
 
 
-def _options_of(command: click.Command) -> dict[str, click.Option]:
-    options = [each for each in command.params if isinstance(each, click.Option)]
-    return {name: option for option in options for name in option.opts}
-
-
-def _first_argument(command: click.Command) -> Sequence[str]:
-    for parameter in command.params:
-        if isinstance(parameter, click.Argument) and parameter.name != "command":
-            return _values(parameter, "trash" if command.name == "restore" else "worktrees")
-    return []
-
-
-def _values(parameter: click.Parameter, kind: str | None) -> Sequence[str]:
-    if isinstance(parameter.type, click.Choice):
-        return [str(choice) for choice in parameter.type.choices]
-    if parameter.name == "allow":
+def _values(parameter: Parameter) -> Sequence[str]:
+    if parameter.choices or not parameter.completes:
+        return parameter.choices
+    if parameter.completes == "findings":
         from git_agent_wt.guard.findings import OVERRIDABLE
 
         return sorted(OVERRIDABLE)
-    return _from_repository_if_any(kind) if kind else []
+    return _from_repository_if_any(parameter.completes)
 
 
 def _from_repository_if_any(kind: str) -> Sequence[str]:

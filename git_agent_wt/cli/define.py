@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from git_agent_wt.cli import catalog
+from git_agent_wt import verbs
 
 
 class Command(click.Command):
@@ -34,7 +34,7 @@ def command(
     """Defines a command of the catalog. Its function gets the Terminal first."""
 
     def define(function: Callable[..., Any]) -> Command:
-        about = catalog.COMMANDS[name]
+        about = verbs.VERBS[name]
         make = click.command(name, cls=Command, short_help=about.summary, context_settings=settings)
         made = make(click.pass_obj(function))
         made.example = about.example

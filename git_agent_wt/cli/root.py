@@ -1,22 +1,116 @@
-"""`git agentwt` itself: finds a command by its name, and lists them all."""
+"""`git agentwt` itself: makes a Click command of a verb's request type, and lists them all."""
 
 from __future__ import annotations
 
 from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from git_agent_wt import __version__
-from git_agent_wt.cli import catalog
-from git_agent_wt.cli.define import Command
+from git_agent_wt import __version__, verbs
 from git_agent_wt.wording import did_you_mean
+
+if TYPE_CHECKING:
+    from git_agent_wt.verbs.options import Parameter
+
+# What other tools call a command. These only earn a suggestion.
+_SYNONYMS = {
+    "new": "enter",
+    "create": "enter",
+    "cd": "switch",
+    "checkout": "switch",
+    "delete": "rm",
+    "mv": "rename",
+}
+
+
+class Command(click.Command):
+    """Parses a verb's request, and gives it to `do_VERB` in the module of the verb's subject."""
+
+    def __init__(self, name: str) -> None:
+        self.blurb = verbs.VERBS[name]
+        self.request_type = verbs.request_type(name)
+        parameters = self.request_type.parameters()
+        # These words are kept from Click, where an optional NAME would swallow them.
+        self.after_dashes = {key: each for key, each in parameters.items() if each.follows_dashes}
+        super().__init__(
+            name,
+            self.request_type.parsing,
+            params=[_for_click(*each) for each in parameters.items() if not each[1].follows_dashes],
+            help=(self.request_type.__doc__ or "").partition("\n\n")[0].replace("`", ""),
+        )
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not self.after_dashes or "--" not in args:
+            return super().parse_args(ctx, args)
+        dashes = args.index("--")
+        ctx.params |= dict.fromkeys(self.after_dashes, args[dashes + 1 :])
+        return super().parse_args(ctx, args[:dashes])
+
+    def invoke(self, ctx: click.Context) -> None:
+        out = ctx.obj
+        out.json = ctx.params.pop("json", False)
+        subject = import_module(f"git_agent_wt.cli.{self.blurb.subject}")
+        getattr(subject, f"do_{self.name}")(out, self.request_type(**ctx.params))
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        last = [each.value for each in self.after_dashes.values()]
+        return [*super().collect_usage_pieces(ctx), *last]
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        example = f"git agentwt {self.name} {self.blurb.example}".rstrip()
+        formatter.write(f"\nExample:\n  {example}\n")
+
+
+def _for_click(field: str, parameter: Parameter) -> click.Parameter:
+    help = parameter.help.replace("`", "")
+    if not parameter.value:
+        counted = parameter.repeatable
+        return click.Option(
+            [field, *parameter.flags], is_flag=not counted, count=counted, help=help
+        )
+    value: dict[str, Any] = {"type": _type_of(parameter), "metavar": parameter.value}
+    if not parameter.flags:
+        most = -1 if parameter.repeatable else 1
+        return click.Argument([field], parameter.required, nargs=most, **value)
+    return click.Option(
+        [field, *parameter.flags],
+        multiple=parameter.repeatable,
+        envvar=parameter.variable,
+        help=f"{help} Repeatable." if parameter.repeatable else help,
+        **value,
+    )
+
+
+def _type_of(parameter: Parameter) -> object:
+    if parameter.choices:
+        return click.Choice(parameter.choices)
+    if parameter.between:
+        return click.IntRange(*parameter.between)
+    return Duration() if parameter.value == "TIME" else click.STRING
+
+
+class Duration(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """An option's value such as `90s` or `2h`, in seconds."""
+
+    name = "TIME"
+
+    def convert(
+        self, value: str, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        from git_agent_wt.git.config import duration
+
+        try:
+            return duration(value)
+        except ValueError as error:
+            self.fail(f"'{value}' is not {error}", param, ctx)
 
 
 class Group(click.Group):
-    """Finds commands through the catalog, and lists them by purpose."""
+    """Finds commands among the verbs, and lists them by purpose."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(catalog.COMMANDS)
+        return list(verbs.VERBS)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         return find(name)
@@ -25,7 +119,7 @@ class Group(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if not (found := find(args[0])):
-            near = did_you_mean(catalog.SYNONYMS.get(args[0], args[0]), catalog.COMMANDS)
+            near = did_you_mean(_SYNONYMS.get(args[0], args[0]), verbs.VERBS)
             raise click.UsageError(f"'{args[0]}' is not a command{near}", ctx)
         return found.name, found, args[1:]
 
@@ -36,10 +130,10 @@ class Group(click.Group):
 def overview(everything: bool) -> str:
     """The daily commands, which fit on one screen, or all of them."""
     lines = ["Usage: git agentwt COMMAND [OPTIONS]", "", f"  {root.help}"]
-    for title in catalog.SECTIONS if everything else [catalog.DAILY]:
+    for title in verbs.SECTIONS if everything else [verbs.DAILY]:
         lines += ["", f"{title}:"]
-        for name, about in catalog.SECTIONS[title].items():
-            lines.append(f"  {name:10} {about.summary:35} {name} {about.example}".rstrip())
+        for name, blurb in verbs.SECTIONS[title].items():
+            lines.append(f"  {name:10} {blurb.summary:35} {name} {blurb.example}".rstrip())
     lines.append("")
     if not everything:
         lines.append("  git agentwt help --all    the other commands")
@@ -48,13 +142,13 @@ def overview(everything: bool) -> str:
     return "\n".join(lines)
 
 
-def find(name: str) -> Command | None:
+def find(name: str) -> click.Command | None:
     """The command with that name or alias."""
-    name = catalog.ALIASES.get(name, name)
-    if name not in catalog.COMMANDS:
-        return None
-    module = import_module(f"git_agent_wt.cli.commands.{name}")
-    return next(each for each in vars(module).values() if isinstance(each, Command))
+    name = verbs.ALIASES.get(name, name)
+    if name in ("run", "ask", "fanout", "exec", "compare", "wait", "logs", "stop"):
+        module = import_module(f"git_agent_wt.cli.commands.{name}")
+        return next(each for each in vars(module).values() if isinstance(each, click.Command))
+    return Command(name) if name in verbs.VERBS else None
 
 
 @click.group(

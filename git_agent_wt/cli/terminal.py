@@ -8,10 +8,9 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, TextIO, TypeVar
 
 from git_agent_wt.cli import text
-from git_agent_wt.cli.calling_shell import CallingShell
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.system.reporter import Level, Reporter
 from git_agent_wt.wording import our_command, shell, some
@@ -21,6 +20,9 @@ if TYPE_CHECKING:
 
     from git_agent_wt.state.repository import Repo
 
+Given = TypeVar("Given")
+Reply = TypeVar("Reply")
+CD_FILE_VARIABLE = "AGENTWT_CD_FILE"
 SCHEMA = 1
 _STYLES = {"error": "31", "warning": "33", "hint": "36", "good": "32", "dim": "2", "bold": "1"}
 _COLOUR_OFF = ("never", "false", "no", "off", "0")
@@ -28,6 +30,30 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _MOST_HINTS = 3
 _SLOW_SECONDS = 0.8
 _SLOW_FOR_A_PIPE = 3.0
+
+
+class CallingShell:
+    """The shell that has called us through its function `awt`.
+
+    The function names a file, and changes to the folder that it finds there once we have ended. The
+    variable is taken out of the environment, so that no agent or hook can move the shell.
+    """
+
+    def __init__(self) -> None:
+        self.file = os.environ.pop(CD_FILE_VARIABLE, None)
+        self.has_moved = False
+
+    @property
+    def can_move(self) -> bool:
+        return bool(self.file)
+
+    def move_to(self, folder: Path) -> None:
+        """Does nothing without `awt`, or if that has returned already, as after Ctrl-Z."""
+        if self.file:
+            self.has_moved = True
+            with suppress(OSError), open(self.file, "r+b") as file:
+                file.truncate()
+                file.write(os.fsencode(folder))
 
 
 class Terminal(Reporter):
@@ -65,6 +91,13 @@ class Terminal(Reporter):
                 is_stranded = not place and repo.caller and not repo.caller.exists()
                 if is_stranded and not self.shell.has_moved:
                     self._rescue_shell(repo)
+
+    def perform(self, action: Callable[[Repo, Given], Reply], request: Given) -> Reply:
+        """Carries out an action whose result is the whole reply."""
+        with self.repo() as repo:
+            result = action(repo, request)
+        self.reply = plain_reply(result)
+        return result
 
     def _rescue_shell(self, repo: Repo) -> None:
         """The caller's checkout has been renamed, or removed."""

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import unicodedata
 from collections.abc import Sequence
 
+from git_agent_wt.wording import shell
+
+_EXTRAS = {"mcp": ("the MCP server", "mcp>=2.4,<3"), "ui": ("the dashboard", "textual>=8,<9")}
 _UNSAFE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _SEQUENCE = r"\x1b\[[0-9;?]*[A-Za-z]"
 _NARROWEST_COLUMN = 8
@@ -117,3 +121,13 @@ def near_home(path: object) -> str:
     """A path, with `~` for the user's home."""
     home = os.path.expanduser("~")
     return "~" + str(path).removeprefix(home) if str(path).startswith(f"{home}/") else str(path)
+
+
+def how_to_get(extra: str) -> str:
+    """The message for an installation that lacks that extra."""
+    what, requirement = _EXTRAS[extra]
+    adding = [sys.executable, "-m", "pip", "install"]
+    if "pipx" in sys.prefix:
+        adding = ["pipx", "inject", "git-agentwt"]
+    line = shell(*adding, requirement)
+    return f"{what} needs the extra git-agentwt[{extra}]; install it with: {line}"

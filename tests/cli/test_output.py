@@ -5,6 +5,7 @@ import pytest
 
 from git_agent_wt.cli.root import find, root
 from git_agent_wt.cli.terminal import Terminal
+from git_agent_wt.verbs import VERBS
 from tests.scratch import REMOTE, git_shim
 
 WORKTREE = """
@@ -124,8 +125,7 @@ def test_help_fits_and_every_example_parses(real):
     assert "--discard-others" in real.wt("help merge").out
     assert "did you mean merge?" in real.wt("marge", status=2).err
     for name in root.list_commands(None):
-        command = find(name)
-        command.make_context(name, shlex.split(command.example), obj=Terminal())
+        find(name).make_context(name, shlex.split(VERBS[name].example), obj=Terminal())
 
 
 def test_an_option_means_the_same_everywhere():
@@ -174,7 +174,8 @@ def test_the_quick_commands_import_nothing_slow(real, line):
         row.split()[-1]
         for row in real.wt(line, env={"PYTHONPROFILEIMPORTTIME": "1"}).err.splitlines()
     }
-    assert imported & {"click", "sh", "filelock", "mcp"} == {"click"}
+    assert "git_agent_wt.verbs" in imported
+    assert imported & {"click", "sh", "filelock", "mcp"} <= {"click"}
 
 
 @pytest.mark.slow

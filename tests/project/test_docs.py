@@ -6,8 +6,8 @@ from typing import get_args
 
 import pytest
 
+from docs import manual
 from git_agent_wt import __version__
-from git_agent_wt.cli.root import find, root
 from git_agent_wt.errors import Code
 from git_agent_wt.git.config import settings
 from git_agent_wt.guard.findings import Kind
@@ -21,25 +21,9 @@ def items(section):
     return [item.partition("\n")[::2] for item in SECTIONS[section].split(".TP\n.B ")[1:]]
 
 
-def options_of(name):
-    return [each for each in find(name).params if each.param_type_name == "option"]
-
-
-def test_the_man_page_has_every_command_with_its_options():
-    names = root.list_commands(None)
-    documented = {
-        title.split()[0]: text.partition("Options:")[2].split() for title, text in items("COMMANDS")
-    }
-    assert documented == {
-        name: [next(o for o in each.opts if o[1] == "-") for each in options_of(name)]
-        for name in names
-    }
-    explained = {
-        spelling for title, _ in items("OPTIONS") for spelling in re.findall(r"-[\w-]+", title)
-    }
-    assert explained == {
-        spelling for name in names for each in options_of(name) for spelling in each.opts
-    }
+def test_the_man_page_is_up_to_date():
+    page = (PROJECT / "man/git-agentwt.1").read_text()
+    assert manual.updated(page) == page, "run make man"
 
 
 def test_the_man_page_has_every_setting_finding_and_error_code():

@@ -23,6 +23,7 @@ LAYERS = [
     "state",
     "git",
     "system",
+    "verbs",
     "errors",
     "wording",
 ]
@@ -73,7 +74,7 @@ def layer(module):
 
 
 def test_imports_point_down():
-    assert ("cli.commands.merge", "actions.merge") in EDGES
+    assert ("cli.landing", "actions.merge") in EDGES
     assert [(upper, lower) for upper, lower in EDGES if layer(upper) > layer(lower)] == []
 
 
@@ -83,16 +84,6 @@ def test_no_modules_import_each_other_in_a_circle():
 
 def test_no_action_imports_another():
     assert [edge for edge in EDGES if all(each.startswith("actions.") for each in edge)] == []
-
-
-def test_actions_and_commands_hold_a_module_per_command():
-    from git_agent_wt.cli.catalog import COMMANDS
-
-    def members(package):
-        return {name.rpartition(".")[2] for name in MODULES if name.startswith(f"{package}.")}
-
-    assert members("cli.commands") == set(COMMANDS)
-    assert members("actions") <= set(COMMANDS)
 
 
 def test_each_dependency_has_one_home():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from git_agent_wt.cli import options, switching
+from git_agent_wt.cli import options, working
 from git_agent_wt.cli.define import after_dashes, command
 from git_agent_wt.cli.terminal import Terminal
 
@@ -17,5 +17,5 @@ def exec_(out: Terminal, name: str | None, here: bool) -> None:
     from git_agent_wt.actions.exec import exec_in
 
     with out.repo() as repo:
-        status = exec_in(repo, name, after_dashes() or [switching.users_shell()], here)
+        status = exec_in(repo, name, after_dashes() or [working.users_shell()], here)
     raise click.exceptions.Exit(status)

@@ -6,7 +6,7 @@ import sys
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from git_agent_wt.cli import extras
+from git_agent_wt.cli import text
 from git_agent_wt.cli.terminal import Terminal, is_screen
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.wording import our_command
@@ -22,7 +22,7 @@ def choose(out: Terminal, repo: Repo, is_picker: bool) -> str | None:
         lacking = "switch needs a name, or a terminal" if is_picker else "ui needs a terminal"
         raise AgentwtError("usage", lacking, instead)
     if not find_spec("textual"):
-        raise AgentwtError("not-installed", extras.how_to_get("ui"), instead)
+        raise AgentwtError("not-installed", text.how_to_get("ui"), instead)
     from git_agent_wt.cli.dashboard.app import Dashboard
 
     dashboard = Dashboard(repo, out.shell.file, is_picker)

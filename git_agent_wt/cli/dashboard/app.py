@@ -18,7 +18,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
 
 from git_agent_wt.actions.list import FailedRun, Overview
-from git_agent_wt.actions.switch import MAIN
+from git_agent_wt.actions.visit import MAIN
 from git_agent_wt.cli import text
 from git_agent_wt.cli.dashboard import appearance, dialogs, panes
 from git_agent_wt.cli.dashboard.feed import Feed, Update

@@ -7,13 +7,14 @@ from typing import Literal, NamedTuple
 
 from git_agent_wt.actions import diff, timeline
 from git_agent_wt.actions.list import FailedRun
-from git_agent_wt.cli import text
-from git_agent_wt.cli.render import listing, snapshots, worktrees
+from git_agent_wt.cli import history, text
+from git_agent_wt.cli.render import listing, worktrees
 from git_agent_wt.errors import explain
 from git_agent_wt.runs import log_file
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.status.report import Worktree
 from git_agent_wt.system.reporter import Reporter
+from git_agent_wt.verbs.history import TimelineRequest
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.worktrees import select, session
 
@@ -113,10 +114,10 @@ def _log(repo: Repo, word: str) -> list[Line]:
 
 def _timeline(repo: Repo, word: str) -> list[Line]:
     """Newest first."""
-    _, listed, before_loss = timeline.timeline(repo, word)
+    _, listed, before_loss = timeline.timeline(repo, TimelineRequest(name=word))
     if not listed:
         return [Line("no snapshots", "dim")]
-    rows = snapshots.rows(listed[-_MOST_SNAPSHOTS:], is_narrow=True)[::-1]
+    rows = history.snapshot_rows(listed[-_MOST_SNAPSHOTS:], is_narrow=True)[::-1]
     lines = text.table([(number, age, what, why) for number, age, why, _, what in rows], None)
     return [
         Line(line, "error" if each.lost else None, each.number, each.number == before_loss)

@@ -14,7 +14,8 @@ import tempfile
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from git_agent_wt.cli import calling_shell, text
+from git_agent_wt.cli import text
+from git_agent_wt.cli.terminal import CD_FILE_VARIABLE
 from git_agent_wt.git.calls import clean_environment
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system.locks import SPAWNING
@@ -54,7 +55,7 @@ class Proposer:
         self._repo = repo
         self._environment = clean_environment()
         if shell_file:  # so that merging the worktree that the shell is in takes it out of there
-            self._environment[calling_shell.VARIABLE] = shell_file
+            self._environment[CD_FILE_VARIABLE] = shell_file
 
     def merge(self, name: str) -> Proposal:
         """Lands it, in the usual style."""

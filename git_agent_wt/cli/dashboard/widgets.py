@@ -13,7 +13,7 @@ from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
 from git_agent_wt.actions.list import FailedRun
-from git_agent_wt.actions.switch import MAIN
+from git_agent_wt.actions.visit import MAIN
 from git_agent_wt.cli import text
 from git_agent_wt.cli.dashboard.panes import Line, Tab
 from git_agent_wt.cli.render import listing

@@ -1,20 +1,50 @@
-"""`rm`, which is also `exit --remove`: removes worktrees on request."""
+"""`rm`, `exit` and `check`: removing worktrees on request, keeping them, and asking the guard."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.guard import inspection
+from git_agent_wt.guard import findings, inspection, leases
+from git_agent_wt.guard.findings import Finding
+from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
+from git_agent_wt.verbs.cleaning import CheckRequest, RmRequest
 from git_agent_wt.wording import our_command
 from git_agent_wt.worktrees import exits, locking, remove, select
 from git_agent_wt.worktrees.exits import ExitResult, Policy
 from git_agent_wt.worktrees.select import Selection
 
 _STOP_SECONDS = 10
+
+
+def leave(repo: Repo, request: RmRequest, own_run: str | None = None) -> list[ExitResult]:
+    """Keeps or removes each worktree. A refusal is a result."""
+    selection = Selection(
+        request.names,
+        request.group,
+        request.everything,
+        request.older_than,
+        request.landed,
+        request.only_ours,
+    )
+    act = remove_each if request.remove else _keep_each
+    return act(repo, selection, _policy(request, own_run))
+
+
+def raise_if_refused(repo: Repo, request: RmRequest, results: Sequence[ExitResult]) -> None:
+    """Raises RefusedError if any result is a refusal."""
+    exits.raise_if_refused(repo, results, request.remove, _policy(request))
+
+
+def _policy(request: RmRequest, own_run: str | None = None) -> Policy:
+    allowed = findings.overridden(request.force, request.allow, request.no_verify)
+    caller = Caller(request.owner, own_run, keeps_branch=request.keep_branch)
+    return Policy(allowed, caller, request.dry_run)
 
 
 def remove_each(
@@ -81,3 +111,42 @@ def _remove(selected: Worktree, policy: Policy) -> ExitResult:
 def _finished(repo: Repo, name: str) -> ExitResult:
     finished = repo.finished_removals[name]
     return ExitResult(name, "removed", finished.folder, finished.branch, finished.trash_id)
+
+
+def _keep_each(repo: Repo, selection: Selection, policy: Policy) -> list[ExitResult]:
+    """Releases each worktree from its owner, and shields it from `gc`."""
+    worktrees = [found.worktree for found in select.several(repo, selection)]
+    return exits.for_each(worktrees, lambda worktree: _keep(worktree, policy))
+
+
+def _keep(selected: Worktree, policy: Policy) -> ExitResult:
+    from git_agent_wt.timeline import snapshots
+
+    with locking.held(selected) as worktree:
+        claims = inspection.claims(worktree, policy.caller)
+        owned = [claim for claim in claims if claim.kind == "owned"]
+        if owned and "owned" not in policy.allow:
+            return exits.result(worktree, "refused", owned)
+        if policy.dry_run:
+            return exits.result(worktree, "kept")
+        worktree.keep()
+        if leases.is_running(worktree):  # the run goes on
+            worktree.disown()
+        else:
+            worktree.preserve()
+        snapshots.try_to_take(worktree, "keep")
+        return exits.result(worktree, "kept")
+
+
+def place_of(name_or_path: str | None) -> Path | None:
+    """Where to look for the repository: a path names its own, wherever the caller is."""
+    if name_or_path and name_or_path.startswith(("/", ".")) and os.path.isdir(name_or_path):
+        return Path(name_or_path)
+    return None
+
+
+def check(repo: Repo, request: CheckRequest) -> tuple[str, list[Finding]]:
+    """The worktree's name, and what removing it would put at risk."""
+    worktree = select.one(repo, request.name)
+    caller = Caller(request.owner, may_delete_any_branch=not worktree.is_ours)
+    return worktree.name, inspection.inspect(worktree, caller).findings

@@ -1,22 +1,48 @@
-"""`switch`: finds the checkout that a word means, and makes a worktree for a branch that has none."""
+"""`enter`, `path` and `switch`: getting to a worktree, which may have to be made first."""
 
 from __future__ import annotations
 
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.state import admins, registry
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Claim
 from git_agent_wt.system import files
+from git_agent_wt.verbs.working import EnterRequest, PathRequest
 from git_agent_wt.wording import did_you_mean, our_command
 from git_agent_wt.worktrees import select
 
+if TYPE_CHECKING:
+    from git_agent_wt.status import report
+
 BACK = "-"
 MAIN = "@"
+
+
+def enter(repo: Repo, request: EnterRequest) -> report.Worktree:
+    """Makes or resumes a worktree for the caller to work in. With no name, one is made up."""
+    from git_agent_wt.status import describe
+    from git_agent_wt.worktrees import create, starting
+
+    start = starting.Start(*(getattr(request, field) for field in starting.Start._fields))
+    obtained = create.obtain(
+        repo, starting.checked(repo, request.name, start), Claim(request.owner)
+    )
+    if obtained.resumed:
+        return describe.describe(obtained.worktree)
+    return describe.just_made(obtained.worktree)
+
+
+def path(repo: Repo, request: PathRequest) -> Path:
+    """The worktree's folder. Raises if that is missing, or no longer linked to git."""
+    worktree = select.one(repo, request.name)
+    registry.require_folder(worktree)
+    return worktree.folder
 
 
 class Destination(NamedTuple):
@@ -62,7 +88,6 @@ def _existing(repo: Repo, word: str) -> Destination | None:
 
 
 def _made(repo: Repo, word: str, owner: str | None) -> Destination:
-    from git_agent_wt.state.worktree import Claim
     from git_agent_wt.worktrees import borrowing, create, starting
 
     if not (branch := borrowing.find(repo, word)):

@@ -1,0 +1,162 @@
+"""The commands that show a worktree's changes, and take them to a branch, a remote or the caller."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from git_agent_wt.cli import cleaning
+from git_agent_wt.cli.terminal import Terminal, error_reply, plain_reply
+from git_agent_wt.errors import ConflictError
+from git_agent_wt.verbs.landing import (
+    ApplyRequest,
+    CommitRequest,
+    DiffRequest,
+    MergeRequest,
+    PushRequest,
+    SyncRequest,
+)
+from git_agent_wt.wording import count, our_command, shell, some
+
+if TYPE_CHECKING:
+    from git_agent_wt.landing.result import MergeResult
+    from git_agent_wt.state.repository import Repo
+
+
+# Git has explained itself. Its 1 is the answer to --exit-code, and a closed pipe is no failure.
+_OUR_STATUS_FOR_GITS = {129: 2, -13: 0, 141: 0}
+_NOTHING_DONE: dict[str, object] = {
+    "commit": None,
+    "files": None,
+    "conflicts": [],
+    "operation": None,
+}
+_NOTHING_LANDED = {**_NOTHING_DONE, "results": []}
+
+
+def do_diff(out: Terminal, request: DiffRequest) -> None:
+    from git_agent_wt.actions import diff
+
+    with out.repo() as repo:
+        names, flags = diff.separate_names(repo, request.words)
+        if len(names) > 2:
+            raise click.UsageError("diff takes at most two worktrees; paths go after --")
+        between = diff.sides(repo, *names)
+    if out.json:
+        out.reply["diff"] = diff.text(repo, between, flags, request.paths)
+        out.reply["files"] = len(diff.changed_files(repo, between, request.paths))
+    elif status := diff.show(repo, between, flags, request.paths):
+        raise click.exceptions.Exit(_OUR_STATUS_FOR_GITS.get(status, 1))
+
+
+def do_merge(out: Terminal, request: MergeRequest) -> None:
+    from git_agent_wt.actions.merge import merge
+
+    if request.rebase and request.no_rebase:
+        raise click.UsageError("give --rebase or --no-rebase, but not both")
+    request = request.replace(shell_follows=out.shell.can_move)
+    out.reply = dict(_NOTHING_LANDED)
+    with out.repo() as repo:
+        if len(request.names) > 1:
+            _merge_several(out, repo, request)
+            return
+        result = merge(repo, request)
+        out.reply = plain_reply(result)
+        _show_merge(out, repo, result, request.dry_run)
+        out.hint_at_undo(result.operation)
+
+
+def _merge_several(out: Terminal, repo: Repo, request: MergeRequest) -> None:
+    from git_agent_wt.actions import merge
+
+    replies: list[dict[str, object]] = []
+    out.reply["merges"] = replies
+    skipped = []
+    conflicts: list[str] = []
+    for result in merge.merge_each(repo, request):
+        if isinstance(result, merge.Skipped):
+            skipped.append(result.name)
+            conflicts += getattr(result.error, "paths", ())
+            out.show_error(result.error)
+            replies.append(
+                {**_NOTHING_LANDED, "ok": False, "name": result.name, **error_reply(result.error)}
+            )
+        else:
+            _show_merge(out, repo, result, request.dry_run)
+            replies.append({"ok": True, **plain_reply(result)})
+    if any(reply["operation"] for reply in replies):
+        out.tell("hint", f"to undo them, one at a time: {our_command('undo')}")
+    if skipped:
+        raise ConflictError(f"{some(skipped)} did not land", sorted(set(conflicts)))
+
+
+def _show_merge(out: Terminal, repo: Repo, result: MergeResult, dry_run: bool) -> None:
+    summary = f"{result.name} into {result.target}: {count(result.files, 'file')}"
+    if result.commit:
+        out.line(f"merged {summary}, now at {result.commit[:7]}")
+    elif result.files:
+        out.line(f"would merge {summary}, no conflicts")
+    else:
+        out.line(f"nothing to merge: {result.name} has no changes that {result.target} lacks")
+    cleaning.show_results(out, result.results, dry_run)
+    for each in result.results:
+        if each.name == result.name and each.outcome == "refused":
+            removing = our_command("rm", each.name)
+            if repo.caller == each.path:
+                removing = f"{shell('cd', repo.home)} && {removing}"
+            out.tell("hint", f"once that is settled, remove it: {removing}")
+
+
+def do_apply(out: Terminal, request: ApplyRequest) -> None:
+    from git_agent_wt.actions.apply import apply
+
+    out.reply = dict(_NOTHING_LANDED)
+    result = out.perform(apply, request)
+    if result.files:
+        out.line(f"applied {result.name}: {count(result.files, 'file')} changed, nothing staged")
+    else:
+        out.line(f"your checkout already has everything in {result.name}")
+    out.hint_at_undo(result.operation)
+
+
+def do_sync(out: Terminal, request: SyncRequest) -> None:
+    from git_agent_wt.actions import sync
+
+    out.reply = dict(_NOTHING_DONE)
+    with out.repo() as repo:
+        result = sync.sync(repo, request)
+        out.reply = plain_reply(result)
+        if result.conflicts:
+            raise sync.conflict_error(repo, result)
+    files = count(result.files or 0, "file")
+    if not result.commit:
+        out.line(f"{result.name} already has all of {result.source}")
+    elif request.rebase:
+        out.line(f"rebased {result.name} onto {result.source}: {files}")
+    else:
+        out.line(f"merged {result.source} into {result.name}: {files}")
+    out.hint_at_undo(result.operation)
+
+
+def do_commit(out: Terminal, request: CommitRequest) -> None:
+    from git_agent_wt.actions.push import commit
+
+    if request.message is None:
+        raise click.UsageError("a commit message is needed: -m MSG")
+    result = out.perform(commit, request)
+    if result.commit:
+        out.line(f"committed {count(result.files, 'file')} in {result.name} as {result.commit[:7]}")
+    else:
+        out.line(f"nothing to commit in {result.name}")
+    out.hint_at_undo(result.operation)
+
+
+def do_push(out: Terminal, request: PushRequest) -> None:
+    from git_agent_wt.actions.push import push
+
+    result = out.perform(push, request)
+    committed = f", with {count(result.files, 'file')} newly committed" if result.files else ""
+    out.line(f"pushed {result.branch} to {result.remote}{committed}")
+    if result.url:
+        out.line(f"{'opened' if result.opened else 'open a pull request at'} {result.url}")

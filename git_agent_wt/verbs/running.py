@@ -1,0 +1,181 @@
+"""Running commands and agents, alone or side by side, and following them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+from git_agent_wt.verbs.options import (
+    ALL,
+    GROUP,
+    HERE,
+    KEEP,
+    NAME,
+    NAMES,
+    TEST,
+    Starting,
+    Verb,
+    argument,
+    option,
+)
+
+COMMAND = argument("-- CMD [ARG]...", repeatable=True, completes=None)
+COUNT = option(
+    "-n --count COUNT",
+    "Make this many attempts.",
+    "They are named GROUP-1, GROUP-2 and so on. For `ask`, this many for each agent.",
+    between=(1, 256),
+)
+JOBS = option(
+    "-j --jobs JOBS", "Run at most this many at a time.", "The default is all.", between=(1, None)
+)
+RUN_NAME = option("--name NAME", "The worktree's name.", completes="worktrees")
+TIMEOUT = option(
+    "--timeout TIME",
+    "Give up after this long (90s, 10m, 2h).",
+    "A run's command and its children are ended; `wait` leaves the runs going.",
+)
+
+
+class Running(Starting):
+    """The options of each verb that starts runs."""
+
+    group: str | None = GROUP
+    test: str | None = TEST
+    timeout: float | None = TIMEOUT
+    on_failure: Literal["clean", "keep"] | None = option(
+        "--on-failure", "Whether a failed run's work goes to the trash.", choices=("clean", "keep")
+    )
+    keep: bool = KEEP
+    detach: bool = option(
+        "--detach",
+        "Return at once; see `wait`, `logs` and `stop`.",
+        """It prints the names once the worktrees are checked out, and the runs outlive the caller.
+        Set-up is part of the run; if it fails, the exit code is 125.""",
+    )
+    confine: bool = option(
+        "--confine",
+        "Make other checkouts read-only to CMD (Linux).",
+        """That is the main checkout, the other worktrees, and the repository's config and hooks.
+        It needs bubblewrap, and refuses to start without. It guards against accidents only.""",
+    )
+
+
+class RunRequest(Running):
+    """Make a worktree, and run CMD there without a shell. The worktree is preserved if CMD changes
+    something and succeeds or is interrupted. Otherwise it is cleaned up, and any work goes to the
+    trash.
+
+    VERDICTS has the rules. The terminal, open file descriptors and signals pass through, and the
+    terminal's title names the worktree meanwhile. If the worktree cannot be made, CMD never starts.
+    Afterwards it warns if the main checkout, the shared config, the hooks or a linked folder
+    changed meanwhile, and reverts nothing. It also warns of work that was left on the stash, which
+    all checkouts share."""
+
+    parsing = {"allow_interspersed_args": False}
+    command: Sequence[str] = COMMAND
+    name: str | None = RUN_NAME
+    here: bool = HERE
+
+
+class AskRequest(Running):
+    """Give a prompt to an agent, or to several, each in a worktree of its own. The answer goes to
+    stdout. With `-` the prompt, of up to 8 MiB, is read from stdin. A `--name` that exists, also in
+    the trash, continues that conversation there.
+
+    So does `--on` with a branch that has a worktree. It is a `run`, or with several agents or `-n`
+    a `fanout`, for which the tool writes the client's command line. Each tool call and the marker
+    go to stderr. The agent starts in your subfolder. Without `--name`, the name comes from the
+    prompt's first words. The first prompt is the worktree's title.
+
+    A warning names what the client denied the agent. A client that fails, as for want of turns,
+    budget, service or a login, was cut short: any work is preserved, and it exits 1."""
+
+    words: Sequence[str] = argument("PROMPT|-", repeatable=True)
+    name: str | None = RUN_NAME
+    agents: Sequence[str] = option(
+        "--agent AGENT[:MODEL]",
+        "`claude`, `codex`, `gemini`, `qwen` or one of your own.",
+        """See `agentwt.agent`. A follow-up goes to the earlier agent; another one starts a new
+        conversation.""",
+        repeatable=True,
+    )
+    count: int | None = COUNT
+    jobs: int | None = JOBS
+    access: Literal["edit", "full"] | None = option(
+        "--access",
+        "Let it edit, or run any command.",
+        """With `edit`, the agent may edit its worktree unattended. With `full` it is confined
+        where that can be had.""",
+        choices=("edit", "full"),
+    )
+    interactive: bool = option(
+        "-i --interactive",
+        "Open the client's own screen.",
+        "The prompt is then optional, and at most 120 kB.",
+    )
+
+
+class FanoutRequest(Running):
+    """Run several attempts from one base and in one group, then show the comparison. One of
+    `--name`, `-n` and `--task` says which. `{name}` in CMD's arguments and in `--branch` becomes
+    the attempt's name. Ctrl-C stops them all and preserves their changes.
+
+    Each is an ordinary run, with its own verdict and log, and no input. All worktrees are checked
+    out before any attempt starts."""
+
+    parsing = {"allow_interspersed_args": False}
+    command: Sequence[str] = COMMAND
+    names: Sequence[str] = option(
+        "--name NAME", "An attempt's name.", repeatable=True, completes="worktrees"
+    )
+    count: int | None = COUNT
+    tasks: Sequence[str] = option(
+        "--task NAME=COMMAND",
+        "An attempt with a shell command of its own, in place of CMD.",
+        "Use `$AGENTWT_NAME` there: `{name}` is never put into shell code.",
+        repeatable=True,
+    )
+    jobs: int | None = JOBS
+
+
+class CompareRequest(Verb):
+    """Show files, lines, run time, exit status, test result, conflicts with the target, and which
+    attempts touch the same files. With no names, the latest group made from your branch, else all
+    worktrees. The test defaults to `agentwt.test`.
+
+    Below that come each agent's answer, tokens and cost. Tests run in parallel and write to each
+    attempt's log. A stored result is shown only while the content that it tested is unchanged."""
+
+    names: Sequence[str] = NAMES
+    everything: bool = ALL
+    group: str | None = GROUP
+    test: str | None = TEST
+
+
+class WaitRequest(Verb):
+    """Wait until runs have ended, and show their verdicts. It exits 0 however they ended."""
+
+    names: Sequence[str] = NAMES
+    group: str | None = GROUP
+    timeout: float | None = TIMEOUT
+
+
+class LogsRequest(Verb):
+    """Print what a detached run, an attempt or a compared test wrote.
+
+    A log grows across `--resume`, and stays readable until the trash expires. `--json` refuses one
+    of more than 32 MiB."""
+
+    name: str | None = NAME
+    follow: bool = option("--follow", "Keep printing until the run ends.")
+
+
+class StopRequest(Verb):
+    """End runs and all that they started, with SIGTERM and five seconds later SIGKILL. Their
+    changes are preserved.
+
+    It also ends what a finished run has left, but not Codex's shared daemon."""
+
+    names: Sequence[str] = NAMES
+    group: str | None = GROUP

@@ -1,0 +1,105 @@
+"""Setting the tool up for a project, a shell and the agents' clients, and serving those."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from git_agent_wt.verbs.options import Verb, argument, option
+
+CLIENTS = ("claude-code", "qwen", "codex", "gemini", "cursor")
+TARGETS = ("hooks", "completion", "shell", "man", *CLIENTS)
+GLOBAL = option("--global", "Edit your own client settings, not the project's.")
+
+
+class InitRequest(Verb):
+    """Find what a new worktree needs here. Show the settings for that, each with its reason, ask
+    once, and write them to the repository's own config.
+
+    It finds the project's dependencies, ignored `.env` files, test command and best place for
+    worktrees, the installed agents, and set-up that was written for Cursor, Conductor, Codex or
+    gtr. Without a terminal or `--yes` it only shows the settings. Run again, it shows what would
+    change. What a file spells out replaces a setting of yours; a guess never does."""
+
+    yes: bool = option("-y --yes", "Write the plan without asking.")
+    share: bool = option(
+        "--share", "Also write the project's settings to the team's `.agentwt.gitconfig`."
+    )
+    inside: bool = option(
+        "--inside", "Keep the worktrees inside the checkout, and stop warning of that."
+    )
+
+
+class InstallRequest(Verb):
+    """Install each TARGET: `hooks` in this repository; `shell` (the function `awt`), `completion`
+    or `man` in your home; or the MCP server for `claude-code`, `qwen`, `codex`, `gemini` or
+    `cursor`. It can be repeated, and keeps everything else.
+
+    `hooks` are our two (see HOOKS), `completion` is for bash, zsh and fish, and `man` is this page.
+    `shell` adds `awt` to those of these shells that are installed, with a line in `.bashrc` and
+    `.zshrc`. It is `git agentwt` with the power to `cd`, and has its own completion. With it,
+    `merge`, `rm` and `rename` take you out of a folder that goes.
+
+    A client gets the MCP server and our hooks in the project's client settings, and no other line
+    there changes. A file that cannot be rewritten faithfully is left alone: the snippet to paste is
+    printed, and it exits 1."""
+
+    targets: Sequence[str] = argument("TARGET...", required=True, repeatable=True, choices=TARGETS)
+    for_user: bool = GLOBAL
+
+
+class UninstallRequest(Verb):
+    """Undo `install`. It keeps all work, and says what remains. The TARGET `all` means all of
+    those, so the completion and the manual in your home too. It also releases our git locks, and
+    drops the pool and the kept dependencies."""
+
+    targets: Sequence[str] = argument(
+        "TARGET...", required=True, repeatable=True, choices=(*TARGETS, "all")
+    )
+    for_user: bool = GLOBAL
+
+
+class DoctorRequest(Verb):
+    """Say what is wrong with the installation, hooks, settings or state, and which command mends
+    it. Advice alone exits 0."""
+
+
+class PoolRequest(Verb):
+    """Report the spare checkouts that make `enter` quick in a large repository, and the size of the
+    dependencies that are kept for reuse. Each spare takes the disk space of a checkout."""
+
+    size: int | None = option(
+        "--size N",
+        "Keep this many spares; 0 drops them.",
+        "It sets `agentwt.poolSize`, and returns once they are ready.",
+        between=(0, 64),
+    )
+
+
+class McpRequest(Verb):
+    """Serve the Model Context Protocol on stdin and stdout. Agent clients start this; see
+    `install`. It needs the extra `git-agentwt[mcp]`."""
+
+    has_json = False
+
+
+class HookRequest(Verb):
+    """Serve a client's hook, which sends JSON on stdin. `snapshot` takes one of the worktree at
+    `cwd`. `agent` does that before a tool call, and notes from each event whether the agent works
+    or waits. `claude-code` makes and removes that client's worktrees.
+
+    The first two label the snapshot from `tool_name` and `tool_input`, and always exit 0.
+    `claude-code` serves `WorktreeCreate`, `WorktreeRemove` and `SessionEnd`; the name `pr-N` is
+    fetched as with `--pr`."""
+
+    has_json = False
+    kind: str = argument("", required=True, choices=("agent", "claude-code", "snapshot"))
+
+
+class HelpRequest(Verb):
+    """List the daily commands, or one command's options, as `-h` does.
+
+    `git agentwt --version` prints the version."""
+
+    has_json = False
+    topic: str | None = argument("[COMMAND]")
+    everything: bool = option("--all", "Every command, not only the daily ones.")

@@ -1,0 +1,96 @@
+"""Making a worktree, finding it, and going there."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from git_agent_wt.verbs.options import HERE, NAME, OWNER, Starting, Verb, argument, option
+
+
+class EnterRequest(Starting):
+    """Make a worktree, and print its absolute path once it is complete. As `awt enter` it also
+    takes your shell there.
+
+    In a checkout of up to about 20,000 files, a note counts your uncommitted changes that stayed
+    behind."""
+
+    name: str | None = NAME
+
+
+class ListRequest(Verb):
+    """Show each worktree's attention, changes, commits behind its target, test result, last
+    activity, and title or command; a wide terminal adds branch and agent.
+
+    Those that need you come first, and a stack is indented, where its most urgent member would be.
+    Below come those that are being made, those that the tool did not make, and the last day's wiped
+    runs and failed ones that left work or a log, unless the name is in use again. For speed, its
+    counts leave out edits that index flags hide from git, and it tries no merge of a running one;
+    `status` does both."""
+
+    size: bool = option("--size", "Also show the disk space that each takes.")
+
+
+class StatusRequest(Verb):
+    """Show one worktree in detail, with its agent's answer, tokens and cost."""
+
+    name: str | None = NAME
+
+
+class UiRequest(Verb):
+    """A live dashboard, which needs the extra `git-agentwt[ui]`. It has the rows of `list`, and the
+    selected worktree's diff, its log or answer, and its timeline. `?` explains its keys.
+
+    Tab goes through these, and the right arrow into them. Enter goes there as `switch` does, `e`
+    opens git's editor, `/` filters, `d` changes between dark and light, and `q` quits. It rings the
+    bell when an agent starts waiting.
+
+    `a` asks or follows up, `n` asks in a new worktree, `t` tests, `m` merges, `x` removes, `r`
+    rewinds, `u` undoes, and `s` stops. Each shows what will happen and its command line, and takes
+    `y`. That command finishes even if you quit.
+
+    It shows the first 1,500 lines of a diff, and a file over 1 MiB as binary. Commands, commits and
+    agents' work show within a few seconds. An edit by hand shows after 5 seconds, or 40 times the
+    processor time of a `list` if that is longer."""
+
+    has_json = False
+
+
+class SwitchRequest(Verb):
+    """Go to a worktree, to the checkout that has BRANCH, back to the one that the last `switch`
+    left (`-`), or to the main checkout (`@`). With no argument, `ui` is the picker. Called as
+    `awt switch` (see `install`), it moves your shell.
+
+    Otherwise it opens a new shell on a terminal, and elsewhere prints the path. You stay in your
+    subfolder, as far as it exists there. A branch that has no worktree gets one, as by
+    `enter --on`."""
+
+    name: str | None = argument("[NAME|BRANCH|-|@]")
+    owner: str | None = OWNER
+
+
+class PathRequest(Verb):
+    """Print a worktree's absolute path."""
+
+    name: str | None = NAME
+
+
+class ExecRequest(Verb):
+    """Run CMD, or your shell, in a worktree. There is no verdict, but there are snapshots."""
+
+    has_json = False
+    name: str | None = NAME
+    command: Sequence[str] = argument("[-- CMD [ARG]...]", repeatable=True)
+    here: bool = HERE
+
+
+class RenameRequest(Verb):
+    """Rename a worktree, its folder and its branch. A branch that was not named after the worktree
+    keeps its name.
+
+    The branch keeps its upstream until the next `push`. It is refused while a run or another
+    process is at work there. It warns of what still has the old name: a virtualenv, a pushed
+    branch, and an agent's conversation, which some clients find by the folder."""
+
+    old: str = argument("OLD", required=True)
+    new: str = argument("NEW", required=True)
+    owner: str | None = OWNER
