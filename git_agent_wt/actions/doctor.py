@@ -27,7 +27,7 @@ from git_agent_wt.system import files
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.trash import tidy
 from git_agent_wt.wording import our_command, shell
-from git_agent_wt.workspace import advice, ecosystems, root, setup_output
+from git_agent_wt.workspace import advice, ecosystems, places, setup_output
 from git_agent_wt.worktrees import starting
 
 
@@ -105,7 +105,7 @@ def _settings(repo: Repo) -> Iterator[Problem]:
 
 def _readiness(repo: Repo) -> Iterator[Problem]:
     init = our_command("init")
-    if reason := root.trouble(repo):
+    if reason := places.trouble_with_root(repo):
         yield Problem("settings", "advice", f"worktrees lie inside the checkout ({reason})", init)
     for path in advice.changed_since_adopted(repo):
         yield Problem("settings", "advice", f"{path} has changed since init read it", init)
@@ -135,7 +135,7 @@ def _fault_of_setting(repo: Repo, key: str, spellings: dict[str, str]) -> str | 
     try:
         getattr(repo.config, config.settings()[spellings[key]])
         if key == "agentwt.root":
-            root.path_in_checkout(repo)
+            places.root_in_checkout(repo)
         elif key == "agentwt.deps":
             ecosystems.configured(repo)
         elif key == "agentwt.base" and repo.config.base:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import config
-from git_agent_wt.setup import guesses, projects, settings_files
-from git_agent_wt.setup.guesses import Proposal
+from git_agent_wt.setup import guesses, settings_files
+from git_agent_wt.setup.guesses import Guess
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.verbs.setup import InitRequest
 from git_agent_wt.wording import shell
@@ -21,7 +21,7 @@ class SettingsPlan(NamedTuple):
     """What `init` would write."""
 
     top: Path
-    settings: list[Proposal]
+    settings: list[Guess]
     """All the values of each setting that would change."""
     shared: dict[str, list[str]]
     """What would go into the team's file."""
@@ -48,9 +48,7 @@ def plan(repo: Repo, request: InitRequest) -> SettingsPlan:
     return SettingsPlan(top, changes, shared, source)
 
 
-def _naming_what_goes(
-    change: Proposal, present: list[str], wanted: dict[str, list[str]]
-) -> Proposal:
+def _naming_what_goes(change: Guess, present: list[str], wanted: dict[str, list[str]]) -> Guess:
     """A setting's last line says which values it replaces, so that they can be set again."""
     dropped = [value for value in present if value not in wanted[change.key]]
     if not dropped or [change.value] != wanted[change.key][-1:]:
@@ -70,7 +68,7 @@ def apply(repo: Repo, plan: SettingsPlan) -> None:
     advice.remember_adopted(repo, plan.top, [source] if source else [])
 
 
-def _copied(repo: Repo, top: Path, share: bool) -> tuple[str | None, list[Proposal]]:
+def _copied(repo: Repo, top: Path, share: bool) -> tuple[str | None, list[Guess]]:
     """The settings that a file spells out, and that file's name."""
     if not (top / settings_files.NAME).is_file():
         return settings_files.of_other_tools(repo, top)
@@ -80,17 +78,17 @@ def _copied(repo: Repo, top: Path, share: bool) -> tuple[str | None, list[Propos
     return settings_files.NAME, proposals
 
 
-def _guessed(repo: Repo, top: Path, copied: list[Proposal], inside: bool) -> list[Proposal]:
+def _guessed(repo: Repo, top: Path, copied: list[Guess], inside: bool) -> list[Guess]:
     spelt_out = _by_key(copied)
     setup = spelt_out.get("agentwt.setup", repo.config.setup)
-    found = projects.find(top)
+    found = guesses.find_projects(top)
     guessed = []
     if "agentwt.deps" not in spelt_out:
         guessed += _still_valid(repo, top, guesses.dependencies(repo, top, found, setup))
     guessed += _added(repo, "agentwt.include", guesses.included_files(top), spelt_out)
     if inside or "agentwt.root" not in spelt_out:
         guessed += guesses.place_for_worktrees(repo, inside)
-    singles = [projects.test_command(top, found), *guesses.agent()]
+    singles = [guesses.test_command(top, found), *guesses.agent()]
     if setup or found:
         singles.append(guesses.time_limit())
     for each in filter(None, singles):
@@ -99,7 +97,7 @@ def _guessed(repo: Repo, top: Path, copied: list[Proposal], inside: bool) -> lis
     return guessed
 
 
-def _still_valid(repo: Repo, top: Path, found: Iterable[Proposal]) -> list[Proposal]:
+def _still_valid(repo: Repo, top: Path, found: Iterable[Guess]) -> list[Guess]:
     """The values of `agentwt.deps`, without those whose lock file has gone."""
     gone = {str(each) for each in ecosystems.configured(repo) if not each.lock_file(top)}
     proposals = _added(repo, "agentwt.deps", found, {})
@@ -107,16 +105,16 @@ def _still_valid(repo: Repo, top: Path, found: Iterable[Proposal]) -> list[Propo
 
 
 def _added(
-    repo: Repo, key: str, found: Iterable[Proposal], spelt_out: dict[str, list[str]]
-) -> list[Proposal]:
+    repo: Repo, key: str, found: Iterable[Guess], spelt_out: dict[str, list[str]]
+) -> list[Guess]:
     """A repeatable setting's present values and these further ones, unless a file has them."""
-    proposals = {value: Proposal(key, value, "as it is set now") for value in _present(repo, key)}
+    proposals = {value: Guess(key, value, "as it is set now") for value in _present(repo, key)}
     for each in found:
         proposals.setdefault(each.value, each)
     return [each for each in proposals.values() if each.value not in spelt_out.get(key, ())]
 
 
-def _check(proposed: list[Proposal]) -> None:
+def _check(proposed: list[Guess]) -> None:
     """Raises for a value that would stop a later command."""
     for each in proposed:
         try:
@@ -132,7 +130,7 @@ def _present(repo: Repo, key: str) -> list[str]:
     return config.in_effect(key, repo.config.values.get(key.lower(), []))
 
 
-def _by_key(proposals: Iterable[Proposal]) -> dict[str, list[str]]:
+def _by_key(proposals: Iterable[Guess]) -> dict[str, list[str]]:
     values: dict[str, list[str]] = {}
     for each in proposals:
         values[each.key] = config.in_effect(each.key, [*values.get(each.key, ()), each.value])

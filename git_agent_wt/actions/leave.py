@@ -98,10 +98,10 @@ def _remove(selected: Worktree, policy: Policy) -> ExitResult:
         ends_a_run = "running" in seen.kinds and seen.kinds <= policy.allow and not policy.dry_run
         if not ends_a_run:
             return remove.remove(worktree, policy, "forced" if seen.findings else "removed", seen)
-    from git_agent_wt.runs import stopping
+    from git_agent_wt.workspace import supervisor
 
     # Outside the lock, which the run needs for its verdict.
-    stopping.stop_runs(repo, [worktree], _STOP_SECONDS)
+    supervisor.stop_runs(repo, [worktree], _STOP_SECONDS)
     with locking.if_present(selected) as worktree:
         if worktree:
             return remove.remove(worktree, policy, "forced")

@@ -8,7 +8,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.config import Config
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.verbs.setup import PoolRequest
-from git_agent_wt.workspace import dependencies, kept, root, spares
+from git_agent_wt.workspace import dependencies, kept, places, spares
 from git_agent_wt.worktrees import starting
 
 
@@ -43,7 +43,7 @@ def _resize(repo: Repo, size: int) -> None:
     commit = starting.resolve(repo).base
     spares.store_size(repo, size)
     with repo.lock_registry():
-        root.hide(repo)
+        places.hide_root(repo)
     with spares.lock(repo):
         dependencies.keep_ahead(repo, commit)
         spares.resize(repo, size, commit)

@@ -22,7 +22,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.verbs.landing import SyncRequest
 from git_agent_wt.wording import our_command
-from git_agent_wt.workspace import submodules
+from git_agent_wt.workspace import checkout
 from git_agent_wt.worktrees import locking, select, starting
 
 
@@ -52,7 +52,7 @@ def sync(repo: Repo, request: SyncRequest) -> Synced:
             synced = _sync(operation, work, source, request)
         if work.uncommitted:
             repo.reporter.tell("note", f"committed {committing.describe(work)}")
-        submodules.follow(worktree, work.staged.head)
+        checkout.follow_submodules(worktree, work.staged.head)
         if synced.commit and not request.rebase:
             git_hooks.notify(worktree, worktree.git, "post-merge", "0")
         return synced

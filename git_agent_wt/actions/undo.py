@@ -21,7 +21,7 @@ from git_agent_wt.status.report import moment
 from git_agent_wt.trash import store
 from git_agent_wt.verbs.history import UndoRequest
 from git_agent_wt.wording import our_command, some
-from git_agent_wt.workspace import submodules
+from git_agent_wt.workspace import checkout
 from git_agent_wt.worktrees import bring_back, exits, locking, remove, select
 from git_agent_wt.worktrees.exits import Policy
 
@@ -245,7 +245,7 @@ def _follow_submodules(repo: Repo, entry: Entry) -> None:
         for worktree in Worktree.load_all(repo):
             was_at = edit.after.refs.get(edit.after.head or "")
             if was_at and edit.place and edit.place.folder == worktree.folder:
-                submodules.follow(worktree, was_at)
+                checkout.follow_submodules(worktree, was_at)
 
 
 def _public(entry: Entry, undone: bool) -> Operation:

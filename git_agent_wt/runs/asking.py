@@ -1,4 +1,4 @@
-"""The part of a run in which an agent client is given a prompt, and listened to."""
+"""An agent's turn: the question is checked and stored, and its client is started and listened to."""
 
 from __future__ import annotations
 
@@ -25,20 +25,32 @@ from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import supervisor
 from git_agent_wt.workspace.supervisor import Ended, Launch
 
-CUT_SHORT = 1
+_CUT_SHORT = 1
 _INTERRUPTED = 130
 _COMPLAINT_BYTES = 2000
 _LONGEST_TITLE = 200
+LONGEST_PROMPT = 8 << 20
+_LONGEST_ARGUMENT = 120_000  # Linux allows 128 KiB
+_BLOCK_BYTES = 1 << 20
+_PLAIN_BYTES = 1 << 20
+_NOT_UNDERSTOOD = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+)
 
 
-def prompt_file(worktree: Worktree) -> Path:
+def _prompt_file(worktree: Worktree) -> Path:
     """The latest prompt, whole."""
     return worktree.admin / "agentwt" / "prompt"
 
 
 def put(worktree: Worktree, question: Question, subfolder: str) -> None:
     """Stores the question for its run. Another agent than before starts a new conversation."""
-    files.write_atomically(prompt_file(worktree), question.prompt, mode=0o600)
+    files.write_atomically(_prompt_file(worktree), question.prompt, mode=0o600)
     conversation = worktree.conversation
     folder = worktree.record.path
     if conversation and conversation.has_begun and conversation.folder not in (None, folder):
@@ -86,7 +98,7 @@ def _headless(
 ) -> Ended:
     """Its output goes to files: a daemon that it leaves behind would hold a pipe open."""
     with (
-        prompt_file(worktree).open("rb") as prompt,
+        _prompt_file(worktree).open("rb") as prompt,
         tempfile.TemporaryFile() as output,
         tempfile.TemporaryFile() as complaints,
     ):
@@ -108,7 +120,7 @@ def _headless(
     if ended.timed_out or not client.hear or not (ended.status or heard.error):
         return ended
     worktree.repo.reporter.tell("warning", _failure(client, heard.error or said, ended.status))
-    return Ended(CUT_SHORT, cut_short=True)
+    return Ended(_CUT_SHORT, cut_short=True)
 
 
 def _failure(client: Client, said: str, status: int) -> str:
@@ -127,14 +139,8 @@ def _warn_of_denials(worktree: Worktree, client: Client, heard: Heard) -> None:
 def stored_prompt(worktree: Worktree) -> str:
     """The prompt that `put` has stored."""
     with suppress(FileNotFoundError):
-        return os.fsdecode(prompt_file(worktree).read_bytes())
+        return os.fsdecode(_prompt_file(worktree).read_bytes())
     return ""
-
-
-# A prompt for an agent, checked before any worktree is made.
-
-LONGEST_PROMPT = 8 << 20
-_LONGEST_ARGUMENT = 120_000  # Linux allows 128 KiB
 
 
 class Question(NamedTuple):
@@ -202,20 +208,6 @@ def _check_client(repo: Repo, question: Question) -> None:
         raise AgentwtError("usage", f"-i does not know the screen of {client.name}; use run")
     if question.on_screen and not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise AgentwtError("usage", "-i needs a terminal")
-
-
-# Follows what a client writes, shows what its agent does, and stores what it says.
-
-_BLOCK_BYTES = 1 << 20
-_PLAIN_BYTES = 1 << 20
-_NOT_UNDERSTOOD = (
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    ArithmeticError,
-    RecursionError,
-)
 
 
 class _Listener:

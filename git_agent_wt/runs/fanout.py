@@ -16,7 +16,7 @@ from git_agent_wt.workspace import supervisor
 from git_agent_wt.worktrees import borrowing, session, starting
 from git_agent_wt.worktrees.starting import Request
 
-NAME = "{name}"
+_NAME = "{name}"
 
 
 def plan(
@@ -72,7 +72,7 @@ def _numbered(group: str, copies: int) -> list[str]:
 def _same_command(attempts: Sequence[str], command: Sequence[str]) -> list[tuple[str, list[str]]]:
     if not command:
         raise AgentwtError("usage", "a command to run is needed, after --")
-    return [(name, [word.replace(NAME, name) for word in command]) for name in attempts]
+    return [(name, [word.replace(_NAME, name) for word in command]) for name in attempts]
 
 
 def _task(task: str) -> tuple[str, list[str]]:
@@ -94,10 +94,10 @@ def _requests(repo: Repo, orders: Sequence[Order]) -> list[Request]:
             revision = found and found.remote_ref and found.remote_ref.removeprefix("refs/remotes/")
             hint = f"start them from it: {shell('--base', revision or start.on)}"
             raise AgentwtError("usage", "only one worktree can be on a branch", hint)
-        if start.branch and len(orders) > 1 and NAME not in start.branch:
-            message = f"each attempt needs a branch of its own: put {NAME} in --branch"
+        if start.branch and len(orders) > 1 and _NAME not in start.branch:
+            message = f"each attempt needs a branch of its own: put {_NAME} in --branch"
             raise AgentwtError("usage", message)
-        branch = start.branch and start.branch.replace(NAME, str(order.name))
+        branch = start.branch and start.branch.replace(_NAME, str(order.name))
         point = point or start.point(repo)
         requests.append(starting.checked(repo, order.name, start._replace(branch=branch), point))
     return requests

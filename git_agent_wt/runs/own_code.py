@@ -1,4 +1,8 @@
-"""Makes a test load the worktree's code and not the main checkout's, or warns that it may not."""
+"""Makes a test load the worktree's code and not the main checkout's, or warns that it may not.
+
+Python is redirected here, where an editable install leads to the main checkout. For JavaScript,
+see `workspace/packages.py`.
+"""
 
 from __future__ import annotations
 
@@ -19,11 +23,15 @@ from git_agent_wt.system.locks import SPAWNING
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import packages
 
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+_USUAL_VIRTUALENVS = (".venv", "venv", "env")
+_PRINT_SITES = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
+
 
 @contextmanager
 def ensured(worktree: Worktree) -> Iterator[dict[str, str]]:
     """Surrounds a test, and yields the variables that it must be given."""
-    python = redirection(worktree)
+    python = _redirection(worktree)
     with packages.kept_apart(worktree) as javascript:
         if ways_to_main := [*javascript, *python.ways_to_main]:
             warning = (
@@ -34,14 +42,7 @@ def ensured(worktree: Worktree) -> Iterator[dict[str, str]]:
         yield python.variables
 
 
-# Makes Python import a worktree's code where an editable install leads to the main checkout's.
-
-_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
-_USUAL_VIRTUALENVS = (".venv", "venv", "env")
-_PRINT_SITES = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
-
-
-class Redirection(NamedTuple):
+class _Redirection(NamedTuple):
     """How a command's imports are kept in the worktree."""
 
     variables: dict[str, str]
@@ -49,7 +50,7 @@ class Redirection(NamedTuple):
     """The installs that may import from the main checkout even so."""
 
 
-def redirection(worktree: Worktree) -> Redirection:
+def _redirection(worktree: Worktree) -> _Redirection:
     """Puts the worktree's counterpart of each such folder on PYTHONPATH, which outranks them."""
     inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     folders = [place for place in inherited if _path_in_main(worktree, place)]
@@ -61,14 +62,14 @@ def redirection(worktree: Worktree) -> Redirection:
         folders += leading_to_main
         ways_to_main += _unexplained(worktree, site, leading_to_main)
     if not folders:
-        return Redirection({}, ways_to_main)
+        return _Redirection({}, ways_to_main)
     own = [worktree.folder / str(_path_in_main(worktree, place)) for place in folders]
     ways_to_main += [
         place for place, ours in zip(folders, own, strict=True) if _has_more(place, ours)
     ]
     others = [place for place in inherited if place and place not in folders]
     search_path = os.pathsep.join(dict.fromkeys([*map(str, own), *others]))
-    return Redirection({"PYTHONPATH": search_path}, ways_to_main)
+    return _Redirection({"PYTHONPATH": search_path}, ways_to_main)
 
 
 def _path_in_main(worktree: Worktree, place: str) -> str | None:

@@ -1,4 +1,4 @@
-"""What becomes of a worktree when its run has ended: it is preserved, or cleaned up."""
+"""What becomes of a worktree when its run has ended, and how that reads to another process."""
 
 from __future__ import annotations
 
@@ -196,9 +196,6 @@ def _result(worktree: Worktree, outcome: Outcome, described: report.Worktree) ->
         warnings=tuple(worktree.repo.reporter.warnings),
         ending=outcome.ending,
     )
-
-
-# The result of a run that someone else supervises.
 
 
 def result_of(worktree: Worktree) -> RunResult:

@@ -1,4 +1,7 @@
-"""`install completion` and `install man`, which write files of their own in the user's home."""
+"""`install completion`, `man` and `shell`, which write files of their own in the user's home.
+
+`shell` is the function `awt` for bash, zsh and fish. A new shell starts no Python for it.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ from git_agent_wt.setup.result import Installed
 from git_agent_wt.system import files
 from git_agent_wt.wording import shell
 
-MARK = "# Installed by git agentwt."
+_MARK = "# Installed by git agentwt."
 # Git's own completion looks for these names. Click's stock script would replace it instead.
 _BASH = """\
 _git_agentwt() {
@@ -48,81 +51,6 @@ end
 complete -c git-agentwt -f -a '(__agentwt_reply)'
 complete -c git -n '__fish_seen_subcommand_from agentwt' -f -a '(__agentwt_reply)'
 """
-
-
-def _home(variable: str, default: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / default)
-
-
-def config_home() -> Path:
-    """The folder for the user's settings."""
-    return _home("XDG_CONFIG_HOME", ".config")
-
-
-def marked(scripts: dict[Path, str]) -> dict[Path, bytes]:
-    """The scripts, each with the line by which we know it as ours."""
-    return {path: f"{text}{MARK}\n".encode() for path, text in scripts.items()}
-
-
-def _files(target: str) -> dict[Path, bytes]:
-    data = _home("XDG_DATA_HOME", ".local/share")
-    if target == "man":
-        page = resources.files("git_agent_wt.man").joinpath("git-agentwt.1").read_bytes()
-        return {data / "man/man1/git-agentwt.1": page}
-    scripts = {
-        data / "bash-completion/completions/git-agentwt": _BASH,
-        data / "zsh/site-functions/_git-agentwt": _ZSH,
-        config_home() / "fish/conf.d/git-agentwt.fish": _FISH,
-    }
-    return marked(scripts)
-
-
-def change(target: str, installing: bool) -> list[Installed]:
-    """Installs or uninstalls `completion` or `man`."""
-    return change_files(target, _files(target), installing)
-
-
-def change_files(target: str, contents: dict[Path, bytes], installing: bool) -> list[Installed]:
-    """Writes or removes a target's files. One that is not ours is left alone."""
-    results = []
-    for path, content in contents.items():
-        if _is_someone_elses(path):
-            results.append(Installed(target, "unchanged", path, "something else put it there"))
-        elif installing:
-            results.append(_write(target, path, content))
-        else:
-            results.append(_remove(target, path))
-    return results
-
-
-def _is_someone_elses(path: Path) -> bool:
-    if path.is_symlink():  # pipx's, or a package's
-        return True
-    if not path.is_file():
-        return False
-    content = path.read_bytes()
-    return MARK.encode() not in content and b".TH GIT-AGENTWT" not in content
-
-
-def _write(target: str, path: Path, content: bytes) -> Installed:
-    if path.is_file() and path.read_bytes() == content:
-        return Installed(target, "unchanged", path)
-    files.write_atomically(path, content)
-    note = None
-    if path.name == "_git-agentwt":
-        note = f"for zsh, put this before compinit in ~/.zshrc: fpath+=({shell(path.parent)})"
-    return Installed(target, "installed", path, note)
-
-
-def _remove(target: str, path: Path) -> Installed:
-    if not path.is_file():
-        return Installed(target, "unchanged", path)
-    path.unlink()
-    return Installed(target, "removed", path)
-
-
-# `install shell`: the function `awt` for bash, zsh and fish. A new shell starts no Python for it.
-
 # `function` keeps an alias from replacing the name; `builtin` and `command` go past zoxide's `cd`
 # and an aliased `rm`. Stdout is left alone, since an agent needs the terminal.
 _FOR_BASH_AND_ZSH = """\
@@ -175,14 +103,85 @@ complete -c awt -f -a '(__awt_complete)'
 _TARGET = "shell"
 
 
+def _home(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / default)
+
+
+def _config_home() -> Path:
+    """The folder for the user's settings."""
+    return _home("XDG_CONFIG_HOME", ".config")
+
+
+def _marked(scripts: dict[Path, str]) -> dict[Path, bytes]:
+    """The scripts, each with the line by which we know it as ours."""
+    return {path: f"{text}{_MARK}\n".encode() for path, text in scripts.items()}
+
+
+def _files(target: str) -> dict[Path, bytes]:
+    data = _home("XDG_DATA_HOME", ".local/share")
+    if target == "man":
+        page = resources.files("git_agent_wt.man").joinpath("git-agentwt.1").read_bytes()
+        return {data / "man/man1/git-agentwt.1": page}
+    scripts = {
+        data / "bash-completion/completions/git-agentwt": _BASH,
+        data / "zsh/site-functions/_git-agentwt": _ZSH,
+        _config_home() / "fish/conf.d/git-agentwt.fish": _FISH,
+    }
+    return _marked(scripts)
+
+
+def change(target: str, installing: bool) -> list[Installed]:
+    """Installs or uninstalls `completion` or `man`."""
+    return _change_files(target, _files(target), installing)
+
+
+def _change_files(target: str, contents: dict[Path, bytes], installing: bool) -> list[Installed]:
+    """Writes or removes a target's files. One that is not ours is left alone."""
+    results = []
+    for path, content in contents.items():
+        if _is_someone_elses(path):
+            results.append(Installed(target, "unchanged", path, "something else put it there"))
+        elif installing:
+            results.append(_write(target, path, content))
+        else:
+            results.append(_remove(target, path))
+    return results
+
+
+def _is_someone_elses(path: Path) -> bool:
+    if path.is_symlink():  # pipx's, or a package's
+        return True
+    if not path.is_file():
+        return False
+    content = path.read_bytes()
+    return _MARK.encode() not in content and b".TH GIT-AGENTWT" not in content
+
+
+def _write(target: str, path: Path, content: bytes) -> Installed:
+    if path.is_file() and path.read_bytes() == content:
+        return Installed(target, "unchanged", path)
+    files.write_atomically(path, content)
+    note = None
+    if path.name == "_git-agentwt":
+        note = f"for zsh, put this before compinit in ~/.zshrc: fpath+=({shell(path.parent)})"
+    return Installed(target, "installed", path, note)
+
+
+def _remove(target: str, path: Path) -> Installed:
+    if not path.is_file():
+        return Installed(target, "unchanged", path)
+    path.unlink()
+    return Installed(target, "removed", path)
+
+
 def change_shell_function(installing: bool) -> list[Installed]:
     """Writes or removes the scripts, and the line that loads one in each start-up file."""
-    script = config_home() / "git-agentwt/awt.sh"
+    script = _config_home() / "git-agentwt/awt.sh"
     scripts = {script: _FOR_BASH_AND_ZSH}
     if shutil.which("fish") or not installing:
-        scripts[config_home() / "fish/conf.d/awt.fish"] = _FOR_FISH
-    results = change_files(_TARGET, marked(scripts), installing)
-    line = f"[ ! -r {shell(script)} ] || . {shell(script)}  {MARK}"
+        scripts[_config_home() / "fish/conf.d/awt.fish"] = _FOR_FISH
+    results = _change_files(_TARGET, _marked(scripts), installing)
+    line = f"[ ! -r {shell(script)} ] || . {shell(script)}  {_MARK}"
     for program, path in _start_up_files().items():
         if not installing:
             results.append(_take_out(path))
@@ -214,7 +213,7 @@ def _take_out(path: Path) -> Installed:
     before = path.read_bytes() if path.is_file() else b""
     after = before
     for line in before.splitlines():
-        if line.endswith(MARK.encode()):
+        if line.endswith(_MARK.encode()):
             after = _without_line(after, line)
     if after == before:
         return Installed(_TARGET, "unchanged", path)

@@ -27,14 +27,14 @@ def is_ours(path: Path) -> bool:
     return path.is_file() and _MARK in path.read_bytes()[:200]
 
 
-def is_private(repo: Repo) -> bool:
+def _is_private(repo: Repo) -> bool:
     """Whether the hook folder is this clone's alone: neither tracked nor shared."""
     return files.is_within(repo.hooks.resolve(), repo.common)
 
 
 def place_of(repo: Repo, name: str) -> Path:
     """Where our script goes: in the hook folder if that is private, else with our state."""
-    return (repo.hooks if is_private(repo) else repo.state / "hooks") / name
+    return (repo.hooks if _is_private(repo) else repo.state / "hooks") / name
 
 
 def is_called(repo: Repo, name: str) -> bool:
@@ -42,7 +42,7 @@ def is_called(repo: Repo, name: str) -> bool:
 
     A hook manager may reach it through scripts of its own.
     """
-    if is_private(repo) or repo.config.get(f"hook.agentwt-{name}.command"):
+    if _is_private(repo) or repo.config.get(f"hook.agentwt-{name}.command"):
         return True
     return f"agentwt/hooks/{name}" in (files.read_line(repo.hooks / name) or "")
 
@@ -50,7 +50,7 @@ def is_called(repo: Repo, name: str) -> bool:
 def install(repo: Repo) -> list[Installed]:
     """Installs or updates both hooks. Hooks that were there keep running."""
     with repo.lock("hooks", "the hooks"):
-        install_one = _into_folder if is_private(repo) else _beside_folder
+        install_one = _into_folder if _is_private(repo) else _beside_folder
         return [install_one(repo, name) for name in NAMES]
 
 

@@ -1,4 +1,7 @@
-"""Set-up that a project has already written for Cursor, Conductor, Codex or gtr."""
+"""Settings in a checkout's files: the team's `.agentwt.gitconfig`, and other tools' set-up.
+
+Those tools are Cursor, Conductor, Codex and gtr. Only `init` adopts them, and nothing in them runs.
+"""
 
 from __future__ import annotations
 
@@ -15,10 +18,21 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import config
 from git_agent_wt.git.calls import Git
 from git_agent_wt.git.config import Config
-from git_agent_wt.setup.guesses import Proposal
+from git_agent_wt.setup.guesses import Guess
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import stored
 from git_agent_wt.wording import shell
+
+_LARGEST = 1 << 20
+NAME = ".agentwt.gitconfig"
+# The settings that belong to a project, and not to a person or a machine.
+SHARED = tuple(
+    f"agentwt.{name}"
+    for name in (
+        *("deps", "include", "link", "sparse", "submodules", "disposable"),
+        *("setup", "teardown", "setupTimeout", "test", "mergeStyle"),
+    )
+)
 
 
 class _Found(NamedTuple):
@@ -30,7 +44,7 @@ class _Found(NamedTuple):
 
 
 def _cursor(path: Path) -> _Found:
-    settings = json.loads(text_of(path))
+    settings = json.loads(_text_of(path))
     setup = settings.get("setup-worktree-unix") or settings.get("setup-worktree") or []
     if not isinstance(setup, str):
         return _Found(setup)
@@ -40,13 +54,13 @@ def _cursor(path: Path) -> _Found:
 
 def _conductor(path: Path) -> _Found:
     parse = json.loads if path.suffix == ".json" else tomllib.loads
-    scripts = parse(text_of(path)).get("scripts", {})
+    scripts = parse(_text_of(path)).get("scripts", {})
     program = "zsh" if shutil.which("zsh") else "bash"
     return _Found(_under(program, scripts.get("setup")), _under(program, scripts.get("archive")))
 
 
 def _codex(path: Path) -> _Found:
-    settings = tomllib.loads(text_of(path))
+    settings = tomllib.loads(_text_of(path))
 
     def script(name: str) -> Any:
         table = settings.get(name, {})
@@ -56,7 +70,7 @@ def _codex(path: Path) -> _Found:
 
 
 def _gtr(path: Path) -> _Found:
-    values = git_config(path).values
+    values = _git_config(path).values
     return _Found(
         _under("bash", *values.get("hooks.postcreate", ())),
         _under("bash", *values.get("hooks.preremove", ())),
@@ -103,7 +117,7 @@ _TOOLS = {
 }
 
 
-def of_other_tools(repo: Repo, top: Path) -> tuple[str | None, list[Proposal]]:
+def of_other_tools(repo: Repo, top: Path) -> tuple[str | None, list[Guess]]:
     """The first of their files that asks for something, and the settings that do the same.
 
     One that cannot be read is only warned of: it may be of a form that we do not know.
@@ -117,83 +131,65 @@ def of_other_tools(repo: Repo, top: Path) -> tuple[str | None, list[Proposal]]:
     return None, []
 
 
-def _read(tool: _Tool, top: Path, name: str) -> list[Proposal]:
+def _read(tool: _Tool, top: Path, name: str) -> list[Guess]:
     path = top / name
     try:
         proposals = list(_proposals(tool, tool.read(path), f"from {tool.name}'s {name}"))
     except ValueError as error:
-        raise unreadable(path, error) from None
+        raise _unreadable(path, error) from None
     except (TypeError, AttributeError, RecursionError):
-        raise unreadable(path, "its settings have an unexpected shape") from None
+        raise _unreadable(path, "its settings have an unexpected shape") from None
     if not stored.are_arguments(*(each.value for each in proposals)):
-        raise unreadable(path, "it holds a NUL, or a character that your locale lacks")
+        raise _unreadable(path, "it holds a NUL, or a character that your locale lacks")
     return proposals
 
 
-def _proposals(tool: _Tool, found: _Found, why: str) -> Iterator[Proposal]:
+def _proposals(tool: _Tool, found: _Found, why: str) -> Iterator[Guess]:
     exports = " ".join(f'{theirs}="${ours}"' for theirs, ours in tool.variables.items())
     for key, commands in (("agentwt.setup", found.setup), ("agentwt.teardown", found.teardown)):
         for command in commands:
-            yield Proposal(key, f"export {exports}; {command.strip()}", why)
+            yield Guess(key, f"export {exports}; {command.strip()}", why)
     for pattern in found.include:
-        yield Proposal("agentwt.include", pattern, why)
+        yield Guess("agentwt.include", pattern, why)
 
 
-# Reads settings out of a checkout's files. Nothing in them runs.
-
-_LARGEST = 1 << 20
-
-
-def text_of(path: Path) -> str:
+def _text_of(path: Path) -> str:
     """The file's text, with plain line ends."""
     if path.stat().st_size > _LARGEST:
-        raise unreadable(path, "it is larger than 1 MiB")
+        raise _unreadable(path, "it is larger than 1 MiB")
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise unreadable(path, "it is not UTF-8") from None
+        raise _unreadable(path, "it is not UTF-8") from None
     if "\0" in text:
-        raise unreadable(path, "it is not UTF-8")
+        raise _unreadable(path, "it is not UTF-8")
     return text
 
 
-def git_config(path: Path) -> Config:
+def _git_config(path: Path) -> Config:
     """A file in git's config syntax, without what it would include."""
     reading = ("config", "--file", "-", "--no-includes", "--list", "-z")
-    listed = Git.at(Path("/"))(*reading, input=text_of(path).encode(), ok=None)
+    listed = Git.at(Path("/"))(*reading, input=_text_of(path).encode(), ok=None)
     if listed.status:
         reason = listed.stderr.strip().removeprefix("fatal: ").removesuffix(" in standard input")
-        raise unreadable(path, reason)
+        raise _unreadable(path, reason)
     return Config(listed.fields)
 
 
-def unreadable(path: Path, reason: object) -> AgentwtError:
+def _unreadable(path: Path, reason: object) -> AgentwtError:
     """The error for a file that cannot be used."""
     return AgentwtError("bad-config", f"{path} cannot be read: {reason}")
 
 
-# `.agentwt.gitconfig`: the settings that a team shares. Only `init` reads it.
-
-NAME = ".agentwt.gitconfig"
-# The settings that belong to a project, and not to a person or a machine.
-SHARED = tuple(
-    f"agentwt.{name}"
-    for name in (
-        *("deps", "include", "link", "sparse", "submodules", "disposable"),
-        *("setup", "teardown", "setupTimeout", "test", "mergeStyle"),
-    )
-)
-
-
-def read_team_file(repo: Repo, top: Path) -> Iterator[Proposal]:
+def read_team_file(repo: Repo, top: Path) -> Iterator[Guess]:
     """Each value of our settings in it. Any other key is ignored."""
     spellings = {key.lower(): key for key in config.settings()}
-    for key, values in git_config(top / NAME).values.items():
+    for key, values in _git_config(top / NAME).values.items():
         if key not in spellings:
             repo.reporter.tell("note", f"{key} in {NAME} is none of our settings, and is ignored")
             continue
         for value in config.in_effect(spellings[key], values):
-            yield Proposal(spellings[key], value, f"from {NAME}")
+            yield Guess(spellings[key], value, f"from {NAME}")
 
 
 def write_team_file(repo: Repo, top: Path, settings: Mapping[str, Sequence[str]]) -> None:

@@ -1,4 +1,7 @@
-"""Warnings and hints where a new worktree will not work as its user expects."""
+"""Warnings and hints where a new worktree will not work as its user expects.
+
+One is that a file from which `init` adopted settings has changed since, so those are noted here.
+"""
 
 from __future__ import annotations
 
@@ -13,8 +16,11 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files, stored
 from git_agent_wt.wording import our_command
-from git_agent_wt.workspace import root, setup
+from git_agent_wt.workspace import places, setup
 from git_agent_wt.workspace.ecosystems import ECOSYSTEMS
+
+_FORMAT = stored.Format(version=1)
+_FILE = "adopted.json"
 
 
 def advise(worktree: Worktree) -> None:
@@ -53,7 +59,7 @@ def _suggest_init(worktree: Worktree) -> None:
     init = our_command("init")
     for path in changed_since_adopted(repo):
         repo.reporter.tell("note", f"{path} has changed, and the settings have not: {init}")
-    if reason := root.trouble(repo):
+    if reason := places.trouble_with_root(repo):
         warning = f"worktrees lie inside the checkout ({reason}); to move them: {init}"
         repo.reporter.warn_once(warning)
     elif not setup.is_configured(repo) and (lock_file := _lock_file(worktree)):
@@ -65,12 +71,6 @@ def _suggest_init(worktree: Worktree) -> None:
 def _lock_file(worktree: Worktree) -> str | None:
     names = (name for row in ECOSYSTEMS.values() for name in row.lock_files)
     return next((name for name in names if (worktree.folder / name).exists()), None)
-
-
-# Remembers which files `init` has copied settings from, to say when they have changed since.
-
-_FORMAT = stored.Format(version=1)
-_FILE = "adopted.json"
 
 
 def remember_adopted(repo: Repo, top: Path, paths: Iterable[str]) -> None:

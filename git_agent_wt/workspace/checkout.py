@@ -1,18 +1,24 @@
-"""Writes a registered worktree's tracked files and its index."""
+"""Writes a registered worktree's tracked files, its index and its submodules.
+
+Submodules come from a checkout that has them, without the network.
+"""
 
 from __future__ import annotations
 
 import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
-from git_agent_wt.git.calls import Git, line_joined
-from git_agent_wt.git.uncommitted import LOOKING, TRUST_NOTHING
+from git_agent_wt.git import trees
+from git_agent_wt.git.calls import Git, GitError, line_joined
+from git_agent_wt.git.uncommitted import LOOKING, TRUST_NOTHING, Reading
 from git_agent_wt.state.repository import Repo, in_parallel
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.wording import our_command, some
-from git_agent_wt.workspace import submodules
+from git_agent_wt.wording import our_command, shell, some
 
 _SLOW_SECONDS = 3.0
 _LARGE_INDEX = 200_000
@@ -42,7 +48,7 @@ def fill(worktree: Worktree, sparse: Sequence[str]) -> None:
     if was_slow and not sparse and not repo.config.pool_size:
         hint = f"spare checkouts make this much quicker: {our_command('pool', '--size', 2)}"
         repo.suggest_once("pool", hint)
-    submodules.add(worktree)
+    add_submodules(worktree)
 
 
 def _make_sparse(worktree: Worktree, folders: Sequence[str]) -> None:
@@ -63,7 +69,7 @@ def settle_later(worktree: Worktree) -> None:
         worktree.repo.chores.add(f"settle:{worktree.key}")
 
 
-def settle_index(worktree: Worktree) -> None:
+def _settle_index(worktree: Worktree) -> None:
     """Refreshes the index, so that a status need not read every file.
 
     Until then, git distrusts the files that were written in the same second as the index. The work
@@ -93,4 +99,117 @@ def settle_if_free(repo: Repo, name: str) -> None:
         with lock:
             worktree = Worktree.load(repo, name)
             if worktree and not worktree.record.intent:
-                settle_index(worktree)
+                _settle_index(worktree)
+
+
+class _Submodule(NamedTuple):
+    section: str
+    """Its part of `.gitmodules`: `submodule.NAME`."""
+    path: str
+    source_git_dir: Path
+    """What it is cloned from."""
+    git_dir: Path
+
+
+def add_submodules(worktree: Worktree) -> None:
+    """Checks out each submodule that the caller's checkout has, at any depth."""
+    repo = worktree.repo
+    if repo.caller and repo.config.submodules:
+        _add_within(repo, repo.caller, worktree.folder.resolve(), worktree.admin)
+
+
+def _add_within(repo: Repo, source: Path, folder: Path, git_dir: Path) -> None:
+    if not (folder / ".gitmodules").is_file():
+        return
+    git = Git.at(folder, git_dir, folder)
+    for module in _declared(git, source, git_dir):
+        place = Path(f"{folder}/{module.path}")
+        # `.gitmodules` is the project's text, and may point anywhere.
+        is_inside = ".." not in module.git_dir.parts and place.resolve() == place != folder
+        if not is_inside or not place.is_dir() or not (module.source_git_dir / "HEAD").exists():
+            continue
+        if module.git_dir.exists():  # the folder is being rebuilt, and its submodule may hold work
+            _reattach(place, module.git_dir)
+        elif not _clone(repo, git, module):
+            hint = shell("git", "-C", folder, "submodule", "update", "--init", "--", module.path)
+            repo.reporter.tell("hint", f"to fetch it: {hint}")
+            (place / ".git").unlink(missing_ok=True)
+            continue
+        _add_within(repo, source / module.path, place, module.git_dir)
+
+
+def _declared(git: Git, source: Path, git_dir: Path) -> list[_Submodule]:
+    listing = git("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$", ok=None)
+    modules = []
+    for field in listing.fields:
+        key, _, path = field.partition("\n")
+        section = key.removesuffix(".path")
+        name = section.removeprefix("submodule.")
+        source_git_dir = files.linked_git_dir(source / path) or source / path / ".git"
+        modules.append(_Submodule(section, path, source_git_dir, Path(f"{git_dir}/modules/{name}")))
+    return modules
+
+
+def _reattach(place: Path, git_dir: Path) -> None:
+    files.write_atomically(place / ".git", f"gitdir: {os.path.relpath(git_dir, place)}\n")
+    Git.at(place, git_dir, place)("checkout-index", "--all", "--index")
+
+
+def _clone(repo: Repo, git: Git, module: _Submodule) -> bool:
+    """Clones it from the source without changing the shared config, and says whether it worked."""
+    settings = {
+        f"{module.section}.url": str(module.source_git_dir),
+        f"{module.section}.active": "true",
+        "protocol.file.allow": "always",
+    }
+    cloning = _with_settings(git, settings).with_env(GIT_LITERAL_PATHSPECS="1")
+    try:
+        with repo.reporter.progress(f"checking out submodule {module.path}"):
+            cloning("submodule", "--quiet", "update", "--checkout", "--no-fetch", "--", module.path)
+    except GitError as error:
+        warning = f"submodule {module.path} was left empty: {error.stderr.strip()}"
+        repo.reporter.tell("warning", warning)
+        files.delete_tree(module.git_dir)  # half a clone would look like work
+        return False
+    if not module.git_dir.exists():
+        return False
+    source_config = module.source_git_dir / "config"
+    if url := git("config", "--file", source_config, "remote.origin.url", ok=(0, 1)).text:
+        git("config", "--file", module.git_dir / "config", "--", "remote.origin.url", url)
+    return True
+
+
+def _with_settings(git: Git, settings: dict[str, str]) -> Git:
+    """Like `with_config`, whose `-c` would split a submodule's name at any `=` in it."""
+    flags = [f"--config-env={key}=AGENTWT_SETTING_{n}" for n, key in enumerate(settings)]
+    values = {f"AGENTWT_SETTING_{n}": value for n, value in enumerate(settings.values())}
+    return Git((*git.prefix, *flags), {**git.env, **values})
+
+
+def follow_submodules(worktree: Worktree, before: str) -> None:
+    """Moves each clean submodule whose gitlink has moved since the commit `before`.
+
+    The objects come from the main checkout. One that cannot follow stays, and `merge` says so.
+    """
+    if worktree.repo.source and (worktree.admin / "modules").is_dir():
+        _follow_within(worktree.repo.source, worktree.folder, worktree.git, before)
+
+
+def _follow_within(source: Path, folder: Path, git: Git, before: str) -> None:
+    flags = ("--cached", "--ignore-submodules=none", "--diff-filter=M", "-z")
+    for move in trees.parse_differences(git("diff-index", *flags, before, "--").fields):
+        place = folder / move.path
+        if move.new_mode == trees.GITLINK and (git_dir := files.linked_git_dir(place)):
+            with suppress(GitError):
+                _move_if_clean(source / move.path, place, git_dir, move.new_id)
+
+
+def _move_if_clean(source: Path, place: Path, git_dir: Path, commit: str) -> None:
+    status = Reading(place, git_dir).wait()
+    if not status.head or status.paths:
+        return
+    git = Git.at(place, git_dir, place).with_config("protocol.file.allow=always")
+    flags = ("--quiet", "--no-recurse-submodules")
+    git("fetch", *flags, "--no-tags", "--no-auto-maintenance", "--", source, commit)
+    git("checkout", *flags, "--detach", "--no-overwrite-ignore", commit, uninterruptible=True)
+    _follow_within(source, place, git, status.head)

@@ -1,8 +1,17 @@
-"""Gives a worktree the dependencies that `agentwt.deps` names."""
+"""Gives a worktree the dependencies that `agentwt.deps` names: from a kept installation, or afresh.
+
+An installation is kept under its recipe: all that decides what a JavaScript installer unpacks.
+Only what no script has touched is kept. An install script may read the sources, or write its
+folder's path down, so all of them run in each worktree.
+"""
 
 from __future__ import annotations
 
+import hashlib
 import os
+import re
+import shutil
+import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -10,15 +19,33 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git.calls import Git
+from git_agent_wt.git.calls import Git, clean_environment
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
+from git_agent_wt.system.locks import SPAWNING
 from git_agent_wt.wording import shell
-from git_agent_wt.workspace import checkout, ecosystems, kept, recipe, supervisor
-from git_agent_wt.workspace.ecosystems import Project, Reuse
-from git_agent_wt.workspace.kept import About
-from git_agent_wt.workspace.recipe import Recipe
+from git_agent_wt.workspace import checkout, ecosystems, kept, supervisor
+from git_agent_wt.workspace.ecosystems import MODULES, Project, Reuse
+from git_agent_wt.workspace.kept import Unpacking
+
+_MANIFEST = "package.json"
+_INPUTS = (_MANIFEST, "binding.gyp", ".npmrc", ".yarnrc", "*.patch")
+_RUNTIME = "umask; node -p '[process.version, process.platform, process.arch].join()'"
+_SETTINGS_FILES = (".npmrc", ".yarnrc")
+_VARIABLES = ("node_env", "npm_config_", "yarn_")
+_OWN_SCRIPTS = re.compile(rb'"(install|postinstall|prepublish|(pre|post)?prepare)"\s*:')
+_DOUBTS = re.compile(
+    rb"""
+      (?<![\w-])file:(?!\s) | install-links   # packages that are copied from the checkout
+    | git\+\w+: | git:// | codeload\.github   # packages that are built as they are fetched
+    | "preinstall"\s*:                        # a script that must come first
+    | ignore.scripts\W+[t1]                   # the user runs no scripts
+    | __metadata: | pnp\W+true                # Yarn 2 and later keep state elsewhere too
+    | modules-folder | install-strategy
+    """,
+    re.VERBOSE,
+)
 
 
 def lacking(worktree: Worktree) -> list[Project]:
@@ -41,7 +68,7 @@ def _is_installed(worktree: Worktree, project: Project) -> bool:
 def install_lacking(worktree: Worktree, run: str | None) -> None:
     """Installs them in order, and raises at the first that fails."""
     running = partial(_run, worktree, run)
-    site = Site(worktree.repo, worktree.folder, worktree.git, running)
+    site = _Site(worktree.repo, worktree.folder, worktree.git, running)
     for project in lacking(worktree):
         lock_file = project.lock_file(worktree.folder)
         if lock_file and not _is_shared(worktree, project):
@@ -61,7 +88,7 @@ def keep_ahead(repo: Repo, commit: str) -> None:
         git = Git.at(top, repo.common, top).with_index(scratch / "index")
         checkout.write_files(repo, git, commit)
         place = Worktree.stand_in(repo, top)
-        site = Site(repo, top, git, partial(_run, place, None))
+        site = _Site(repo, top, git, partial(_run, place, None))
         for project in projects:
             if project.lock_file(top):
                 _keep_one_ahead(site, project)
@@ -89,12 +116,7 @@ def _hide(worktree: Worktree, project: Project) -> None:
         files.write_atomically(folder / ".gitignore", "*\n")
 
 
-# Installs one project's dependencies: from a kept installation if it can, and else afresh.
-# Only what no script has touched is kept. An install script may read the sources, or write its
-# folder's path down, so all of them run in each worktree.
-
-
-class Site(NamedTuple):
+class _Site(NamedTuple):
     """A checkout to install in."""
 
     repo: Repo
@@ -104,7 +126,7 @@ class Site(NamedTuple):
     """Runs shell code in a subfolder, and raises if it fails."""
 
 
-def _install_at(site: Site, project: Project, lock_file: Path) -> None:
+def _install_at(site: _Site, project: Project, lock_file: Path) -> None:
     """Leaves what a fresh install would."""
     reuse = project.ecosystem.reuse
     made_from = _recipe(site, project)
@@ -115,7 +137,7 @@ def _install_at(site: Site, project: Project, lock_file: Path) -> None:
     site.run(project.install_command(lock_file), project.folder)
 
 
-def _keep_one_ahead(site: Site, project: Project) -> None:
+def _keep_one_ahead(site: _Site, project: Project) -> None:
     """Makes sure that the project's installation is kept, if it is of a kind that can be."""
     reuse = project.ecosystem.reuse
     if reuse and (made_from := _recipe(site, project)):
@@ -124,18 +146,18 @@ def _keep_one_ahead(site: Site, project: Project) -> None:
                 _unpack_and_keep(site, project, reuse, made_from)
 
 
-def _recipe(site: Site, project: Project) -> Recipe | None:
+def _recipe(site: _Site, project: Project) -> _Recipe | None:
     """None where nothing may be reused. What is there already may be anyone's."""
     reuse = project.ecosystem.reuse
     if not reuse or not site.repo.config.deps_size:
         return None
-    made_from = recipe.of(project, reuse, site.top, site.git)
+    made_from = _recipe_of(project, reuse, site.top, site.git)
     if not made_from or any(os.path.lexists(site.top / place) for place in made_from.places):
         return None
     return made_from
 
 
-def _unpacked(site: Site, project: Project, reuse: Reuse, made_from: Recipe) -> About | None:
+def _unpacked(site: _Site, project: Project, reuse: Reuse, made_from: _Recipe) -> Unpacking | None:
     """Puts the packages in place. Of several callers at once, only the first runs the installer."""
     repo = site.repo
     if repo.config.pool_size:
@@ -151,7 +173,7 @@ def _unpacked(site: Site, project: Project, reuse: Reuse, made_from: Recipe) -> 
     return installation.about
 
 
-def _unpack_and_keep(site: Site, project: Project, reuse: Reuse, made_from: Recipe) -> About:
+def _unpack_and_keep(site: _Site, project: Project, reuse: Reuse, made_from: _Recipe) -> Unpacking:
     repo = site.repo
     site.run(reuse.unpack, project.folder)
     about = kept.survey(str(project), site.top, made_from.places)
@@ -165,12 +187,12 @@ def _unpack_and_keep(site: Site, project: Project, reuse: Reuse, made_from: Reci
     return about
 
 
-def _can_be_built(about: About, reuse: Reuse) -> bool:
+def _can_be_built(about: Unpacking, reuse: Reuse) -> bool:
     return not about.unbuilt or bool(reuse.build)
 
 
 def _ran_scripts(
-    site: Site, project: Project, reuse: Reuse, made_from: Recipe, about: About
+    site: _Site, project: Project, reuse: Reuse, made_from: _Recipe, about: Unpacking
 ) -> bool:
     """Runs the install scripts in the installer's order, and says whether that worked."""
     if not _can_be_built(about, reuse):
@@ -185,3 +207,92 @@ def _ran_scripts(
     if made_from.has_own_scripts:
         site.run(reuse.finish, project.folder)
     return True
+
+
+class _Recipe(NamedTuple):
+    """What an installation is made from."""
+
+    key: str
+    places: list[str]
+    """The `node_modules` folders that it may consist of, relative to the checkout."""
+    has_own_scripts: bool
+
+
+def _recipe_of(project: Project, reuse: Reuse, top: Path, git: Git) -> _Recipe | None:
+    """The recipe in that checkout, or None if more than it may decide the result."""
+    folder = top / project.folder
+    installer = shutil.which(project.ecosystem.program)
+    with _ask(_RUNTIME, folder) as asking:
+        inputs = _inputs(project, top, git)
+        runtime = asking.communicate()[0]
+    if asking.returncode or not installer:
+        return None
+    settings = _settings(folder)
+    if any(map(_DOUBTS.search, [*settings, *map(_without_repository, inputs.values())])):
+        return None
+    manifests = [path for path in inputs if os.path.basename(path) == _MANIFEST]
+    digests = {path: hashlib.sha256(data).hexdigest() for path, data in inputs.items()}
+    version = files.signature(os.path.realpath(installer))
+    facts = (str(project), reuse, runtime, version, settings, digests)
+    return _Recipe(
+        key=hashlib.sha256(ascii(facts).encode()).hexdigest()[:24],
+        places=[os.path.join(os.path.dirname(path), MODULES) for path in manifests],
+        has_own_scripts=any(_needs_finishing(project, *item) for item in inputs.items()),
+    )
+
+
+def _ask(command: str, folder: Path) -> subprocess.Popen[bytes]:
+    with SPAWNING:
+        return subprocess.Popen(
+            ["/bin/sh", "-c", command],
+            cwd=folder,
+            env=clean_environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        )
+
+
+def _settings(folder: Path) -> list[bytes]:
+    """The variables and files that the installer takes its settings from.
+
+    Asking the installer would take as long as all the rest of making a worktree.
+    """
+    variables = {name.lower(): value for name, value in sorted(os.environ.items())}
+    variables = {name: value for name, value in variables.items() if name.startswith(_VARIABLES)}
+    places = (folder, *folder.parents, Path.home())
+    paths = [place / name for place in places for name in _SETTINGS_FILES]
+    paths += [Path(value) for name, value in variables.items() if name.endswith("config")]
+    node_prefix = Path(os.path.realpath(shutil.which("node") or "")).parent.parent
+    paths.append(Path(variables.get("npm_config_prefix", node_prefix), "etc/npmrc"))
+    texts = [os.fsencode(f"{name}={value}") for name, value in variables.items()]
+    return texts + [path.read_bytes() for path in paths if path.is_file()]
+
+
+def _inputs(project: Project, top: Path, git: Git) -> dict[str, bytes]:
+    """The bytes of the lock file, the manifests and the patches, by path."""
+    patterns = [f":(glob)**/{name}" for name in _INPUTS]
+    listed = git("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns)
+    folder = top / project.folder
+    paths = {top / path for path in listed.fields}
+    paths |= {folder / name for name in project.ecosystem.lock_files}
+    return {
+        str(path.relative_to(top)): path.read_bytes()
+        for path in sorted(paths)
+        if path.is_relative_to(folder) and path.is_file()
+    }
+
+
+def _without_repository(data: bytes) -> bytes:
+    """A manifest gives its own repository's address, which is no dependency."""
+    return re.sub(rb'"(url|repository)"\s*:\s*"[^"]*"', b"", data)
+
+
+def _needs_finishing(project: Project, path: str, data: bytes) -> bool:
+    """Whether this input makes the installer do something with the project's own files."""
+    name = os.path.basename(path)
+    if name != _MANIFEST:
+        return name == "binding.gyp"
+    is_a_member = (os.path.dirname(path) or ".") != project.folder
+    has_programs = is_a_member and b'"bin"' in data
+    return has_programs or bool(_OWN_SCRIPTS.search(data))

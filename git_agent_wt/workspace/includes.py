@@ -1,4 +1,4 @@
-"""Gives a worktree the ignored files that it needs.
+"""Gives a worktree the ignored files that it needs, and warns of copies that will not work there.
 
 Those are copies of what `.worktreeinclude` and `agentwt.include` match, and links to the folders in
 `agentwt.link`.
@@ -20,6 +20,14 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.wording import some
+
+_REPOSITORY = "a repository inside what is included was not copied"
+_VIRTUALENV = "a copied virtualenv still runs, and installs into, the original; use agentwt.deps"
+_PNPM = "a copy of pnpm's installation still names the original; use agentwt.deps"
+_SHARED_LINK = "a copied link leads out of the worktree, so what is written through it is shared"
+_DEAD_LINK = "a copied link leads nowhere from the worktree"
+# The file by which a folder is known to hold its own path.
+_UNMOVABLE = {"pyvenv.cfg": _VIRTUALENV, ".modules.yaml": _PNPM}
 
 
 def link(worktree: Worktree) -> list[str]:
@@ -144,17 +152,6 @@ def _make_room(folder: Path, path: str) -> bool:
         return False
     (folder / path).parent.mkdir(parents=True, exist_ok=True)
     return True
-
-
-# Warns of what was copied into a worktree, and does not work there or is not its own.
-
-_REPOSITORY = "a repository inside what is included was not copied"
-_VIRTUALENV = "a copied virtualenv still runs, and installs into, the original; use agentwt.deps"
-_PNPM = "a copy of pnpm's installation still names the original; use agentwt.deps"
-_SHARED_LINK = "a copied link leads out of the worktree, so what is written through it is shared"
-_DEAD_LINK = "a copied link leads nowhere from the worktree"
-# The file by which a folder is known to hold its own path.
-_UNMOVABLE = {"pyvenv.cfg": _VIRTUALENV, ".modules.yaml": _PNPM}
 
 
 def _warn_of_copies(worktree: Worktree, source: Path, copies: Sequence[str]) -> None:

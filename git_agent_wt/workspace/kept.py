@@ -31,9 +31,11 @@ _SPARE = "spare-"
 _WAIT_SECONDS = 3600
 _INSTALL_SCRIPT = re.compile(rb'"(pre|post)?install"\s*:')
 _PACKAGE_FILE = re.compile(rf"(?:^|/){MODULES}/((?:@[^/]+/)?[^/]+)/(package\.json|binding\.gyp)$")
+_AS_CLONES = "--reflink=auto" if sys.platform == "linux" else "-c"
+_MOST_AT_ONCE = 4
 
 
-class About(NamedTuple):
+class Unpacking(NamedTuple):
     """What is stored of an installation."""
 
     project: str
@@ -45,14 +47,14 @@ class About(NamedTuple):
     seal: str
 
 
-_SCHEMA = stored.Schema(About)
+_SCHEMA = stored.Schema(Unpacking)
 
 
 class Installation(NamedTuple):
     """A kept installation."""
 
     folder: Path
-    about: About
+    about: Unpacking
     used: float
 
     @property
@@ -85,13 +87,13 @@ def _read(folder: Path) -> Installation | None:
     path = folder / _ABOUT
     with suppress(AgentwtError, OSError):
         if fields := _FORMAT.read(path):
-            about = About(**_SCHEMA.check(path, fields))
+            about = Unpacking(**_SCHEMA.check(path, fields))
             if stored.are_inner_paths(*about.places) and stored.are_arguments(*about.unbuilt):
                 return Installation(folder, about, path.stat().st_mtime)
     return None
 
 
-def survey(project: str, top: Path, places: Sequence[str]) -> About:
+def survey(project: str, top: Path, places: Sequence[str]) -> Unpacking:
     """Describes what an installer has just unpacked in that checkout. It has no seal yet."""
     present = [place for place in places if files.is_folder(top / place)]
     unbuilt = set()
@@ -103,10 +105,10 @@ def survey(project: str, top: Path, places: Sequence[str]) -> About:
             ):
                 unbuilt.add(match[1])
     size = sum(files.disk_usage(top / place) for place in present)
-    return About(project, present, sorted(unbuilt), size, seal="")
+    return Unpacking(project, present, sorted(unbuilt), size, seal="")
 
 
-def add(repo: Repo, key: str, about: About, top: Path) -> None:
+def add(repo: Repo, key: str, about: Unpacking, top: Path) -> None:
     """Keeps a copy of what `survey` has described. The caller holds the key's lock."""
     folder = repo.stock_folder("deps") / key
     files.delete_tree(folder)
@@ -172,7 +174,7 @@ def _copy_original(repo: Repo, installation: Installation, top: Path) -> bool:
 def _copy(source: Path, destination: Path, places: Sequence[str]) -> None:
     destination.mkdir(parents=True, exist_ok=True)
     for place in places:
-        copy_folder(source / place, destination / place)
+        _copy_folder(source / place, destination / place)
 
 
 def _spare_name(folder: Path) -> str:
@@ -241,14 +243,11 @@ def _delete(repo: Repo, folder: Path) -> None:
             files.delete_tree(folder)
 
 
-# Copies a folder of many small files. Several `cp` at once take a fifth of Python's time.
+def _copy_folder(source: Path, destination: Path) -> None:
+    """Makes the destination, with the source's files, modes and links. Raises OSError if it cannot.
 
-_AS_CLONES = "--reflink=auto" if sys.platform == "linux" else "-c"
-_MOST_AT_ONCE = 4
-
-
-def copy_folder(source: Path, destination: Path) -> None:
-    """Makes the destination, with the source's files, modes and links. Raises OSError if it cannot."""
+    For many small files, several `cp` at once take a fifth of Python's time.
+    """
     names = [f"./{name}" for name in os.listdir(source)]
     destination.mkdir(parents=True)
     count = min(os.cpu_count() or 1, _MOST_AT_ONCE, len(names))

@@ -1,4 +1,4 @@
-"""Runs a user's command in a worktree.
+"""Runs a user's command or a step of set-up in a worktree, and stops runs from outside.
 
 The command stays in the caller's process group, as it would under `time`, so that the terminal,
 Ctrl-C and Ctrl-Z reach it directly. sh cannot pass descriptors to a foreground command, hence
@@ -21,13 +21,14 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import reader
 from git_agent_wt.guard import leases, processes
 from git_agent_wt.state import git_hooks
+from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.system.locks import SPAWNING
 from git_agent_wt.system.relay import ENDING_SIGNALS, Relay, in_foreground
 from git_agent_wt.wording import shell
 
-TIMED_OUT = 124
+_TIMED_OUT = 124
 NO_INPUT = subprocess.DEVNULL
 
 
@@ -98,7 +99,7 @@ def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) ->
     except BaseException:
         _end_all(child, run)
         raise
-    status = TIMED_OUT if timed_out else _shell_status(child.returncode)
+    status = _TIMED_OUT if timed_out else _shell_status(child.returncode)
     interrupted = _was_asked_to_end(relay) or status - 128 in (*ENDING_SIGNALS, signal.SIGKILL)
     if timed_out or (status and _was_asked_to_end(relay)):
         _end_all(child, run)
@@ -227,9 +228,6 @@ def _restore_terminal(modes: termios._AttrReturn | None) -> None:
         termios.tcsetattr(0, termios.TCSANOW, modes)
 
 
-# Runs one of the shell commands that get a worktree ready, or clear up after it.
-
-
 def run_step(
     worktree: Worktree, key: str, command: str, run: str | None = None, subfolder: str = "."
 ) -> None:
@@ -256,3 +254,25 @@ def run_step(
     if ended.status:
         message = f"{key} failed with exit status {ended.status}: {command}"
         raise AgentwtError("interrupted" if ended.interrupted else "setup-failed", message)
+
+
+def stop_runs(repo: Repo, worktrees: Sequence[Worktree], patience: float) -> list[Worktree]:
+    """Ends the runs' processes, and returns the worktrees that are still busy after `patience` seconds.
+
+    That includes what a finished run has left behind. Their supervisors live on to give a verdict,
+    which keeps the changes.
+    """
+    repo.require_writable()
+    busy = list(filter(leases.is_busy, worktrees))
+    runs = [worktree.record.run for worktree in worktrees if worktree.record.run]
+    for worktree in busy:
+        with suppress(FileNotFoundError):
+            leases.ask_to_stop(worktree)
+    deadline = time.monotonic() + patience
+    with repo.reporter.progress("stopping"):
+        processes.end(lambda: processes.of_runs(runs))
+        while busy and time.monotonic() < deadline:
+            processes.end(lambda: processes.of_runs(runs))
+            time.sleep(0.05)
+            busy = list(filter(leases.is_busy, busy))
+    return busy

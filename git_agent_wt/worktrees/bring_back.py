@@ -22,7 +22,7 @@ from git_agent_wt.timeline import export
 from git_agent_wt.trash import move_out, store
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import our_command, some
-from git_agent_wt.workspace import checkout, includes, packages, ports, root, setup, submodules
+from git_agent_wt.workspace import checkout, includes, packages, places, setup
 from git_agent_wt.worktrees import name_clashes, stacks
 
 
@@ -34,14 +34,14 @@ def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Workt
         _require_restorable(repo, entry)
         worktree = _as_restored(repo, entry, name, owner)
         _require_free(worktree, entry)
-        root.path_in_checkout(repo)  # a bad root is refused before anything moves
+        places.root_in_checkout(repo)  # a bad root is refused before anything moves
         with repo.reporter.progress(f"restoring {name}"):
             move_out.unshrink(repo, entry)
         with repo.lock_registry():
             port = None
             if worktree.is_ours:
-                root.hide(repo)
-                port = ports.allocate(repo, entry.stored.port)
+                places.hide_root(repo)
+                port = places.allocate_ports(repo, entry.stored.port)
             worktree.begin("restoring", port)
         move_out.finish(worktree)
         if worktree.is_ours:
@@ -168,7 +168,7 @@ def _rebuild(worktree: Worktree) -> None:
     beside = registry.staging_folder(worktree)
     files.delete_tree(beside)
     if worktree.is_ours:
-        root.hide(repo)
+        places.hide_root(repo)
     moment = export.latest_work(worktree)
     saved = export.latest_work_as_commit(worktree, moment)
     if not worktree.admin.is_dir():
@@ -189,7 +189,7 @@ def _rebuild(worktree: Worktree) -> None:
     (beside / ".git").write_bytes(b"gitdir: %b\n" % os.fsencode(worktree.admin))
     beside.rename(worktree.folder)
     registry.link(worktree)
-    submodules.add(worktree)
+    checkout.add_submodules(worktree)
     if worktree.is_ours:
         includes.link(worktree)
         includes.copy(worktree)

@@ -19,7 +19,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Claim, Worktree
 from git_agent_wt.system import files
 from git_agent_wt.wording import count, our_command
-from git_agent_wt.workspace import advice, checkout, packages, ports, root, setup
+from git_agent_wt.workspace import advice, checkout, packages, places, setup
 from git_agent_wt.worktrees import locking, name_clashes, recover, session
 from git_agent_wt.worktrees.starting import Request, StartPoint
 
@@ -99,9 +99,9 @@ def _start_counting_changes(worktree: Worktree, request: Request) -> Call | None
 def _register(worktree: Worktree, borrowed: Borrowed | None) -> None:
     repo = worktree.repo
     with repo.lock_registry():
-        root.hide(repo)
+        places.hide_root(repo)
         recover.note_location(repo)
-        worktree.begin("creating", ports.allocate(repo))
+        worktree.begin("creating", places.allocate_ports(repo))
         creations = [f"create {worktree.base_ref} {worktree.base}"]
         if borrowed:
             borrowed.take(repo)

@@ -1,4 +1,4 @@
-"""Finds a client by its name."""
+"""Finds a client by its name: a built-in one, or the user's own from `agentwt.AGENT.command`."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ from git_agent_wt.wording import shell
 
 _CLIENTS = (claude.CLIENT, codex.CLIENT, gemini.CLIENT, qwen.CLIENT)
 BUILT_IN = {client.name: client for client in _CLIENTS}
+# A placeholder is a whole argument or an option's whole value, and so never part of shell code.
+_PLACEHOLDER = re.compile(r"(-[\w-]+=)?\{(prompt|model)\}")
 
 
 def installed() -> list[str]:
@@ -39,12 +41,6 @@ def find(repo: Repo, name: str) -> Client:
 def started_by(command: Sequence[str] | None) -> Client | None:
     """The built-in client that a command line starts, if it starts one."""
     return BUILT_IN.get(os.path.basename(command[0])) if command else None
-
-
-# An agent that the user has defined with `agentwt.AGENT.command`.
-
-# A placeholder is a whole argument or an option's whole value, and so never part of shell code.
-_PLACEHOLDER = re.compile(r"(-[\w-]+=)?\{(prompt|model)\}")
 
 
 def _custom(name: str, command: str) -> Client:

@@ -1,14 +1,17 @@
-"""The folder that holds the worktrees, and keeping it away from git and the project's tools."""
+"""Where worktrees go: the root folder, which git must not see, and a block of ports for each."""
 
 from __future__ import annotations
 
+import errno
 import os
 import re
+import socket
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.state import registry
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 
 # A file at the top of a checkout, what must be in it, and what then goes wrong with a root inside.
@@ -18,9 +21,10 @@ _TROUBLES = (
     ("go.work", rb"", "go looks upwards for its workspace"),
     ("Dockerfile", rb"", "a build context takes in the worktrees and their secrets"),
 )
+_BLOCK = 10
 
 
-def path_in_checkout(repo: Repo) -> str | None:
+def root_in_checkout(repo: Repo) -> str | None:
     """The root's path in the main checkout, if it lies there. Raises if it holds tracked files."""
     if not repo.main or not files.is_within(repo.root, repo.main):
         return None
@@ -34,7 +38,7 @@ def path_in_checkout(repo: Repo) -> str | None:
     return path
 
 
-def trouble(repo: Repo) -> str | None:
+def trouble_with_root(repo: Repo) -> str | None:
     """Why the default root does not suit this project, unless its user has chosen a root."""
     if not repo.main or repo.config.root:
         return None
@@ -45,12 +49,12 @@ def trouble(repo: Repo) -> str | None:
     return None
 
 
-def hide(repo: Repo) -> None:
+def hide_root(repo: Repo) -> None:
     """Keeps a root that lies in the main checkout out of its `git status`.
 
     The caller holds the registry lock, so that no removal drops the root meanwhile.
     """
-    if not (path := path_in_checkout(repo)):
+    if not (path := root_in_checkout(repo)):
         return
     registry.exclude(repo, registry.literal_pattern(path) + "/")
     own_rules = repo.root / ".gitignore"
@@ -71,3 +75,35 @@ def _holds_tracked_files(repo: Repo, path: str) -> bool:
     """A placeholder such as .gitkeep does not count."""
     tracked = repo.git.with_env(GIT_LITERAL_PATHSPECS="1")("ls-files", "-z", "--", path).fields
     return any(not os.path.basename(each).startswith(".") for each in tracked)
+
+
+def allocate_ports(repo: Repo, wanted: int | None = None) -> int:
+    """The first port of a free block: `wanted` if possible, and else the lowest.
+
+    The caller holds the registry lock until it has saved the record.
+    """
+    firsts = [worktree.record.port for worktree in Worktree.load_all(repo)]
+    taken = {port for first in firsts if first for port in _block(first)}
+    candidates = list(range(repo.config.port_base, 65537 - _BLOCK, _BLOCK))
+    if wanted:
+        candidates.insert(0, wanted)
+    for first in candidates:
+        if taken.isdisjoint(_block(first)) and all(map(_is_free, _block(first))):
+            return first
+    raise AgentwtError("bad-config", f"no block of {_BLOCK} ports is free from agentwt.portBase up")
+
+
+def _block(first: int) -> range:
+    return range(first, first + _BLOCK)
+
+
+def _is_free(port: int) -> bool:
+    for family in (socket.AF_INET, socket.AF_INET6):
+        try:
+            with socket.socket(family) as probe:
+                probe.bind(("", port))
+        except OSError as error:
+            # Any other error is a machine without IPv6, or a sandbox that forbids listening.
+            if error.errno == errno.EADDRINUSE:
+                return False
+    return True
