@@ -33,7 +33,7 @@ from git_agent_wt.errors import ConflictError as ConflictError
 from git_agent_wt.errors import explain
 from git_agent_wt.guard.findings import Finding as Finding
 from git_agent_wt.guard.findings import RefusedError as RefusedError
-from git_agent_wt.landing.result import MergeResult as MergeResult
+from git_agent_wt.landing.publish import MergeResult as MergeResult
 from git_agent_wt.runs.job import Order, RunOptions
 from git_agent_wt.runs.lifecycle import Console, running
 from git_agent_wt.runs.verdict import RunResult as RunResult

@@ -17,7 +17,7 @@ from git_agent_wt.history.edits import Place, Side
 from git_agent_wt.history.journal import Operation
 from git_agent_wt.landing import checks, queue
 from git_agent_wt.landing import work as works
-from git_agent_wt.landing.result import MergeResult
+from git_agent_wt.landing.publish import MergeResult
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
@@ -58,7 +58,7 @@ def _changes(found: Found, moment: str | None, caller: Caller) -> OwnChanges:
     """A snapshot is complete even while a run goes on."""
     if found.removed or moment is not None:
         if not found.removed:
-            checks.require_owner(found.worktree, "applied", caller)
+            locking.require_owner(found.worktree, "applied", caller)
         return versions.read(found, moment)
     with locking.held(found.worktree) as worktree:
         staged = works.take(worktree, "applied", caller).staged

@@ -14,7 +14,6 @@ from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import contents, journal, recording, room, writer
 from git_agent_wt.history.edits import DETACHED, Edit, Place
 from git_agent_wt.history.rewinding import Rewind
-from git_agent_wt.landing import checks
 from git_agent_wt.state import registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -73,9 +72,9 @@ def rewind(repo: Repo, request: RewindRequest, own_run: str | None = None) -> Re
         worktree = _brought_back(found, current, caller) if is_away else current
         if not worktree or worktree.id != found.worktree.id:
             raise select.not_found(repo, found.worktree.name)
-        checks.require_permitted(worktree, "rewound", caller)
+        locking.require_permitted(worktree, "rewound", caller)
         if not request.paths:
-            checks.require_at_rest(worktree, "rewound")
+            locking.require_at_rest(worktree, "rewound")
         now = snapshots.take(worktree, "write", "rewind").moment
         goal = goal or _default_goal(worktree)
         plan = Rewind(worktree, now, goal.moment)
@@ -132,7 +131,7 @@ def _brought_back(found: Found, current: Worktree | None, caller: Caller) -> Wor
     if found.entry:
         current = bring_back.from_trash(repo, found.entry.id, found.worktree.name, caller.owner)
     elif current:
-        checks.require_permitted(current, "rewound", caller)
+        locking.require_permitted(current, "rewound", caller)
     if current and (failure := bring_back.make_ready(current)):
         repo.reporter.tell("warning", failure)
     return current

@@ -13,7 +13,7 @@ from git_agent_wt.guard.findings import Finding, RefusedError
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal, recording, reverse
 from git_agent_wt.history.journal import Entry
-from git_agent_wt.landing import checks, queue, rename_checks
+from git_agent_wt.landing import queue, rename_checks
 from git_agent_wt.state import records
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -216,7 +216,7 @@ def _require_possible(
     repo: Repo, entry: Entry, live: dict[str, Worktree], leaving: Sequence[Worktree], caller: Caller
 ) -> None:
     for worktree_id in _edited_ids(repo, entry) & live.keys():
-        checks.require_permitted(live[worktree_id], "changed back", caller)
+        locking.require_permitted(live[worktree_id], "changed back", caller)
     reverse.require_reversible(repo, entry)
     policy = _policy(caller)._replace(dry_run=True)
     results = [remove.remove(worktree, policy, "removed") for worktree in leaving]

@@ -47,7 +47,7 @@ from git_agent_wt.agents.mcp_results import (
 )
 from git_agent_wt.guard import leases
 from git_agent_wt.guard.findings import RefusedError
-from git_agent_wt.landing.result import MergeResult
+from git_agent_wt.landing.publish import MergeResult
 from git_agent_wt.runs import log_file, verdict
 from git_agent_wt.runs.job import Order, RunOptions
 from git_agent_wt.runs.verdict import RunResult

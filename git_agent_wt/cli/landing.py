@@ -20,7 +20,7 @@ from git_agent_wt.verbs.landing import (
 from git_agent_wt.wording import count, our_command, shell, some
 
 if TYPE_CHECKING:
-    from git_agent_wt.landing.result import MergeResult
+    from git_agent_wt.landing.publish import MergeResult
     from git_agent_wt.state.repository import Repo
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -45,9 +46,9 @@ def read(git: Git, ids: Sequence[str], encoding: str = "UTF-8") -> list[Commit]:
 class Committer:
     """Makes commits as git would in one checkout, whose config may differ from the caller's."""
 
-    def __init__(self, git: Git) -> None:
+    def __init__(self, git: Git, config: Config) -> None:
         self.git = git
-        self.config = Config(git("config", "--list", "-z").fields)
+        self.config = config
         self.encoding = self.config.get("i18n.commitEncoding") or "UTF-8"
 
     def commit(
@@ -74,5 +75,7 @@ class Committer:
         cleanup = self.config.get("commit.cleanup")
         if cleanup == "verbatim":
             return message
+        if re.fullmatch(r"\w[^\n]*\S", message) and cleanup != "strip":  # one clean line
+            return f"{message}\n"
         flags = ["--strip-comments"] if cleanup == "strip" else []
         return os.fsdecode(self.git("stripspace", *flags, input=os.fsencode(message)).raw)

@@ -47,6 +47,16 @@ class Branch(NamedTuple):
         """Git in its checkout, whose config decides the identity and signing of a commit."""
         return self.place.git if self.place else self.repo.git
 
+    def changes_to(self, tree: str) -> list[Difference]:
+        """The files in which that tree or commit differs from its tip."""
+        return trees.differences(self.repo.git, self.tip, tree)
+
+    def require_unmoved(self) -> None:
+        """Raises if it has another tip or checkout by now."""
+        tip = self.repo.git.ids(self.ref).get(self.ref)
+        if (tip, _place_of(self.repo, self.name)) != (self.tip, self.place):
+            raise writer.ChangedMeanwhile(f"{self.name} has moved meanwhile", [self.ref])
+
     def require_room(self, changes: Sequence[Difference]) -> None:
         """Raises unless its checkout could take these changes and lose nothing."""
         paused = paused_operation(self.git, self.place.git_dir) if self.place else None
@@ -62,7 +72,7 @@ class Branch(NamedTuple):
     def edit_to(self, operation: Operation, commit: str) -> Edit:
         """The edit that moves the branch, and takes its checkout along."""
         head = self.ref if self.place else None
-        changes = trees.differences(self.repo.git, self.tip, commit)
+        changes = self.changes_to(commit)
         wanted = Side()
         if self.place:
             wanted = from_tree.checked_out(self.place, commit, changes, operation.store)
@@ -70,8 +80,7 @@ class Branch(NamedTuple):
         wanted = wanted._replace(refs={self.ref: commit}, head=head)
         edit = writer.prepare(operation, self.place, expected, wanted)
         # Only now, so that the writer notices any edit that comes too late for this check.
-        if look(self.repo, self.name) != self:
-            raise writer.ChangedMeanwhile(f"{self.name} has moved meanwhile", [self.ref])
+        self.require_unmoved()
         self.require_room(changes)
         return edit._replace(lands_on=self.name)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from git_agent_wt.git.calls import Git
-from git_agent_wt.state import others, records
+from git_agent_wt.state import admins, others, records
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 
@@ -31,6 +31,8 @@ class Place(NamedTuple):
 
     def head(self) -> str:
         """The ref that a commit there would move: its branch, or else `DETACHED`."""
+        if not (self.git_dir / "reftable").is_dir() and (branch := admins.branch_of(self.git_dir)):
+            return head_ref(branch)
         return self.git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).text or DETACHED
 
     def has_head(self, head: str) -> bool:

@@ -38,7 +38,7 @@ def recover(repo: Repo) -> None:
                 _recover_one(repo, operation_id)
 
 
-def roll_back_last_edit(operation: Operation) -> bool:
+def _roll_back_last_edit(operation: Operation) -> bool:
     """Puts the latest edit back and forgets it. False if that would undo someone else's commit."""
     if not writer.put_back(operation, operation.edits[-1]):
         return False
@@ -68,7 +68,7 @@ def _settle(operation: Operation) -> None:
     if not operation.stands():
         operation.drop_new_bytes()  # makes room on a full disk
         _catch_up(operation)
-        while operation.edits and roll_back_last_edit(operation):
+        while operation.edits and _roll_back_last_edit(operation):
             pass
         if not operation.edits:
             operation.entry = operation.entry._replace(undoes=None, restored=[])
@@ -105,7 +105,8 @@ def expect_commit(operation: Operation, place: Place, before: Side, tree: str) -
 def note_commit(operation: Operation, decisive: bool = False) -> str:
     """Records the expected commit, which git has made, and returns it."""
     place, before, tree = _intent(operation)
-    made = place.git("rev-parse", "HEAD").text
+    head = place.head()
+    made = place.git.ids(head)[head]
     by_hooks = trees.differences(place.git, tree, made)
     staged = {each.path: index.entry(each.old_mode, each.old_id) for each in by_hooks}
     present = place.git.ids(*before.refs)

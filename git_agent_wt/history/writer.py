@@ -240,10 +240,10 @@ def _pins(repo: Repo, edit: Edit, pin: str) -> list[str]:
     objects |= {
         side.head for side in (edit.before, edit.after) if side.head and is_commit(side.head)
     }
-    if not edit.lands_on:  # else its commits have all that was in the index
-        objects.add(
-            _tree_of_entries(repo, [*edit.before.entries.values(), *edit.after.entries.values()])
-        )
+    entries = [*edit.before.entries.values(), *edit.after.entries.values()]
+    # The commits of a landing have all that was in the index.
+    if not objects or (entries and not edit.lands_on):
+        objects.add(_tree_of_entries(repo, entries))
     first, *others = sorted(objects)
     return [f"update {pin} {first}", *(f"update {pin}-{n} {oid}" for n, oid in enumerate(others))]
 

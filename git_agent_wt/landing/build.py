@@ -5,13 +5,14 @@ from __future__ import annotations
 from git_agent_wt.changes.own_changes import Span
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import commits
-from git_agent_wt.git.calls import PRIVATE_EMAIL
+from git_agent_wt.git.calls import PRIVATE_EMAIL, Git
 from git_agent_wt.git.commits import Committer
 from git_agent_wt.landing import rehearsal, replay
 from git_agent_wt.landing.plan import Plan
 from git_agent_wt.landing.rehearsal import Draft, Onto
 from git_agent_wt.landing.work import plain_message, title_of
 from git_agent_wt.state import git_hooks
+from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 
 _MESSAGE_HOOKS = ("prepare-commit-msg", "commit-msg")
@@ -33,7 +34,7 @@ def build(plan: Plan, message: str | None) -> str:
     if plan.style == "rebase" and plan.span.start != target.tip:
         ask_pre_rebase_hook(worktree, target.name)
     if plan.shape == "copies":
-        return replay.make(Committer(target.git), plan.picks, target.tip)
+        return replay.make(committer_in(worktree.repo, target.git), plan.picks, target.tip)
     return one_commit(worktree, onto, plan.span, Draft(plan.tree, [target.tip], message or ""))
 
 
@@ -58,9 +59,14 @@ def one_commit(worktree: Worktree, onto: Onto, span: Span, draft: Draft) -> str:
 
 def plain_commit(worktree: Worktree, span: Span, draft: Draft) -> str:
     """Like `one_commit`, for commits that the hooks have seen already."""
-    committer = Committer(worktree.git)
+    committer = committer_in(worktree.repo, worktree.git)
     message = committer.cleaned(_summary(worktree, span, committer))
     return committer.commit(draft.tree, draft.parents, message)
+
+
+def committer_in(repo: Repo, git: Git) -> Committer:
+    """What makes commits under the settings of that git's checkout."""
+    return Committer(git, repo.config_of(git))
 
 
 def ask_pre_rebase_hook(worktree: Worktree, upstream: str) -> None:
@@ -86,7 +92,7 @@ def _commit(worktree: Worktree, onto: Onto, committer: Committer, draft: Draft) 
 
 
 def _committer(worktree: Worktree, onto: Onto) -> Committer:
-    return Committer(onto.place.git if onto.place else worktree.repo.git)
+    return committer_in(worktree.repo, onto.place.git if onto.place else worktree.repo.git)
 
 
 def _has_hook(worktree: Worktree, first: str) -> bool:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from git_agent_wt.changes import own_changes
 from git_agent_wt.errors import ConflictError
 from git_agent_wt.git import trees
-from git_agent_wt.git.trees import Difference
 from git_agent_wt.guard import processes
 from git_agent_wt.history.branches import Branch, NoRoom
+from git_agent_wt.history.writer import ChangedMeanwhile
 from git_agent_wt.landing import committing
 from git_agent_wt.landing.plan import CommitsConflict, Plan
 from git_agent_wt.landing.work import Work
@@ -24,6 +24,8 @@ def refusals(work: Work, target: Branch) -> Iterator[None]:
     """Adds the worktree's name, and the ways out, to a conflict."""
     try:
         yield
+    except ChangedMeanwhile:
+        raise
     except ConflictError as error:
         message = f"worktree '{work.worktree.name}' was not merged: {error.message}"
         hints = error.hints or _ways_out(work.worktree, target, error)
@@ -66,7 +68,7 @@ def shape(plan: Plan) -> None:
         tell("note", f"its commits do not apply to {target.name} one by one, so they land as one")
 
 
-def landing(plan: Plan, found: Work, changes: Sequence[Difference], message: str | None) -> None:
+def landing(plan: Plan, found: Work, message: str | None) -> None:
     """Says what was committed, and what the user has left to do."""
     tell = found.worktree.repo.reporter.tell
     shape(plan)
@@ -77,6 +79,7 @@ def landing(plan: Plan, found: Work, changes: Sequence[Difference], message: str
             "note",
             f"the message was not used: its {count(len(plan.span.commits), 'commit')} kept their own",
         )
+    changes = plan.target.changes_to(plan.tree)
     if plan.target.place and any(change.new_mode == trees.GITLINK for change in changes):
         updating = shell("git", "-C", plan.target.place.folder, "submodule", "update", "--init")
         tell("hint", f"this moves a submodule; afterwards: {updating}")

@@ -22,12 +22,12 @@ from git_agent_wt.worktrees.starting import StartPoint
 _OUTPUT_BYTES = 4000
 
 
-def require_passing(plan: Plan, tree: str, test: str, quiet: bool) -> None:
-    """Raises if the test fails on that tree. With `quiet`, its output goes into the error."""
+def require_passing(plan: Plan, test: str, quiet: bool) -> None:
+    """Raises if the test fails on its tree. With `quiet`, its output goes into the error."""
     worktree = plan.work.worktree
     repo = worktree.repo
     merged = repo.git.private_commit(
-        tree, [plan.target.tip], f"agentwt: merge test of {worktree.name}"
+        plan.tree, [plan.target.tip], f"agentwt: merge test of {worktree.name}"
     )
     scratch = _scratch_worktree(repo, merged, test)
     with scratch.lease, tempfile.TemporaryFile() as log:

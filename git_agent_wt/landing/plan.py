@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from git_agent_wt.changes import own_changes
 from git_agent_wt.changes.own_changes import Span
-from git_agent_wt.errors import ConflictError
-from git_agent_wt.git import trees
+from git_agent_wt.errors import AgentwtError, ConflictError
+from git_agent_wt.git import ancestry, trees
 from git_agent_wt.git.calls import Git
 from git_agent_wt.history import branches
 from git_agent_wt.history.branches import Branch
-from git_agent_wt.landing import replay
+from git_agent_wt.landing import checks, replay
 from git_agent_wt.landing.replay import Pick
 from git_agent_wt.landing.work import Work
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.wording import merge_command
 
 Style = Literal["merge", "rebase", "squash"]
 Shape = Literal["nothing", "fast-forward", "merge-commit", "copies", "one-commit"]
@@ -39,13 +42,84 @@ class Plan(NamedTuple):
         """Whether the worktree has changed anything, though the target may have the same."""
         return self.work.staged.tree != trees.tree_of(self.target.git, self.span.start)
 
+    @property
+    def keeps_its_ids(self) -> bool:
+        """Whether the worktree's own commits will be in the target's history."""
+        return self.shape in ("fast-forward", "merge-commit")
+
+    def imagined_tip(self) -> str:
+        """A commit like the one that the target will be at, for the next plan to build on."""
+        if self.shape == "nothing":
+            return self.target.tip
+        if self.shape == "fast-forward":
+            return self.head
+        parents = [self.target.tip, self.head] if self.keeps_its_ids else [self.target.tip]
+        message = f"agentwt: with {self.work.worktree.name}"
+        return self.target.repo.git.private_commit(self.tree, parents, message)
+
 
 class CommitsConflict(ConflictError):
     """The changes would land as a whole, but one of the commits does not apply."""
 
 
+def style_for(repo: Repo, squash: bool, rebase: bool, no_rebase: bool) -> Style:
+    """With none of these options, the settings decide."""
+    if squash + rebase + no_rebase > 1:
+        raise AgentwtError("usage", "give only one of --squash, --rebase and --no-rebase")
+    if squash:
+        return "squash"
+    if rebase or no_rebase:
+        return "rebase" if rebase else "merge"
+    if repo.config.merge_style:
+        return cast(Style, repo.config.merge_style)
+    return "rebase" if repo.config.get("merge.ff") == "only" else "merge"
+
+
+def target_for(worktree: Worktree, into: str | None) -> Branch:
+    """The branch of that name, if the worktree can land on it."""
+    if not into:
+        message = f"worktree '{worktree.name}' has no target: {worktree.why_no_target}"
+        raise AgentwtError("no-target", message, f"name one: {merge_command(worktree.name, None)}")
+    target = branches.look(worktree.repo, into)
+    is_checked_out_there = target.place and target.place.folder == worktree.folder
+    if target.name == worktree.branch or is_checked_out_there:
+        message = f"'{target.name}' is the branch of worktree '{worktree.name}' itself"
+        raise AgentwtError("no-target", message)
+    return target
+
+
 def make(work: Work, target: Branch, style: Style) -> Plan:
     """Raises ConflictError if the worktree's own changes cannot be combined with the target."""
+    plan = _shaped(work, target, style)
+    checks.require_no_bare_links(work.worktree, work.staged, plan.span.start, "merged")
+    return plan
+
+
+def made_real(plan: Plan, work: Work, target: Branch) -> Plan:
+    """The plan, once real commits have taken the place of its private head and imagined tip."""
+    git = target.git
+    head = plan.head if work == plan.work else work.staged.head
+    if (head, target.tip) == (plan.head, plan.target.tip):
+        return plan
+    if not (_is_like(git, head, plan.head) and _has_same_files(git, target.tip, plan.target.tip)):
+        return make(work, target, plan.style)  # a hook has changed something
+    real = {plan.head: head}
+    span = plan.span._replace(commits=[real.get(each, each) for each in plan.span.commits])
+    picks = [Pick(real.get(original, original), tree) for original, tree in plan.picks]
+    return plan._replace(work=work, target=target, head=head, span=span, picks=picks)
+
+
+def _has_same_files(git: Git, one: str, other: str) -> bool:
+    return trees.tree_of(git, one) == trees.tree_of(git, other)
+
+
+def _is_like(git: Git, one: str, other: str) -> bool:
+    """Whether two commits have the same files and parents."""
+    parents = [list(git.ids(f"{each}^1", f"{each}^2").values()) for each in (one, other)]
+    return parents[0] == parents[1] and _has_same_files(git, one, other)
+
+
+def _shaped(work: Work, target: Branch, style: Style) -> Plan:
     head = work.as_commit()
     span = own_changes.span(work.worktree.repo.git, work.worktree, head, target.tip)
     with branches.with_attributes_of(target) as git:
@@ -91,13 +165,11 @@ def _can_fast_forward(plan: Plan) -> bool:
     """After a sync the target is a second parent, and its own line would drop out of its history."""
     config = plan.work.worktree.repo.config
     options = (config.get(f"branch.{plan.target.name}.mergeOptions") or "").split()
-    if "--no-ff" in options or (config.get("merge.ff") or "").lower() in (
-        "false",
-        "no",
-        "off",
-        "0",
-    ):
+    is_forbidden = (config.get("merge.ff") or "").lower() in ("false", "no", "off", "0")
+    if is_forbidden or "--no-ff" in options:
         return False
-    flags = ("--first-parent", "--parents")
-    line = plan.target.git("rev-list", *flags, plan.head, f"^{plan.target.tip}").lines
-    return bool(line) and line[-1].split()[1:2] == [plan.target.tip]
+    beyond = ancestry.read(plan.target.git, [plan.head], [plan.target.tip])
+    commit = plan.head
+    while beyond.get(commit):
+        commit = beyond[commit][0]
+    return bool(beyond) and commit == plan.target.tip

@@ -1,12 +1,88 @@
-"""Lets one command at a time change the user's branches and checkouts."""
+"""Lets one command at a time change the user's branches and checkouts, and none wait for a test."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TypeVar
+
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.config import DAY
+from git_agent_wt.history.writer import ChangedMeanwhile
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
 from git_agent_wt.system.locks import Lock
+from git_agent_wt.worktrees import locking
+
+T = TypeVar("T")
+
+_MOST_TRIES = 20
 
 
 def turn(repo: Repo) -> Lock:
-    """Waits as long as it takes, since a merge ahead of this one may be running a long test."""
+    """Waits as long as it takes, since a merge ahead of this one may be running slow hooks."""
     return repo.lock("merge", "the merge queue", at_least=DAY)
+
+
+def turn_to_test(repo: Repo) -> Lock:
+    """Keeps landings that test from moving the target under one another. Nothing else needs it."""
+    return repo.lock("landing", "the test of what lands", at_least=DAY)
+
+
+class Hold:
+    """The merge queue and some worktrees, held together."""
+
+    def __init__(self, repo: Repo, selected: Sequence[Worktree]) -> None:
+        self._repo = repo
+        self._selected = selected
+        self.worktrees: list[Worktree] = []
+        """As they were when it began, less those that had been removed."""
+
+    def __enter__(self) -> Hold:
+        self.worktrees = self._take()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._locks.close()
+
+    @contextmanager
+    def released(self) -> Iterator[None]:
+        """Lets go during a test. Raises ChangedMeanwhile if a command has changed a worktree by then.
+
+        An edit of its files is no such change: it is not part of the work that was read.
+        """
+        before = list(map(_standing, self.worktrees))
+        self._locks.close()
+        try:
+            yield
+        finally:
+            now = self._take()
+        if list(map(_standing, now)) != before:
+            raise ChangedMeanwhile("a worktree has changed meanwhile", [])
+
+    def _take(self) -> list[Worktree]:
+        with ExitStack() as locks:
+            locks.enter_context(turn(self._repo))
+            present = {
+                each.id: locks.enter_context(locking.if_present(each))
+                for each in sorted(self._selected, key=lambda each: each.key)
+            }
+            self._locks = locks.pop_all()
+        return list(filter(None, (present[each.id] for each in self._selected)))
+
+
+def _standing(worktree: Worktree) -> object:
+    """Its record, its HEAD and any paused merge."""
+    record = worktree.record._replace(used=0)
+    head = files.read_line(worktree.admin / "HEAD")
+    tip = worktree.repo.git.ids(worktree.ref)
+    return record, head, tip, files.signature(worktree.admin / "MERGE_HEAD")
+
+
+def until_undisturbed(attempt: Callable[[], T], what: str) -> T:
+    """Starts a landing again whenever its target, a checkout or a worktree has changed under it."""
+    for _ in range(_MOST_TRIES):
+        with suppress(ChangedMeanwhile):
+            return attempt()
+    raise AgentwtError("lock-timeout", f"the target kept moving while {what} was being merged")

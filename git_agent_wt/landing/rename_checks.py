@@ -11,7 +11,6 @@ from git_agent_wt.guard import inspection, processes
 from git_agent_wt.guard.findings import Finding, RefusedError, about, summary
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal
-from git_agent_wt.landing import checks
 from git_agent_wt.state import admins, registry
 from git_agent_wt.state.worktree import Worktree, with_branch
 from git_agent_wt.system import files
@@ -50,8 +49,8 @@ def checked_rename(
 
 def _require_movable(worktree: Worktree, caller: Caller) -> None:
     registry.require_folder(worktree)
-    checks.require_permitted(worktree, "renamed", caller)
-    checks.require_at_rest(worktree, "renamed")
+    locking.require_permitted(worktree, "renamed", caller)
+    locking.require_at_rest(worktree, "renamed")
     if found := _obstacles(worktree):
         raise RefusedError(f"worktree '{worktree.name}' was not renamed: {summary(found)}", found)
 

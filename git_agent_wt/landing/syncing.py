@@ -8,7 +8,6 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.git import index, trees
 from git_agent_wt.git.calls import Git
-from git_agent_wt.git.commits import Committer
 from git_agent_wt.git.trees import Difference
 from git_agent_wt.history import from_tree, room, writer
 from git_agent_wt.history.edits import Place, Side
@@ -55,7 +54,7 @@ class Sync(NamedTuple):
             build.ask_pre_rebase_hook(worktree, self.source.name)
         worktree.note_sync(self.onto.tip, start, None)
         if adds_up and not copied.conflicts:
-            return replay.make(Committer(worktree.git), copied.picks, start)
+            return replay.make(build.committer_in(worktree.repo, worktree.git), copied.picks, start)
         note = f"its commits do not apply to {self.source.name} one by one, so they become one"
         worktree.repo.reporter.tell("note", note)
         return build.plain_commit(worktree, incoming.span, Draft(incoming.merged.tree, [start], ""))

@@ -34,10 +34,10 @@ def checkouts(repo: Repo) -> list[Checkout]:
     if repo.reftable:  # where HEAD is no file
         return _as_git_lists_them(repo)
     is_bare = not repo.main and not (repo.common / "index").exists()
-    found = [Checkout(repo.home, None if is_bare else _branch_of(repo.common))]
+    found = [Checkout(repo.home, None if is_bare else branch_of(repo.common))]
     for admin in listed(repo):
         if folder := _noted_folder(admin):
-            found.append(Checkout(folder, _branch_of(admin)))
+            found.append(Checkout(folder, branch_of(admin)))
     return found
 
 
@@ -46,7 +46,8 @@ def holders(repo: Repo, branch: str) -> list[Path]:
     return [each.path for each in checkouts(repo) if each.branch == branch]
 
 
-def _branch_of(git_dir: Path) -> str | None:
+def branch_of(git_dir: Path) -> str | None:
+    """The branch that the file HEAD names. Under reftable that is a dummy."""
     head = f"{git_dir}/HEAD"
     line = f"ref: {os.readlink(head)}" if os.path.islink(head) else files.read_line(head)
     if line and line.startswith("ref: refs/heads/"):
@@ -93,6 +94,6 @@ def branch_at(repo: Repo, admin: Path) -> str | None:
         if noted and noted != "detached HEAD" and not stored.are_ids(noted):
             return noted
     if not repo.reftable:
-        return _branch_of(admin)
+        return branch_of(admin)
     head = Git.at(repo.home, admin, repo.home)("symbolic-ref", "--quiet", "HEAD", ok=None).text
     return head.removeprefix("refs/heads/") or None

@@ -76,6 +76,12 @@ class Repo:
             self._config = Config(self.caller_git("config", "--list", "-z").fields)
         return self._config
 
+    def config_of(self, git: Git) -> Config:
+        """The settings as that git sees them, which may differ from one checkout to the next."""
+        if git.git_dir == self.caller_git_dir:
+            return self.config
+        return Config(git("config", "--list", "-z").fields)
+
     @cached_property
     def git_version(self) -> tuple[int, int]:
         return discovery.supported_version(self.git("version").text)

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from tests.scratch import UNTIL_GO, eventually
+from tests.scratch import UNTIL_GO, eventually, git_shim
 
 
 @pytest.mark.variant
@@ -40,3 +40,44 @@ def test_the_checkout_of_a_killed_test_is_swept(repo, home):
     merging.communicate()
     eventually(lambda: repo.wt("gc") and not repo.git("branch", "--list", "*merge-test*"))
     assert repo.folder().exists()
+
+
+def test_no_command_waits_for_a_test(repo, home):
+    repo.enter("w", "touch new")
+    repo.enter("other", "touch other")
+    merging = repo.start("merge w --test", f"echo >>~/runs; {UNTIL_GO}")
+    eventually((home / "runs").exists)
+    for line in ("merge other", "undo --dry-run", "commit w -m meanwhile"):
+        repo.wt(line, timeout=30)
+    repo.go()
+    assert merging.wait() == 0, merging.communicate()
+    assert repo.sh("ls new other; grep -c '' ~/runs").split() == ["new", "other", "2"]
+
+
+def test_a_commit_made_during_the_test_is_tested_too(repo):
+    folder = repo.enter("w", "commit new x")
+    late = f"test -e late || (cd {folder}; touch late; git add late; git commit -qm late)"
+    error = repo.error("merge w --test", f"{late}; test ! -e late", status=4)
+    assert error["code"] == "test-failed" and not (repo.path / "new").exists()
+
+
+def test_a_worktree_removed_during_the_test_does_not_land(repo):
+    repo.enter("w", "commit new x")
+    error = repo.error("merge w --test", 'git -C "$AGENTWT_MAIN" agentwt rm -f w')
+    assert error["code"] == "not-found" and not (repo.path / "new").exists()
+
+
+def test_what_a_hook_rewrites_is_tested_again(repo):
+    repo.enter("w", "touch new")
+    repo.hook("pre-commit", "echo $$ >stamp; git add stamp")
+    assert repo.error("merge w --test 'test ! -e stamp'", status=4)["code"] == "test-failed"
+    repo.wt("merge w --test", "cat stamp >~/tested")
+    assert repo.sh("cat stamp") == repo.sh("cat ~/tested")
+
+
+def test_a_merge_among_many_makes_few_calls_of_git(repo, home):
+    for number in range(20):
+        repo.enter(f"w{number}", f"commit f{number} x; touch new{number}")
+    repo.sh("commit c.txt later")
+    repo.wt("merge w0", env=git_shim(repo, "echo >>~/calls"))
+    assert len((home / "calls").read_text()) <= 40
