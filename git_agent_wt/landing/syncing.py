@@ -1,4 +1,4 @@
-"""Carries a sync out: builds the worktree's new HEAD or its conflict, and has the writer put it there."""
+"""A sync: plans what a worktree has once it takes a commit in, and has the writer put that there."""
 
 from __future__ import annotations
 
