@@ -204,6 +204,15 @@ def test_a_detached_run_finishes_across_an_upgrade(repo, release, ending):
     assert (repo.folder() / "new.txt").exists() == ("new.txt" in script)
 
 
+def test_a_run_that_deletes_its_folder_finishes_across_an_upgrade(repo):
+    installation = Installation(repo, "1.1")
+    installation.start("run", "--", "sh", "-c", waiting_to('rm -r "$PWD"'))
+    installation.upgrade()
+
+    run, log = finished(repo)
+    assert run["ending"] == "succeeded" and "the run's folder is gone" in log, log
+
+
 @pytest.mark.parametrize("testing", [(), ("--test", "true")], ids=["untested", "tested"])
 def test_a_detached_ask_finishes_across_an_upgrade(repo, monkeypatch, testing):
     """Another worktree lands meanwhile, so that the supervisor reads the journal."""
