@@ -290,7 +290,7 @@ class Dashboard(App[str]):
             if answer:
                 self._propose(partial(make_proposal, answer))
 
-        self.push_screen(dialogs.Question(question), answered)
+        self.push_screen(dialogs.Typing(question), answered)
 
     def action_merge(self) -> None:
         if worktree := self._worktree():

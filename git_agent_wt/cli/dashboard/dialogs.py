@@ -56,7 +56,7 @@ class Confirmation(ModalScreen[Proposal | None]):
             self.dismiss(self.proposal)
 
 
-class Question(ModalScreen[str | None]):
+class Typing(ModalScreen[str | None]):
     """Asks for one line."""
 
     BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss")]
