@@ -9,11 +9,11 @@ BIN := $(abspath $(VENV))/bin
 APP := $(PREFIX)/share/git-agentwt
 CHECK_PYTHON := $(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed; name one with PYTHON=")'
 
-.PHONY: help demo screenshot man test lint stress clients bench install uninstall clean
+.PHONY: help demo screenshot man test lint stress mutants clients bench install uninstall clean
 
 help:
 	@echo "make demo     play the main stories on a scratch clone"
-	@echo "make test     run the tests (also: lint, stress, clients, bench)"
+	@echo "make test     run the tests (also: lint, stress, mutants, clients, bench)"
 	@echo "make install  install the command and its man page under $(PREFIX)"
 
 $(VENV)/ready: setup.cfg
@@ -50,6 +50,9 @@ lint: $(VENV)/ready
 stress: $(VENV)/ready
 	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m 'stress or variant or slow' $(PYTEST_ARGS)
 	STRESS_CALLERS=64 STRESS_OPERATIONS=$(STRESS_OPERATIONS) $(BIN)/python -m pytest -q -s tests/whole/test_concurrency.py
+
+mutants: $(VENV)/ready
+	$(BIN)/python tests/mutants/run.py $(MUTANTS)
 
 # The real agent clients, against a scripted model, in a network that has only loopback.
 clients: $(VENV)/ready

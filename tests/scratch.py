@@ -214,6 +214,18 @@ def git_shim(repo, script):
     return {"PATH": f"{shim.parent}:{os.environ['PATH']}"}
 
 
+def just_before(repo, words, script, when="true"):
+    """An environment in which `script` runs once, before the first git that has these words.
+
+    With `when`, a shell's condition, calls are let by until that holds.
+    """
+    once = f'{when} && mkdir "$HOME/raced" 2>/dev/null'
+    # It acts as a user would: in the main checkout, and with none of the variables of that call.
+    as_a_user = f'cd {repo.path} && env -i HOME="$HOME" PATH={shlex.quote(os.environ["PATH"])}'
+    racing = f"{as_a_user} sh -c {shlex.quote(PRELUDE + script)} </dev/null >&2"
+    return git_shim(repo, f'case "$*" in *"{words}"*) {once} && ({racing}); esac')
+
+
 def kinds(reply):
     return {finding["kind"] for finding in reply["findings"]}
 

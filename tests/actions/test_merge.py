@@ -270,6 +270,22 @@ def test_a_submodule_left_behind_by_git_is_not_moved_back(repo):
     assert repo.json("merge w")["files"] == 1
 
 
+@pytest.mark.parametrize(
+    "pausing",
+    [
+        "git revert -n HEAD",
+        "GIT_SEQUENCE_EDITOR='echo break >' git rebase -q -i HEAD",
+    ],
+    ids=["revert", "rebase"],
+)
+def test_a_target_with_a_paused_operation_is_not_moved(repo, pausing):
+    repo.enter("w", "commit a.txt agent")
+    repo.sh(f"commit c.txt c; {pausing}")
+    before = repo.checkout(), subjects(repo)
+    assert "is paused on main" in repo.error("merge w", status=4)["message"]
+    assert (repo.checkout(), subjects(repo)) == before
+
+
 def test_a_target_whose_checkout_is_missing(repo):
     repo.enter("w", "git agentwt enter stacked; touch ../stacked/new; cd ..; rm -r w")
     assert repo.error("merge stacked")["code"] == "missing"

@@ -80,6 +80,14 @@ def test_head_goes_back_to_its_branch_and_no_other_branch_moves(repo, away):
     )
 
 
+def test_a_branch_that_is_not_its_own_is_never_moved_back(repo):
+    folder = repo.enter("w", "git switch -qc other; commit c.txt then")
+    repo.wt("snapshot w")
+    repo.sh("commit c.txt since; git switch -q worktree-w", cwd=folder)
+    repo.wt("rewind w:1")
+    assert repo.sh("cat c.txt; git show other:c.txt", cwd=folder) == "then\nsince"
+
+
 @pytest.mark.slow
 def test_a_paused_merge_goes_and_comes_back(repo):
     folder = repo.enter("w", "commit a.txt agent")

@@ -6,7 +6,7 @@ import pytest
 from git_agent_wt import ConflictError, Repository
 from tests.agents.test_mcp_server import call, connect, refusal
 from tests.landing.cases import first_and_stress
-from tests.scratch import REMOTE, kinds, picture
+from tests.scratch import REMOTE, just_before, kinds, picture
 
 PENDING = "echo staged >new; git add new; echo more >>new; echo x >untracked; rm src/long.txt"
 VIEW = "git rev-parse HEAD --symbolic-full-name HEAD; git ls-files --stage; git status -s"
@@ -211,3 +211,29 @@ def test_an_undo_after_the_rm_of_an_empty_worktree_spares_the_merge_before(repo)
     assert "empty held nothing" in repo.wt("undo").err
     assert (repo.path / "f.txt").exists()
     assert repo.json("undo")["restored"] == ["w"]
+
+
+def test_staged_content_that_a_commit_replaced_outlives_gits_gc(repo):
+    folder = repo.enter("w", "echo staged >new; git add new; echo more >>new")
+    repo.wt("commit w -m Work")
+    repo.purge()
+    repo.wt("undo")
+    assert repo.git("show", ":new", cwd=folder) == "staged"
+
+
+def test_the_commits_that_a_rebase_replaced_outlive_gits_gc(repo):
+    folder = repo.enter("w", "commit a.txt agent")
+    repo.sh("commit c.txt later")
+    before = view(repo, folder)
+    repo.wt("sync w --rebase")
+    repo.purge()
+    repo.wt("undo")
+    assert view(repo, folder) == before
+
+
+def test_an_edit_saved_while_the_worktree_comes_back_is_kept(repo):
+    repo.enter("w", "commit a.txt agent")
+    repo.wt("merge w")
+    saving = just_before(repo, "agentwt: restore", "echo saved >a.txt")
+    assert repo.json("undo", status=4, env=saving)["conflicts"] == ["a.txt"]
+    assert repo.sh("cat a.txt") == "saved"

@@ -118,6 +118,7 @@ REFUSED = {
         "submodule",
     ),
     "a stash in a submodule": (SUBMODULE, "cd lib; echo x >lib.txt; git stash -q", "submodule"),
+    "a bisect in a submodule": (SUBMODULE, "cd lib; git bisect start; git bisect bad", "submodule"),
     "a submodule commit whose gitlink is merged": (
         SUBMODULE,
         '(cd lib; commit lib.txt more); git commit -qam bump; git -C "$MAIN" merge -q worktree-w',
@@ -300,6 +301,12 @@ def test_what_cannot_be_checked_is_refused(repo, damage):
     repo.purge()
     repo.wt("restore w")
     assert (picture(folder), picture(repo.path)) == (before, main)
+
+
+def test_what_was_staged_in_a_folder_that_is_missing_is_refused(repo):
+    shutil.rmtree(repo.enter("w", "echo x >new; git add new"))
+    (finding,) = repo.json("rm w", status=3)["findings"]
+    assert (finding["kind"], finding["paths"]) == ("uncommitted", ["new"])
 
 
 def test_an_unreadable_folder_is_refused(repo, permissions):

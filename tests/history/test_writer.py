@@ -1,11 +1,15 @@
 """Whatever goes wrong while a checkout is being written, it ends as it was, with the user's edits."""
 
+import os
 import signal
+from threading import Thread
 
 import pytest
 
+from git_agent_wt.history import contents
+from git_agent_wt.history.edits import Side
 from tests.landing.oracle import state
-from tests.scratch import eventually, git_shim, started_here
+from tests.scratch import eventually, git_shim, just_before, started_here
 
 CHANGES = """
 git rm -q b.txt; echo theirs >a.txt; echo theirs >>src/long.txt; commit kit/new.dat new
@@ -42,6 +46,11 @@ def when_git_runs(repo, folder, words, script):
     once = 'mkdir "$HOME/once" 2>/dev/null'
     written = f'[ "$(cat {folder}/a.txt)" != "{(folder / "a.txt").read_text().strip()}" ]'
     return git_shim(repo, f'case "$*" in *"{words}"*) {written} && {once} && {{ {script}; }}; esac')
+
+
+def has_stored_its_intent(repo):
+    """A shell's condition: the writer is about to take its last look, and then to move main."""
+    return f'grep -qs \'"lands_on":"main"\' {repo.state}/underway/*/operation.json'
 
 
 @pytest.mark.parametrize("command", ["merge w", "apply w", "sync w"])
@@ -133,8 +142,7 @@ def test_an_edit_saved_after_the_last_look(repo):
     """The writer's last look at the index comes after that at the files."""
     prepare(repo, "merge w")
     before = state(repo)
-    has_begun = f'grep -qs \'"lands_on":"main"\' {repo.state}/underway/*/operation.json'
-    saving = f"{has_begun} && echo saved >{repo.path}/src/long.txt"
+    saving = f"{has_stored_its_intent(repo)} && echo saved >{repo.path}/src/long.txt"
     shim = git_shim(repo, f'case "$*" in *"ls-files --stage"*) {saving}; esac')
     assert repo.json("merge w", status=4, env=shim)["conflicts"] == ["src/long.txt"]
     assert repo.sh("cat src/long.txt; seq 30 >src/long.txt") == "saved"
@@ -160,3 +168,69 @@ def test_what_the_user_commits_after_a_kill_is_not_rolled_back(repo, going_on):
     repo.wt("list")
     assert state(repo) == committed
     assert not [*repo.state.glob("underway/*")]
+
+
+def test_a_commit_made_just_before_the_branch_moves_is_kept(repo):
+    repo.enter("w", "commit a.txt agent")
+    late = "echo late >b.txt; git commit -qm late b.txt"
+    repo.wt("merge w", env=just_before(repo, "agentwt: merge w", late))
+    assert repo.git("show", "main:a.txt", "main:b.txt") == "agent\nlate"
+    assert repo.git("status", "-s") == ""
+
+
+def test_a_commit_made_while_the_work_is_staged_is_not_reverted(repo):
+    repo.enter("w", "echo x >new")
+    repo.sh("commit late late")
+    moving = just_before(repo, "agentwt: commit w", "git update-ref refs/heads/worktree-w main")
+    repo.wt("commit w -m Work", status=4, env=moving)
+    assert repo.git("rev-parse", "worktree-w") == repo.git("rev-parse", "main")
+
+
+@pytest.mark.parametrize("case", ["made again", "deleted again"])
+def test_a_branch_that_someone_sets_meanwhile_is_left_alone(repo, case):
+    folder = repo.enter("w", "commit c.txt c")
+    repo.wt("snapshot w")
+    repo.sh("git switch -q --detach; git branch -qD worktree-w", cwd=folder)
+    command = "rewind w:1"
+    if case == "deleted again":
+        repo.wt(command)
+        command = "undo w"
+    setting = just_before(repo, "update-ref", "git update-ref refs/heads/worktree-w main")
+    repo.wt(command, status=4, env=setting)
+    assert repo.git("rev-parse", "worktree-w") == repo.git("rev-parse", "main")
+
+
+def test_what_is_staged_just_before_the_last_look_is_kept(repo):
+    repo.enter("w", "commit a.txt agent")
+    staging = "echo staged >a.txt; git add a.txt; echo a >a.txt"
+    racing = just_before(repo, "", staging, when=has_stored_its_intent(repo))
+    assert repo.json("merge w", status=4, env=racing)["conflicts"] == ["a.txt"]
+    assert repo.git("show", ":a.txt") == "staged"
+
+
+def test_a_checkout_that_leaves_the_branch_at_the_last_moment_is_not_written(repo):
+    repo.enter("w", "commit a.txt agent")
+    racing = just_before(repo, "", "git switch -qc other", when=has_stored_its_intent(repo))
+    repo.wt("merge w", env=racing)
+    assert repo.sh("git status -sb; git show main:a.txt") == "## other\nagent"
+
+
+def test_an_edit_saved_while_the_replacement_is_copied(home):
+    """The replacement is a link whose stored target is a pipe, so its copy waits for the test."""
+    store = home / "store"
+    store.mkdir()
+    (home / "file").write_text("old")
+    (home / "link").symlink_to("target")
+    old = Side({"file": contents.fingerprint(home, "file")})
+    new = Side({"file": contents.fingerprint(home, "link")})
+    pipe = store / contents.stored_name(new.files["file"])
+    os.mkfifo(pipe)
+
+    def save_during_the_copy():
+        with pipe.open("w") as stored:
+            (home / "file").write_text("saved")
+            stored.write("target")
+
+    Thread(target=save_during_the_copy, daemon=True).start()
+    assert contents.replace(home, old, new, store) == ["file"]
+    assert (home / "file").read_text() == "saved"

@@ -143,6 +143,18 @@ def test_the_only_copy_of_lost_work_is_not_thinned(repo):
     assert (folder / "new").read_text() == "x\n"
 
 
+def test_the_snapshot_before_an_earlier_loss_outlasts_newer_ones(repo):
+    repo.git("config", "agentwt.timelineSize", "40k")
+    file = repo.enter() / "new"
+    precious, *later = (os.urandom(10_000) for _ in range(4))
+    for content in (precious, None, later[0], later[1], None, later[2]):
+        file.write_bytes(content) if content else file.unlink()
+        repo.wt("snapshot w")
+    assert [each["number"] for each in snapshots(repo)] == [1, 2, 4, 5, 6]
+    repo.wt("rewind w:1")
+    assert file.read_bytes() == precious
+
+
 def test_size_zero_turns_it_off(repo):
     repo.git("config", "agentwt.timelineSize", "0")
     assert repo.agent("echo x >new")["warnings"] == []

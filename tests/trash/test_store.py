@@ -1,10 +1,20 @@
 import json
 import os
+import pty
 
 import pytest
 
 from git_agent_wt.system import locks
-from tests.scratch import GIT_VERSION, SUBMODULE, UNTIL_GO, Scratch, eventually, git_shim, picture
+from tests.scratch import (
+    GIT_VERSION,
+    SUBMODULE,
+    UNTIL_GO,
+    Scratch,
+    eventually,
+    git_shim,
+    just_before,
+    picture,
+)
 
 RICH = """
 commit c.txt one; commit c.txt two; git reset -q --hard HEAD^
@@ -227,3 +237,106 @@ def test_a_kept_worktree_comes_back_kept(repo):
     repo.sh("touch .agentwt/w/new")
     repo.each("exit w", "rm w -f")
     assert repo.json("restore w")["worktree"]["state"] == "kept"
+
+
+def test_what_is_staged_after_the_guard_has_looked_comes_back(repo):
+    folder = repo.enter()
+    repo.hook("pre-remove", 'cd "$1"; echo late >a.txt; git add a.txt; echo a >a.txt')
+    repo.wt("rm w")
+    repo.purge()
+    repo.wt("restore w")
+    assert repo.git("show", ":a.txt", cwd=folder) == "late"
+
+
+def test_a_commit_that_only_the_branchs_reflog_has_comes_back(repo):
+    repo.enter("w", "echo x >new")
+    repo.sh("""git update-ref refs/heads/worktree-w $(git commit-tree -m tried -p main main^{tree})
+    git update-ref refs/heads/worktree-w main""")
+    repo.wt("rm w -f")
+    repo.purge()
+    repo.wt("restore w")
+    assert repo.git("log", "-1", "--format=%s", "worktree-w@{1}") == "tried"
+
+
+def test_a_branch_that_gains_a_commit_during_the_removal_stays(repo):
+    repo.enter()
+    late = "git update-ref refs/heads/worktree-w $(git commit-tree -m late -p main main^{tree})"
+    repo.wt("rm w", env=just_before(repo, "agentwt: remove", late))
+    assert repo.git("log", "-1", "--format=%s", "worktree-w") == "late"
+
+
+def test_a_write_during_shrinking_is_kept(repo):
+    """The write comes as git is asked for the file's blob, after the two have been compared."""
+    folder = repo.enter("w", "echo x >new")
+    repo.wt("rm w -f")
+    tree = entry_of(repo) / "tree"
+    blob = repo.git("rev-parse", "main:a.txt")
+    writing = f'[ "$line" != {blob} ] || echo late >{tree}/a.txt'
+    listening = f'while read -r line; do {writing}; echo "$line"; done | "$REAL" "$@"; exit'
+    repo.wt("gc", env=git_shim(repo, f'case "$*" in *cat-file*) {listening}; esac'))
+    assert not (tree / "b.txt").exists()
+    repo.wt("restore w")
+    assert (folder / "a.txt").read_text() == "late\n"
+
+
+def test_a_file_that_is_opened_during_shrinking_is_kept(repo, home):
+    folder = repo.enter("w", "echo x >new")
+    repo.wt("rm w -f")
+    opening = f"exec 3>>{entry_of(repo)}/tree/a.txt"
+    writing_later = f"({UNTIL_GO}; echo late >&3; touch ~/written) >/dev/null 2>&1 &"
+    repo.wt("gc", env=just_before(repo, "ls-tree", f"{opening}; {writing_later}"))
+    repo.go()
+    eventually((home / "written").exists)
+    repo.wt("restore w")
+    assert (folder / "a.txt").read_text() == "a\nlate\n"
+
+
+LOSSES = {
+    "pin": "git for-each-ref --format='delete %(refname)' refs/agentwt/trash | git update-ref --stdin",
+    "blob": "rm .git/objects/$(echo mine | git hash-object --stdin | sed 's|..|&/|')",
+}
+
+
+@pytest.mark.parametrize("lost", LOSSES)
+def test_a_file_that_git_may_not_give_back_is_not_shrunk_away(repo, lost):
+    repo.enter("w", "commit c.txt mine")
+    repo.wt("rm w -f")
+    repo.sh(LOSSES[lost])
+    repo.wt("gc")
+    assert (entry_of(repo) / "tree/c.txt").read_text() == "mine\n"
+
+
+def test_a_blob_that_is_lost_after_shrinking_stops_the_restore(repo):
+    folder = repo.enter("w", "commit c.txt mine")
+    repo.each("rm w -f", "gc")
+    repo.sh(LOSSES["blob"])
+    assert "cannot rebuild c.txt" in repo.error("restore w")["message"]
+    repo.sh("echo mine | git hash-object -w --stdin")
+    repo.wt("restore w")
+    assert (folder / "c.txt").read_text() == "mine\n"
+
+
+def test_an_entry_that_is_in_use_does_not_expire(repo, spawn):
+    repo.enter("w", "echo x >new")
+    repo.wt("rm w -f")
+    spawn("exec cat", entry_of(repo) / "tree")
+    repo.git("config", "agentwt.trashDays", "0")
+    repo.wt("gc")
+    assert repo.trashed() == ["w"]
+
+
+def test_emptying_spares_what_is_removed_while_it_asks(repo):
+    repo.enter("shown", "echo x >new")
+    repo.enter("later", "echo x >new")
+    repo.wt("rm shown -f")
+    keyboard, terminal = pty.openpty()
+    emptying = repo.start("trash --empty", stdin=terminal, stderr=terminal)
+    os.close(terminal)
+    with open(keyboard, "r+b", buffering=0) as person:
+        said = b""
+        while b"for good?" not in said:
+            said += person.read(1000)
+        repo.wt("rm later -f")
+        person.write(b"y\n")
+        emptying.communicate()
+    assert repo.trashed() == ["later"]
