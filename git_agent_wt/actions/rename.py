@@ -8,14 +8,13 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal
-from git_agent_wt.landing import rename_checks
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
 from git_agent_wt.system import files
 from git_agent_wt.verbs.working import RenameRequest
 from git_agent_wt.wording import our_command, shell
-from git_agent_wt.worktrees import select
+from git_agent_wt.worktrees import new_name, select
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,8 @@ def rename(repo: Repo, request: RenameRequest) -> Renamed:
     if branch == prefix + worktree.name and not worktree.record.branch_stays:
         branch = names.branch(prefix, request.new)
     entry = journal.new_entry("rename", [], request.owner)
-    goal = rename_checks.Goal(request.new, branch)
-    renamed = rename_checks.checked_rename(worktree, goal, Caller(request.owner), entry)
+    goal = new_name.Goal(request.new, branch)
+    renamed = new_name.give(worktree, goal, Caller(request.owner), entry)
     _warn_of_what_has_the_old_name(worktree, renamed)
     return Renamed(describe.describe(renamed), entry.id)
 

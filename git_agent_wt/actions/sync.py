@@ -10,11 +10,10 @@ from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal, recording
 from git_agent_wt.history.edits import DETACHED, Place, head_ref
 from git_agent_wt.history.journal import Operation
-from git_agent_wt.landing import committing, incoming
+from git_agent_wt.landing import committing, syncing
 from git_agent_wt.landing import work as works
-from git_agent_wt.landing.incoming import Source
 from git_agent_wt.landing.rehearsal import Onto
-from git_agent_wt.landing.syncing import Sync
+from git_agent_wt.landing.syncing import Source, Sync
 from git_agent_wt.landing.work import Work
 from git_agent_wt.runs import mending
 from git_agent_wt.state import git_hooks
@@ -83,7 +82,7 @@ def _sync(operation: Operation, work: Work, source: Source, request: SyncRequest
         message = request.message
     onto = Onto(head_ref(work.staged.status.branch), head, Place.of(worktree))
     with trials.with_attributes_at(worktree.repo, source.ref, source.tip) as git:
-        plan = incoming.plan(
+        plan = syncing.plan_incoming(
             git, worktree, head, head if onto.ref == DETACHED else onto.ref, source
         )
         sync = Sync(operation, worktree, onto, source, plan)

@@ -13,7 +13,7 @@ from git_agent_wt.guard.findings import Finding, RefusedError
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal, recording, reverse
 from git_agent_wt.history.journal import Entry
-from git_agent_wt.landing import queue, rename_checks
+from git_agent_wt.landing import queue
 from git_agent_wt.state import records
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -22,7 +22,7 @@ from git_agent_wt.trash import store
 from git_agent_wt.verbs.history import UndoRequest
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import checkout
-from git_agent_wt.worktrees import bring_back, exits, locking, remove, select
+from git_agent_wt.worktrees import bring_back, exits, locking, new_name, remove, select
 from git_agent_wt.worktrees.exits import Policy
 
 
@@ -106,12 +106,10 @@ def _rename_back(repo: Repo, entry: Entry, caller: Caller, dry_run: bool) -> Und
     if not worktree or worktree.id != worktree_id:
         raise reverse.refusal(repo, entry, f"'{name}' has been renamed or removed since", [])
     own = journal.new_entry("undo", [], caller.owner)._replace(undoes=entry.id)
-    new_name, branch = entry.renamed
+    former, branch = entry.renamed
     if worktree.record.branch_stays:
         branch = worktree.branch
-    rename_checks.checked_rename(
-        worktree, rename_checks.Goal(new_name, branch), caller, own, dry_run
-    )
+    new_name.give(worktree, new_name.Goal(former, branch), caller, own, dry_run)
     undo_id = None if dry_run else own.id
     warnings = tuple(repo.reporter.warnings)
     return UndoResult(_public(entry, undone=not dry_run), (), (), undo_id, warnings)

@@ -1,4 +1,4 @@
-"""The checks and the journal entry around a rename, which `rename` and its `undo` share."""
+"""Gives a worktree a new name, with the checks and the journal entry that `rename` and `undo` share."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Goal(NamedTuple):
     branch: str
 
 
-def checked_rename(
+def give(
     selected: Worktree, goal: Goal, caller: Caller, entry: journal.Entry, dry_run: bool = False
 ) -> Worktree:
     """Renames the worktree, and records that as `entry`."""
