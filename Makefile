@@ -38,7 +38,7 @@ man: $(VENV)/ready
 	$(BIN)/python docs/manual.py
 
 test: $(VENV)/ready
-	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m 'not (stress or variant or slow)' $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -q -n 4 --dist worksteal -m 'not stress' $(PYTEST_ARGS)
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .
@@ -48,7 +48,7 @@ lint: $(VENV)/ready
 	mandoc -Tlint man/git-agentwt.1
 
 stress: $(VENV)/ready
-	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m 'stress or variant or slow' $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -q -n 3 --dist worksteal -m stress $(PYTEST_ARGS)
 	STRESS_CALLERS=64 STRESS_OPERATIONS=$(STRESS_OPERATIONS) $(BIN)/python -m pytest -q -s tests/whole/test_concurrency.py
 
 mutants: $(VENV)/ready

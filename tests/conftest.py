@@ -3,7 +3,6 @@ import os
 import signal
 import subprocess
 import sys
-from collections import Counter
 
 import pytest
 
@@ -39,18 +38,6 @@ def pytest_configure():
         capbset_drop, dac_override, dac_read_search = 24, 1, 2
         for capability in (dac_override, dac_read_search):
             ctypes.CDLL(None).prctl(capbset_drop, capability, 0, 0, 0)
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Marks as `variant` three in four rows of each table of cases that runs the tool."""
-    rows_seen = Counter()
-    for item in items:
-        is_row = hasattr(item, "callspec") and "repo" in item.fixturenames
-        if is_row and not item.get_closest_marker("stress"):
-            if rows_seen[item.function] % 4:
-                item.add_marker("variant")
-            rows_seen[item.function] += 1
 
 
 @pytest.fixture(autouse=True)

@@ -75,7 +75,6 @@ def test_the_context_manager_gives_runs_verdict(repo, writes, raised, outcome):
     )
 
 
-@pytest.mark.variant
 def test_threads_share_one_object(repo):
     api, before = Repository.open(repo.path), (os.getcwd(), dict(os.environ))
 

@@ -19,7 +19,6 @@ def test_a_call_with_input_and_an_environment_runs_in_a_fork(repo):
     assert repo.wt("run -- sh -c", "cat; echo $GREETING").out == "\n"
 
 
-@pytest.mark.slow
 def test_a_hang_fails_and_leaves_nothing_but_a_working_server(repo, spawn):
     repo.enter()
     repo.settle()

@@ -1,5 +1,3 @@
-import pytest
-
 from tests.scratch import SUBMODULE
 
 
@@ -44,7 +42,6 @@ def test_apply_takes_no_part_of_a_submodules_removal(repo):
     assert (repo.json("apply w", status=4)["conflicts"], repo.git("status", "-s")) == (["lib"], "")
 
 
-@pytest.mark.slow
 def test_apply_takes_only_the_paths_given_relative_to_the_caller(repo):
     repo.enter("w", "commit src/new x; rm src/long.txt; echo x | tee a.txt b.txt src/a.txt")
     assert repo.error("apply w -- a.txt absent")["code"] == "not-found"
@@ -54,7 +51,6 @@ def test_apply_takes_only_the_paths_given_relative_to_the_caller(repo):
     assert repo.git("status", "-s") == " M b.txt\n D src/long.txt\n?? src/a.txt\n?? src/new"
 
 
-@pytest.mark.slow
 def test_a_failing_filter_leaves_the_checkout_as_it_was(repo):
     repo.sh("""commit .gitattributes 'long.txt filter=f'
     git config filter.f.clean cat; git config filter.f.smudge cat; git config filter.f.required true""")

@@ -93,7 +93,6 @@ def test_a_prompt_of_any_length_and_content(repo):
     assert "I made it." in repo.wt("logs w").out
 
 
-@pytest.mark.slow
 def test_an_agent_of_ones_own_starts_in_the_callers_subfolder(repo):
     repo.git("config", "agentwt.own.command", """sh -c 'echo "$1 in ${PWD##*/}"' sh {prompt}""")
     assert repo.wt("ask --agent own", "$(date)", cwd=repo.path / "src").out == "$(date) in src\n"
@@ -102,7 +101,6 @@ def test_an_agent_of_ones_own_starts_in_the_callers_subfolder(repo):
     assert repo.wt("exec w --here -- ls", cwd=repo.path / "src").out == "long.txt\n"
 
 
-@pytest.mark.slow
 def test_several_agents_and_a_name_that_is_taken(repo):
     stand_in(repo, "codex", script="true")
     reply = repo.json("ask --agent claude --agent codex 'Fix it'")
@@ -117,7 +115,6 @@ def test_several_agents_and_a_name_that_is_taken(repo):
     assert again["group"] != "fix-it" and SESSION not in arguments(repo)
 
 
-@pytest.mark.variant
 def test_full_access_is_confined(repo):
     require("bwrap", "--dev-bind", "/", "/", "true")
     stand_in(repo, "claude", script='touch made "$AGENTWT_MAIN/stray"')
@@ -125,7 +122,6 @@ def test_full_access_is_confined(repo):
     assert "--allowedTools=Bash" in arguments(repo) and not (repo.path / "stray").exists()
 
 
-@pytest.mark.variant
 def test_the_hints_have_the_agent_mend_a_test_and_a_conflict(repo):
     stand_in(repo, "claude", script="echo agent >a.txt")
     failed = repo.wt("ask --name w --test false go", status=4)
@@ -137,7 +133,6 @@ def test_the_hints_have_the_agent_mend_a_test_and_a_conflict(repo):
     assert (repo.path / "a.txt").read_text() == "agent\n"
 
 
-@pytest.mark.slow
 def test_ctrl_c_is_an_interruption_though_the_client_exits_0(real):
     stand_in(real, "claude", script=f"trap 'exit 0' INT; touch made; {UNTIL_GO}")
     asking = real.start("ask --json --name w go")
@@ -152,7 +147,6 @@ def test_ctrl_c_is_an_interruption_though_the_client_exits_0(real):
     )
 
 
-@pytest.mark.variant
 def test_several_attempts_that_all_fail_exit_as_a_fanout_does(repo):
     stand_in(repo, "claude", status=1)
     assert repo.error("ask -n 2 go")["code"] == "no-attempt-succeeded"
@@ -172,7 +166,6 @@ def test_codex_on_a_screen_is_kept_from_its_shared_daemon(repo):
     assert repo.json("run -- codex exec go")["warnings"] == []
 
 
-@pytest.mark.slow
 def test_a_follow_up_finds_its_worktree_as_any_command_does(repo):
     repo.sh("git config agentwt.agent own; git config agentwt.own.command 'tee -a asked'")
     repo.sh("git branch feat; git worktree add -q -b plain ../plain")

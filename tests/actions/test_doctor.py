@@ -28,7 +28,6 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=FAULTS.values())
-@pytest.mark.slow
 def test_it_names_the_problem_and_its_fix_mends_it(repo, fault):
     repo.enter()
     repo.sh(fault)

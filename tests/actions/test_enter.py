@@ -32,7 +32,6 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.slow
 def test_layouts(repo, layout):
     script, called_in, top = LAYOUTS[layout]
     repo.sh(script)
@@ -114,7 +113,6 @@ def test_the_post_checkout_hook_fires_and_may_fail(repo):
 
 
 @pytest.mark.parametrize("name", ["缓存方案", "feature/login", "it's$(x);&"])
-@pytest.mark.slow
 def test_names_in_any_script(repo, name):
     folder = repo.enter(name, "echo x >new")
     assert folder == repo.folder(name.replace("/", "+"))

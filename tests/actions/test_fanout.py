@@ -10,7 +10,6 @@ def by_name(reply):
     return {each["name"]: each for each in reply["attempts"]}
 
 
-@pytest.mark.slow
 def test_each_attempt_gets_its_own_verdict(repo):
     tasks = [
         "a=seq 3 >a.txt",
@@ -55,7 +54,6 @@ def test_a_pipe_gets_plain_lines_the_table_and_the_next_commands(repo):
     assert repo.wt("diff x y -U0").out.endswith("-x\n+y\n")
 
 
-@pytest.mark.slow
 def test_jobs_bound_how_many_run_and_all_share_a_base(repo):
     base = repo.git("rev-parse", "HEAD")
     script = """set -e; mkdir ~/one; git -C "$AGENTWT_MAIN" commit -q --allow-empty -m moved
@@ -65,7 +63,6 @@ def test_jobs_bound_how_many_run_and_all_share_a_base(repo):
     assert repo.sh("cat .agentwt/*/at").split() == [base] * 3
 
 
-@pytest.mark.slow
 def test_it_fails_if_no_attempt_succeeds(repo):
     assert repo.error("fanout -n 2 -- false")["code"] == "no-attempt-succeeded"
 
@@ -85,7 +82,6 @@ def test_either_all_start_or_none(repo, home):
     assert (list(repo.states()), (home / "ran").exists()) == (["taken"], False)
 
 
-@pytest.mark.slow
 def test_ctrl_c_stops_all_and_preserves_their_changes(repo):
     fanout = repo.start("fanout -n 3 -j 2 -- sh -c", f"echo x >new; {UNTIL_GO}")
     eventually(lambda: len(list(repo.path.glob(".agentwt/*/new"))) == 2)
@@ -94,7 +90,6 @@ def test_ctrl_c_stops_all_and_preserves_their_changes(repo):
     assert (fanout.returncode, list(repo.states().values())) == (130, ["preserved"] * 2)
 
 
-@pytest.mark.slow
 def test_a_stored_result_lasts_while_the_content_is_unchanged(repo):
     repo.enter("good", "echo x >new")
     repo.enter("bad", "echo x >other")
@@ -123,7 +118,6 @@ def test_a_test_that_writes_files_is_named(repo):
     )
 
 
-@pytest.mark.slow
 def test_detached_attempts_do_their_own_setup(repo):
     repo.git("config", "agentwt.setup", f"{UNTIL_GO}; touch made; test $AGENTWT_NAME = good")
     repo.wt(

@@ -1,5 +1,3 @@
-import pytest
-
 from tests.scratch import REMOTE, UNTIL_GO, eventually
 
 
@@ -11,7 +9,6 @@ def swept(repo, flags="", **options):
     }
 
 
-@pytest.mark.slow
 def test_landed_work_goes_at_once_unless_it_is_kept_or_active(repo):
     repo.sh(REMOTE)
     for name in ("merged", "squashed", "kept", "open"):
@@ -41,13 +38,11 @@ def test_idle_worktrees_go_only_if_nothing_is_at_risk(repo, spawn):
     run.communicate()
 
 
-@pytest.mark.slow
 def test_a_crashed_run_with_no_changes_goes_at_once(repo):
     repo.run("git-agentwt", "run", "--name", "w", "--", "sh", "-c", "kill -9 $PPID", status=-9)
     assert (repo.states(), swept(repo)) == ({"w": "crashed"}, {"w"})
 
 
-@pytest.mark.slow
 def test_auto_runs_in_the_background_once_in_each_interval(repo):
     repo.agent("commit a.txt x")
     repo.sh("git merge -q worktree-w")

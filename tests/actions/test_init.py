@@ -66,7 +66,6 @@ def test_a_second_time_shows_what_would_change_and_keeps_the_users_own(repo):
 
 
 @pytest.mark.parametrize("name", ["package.json", "Cargo.toml", "Dockerfile"])
-@pytest.mark.slow
 def test_a_nested_root_is_warned_of_until_the_user_has_chosen(repo, name):
     repo.sh(f"commit {name} [workspace]")
     (warning,) = repo.json("enter old")["warnings"]

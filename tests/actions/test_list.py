@@ -37,7 +37,6 @@ def test_those_that_need_a_person_come_first(repo):
     assert [each["name"] for each in repo.json("rm --landed")["results"]] == ["landed"]
 
 
-@pytest.mark.slow
 def test_the_cache_saves_calls_and_never_outlives_a_change(repo, real):
     folder = repo.enter("w", "commit f.txt one; echo mine >a.txt")
     repo.sh("commit a.txt theirs; git agentwt compare w --test true")
@@ -55,7 +54,6 @@ def test_the_cache_saves_calls_and_never_outlives_a_change(repo, real):
         assert attention(repo) == {"w": "conflicts"}
 
 
-@pytest.mark.slow
 def test_below_come_those_being_set_up_and_the_failed_runs(repo):
     repo.agent("touch new; exit 3", "--name flop", status=3)
     repo.each("run --detach --name empty -- false", "wait empty", "run -- true")
@@ -72,7 +70,6 @@ def test_below_come_those_being_set_up_and_the_failed_runs(repo):
 
 
 @pytest.mark.parametrize(("flags", "part"), [("--keep", "worktrees"), ("", "failed")])
-@pytest.mark.slow
 def test_a_run_that_wiped_its_work_needs_a_person_until_it_is_rewound(repo, flags, part):
     repo.agent("echo good >new; git agentwt snapshot; git clean -fdq", f"--name w {flags}")
     assert [each["wiped"] for each in repo.json("list")[part]] == [True]
@@ -85,7 +82,6 @@ def test_a_run_that_wiped_its_work_needs_a_person_until_it_is_rewound(repo, flag
     assert attention(repo) == {"w": "landed"}
 
 
-@pytest.mark.slow
 def test_compare_all_goes_beyond_the_latest_group(repo):
     repo.each("enter alone", "fanout --name a --name b -- touch new")
     assert len(repo.json("compare")["attempts"]) == 2

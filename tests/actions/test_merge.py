@@ -17,7 +17,6 @@ def subjects(repo, branch="main"):
 
 
 @pytest.mark.parametrize("how", ["merge w", "merge w --squash", "apply w"])
-@pytest.mark.slow
 def test_uncommitted_work_lands_byte_for_byte(repo, how):
     repo.sh(HOSTILE)
     expected = picture(repo.enter("w", AWKWARD))
@@ -67,7 +66,6 @@ OBSTACLES = {
 
 
 @pytest.mark.parametrize("case", OBSTACLES)
-@pytest.mark.slow
 def test_an_obstacle_changes_nothing_anywhere(repo, case):
     agents, users, path = OBSTACLES[case]
     folder = repo.enter("w", f"{agents}; echo also >b.txt")
@@ -95,7 +93,6 @@ def test_a_target_that_lacks_the_base_gets_only_its_own_changes(repo, flags):
     assert (subjects(repo), (repo.path / "c.txt").exists()) == (["mine", "first"], False)
 
 
-@pytest.mark.slow
 def test_what_was_carried_does_not_land(repo):
     repo.sh("echo mine >b.txt; echo x >notes")
     repo.agent("echo agent >a.txt", "--name w --carry")
@@ -113,7 +110,6 @@ def test_what_was_carried_does_not_land(repo):
     assert repo.git("show", "main:a.txt", "main:b.txt") == "agent\nb"
 
 
-@pytest.mark.slow
 def test_four_merges_at_once_all_land(repo):
     for name in "wxyz":
         repo.enter(name, f"echo {name} >{name}")
@@ -148,7 +144,6 @@ def test_the_merged_result_is_what_is_tested(repo):
 
 
 @pytest.mark.parametrize("flags", ["", "--squash"])
-@pytest.mark.slow
 def test_commit_hooks_and_signing_apply(repo, flags):
     require("sh", "-c", "command -v ssh-keygen")
     repo.sh("""ssh-keygen -q -t ed25519 -N '' -f ~/key; git config gpg.format ssh; git config user.signingKey ~/key
@@ -167,7 +162,6 @@ def test_commit_hooks_and_signing_apply(repo, flags):
         assert "\ngpgsig " in text and text.endswith("Checked")
 
 
-@pytest.mark.slow
 def test_dry_run_keep_and_into(repo):
     repo.sh("git branch release; git checkout -q --detach")
     before = repo.checkout(repo.enter("w", "echo x >new"))
@@ -185,7 +179,6 @@ def test_dry_run_keep_and_into(repo):
     )
 
 
-@pytest.mark.slow
 def test_landing_is_success_though_the_folder_cannot_go(repo):
     folder = repo.enter("w", "echo x >new")
     (result,) = repo.json("merge", cwd=folder)["results"]
@@ -197,7 +190,6 @@ def test_landing_is_success_though_the_folder_cannot_go(repo):
     repo.wt("rm w")
 
 
-@pytest.mark.slow
 def test_a_running_attempt_is_neither_merged_nor_discarded(repo):
     repo.wt(
         "fanout --detach --group g --task 'a=echo x >a.txt' --task 'b=echo b >a.txt' --task",
@@ -234,7 +226,6 @@ def test_staged_content_that_did_not_land_keeps_the_worktree(repo):
     assert kinds(repo.json("merge w")["results"][0]) == {"uncommitted"}
 
 
-@pytest.mark.slow
 def test_a_kill_while_the_checkout_is_updated_loses_nothing(repo, home):
     repo.enter("w", "echo x >new")
     slow = git_shim(repo, f'case "$*" in *"agentwt: merge w"*) touch ~/busy; {UNTIL_GO}; esac')
@@ -261,7 +252,6 @@ def test_an_amended_base_still_counts_as_the_base(repo):
     assert repo.json("merge w")["files"] == 1
 
 
-@pytest.mark.slow
 def test_a_submodule_left_behind_by_git_is_not_moved_back(repo):
     repo.sh(SUBMODULE + "git config --global protocol.file.allow always")
     repo.enter("w", "echo x >new")
@@ -291,7 +281,6 @@ def test_a_target_whose_checkout_is_missing(repo):
     assert repo.error("merge stacked")["code"] == "missing"
 
 
-@pytest.mark.slow
 def test_a_winner_with_nothing_to_land_discards_no_one(repo):
     repo.agent("true", "--name w --group g --on-failure keep --keep")
     repo.agent("echo good >new", "--name other --group g")
@@ -301,7 +290,6 @@ def test_a_winner_with_nothing_to_land_discards_no_one(repo):
     assert repo.states() == {"other": "preserved"}
 
 
-@pytest.mark.slow
 def test_an_edit_of_carried_work_is_sent_to_apply(repo):
     repo.sh("echo mine >notes")
     repo.agent("echo agent >>notes", "--name w --carry")
@@ -309,7 +297,6 @@ def test_an_edit_of_carried_work_is_sent_to_apply(repo):
     assert repo.sh("cat notes") == "mine\nagent"
 
 
-@pytest.mark.slow
 def test_what_merge_keeps_is_not_swept(repo):
     repo.enter("w", "touch new")
     repo.each("merge w --keep", "enter w --resume")
@@ -317,7 +304,6 @@ def test_what_merge_keeps_is_not_swept(repo):
     assert repo.folder().exists()
 
 
-@pytest.mark.slow
 def test_a_worktree_made_inside_another_inherits_its_target(repo):
     repo.enter("w", "git agentwt enter inner; touch ../inner/new")
     repo.wt("rm w")
@@ -325,7 +311,6 @@ def test_a_worktree_made_inside_another_inherits_its_target(repo):
 
 
 @pytest.mark.parametrize("how", ["", "--squash -m other"])
-@pytest.mark.slow
 def test_work_that_has_landed_on_one_branch_still_lands_on_another(repo, how):
     repo.sh("git branch release; git branch old")
     repo.enter("w", "commit a.txt fix")
@@ -339,7 +324,6 @@ def test_work_that_has_landed_on_one_branch_still_lands_on_another(repo, how):
     ] * 3 + ["more"]
 
 
-@pytest.mark.slow
 def test_into_leaves_out_what_a_sync_brought(repo):
     repo.sh("git branch release")
     repo.enter("w")
@@ -349,7 +333,6 @@ def test_into_leaves_out_what_a_sync_brought(repo):
 
 
 @pytest.mark.parametrize("how", ["git commit -qa --amend --no-edit", "git reset -q HEAD^"])
-@pytest.mark.slow
 def test_carried_work_stays_the_users_when_its_commit_is_rewritten(repo, how):
     repo.sh("echo secret >notes; seq 0 30 >src/long.txt; echo mine >b.txt")
     repo.enter("w", f"echo agent | tee -a b.txt >a.txt; {how}", "--carry")
@@ -360,7 +343,6 @@ def test_carried_work_stays_the_users_when_its_commit_is_rewritten(repo, how):
     assert subjects(repo) == ["Work from worktree w", "mine", "first"]
 
 
-@pytest.mark.slow
 def test_an_overlap_that_a_commit_hook_makes_is_a_conflict(repo):
     repo.enter("w", "echo x >new")
     repo.hook("pre-commit", "echo formatted >b.txt; git add b.txt")
@@ -368,7 +350,6 @@ def test_an_overlap_that_a_commit_hook_makes_is_a_conflict(repo):
     assert repo.json("merge w", status=4)["conflicts"] == ["b.txt"]
 
 
-@pytest.mark.slow
 def test_going_back_to_what_setup_wrote_is_a_change_like_any_other(repo):
     repo.git("config", "agentwt.setup", "echo installed >b.txt")
     repo.enter("w", "commit b.txt trial; echo installed >b.txt")

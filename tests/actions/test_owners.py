@@ -46,7 +46,6 @@ def test_its_owner_and_a_caller_with_none_go_ahead(owned, line, flags):
     assert owned.sh(f"{COMMANDS[line]} && echo done") == "done"
 
 
-@pytest.mark.slow
 def test_a_merge_with_no_owner_leaves_the_worktree_to_its_owner(owned):
     owned.wt("merge w")
     assert owned.git("show", "main:draft") == "unfinished"
@@ -54,7 +53,6 @@ def test_a_merge_with_no_owner_leaves_the_worktree_to_its_owner(owned):
     assert (worktree["state"], worktree["owner"]) == ("active", "ada")
 
 
-@pytest.mark.slow
 def test_anyone_may_land_it_once_its_owner_has_let_go(owned):
     owned.each("exit w --owner ada", "merge w --owner bob")
     assert owned.git("show", "main:draft") == "unfinished"
@@ -78,7 +76,6 @@ def test_python_refuses_another_owner(owned):
 
 
 @pytest.mark.parametrize("owner", ["ada", None])
-@pytest.mark.slow
 def test_python_lands_for_its_owner_and_for_a_caller_with_none(owned, owner):
     result = Repository.open(owned.path, owner=owner).merge("w")
     assert result.commit == owned.git("rev-parse", "main")

@@ -33,7 +33,6 @@ def test_it_never_forces(repo):
     assert on_remote(repo) == "main first\nworktree-w one"
 
 
-@pytest.mark.slow
 def test_what_is_refused_is_not_committed(repo):
     repo.enter("w", "touch new")
     assert repo.error("push w")["code"] == "no-remote"
@@ -95,7 +94,6 @@ def test_an_address_has_no_login(url):
     assert _site_of(url) == "https://code.example/a/b"
 
 
-@pytest.mark.slow
 def test_the_hint_after_a_rewrite_replaces_its_own_commits(repo):
     repo.sh(REMOTE)
     repo.enter("w", "commit new one; git agentwt push; git commit -q --amend -m two")
@@ -104,7 +102,6 @@ def test_the_hint_after_a_rewrite_replaces_its_own_commits(repo):
 
 
 @pytest.mark.parametrize("leaving", ["rm low -f", "merge low --squash"])
-@pytest.mark.slow
 def test_discarded_work_below_it_is_not_published(repo, leaving):
     repo.sh(REMOTE)
     repo.enter("low", "commit low.txt low")

@@ -27,7 +27,6 @@ def test_name_folder_and_branch_move_together_and_back(repo):
 @pytest.mark.parametrize(
     "renaming", ["git agentwt rename w v; git agentwt enter w", "git branch -m nice"]
 )
-@pytest.mark.slow
 def test_an_earlier_operation_is_undone_where_its_worktree_is_now(repo, renaming):
     repo.enter("w", "commit f.txt one")
     repo.sh("commit a.txt moved")
@@ -40,14 +39,12 @@ def test_an_earlier_operation_is_undone_where_its_worktree_is_now(repo, renaming
         assert repo.sh("git status -s; cat a.txt", cwd=each["path"]) == expected
 
 
-@pytest.mark.slow
 def test_a_rewind_stays_on_the_renamed_branch(repo):
     repo.enter("w", "echo one >new; git agentwt snapshot; commit new two")
     repo.each("rename w v", "rewind v:1")
     assert repo.sh("git status -sb; cat new", cwd=repo.folder("v")) == "## worktree-v\n?? new\none"
 
 
-@pytest.mark.slow
 def test_refusals_change_nothing(repo, spawn):
     repo.sh("git agentwt enter w; git agentwt enter taken; git branch worktree-held")
     for new in ("taken", "held", "W", "w"):
@@ -58,7 +55,6 @@ def test_refusals_change_nothing(repo, spawn):
     assert list(repo.states()) == ["w", "taken"]
 
 
-@pytest.mark.slow
 def test_the_upstream_stays_until_the_next_push(repo):
     repo.sh(REMOTE)
     repo.enter("w", "commit f.txt one")
@@ -74,7 +70,6 @@ def test_a_branch_that_someone_named_keeps_its_name(repo):
     assert repo.json("rename feat mine")["worktree"]["branch"] == "feat"
 
 
-@pytest.mark.variant
 def test_a_kill_at_any_step_leaves_one_name(repo):
     repo.enter("w", "commit f.txt one; echo new >new")
     for step in range(100):
@@ -89,7 +84,6 @@ def test_a_kill_at_any_step_leaves_one_name(repo):
     assert 10 < step < 99
 
 
-@pytest.mark.slow
 def test_a_branch_that_the_agent_renames_is_followed(repo):
     repo.enter("w")
     repo.enter("top", flags="--base w")

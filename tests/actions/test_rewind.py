@@ -4,7 +4,6 @@ from git_agent_wt import Repository
 from tests.scratch import SUBMODULE, kinds, picture
 
 
-@pytest.mark.slow
 def test_paths_leave_the_rest_alone(repo):
     folder = repo.enter("w", "echo one | tee a.txt src/x >src/y")
     repo.wt("snapshot w")
@@ -66,7 +65,6 @@ def test_files_and_folders_change_places_unless_an_ignored_file_is_in_the_way(re
 @pytest.mark.parametrize(
     "away", ["git switch -qc other", "git switch -q --detach", "git switch -q --orphan new"]
 )
-@pytest.mark.slow
 def test_head_goes_back_to_its_branch_and_no_other_branch_moves(repo, away):
     folder = repo.enter("w", "commit c.txt good")
     repo.wt("snapshot w")
@@ -88,7 +86,6 @@ def test_a_branch_that_is_not_its_own_is_never_moved_back(repo):
     assert repo.sh("cat c.txt; git show other:c.txt", cwd=folder) == "then\nsince"
 
 
-@pytest.mark.slow
 def test_a_paused_merge_goes_and_comes_back(repo):
     folder = repo.enter("w", "commit a.txt agent")
     repo.sh("commit a.txt mine")
@@ -101,7 +98,6 @@ def test_a_paused_merge_goes_and_comes_back(repo):
     )
 
 
-@pytest.mark.slow
 def test_a_snapshot_of_a_paused_rebase_comes_back_detached_and_says_so(repo):
     folder = repo.enter("w", "commit a.txt agent")
     repo.sh("commit a.txt mine")
@@ -154,7 +150,6 @@ def test_another_owner_is_refused(repo):
     assert kinds(repo.json("rewind w:0 --owner two", status=3)) == {"owned"}
 
 
-@pytest.mark.slow
 def test_attempts_fan_out_from_a_snapshot(repo):
     repo.git("config", "agentwt.setup", "cp new .env || true")
     folder = repo.enter("w", "commit c.txt c; echo x >new; git add new")
@@ -180,7 +175,6 @@ def test_diff_and_apply_take_a_snapshot(repo):
 
 
 @pytest.mark.parametrize("shrunk", [False, True])
-@pytest.mark.slow
 def test_a_trashed_worktree_is_read_in_place(repo, shrunk):
     repo.git("config", "agentwt.timelineSize", "0")
     work = "commit c.txt c; rm b.txt; echo x >new; echo s >.env; echo no >a.txt; git add a.txt; echo a >a.txt"
@@ -193,7 +187,6 @@ def test_a_trashed_worktree_is_read_in_place(repo, shrunk):
     assert (repo.git("status", "-s"), repo.trashed()) == (" D b.txt\n?? c.txt\n?? new", ["w"])
 
 
-@pytest.mark.slow
 def test_from_python(repo):
     api = Repository(repo.path)
     with api.worktree("w") as workspace:

@@ -36,7 +36,6 @@ def test_verdicts(repo, flags, script, status, outcome, trashed):
     assert repo.folder().exists() == (outcome == "preserved")
 
 
-@pytest.mark.slow
 def test_a_resumed_worktree_is_preserved_whatever_happens(real):
     real.agent(CHANGE + "exit 1", status=1)
     reply = real.agent("test -f new; exit 2", "--name w --resume", status=2)
@@ -48,7 +47,6 @@ def test_the_setting_keeps_failures(real):
     assert real.agent(CHANGE + "exit 1", status=1)["outcome"] == "preserved"
 
 
-@pytest.mark.slow
 def test_what_cannot_start(real):
     assert real.wt("run -- no-such-program", status=127).err.endswith("[worktree auto-cleaned]\n")
     real.wt("run -- ./a.txt", status=126)
@@ -57,7 +55,6 @@ def test_what_cannot_start(real):
     assert real.traces() == []
 
 
-@pytest.mark.slow
 def test_streams_arguments_and_environment_pass_through(real):
     script = """cat; printf oops >&2
     printf "%s|" "$@" $AGENTWT_NAME $AGENTWT_PATH $AGENTWT_BRANCH $AGENTWT_BASE $AGENTWT_MAIN $PWD"""
@@ -100,13 +97,11 @@ def test_under_nohup_a_hangup_ends_nothing(real):
     assert (real.folder() / "new").exists()
 
 
-@pytest.mark.slow
 def test_a_timeout_ends_the_children_too(real):
     real.agent("(sleep 600 &); sleep 600 & wait", "--timeout 0.5", status=124)
     assert not any(b"sleep 600" in line for line in started_here().values())
 
 
-@pytest.mark.slow
 def test_a_background_child_keeps_the_worktree(real):
     reply = real.agent(f"({UNTIL_GO}) >/dev/null 2>&1 &")
     assert (reply["outcome"], reply["reason"][:7], real.states()) == (
@@ -147,7 +142,6 @@ def test_a_detached_run_outlives_its_caller(real):
     assert log.startswith("one\ntwo\n") and "\nthree\n" in log
 
 
-@pytest.mark.slow
 def test_a_detached_run_that_made_nothing_still_has_a_verdict_and_a_log(real):
     real.sh(
         "git agentwt run --name w --detach -- sh -c 'echo why; exit 3'; git agentwt wait w; git agentwt gc"
@@ -157,7 +151,6 @@ def test_a_detached_run_that_made_nothing_still_has_a_verdict_and_a_log(real):
     assert real.wt("logs w").out.startswith("why\n")
 
 
-@pytest.mark.slow
 def test_stop_preserves_the_changes(real):
     real.wt("run --name w --detach -- sh -c", f"trap 'exit 1' TERM; {CHANGE}sleep 600 & wait")
     eventually((real.folder() / "new").exists)
@@ -165,7 +158,6 @@ def test_stop_preserves_the_changes(real):
     assert (run["outcome"], run["ending"]) == ("preserved", "interrupted")
 
 
-@pytest.mark.slow
 def test_stop_ends_a_suspended_run(real):
     run = real.start("run --name w -- sh -c", CHANGE + "exec sleep 60")
     eventually((real.folder() / "new").exists)
@@ -174,7 +166,6 @@ def test_stop_ends_a_suspended_run(real):
     run.communicate()
 
 
-@pytest.mark.slow
 def test_the_command_gets_the_descriptors_that_were_opened_for_it(real):
     assert real.sh("git agentwt run -- sh -c 'cat <&3' 3<a.txt") == "a"
 

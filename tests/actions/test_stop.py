@@ -1,7 +1,5 @@
 import os
 
-import pytest
-
 from tests.scratch import UNTIL_GO, eventually, started_here
 
 DAEMON = "codex app-server --managed-daemon"
@@ -11,7 +9,6 @@ def is_alive(command):
     return any(line.startswith(os.fsencode(command)) for line in started_here().values())
 
 
-@pytest.mark.slow
 def test_a_command_that_has_dropped_its_environment(real):
     script = f"HOME={real.home}; touch made; {UNTIL_GO}"
     real.wt("run --name w --detach -- env -i /bin/sh -c", script)

@@ -1,5 +1,3 @@
-import pytest
-
 from tests.scratch import REMOTE
 
 
@@ -24,7 +22,6 @@ def test_a_branch_gets_a_worktree_once(repo):
     ]
 
 
-@pytest.mark.slow
 def test_what_is_not_there(repo):
     repo.sh(
         "git agentwt enter cache; git agentwt run --name gone -- sh -c 'touch new; false' || true"

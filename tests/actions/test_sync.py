@@ -30,7 +30,6 @@ def test_commit_records_pending_work(repo):
     assert repo.json("commit w -m Again")["commit"] is None
 
 
-@pytest.mark.slow
 def test_sync_finds_no_conflict_in_what_was_carried(repo):
     repo.sh("echo draft >a.txt; seq 9 >notes")
     repo.agent("echo agent >>notes", "--name w --carry")
@@ -54,7 +53,6 @@ UNMARKED = {
 
 
 @pytest.mark.parametrize("case", UNMARKED)
-@pytest.mark.slow
 def test_a_conflict_without_markers_is_not_taken_for_resolved(repo, case):
     repo.enter("w", UNMARKED[case][0])
     repo.sh(UNMARKED[case][1])
@@ -69,7 +67,6 @@ def test_commit_says_that_a_push_would_publish_what_was_carried(repo):
     assert repo.json("commit w -m Work")["warnings"][0].endswith("publish it: notes")
 
 
-@pytest.mark.slow
 def test_sync_moves_a_submodule_from_local_objects(repo):
     repo.sh(SUBMODULE)
     repo.enter("w", "echo x >new")
@@ -79,7 +76,6 @@ def test_sync_moves_a_submodule_from_local_objects(repo):
     assert repo.json("merge w")["results"][0]["outcome"] == "removed"
 
 
-@pytest.mark.slow
 def test_setups_edit_gives_way_to_a_sync(repo):
     repo.git("config", "agentwt.setup", "echo installed >>b.txt")
     folder = repo.enter("w", "echo x >new")
@@ -88,7 +84,6 @@ def test_setups_edit_gives_way_to_a_sync(repo):
     assert repo.sh("cat b.txt new; git status -s", cwd=folder) == "newer\nx"
 
 
-@pytest.mark.slow
 def test_sync_can_rebase_take_another_source_and_name_its_commit(repo):
     folder = repo.enter("w", "commit a.txt one; touch new")
     repo.sh("commit c.txt later; git switch -qc side; commit d.txt side; git switch -q main")
@@ -99,7 +94,6 @@ def test_sync_can_rebase_take_another_source_and_name_its_commit(repo):
     assert repo.json("merge w")["files"] == 2
 
 
-@pytest.mark.variant
 def test_what_the_target_has_dropped_goes_from_the_worktree(repo):
     folder = repo.enter("w", "commit a.txt agent")
     repo.sh("commit leak secret")
@@ -111,7 +105,6 @@ def test_what_the_target_has_dropped_goes_from_the_worktree(repo):
     assert repo.git("log", "--format=%s").split() == ["agent", "instead", "first"]
 
 
-@pytest.mark.variant
 def test_in_a_shallow_clone_the_reflog_serves_or_else_the_hint(repo, home):
     clone = home / "clone"
     repo.sh('git clone -q "file://$PWD" ~/clone; commit a.txt two; commit a.txt three')

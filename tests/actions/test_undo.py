@@ -5,7 +5,6 @@ import pytest
 
 from git_agent_wt import ConflictError, Repository
 from tests.agents.test_mcp_server import call, connect, refusal
-from tests.landing.cases import first_and_stress
 from tests.scratch import REMOTE, just_before, kinds, picture
 
 PENDING = "echo staged >new; git add new; echo more >>new; echo x >untracked; rm src/long.txt"
@@ -21,7 +20,7 @@ def journal(repo):
     return [(each["kind"], each["undone"]) for each in repo.json("undo --list")["operations"]]
 
 
-@pytest.mark.parametrize("style", first_and_stress("--no-rebase", "--rebase", "--squash"))
+@pytest.mark.parametrize("style", ["--no-rebase", "--rebase", "--squash"])
 def test_a_merge_goes_back_and_the_users_edits_stay(repo, style):
     folder = repo.enter("w", f"commit a.txt agent; {PENDING}")
     repo.sh("commit c.txt later; echo mine >b.txt; git add b.txt")
@@ -34,7 +33,6 @@ def test_a_merge_goes_back_and_the_users_edits_stay(repo, style):
     assert repo.json("status w")["worktree"]["landed"] is False
 
 
-@pytest.mark.slow
 def test_discarded_attempts_return_and_a_redo_takes_them_again(repo):
     repo.wt("fanout --task 'x=echo x >a.txt' --task 'y=echo y >a.txt'")
     merge = repo.json("merge x --discard-others")["operation"]
@@ -52,7 +50,6 @@ def test_discarded_attempts_return_and_a_redo_takes_them_again(repo):
     assert journal(repo) == [("undo", False), ("undo", True), ("merge", False)]
 
 
-@pytest.mark.slow
 def test_again_it_undoes_the_one_before(repo):
     folder = repo.enter("w", "echo agent >>src/long.txt; echo x >new")
     repo.sh("commit c.txt later; seq 0 30 >src/long.txt")
@@ -68,7 +65,6 @@ def test_again_it_undoes_the_one_before(repo):
     assert repo.error("undo")["code"] == "not-found"
 
 
-@pytest.mark.slow
 def test_a_sync_that_stopped_at_a_conflict(repo):
     folder = repo.enter("w", f"echo agent >a.txt; {PENDING}")
     repo.sh("commit a.txt mine; commit c.txt later")
@@ -80,7 +76,6 @@ def test_a_sync_that_stopped_at_a_conflict(repo):
     repo.git("rev-parse", "--verify", "MERGE_HEAD", cwd=folder, status=128)
 
 
-@pytest.mark.slow
 def test_it_never_picks_another_owners_or_a_clean_up(repo):
     for name in ("ann", "bob"):
         repo.enter(name, f"touch {name}", f"--owner {name}")
@@ -94,7 +89,6 @@ def test_it_never_picks_another_owners_or_a_clean_up(repo):
     assert repo.json("undo bob")["undone"]["owner"] == "bob"
 
 
-@pytest.mark.variant
 def test_it_refuses_until_a_later_edit_is_gone(repo):
     repo.enter("w", "echo agent >a.txt; echo x >new")
     repo.wt("apply w")
@@ -107,7 +101,6 @@ def test_it_refuses_until_a_later_edit_is_gone(repo):
     assert repo.git("status", "-s") == ""
 
 
-@pytest.mark.variant
 def test_a_newer_worktree_of_the_same_name_must_go_first(repo):
     repo.enter("w", "touch new")
     repo.each("merge w", "enter w")
@@ -123,7 +116,7 @@ TOO_LATE = {
 }
 
 
-@pytest.mark.parametrize("case", first_and_stress(*TOO_LATE))
+@pytest.mark.parametrize("case", [*TOO_LATE])
 def test_when_it_is_too_late_the_hint_reverts(repo, case):
     earlier, style, later = TOO_LATE[case]
     repo.enter("w", "commit a.txt one; commit a.txt two; commit new x")
@@ -136,7 +129,6 @@ def test_when_it_is_too_late_the_hint_reverts(repo, case):
     assert repo.sh(f"{hint.partition(':')[2]} >&2; test ! -e new; cat a.txt c.txt") == "a\nc"
 
 
-@pytest.mark.variant
 def test_it_follows_the_target_to_another_checkout(repo, home):
     repo.enter("w", "echo agent >a.txt")
     repo.wt("merge w")
@@ -152,9 +144,8 @@ def test_it_follows_the_target_to_another_checkout(repo, home):
 
 
 @pytest.mark.parametrize(
-    "expiry", first_and_stress("-c agentwt.trashDays=0 agentwt gc", "agentwt trash --empty -f")
+    "expiry", ["-c agentwt.trashDays=0 agentwt gc", "agentwt trash --empty -f"]
 )
-@pytest.mark.slow
 def test_the_journal_goes_with_the_trash(repo, expiry):
     repo.enter("w", "echo agent >a.txt")
     repo.wt("merge w")
@@ -164,7 +155,6 @@ def test_the_journal_goes_with_the_trash(repo, expiry):
     assert not list(repo.state.glob("journal/*"))
 
 
-@pytest.mark.variant
 def test_from_python(repo):
     repo.enter("w", "echo agent >a.txt")
     api = Repository.open(repo.path)
@@ -178,7 +168,6 @@ def test_from_python(repo):
     assert api.operations()[1] == undone.undone
 
 
-@pytest.mark.variant
 def test_a_connection_undoes_only_its_own(repo):
     repo.enter("persons", "touch x; git agentwt commit -m x")
 
@@ -204,7 +193,6 @@ def test_an_empty_trash_is_no_leave_to_drop_the_journal(repo):
     assert repo.json("undo --list")["operations"] == []
 
 
-@pytest.mark.slow
 def test_an_undo_after_the_rm_of_an_empty_worktree_spares_the_merge_before(repo):
     repo.enter("w", "commit f.txt one")
     repo.each("merge w", "enter empty", "rm empty")

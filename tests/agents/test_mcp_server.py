@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 
 import anyio
-import pytest
 from mcp import Client, StdioServerParameters
 
 from tests.scratch import UNTIL_GO
@@ -31,7 +30,6 @@ async def refusal(client, tool, **arguments):
     return result.content[0].text
 
 
-@pytest.mark.slow
 def test_a_session(repo):
     repo.sh("git config agentwt.setup 'echo noise; cat'")
     repo.hook("post-checkout", "echo more noise")
@@ -128,7 +126,6 @@ def test_a_connection_owns_what_it_enters_until_it_closes(repo):
     anyio.run(sessions)
 
 
-@pytest.mark.slow
 def test_a_connection_cannot_land_a_named_owners_work(repo):
     folder = repo.enter("w", "echo unfinished >draft", "--owner ada")
     before = repo.checkout(), repo.checkout(folder)
@@ -144,7 +141,6 @@ def test_a_connection_cannot_land_a_named_owners_work(repo):
     assert repo.git("show", "main:draft") == "unfinished"
 
 
-@pytest.mark.slow
 def test_a_connections_work_lands_for_itself_and_for_a_caller_with_no_owner(repo):
     async def session():
         async with connect(repo) as client:
@@ -159,7 +155,6 @@ def test_a_connections_work_lands_for_itself_and_for_a_caller_with_no_owner(repo
     assert repo.git("ls-files", "first", "second") == "first\nsecond"
 
 
-@pytest.mark.slow
 def test_every_tool_that_makes_a_worktree_checks_its_name(repo):
     repo.enter("old", "touch draft")
     repo.wt("rm old -f")
@@ -178,7 +173,6 @@ def test_every_tool_that_makes_a_worktree_checks_its_name(repo):
     assert (repo.states(), repo.trashed()) == ({}, ["old"])
 
 
-@pytest.mark.slow
 def test_a_warning_reaches_the_client(repo):
     repo.sh("git config agentwt.maxFileSize 2k; head -c 4096 /dev/zero >dump.bin")
 
@@ -189,7 +183,6 @@ def test_a_warning_reaches_the_client(repo):
     assert "dump.bin" in anyio.run(session)["message"].partition("Warning:")[2]
 
 
-@pytest.mark.slow
 def test_what_a_connection_holds_is_watched_and_can_be_rewound(repo):
     async def session():
         async with connect(repo) as client:
@@ -208,7 +201,6 @@ def test_what_a_connection_holds_is_watched_and_can_be_rewound(repo):
     anyio.run(session)
 
 
-@pytest.mark.slow
 def test_a_prompt_in_place_of_a_command(repo):
     repo.git("config", "agentwt.own.command", "tee note")
 

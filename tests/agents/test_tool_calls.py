@@ -3,8 +3,6 @@
 import json
 import shlex
 
-import pytest
-
 from git_agent_wt.runs.clients.hooks import COMMAND
 from tests.scratch import REMOTE, executable
 
@@ -63,7 +61,6 @@ def test_the_clients_own_helpers_do_not_block_the_removal_that_it_asks_for(repo)
     assert not folder.exists()
 
 
-@pytest.mark.variant
 def test_unchanged_worktrees_of_subagents_go_with_their_session(repo):
     for name, session in (("agent-a", "1"), ("agent-b", "1"), ("agent-c", "2"), ("mine", "1")):
         repo.sh(claude("WorktreeCreate", name=name, session_id=session))
@@ -71,7 +68,6 @@ def test_unchanged_worktrees_of_subagents_go_with_their_session(repo):
     assert repo.states() == {"agent-b": "preserved", "agent-c": "active", "mine": "active"}
 
 
-@pytest.mark.variant
 def test_a_pull_request_is_started_from_or_refused(repo):
     repo.sh(
         f"{REMOTE} commit pr pr; git push -q origin HEAD:refs/pull/7/head; git reset -q --hard @^"

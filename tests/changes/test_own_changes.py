@@ -1,7 +1,5 @@
 """Which changes are a worktree's own, after each thing that can happen to it and to its target."""
 
-import pytest
-
 from git_agent_wt.changes import own_changes
 from git_agent_wt.git import trees
 from git_agent_wt.state.worktree import Worktree
@@ -56,7 +54,6 @@ def test_only_what_it_made_is_its_own(repo):
         assert (paths, found_natural) == (["mine"], is_natural), story
 
 
-@pytest.mark.slow
 def test_a_stack_owns_nothing_of_its_parent_however_that_lands(repo):
     repo.enter("parent", "commit below below; git agentwt enter w")
     repo.sh("commit mine mine", cwd=repo.folder())

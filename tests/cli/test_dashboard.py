@@ -66,7 +66,6 @@ async def test_merge_waits_for_y_and_is_undone(repo):
     assert not (repo.path / "new").exists()
 
 
-@pytest.mark.slow
 async def test_remove_shows_the_work_and_a_conflict_cannot_be_accepted(repo):
     repo.enter("w", "echo mine >a.txt")
     repo.sh("commit a.txt theirs")
@@ -78,7 +77,6 @@ async def test_remove_shows_the_work_and_a_conflict_cannot_be_accepted(repo):
     assert repo.trashed() == ["w"]
 
 
-@pytest.mark.slow
 async def test_rewind_to_the_selected_snapshot(repo):
     repo.enter("w", "for n in 1 2 3; do echo $n >new; git agentwt snapshot -m step$n; done")
     async with dashboard(repo) as user:
@@ -89,7 +87,6 @@ async def test_rewind_to_the_selected_snapshot(repo):
     assert (repo.folder() / "new").read_text() == "1\n"
 
 
-@pytest.mark.slow
 async def test_the_cursor_starts_before_a_slow_deletion(repo):
     snapshot = "git agentwt snapshot"
     repo.enter("w", f"seq 1 >x; seq 2 >y; {snapshot} -m whole; rm x; {snapshot}; rm y; {snapshot}")
@@ -101,7 +98,6 @@ async def test_the_cursor_starts_before_a_slow_deletion(repo):
         await user.accepts(["r"], "would rewind w to snapshot 1", "rewound w")
 
 
-@pytest.mark.variant
 async def test_ask_stop_and_test(repo):
     repo.hook("agent", f"cat >prompt; echo thinking >&2; {UNTIL_GO}", "../home")
     repo.sh("git config agentwt.agent own; git config agentwt.own.command ~/agent")
@@ -114,7 +110,6 @@ async def test_ask_stop_and_test(repo):
         await user.accepts([*"tfalse", "enter"], "Runs in mq: false", "test failed")
 
 
-@pytest.mark.slow
 async def test_the_cursor_stays_and_a_waiting_agent_rings(repo):
     repo.enter("first", "touch one")
     repo.enter("second")
@@ -149,7 +144,6 @@ async def test_names_come_first_and_keys_work_while_git_hangs(repo, monkeypatch)
         await user.sees("1 file")
 
 
-@pytest.mark.slow
 async def test_huge_binary_and_hostile_content(repo):
     script = r"""printf '\0\1' >a.bin; seq 3000000 >b.huge; printf '\033]0;x\007[/]\n' >c.txt; seq 99999 >d.long
     printf '\033[2J\033]52;c;AA\007[/b] logged\n'"""

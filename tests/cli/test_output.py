@@ -72,7 +72,6 @@ SHAPES = [
 ]
 
 
-@pytest.mark.slow
 def test_the_json_keys(real):
     real.sh(REMOTE)
     real.git("config", "agentwt.own.command", "cat")
@@ -100,7 +99,6 @@ def test_misuse_is_one_json_object_too(real, line):
     assert real.error(line, status=2)["code"] == "usage"
 
 
-@pytest.mark.slow
 def test_control_characters_are_escaped(real):
     real.agent(
         "printf x >'\x1b[2Jfile'; git add -A; git commit -qm '\x1b]0;title\x07'; touch '\x1b[1m'"
@@ -178,7 +176,6 @@ def test_the_quick_commands_import_nothing_slow(real, line):
     assert imported & {"click", "sh", "filelock", "mcp"} <= {"click"}
 
 
-@pytest.mark.slow
 def test_no_command_gives_more_than_three_hints(repo):
     said = repo.wt("fanout --task 'a=touch a' --task 'b=touch b' --task c=false").err
     assert said.count("hint:") == 3 and "logs c" in said

@@ -89,7 +89,6 @@ def screen(repo):
     opened[0].tmux("kill-server")
 
 
-@pytest.mark.slow
 def test_a_full_screen_agent_with_ctrl_c_and_ctrl_z(repo, home, screen):
     (home / "agent.py").write_text(AGENT)
     terminal = screen()
@@ -106,7 +105,6 @@ def test_a_full_screen_agent_with_ctrl_c_and_ctrl_z(repo, home, screen):
     assert (repo.folder() / "new").read_text() == "1"
 
 
-@pytest.mark.slow
 def test_fanout_is_live_and_tables_fit(repo, screen):
     terminal = screen()
     terminal.start(
@@ -135,7 +133,6 @@ def test_diff_has_gits_colours_and_pager(repo, screen):
     assert "^[[32mchanged" in screen().run("git agentwt diff w")[-1]
 
 
-@pytest.mark.slow
 def test_emptying_the_trash_asks(repo, screen):
     repo.agent("touch new; exit 1", status=1)
     terminal = screen()
@@ -219,7 +216,6 @@ def test_switch_without_awt_opens_a_shell(repo, screen):
     eventually((repo.folder() / "here").exists)
 
 
-@pytest.mark.slow
 def test_the_title_names_the_worktree_during_a_run(repo, screen):
     terminal = screen()
     terminal.tmux("select-pane", "-T", "earlier")
@@ -230,7 +226,6 @@ def test_the_title_names_the_worktree_during_a_run(repo, screen):
     assert terminal.tmux("display", "-p", "#T") == "earlier\n"
 
 
-@pytest.mark.slow
 def test_the_dashboard_edits_and_picks(repo, screen):
     repo.enter("w", "echo mine >new")
     repo.sh("git agentwt install shell; git config core.editor 'read line; echo $line >new; :'")

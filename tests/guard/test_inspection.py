@@ -244,7 +244,6 @@ def test_work_is_refused_and_comes_back_after_a_force(repo, case):
 
 
 @pytest.mark.parametrize("case", UNSEEN)
-@pytest.mark.slow
 def test_what_git_cannot_see_comes_back(repo, case):
     repo.sh(UNSEEN[case][0])
     folder = repo.enter("w", UNSEEN[case][1])
@@ -380,7 +379,6 @@ def test_a_copy_of_the_repository_never_removes_the_originals(repo, home):
     assert (folder / "a.txt").exists()
 
 
-@pytest.mark.slow
 def test_a_write_that_races_the_removal_is_kept(repo, spawn):
     folder = repo.enter()
     repo.hook("pre-remove", 'echo late >"$1/late"')

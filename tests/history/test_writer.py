@@ -54,7 +54,6 @@ def has_stored_its_intent(repo):
 
 
 @pytest.mark.parametrize("command", ["merge w", "apply w", "sync w"])
-@pytest.mark.slow
 def test_a_failing_smudge_filter(repo, command):
     prepare(repo, command)
     repo.sh("""
@@ -69,7 +68,6 @@ def test_a_failing_smudge_filter(repo, command):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-@pytest.mark.slow
 def test_an_unwritable_folder(repo, permissions, command):
     shut = prepare(repo, command) / "src"
     before = state(repo)
@@ -79,8 +77,7 @@ def test_an_unwritable_folder(repo, permissions, command):
     assert_as_before(repo, before, command)
 
 
-@pytest.mark.parametrize("command", ["merge w", pytest.param("undo w", marks=pytest.mark.variant)])
-@pytest.mark.slow
+@pytest.mark.parametrize("command", ["merge w", "undo w"])
 def test_a_held_ref_lock(repo, command):
     prepare(repo, command)
     before = state(repo)
@@ -91,8 +88,7 @@ def test_a_held_ref_lock(repo, command):
     assert_as_before(repo, before, command)
 
 
-@pytest.mark.parametrize("command", ["merge w", pytest.param("undo w", marks=pytest.mark.variant)])
-@pytest.mark.slow
+@pytest.mark.parametrize("command", ["merge w", "undo w"])
 def test_a_held_index_lock(repo, command):
     prepare(repo, command)
     before = state(repo)
@@ -104,7 +100,6 @@ def test_a_held_index_lock(repo, command):
 
 
 @pytest.mark.parametrize("command", MOVING_A_BRANCH)
-@pytest.mark.slow
 def test_ctrl_c_between_the_files_and_the_index(repo, command):
     folder = prepare(repo, command)
     before = state(repo)
@@ -114,7 +109,6 @@ def test_ctrl_c_between_the_files_and_the_index(repo, command):
 
 
 @pytest.mark.parametrize("command", MOVING_A_BRANCH)
-@pytest.mark.slow
 def test_an_edit_of_a_written_file_survives_the_roll_back(repo, command):
     folder = prepare(repo, command)
     before = state(repo)
@@ -127,7 +121,6 @@ def test_an_edit_of_a_written_file_survives_the_roll_back(repo, command):
 
 
 @pytest.mark.parametrize("command", ["merge w", "apply w"])
-@pytest.mark.slow
 def test_an_edit_saved_while_the_new_files_are_made(repo, command):
     prepare(repo, command)
     before = state(repo)
@@ -157,7 +150,6 @@ def test_an_edit_saved_after_the_last_look(repo):
         "git reset -q --hard worktree-w",
     ],
 )
-@pytest.mark.slow
 def test_what_the_user_commits_after_a_kill_is_not_rolled_back(repo, going_on):
     repo.enter("w", CHANGES)
     killing = when_git_runs(repo, repo.path, "--index-info", "kill -KILL $PPID; exit")

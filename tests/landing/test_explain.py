@@ -1,9 +1,6 @@
 """What a landing says beyond its result."""
 
-import pytest
 
-
-@pytest.mark.slow
 def test_it_warns_of_a_failed_test_and_an_open_folder(repo, spawn):
     folder = repo.enter("w", "echo x >a.txt; touch new")
     repo.wt("compare w --test false", status=None)
@@ -16,7 +13,6 @@ def test_it_warns_of_a_failed_test_and_an_open_folder(repo, spawn):
     assert repo.json("merge w --keep")["warnings"] == []
 
 
-@pytest.mark.variant
 def test_what_a_paused_merge_brought_is_not_called_new(repo):
     repo.enter("w", "commit a.txt agent")
     repo.sh("commit a.txt mine; commit theirs x; fails git -C .agentwt/w merge main")
@@ -24,7 +20,6 @@ def test_what_a_paused_merge_brought_is_not_called_new(repo):
     assert "the paused merge, with 2 uncommitted files (new: new)" in repo.wt("merge w").err
 
 
-@pytest.mark.variant
 def test_a_hint_takes_a_files_name_literally(repo):
     repo.git("config", "agentwt.maxFileSize", "1k")
     folder = repo.enter("w", "seq 1000 >'*'; touch other")
@@ -32,7 +27,6 @@ def test_a_hint_takes_a_files_name_literally(repo):
     assert repo.git("diff", "--cached", "--name-only", cwd=folder) == "*"
 
 
-@pytest.mark.variant
 def test_an_unsigned_commit_is_refused_where_signatures_are_verified(repo):
     repo.git("config", "merge.verifySignatures", "true")
     repo.enter("w", "commit new x")

@@ -3,12 +3,9 @@
 import os
 import signal
 
-import pytest
-
 from tests.scratch import UNTIL_GO, eventually, git_shim
 
 
-@pytest.mark.variant
 def test_the_target_is_looked_at_again_after_the_test(repo):
     repo.enter("w", "echo agent >a.txt")
     editing = 'echo mine >"$AGENTWT_MAIN/a.txt"'
@@ -20,7 +17,6 @@ def test_the_target_is_looked_at_again_after_the_test(repo):
     assert repo.sh("cat a.txt late; git status -s; grep -c '' ~/runs") == "agent\n2"
 
 
-@pytest.mark.slow
 def test_what_a_failed_test_wrote_can_be_restored(repo):
     repo.sh("git branch release")
     repo.enter("w", "touch new")
@@ -30,7 +26,6 @@ def test_what_a_failed_test_wrote_can_be_restored(repo):
     assert repo.sh(f'cat "$({restoring.partition(":")[2]})/report"') == "why"
 
 
-@pytest.mark.variant
 def test_the_checkout_of_a_killed_test_is_swept(repo, home):
     repo.enter("w", "touch new")
     merging = repo.start("merge w --test", f"touch report ~/busy; {UNTIL_GO}")

@@ -13,7 +13,6 @@ git rev-parse -q --verify MERGE_HEAD; cat c.txt build/tool; } >>~/seen"""
         ("--squash", "merge --squash worktree-w; git commit -m x"),
     ],
 )
-@pytest.mark.slow
 def test_hooks_see_what_plain_git_shows_them(repo, style, plain):
     repo.enter("w", "commit new x")
     repo.sh("commit c.txt later; mkdir build; echo installed >build/tool")
@@ -25,7 +24,6 @@ def test_hooks_see_what_plain_git_shows_them(repo, style, plain):
     assert not [*repo.path.glob(".agentwt/.rehearsal-*"), *repo.state.glob("rehearsals")]
 
 
-@pytest.mark.variant
 def test_a_refusal_changes_nothing(repo):
     folder = repo.enter("w", "commit new x; echo pending >a.txt")
     repo.sh("commit c.txt later")
@@ -46,7 +44,6 @@ def test_a_formatters_fixes_are_offered_to_the_worktree(repo):
     assert repo.git("show", "main:new") == "neat"
 
 
-@pytest.mark.variant
 def test_what_a_hook_adds_lands_unless_it_is_ignored(repo):
     repo.enter("w", "touch new")
     repo.sh("mkdir -p build ~/.config/git; touch build/tool; echo '*.log' >~/.config/git/ignore")

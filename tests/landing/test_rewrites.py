@@ -6,7 +6,6 @@ DROP_LATEST = "git tag dropped; git reset -q --hard HEAD^"
 
 
 @pytest.mark.parametrize("concluding", ["git commit -qa --no-edit", "git agentwt commit -m Done"])
-@pytest.mark.slow
 def test_a_conflict_with_a_dropped_commit_is_resolved_once(repo, concluding):
     repo.sh("commit a.txt doomed")
     folder = repo.enter("w", "commit a.txt agent")
@@ -18,7 +17,6 @@ def test_a_conflict_with_a_dropped_commit_is_resolved_once(repo, concluding):
 
 
 @pytest.mark.parametrize("command", ["merge w", "sync w"])
-@pytest.mark.slow
 def test_a_commit_that_was_dropped_and_put_back_stays(repo, command):
     repo.sh("commit back.txt back")
     folder = repo.enter("w", "commit a.txt agent")
@@ -29,7 +27,6 @@ def test_a_commit_that_was_dropped_and_put_back_stays(repo, command):
     assert repo.sh("cat a.txt back.txt", cwd=folder if "sync" in command else None) == "agent\nback"
 
 
-@pytest.mark.slow
 def test_a_dropped_file_that_the_agent_keeps_in_a_conflict_is_its_own(repo):
     repo.sh("commit kept.txt kept")
     folder = repo.enter("w", "commit kept.txt agent")
@@ -41,7 +38,6 @@ def test_a_dropped_file_that_the_agent_keeps_in_a_conflict_is_its_own(repo):
 
 
 @pytest.mark.parametrize("message", ["--no-edit", "-m reworded"])
-@pytest.mark.slow
 def test_a_file_of_an_amended_base_can_be_deleted(repo, message):
     repo.sh("commit old.txt old")
     amending = f"echo agent >a.txt; git commit -qa --amend {message}"
@@ -58,7 +54,6 @@ def test_a_dropped_commit_goes_though_the_agent_has_amended_it(repo):
     assert repo.sh("cat a.txt; git ls-files doomed.txt", cwd=folder) == "agent"
 
 
-@pytest.mark.slow
 def test_carried_work_stays_in_a_sync_after_a_landing(repo):
     repo.sh("echo draft >notes")
     folder = repo.enter("w", "commit landed.txt landed", "--carry")

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.landing.cases import first_and_stress
 from tests.scratch import require
 
 
@@ -22,7 +21,6 @@ CHOICES = [
 ]
 
 
-@pytest.mark.slow
 def test_a_flag_beats_the_setting_which_beats_merge_ff(repo):
     repo.enter("w", "commit a.txt one; commit a.txt two")
     repo.sh("commit c.txt later; git tag later")
@@ -34,7 +32,6 @@ def test_a_flag_beats_the_setting_which_beats_merge_ff(repo):
         assert repo.error(f"merge w {flags}", status=2)["code"] == "usage"
 
 
-@pytest.mark.variant
 def test_merge_ff_false_and_an_empty_commit(repo):
     repo.git("config", "merge.ff", "false")
     repo.enter("w", "git commit -q --allow-empty -m Marker")
@@ -42,7 +39,6 @@ def test_merge_ff_false_and_an_empty_commit(repo):
     assert (line(repo), line(repo, "main^2")) == (["Joined", "first"], ["Marker", "first"])
 
 
-@pytest.mark.slow
 def test_a_rebase_is_straight_after_a_sync_and_keeps_authors_and_text(repo):
     repo.git("config", "i18n.logOutputEncoding", "ISO-8859-1")
     author = "--author 'Zoë <z@example.com>' --date '@1000000000 +0200'"
@@ -54,7 +50,6 @@ def test_a_rebase_is_straight_after_a_sync_and_keeps_authors_and_text(repo):
     assert (line(repo, "main^"), text.count("parent")) == (["latest", "later", "first"], 1)
 
 
-@pytest.mark.variant
 def test_a_rebase_that_conflicts_halfway_points_to_a_squash(repo):
     repo.enter("w", "commit a.txt detour; commit a.txt a; commit b.txt 'Mend b'; touch new")
     repo.sh("commit a.txt mine")
@@ -63,7 +58,6 @@ def test_a_rebase_that_conflicts_halfway_points_to_a_squash(repo):
     assert repo.sh("cat a.txt new") == "mine"
 
 
-@pytest.mark.slow
 def test_several_land_in_order_and_a_conflict_is_skipped(repo):
     repo.enter("x", "commit a.txt x")
     repo.enter("y", "commit a.txt y")
@@ -76,7 +70,6 @@ def test_several_land_in_order_and_a_conflict_is_skipped(repo):
     assert (repo.json("undo")["restored"], line(repo)) == (["z"], ["x", "first"])
 
 
-@pytest.mark.variant
 def test_an_alias_of_a_branch_stays_one(repo):
     repo.sh("git symbolic-ref refs/heads/trunk refs/heads/main")
     repo.enter("w", "commit new x")
@@ -84,7 +77,6 @@ def test_an_alias_of_a_branch_stays_one(repo):
     assert repo.sh("git symbolic-ref --short refs/heads/trunk; cat new") == "main\nx"
 
 
-@pytest.mark.slow
 def test_the_targets_attributes_decide_for_merge_compare_and_sync(repo):
     repo.sh("git branch other")
     repo.enter("w", "echo agent >>src/long.txt")
@@ -96,8 +88,7 @@ def test_the_targets_attributes_decide_for_merge_compare_and_sync(repo):
         assert repo.json(f"{verb} w", status=4)["conflicts"] == ["src/long.txt"]
 
 
-@pytest.mark.parametrize("style", first_and_stress("--squash", "--no-rebase", "--rebase"))
-@pytest.mark.slow
+@pytest.mark.parametrize("style", ["--squash", "--no-rebase", "--rebase"])
 def test_the_targets_checkout_gives_identity_and_signature(repo, style):
     require("sh", "-c", "command -v ssh-keygen")
     repo.enter("w", "commit new x")

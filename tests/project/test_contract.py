@@ -185,7 +185,6 @@ def json_type(value):
     return names.get(type(value), "object")
 
 
-@pytest.mark.slow
 def test_replies_about_worktrees(real, spawn):
     replies = Replies(real)
     ask = replies.ask
@@ -219,7 +218,6 @@ def test_replies_about_worktrees(real, spawn):
     check("replies about worktrees", replies.facts)
 
 
-@pytest.mark.slow
 def test_replies_about_runs(real):
     replies = Replies(real)
     ask = replies.ask
@@ -370,7 +368,6 @@ def test_exit_statuses(real):
     check("exit statuses", facts)
 
 
-@pytest.mark.slow
 def test_defaults_of_settings(real):
     real.sh(f"{SUBMODULE} git config --global protocol.file.allow always")
     worktree = real.json("enter w")["worktree"]
@@ -434,7 +431,6 @@ MCP_CALLS = [
 ]
 
 
-@pytest.mark.slow
 def test_mcp_tools(real):
     async def talk():
         server = StdioServerParameters(

@@ -4,8 +4,6 @@ import re
 import sys
 from typing import get_args
 
-import pytest
-
 from docs import manual
 from git_agent_wt import __version__
 from git_agent_wt.errors import Code
@@ -33,7 +31,6 @@ def test_the_man_page_has_every_setting_finding_and_error_code():
     assert f'"git agentwt {__version__}"' in PAGE
 
 
-@pytest.mark.slow
 def test_the_readmes_sessions(repo):
     def steady(text):
         return [
@@ -49,7 +46,6 @@ def test_the_readmes_sessions(repo):
         assert steady(repo.sh(f"exec 2>&1; {line}", status=None)) == steady(shown)
 
 
-@pytest.mark.variant
 def test_the_readmes_other_commands(repo):
     repo.hook("claude", 'echo "$$" >>a.txt', "../home/bin")
     blocks = re.findall(r"(?s)```sh\n(.*?)```", (PROJECT / "README.md").read_text())
@@ -61,20 +57,17 @@ def test_the_readmes_other_commands(repo):
     assert (len(repo.states()), repo.json("pool")["ready"]) == (3, 2)
 
 
-@pytest.mark.variant
 def test_the_screenshot(repo, home):
     repo.run(sys.executable, PROJECT / "docs/screenshot.py", home / "dashboard.svg")
     drawn = (home / "dashboard.svg").read_text()
     assert "waiting" in drawn and "lru_cache" in drawn and 'url("http' not in drawn
 
 
-@pytest.mark.slow
 def test_the_python_example(repo):
     (example,) = re.findall(r"(?s)```python\n(.*?)```", (PROJECT / "docs/agents.md").read_text())
     assert repo.run(sys.executable, "-c", example).out.endswith("conflicts in ('hello.txt',)\n")
 
 
-@pytest.mark.variant
 def test_the_demo(repo):
     played = repo.run("sh", PROJECT / "docs/demo.sh").out
     assert "merged lru into main" in played and "\nAn hour of work\n" in played

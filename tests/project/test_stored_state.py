@@ -60,7 +60,6 @@ def test_every_worktree_and_trash_entry_is_listed(old):
 
 
 @pytest.mark.parametrize(("name", "port"), [("live", 20000), ("kept", 20010)])
-@pytest.mark.slow
 def test_a_worktree_is_guarded_and_lands(old, name, port):
     worktree = old.json(f"status {name}")["worktree"]
     assert worktree["changes"] == {"commits": 1, "files": 3}
@@ -81,7 +80,6 @@ def test_a_carried_worktree_lands_only_its_own_work(old):
     assert old.sh("cat b.txt", cwd=old.folder("carried")) == "carried"
 
 
-@pytest.mark.slow
 def test_a_stacked_worktree_lands_in_the_one_below(old):
     assert old.json("status upper")["worktree"]["target"] == "worktree-lower"
     assert_holds_its_work(old, "lower")
@@ -108,7 +106,6 @@ def test_a_missing_worktree_comes_back_from_its_checkpoint(old):
 
 @pytest.mark.parametrize("purged", [False, True])
 @pytest.mark.parametrize("name", ["whole", "shrunk", "removing"])
-@pytest.mark.slow
 def test_a_removed_worktree_is_restored(old, name, purged):
     """The removal of `removing` was interrupted after its folder had moved."""
     if purged:
@@ -138,7 +135,6 @@ def test_a_receipt_answers_for_a_run_that_left_nothing(old):
     assert old.wt("logs receipt").out.startswith("said by receipt\n")
 
 
-@pytest.mark.slow
 def test_the_spare_is_replaced(old):
     """Unpacking gives its files new inodes, so it cannot be trusted. test_upgrade.py claims one that can."""
     [spare] = old.state.glob("pool/*")
@@ -151,7 +147,6 @@ def test_the_spare_is_replaced(old):
     assert not spare.exists()
 
 
-@pytest.mark.slow
 def test_the_installed_hooks_work_and_come_out(old):
     hooks = old.path / ".git/hooks"
     old.run(hooks / "pre-remove", old.folder("live"), status=3)
@@ -164,7 +159,6 @@ def test_the_installed_hooks_work_and_come_out(old):
     assert (hooks / "post-checkout").read_text() == '#!/bin/sh\ntouch "$HOME/earlier-hook-ran"\n'
 
 
-@pytest.mark.slow
 def test_an_interrupted_creation_is_undone(old):
     assert "creating" not in old.states()
     assert not old.folder("creating").exists()
@@ -173,7 +167,6 @@ def test_an_interrupted_creation_is_undone(old):
 
 
 @pytest.mark.parametrize("name", ["staying", "restoring"])
-@pytest.mark.slow
 def test_an_interrupted_removal_or_restore_leaves_the_worktree_in_place(old, name):
     """`staying` had not yet moved to the trash, and `restoring` had just moved back."""
     assert name not in old.trashed()
@@ -187,7 +180,6 @@ def recent(home):
     return Forked(unpack("state-1.1.0.tar.gz", home))
 
 
-@pytest.mark.slow
 def test_the_worktrees_of_1_1_are_as_they_were(recent):
     recent.purge()
     listed = {each["name"]: each for each in recent.json("list")["worktrees"]}
@@ -217,7 +209,6 @@ def test_the_operations_of_1_1_are_undone(recent):
     assert "first-name" in recent.states() and not (recent.path / "landed.txt").exists()
 
 
-@pytest.mark.slow
 def test_state_from_before_the_release_opens_whole(home):
     """state-1.tar.gz is format 1 too, but a version that predates release 1.0.0 wrote it."""
     old = Scratch(unpack("state-1.tar.gz", home))

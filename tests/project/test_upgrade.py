@@ -35,7 +35,6 @@ ASK_ORDERS = HERE_ORDERS.replace(
 )
 
 
-@pytest.mark.slow
 def test_the_chores_are_done_under_their_old_names(repo):
     repo.agent("commit landed.txt landed", "--name landed")
     repo.git("merge", "-q", "worktree-landed")
@@ -75,7 +74,6 @@ def test_the_trash_is_shrunk_under_the_old_name(repo):
     ],
     ids=["run-1.0", "fanout-1.0", "run-1.1", "ask-1.1"],
 )
-@pytest.mark.slow
 def test_a_supervisor_follows_the_old_orders(home, orders, ending, exit_code):
     old = Forked(unpack("state-1.0.0.tar.gz", home))
     # The record, as the release leaves it for a supervisor.

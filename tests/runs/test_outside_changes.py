@@ -18,7 +18,6 @@ def test_a_change_outside_the_worktree_is_named(repo, script):
     )
 
 
-@pytest.mark.slow
 def test_our_own_merges_and_a_clients_approvals_are_no_straying(repo):
     repo.enter("a", "commit new new; echo edit >a.txt")
     ours = "git agentwt merge a; mkdir .claude; touch .claude/settings.local.json"

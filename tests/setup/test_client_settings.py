@@ -9,7 +9,6 @@ SERVER = {"command": "git", "args": ["agentwt", "mcp"]}
 CLIENTS = "claude-code qwen codex gemini cursor"
 
 
-@pytest.mark.slow
 def test_every_client_in_the_project_and_for_the_user(repo, home):
     for top, flag, claude in ((repo.path, "", ".mcp.json"), (home, "--global", ".claude.json")):
         before = picture(top)
@@ -85,7 +84,6 @@ def test_a_file_that_cannot_be_rewritten_faithfully_is_left(repo, saved):
     assert (repo.path / ".gemini/settings.json").read_text() == saved
 
 
-@pytest.mark.slow
 def test_uninstall_all_keeps_all_work(repo, home):
     repo.each("install hooks cursor completion man", "pool --size 1")
     folder = repo.enter("w", "echo x >new")

@@ -1,7 +1,5 @@
 import os
 
-import pytest
-
 from tests.scratch import GIT_VERSION, executable, kinds, picture
 
 
@@ -64,7 +62,6 @@ def test_pre_remove_does_not_undo_a_force_but_an_earlier_one_can_veto(repo):
     repo.wt("rm w -f --no-verify")
 
 
-@pytest.mark.slow
 def test_a_tracked_hook_folder_is_not_written_to(repo):
     repo.sh("commit .githooks/README x; git config core.hooksPath .githooks")
     repo.agent("commit a.txt mine")
@@ -86,7 +83,6 @@ def test_a_worktrees_own_pre_remove_is_never_run(repo):
     repo.wt("rm w -f")
 
 
-@pytest.mark.slow
 def test_lines_that_were_added_to_our_hooks_are_saved(repo):
     for verb in ("install", "uninstall"):
         repo.sh(

@@ -58,7 +58,6 @@ def test_a_clean_one_can_be_restored_though_git_reuses_its_admin_folder(repo):
     assert repo.sh("git status --short --branch", cwd=second) == "## second\n?? mine"
 
 
-@pytest.mark.slow
 def test_restore_overwrites_nothing(repo):
     folder = add(repo, "echo work >new")
     repo.sh("git agentwt rm feat -f; mkdir ../plain")
@@ -69,7 +68,6 @@ def test_restore_overwrites_nothing(repo):
 
 @pytest.mark.parametrize("flags", ["-b feat", "--detach"])
 @pytest.mark.parametrize("style", ["--squash", "--no-rebase", "--rebase"])
-@pytest.mark.slow
 def test_merge_and_its_undo(repo, flags, style):
     folder = add(repo, "commit f.txt one; echo new >new", flags)
     repo.sh("commit m.txt moved")
@@ -80,7 +78,6 @@ def test_merge_and_its_undo(repo, flags, style):
     assert (picture(repo.path), picture(folder), repo.git("status", "-sb", cwd=folder)) == before
 
 
-@pytest.mark.slow
 def test_the_timeline_begins_where_it_was_first_seen(repo):
     folder = add(repo, "commit f.txt one; echo work >new")
     repo.wt("exec feat -- git clean -fdq")
@@ -109,7 +106,6 @@ def test_a_locked_one_keeps_its_lock(repo):
     assert "locked usb" in repo.git("worktree", "list", "--porcelain")
 
 
-@pytest.mark.slow
 def test_one_whose_folder_is_gone(repo):
     folder = add(repo, "commit f.txt one; echo staged >s; git add s", "--detach")
     shutil.rmtree(folder)
@@ -139,7 +135,6 @@ def test_a_name_of_ours_comes_first(repo):
     assert list(others(repo)) == [str(folder)] and repo.wt("path feat").out == f"{ours}\n"
 
 
-@pytest.mark.slow
 def test_undo_there_is_the_callers_latest(repo):
     folder = add(repo)
     repo.wt("run --name w -- touch new", cwd=folder)
@@ -170,7 +165,6 @@ def test_a_kill_at_any_step_loses_nothing(repo, line):
 
 
 @pytest.mark.parametrize("flags", ["-b feat", "--detach"])
-@pytest.mark.slow
 def test_the_timeline_outlives_a_removal_by_git(repo, flags):
     folder = add(repo, "commit f.txt one; echo work >new; git agentwt snapshot", flags)
     repo.sh("git worktree remove -f ../plain; git agentwt gc; git gc -q --prune=now")
@@ -183,7 +177,6 @@ def test_the_timeline_outlives_a_removal_by_git(repo, flags):
     assert "locked" not in repo.git("worktree", "list")
 
 
-@pytest.mark.slow
 def test_a_merge_is_undone_though_git_has_reused_its_admin_folder(repo):
     folder = add(repo, "echo work >new")
     repo.wt("merge feat")
@@ -212,14 +205,12 @@ def test_a_name_comes_before_a_path(repo):
     ]
 
 
-@pytest.mark.slow
 def test_a_fork_has_all_its_changes(repo):
     add(repo, "commit f.txt one; echo new >new")
     repo.each("snapshot feat", "enter fork --base feat:1", "merge fork")
     assert repo.git("diff", "--name-only", "main@{1}", "main") == "f.txt\nnew"
 
 
-@pytest.mark.slow
 def test_one_that_plain_git_removed_comes_back_though_its_name_is_taken(repo):
     folder = add(repo, "echo precious >new; git agentwt snapshot")
     repo.sh(f"git worktree remove -f {folder}; git agentwt switch feat")
@@ -228,7 +219,6 @@ def test_one_that_plain_git_removed_comes_back_though_its_name_is_taken(repo):
     assert repo.git("branch", "--show-current", cwd=repo.folder("feat")) == "feat"
 
 
-@pytest.mark.slow
 def test_a_rewind_that_detaches_it_says_so(repo):
     add(repo, "touch new; git agentwt snapshot; commit f.txt one; git switch -qc other")
     assert "HEAD is detached, not on other" in repo.wt("rewind other:1").err

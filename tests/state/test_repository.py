@@ -2,8 +2,6 @@
 
 import os
 
-import pytest
-
 from tests.scratch import git_shim
 
 
@@ -22,7 +20,6 @@ def test_a_read_only_git_dir(repo, permissions):
     repo.sh("chmod -R u+w .git")
 
 
-@pytest.mark.slow
 def test_a_held_packed_refs_lock_is_waited_for_and_never_deleted(repo):
     repo.each("enter a", "enter b")
     repo.sh("git pack-refs --all; touch .git/packed-refs.lock")

@@ -6,7 +6,6 @@ from tests.forked import Forked
 from tests.scratch import kinds
 
 
-@pytest.mark.slow
 def test_looking_leaves_the_index_alone(repo):
     repo.enter("w", "touch a.txt; echo x >b.txt; echo x >new")
     index = repo.admin() / "index"
@@ -17,7 +16,6 @@ def test_looking_leaves_the_index_alone(repo):
     assert (index.stat().st_ino, index.stat().st_mtime_ns) == (before.st_ino, before.st_mtime_ns)
 
 
-@pytest.mark.slow
 def test_a_partial_clone_fetches_nothing_to_see_what_has_landed(repo, home):
     repo.sh(
         'git config uploadpack.allowFilter true; git clone -q --filter=blob:none "file://$MAIN" ~/partial'

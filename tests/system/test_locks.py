@@ -4,7 +4,6 @@ import pytest
 
 
 @pytest.mark.parametrize("limit", [48, 100])
-@pytest.mark.slow
 def test_a_low_limit_on_open_files(repo, limit):
     repo.sh(f"ulimit -n {limit}; git agentwt run --name w -- touch made; git agentwt merge w")
     assert repo.git("ls-files", "made") == "made"

@@ -71,7 +71,6 @@ def test_a_change_that_git_does_not_see_is_a_change(repo):
     assert repo.json("rewind w:0")["paths"] == ["a.txt"]
 
 
-@pytest.mark.slow
 def test_a_large_checkout_is_read_only_where_it_was_touched(repo):
     repo.sh(
         "mkdir many; cd many; seq 2100 | xargs touch; cp ../a.txt run; chmod +x run; git add .; git commit -qm many"
@@ -88,7 +87,6 @@ def test_a_large_checkout_is_read_only_where_it_was_touched(repo):
 @pytest.mark.parametrize(
     "wipe", ["rm -rf .agentwt/w", "git clean -ffdxq", "git worktree remove -f -f .agentwt/w"]
 )
-@pytest.mark.slow
 def test_a_lost_folder_is_rebuilt_exactly(repo, wipe):
     repo.enter("w", WORK)
     before = state(repo)
@@ -118,7 +116,6 @@ def test_a_large_new_file_is_named_and_never_deleted(repo):
     assert (folder / "dump").exists() and (folder / "inner/.git").exists()
 
 
-@pytest.mark.slow
 def test_old_snapshots_are_thinned_and_that_before_a_loss_last(repo):
     repo.git("config", "agentwt.timelineSize", "50k")
     folder = repo.enter()

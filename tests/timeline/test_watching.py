@@ -37,7 +37,6 @@ def test_work_that_the_agent_destroys_is_not_gone(repo, home, events):
     assert repo.sh("cat one deep/er/two deep/er/three", cwd=repo.folder()) == "1\n2\n3"
 
 
-@pytest.mark.slow
 def test_the_watcher_outlives_a_killed_supervisor_and_ends_with_the_agent(repo):
     run = repo.start("run --name w -- sh -c", f"echo 1 >one; {UNTIL_GO}")
     noticed(repo, "one")
@@ -49,7 +48,6 @@ def test_the_watcher_outlives_a_killed_supervisor_and_ends_with_the_agent(repo):
     eventually(lambda: not started_here())
 
 
-@pytest.mark.stress
 def test_a_folder_that_events_cannot_name_is_polled(repo):
     script = f"mkdir $(printf 'd\\377'); echo 1 >one; {UNTIL_GO}"
     run = repo.start("run --name w -- sh -c", script)
@@ -60,7 +58,6 @@ def test_a_folder_that_events_cannot_name_is_polled(repo):
     run.communicate()
 
 
-@pytest.mark.stress
 def test_a_folder_made_just_before_the_events_begin_is_watched(repo, home):
     # Python loads this at start-up. It makes the folder when the watcher asks for its library.
     (home / "sitecustomize.py").write_text(
@@ -80,7 +77,6 @@ def test_a_folder_made_just_before_the_events_begin_is_watched(repo, home):
     run.communicate()
 
 
-@pytest.mark.slow
 def test_a_folder_that_is_deleted_slowly_comes_back_whole(repo):
     run = repo.start("run --name w -- sh -c", f'echo 1 >one; {UNTIL_GO}; rm -rf "$PWD"')
     noticed(repo, "one")
@@ -92,7 +88,6 @@ def test_a_folder_that_is_deleted_slowly_comes_back_whole(repo):
     assert repo.git("status", "-s", cwd=repo.folder()) == "?? one"
 
 
-@pytest.mark.slow
 def test_a_snapshot_of_a_change_takes_the_next_cause_that_has_a_label(repo):
     run = repo.start("run --name w -- sh -c", f"echo 1 >one; {UNTIL_GO}")
     noticed(repo, "one")
@@ -109,7 +104,6 @@ def test_exec_has_snapshots_before_and_after(repo):
     assert [(each["files"], each["lost"]) for each in taken] == [(1, 0), (0, 1)]
 
 
-@pytest.mark.slow
 def test_a_run_that_never_made_anything_has_no_timeline(repo):
     repo.agent("mkdir node_modules; touch node_modules/x; sleep 1.5")
     assert (repo.traces(), list(repo.state.glob("timelines/*"))) == ([], [])

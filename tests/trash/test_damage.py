@@ -60,7 +60,6 @@ def errors(repo):
 
 
 @pytest.mark.parametrize("kind", DAMAGE)
-@pytest.mark.slow
 def test_wrong_fields(repo, kind):
     repo.enter("gone", "echo x >new")
     repo.each("rm gone -f", "enter live")
@@ -89,7 +88,6 @@ def test_wrong_fields(repo, kind):
     ],
     ids=["missing", "cut short", "changed", "wrong type", "leads outside"],
 )
-@pytest.mark.slow
 def test_the_fix_for_a_manifest_gives_everything_back(repo, damage):
     before = picture(repo.enter("w", "commit a.txt mine; echo x >new"))
     repo.each("rm w -f", "gc")

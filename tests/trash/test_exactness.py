@@ -72,7 +72,6 @@ def test_a_copy_comes_back_as_it_was_after_its_original_has_changed(repo):
         ("", "chmod g+x a.txt"),
     ],
 )
-@pytest.mark.slow
 def test_what_git_cannot_see_keeps_an_entry(repo, before, inside):
     repo.sh(before)
     folder = repo.enter("w", inside)
@@ -85,7 +84,6 @@ def test_what_git_cannot_see_keeps_an_entry(repo, before, inside):
 
 
 @pytest.mark.parametrize("latin_1_first", [False, True])
-@pytest.mark.slow
 def test_names_come_back_in_another_locale(real, home, latin_1_first):
     require("localedef", "-i", "de_DE", "-f", "ISO-8859-1", home / "latin")
     locales = [{}, {"LOCPATH": str(home), "LC_ALL": "latin"}]
@@ -99,7 +97,6 @@ def test_names_come_back_in_another_locale(real, home, latin_1_first):
     assert picture(real.folder()) == before
 
 
-@pytest.mark.slow
 def test_lfs_objects_outlive_a_prune(repo):
     require("git", "lfs", "version")
     repo.sh("git lfs install --local; git lfs track '*.bin'; git add -A; git commit -qm lfs")

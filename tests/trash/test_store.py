@@ -32,7 +32,6 @@ def entry_of(repo):
 @pytest.mark.parametrize(
     "flag", ["--object-format=sha1", "--object-format=sha256", "--ref-format=reftable"]
 )
-@pytest.mark.slow
 def test_everything_comes_back_in_every_kind_of_repository(home, flag):
     if "reftable" in flag and GIT_VERSION < (2, 45):
         pytest.skip("reftable needs git 2.45")
@@ -57,7 +56,6 @@ def test_everything_comes_back_in_every_kind_of_repository(home, flag):
     assert repo.traces() == []
 
 
-@pytest.mark.slow
 def test_a_large_checkout_shrinks_to_its_edit(repo):
     repo.sh(
         "mkdir big; for n in $(seq 30); do yes $n | head -c 1000000 >big/$n; done; git add big; git commit -qm big"
@@ -74,7 +72,6 @@ def test_a_large_checkout_shrinks_to_its_edit(repo):
     assert (folder / "big/7").stat().st_mtime_ns == time
 
 
-@pytest.mark.slow
 def test_a_shrink_in_the_background_gives_way(real, home):
     real.enter("w", "echo x >new")
     real.wt(
@@ -158,7 +155,6 @@ def test_emptying_needs_a_terminal_or_a_force(repo, permissions):
     assert repo.traces() == []
 
 
-@pytest.mark.slow
 def test_a_root_on_another_file_system(repo, home, mount):
     root = mount("-t", "tmpfs", "tmpfs", home / "elsewhere")
     repo.git("config", "agentwt.root", root)
@@ -222,7 +218,6 @@ def test_a_folder_that_was_replaced_by_a_link(repo, home):
     assert picture(home / "other") == before
 
 
-@pytest.mark.slow
 def test_carried_work_that_the_user_has_dropped_is_named(repo):
     repo.sh("echo precious >notes")
     repo.wt("enter w --carry")

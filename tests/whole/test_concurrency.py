@@ -7,8 +7,6 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 CALLERS = int(os.environ.get("STRESS_CALLERS", 8))
 OPERATIONS = int(os.environ.get("STRESS_OPERATIONS", 48))
 NAMES = [f"n{n}" for n in range(CALLERS // 2)]
@@ -34,7 +32,6 @@ def test_one_winner_for_a_name(real):
     }
 
 
-@pytest.mark.variant
 def test_a_mixed_load_beside_plain_git(real):
     chance, committing = random.Random(1), threading.Lock()
     plan = [(chance.choice([*LINES, "commit"]), chance.choice(NAMES)) for _ in range(OPERATIONS)]

@@ -136,7 +136,6 @@ def test_a_kill_at_every_step(repo, scene):
 
 
 @pytest.mark.parametrize("scene", ["merge", "sync with a conflict"])
-@pytest.mark.slow
 def test_a_kill_at_some_steps(repo, scene):
     assert recover_from_kills(repo, scene, stride=37) > 1
 
@@ -188,6 +187,5 @@ def test_a_disk_that_fills_at_every_point(home, mount, scene):
     assert recover_from_full_disks(home, mount, scene, stride=1) > 0
 
 
-@pytest.mark.slow
 def test_a_disk_that_fills_at_some_points(home, mount):
     assert recover_from_full_disks(home, mount, "apply", stride=7) > 0

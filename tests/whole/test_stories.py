@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from tests.scratch import UNTIL_GO, eventually
 
 
@@ -41,7 +39,6 @@ def test_three_approaches_at_once(real):
     assert listed.endswith("3 worktrees, 3 ready\n")
 
 
-@pytest.mark.slow
 def test_a_clean_failure(real):
     assert real.wt("run -- true").err.endswith("\n[worktree auto-cleaned]\n")
     assert real.traces() == []

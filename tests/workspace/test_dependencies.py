@@ -76,7 +76,6 @@ OWN_SCRIPTS = {
         ("yarn", ["plain", "built"], {}, False),
     ],
 )
-@pytest.mark.slow
 def test_a_second_worktree_equals_a_fresh_install(
     repo, registry, kind, packages, scripts, reusable
 ):
@@ -91,7 +90,6 @@ def test_a_second_worktree_equals_a_fresh_install(
     assert repo.json("status second")["worktree"]["changes"] == {"commits": 0, "files": 0}
 
 
-@pytest.mark.variant
 @pytest.mark.parametrize("kind", LOCKING)
 def test_no_worktree_can_change_anothers_packages(repo, registry, kind):
     javascript(repo, registry, kind)
@@ -116,7 +114,6 @@ CHANGES = {
 }
 
 
-@pytest.mark.variant
 @pytest.mark.parametrize("change", CHANGES)
 def test_it_installs_afresh_after_a_change(repo, registry, change):
     javascript(repo, registry)
@@ -129,7 +126,6 @@ def test_it_installs_afresh_after_a_change(repo, registry, change):
     assert repo.sh("node node_modules/plain", cwd=folder) == "plain"
 
 
-@pytest.mark.variant
 def test_ten_worktrees_at_once_install_once(real, registry):
     javascript(real, registry)
     env = {**os.environ, **count_installs(real)}
@@ -139,7 +135,6 @@ def test_ten_worktrees_at_once_install_once(real, registry):
     assert (real.home / "installs").read_text() == "\n"
 
 
-@pytest.mark.variant
 def test_the_pool_hands_an_installation_over_by_renaming_it(repo, registry):
     javascript(repo, registry)
     pool = repo.json("pool --size 1")
@@ -158,7 +153,6 @@ def test_the_pool_hands_an_installation_over_by_renaming_it(repo, registry):
     assert not (repo.state / "deps").exists()
 
 
-@pytest.mark.variant
 def test_what_is_kept_is_bounded_and_expires(repo, registry):
     javascript(repo, registry)
     entered(repo, "a")
@@ -173,7 +167,6 @@ def test_what_is_kept_is_bounded_and_expires(repo, registry):
     assert repo.json("pool")["installations"] == 0
 
 
-@pytest.mark.variant
 def test_resume_catches_up_and_restore_installs_again(repo, registry):
     javascript(repo, registry)
     repo.git("config", "--unset", "agentwt.deps")
@@ -188,7 +181,6 @@ def test_resume_catches_up_and_restore_installs_again(repo, registry):
     assert repo.sh(check, cwd=folder) == "plain\nK=1\nwork"
 
 
-@pytest.mark.variant
 def test_a_broken_lock_file_stops_a_new_worktree_but_not_its_mending(repo, registry):
     javascript(repo, registry)
     repo.enter("w", "commit package-lock.json junk; rm -r node_modules")
@@ -196,7 +188,6 @@ def test_a_broken_lock_file_stops_a_new_worktree_but_not_its_mending(repo, regis
     assert repo.error("enter new --base worktree-w")["code"] == "setup-failed"
 
 
-@pytest.mark.variant
 def test_nothing_is_installed_through_a_link(repo, registry):
     javascript(repo, registry)
     repo.sh("mkdir node_modules; touch node_modules/mine; git config agentwt.link node_modules")
@@ -217,7 +208,6 @@ PYTHON = {
 }
 
 
-@pytest.mark.variant
 @pytest.mark.parametrize("value", PYTHON)
 def test_python_gets_a_private_virtualenv_though_another_is_active(repo, registry, value):
     program, name, text, locking = PYTHON[value]

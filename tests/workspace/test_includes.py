@@ -73,7 +73,6 @@ def test_copies_are_kept_and_only_an_edited_one_is_named(repo):
     assert picture(repo.folder()) == before
 
 
-@pytest.mark.slow
 def test_a_link_is_in_no_change_diff_or_commit(repo):
     repo.sh("mkdir node_modules; touch node_modules/x; git config agentwt.link node_modules/")
     folder = repo.enter("w", "test -f node_modules/x; echo x >a.txt; git add -A")

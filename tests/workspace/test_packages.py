@@ -28,7 +28,6 @@ def test_packages_and_their_programs_are_the_worktrees(repo):
     repo.wt("rm w")
 
 
-@pytest.mark.variant
 def test_a_merge_test_cannot_load_a_package_that_the_merge_deletes(repo):
     repo.enter("w", "rm -r packages/old")
     failed = repo.wt("merge w --test", """node -e 'require("old")'""", status=4)
@@ -36,7 +35,6 @@ def test_a_merge_test_cannot_load_a_package_that_the_merge_deletes(repo):
     repo.wt("merge w --test", """node -e 'require("@team/core"); require("vendor")'""")
 
 
-@pytest.mark.variant
 def test_a_test_cannot_load_a_package_that_the_agent_has_deleted(repo):
     test = """--name w --on-failure keep --test "node -e 'require(\\"old\\")'" """
     assert repo.agent("rm -r packages/old", test, status=4)["ending"] == "test-failed"
@@ -62,7 +60,6 @@ def test_a_test_that_may_reach_the_main_checkout_earns_a_warning(repo, way):
     assert said in repo.agent("true", f"{flags} --test true")["warnings"][-1]
 
 
-@pytest.mark.variant
 def test_nothing_leads_back_from_a_root_outside(repo):
     repo.git("config", "agentwt.root", "../{repo}.agentwt")
     test = """--test "! node -e 'require(\\"old\\")'" """

@@ -18,7 +18,6 @@ def test_setup_runs_first_and_again_after_restore(repo, home):
     assert (home / "log").read_text().split()[1:] == ["w", "w"]
 
 
-@pytest.mark.slow
 def test_what_setup_made_does_not_land(repo):
     repo.git("config", "agentwt.setup", "echo made >generated; echo x >>b.txt")
     repo.agent("echo x >new")
@@ -78,7 +77,6 @@ def test_warnings_of_what_will_not_work(repo):
     ]
 
 
-@pytest.mark.slow
 def test_sparse_writes_nothing_outside_its_folders(repo):
     repo.sh(
         "commit docs/x x; commit .gitattributes 'src/* filter=f'; git config filter.f.smudge 'touch ~/written; cat'"
@@ -92,7 +90,6 @@ def test_sparse_writes_nothing_outside_its_folders(repo):
     assert repo.sh("git status -s; ls src") == "long.txt"
 
 
-@pytest.mark.slow
 def test_submodules_come_from_local_objects(repo, home):
     repo.sh(SUBMODULE + "mv ~/lib ~/unreachable")
     config = (repo.path / ".git/config").read_bytes()
@@ -112,7 +109,6 @@ FILTERS = {
 
 
 @pytest.mark.parametrize("program", FILTERS)
-@pytest.mark.slow
 def test_real_filters(repo, program):
     require(program, "--version")
     repo.sh(f"{FILTERS[program]}; git add .gitattributes; commit data.bin readable")
@@ -134,7 +130,6 @@ def test_setup_after_a_restore_neither_overwrites_work_nor_becomes_it(repo):
     assert repo.wt("diff w --name-only").out == "b.txt\n"
 
 
-@pytest.mark.slow
 def test_a_kill_during_that_setup_leaves_the_work_for_doctor(repo):
     folder = repo.enter("w", "echo secret >.env")
     repo.sh(
@@ -175,7 +170,6 @@ def test_restored_work_is_put_back_whatever_took_its_place(repo, home, setup):
     assert repo.wt("diff w --name-only").out == "conf/mine\n"
 
 
-@pytest.mark.slow
 def test_an_edit_made_while_setup_runs_outlives_the_putting_back(repo, home):
     folder = repo.enter("w", "mkdir conf; echo old >conf/notes")
     repo.wt("rm w -f")
@@ -191,7 +185,6 @@ def test_an_edit_made_while_setup_runs_outlives_the_putting_back(repo, home):
     assert repo.run("cat", "conf/notes", f"{kept}/conf/notes", cwd=folder).out == "old\nedited\n"
 
 
-@pytest.mark.slow
 def test_what_is_written_in_a_queued_attempt_is_not_taken_for_setups(repo):
     repo.git("config", "agentwt.setup", "echo template >.env")
     repo.wt("fanout --detach -j 1 --name first --name w -- sh -c", UNTIL_GO)
@@ -204,7 +197,6 @@ def test_what_is_written_in_a_queued_attempt_is_not_taken_for_setups(repo):
     assert repo.sh("cat notes .env", cwd=repo.folder()) == "mine\nsecret"
 
 
-@pytest.mark.slow
 def test_what_is_written_during_a_detached_setup_stays_in_the_trash(repo, home):
     repo.sh("echo s >.env; commit .worktreeinclude .env")
     repo.git(
@@ -223,7 +215,6 @@ def test_what_is_written_during_a_detached_setup_stays_in_the_trash(repo, home):
 @pytest.mark.parametrize(
     "how", ["run --detach --keep --name w -- true", "run --name w -- true", "restore w"]
 )
-@pytest.mark.slow
 def test_setup_that_never_succeeded_runs_before_a_resumed_command(repo, home, how):
     if how == "restore w":
         repo.agent("touch new; exit 1", status=1)

@@ -61,7 +61,6 @@ INSTALLS = {
 
 
 @pytest.mark.parametrize("install", INSTALLS)
-@pytest.mark.slow
 def test_a_test_imports_the_worktrees_code_despite_an_editable_install(repo, install):
     repo.sh(EDITABLE + INSTALLS[install])
     active = {"PATH": f"{repo.home}/env/bin:{repo.sh('echo $PATH')}"}

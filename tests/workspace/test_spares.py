@@ -46,7 +46,6 @@ def test_filters_run_at_the_claim(repo):
     assert (repo.enter() / "a.txt").read_text() == "new\n"
 
 
-@pytest.mark.slow
 def test_one_of_two_claimants_gets_it_and_it_is_refilled(repo):
     _, built = fill(repo)
     assert repo.sh("git worktree list | wc -l; git branch | wc -l; git status -s").split() == [

@@ -52,7 +52,6 @@ def test_merge_into_lands_the_whole_branch(repo, style):
 
 
 @pytest.mark.parametrize("command", ["enter --on feat", "switch feat"])
-@pytest.mark.slow
 def test_a_branch_that_is_behind_its_upstream_is_warned_of(repo, command):
     repo.sh(BEHIND)
     assert "your branch 'feat' lacks 1 commit of origin/feat" in repo.wt(command).err
@@ -60,7 +59,6 @@ def test_a_branch_that_is_behind_its_upstream_is_warned_of(repo, command):
     assert "lacks" not in repo.wt(command).err
 
 
-@pytest.mark.slow
 def test_naming_the_remote_fast_forwards_and_never_drops_a_commit(repo):
     repo.sh(BEHIND)
     assert repo.agent("test -e g.txt", "--on origin/feat")["warnings"] == []
@@ -104,7 +102,6 @@ def test_whoever_may_have_meant_it_is_told_of_it(repo):
     assert "--on" not in repo.wt("enter c --base origin/main").err
 
 
-@pytest.mark.slow
 def test_base_name_stacks_with_uncommitted_work(repo):
     repo.enter("low", "commit one.txt one; echo two >two.txt")
     before = repo.checkout(repo.folder("low"))
@@ -132,7 +129,6 @@ def test_the_merge_of_a_branch_that_was_only_looked_at_is_undone(repo, style):
     assert (repo.folder("feat") / "f.txt").exists()
 
 
-@pytest.mark.slow
 def test_commits_that_a_run_drops_from_the_branch_have_not_landed(repo):
     repo.sh(FEATURE)
     result = repo.agent("git reset -q --hard main", "--on feat")
@@ -142,13 +138,11 @@ def test_commits_that_a_run_drops_from_the_branch_have_not_landed(repo):
     assert repo.git("show", "feat:f.txt") == "first"
 
 
-@pytest.mark.slow
 def test_a_rebase_drops_no_commit(repo):
     repo.sh(FEATURE + "commit m.txt moved")
     assert repo.agent("git rebase -q main", "--on feat")["warnings"] == []
 
 
-@pytest.mark.slow
 def test_what_the_branch_gained_while_it_was_in_the_trash_is_not_its_own(repo):
     repo.sh(FEATURE)
     repo.agent("commit g.txt second", "--on feat")
@@ -171,7 +165,6 @@ def stack(repo):
         (["merge low", "rm top -f", "undo low"], "worktree-low"),
     ],
 )
-@pytest.mark.slow
 def test_a_stack_is_followed_from_the_trash(repo, commands, target):
     stack(repo)
     repo.each(*commands)
@@ -180,7 +173,6 @@ def test_a_stack_is_followed_from_the_trash(repo, commands, target):
     assert repo.git("diff", "--name-only", f"{target}@{{1}}", target) == "two.txt"
 
 
-@pytest.mark.slow
 def test_a_merge_into_a_worktree_is_undone_after_that_is_renamed(repo):
     stack(repo)
     repo.each("merge top", "rename low new", "undo top")
@@ -189,7 +181,6 @@ def test_a_merge_into_a_worktree_is_undone_after_that_is_renamed(repo):
     assert repo.json("status top")["worktree"]["target"] == "worktree-new"
 
 
-@pytest.mark.slow
 def test_restore_of_a_branch_names_the_worktree_that_had_it(repo):
     repo.sh(FEATURE)
     repo.enter("w", "touch new", "--on feat")

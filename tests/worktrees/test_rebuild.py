@@ -21,7 +21,6 @@ def test_a_snapshot_rebuilds_a_missing_worktree(repo, how):
     assert repo.git("log", "-1", "--format=%s", cwd=repo.folder()) == "mine"
 
 
-@pytest.mark.slow
 def test_a_missing_worktree_can_be_removed_and_restored(repo):
     repo.agent("echo x >new")
     shutil.rmtree(repo.folder())
@@ -32,7 +31,6 @@ def test_a_missing_worktree_can_be_removed_and_restored(repo):
     assert (repo.folder() / "new").read_text() == "x\n"
 
 
-@pytest.mark.slow
 def test_a_rebuild_prefers_what_is_newer_than_the_snapshot(repo):
     repo.sh(SUBMODULE)
     repo.agent("echo old | tee a.txt b.txt new; git add new; echo edited >new")

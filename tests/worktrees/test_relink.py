@@ -20,7 +20,6 @@ def test_a_moved_repository_is_repaired(repo, home):
 
 
 @pytest.mark.parametrize("root", [".agentwt", "../trees"])
-@pytest.mark.slow
 def test_a_command_at_a_second_path_leaves_git_working_at_the_first(home, root):
     repo = Scratch.create(home / "first/repo")
     repo.git("config", "agentwt.root", root)
@@ -33,7 +32,6 @@ def test_a_command_at_a_second_path_leaves_git_working_at_the_first(home, root):
     assert repo.wt("path w").out == f"{folder}\n"
 
 
-@pytest.mark.slow
 def test_a_copy_leaves_the_originals_worktrees(repo, home):
     before = repo.checkout(repo.enter())
     copy = Scratch(shutil.copytree(repo.path, home / "copy", symlinks=True))

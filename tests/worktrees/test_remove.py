@@ -5,7 +5,6 @@ import pytest
 from tests.scratch import UNTIL_GO, eventually
 
 
-@pytest.mark.slow
 def test_a_stacked_worktree_inherits_the_target_while_it_is_busy(repo):
     repo.wt("enter upper", cwd=repo.enter("lower"))
     test = f'touch "$HOME/testing"; {UNTIL_GO}'
@@ -21,7 +20,6 @@ def test_a_stacked_worktree_inherits_the_target_while_it_is_busy(repo):
 
 
 @pytest.mark.parametrize("way_back", ["restore w", "enter w --resume"])
-@pytest.mark.slow
 def test_keep_outlasts_a_resume_and_the_trash(repo, way_back):
     repo.enter("w", "echo token >.env")
     repo.each("exit w", "enter w --resume", "rm w", way_back, "enter unkept")

@@ -1,9 +1,6 @@
 """A worktree that is stacked on one which goes, or comes back."""
 
-import pytest
 
-
-@pytest.mark.slow
 def test_a_child_outlives_its_squashed_parent_and_rejoins_it(repo):
     repo.enter("parent", "commit draft x; commit kept x; git agentwt enter child")
     repo.sh("git rm -q draft; commit new x", cwd=repo.folder("child"))
