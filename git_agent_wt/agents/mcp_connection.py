@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import inspect
 import json
+import os
 import threading
 from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import is_dataclass, replace
 from functools import wraps
-from typing import Annotated, TypeVar, get_type_hints
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, get_type_hints
 
 import anyio.to_thread
 from mcp.server.mcpserver import MCPServer
@@ -17,7 +20,6 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from git_agent_wt import __version__
-from git_agent_wt.agents.mcp_results import encodable
 from git_agent_wt.errors import AgentwtError, ConflictError, explain
 from git_agent_wt.guard import findings, leases
 from git_agent_wt.guard.findings import RefusedError
@@ -36,16 +38,17 @@ ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_
 REMOVES = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
 RUNS = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
 
+# A model reads every schema in each conversation, and needs no help with these options.
+_SELF_EVIDENT = ("dry_run", "label", "message", "on_failure", "squash")
+
 
 class _Server(MCPServer):
     async def list_tools(self) -> list[ToolDescription]:
-        """Leaves out titles that repeat a name, and the format `path`, of which clients warn."""
+        """Leaves out the format `path`, of which clients warn each time that they meet it."""
         tools = await super().list_tools()
         for each in tools:
             plain = json.dumps(each.output_schema).replace('"format": "path", ', "")
             each.output_schema = json.loads(plain)
-            for parameter in each.input_schema["properties"].values():
-                parameter.pop("title", None)
         return tools
 
 
@@ -105,7 +108,7 @@ def tool(
     def register(function: Tool) -> object:
         @wraps(function)
         async def serve(**arguments: object) -> object:
-            return encodable(await function(**arguments))
+            return _encodable(await function(**arguments))
 
         signature = inspect.signature(function)
         own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
@@ -121,7 +124,8 @@ def _options_of(verb: type[Verb], left_out: set[str]) -> Iterator[inspect.Parame
     types = get_type_hints(verb)
     for name, option in verb.parameters().items():
         if option.flags and name not in left_out:
-            described = Annotated[types[name], Field(description=option.help)]  # type: ignore[valid-type]
+            help = None if name in _SELF_EVIDENT else option.help
+            described = Annotated[types[name], Field(description=help)]  # type: ignore[valid-type]
             yield inspect.Parameter(
                 name, inspect.Parameter.KEYWORD_ONLY, default=option.default, annotation=described
             )
@@ -135,7 +139,7 @@ async def call(action: Callable[[Repo], T]) -> T:
             with session.opened(None, Reporter()) as repo:
                 return action(repo)
         except Exception as error:  # only a ToolError's text reaches the model
-            raise ToolError(encodable(_for_the_model(explain(error)))) from error
+            raise ToolError(_encodable(_for_the_model(explain(error)))) from error
 
     return await anyio.to_thread.run_sync(in_thread)
 
@@ -158,3 +162,14 @@ def _for_the_model(error: AgentwtError) -> str:
     else:
         lines += error.hints
     return "\n".join(lines)
+
+
+def _encodable(value: Any) -> Any:
+    """The same value, with the bytes of file names that are not UTF-8 written out. The SDK dies of those."""
+    if isinstance(value, str | Path):
+        return type(value)(os.fsencode(value).decode(errors="backslashreplace"))
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{name: _encodable(each) for name, each in vars(value).items()})
+    if isinstance(value, list | tuple):
+        return getattr(value, "_make", type(value))(map(_encodable, value))
+    return value

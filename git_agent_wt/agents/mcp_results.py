@@ -1,9 +1,7 @@
 """What the MCP tools return. No postponed annotations here: the SDK builds its schemas from them."""
 
-import os
-from dataclasses import dataclass, is_dataclass, replace
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -73,14 +71,3 @@ class Snapshots:
     snapshots: list[timeline.Snapshot]
     total: int
     warnings: list[str]
-
-
-def encodable(value: Any) -> Any:
-    """The same value, with the bytes of file names that are not UTF-8 written out. The SDK dies of those."""
-    if isinstance(value, str | Path):
-        return type(value)(os.fsencode(value).decode(errors="backslashreplace"))
-    if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **{name: encodable(each) for name, each in vars(value).items()})
-    if isinstance(value, list | tuple):
-        return getattr(value, "_make", type(value))(map(encodable, value))
-    return value

@@ -36,14 +36,16 @@ class RmRequest(Verb):
     )
     force: int = option(
         "-f --force --discard-changes",
-        "Though it holds work; twice: though it is in use.",
+        "Go ahead despite work at risk; twice: also though it is in use.",
         "See THE GUARD.",
         repeatable=True,
     )
     allow: Sequence[str] = option(
         "--allow KIND", "Override just this kind of finding.", repeatable=True, completes="findings"
     )
-    no_verify: bool = option("--no-verify", "Skip the `pre-remove` hook; ignore a failed teardown.")
+    no_verify: bool = option(
+        "--no-verify", "Skip the `pre-remove` hook, and go on if teardown fails."
+    )
     keep_branch: bool = option(
         "--keep-branch", "Remove only the folder.", "Its commits are then no finding."
     )

@@ -99,7 +99,9 @@ PATHS = argument("[-- PATH...]", repeatable=True)
 
 ALL = option("--all", "Every worktree that the tool made.")
 DRY_RUN = option("--dry-run", "Say what would happen, and change nothing.", "No hook runs.")
-GROUP = option("--group G", "The group of attempts to start in, or to act on.", completes="groups")
+GROUP = option(
+    "--group G", "The group of attempts.", "The one to start in, or to act on.", completes="groups"
+)
 HERE = option("--here", "Start in the worktree's counterpart of your subfolder.")
 JSON = option("--json", "Write exactly one JSON object to stdout.", "See OUTPUT.")
 KEEP = option("--keep", "Keep the worktree, and never sweep it.")

@@ -44,7 +44,9 @@ class Running(Starting):
     test: str | None = TEST
     timeout: float | None = TIMEOUT
     on_failure: Literal["clean", "keep"] | None = option(
-        "--on-failure", "Whether a failed run's work goes to the trash.", choices=("clean", "keep")
+        "--on-failure",
+        "Whether a failed run's work goes to the trash or is preserved.",
+        choices=("clean", "keep"),
     )
     keep: bool = KEEP
     detach: bool = option(

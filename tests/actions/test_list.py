@@ -3,7 +3,7 @@ import json
 import pytest
 
 from git_agent_wt.cli import text
-from git_agent_wt.cli.render.listing import Row, fitted
+from git_agent_wt.cli.render.listing import ListRow, fitted
 from tests.scratch import REMOTE, UNTIL_GO, eventually, git_shim, picture
 
 
@@ -98,7 +98,7 @@ def test_a_row_never_wraps(room, name):
         "BRANCH": f"worktree-{name}",
         "TITLE": "\x1b[2J题" * 50,
     }
-    titles, rows = fitted([Row(None, cells)], room)
+    titles, rows = fitted([ListRow(None, cells)], room)
     lines = text.table([titles, *rows], room)
     assert max(map(text.width, lines)) <= room and "\x1b" not in lines[1]
     assert "ATTENTION" in titles and (room < 80 or "TEST" in titles)

@@ -1,4 +1,4 @@
-"""The dashboard. Only `app`, `widgets` and `dialogs` know of Textual."""
+"""The dashboard. Only `app` and `widgets` know of Textual."""
 
 from __future__ import annotations
 

@@ -20,11 +20,18 @@ from textual.widgets import Input, OptionList, Static
 from git_agent_wt.actions.list import FailedRun, Overview
 from git_agent_wt.actions.visit import MAIN
 from git_agent_wt.cli import text
-from git_agent_wt.cli.dashboard import appearance, dialogs, panes
-from git_agent_wt.cli.dashboard.feed import Feed, Update
-from git_agent_wt.cli.dashboard.panes import Line, Tab
-from git_agent_wt.cli.dashboard.proposals import Proposal, Proposer, Said
-from git_agent_wt.cli.dashboard.widgets import TABS, Details, Worktrees, styled
+from git_agent_wt.cli.dashboard import feed
+from git_agent_wt.cli.dashboard.feed import Feed, Line, Tab, Update
+from git_agent_wt.cli.dashboard.proposals import ProposedCommand, Proposer, Said
+from git_agent_wt.cli.dashboard.widgets import (
+    TABS,
+    Confirmation,
+    Details,
+    InputLine,
+    Notice,
+    Worktrees,
+    styled,
+)
 from git_agent_wt.cli.render import listing
 from git_agent_wt.errors import explain
 from git_agent_wt.git.calls import Result, clean_environment
@@ -35,6 +42,39 @@ from git_agent_wt.wording import our_command, some
 T = TypeVar("T")
 _SETTLE_SECONDS = 0.05
 _LOG_SECONDS = 1.0
+_KEYS = "⏎ go  a ask  t test  m merge  x remove  r rewind  u undo  ? all keys  q quit"
+_KEYS_OF_A_PICKER = "⏎ go there  / filter  ? help  q stay here"
+_HELP = """\
+↑ ↓ j k   choose a worktree             Tab    diff, log or timeline
+→ ←       into the right side, and out  /      filter; Esc clears it
+Enter     go there                      e      open it in your editor
+a         ask its agent, or follow up   n      ask in a new worktree
+t         test it                       s      stop its run
+m         merge it                      x      remove it
+r         rewind to the snapshot that is selected in the timeline
+u         undo your latest change       d      dark or light
+q         quit; agents go on
+
+Whatever changes something shows what will happen, and waits for y."""
+_STYLESHEET = """
+Worktrees { width: 1fr; }
+Details { width: 1fr; border-left: solid $primary; padding-left: 1; }
+Choices, Choices:focus { border: none; padding: 0; height: 1fr; max-height: 100%;
+                         background: transparent; background-tint: transparent; }
+Choices, #columns, #about, #status, #keys, .unwrapped { text-wrap: nowrap; text-overflow: ellipsis; }
+Choices > .option-list--option-disabled { color: $foreground; }
+Choices > .option-list--option-highlighted { color: $foreground; background: $primary 12%; }
+Choices:focus > .option-list--option-highlighted { color: $foreground; background: $primary 25%; }
+Choices, VerticalScroll { scrollbar-size-vertical: 1; }
+#status, #keys, #filter { height: 1; }
+#keys { background: $panel; }
+#filter { border: none; padding: 0; display: none; }
+ModalScreen { align: center middle; }
+.dialog { width: 76; max-width: 100%; height: auto; max-height: 100%; padding: 0 1;
+          border: round $primary; background: $surface; }
+.dialog VerticalScroll { height: auto; max-height: 17; }
+.dialog .keys { margin-top: 1; text-style: bold; }
+"""
 
 
 class _Done(Message):
@@ -48,7 +88,7 @@ class _Done(Message):
 class Dashboard(App[str]):
     """Its result is the word for `switch`."""
 
-    CSS = appearance.STYLESHEET
+    CSS = _STYLESHEET
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "next_tab(1)", priority=True),
@@ -93,7 +133,7 @@ class Dashboard(App[str]):
         yield self._filter
         yield self._status
         yield Static(
-            appearance.KEYS_OF_A_PICKER if self._is_picker else appearance.KEYS,
+            _KEYS_OF_A_PICKER if self._is_picker else _KEYS,
             id="keys",
             markup=False,
         )
@@ -222,7 +262,7 @@ class Dashboard(App[str]):
 
     def _show_details(self) -> None:
         subject = self._subject()
-        self.details.show_head(panes.about(self.rows.selected))
+        self.details.show_head(feed.about(self.rows.selected))
         if subject != self.details.subject:
             self.details.show(subject, [])
         if subject:  # not for each row that the cursor only passes
@@ -232,7 +272,7 @@ class Dashboard(App[str]):
         if subject == self._subject() and subject not in self._loading:
             self._loading.add(subject)
             self._meanwhile(
-                partial(panes.read, self._repo.home, *subject), partial(self._loaded, subject)
+                partial(feed.read_tab, self._repo.home, *subject), partial(self._loaded, subject)
             )
 
     def _loaded(self, subject: tuple[Tab, str], lines: list[Line]) -> None:
@@ -257,23 +297,23 @@ class Dashboard(App[str]):
 
     # Changes.
 
-    def _propose(self, make_proposal: Callable[[], Proposal]) -> None:
-        confirmation = dialogs.Confirmation()
+    def _propose(self, make_proposal: Callable[[], ProposedCommand]) -> None:
+        confirmation = Confirmation()
 
-        def made() -> Proposal:
+        def made() -> ProposedCommand:
             try:
                 return make_proposal()
             except Exception as error:
-                return Proposal(explain(error).message)
+                return ProposedCommand(explain(error).message)
 
-        def show(proposal: Proposal) -> None:
+        def show(proposal: ProposedCommand) -> None:
             if confirmation in self.screen_stack:
                 confirmation.show(proposal)
 
         self.push_screen(confirmation, self._carry_out)
         confirmation.call_after_refresh(self._meanwhile, made, show)
 
-    def _carry_out(self, proposal: Proposal | None) -> None:
+    def _carry_out(self, proposal: ProposedCommand | None) -> None:
         if proposal:
             self._say(f"running {proposal.command_line}…")
             self._meanwhile(partial(self._proposer.carry_out, proposal), self._report)
@@ -283,14 +323,16 @@ class Dashboard(App[str]):
         self._feed.hurry()
         self._say("that has failed" if said.status else said.summary)
         if said.status or "\nwarning:" in f"\n{said.output}":
-            self.push_screen(dialogs.Notice(said.output))
+            self.push_screen(Notice(said.output))
 
-    def _propose_with_answer(self, question: str, make_proposal: Callable[[str], Proposal]) -> None:
+    def _propose_with_answer(
+        self, question: str, make_proposal: Callable[[str], ProposedCommand]
+    ) -> None:
         def answered(answer: str | None) -> None:
             if answer:
                 self._propose(partial(make_proposal, answer))
 
-        self.push_screen(dialogs.Typing(question), answered)
+        self.push_screen(InputLine(question), answered)
 
     def action_merge(self) -> None:
         if worktree := self._worktree():
@@ -352,7 +394,7 @@ class Dashboard(App[str]):
         self._feed.hurry()
 
     def action_explain(self) -> None:
-        self.push_screen(dialogs.Notice(appearance.HELP))
+        self.push_screen(Notice(_HELP))
 
 
 def _waiting(update: Update) -> set[str]:

@@ -25,7 +25,7 @@ _REFUSED = 3
 _LAST_BYTES = 64_000
 
 
-class Proposal(NamedTuple):
+class ProposedCommand(NamedTuple):
     """What would happen, and the command that does it. With no words, it cannot be done."""
 
     preview: str
@@ -57,67 +57,67 @@ class Proposer:
         if shell_file:  # so that merging the worktree that the shell is in takes it out of there
             self._environment[CD_FILE_VARIABLE] = shell_file
 
-    def merge(self, name: str) -> Proposal:
+    def merge(self, name: str) -> ProposedCommand:
         """Lands it, in the usual style."""
         proposal = self._tried("merge", name)
         if not proposal.words:
             return proposal
         return proposal._replace(preview=f"{proposal.preview}\nThen it goes to the trash.")
 
-    def remove(self, name: str) -> Proposal:
+    def remove(self, name: str) -> ProposedCommand:
         """If it holds work, the proposal shows that, and is to drop it."""
         trial = self._run(("rm", name, "--dry-run"))
         if trial.status == _REFUSED and not self._run(("rm", name, "-f", "--dry-run")).status:
             at_risk = [line for line in trial.output.split("\n") if line.startswith("  ")]
             preview = [f"{name} holds work found nowhere else:", *at_risk]
             preview.append("It goes to the trash, and u brings it back.")
-            return Proposal("\n".join(preview), ("rm", name, "-f"))
-        return Proposal(trial.output, () if trial.status else ("rm", name))
+            return ProposedCommand("\n".join(preview), ("rm", name, "-f"))
+        return ProposedCommand(trial.output, () if trial.status else ("rm", name))
 
-    def rewind(self, name: str, snapshot: str | None) -> Proposal:
+    def rewind(self, name: str, snapshot: str | None) -> ProposedCommand:
         """With no snapshot, `rewind` chooses one."""
         return self._tried("rewind", name if snapshot is None else f"{name}:{snapshot}")
 
-    def undo(self) -> Proposal:
+    def undo(self) -> ProposedCommand:
         """The proposal names the operation, so that one which comes meanwhile is not undone instead."""
         trial = self._run(("undo", "--dry-run", "--json"), place=self._repo.home)
         if trial.status:
             return self._tried("undo", place=self._repo.home)._replace(words=())
         return self._tried("undo", json.loads(trial.summary)["undone"]["id"])
 
-    def stop(self, name: str) -> Proposal:
+    def stop(self, name: str) -> ProposedCommand:
         """Ends its run."""
-        return Proposal(
+        return ProposedCommand(
             f"Ends the run in {name}, and all that it started. Its changes stay.", ("stop", name)
         )
 
-    def test(self, name: str, command: str) -> Proposal:
+    def test(self, name: str, command: str) -> ProposedCommand:
         """The output goes to its log."""
-        return Proposal(
+        return ProposedCommand(
             f"Runs in {name}: {command}",
             ("compare", name, f"--test={command}"),
             sums_up="the test has run; the log has its output",
         )
 
-    def ask(self, name: str | None, prompt: str) -> Proposal:
+    def ask(self, name: str | None, prompt: str) -> ProposedCommand:
         """A follow-up in that worktree, or with no name a new one."""
         where = f"in {name}" if name else "in a new worktree"
         naming = (f"--name={name}",) if name else ()
-        return Proposal(
+        return ProposedCommand(
             f"Asks an agent {where}:\n{prompt}",
             ("ask", "--detach", *naming, "-"),
             prompt,
             "an agent is at work in {}",
         )
 
-    def carry_out(self, proposal: Proposal) -> Said:
+    def carry_out(self, proposal: ProposedCommand) -> Said:
         """Runs the proposal's command."""
         said = self._run(proposal.words, proposal.input)
         return said._replace(summary=proposal.sums_up.format(said.summary))
 
-    def _tried(self, *words: str, place: Path | None = None) -> Proposal:
+    def _tried(self, *words: str, place: Path | None = None) -> ProposedCommand:
         trial = self._run((*words, "--dry-run"), place=place)
-        return Proposal(trial.output, () if trial.status else words)
+        return ProposedCommand(trial.output, () if trial.status else words)
 
     def _run(self, words: tuple[str, ...], typed: str = "", place: Path | None = None) -> Said:
         callers = self._repo.cwd if self._repo.cwd.is_dir() else self._repo.home

@@ -1,4 +1,4 @@
-"""The dashboard's two sides: the rows on the left, and the selected worktree on the right."""
+"""The dashboard's parts: the rows on the left, one worktree on the right, and the small windows."""
 
 from __future__ import annotations
 
@@ -9,15 +9,17 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
-from textual.widgets import OptionList, Static
+from textual.screen import ModalScreen
+from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
 from git_agent_wt.actions.list import FailedRun
 from git_agent_wt.actions.visit import MAIN
 from git_agent_wt.cli import text
-from git_agent_wt.cli.dashboard.panes import Line, Tab
+from git_agent_wt.cli.dashboard.feed import Line, Tab
+from git_agent_wt.cli.dashboard.proposals import ProposedCommand
 from git_agent_wt.cli.render import listing
-from git_agent_wt.cli.render.listing import Row
+from git_agent_wt.cli.render.listing import ListRow
 from git_agent_wt.status.report import Worktree
 
 TABS: tuple[Tab, ...] = get_args(Tab)
@@ -88,7 +90,7 @@ class Worktrees(Vertical):
         """None on the main checkout."""
         return self._items.get(self.choices.key or "")
 
-    def show(self, sections: dict[str, list[Row]], with_main: bool, from_the_top: bool) -> None:
+    def show(self, sections: dict[str, list[ListRow]], with_main: bool, from_the_top: bool) -> None:
         """Fits the rows to the width that it has."""
         rows = [row for part in sections.values() for row in part]
         room = max(self.size.width - 2, 20)
@@ -172,3 +174,63 @@ def _likely_goal(newest_first: Sequence[Line]) -> str | None:
     before_loss = [line for line in newest_first if line.before_loss]
     likely = before_loss or newest_first[1:] or newest_first
     return str(likely[0].snapshot) if likely else None
+
+
+class Notice(ModalScreen[None]):
+    """Some text, until a key closes it."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [("escape,enter,q,question_mark", "dismiss")]
+
+    def __init__(self, words: str) -> None:
+        super().__init__()
+        self._words = words
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog"):
+            yield VerticalScroll(Static(Content(text.safe_lines(self._words))))
+            yield Static("Esc closes this", classes="keys")
+
+
+class Confirmation(ModalScreen[ProposedCommand | None]):
+    """Shows a proposal. Only `y` accepts it, and only once it is there to read."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [("y", "accept"), ("escape,n,q", "dismiss")]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.proposal: ProposedCommand | None = None
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog"):
+            yield VerticalScroll(Static("finding out what would happen…", id="preview"))
+            yield Static("Esc cancels", classes="keys", markup=False)
+
+    def show(self, proposal: ProposedCommand) -> None:
+        """Puts the proposal in place of the waiting text."""
+        self.proposal = proposal
+        self.query_one("#preview", Static).update(Content(text.safe_lines(proposal.preview)))
+        keys = f"y  {proposal.command_line}\nn  cancel" if proposal.words else "Esc closes this"
+        self.query_one(".keys", Static).update(Content(text.safe_lines(keys)))
+
+    def action_accept(self) -> None:
+        if self.proposal and self.proposal.words:
+            self.dismiss(self.proposal)
+
+
+class InputLine(ModalScreen[str | None]):
+    """Asks for one line."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss")]
+
+    def __init__(self, words: str) -> None:
+        super().__init__()
+        self._words = words
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog"):
+            yield Static(Content(text.safe(self._words)))
+            yield Input()
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        self.dismiss(event.value.strip() or None)

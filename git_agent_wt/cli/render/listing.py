@@ -45,7 +45,7 @@ _SHORTEST_TITLE = 10
 _SHORTEST_NAME = 28
 
 
-class Row(NamedTuple):
+class ListRow(NamedTuple):
     """A worktree or a failed run, with a text for each column that has one."""
 
     item: Worktree | FailedRun
@@ -56,7 +56,7 @@ class Row(NamedTuple):
         return STYLES.get(self.cells["ATTENTION"])
 
 
-def sections(overview: Overview, brief: bool) -> dict[str, list[Row]]:
+def sections(overview: Overview, brief: bool) -> dict[str, list[ListRow]]:
     """The rows under each heading. `brief` leaves the commits out of CHANGES."""
     found = {
         "": _rows(overview.worktrees, brief),
@@ -92,7 +92,7 @@ def show(out: Terminal, overview: Overview) -> None:
         out.tell("hint", f"see a failed run: {seeing}")
 
 
-def fitted(rows: Sequence[Row], room: int | None) -> tuple[list[str], list[list[str]]]:
+def fitted(rows: Sequence[ListRow], room: int | None) -> tuple[list[str], list[list[str]]]:
     """The columns that have room, and each row's cells for them. Only TITLE may still be too long."""
     safe = [{title: text.safe(cell) for title, cell in row.cells.items() if cell} for row in rows]
     widths = {
@@ -129,11 +129,11 @@ def _narrow(widths: dict[str, int], room: int) -> None:
     widths["NAME"] = max(widths["NAME"] - max(excess(0), 0), len("NAME"))
 
 
-def _rows(found: Sequence[Worktree], brief: bool) -> list[Row]:
+def _rows(found: Sequence[Worktree], brief: bool) -> list[ListRow]:
     return [_row(each, depth, brief) for depth, each in report.ranked(found)]
 
 
-def _row(worktree: Worktree, depth: int, brief: bool) -> Row:
+def _row(worktree: Worktree, depth: int, brief: bool) -> ListRow:
     indent = "  " * (depth - 1) + "└ " if depth else ""
     cells = {
         "NAME": indent + worktree.name,
@@ -147,7 +147,7 @@ def _row(worktree: Worktree, depth: int, brief: bool) -> Row:
         "AGENT": worktree.agent.name if worktree.agent else "",
         "TITLE": _about(worktree),
     }
-    return Row(worktree, cells)
+    return ListRow(worktree, cells)
 
 
 def _changes(worktree: Worktree, brief: bool) -> str:
@@ -170,7 +170,7 @@ def _about(worktree: Worktree) -> str:
     return described or ("" if worktree.ours else text.near_home(worktree.path))
 
 
-def _row_of_failure(run: FailedRun) -> Row:
+def _row_of_failure(run: FailedRun) -> ListRow:
     cells = {
         "NAME": run.name,
         "ATTENTION": "failed",
@@ -180,7 +180,7 @@ def _row_of_failure(run: FailedRun) -> Row:
         "SIZE": "" if run.bytes is None else text.size(run.bytes),
         "TITLE": run.title or worktrees.command_line(run.command),
     }
-    return Row(run, cells)
+    return ListRow(run, cells)
 
 
 def _what_is_left(run: FailedRun) -> str:
