@@ -9,18 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from git_agent_wt.actions import (
-    ask,
-    compare,
-    leave,
-    merge,
-    rewind,
-    run,
-    timeline,
-    trash,
-    undo,
-    visit,
-)
+from git_agent_wt.actions import compare, leave, merge, rewind, run, timeline, trash, undo, visit
 from git_agent_wt.actions.compare import Attempt as Attempt
 from git_agent_wt.actions.list import list_worktrees
 from git_agent_wt.actions.rewind import RewindResult as RewindResult
@@ -34,7 +23,7 @@ from git_agent_wt.errors import explain
 from git_agent_wt.guard.findings import Finding as Finding
 from git_agent_wt.guard.findings import RefusedError as RefusedError
 from git_agent_wt.landing.publish import MergeResult as MergeResult
-from git_agent_wt.runs.job import Order, RunOptions
+from git_agent_wt.runs.job import Order
 from git_agent_wt.runs.lifecycle import Console, running
 from git_agent_wt.runs.verdict import RunResult as RunResult
 from git_agent_wt.state import git_hooks
@@ -48,10 +37,10 @@ from git_agent_wt.system.reporter import Level, Reporter
 from git_agent_wt.verbs.cleaning import ExitRequest, RestoreRequest
 from git_agent_wt.verbs.history import RewindRequest, SnapshotRequest, TimelineRequest, UndoRequest
 from git_agent_wt.verbs.landing import MergeRequest
+from git_agent_wt.verbs.running import CompareRequest, RunRequest
 from git_agent_wt.verbs.working import EnterRequest
 from git_agent_wt.worktrees import select, session
 from git_agent_wt.worktrees.exits import ExitResult as ExitResult
-from git_agent_wt.worktrees.starting import Start
 
 OnFailure = Literal["clean", "keep"]
 _List = list  # `Repository.list` hides the built-in there
@@ -178,16 +167,25 @@ class Repository:
         if isinstance(command, str | os.PathLike):
             message = "the command is a list of arguments, since no shell is used"
             raise AgentwtError("usage", message)
-        order = Order(
-            [os.fspath(word) for word in command],
-            name,
-            Start(base=base, carry=carry, resume=resume, owner=self.owner, on=on),
-            RunOptions(test, timeout, on_failure, keep, confine),
-            group,
+        request = RunRequest(
+            command=[os.fspath(word) for word in command],
+            name=name,
+            on=on,
+            base=base,
+            carry=carry,
+            resume=resume,
+            group=group,
+            test=test,
+            timeout=timeout,
+            on_failure=on_failure,
+            keep=keep,
+            confine=confine,
+            owner=self.owner,
         )
         console = Console(_descriptor(stdin), _descriptor(stdout), _descriptor(stderr))
         with self._opened() as repo:
-            return run.run(repo, ask.with_prompt(repo, order, prompt, agent, access), console)
+            order = run.command_or_prompt(repo, request, prompt, agent, access)
+            return run.run(repo, order, console)
 
     def list(self) -> _List[Worktree]:
         """All worktrees, oldest first."""
@@ -199,7 +197,8 @@ class Repository:
     ) -> _List[Attempt]:
         """Measures attempts. With no names or group: the latest group, else all worktrees."""
         with self._opened() as repo:
-            attempts = compare.compare(repo, compare.choose(repo, names, group), test)
+            chosen = compare.choose(repo, CompareRequest(names=names, group=group))
+            attempts = compare.compare(repo, chosen, test)
             compare.require_measured(attempts)
             return attempts
 
@@ -295,10 +294,17 @@ class Repository:
         An exception counts as a failed command, and KeyboardInterrupt or a cancellation as an
         interrupted one.
         """
-        start = Start(base=base, carry=carry, resume=resume, owner=self.owner)
-        options = RunOptions(on_failure=on_failure, keep=keep)
+        request = RunRequest(
+            base=base,
+            carry=carry,
+            resume=resume,
+            group=group,
+            on_failure=on_failure,
+            keep=keep,
+            owner=self.owner,
+        )
         with self._opened() as repo:
-            job = run.prepare(repo, Order(None, name, start, options, group))
+            job = run.prepare(repo, Order(None, name, request))
         worktree = job.worktree
         described = describe.from_record(worktree, "running")
         workspace = Workspace(described, git_hooks.environment(worktree))

@@ -15,6 +15,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import TestResult, Worktree
 from git_agent_wt.status import describe, report
 from git_agent_wt.trash import store
+from git_agent_wt.verbs.running import CompareRequest
 from git_agent_wt.workspace.supervisor import Launch
 from git_agent_wt.worktrees import select, versions
 from git_agent_wt.worktrees.select import Found, Selection
@@ -43,7 +44,7 @@ class Attempt:
     agent: report.Agent | None = None
 
 
-class _Test(NamedTuple):
+class _WantedTest(NamedTuple):
     """The test to compare by. The command is empty if there is none."""
 
     command: str
@@ -56,14 +57,12 @@ class _Measured(NamedTuple):
     paths: frozenset[str] = frozenset()
 
 
-def choose(
-    repo: Repo, names: Sequence[str], group: str | None, everything: bool = False
-) -> list[Found]:
+def choose(repo: Repo, request: CompareRequest) -> list[Found]:
     """The attempts to compare. With no names or group: the caller's latest group, else all."""
-    if not names and group is None and not everything:
+    selection = Selection(request.names, request.group, request.everything)
+    if not request.names and request.group is None and not request.everything:
         group = _latest_group(repo)
-        everything = group is None
-    selection = Selection(names, group, everything)
+        selection = Selection(group=group, everything=group is None)
     return select.several(repo, selection, with_removed=True)
 
 
@@ -75,7 +74,7 @@ def compare(
     if among:
         repo.require_writable()
     default = repo.config.test if default_test else ""
-    wanted = _Test(test or default, was_given=bool(test))
+    wanted = _WantedTest(test or default, was_given=bool(test))
     with (
         repo.reporter.progress("testing" if wanted.command else "comparing"),
         ThreadPoolExecutor(_MOST_AT_ONCE) as threads,
@@ -108,7 +107,7 @@ def _overlaps(one: _Measured, among: Sequence[_Measured]) -> tuple[str, ...]:
     return tuple(other.attempt.name for other in others if other.paths & one.paths)
 
 
-def _measure(found: Found, test: _Test) -> _Measured:
+def _measure(found: Found, test: _WantedTest) -> _Measured:
     attempt = _from_record(found)
     try:
         if attempt.state == "removed":
@@ -130,7 +129,7 @@ def _from_record(found: Found) -> Attempt:
     return replace(attempt, state=state, outcome="running" if state == "running" else "preserved")
 
 
-def _measure_live(worktree: Worktree, attempt: Attempt, test: _Test) -> _Measured:
+def _measure_live(worktree: Worktree, attempt: Attempt, test: _WantedTest) -> _Measured:
     changes = versions.read(Found(worktree), where=f"of '{worktree.name}'")
     size = trees.size(changes.git, changes.start, changes.tree)
     if changes.target:
@@ -143,7 +142,7 @@ def _measure_live(worktree: Worktree, attempt: Attempt, test: _Test) -> _Measure
     return _Measured(_sized(attempt, size, result), frozenset(size.paths))
 
 
-def _measure_removed(found: Found, attempt: Attempt, test: _Test) -> Attempt:
+def _measure_removed(found: Found, attempt: Attempt, test: _WantedTest) -> Attempt:
     worktree, entry = found.worktree, found.entry
     result = _stored_result(worktree, test)
     was_cleaned_empty = worktree.record.changes == [0, 0] and (
@@ -157,7 +156,7 @@ def _measure_removed(found: Found, attempt: Attempt, test: _Test) -> Attempt:
     return attempt
 
 
-def _stored_result(worktree: Worktree, test: _Test) -> TestResult | None:
+def _stored_result(worktree: Worktree, test: _WantedTest) -> TestResult | None:
     """Its latest result, unless the caller asks about another test."""
     result = worktree.test
     if result and test.was_given and result.command != test.command:
@@ -165,7 +164,7 @@ def _stored_result(worktree: Worktree, test: _Test) -> TestResult | None:
     return result
 
 
-def _must_run(test: _Test, stored: TestResult | None) -> bool:
+def _must_run(test: _WantedTest, stored: TestResult | None) -> bool:
     if not test.command:
         return False
     return test.was_given or not stored or stored.command != test.command

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
 
 from git_agent_wt.state import registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
 from git_agent_wt.system.relay import Relay
 from git_agent_wt.timeline import snapshots
+from git_agent_wt.verbs.working import ExecRequest
 from git_agent_wt.wording import shell
 from git_agent_wt.workspace import supervisor
 from git_agent_wt.worktrees import select, session
@@ -16,12 +17,13 @@ from git_agent_wt.worktrees import select, session
 _LONGEST_LABEL = 200
 
 
-def exec_in(repo: Repo, name: str | None, command: Sequence[str], here: bool = False) -> int:
-    """Runs the command, with snapshots before, during and after it. Returns its exit status."""
+def exec_in(repo: Repo, request: ExecRequest) -> int:
+    """Runs the command or a shell, with snapshots before, during and after it. Returns its exit status."""
+    command = request.command or [users_shell()]
     launch = supervisor.Launch(command, others=supervisor.inherited_descriptors())
-    if here:
+    if request.here:
         launch = launch._replace(subfolder=repo.subfolder)
-    worktree = select.one(repo, name)
+    worktree = select.one(repo, request.name)
     registry.require_folder(worktree)
     worktree.touch()
     session.start_chores(repo)
@@ -37,3 +39,8 @@ def exec_in(repo: Repo, name: str | None, command: Sequence[str], here: bool = F
         if current := worktree.reloaded():
             snapshots.try_to_take(current, "after", label)
     return status
+
+
+def users_shell() -> str:
+    """The program to start for a user who asks for a shell."""
+    return os.environ.get("SHELL") or "/bin/sh"

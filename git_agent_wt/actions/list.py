@@ -1,4 +1,4 @@
-"""`list`: the state of every worktree, and the runs that have lately failed."""
+"""`list` and `status`: the state of the worktrees, and the runs that have lately failed."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from git_agent_wt.status import describe, report
 from git_agent_wt.status.describe import Describer
 from git_agent_wt.status.measuring import Cache
 from git_agent_wt.system import files
+from git_agent_wt.verbs.working import StatusRequest
 from git_agent_wt.worktrees import select
 
 if TYPE_CHECKING:
@@ -156,3 +157,8 @@ def _has_failed(entry: Entry) -> bool:
 
 def _was_wiped(entry: Entry) -> bool:
     return entry.stored.lost_work and entry.reason == "unchanged"
+
+
+def status(repo: Repo, request: StatusRequest) -> report.Worktree:
+    """Describes the worktree of that name, or the one that the caller is in."""
+    return describe.describe(select.one(repo, request.name))

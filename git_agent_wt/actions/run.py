@@ -1,19 +1,31 @@
-"""`run`: a command in a worktree of its own, here or under a detached supervisor."""
+"""`run` and `ask`: a command or a prompt becomes orders, which run here or under a supervisor."""
 
 from __future__ import annotations
 
-from git_agent_wt.runs import job, lifecycle
+import re
+from collections import Counter
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import names
+from git_agent_wt.runs import asking, confine, job, lifecycle
 from git_agent_wt.runs.job import Job, Order
 from git_agent_wt.runs.lifecycle import Console
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.worktrees import starting
+from git_agent_wt.system import files
+from git_agent_wt.trash import store
+from git_agent_wt.verbs.running import AskRequest, RunRequest
+from git_agent_wt.wording import did_you_mean, our_command
+from git_agent_wt.worktrees import select, starting
+
+_WORDS_IN_A_NAME = 3
+_LONGEST_STEM = 24
 
 
 def prepare(repo: Repo, order: Order, detached: bool = False) -> Job:
     """Checks the order and gets its worktree."""
-    wanted = starting.checked(repo, order.name, order.start)
+    wanted = starting.checked(repo, order.name, order.how)
     return job.prepare(repo, wanted, order, detached)
 
 
@@ -28,3 +40,120 @@ def run_detached(repo: Repo, order: Order) -> tuple[Worktree, RunResult]:
 
     prepared = prepare(repo, order, detached=True)
     return prepared.worktree, detach.detach(prepared)
+
+
+def orders_of(repo: Repo, request: AskRequest) -> list[Order]:
+    """An order for each attempt. One whose name exists, also in the trash, is a follow-up."""
+    is_fanout = len(request.agents) > 1 or request.count is not None
+    if is_fanout and request.interactive:
+        raise AgentwtError("usage", "-i opens one agent, so it takes no -n and one --agent")
+    if request.name is None and request.resume:
+        raise AgentwtError("usage", "a follow-up needs the worktree's name: ask --name NAME")
+    if not is_fanout and (meant := _existing(repo, request.name, request.on)):
+        on = None if request.on == meant.branch else request.on
+        request = request.replace(name=meant.name, on=on)
+    prompt = " ".join(request.words)
+    stem = _free_stem(repo, prompt) if request.name is None else request.name
+    attempts = _attempts(stem, request) if is_fanout else {stem: next(iter(request.agents), None)}
+    if is_fanout and request.group is None:
+        request = request.replace(group=stem)
+    made: list[Order] = []
+    for name, agent in attempts.items():
+        names.check(name)
+        earlier = _earlier(repo, name)
+        conversation = earlier.conversation if earlier else None
+        wanted = asking.checked(
+            repo, prompt, agent, request.access, request.interactive, conversation
+        )
+        if wanted.full_access and not made:
+            request = _confined_if_possible(repo, request)
+        made.append(Order([wanted.agent], name, request.replace(resume=bool(earlier)), wanted))
+    return made
+
+
+def _existing(repo: Repo, name: str | None, branch: str | None) -> Worktree | None:
+    """The worktree that `--name` means, as in any command, or else the one that has the branch."""
+    worktree = select.live(repo, name or branch) if name or branch else None
+    if not name and worktree and worktree.branch != branch:
+        return None
+    if worktree and not worktree.is_ours:
+        raise AgentwtError(
+            "name-taken",
+            f"ask works only in worktrees that it has made, and '{worktree.name}' is none",
+            f"stack a new one on it: {our_command('ask', '--base', worktree.folder)} PROMPT",
+            f"or start your agent there: {our_command('exec', worktree.name, '--')} CMD",
+        )
+    if name and not worktree and not store.resumable(repo, name):
+        talking = [each.name for each in Worktree.load_all(repo) if each.conversation]
+        if near := did_you_mean(name, talking):
+            repo.reporter.tell("note", f"'{name}' is a new worktree, and no follow-up{near}")
+    return worktree
+
+
+def command_or_prompt(
+    repo: Repo,
+    request: RunRequest,
+    prompt: str | None,
+    agent: str | None,
+    access: str | None = None,
+) -> Order:
+    """The order of a caller that gives one of the two."""
+    if prompt is None and not agent and not access:
+        return Order(request.command, request.name, request)
+    if request.command or prompt is None:
+        raise AgentwtError("usage", "give either a command, or a prompt with its agent")
+    shared = {field: value for field, value in vars(request).items() if field != "command"}
+    asked = AskRequest(words=[prompt], agents=[agent] if agent else [], access=access, **shared)
+    return orders_of(repo, asked)[0]
+
+
+def _attempts(stem: str, request: AskRequest) -> dict[str, str | None]:
+    """Each attempt's agent, by its name, which says as much as it takes to tell them apart."""
+    agents: list[str | None] = [*request.agents] or [None]
+    each = [agent for agent in agents for _ in range(request.count or 1)]
+    clients = [(agent or "").partition(":")[0] for agent in each]
+    seen: Counter[str] = Counter()
+    attempts = {}
+    for agent, client in zip(each, clients, strict=True):
+        seen[client] += 1
+        parts = [stem]
+        if len(set(clients)) > 1:
+            parts.append(client)
+        if len(parts) == 1 or clients.count(client) > 1:
+            parts.append(str(seen[client]))
+        attempts["-".join(parts)] = agent
+    return attempts
+
+
+def _free_stem(repo: Repo, prompt: str) -> str:
+    """The prompt's first words, with something added if a worktree is or was named like that."""
+    words = re.findall(r"[^\W_]+", prompt[:1000].lower())[:_WORDS_IN_A_NAME]
+    stem = "-".join(words)[:_LONGEST_STEM].strip("-")
+    if not stem:
+        return names.generate()
+    taken = [each.name for each in Worktree.load_all(repo)]
+    taken += [entry.stored.name for entry in store.load_all(repo)]
+    prefix = f"refs/heads/{repo.config.branch_prefix}"
+    branches = repo.git("for-each-ref", "--format=%(refname)", f"{prefix}{stem}*").lines
+    taken += [branch.removeprefix(prefix) for branch in branches]
+    if any(names.key(f"{name}-").startswith(names.key(f"{stem}-")) for name in taken):
+        return f"{stem}-{files.token(4)}"
+    return stem
+
+
+def _earlier(repo: Repo, name: str) -> Worktree | None:
+    if live := select.named(repo, name):
+        return live
+    entry = store.resumable(repo, name)
+    return Worktree(repo, entry.stored) if entry else None
+
+
+def _confined_if_possible(repo: Repo, request: AskRequest) -> AskRequest:
+    try:
+        confine.require()
+    except AgentwtError as error:
+        if not request.confine:
+            warning = f"the agent may run any command, and is not confined: {error.message}"
+            repo.reporter.tell("warning", warning)
+        return request
+    return request.replace(confine=True)

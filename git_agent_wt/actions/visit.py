@@ -29,9 +29,8 @@ def enter(repo: Repo, request: EnterRequest) -> report.Worktree:
     from git_agent_wt.status import describe
     from git_agent_wt.worktrees import create, starting
 
-    start = starting.Start(*(getattr(request, field) for field in starting.Start._fields))
     obtained = create.obtain(
-        repo, starting.checked(repo, request.name, start), Claim(request.owner)
+        repo, starting.checked(repo, request.name, request), Claim(request.owner)
     )
     if obtained.resumed:
         return describe.describe(obtained.worktree)
@@ -94,7 +93,7 @@ def _made(repo: Repo, word: str, owner: str | None) -> Destination:
         raise _nowhere(repo, word, borrowing.known(repo))
     if existing := _existing(repo, branch.name):  # the word was `REMOTE/BRANCH`
         return existing
-    wanted = starting.checked(repo, None, starting.Start(on=word, owner=owner))
+    wanted = starting.checked(repo, None, EnterRequest(on=word, owner=owner))
     worktree = create.obtain(repo, wanted, Claim(owner)).worktree
     repo.reporter.tell("note", f"made worktree '{worktree.name}' for the branch {worktree.branch}")
     folder = worktree.folder

@@ -9,18 +9,7 @@ from typing import Annotated, Any, Literal
 import anyio
 from pydantic import Field
 
-from git_agent_wt.actions import (
-    ask,
-    compare,
-    diff,
-    leave,
-    merge,
-    rewind,
-    run,
-    timeline,
-    trash,
-    visit,
-)
+from git_agent_wt.actions import compare, diff, leave, merge, rewind, run, timeline, trash, visit
 from git_agent_wt.actions.list import list_worktrees as describe_all
 from git_agent_wt.actions.undo import UndoResult, operations
 from git_agent_wt.actions.undo import undo as undo_one
@@ -49,7 +38,6 @@ from git_agent_wt.guard import leases
 from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.landing.publish import MergeResult
 from git_agent_wt.runs import log_file, verdict
-from git_agent_wt.runs.job import Order, RunOptions
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -58,17 +46,15 @@ from git_agent_wt.trash.store import how_long_restorable
 from git_agent_wt.verbs.cleaning import ExitRequest, RestoreRequest
 from git_agent_wt.verbs.history import RewindRequest, SnapshotRequest, TimelineRequest, UndoRequest
 from git_agent_wt.verbs.landing import REBASE, MergeRequest
+from git_agent_wt.verbs.running import CompareRequest, RunRequest
 from git_agent_wt.verbs.working import EnterRequest
 from git_agent_wt.workspace import supervisor
 from git_agent_wt.worktrees import select
 from git_agent_wt.worktrees.exits import ExitResult
-from git_agent_wt.worktrees.starting import Start
 
-Name = Annotated[str, Field(description="The worktree's name.")]
 NewName = Annotated[
     str | None, Field(description="A name for the new worktree; one is made up if omitted.")
 ]
-Test = Annotated[str | None, Field(description="A shell command that must exit 0.")]
 Wait = Annotated[
     float, Field(ge=0, description="How long to wait, in seconds. Runs go on afterwards.")
 ]
@@ -113,7 +99,7 @@ async def enter_worktree(name: NewName = None, **options: Any) -> Entered:
 
 @tool(REMOVES)
 async def exit_worktree(
-    name: Name,
+    name: str,
     action: Annotated[
         Literal["keep", "remove"], Field(description="Keep its folder and branch, or remove both.")
     ],
@@ -151,22 +137,16 @@ def _what_became_of(repo: Repo, result: ExitResult) -> str:
     return f"{message} It is {how_long_restorable(repo)}, with restore_worktree."
 
 
-@tool(RUNS)
+@tool(RUNS, RunRequest, without="on pr branch sparse timeout keep detach confine here")
 async def run_agent(
     command: Annotated[
         list[str] | str, Field(description="A list of arguments, or one shell command line.")
     ] = "",
     name: NewName = None,
     isolation: Literal["worktree"] = "worktree",
-    base: str | None = None,
-    carry: bool = False,
-    resume: bool = False,
-    group: Annotated[str | None, Field(description="Shared by attempts at the same task.")] = None,
-    test: Test = None,
     timeout_seconds: Annotated[
         float | None, Field(gt=0, description="Ends the command after this long.")
     ] = None,
-    on_failure: Literal["clean", "keep"] | None = None,
     wait_seconds: Wait = _WAIT_SECONDS,
     prompt: Annotated[
         str | None,
@@ -178,15 +158,20 @@ async def run_agent(
         str | None,
         Field(description="For a prompt: claude, codex, gemini or qwen, perhaps with :MODEL."),
     ] = None,
+    **options: Any,
 ) -> Ran:
     """Give an agent a prompt, or run a command, in a new worktree. That is preserved if something changes
     and the run succeeds, and is cleaned up otherwise. If the outcome is "running", use wait_worktrees."""
     deadline = time.monotonic() + wait_seconds
-    start = Start(base=base, carry=carry, resume=resume, owner=connection.owner)
-    options = RunOptions(test, timeout_seconds, on_failure)
-    order = Order(_arguments(command), name or None, start, options, group)
+    request = RunRequest(
+        command=_arguments(command),
+        name=name or None,
+        timeout=timeout_seconds,
+        owner=connection.owner,
+        **options,
+    )
     worktree, started = await call(
-        lambda repo: run.run_detached(repo, ask.with_prompt(repo, order, prompt, agent))
+        lambda repo: run.run_detached(repo, run.command_or_prompt(repo, request, prompt, agent))
     )
     (ran,) = await _wait([worktree], deadline)
     ran.warnings[:0] = started.warnings
@@ -245,7 +230,7 @@ async def list_worktrees() -> Listed:
 
 @tool(READS)
 async def diff_worktree(
-    name: Name,
+    name: str,
     other: Annotated[
         str | None, Field(description="Another worktree to compare with, instead of the base.")
     ] = None,
@@ -269,13 +254,13 @@ async def diff_worktree(
     return await call(act)
 
 
-@tool(READS)
-async def compare_worktrees(names: list[str] | None = None, group: str | None = None) -> Compared:
+@tool(READS, CompareRequest, without="everything test")
+async def compare_worktrees(names: list[str] | None = None, **options: Any) -> Compared:
     """Compare attempts: size, run time, stored test result, conflicts with the target and overlaps. With no
     arguments, the latest group, else all worktrees. It runs no tests; run_agent and merge_worktree can."""
 
     def act(repo: Repo) -> Compared:
-        chosen = compare.choose(repo, names or (), group)
+        chosen = compare.choose(repo, CompareRequest(names=names or (), **options))
         attempts = compare.compare(repo, chosen, default_test=False)
         compare.require_measured(attempts)
         return Compared(attempts, repo.reporter.warnings)
@@ -285,7 +270,7 @@ async def compare_worktrees(names: list[str] | None = None, group: str | None = 
 
 @tool(REMOVES, MergeRequest, without="no_rebase")
 async def merge_worktree(
-    name: Name,
+    name: str,
     rebase: Annotated[bool | None, Field(description=REBASE.help)] = None,
     **options: Any,
 ) -> MergeResult:
@@ -337,7 +322,7 @@ async def list_operations() -> Operations:
 
 
 @tool(READS)
-async def timeline_worktree(name: Name) -> Snapshots:
+async def timeline_worktree(name: str) -> Snapshots:
     """List a worktree's latest snapshots, oldest first. They are taken within seconds of a change.
     One whose "lost" is not 0 comes just after work vanished."""
 
@@ -349,14 +334,14 @@ async def timeline_worktree(name: Name) -> Snapshots:
 
 
 @tool(ADDS, SnapshotRequest)
-async def snapshot_worktree(name: Name, **options: Any) -> timeline.SnapshotResult:
+async def snapshot_worktree(name: str, **options: Any) -> timeline.SnapshotResult:
     """Take a snapshot of a worktree now, as before a risky step. rewind_worktree goes back to it."""
     return await call(lambda repo: timeline.snapshot(repo, SnapshotRequest(name=name, **options)))
 
 
 @tool(REMOVES, RewindRequest)
 async def rewind_worktree(
-    name: Name,
+    name: str,
     when: Annotated[
         int | str | None,
         Field(

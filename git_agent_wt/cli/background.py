@@ -56,26 +56,25 @@ def _watch(repo: Repo, *orders: str) -> None:
 
 
 def _supervise(out: Terminal, repo: Repo, orders: str) -> None:
-    from git_agent_wt.cli import running
+    from git_agent_wt.cli import verdicts
     from git_agent_wt.runs import detach, lifecycle
 
     _load(_FOR_A_SUPERVISOR)
-    running.attend(out, detach.take_over(repo, orders), lifecycle.Console())
+    verdicts.attend(out, detach.take_over(repo, orders), lifecycle.Console())
 
 
 def _finish(out: Terminal, repo: Repo, orders: str, so_far: str) -> None:
     """Ends a run whose command has run under release 1.1."""
-    from git_agent_wt.cli import running
-    from git_agent_wt.cli.render import runs
+    from git_agent_wt.cli import verdicts
     from git_agent_wt.runs import detach, lifecycle, verdict
 
     _load(_FOR_A_SUPERVISOR)
     job, outcome = detach.take_over_late(repo, orders, so_far)
     if not outcome:
-        running.attend(out, job, lifecycle.Console())
+        verdicts.attend(out, job, lifecycle.Console())
         return
     with job.lease:
-        runs.verdict(out, verdict.conclude(job, outcome), job)
+        verdicts.announce(out, verdict.conclude(job, outcome), job)
 
 
 def _load(folders: Sequence[str]) -> None:

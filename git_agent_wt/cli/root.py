@@ -142,12 +142,9 @@ def overview(everything: bool) -> str:
     return "\n".join(lines)
 
 
-def find(name: str) -> click.Command | None:
+def find(name: str) -> Command | None:
     """The command with that name or alias."""
     name = verbs.ALIASES.get(name, name)
-    if name in ("run", "ask", "fanout", "exec", "compare", "wait", "logs", "stop"):
-        module = import_module(f"git_agent_wt.cli.commands.{name}")
-        return next(each for each in vars(module).values() if isinstance(each, click.Command))
     return Command(name) if name in verbs.VERBS else None
 
 

@@ -1,98 +1,149 @@
-"""What `run`, `fanout` and `ask` share: carrying orders out, and showing how they went."""
+"""The commands that start runs, and those that follow them."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+import codecs
+import sys
+from typing import TYPE_CHECKING
 
-from git_agent_wt.actions import run
-from git_agent_wt.cli.render import runs
+import click
+
+from git_agent_wt.cli import text
 from git_agent_wt.cli.terminal import Terminal, plain_reply
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.runs.job import Job, Order
-from git_agent_wt.runs.lifecycle import Console, execute
-from git_agent_wt.runs.verdict import RunResult
-from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system.relay import Relay
-from git_agent_wt.wording import our_command
-from git_agent_wt.workspace.supervisor import inherited_descriptors
-from git_agent_wt.worktrees import select
+from git_agent_wt.verbs.running import (
+    AskRequest,
+    CompareRequest,
+    FanoutRequest,
+    LogsRequest,
+    RunRequest,
+    StopRequest,
+    WaitRequest,
+)
+from git_agent_wt.wording import our_command, some
+
+if TYPE_CHECKING:
+    from git_agent_wt.runs.job import Order
+    from git_agent_wt.runs.lifecycle import Console
+    from git_agent_wt.state.repository import Repo
 
 
-def console(out: Terminal) -> Console:
+def do_run(out: Terminal, request: RunRequest) -> None:
+    from git_agent_wt.runs.job import Order
+
+    console = _console(out)
+    with out.repo() as repo:
+        _run_one(out, repo, Order(request.command, request.name, request), console)
+
+
+def do_ask(out: Terminal, request: AskRequest) -> None:
+    from git_agent_wt.actions import run
+
+    if request.interactive and (request.detach or out.json):
+        raise click.UsageError("-i needs the terminal, so it takes neither --detach nor --json")
+    words = [_read_prompt()] if list(request.words) == ["-"] else request.words
+    console = _console(out)
+    with out.repo() as repo:
+        orders = run.orders_of(repo, request.replace(words=words, here=True))
+        if len(orders) == 1 and request.count is None:
+            _run_one(out, repo, orders[0], console)
+            return
+        from git_agent_wt.cli import attempts
+
+        attempts.fan_out(out, repo, orders, request.jobs, request.detach)
+
+
+def _read_prompt() -> str:
+    from git_agent_wt.runs.asking import LONGEST_PROMPT
+
+    return sys.stdin.buffer.read(LONGEST_PROMPT + 4).decode("utf-8-sig", "surrogateescape")
+
+
+def _console(out: Terminal) -> Console:
     """What a command in the foreground gets. Call this before the repository is opened."""
+    from git_agent_wt.runs.lifecycle import Console
+    from git_agent_wt.workspace.supervisor import inherited_descriptors
+
     return Console(stdout=2 if out.json else None, others=inherited_descriptors())
 
 
-def one(out: Terminal, repo: Repo, order: Order, given: Console, detach: bool) -> None:
+def _run_one(out: Terminal, repo: Repo, order: Order, given: Console) -> None:
     """Carries out one run, and raises if its command failed."""
-    if detach:
+    from git_agent_wt.actions import run
+    from git_agent_wt.cli import verdicts
+
+    if order.how.detach:
         worktree, result = run.run_detached(repo, order)
         out.reply = plain_reply(result)
         out.line(worktree.name)
         out.tell("hint", f"follow it: {our_command('logs', worktree.name, '--follow')}")
         return
-    result = attend(out, run.prepare(repo, order), given)
+    result = verdicts.attend(out, run.prepare(repo, order), given)
     out.reply = plain_reply(result)
     if result.exit_code:
         out.quiet_failure = True
-        raise runs.failure(result)
+        raise verdicts.failure(result)
 
 
-def attend(out: Terminal, job: Job, given: Console) -> RunResult:
-    """Carries out the job in this process, whose output is the user's terminal or the run's log."""
-    with Relay() as relay, ExitStack() as at_its_end:
-        # The title goes back first, and not on the marker's line.
-        at_its_end.callback(runs.end_of_output, out, job)
-        at_its_end.enter_context(out.titled(job.worktree.name))
-        shown = given._replace(
-            relay=relay,
-            on_end=at_its_end.close,
-            on_verdict=lambda result: runs.verdict(out, result, job),
-        )
-        return execute(job, shown)
-
-
-def several(
-    out: Terminal, repo: Repo, orders: Sequence[Order], jobs: int | None, detach: bool
-) -> None:
-    """Carries out the attempts of one group, and raises if none succeeded."""
+def do_fanout(out: Terminal, request: FanoutRequest) -> None:
+    from git_agent_wt.cli import attempts
+    from git_agent_wt.git.names import generate
     from git_agent_wt.runs import fanout
 
-    out.reply["group"] = group = str(orders[0].group)
-    started = fanout.start_all(repo, orders, jobs)
-    if detach:
-        _announce(out, started, group)
-    else:
-        _follow_and_compare(out, repo, started, group)
+    out.reply["group"] = group = generate("try", 5) if request.group is None else request.group
+    orders = fanout.orders_of(request.replace(group=group))
+    with out.repo() as repo:
+        attempts.fan_out(out, repo, orders, request.jobs, request.detach)
 
 
-def _announce(out: Terminal, started: Sequence[Worktree], group: str) -> None:
-    from git_agent_wt.actions.compare import Attempt
-
-    out.reply["attempts"] = [
-        Attempt(each.name, "running", "running", None, None) for each in started
-    ]
-    for worktree in started:
-        out.line(worktree.name)
-    out.tell("hint", f"wait for them: {our_command('wait', '--group', group)}")
-
-
-def _follow_and_compare(out: Terminal, repo: Repo, started: Sequence[Worktree], group: str) -> None:
+def do_compare(out: Terminal, request: CompareRequest) -> None:
     from git_agent_wt.actions import compare
-    from git_agent_wt.cli.render import attempts, progress
+    from git_agent_wt.cli import attempts
 
-    finished = progress.until_done(out, repo, started)
-    ended = [select.again(worktree) for worktree in started]
-    out.reply["attempts"] = measured = compare.compare(repo, ended, default_test=False)
+    with out.repo() as repo:
+        chosen = compare.choose(repo, request)
+        out.reply["attempts"] = measured = compare.compare(repo, chosen, request.test)
+    if not measured:
+        out.tell("note", "no worktrees to compare")
+        return
     attempts.table(out, measured)
-    for attempt in measured:
-        if attempt.error:
-            out.tell("warning", f"cannot tell the changes of '{attempt.name}': {attempt.error}")
-    attempts.next_steps(out, measured, group)
-    if not finished:
-        message = "interrupted; the attempts were stopped, and their changes preserved"
-        raise AgentwtError("interrupted", message)
-    if all(attempt.exit_code != 0 for attempt in measured):
-        raise AgentwtError("no-attempt-succeeded", "no attempt succeeded")
+    compare.require_measured(measured)
+    groups = {found.worktree.record.group for found in chosen}
+    attempts.next_steps(out, measured, groups.pop() if len(groups) == 1 else None)
+
+
+def do_wait(out: Terminal, request: WaitRequest) -> None:
+    from git_agent_wt.actions.follow import wait
+    from git_agent_wt.cli import verdicts
+
+    with out.repo() as repo:
+        results = wait(repo, request)
+    verdicts.report(out, results)
+    if running := [result.worktree.name for result in results if result.outcome == "running"]:
+        hint = f"stop it: {our_command('stop', *running)}"
+        raise AgentwtError("timeout", f"still running: {some(running)}", hint)
+
+
+def do_stop(out: Terminal, request: StopRequest) -> None:
+    from git_agent_wt.actions.follow import stop
+    from git_agent_wt.cli import verdicts
+
+    with out.repo() as repo:
+        verdicts.report(out, stop(repo, request))
+
+
+def do_logs(out: Terminal, request: LogsRequest) -> None:
+    from git_agent_wt.actions import follow
+    from git_agent_wt.worktrees import select
+
+    with out.repo() as repo:
+        blocks = follow.read_log(select.one_or_removed(repo, request.name), request.follow)
+    if out.json:
+        out.reply["log"] = follow.as_text(blocks)
+    elif sys.stdout.isatty():
+        for piece in codecs.iterdecode(blocks, "utf-8", "replace"):
+            print(text.program_output(piece), end="", flush=True)
+    else:
+        for block in blocks:
+            sys.stdout.buffer.write(block)
+            sys.stdout.flush()

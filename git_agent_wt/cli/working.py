@@ -11,6 +11,7 @@ import click
 from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.verbs.working import (
     EnterRequest,
+    ExecRequest,
     ListRequest,
     PathRequest,
     RenameRequest,
@@ -36,7 +37,7 @@ def do_enter(out: Terminal, request: EnterRequest) -> None:
 
 def do_list(out: Terminal, request: ListRequest) -> None:
     from git_agent_wt.actions.list import overview
-    from git_agent_wt.cli.render import listing
+    from git_agent_wt.cli import listing
 
     with out.repo(from_files=True) as repo:
         found = overview(repo, with_sizes=request.size)
@@ -45,12 +46,12 @@ def do_list(out: Terminal, request: ListRequest) -> None:
 
 
 def do_status(out: Terminal, request: StatusRequest) -> None:
-    from git_agent_wt.actions.status import status
-    from git_agent_wt.cli.render import worktrees
+    from git_agent_wt.actions.list import status
+    from git_agent_wt.cli import listing
 
     with out.repo() as repo:
-        out.reply["worktree"] = worktree = status(repo, request.name)
-    worktrees.details(out, worktree)
+        out.reply["worktree"] = worktree = status(repo, request)
+    listing.details(out, worktree)
 
 
 def do_path(out: Terminal, request: PathRequest) -> None:
@@ -104,7 +105,7 @@ def _go(out: Terminal, repo: Repo, word: str, owner: str | None = None) -> None:
 
 def _open_shell(out: Terminal, repo: Repo, destination: Destination) -> None:
     """A new shell is the nearest that a program can come to `cd`."""
-    from git_agent_wt.actions.exec import exec_in
+    from git_agent_wt.actions.exec import exec_in, users_shell
     from git_agent_wt.git.calls import clean_environment
 
     out.tell("note", f"a new shell in {destination.name or destination.top}; exit it to come back")
@@ -112,14 +113,18 @@ def _open_shell(out: Terminal, repo: Repo, destination: Destination) -> None:
         "hint",
         f"`awt switch` moves this shell instead; it comes with: {our_command('install', 'shell')}",
     )
-    program = users_shell()
     if destination.name:
+        request = ExecRequest(name=str(destination.top), here=True)
         with out.titled(destination.name):
-            raise click.exceptions.Exit(exec_in(repo, str(destination.top), [program], here=True))
+            raise click.exceptions.Exit(exec_in(repo, request))
+    program = users_shell()
     os.chdir(destination.path)
     os.execvpe(program, [program], {**clean_environment(), "PWD": str(destination.path)})
 
 
-def users_shell() -> str:
-    """The program to start for a user who asks for a shell."""
-    return os.environ.get("SHELL") or "/bin/sh"
+def do_exec(out: Terminal, request: ExecRequest) -> None:
+    from git_agent_wt.actions.exec import exec_in
+
+    with out.repo() as repo:
+        status = exec_in(repo, request)
+    raise click.exceptions.Exit(status)

@@ -13,6 +13,7 @@ from git_agent_wt.runs import job, mending, testing
 from git_agent_wt.runs.job import Job, Order
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.trash import store
+from git_agent_wt.verbs.running import Running
 from git_agent_wt.wording import our_command
 from git_agent_wt.workspace import supervisor
 from git_agent_wt.worktrees import locking, remove, starting
@@ -54,8 +55,9 @@ def require_passing(plan: Plan, test: str, quiet: bool) -> None:
 
 def _scratch_worktree(repo: Repo, merged: str, test: str) -> Job:
     name = names.generate("merge-test")
-    wanted = starting.checked(repo, name, starting.Start(), StartPoint(merged, None, scratch=True))
-    return job.prepare(repo, wanted, Order(supervisor.in_shell(test), group=name))
+    how = Running(group=name)
+    wanted = starting.checked(repo, name, how, StartPoint(merged, None, scratch=True))
+    return job.prepare(repo, wanted, Order(supervisor.in_shell(test), name, how))
 
 
 def _run(scratch: Job, output: int) -> int:

@@ -11,6 +11,7 @@ from git_agent_wt.runs.job import Job, Order
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Outcome, Worktree
 from git_agent_wt.system import files
+from git_agent_wt.verbs.running import FanoutRequest
 from git_agent_wt.wording import shell
 from git_agent_wt.workspace import supervisor
 from git_agent_wt.worktrees import borrowing, session, starting
@@ -19,26 +20,22 @@ from git_agent_wt.worktrees.starting import Request
 _NAME = "{name}"
 
 
-def plan(
-    given_names: Sequence[str],
-    copies: int | None,
-    tasks: Sequence[str],
-    command: Sequence[str],
-    group: str,
-) -> dict[str, list[str]]:
-    """Each attempt's command, by its name."""
+def orders_of(request: FanoutRequest) -> list[Order]:
+    """An order for each attempt. The request has a group."""
+    group = str(request.group)
     names.check(group, "group name")
-    if sum(map(bool, (given_names, copies, tasks))) != 1:
+    if sum(map(bool, (request.names, request.count, request.tasks))) != 1:
         raise AgentwtError("usage", "say which attempts to make with one of --name, -n and --task")
-    if tasks:
-        if command:
+    if request.tasks:
+        if request.command:
             raise AgentwtError("usage", "--task brings its own command")
-        attempts = [_task(task) for task in tasks]
+        attempts = [_task(task) for task in request.tasks]
     else:
-        attempts = _same_command(given_names or _numbered(group, copies or 0), command)
+        named = request.names or _numbered(group, request.count or 0)
+        attempts = _same_command(named, request.command)
     if len({names.key(name) for name, _ in attempts}) < len(attempts):
         raise AgentwtError("usage", "each attempt needs a name of its own")
-    return dict(attempts)
+    return [Order(command, name, request) for name, command in attempts]
 
 
 def start_all(repo: Repo, orders: Sequence[Order], jobs: int | None) -> list[Worktree]:
@@ -88,7 +85,7 @@ def _requests(repo: Repo, orders: Sequence[Order]) -> list[Request]:
     point = None
     requests = []
     for order in orders:
-        start = order.start
+        start = order.how
         if start.on and len(orders) > 1:
             found = borrowing.find(repo, start.on)
             revision = found and found.remote_ref and found.remote_ref.removeprefix("refs/remotes/")
@@ -98,8 +95,8 @@ def _requests(repo: Repo, orders: Sequence[Order]) -> list[Request]:
             message = f"each attempt needs a branch of its own: put {_NAME} in --branch"
             raise AgentwtError("usage", message)
         branch = start.branch and start.branch.replace(_NAME, str(order.name))
-        point = point or start.point(repo)
-        requests.append(starting.checked(repo, order.name, start._replace(branch=branch), point))
+        point = point or starting.point_of(repo, start)
+        requests.append(starting.checked(repo, order.name, start.replace(branch=branch), point))
     return requests
 
 

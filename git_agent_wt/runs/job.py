@@ -14,12 +14,13 @@ from git_agent_wt.runs.clients import catalog
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Claim, Run, Worktree
 from git_agent_wt.system.locks import Lock
+from git_agent_wt.verbs.running import Running
 from git_agent_wt.worktrees import create
-from git_agent_wt.worktrees.starting import Request, Start
+from git_agent_wt.worktrees.starting import Request
 
 
 class RunOptions(NamedTuple):
-    """The options that `run` and `fanout` share."""
+    """The options that a run needs once it has a worktree. Its supervisor gets them as JSON."""
 
     test: str | None = None
     timeout: float | None = None
@@ -35,10 +36,8 @@ class Order(NamedTuple):
 
     command: Sequence[str] | None
     """None for a block of Python code. With a question, only the agent's name."""
-    name: str | None = None
-    start: Start = Start()
-    options: RunOptions = RunOptions()
-    group: str | None = None
+    name: str | None
+    how: Running
     question: Question | None = None
 
 
@@ -66,13 +65,15 @@ def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) 
 
     A detached run does its own set-up, so that nobody waits for it.
     """
-    _check(order.command, order.options, order.group)
+    how = order.how
+    _check(order.command, how)
     if not order.question:
         _check_escape(repo, order)
-    options = order.options._replace(on_failure=order.options.on_failure or repo.config.on_failure)
+    on_failure = how.on_failure or repo.config.on_failure
+    options = RunOptions(how.test, how.timeout, on_failure, how.keep, how.confine, how.here)
     subfolder = repo.subfolder if options.here else "."
     run, lease = leases.new_run(repo)
-    claim = Claim(request.start.owner, Run(run, order.command, options.keep, order.group))
+    claim = Claim(request.start.owner, Run(run, order.command, how.keep, how.group))
     try:
         obtained = create.obtain(repo, request, claim, defer_setup=detached)
         if order.question:
@@ -89,21 +90,21 @@ def _check_escape(repo: Repo, order: Order) -> None:
     client = catalog.started_by(order.command)
     if not client or not (how := client.escape(order.command or ())):
         return
-    if order.options.confine:
+    if order.how.confine:
         raise AgentwtError("cannot-confine", how)
     repo.reporter.warn_once(how)
 
 
-def _check(command: Sequence[str] | None, options: RunOptions, group: str | None) -> None:
+def _check(command: Sequence[str] | None, how: Running) -> None:
     if command is not None and (not command or "\0" in "".join(command)):
         raise AgentwtError("usage", "a command to run is needed, after --")
-    testing.check_command(options.test)
-    if options.on_failure and options.on_failure not in ("clean", "keep"):
-        message = f"on_failure is '{options.on_failure}', but must be clean or keep"
+    testing.check_command(how.test)
+    if how.on_failure and how.on_failure not in ("clean", "keep"):
+        message = f"on_failure is '{how.on_failure}', but must be clean or keep"
         raise AgentwtError("usage", message)
-    if options.timeout is not None and options.timeout < 0:
+    if how.timeout is not None and how.timeout < 0:
         raise AgentwtError("usage", "the timeout cannot be negative")
-    if group is not None:
-        names.check(group, "group name")
-    if options.confine:
+    if how.group is not None:
+        names.check(how.group, "group name")
+    if how.confine:
         confine.require()

@@ -55,6 +55,10 @@ class Parameter:
             return 0 if self.repeatable else False
         return () if self.repeatable else None
 
+    def __get__(self, request: object, owner: type) -> object:
+        """The field's value in a request that was not given one."""
+        return self.default
+
 
 option: Any = Parameter
 """Untyped, so that a field can have the type of its value."""
@@ -78,8 +82,9 @@ class Verb:
     """Settings for Click's parser."""
 
     def __init__(self, **given: object) -> None:
-        defaults = {name: each.default for name, each in self.parameters().items()}
-        vars(self).update(defaults | given)
+        if unknown := [name for name in given if not hasattr(self, name)]:
+            raise TypeError(f"{type(self).__name__} has no field {unknown[0]}")
+        vars(self).update(given)
 
     def replace(self, **changes: object) -> Self:
         """A copy with these fields changed."""

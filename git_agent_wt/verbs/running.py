@@ -61,6 +61,8 @@ class Running(Starting):
         """That is the main checkout, the other worktrees, and the repository's config and hooks.
         It needs bubblewrap, and refuses to start without. It guards against accidents only.""",
     )
+    here: bool = False
+    """The command starts in the counterpart of the caller's subfolder."""
 
 
 class RunRequest(Running):
@@ -104,7 +106,7 @@ class AskRequest(Running):
     )
     count: int | None = COUNT
     jobs: int | None = JOBS
-    access: Literal["edit", "full"] | None = option(
+    access: str | None = option(
         "--access",
         "Let it edit, or run any command.",
         """With `edit`, the agent may edit its worktree unattended. With `full` it is confined

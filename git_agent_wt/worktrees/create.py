@@ -20,7 +20,7 @@ from git_agent_wt.state.worktree import Claim, Worktree
 from git_agent_wt.system import files
 from git_agent_wt.wording import count, our_command
 from git_agent_wt.workspace import advice, checkout, packages, places, setup
-from git_agent_wt.worktrees import locking, name_clashes, recover, session
+from git_agent_wt.worktrees import locking, name_clashes, recover, session, starting
 from git_agent_wt.worktrees.starting import Request, StartPoint
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ _LARGEST_INDEX_TO_COUNT = 2_000_000
 def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Worktree:
     """Makes the worktree, or leaves nothing. The caller holds the name's lock."""
     sparse = request.start.sparse or repo.config.sparse
-    point = request.point or request.start.point(repo)
+    point = request.point or starting.point_of(repo, request.start)
     worktree = _planned(repo, request, point, claim)
     if point.borrowed:
         name_clashes.require_free(worktree)
@@ -201,7 +201,7 @@ def _resume(
     else:
         return None
     advice.advise(worktree)
-    if request.start.shapes_a_new_worktree:
+    if starting.shapes_a_new_worktree(request.start):
         note = f"'{request.name}' is reused as it is: the options for a new worktree do not apply"
         repo.reporter.tell("note", note)
     was_entered = worktree.record.state == "active" and bool(leases.owner_of(worktree))

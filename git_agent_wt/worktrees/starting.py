@@ -6,7 +6,6 @@ It says where the worktree starts: a commit, a branch, a pull request, or uncomm
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,6 +13,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import config, names
 from git_agent_wt.state import admins, registry
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.verbs.options import Starting
 from git_agent_wt.wording import did_you_mean, shell
 
 if TYPE_CHECKING:
@@ -159,40 +159,30 @@ def _remotes_to_ask(repo: Repo) -> list[str]:
     return [remote for remote in in_order if remote in remotes]
 
 
-class Start(NamedTuple):
-    """The options that `enter`, `run` and `fanout` share."""
+def point_of(repo: Repo, start: Starting) -> StartPoint:
+    """The commit that these options start from."""
+    if start.on is not None:
+        return _on_branch(repo, start.on)
+    return resolve(repo, start.base, start.pr, start.carry)
 
-    base: str | None = None
-    pr: int | None = None
-    branch: str | None = None
-    carry: bool = False
-    sparse: Sequence[str] = ()
-    resume: bool = False
-    owner: str | None = None
-    on: str | None = None
 
-    def point(self, repo: Repo) -> StartPoint:
-        """The commit that these options start from."""
-        if self.on is not None:
-            return _on_branch(repo, self.on)
-        return resolve(repo, self.base, self.pr, self.carry)
-
-    @property
-    def shapes_a_new_worktree(self) -> bool:
-        """Whether any option was given that a resumed worktree cannot follow."""
-        return any((self.base, self.pr, self.branch, self.carry, self.sparse, self.on))
+def shapes_a_new_worktree(start: Starting) -> bool:
+    """Whether any option was given that a resumed worktree cannot follow."""
+    return any((start.base, start.pr, start.branch, start.carry, start.sparse, start.on))
 
 
 class Request(NamedTuple):
     """A sound name and sound options."""
 
     name: str
-    start: Start
+    start: Starting
     point: StartPoint | None
     """None with `--resume`, where it may not be needed."""
 
 
-def checked(repo: Repo, name: str | None, start: Start, point: StartPoint | None = None) -> Request:
+def checked(
+    repo: Repo, name: str | None, start: Starting, point: StartPoint | None = None
+) -> Request:
     """Checks the name and options, makes up a name if need be, and finds the start point."""
     if name is not None:
         names.check(name)
@@ -206,11 +196,11 @@ def checked(repo: Repo, name: str | None, start: Start, point: StartPoint | None
     if start.on is not None and any((start.base, start.pr, start.branch, start.carry)):
         raise AgentwtError("usage", "--on takes none of --base, --pr, --branch and --carry")
     try:
-        start = start._replace(sparse=[config.inner_path(folder) for folder in start.sparse])
+        start = start.replace(sparse=[config.inner_path(folder) for folder in start.sparse])
     except ValueError as error:
         raise AgentwtError("usage", f"--sparse takes {error}") from None
     if not point and not start.resume:
-        point = start.point(repo)
+        point = point_of(repo, start)
     if not name and point and point.borrowed:
         name = names.after_branch(point.borrowed.name)
     return Request(name or names.generate(), start, point)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from git_agent_wt.cli import text
-from git_agent_wt.cli.render.listing import ListRow, fitted
+from git_agent_wt.cli.listing import ListRow, fitted
 from tests.scratch import REMOTE, UNTIL_GO, eventually, git_shim, picture
 
 

@@ -19,7 +19,7 @@ from textual.widgets import Input, OptionList, Static
 
 from git_agent_wt.actions.list import FailedRun, Overview
 from git_agent_wt.actions.visit import MAIN
-from git_agent_wt.cli import text
+from git_agent_wt.cli import listing, text
 from git_agent_wt.cli.dashboard import feed
 from git_agent_wt.cli.dashboard.feed import Feed, Line, Tab, Update
 from git_agent_wt.cli.dashboard.proposals import ProposedCommand, Proposer, Said
@@ -32,7 +32,6 @@ from git_agent_wt.cli.dashboard.widgets import (
     Worktrees,
     styled,
 )
-from git_agent_wt.cli.render import listing
 from git_agent_wt.errors import explain
 from git_agent_wt.git.calls import Result, clean_environment
 from git_agent_wt.state.repository import Repo

@@ -11,8 +11,7 @@ from typing import Literal, NamedTuple
 
 from git_agent_wt.actions import diff, timeline
 from git_agent_wt.actions.list import FailedRun, Overview, outline, overview
-from git_agent_wt.cli import history, text
-from git_agent_wt.cli.render import listing, worktrees
+from git_agent_wt.cli import history, listing, text
 from git_agent_wt.errors import explain
 from git_agent_wt.runs import log_file
 from git_agent_wt.state import admins
@@ -138,7 +137,7 @@ def about(item: Worktree | FailedRun | None) -> list[Line]:
     """What the row may have had no room for."""
     if not item:
         return [Line("Enter goes there, and a asks an agent", "dim")]
-    lines = [Line(item.title or worktrees.command_line(item.command) or item.name, "bold")]
+    lines = [Line(item.title or listing.command_line(item.command) or item.name, "bold")]
     if item.wiped:
         lines.append(Line("it wiped its own work; r gets it back", "error"))
     elif isinstance(item, FailedRun):
@@ -151,12 +150,12 @@ def about(item: Worktree | FailedRun | None) -> list[Line]:
 def _standing(worktree: Worktree) -> Line:
     style = listing.STYLES.get(worktree.attention)
     if worktree.attention == "broken":
-        return Line(worktrees.trouble(worktree), style)
-    if doing := worktrees.activity(worktree):
+        return Line(listing.trouble(worktree), style)
+    if doing := listing.activity(worktree):
         return Line(doing, style)
     if conflicts := worktree.conflicts or worktree.target_conflicts:
         return Line(f"conflicts in {some(conflicts)}", style)
-    facts = [worktrees.changes(worktree)]
+    facts = [listing.changes(worktree)]
     if worktree.test:
         facts.append(f"test {worktree.test}")
     if worktree.exit_code:

@@ -15,11 +15,10 @@ from textual.widgets.option_list import Option
 
 from git_agent_wt.actions.list import FailedRun
 from git_agent_wt.actions.visit import MAIN
-from git_agent_wt.cli import text
+from git_agent_wt.cli import listing, text
 from git_agent_wt.cli.dashboard.feed import Line, Tab
 from git_agent_wt.cli.dashboard.proposals import ProposedCommand
-from git_agent_wt.cli.render import listing
-from git_agent_wt.cli.render.listing import ListRow
+from git_agent_wt.cli.listing import ListRow
 from git_agent_wt.status.report import Worktree
 
 TABS: tuple[Tab, ...] = get_args(Tab)

@@ -1,19 +1,23 @@
-"""How a run ended."""
+"""A run in front of the user, and how a run ended."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING
 
-from git_agent_wt.cli import text
-from git_agent_wt.cli.render import worktrees
+from git_agent_wt.cli import listing, text
 from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.errors import AgentwtError, Code
 from git_agent_wt.runs import mending
 from git_agent_wt.runs.clients import catalog
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
+from git_agent_wt.system.relay import Relay
 from git_agent_wt.wording import merge_command, our_command, some
+
+if TYPE_CHECKING:
+    from git_agent_wt.runs.lifecycle import Console
 
 _MISHAPS = {
     "setup-failed": "failed in set-up",
@@ -28,7 +32,23 @@ _ERROR_CODES: dict[str | None, Code] = {
 }
 
 
-def end_of_output(out: Terminal, job: Job) -> None:
+def attend(out: Terminal, job: Job, given: Console) -> RunResult:
+    """Carries out the job in this process, whose output is the user's terminal or the run's log."""
+    from git_agent_wt.runs.lifecycle import execute
+
+    with Relay() as relay, ExitStack() as at_its_end:
+        # The title goes back first, and not on the marker's line.
+        at_its_end.callback(_end_of_output, out, job)
+        at_its_end.enter_context(out.titled(job.worktree.name))
+        shown = given._replace(
+            relay=relay,
+            on_end=at_its_end.close,
+            on_verdict=lambda result: announce(out, result, job),
+        )
+        return execute(job, shown)
+
+
+def _end_of_output(out: Terminal, job: Job) -> None:
     """Ends the line that a command may have left open, or prints an agent's answer."""
     if not job.question or job.question.on_screen:
         out.aside("")
@@ -37,9 +57,9 @@ def end_of_output(out: Terminal, job: Job) -> None:
             out.lines(said.answer.strip())
 
 
-def verdict(out: Terminal, result: RunResult, job: Job) -> None:
+def announce(out: Terminal, result: RunResult, job: Job) -> None:
     """Says what became of the run's worktree, and what to do next. The marker is the last line."""
-    if job.question and (spent := worktrees.spent(result.worktree.agent)):
+    if job.question and (spent := listing.spent(result.worktree.agent)):
         out.tell("note", f"so far: {spent}")
     was_explained = job.question and result.ending == "failed" and result.warnings
     if not was_explained and (mishap := _mishap(result)):
@@ -53,19 +73,19 @@ def verdict(out: Terminal, result: RunResult, job: Job) -> None:
     out.aside(text.safe(result.marker))
 
 
-def verdicts(out: Terminal, results: Sequence[RunResult]) -> None:
+def report(out: Terminal, results: Sequence[RunResult]) -> None:
     """The reply of `wait` and `stop`: a line for each run."""
     out.reply["worktrees"] = [result.worktree for result in results]
     out.reply["runs"] = results
     for result in results:
-        warnings(out, result)
+        repeat_warnings(out, result)
         out.line(one_line(result))
     if trashed := [result.worktree.name for result in results if result.trash_id]:
         whose = "its work" if len(results) == 1 else f"the work of {some(trashed)}"
         out.tell("hint", f"{whose} is in the trash: {our_command('restore', trashed[0])}")
 
 
-def warnings(out: Terminal, result: RunResult) -> None:
+def repeat_warnings(out: Terminal, result: RunResult) -> None:
     """Repeats the warnings of a run that someone else supervised."""
     for warning in result.warnings:
         out.tell("warning", f"{result.worktree.name}: {warning}")
@@ -105,7 +125,7 @@ def _next_steps(result: RunResult, job: Job) -> list[str]:
         steps.append(f"its work is in the trash: {our_command('restore', worktree.name)}")
     elif result.outcome == "preserved" and worktree.changes.files:
         steps.append(
-            f"see it:  {our_command('diff', worktree.name)}   ({worktrees.changes(worktree)})"
+            f"see it:  {our_command('diff', worktree.name)}   ({listing.changes(worktree)})"
         )
         if job.worktree.record.borrows_branch:
             steps.append(f"push it: {our_command('push', worktree.name)}")

@@ -1,0 +1,84 @@
+"""`wait`, `stop` and `logs`: following runs that someone else supervises."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.guard import leases
+from git_agent_wt.runs import log_file
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.verbs.running import StopRequest, WaitRequest
+from git_agent_wt.wording import some
+from git_agent_wt.worktrees import select
+from git_agent_wt.worktrees.select import Found, Selection
+
+if TYPE_CHECKING:
+    from git_agent_wt.runs.verdict import RunResult
+
+_PATIENCE_SECONDS = 60
+_BLOCK_BYTES = 1 << 16
+_LONGEST_TEXT = 32 << 20
+
+
+def wait(repo: Repo, request: WaitRequest) -> list[RunResult]:
+    """Returns when they have all ended or the time is up. Those still running say so."""
+    from git_agent_wt.runs import verdict
+
+    worktrees = _chosen(repo, request)
+    deadline = time.monotonic() + (math.inf if request.timeout is None else request.timeout)
+    names = some([worktree.name for worktree in worktrees], 3)
+    with repo.reporter.progress(f"waiting for {names}"):
+        while any(map(leases.is_busy, worktrees)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+    return [verdict.result_of(worktree) for worktree in worktrees]
+
+
+def stop(repo: Repo, request: StopRequest) -> list[RunResult]:
+    """Ends the runs, and keeps their changes."""
+    from git_agent_wt.runs import verdict
+
+    worktrees = _chosen(repo, request)
+    end_runs(repo, worktrees)
+    return [verdict.result_of(worktree) for worktree in worktrees]
+
+
+def end_runs(repo: Repo, worktrees: Sequence[Worktree]) -> None:
+    """Returns once each run has its verdict."""
+    from git_agent_wt.workspace import supervisor
+
+    if busy := supervisor.stop_runs(repo, worktrees, _PATIENCE_SECONDS):
+        raise AgentwtError("timeout", f"still running: {some([each.name for each in busy])}")
+
+
+def _chosen(repo: Repo, request: WaitRequest | StopRequest) -> list[Worktree]:
+    selection = Selection(request.names, request.group)
+    return [found.worktree for found in select.several(repo, selection, with_removed=True)]
+
+
+def read_log(found: Found, follow: bool) -> Iterator[bytes]:
+    """The log, in blocks. With `follow`, it goes on until the run has ended."""
+    with log_file.opened(found) as file:
+        while True:
+            more_may_come = follow and leases.is_busy(found.worktree)
+            while block := file.read(_BLOCK_BYTES):
+                yield block
+            if not more_may_come:
+                return
+            time.sleep(0.1)
+
+
+def as_text(blocks: Iterator[bytes]) -> str:
+    """The whole log. Raises if it is too long to hold in memory."""
+    whole = bytearray()
+    for block in blocks:
+        whole += block
+        if len(whole) > _LONGEST_TEXT:
+            raise AgentwtError(
+                "large-file", "the log is longer than 32 MiB; read it without --json"
+            )
+    return whole.decode(errors="replace")

@@ -1,0 +1,218 @@
+"""Several attempts: a fan-out while it runs, the table that compares them, and what may follow."""
+
+from __future__ import annotations
+
+import os
+import sys
+import textwrap
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from git_agent_wt.actions import compare, follow
+from git_agent_wt.actions.compare import Attempt
+from git_agent_wt.cli import listing, text, verdicts
+from git_agent_wt.cli.terminal import Terminal, columns, is_screen
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.guard import leases
+from git_agent_wt.runs import log_file, verdict
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.wording import our_command, some
+from git_agent_wt.worktrees import select
+
+if TYPE_CHECKING:
+    from git_agent_wt.runs.job import Order
+
+_TAIL_BYTES = 400
+_Cells = dict[str, object]
+_ANSWER_LINES = 3
+_DISPENSABLE = ("STATE", "TIME", "FILES")
+
+
+def fan_out(
+    out: Terminal, repo: Repo, orders: Sequence[Order], jobs: int | None, detach: bool
+) -> None:
+    """Carries out the attempts of one group, and raises if none succeeded."""
+    from git_agent_wt.runs import fanout
+
+    out.reply["group"] = group = str(orders[0].how.group)
+    started = fanout.start_all(repo, orders, jobs)
+    if detach:
+        _announce(out, started, group)
+    else:
+        _follow_and_compare(out, repo, started, group)
+
+
+def _announce(out: Terminal, started: Sequence[Worktree], group: str) -> None:
+    out.reply["attempts"] = [
+        Attempt(each.name, "running", "running", None, None) for each in started
+    ]
+    for worktree in started:
+        out.line(worktree.name)
+    out.tell("hint", f"wait for them: {our_command('wait', '--group', group)}")
+
+
+def _follow_and_compare(out: Terminal, repo: Repo, started: Sequence[Worktree], group: str) -> None:
+    finished = _until_done(out, repo, started)
+    ended = [select.again(worktree) for worktree in started]
+    out.reply["attempts"] = measured = compare.compare(repo, ended, default_test=False)
+    table(out, measured)
+    for attempt in measured:
+        if attempt.error:
+            out.tell("warning", f"cannot tell the changes of '{attempt.name}': {attempt.error}")
+    next_steps(out, measured, group)
+    if not finished:
+        message = "interrupted; the attempts were stopped, and their changes preserved"
+        raise AgentwtError("interrupted", message)
+    if all(attempt.exit_code != 0 for attempt in measured):
+        raise AgentwtError("no-attempt-succeeded", "no attempt succeeded")
+
+
+def _until_done(out: Terminal, repo: Repo, attempts: Sequence[Worktree]) -> bool:
+    """Follows the attempts to their end. False if it was interrupted, and stopped them."""
+    busy = list(attempts)
+    announced: set[str] = set()
+    try:
+        while busy := _look(out, busy, announced):
+            time.sleep(0.1)
+    except KeyboardInterrupt:
+        out.draw([])
+        follow.end_runs(repo, busy)
+        _look(out, busy, announced)
+        return False
+    finally:
+        out.draw([])
+    return True
+
+
+def _look(out: Terminal, attempts: Sequence[Worktree], announced: set[str]) -> list[Worktree]:
+    """Shows what is new, and returns the attempts that are still busy."""
+    busy = []
+    for worktree in attempts:
+        is_busy = leases.is_busy(worktree)
+        if not is_screen(sys.stderr) and worktree.id not in announced and _started(worktree):
+            announced.add(worktree.id)
+            out.tell("note", f"{worktree.name}: started")
+        if is_busy:
+            busy.append(worktree)
+        else:
+            result = verdict.result_of(worktree)
+            verdicts.repeat_warnings(out, result)
+            out.tell("note", verdicts.one_line(result))
+    if busy and is_screen(sys.stderr):
+        _draw(out, busy)
+    return busy
+
+
+def _draw(out: Terminal, busy: Sequence[Worktree]) -> None:
+    # Lines that scroll off the screen could not be redrawn.
+    room = max(os.get_terminal_size(sys.stderr.fileno()).lines - 2, 4)
+    lines = text.table([_live_row(worktree) for worktree in busy[:room]], None)
+    if len(busy) > room:
+        lines.append(f"and {len(busy) - room} more")
+    out.draw(lines)
+
+
+def _live_row(worktree: Worktree) -> tuple[str, str, str]:
+    started = _started(worktree)
+    state = f"running {text.age(time.time() - started)}" if started else "waiting"
+    output = text.program_output(log_file.tail(worktree, _TAIL_BYTES))
+    return worktree.name, state, output.strip().rpartition("\n")[2]
+
+
+def _started(worktree: Worktree) -> float | None:
+    return select.again(worktree).worktree.record.started
+
+
+def table(out: Terminal, attempts: Sequence[Attempt]) -> None:
+    """A row for each attempt. A narrow screen gets fewer columns."""
+    rows = [_row(attempt) for attempt in attempts]
+    if _is_too_wide(rows):
+        for row, attempt in zip(rows, attempts, strict=True):
+            row["OVERLAPS"] = len(attempt.overlaps) or "-"
+    for title in _DISPENSABLE:
+        if _is_too_wide(rows):
+            for row in rows:
+                del row[title]
+    out.table(list(rows[0]), [list(row.values()) for row in rows], list(map(_style, attempts)))
+    for attempt in attempts:
+        if attempt.conflicts:
+            out.line(f"{attempt.name} conflicts with its target in {some(attempt.conflicts)}")
+    for attempt in attempts:
+        _what_it_said(out, attempt)
+
+
+def _what_it_said(out: Terminal, attempt: Attempt) -> None:
+    """Its agent, figures and answer. A terminal gets only the start of a long answer."""
+    if not (agent := attempt.agent):
+        return
+    out.line()
+    out.line(
+        ", ".join(filter(None, (f"{attempt.name}: {agent.name}", listing.spent(agent)))), "bold"
+    )
+    answer = (agent.answer or "(no answer)").strip()
+    if room := columns(sys.stdout):
+        answer = textwrap.fill(answer, room - 2, max_lines=_ANSWER_LINES, placeholder=" …")
+    out.lines(textwrap.indent(answer, "  "))
+
+
+def next_steps(out: Terminal, attempts: Sequence[Attempt], group: str | None) -> None:
+    """The commands to copy. They name an attempt that could land, which is not to say the best."""
+    ready = [each for each in attempts if each.outcome == "preserved" and each.files]
+    steps = _steps_to_land(ready, group) if ready else {}
+    if failed := list(filter(_has_failed, attempts)):
+        steps.pop("drop all:", None)
+        steps["see why one failed:"] = ["logs", failed[0].name]
+    for label, words in steps.items():
+        out.tell("hint", f"{label:9} {our_command(*words)}")
+
+
+def _steps_to_land(ready: Sequence[Attempt], group: str | None) -> dict[str, list[str]]:
+    one = min(ready, key=_drawbacks)
+    steps = {"see one:": ["diff", one.name]}
+    if one.conflicts:
+        steps["sync one:"] = ["sync", one.name]
+    elif one.test != "failed":
+        steps["land one:"] = ["merge", one.name]
+        if group and len(ready) > 1:
+            steps["land one:"].append("--discard-others")
+    if group:
+        steps["drop all:"] = ["rm", "--group", group, "-f"]
+    return steps
+
+
+def _drawbacks(attempt: Attempt) -> tuple[bool, bool, bool]:
+    return attempt.test == "failed", bool(attempt.exit_code), bool(attempt.conflicts)
+
+
+def _has_failed(attempt: Attempt) -> bool:
+    return attempt.test == "failed" or (attempt.state == "removed" and bool(attempt.exit_code))
+
+
+def _row(attempt: Attempt) -> _Cells:
+    lines = None if attempt.insertions is None else f"+{attempt.insertions} -{attempt.deletions}"
+    conflicts = None if attempt.conflicts is None else len(attempt.conflicts) or "none"
+    cells = {
+        "NAME": attempt.name,
+        "STATE": "cleaned" if attempt.state == "removed" else attempt.state,
+        "FILES": "?" if attempt.error else attempt.files,
+        "LINES": lines,
+        "TIME": text.seconds(attempt.seconds),
+        "EXIT": attempt.exit_code,
+        "TEST": attempt.test,
+        "CONFLICTS": conflicts,
+        "OVERLAPS": ", ".join(attempt.overlaps) or None,
+    }
+    return {title: "-" if cell is None else cell for title, cell in cells.items()}
+
+
+def _style(attempt: Attempt) -> str | None:
+    if attempt.state == "removed":
+        return "dim"
+    return "warning" if attempt.conflicts or attempt.test == "failed" else None
+
+
+def _is_too_wide(rows: Sequence[_Cells]) -> bool:
+    lines = text.table([list(rows[0]), *(list(row.values()) for row in rows)], None)
+    return max(map(text.width, lines)) > (columns(sys.stdout) or sys.maxsize)

@@ -1,1 +1,0 @@
-"""Results, worded for people."""
