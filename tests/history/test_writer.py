@@ -201,10 +201,19 @@ def test_what_is_staged_just_before_the_last_look_is_kept(repo):
 
 
 def test_a_checkout_that_leaves_the_branch_at_the_last_moment_is_not_written(repo):
+    """It does so during the last search for the user's edits, when the branch has been looked at."""
     repo.enter("w", "commit a.txt agent")
-    racing = just_before(repo, "", "git switch -qc other", when=has_stored_its_intent(repo))
+    has_begun = f"ls -d {repo.state}/underway/* >/dev/null 2>&1"
+    racing = just_before(repo, "--modified", "git switch -qc other", when=has_begun)
     repo.wt("merge w", env=racing)
     assert repo.sh("git status -sb; git show main:a.txt") == "## other\nagent"
+
+
+def test_a_target_that_is_checked_out_while_the_work_is_committed_gets_its_files(repo):
+    repo.enter("w", "echo agent >a.txt")
+    repo.git("switch", "-qc", "other")
+    repo.wt("merge w", env=just_before(repo, "agentwt: merge w", "git switch -q main"))
+    assert repo.sh("git status -sb; cat a.txt") == "## main\nagent"
 
 
 def test_an_edit_saved_while_the_replacement_is_copied(home):

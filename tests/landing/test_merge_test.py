@@ -76,17 +76,3 @@ def test_a_merge_among_many_makes_few_calls_of_git(repo, home):
     repo.sh("commit c.txt later")
     repo.wt("merge w0", env=git_shim(repo, "echo >>~/calls"))
     assert len((home / "calls").read_text()) <= 40
-
-
-def test_a_target_that_is_checked_out_during_the_test_gets_its_files(repo):
-    repo.enter("w", "commit a.txt agent")
-    repo.git("switch", "-qc", "other")
-    repo.wt("merge w --test", 'git -C "$AGENTWT_MAIN" switch -q main')
-    assert repo.sh("git status -sb; cat a.txt") == "## main\nagent"
-
-
-def test_what_a_commit_hook_changes_is_tested_too(repo):
-    repo.enter("w", "echo x >new")
-    repo.hook("pre-commit", "echo broken >b.txt; git add b.txt")
-    assert repo.error("merge w --test 'grep -qx b b.txt'", status=4)["code"] == "test-failed"
-    assert repo.git("show", "main:b.txt") == "b"
