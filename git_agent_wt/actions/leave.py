@@ -15,7 +15,7 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.verbs.cleaning import CheckRequest, RmRequest
 from git_agent_wt.wording import our_command
-from git_agent_wt.worktrees import exits, locking, remove, select
+from git_agent_wt.worktrees import exits, locking, select
 from git_agent_wt.worktrees.exits import ExitResult, Policy
 from git_agent_wt.worktrees.select import Selection
 
@@ -88,6 +88,8 @@ def _add_to_journal(
 
 
 def _remove(selected: Worktree, policy: Policy) -> ExitResult:
+    from git_agent_wt.worktrees import remove
+
     repo = selected.repo
     with locking.if_present(selected) as worktree:
         if not worktree and selected.name in repo.finished_removals:

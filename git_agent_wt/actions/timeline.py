@@ -9,7 +9,7 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.status.report import moment
-from git_agent_wt.timeline import log, losses, snapshots
+from git_agent_wt.timeline import log, losses
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.verbs.history import SnapshotRequest, TimelineRequest
 from git_agent_wt.worktrees import select
@@ -84,6 +84,8 @@ class SnapshotResult:
 
 def snapshot(repo: Repo, request: SnapshotRequest) -> SnapshotResult:
     """Takes a snapshot. It is safe beside a running agent."""
+    from git_agent_wt.timeline import snapshots
+
     if request.label and len(request.label) > LONGEST_LABEL:
         raise AgentwtError("usage", f"the label is longer than {LONGEST_LABEL} characters")
     worktree = select.one(repo, request.name)

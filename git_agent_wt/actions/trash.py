@@ -13,12 +13,12 @@ from git_agent_wt.history import journal
 from git_agent_wt.state import records, registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.status import describe, report
+from git_agent_wt.status import report
 from git_agent_wt.status.report import moment
 from git_agent_wt.trash import store, tidy
 from git_agent_wt.verbs.cleaning import RestoreRequest
 from git_agent_wt.wording import our_command
-from git_agent_wt.worktrees import bring_back, locking, select
+from git_agent_wt.worktrees import locking, select
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,8 @@ def empty(repo: Repo, shown: Iterable[TrashEntry], with_journal: bool) -> None:
 
 def restore(repo: Repo, request: RestoreRequest) -> report.Worktree:
     """Brings a worktree back from the trash, or rebuilds one whose folder is missing."""
+    from git_agent_wt.worktrees import bring_back
+
     live = _outside_the_trash(repo, request.name)
     if live and request.new_name is None and _is_missing(live):
         with locking.held(live) as missing:
@@ -104,6 +106,9 @@ def _is_missing(worktree: Worktree | None) -> bool:
 
 
 def _made_ready(worktree: Worktree) -> report.Worktree:
+    from git_agent_wt.status import describe
+    from git_agent_wt.worktrees import bring_back
+
     if failure := bring_back.make_ready(worktree):
         worktree.repo.reporter.tell("warning", failure)
     return describe.describe(worktree)

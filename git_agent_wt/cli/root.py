@@ -30,22 +30,23 @@ class Command(click.Command):
     def __init__(self, name: str) -> None:
         self.blurb = verbs.VERBS[name]
         self.request_type = verbs.request_type(name)
-        parameters = self.request_type.parameters()
-        # These words are kept from Click, where an optional NAME would swallow them.
-        self.after_dashes = {key: each for key, each in parameters.items() if each.follows_dashes}
+        self.parameters = self.request_type.parameters()
+        parsed = {field: each for field, each in self.parameters.items() if not each.follows_dashes}
         super().__init__(
             name,
             self.request_type.parsing,
-            params=[_for_click(*each) for each in parameters.items() if not each[1].follows_dashes],
+            params=[_for_click(field, each) for field, each in parsed.items()],
             help=(self.request_type.__doc__ or "").partition("\n\n")[0].replace("`", ""),
         )
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not self.after_dashes or "--" not in args:
-            return super().parse_args(ctx, args)
-        dashes = args.index("--")
-        ctx.params |= dict.fromkeys(self.after_dashes, args[dashes + 1 :])
-        return super().parse_args(ctx, args[:dashes])
+        """Keeps the words after `--` from Click, where an optional NAME would swallow them."""
+        for field, parameter in self.parameters.items():
+            if parameter.follows_dashes and "--" in args:
+                dashes = args.index("--")
+                ctx.params[field] = args[dashes + 1 :]
+                args = args[:dashes]
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> None:
         out = ctx.obj
@@ -54,7 +55,7 @@ class Command(click.Command):
         getattr(subject, f"do_{self.name}")(out, self.request_type(**ctx.params))
 
     def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        last = [each.value for each in self.after_dashes.values()]
+        last = [each.value for each in self.parameters.values() if each.follows_dashes]
         return [*super().collect_usage_pieces(ctx), *last]
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -8,11 +8,13 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files, process_table, stored
+
+if TYPE_CHECKING:  # each tool call's hook loads this module
+    from git_agent_wt.state.worktree import Worktree
 
 State = Literal["working", "waiting"]
 _FORMAT = stored.Format(version=1)

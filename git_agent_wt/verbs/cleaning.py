@@ -52,6 +52,7 @@ class RmRequest(Verb):
     dry_run: bool = DRY_RUN
     owner: str | None = OWNER
     remove: bool = True
+    """Only `exit` leaves this to its caller."""
     only_ours: bool = False
     """A name or path may not mean a worktree that the tool did not make."""
 

@@ -166,14 +166,14 @@ def test_the_number_of_git_calls(real, home):
     assert counts == MOST_GIT_CALLS
 
 
-@pytest.mark.parametrize("line", ["-h", "--version", "__complete me"])
-def test_the_quick_commands_import_nothing_slow(real, line):
-    imported = {
-        row.split()[-1]
-        for row in real.wt(line, env={"PYTHONPROFILEIMPORTTIME": "1"}).err.splitlines()
-    }
-    assert "git_agent_wt.verbs" in imported
-    assert imported & {"click", "sh", "filelock", "mcp"} <= {"click"}
+def test_the_quick_commands_import_nothing_slow(real):
+    real.enter()
+    allowed = dict.fromkeys(["-h", "--version", "merge -h", "path w", "switch w"], {"click"})
+    allowed |= {"__complete me": set(), "__complete rm w": set(), "hook agent": {"click"}}
+    slow = {"click", "sh", "filelock", "mcp", "dataclasses"}
+    for line, expected in allowed.items():
+        said = real.wt(line, env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+        assert {row.split()[-1] for row in said.splitlines()} & slow == expected, line
 
 
 def test_no_command_gives_more_than_three_hints(repo):

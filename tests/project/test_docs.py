@@ -4,8 +4,11 @@ import re
 import sys
 from typing import get_args
 
+import anyio
+
 from docs import manual
 from git_agent_wt import __version__
+from git_agent_wt.agents.mcp_server import server
 from git_agent_wt.errors import Code
 from git_agent_wt.git.config import settings
 from git_agent_wt.guard.findings import Kind
@@ -22,6 +25,17 @@ def items(section):
 def test_the_man_page_is_up_to_date():
     page = (PROJECT / "man/git-agentwt.1").read_text()
     assert manual.updated(page) == page, "run make man"
+
+
+def test_the_table_of_mcp_tools_has_every_argument():
+    """A verb's new option reaches its tool unless `without` names it, so this is the reminder."""
+    section = (
+        (PROJECT / "docs/agents.md").read_text().partition("## MCP tools")[2].split("\n## ")[0]
+    )
+    rows = re.findall(r"(?m)^\| `(\w+)` \|(.*?)\|", re.sub(r"\(.*?\)", "", section))
+    documented = {tool: set(re.findall(r"`(\w+)\??`", arguments)) for tool, arguments in rows}
+    tools = anyio.run(server.list_tools)
+    assert documented == {tool.name: set(tool.input_schema["properties"]) for tool in tools}
 
 
 def test_the_man_page_has_every_setting_finding_and_error_code():

@@ -1,6 +1,7 @@
 import ast
 from graphlib import TopologicalSorter
 
+from git_agent_wt.verbs import VERBS
 from tests.scratch import PROJECT
 
 PACKAGE = PROJECT / "git_agent_wt"
@@ -84,6 +85,16 @@ def test_no_modules_import_each_other_in_a_circle():
 
 def test_no_action_imports_another():
     assert [edge for edge in EDGES if all(each.startswith("actions.") for each in edge)] == []
+
+
+def test_each_verb_has_its_function_in_its_subject():
+    functions = {
+        (module, node.name)
+        for module, nodes in MODULES.items()
+        for node in nodes
+        if isinstance(node, ast.FunctionDef) and node.name.startswith("do_")
+    }
+    assert functions == {(f"cli.{blurb.subject}", f"do_{name}") for name, blurb in VERBS.items()}
 
 
 def test_each_dependency_has_one_home():
