@@ -85,3 +85,11 @@ def test_the_python_example(repo):
 def test_the_demo(repo):
     played = repo.run("sh", PROJECT / "docs/demo.sh").out
     assert "merged lru into main" in played and "\nAn hour of work\n" in played
+
+
+def test_the_architecture_names_modules_that_exist():
+    named = re.findall(r"`([a-z_/]+(?:\.py|/))`", (PROJECT / "docs/architecture.md").read_text())
+    homes = [PROJECT / "git_agent_wt", PROJECT, PROJECT / "tests", PROJECT / "tests/project"]
+    modules = [name for name in named if name.endswith(".py")]
+    assert len(modules) > 40
+    assert [name for name in modules if not any((home / name).exists() for home in homes)] == []
