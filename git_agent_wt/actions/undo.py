@@ -12,7 +12,7 @@ from git_agent_wt.guard import findings, leases
 from git_agent_wt.guard.findings import Finding, RefusedError
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal, recording, reverse
-from git_agent_wt.history.journal import Entry
+from git_agent_wt.history.journal import JournalEntry
 from git_agent_wt.landing import queue
 from git_agent_wt.state import records
 from git_agent_wt.state.repository import Repo
@@ -91,7 +91,7 @@ def undo(repo: Repo, request: UndoRequest) -> UndoResult:
     )
 
 
-def _keys(repo: Repo, entry: Entry) -> set[str]:
+def _keys(repo: Repo, entry: JournalEntry) -> set[str]:
     """What its worktrees are stored under now, which a rename may have changed."""
     keys = {each: records.key_of(each, name) for each, name in entry.names.items()}
     known = [each.stored for each in store.load_all(repo)]
@@ -99,7 +99,7 @@ def _keys(repo: Repo, entry: Entry) -> set[str]:
     return set((keys | {each.id: each.key for each in known if each.id in keys}).values())
 
 
-def _rename_back(repo: Repo, entry: Entry, caller: Caller, dry_run: bool) -> UndoResult:
+def _rename_back(repo: Repo, entry: JournalEntry, caller: Caller, dry_run: bool) -> UndoResult:
     assert entry.renamed
     ((worktree_id, name),) = entry.names.items()
     worktree = Worktree.load(repo, name)
@@ -117,7 +117,7 @@ def _rename_back(repo: Repo, entry: Entry, caller: Caller, dry_run: bool) -> Und
 
 def _undo(
     repo: Repo,
-    entry: Entry,
+    entry: JournalEntry,
     trashed: Sequence[store.Entry],
     leaving: Sequence[Worktree],
     caller: Caller,
@@ -148,7 +148,7 @@ def _undo(
     return operation.id
 
 
-def _choose(repo: Repo, name_or_id: str | None, caller: Caller) -> Entry:
+def _choose(repo: Repo, name_or_id: str | None, caller: Caller) -> JournalEntry:
     entries = journal.load_all(repo)
     undone = journal.undone_by(entries)
     if name_or_id in undone:
@@ -167,8 +167,8 @@ def _choose(repo: Repo, name_or_id: str | None, caller: Caller) -> Entry:
 
 
 def _candidates(
-    repo: Repo, entries: Sequence[Entry], name: str | None, caller: Caller
-) -> list[Entry]:
+    repo: Repo, entries: Sequence[JournalEntry], name: str | None, caller: Caller
+) -> list[JournalEntry]:
     worktree = select.live(repo, name)
     # A worktree that we did not make may be where the user works, and merges into.
     if worktree and (name or worktree.is_ours):
@@ -189,13 +189,13 @@ def _nothing_to_undo(repo: Repo, name: str | None) -> AgentwtError:
     return AgentwtError("not-found", f"there is nothing {what} to undo", *hints)
 
 
-def _edited_ids(repo: Repo, entry: Entry) -> set[str]:
+def _edited_ids(repo: Repo, entry: JournalEntry) -> set[str]:
     """The worktrees in which it wrote."""
     edits = [edit for edit in journal.edits_of(repo, entry) if not edit.lands_on]
     return entry.names.keys() & {edit.worktree_id or "" for edit in edits}
 
 
-def _to_restore(repo: Repo, entry: Entry, live: dict[str, Worktree]) -> list[store.Entry]:
+def _to_restore(repo: Repo, entry: JournalEntry, live: dict[str, Worktree]) -> list[store.Entry]:
     """The trash entries of the worktrees that it removed, or whose work it moved."""
     needed = _edited_ids(repo, entry)
     if entry.kind == "merge" and entry.edits:
@@ -211,7 +211,11 @@ def _to_restore(repo: Repo, entry: Entry, live: dict[str, Worktree]) -> list[sto
 
 
 def _require_possible(
-    repo: Repo, entry: Entry, live: dict[str, Worktree], leaving: Sequence[Worktree], caller: Caller
+    repo: Repo,
+    entry: JournalEntry,
+    live: dict[str, Worktree],
+    leaving: Sequence[Worktree],
+    caller: Caller,
 ) -> None:
     for worktree_id in _edited_ids(repo, entry) & live.keys():
         locking.require_permitted(live[worktree_id], "changed back", caller)
@@ -221,7 +225,7 @@ def _require_possible(
     exits.raise_if_refused(repo, results, removing=True, policy=policy)
 
 
-def _require_room(repo: Repo, entry: Entry, trashed: store.Entry) -> None:
+def _require_room(repo: Repo, entry: JournalEntry, trashed: store.Entry) -> None:
     """Unlike `restore`, an undo cannot take another name: its edits are those of that folder."""
     try:
         bring_back.require_room(repo, trashed)
@@ -238,7 +242,7 @@ def _policy(caller: Caller) -> Policy:
     return Policy(findings.WORK, caller)
 
 
-def _follow_submodules(repo: Repo, entry: Entry) -> None:
+def _follow_submodules(repo: Repo, entry: JournalEntry) -> None:
     for edit in journal.edits_of(repo, entry)[-1:]:
         for worktree in Worktree.load_all(repo):
             was_at = edit.after.refs.get(edit.after.head or "")
@@ -246,6 +250,6 @@ def _follow_submodules(repo: Repo, entry: Entry) -> None:
                 checkout.follow_submodules(worktree, was_at)
 
 
-def _public(entry: Entry, undone: bool) -> Operation:
+def _public(entry: JournalEntry, undone: bool) -> Operation:
     names = tuple(entry.names.values())
     return Operation(entry.id, entry.kind, names, moment(entry.time), entry.owner, undone)

@@ -25,7 +25,7 @@ PINS = "refs/agentwt/journal"
 _FILE = "operation.json"
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     """What is stored of an operation."""
 
     id: str
@@ -60,7 +60,7 @@ class _StoredEdit(NamedTuple):
     worktree: str | None = None
 
 
-_SCHEMA = stored.Schema(Entry)
+_SCHEMA = stored.Schema(JournalEntry)
 _EDIT_SCHEMA = stored.Schema(_StoredEdit)
 _SIDE_SCHEMA = stored.Schema(Side)
 
@@ -68,7 +68,7 @@ _SIDE_SCHEMA = stored.Schema(Side)
 class Operation:
     """An operation that is under way. Each change to it is stored before it takes effect."""
 
-    def __init__(self, repo: Repo, entry: Entry) -> None:
+    def __init__(self, repo: Repo, entry: JournalEntry) -> None:
         self.repo = repo
         self.entry = entry
         self.id = entry.id
@@ -165,13 +165,13 @@ class Operation:
         self.entry = entry
 
 
-def new_entry(kind: Kind, worktrees: Iterable[Worktree], owner: str | None) -> Entry:
+def new_entry(kind: Kind, worktrees: Iterable[Worktree], owner: str | None) -> JournalEntry:
     """An operation on these worktrees that has done nothing yet."""
     names = {worktree.id: worktree.name for worktree in worktrees}
-    return Entry(files.token(8), kind, time.time(), owner or None, names, [], [], [])
+    return JournalEntry(files.token(8), kind, time.time(), owner or None, names, [], [], [])
 
 
-def note(repo: Repo, entry: Entry) -> None:
+def note(repo: Repo, entry: JournalEntry) -> None:
     """Adds an operation that is over. If that fails it only warns: a command can reverse it too."""
     try:
         FORMAT.write(folder_of(repo, entry.id) / _FILE, entry._asdict())
@@ -184,7 +184,7 @@ def folder_of(repo: Repo, operation_id: str) -> Path:
     return repo.state / "journal" / operation_id
 
 
-def edits_of(repo: Repo, entry: Entry) -> list[Edit]:
+def edits_of(repo: Repo, entry: JournalEntry) -> list[Edit]:
     """An operation's edits, in the order in which they were made."""
     try:
         return [Edit.from_json(repo, fields) for fields in entry.edits]
@@ -192,7 +192,7 @@ def edits_of(repo: Repo, entry: Entry) -> list[Edit]:
         raise stored.damaged(folder_of(repo, entry.id), error) from None
 
 
-def read(folder: Path) -> Entry | None:
+def read(folder: Path) -> JournalEntry | None:
     """The operation in that folder, or None if it has stored nothing. Raises if it is damaged."""
     entry = _read_outline(folder)
     if entry and not _has_sound_edits(folder / _FILE, entry):
@@ -200,12 +200,12 @@ def read(folder: Path) -> Entry | None:
     return entry
 
 
-def _read_outline(folder: Path) -> Entry | None:
+def _read_outline(folder: Path) -> JournalEntry | None:
     """The same, with its edits unchecked, which is most of the work."""
     path = folder / _FILE
     if not (fields := FORMAT.read(path)):
         return None
-    entry = Entry(**_SCHEMA.check(path, fields))
+    entry = JournalEntry(**_SCHEMA.check(path, fields))
     checks = (
         entry.id == folder.name,
         entry.names.keys() >= set(entry.removed),
@@ -221,7 +221,7 @@ def _read_outline(folder: Path) -> Entry | None:
     return entry
 
 
-def _has_sound_edits(path: Path, entry: Entry) -> bool:
+def _has_sound_edits(path: Path, entry: JournalEntry) -> bool:
     if entry.committing and not _is_an_intent_to_commit(path, entry.committing):
         return False
     return all(_is_an_edit(path, each) for each in entry.edits)
@@ -253,7 +253,7 @@ def _is_a_side(side: Side) -> bool:
     return all(checks)
 
 
-def load_all(repo: Repo) -> list[Entry]:
+def load_all(repo: Repo) -> list[JournalEntry]:
     """The finished operations, newest first. Warns of each that is damaged.
 
     Their edits are not checked: `read` the one that is to be used.
@@ -268,7 +268,7 @@ def load_all(repo: Repo) -> list[Entry]:
     return sorted(entries, key=lambda entry: -entry.time)
 
 
-def undone_by(entries: Sequence[Entry]) -> dict[str, str]:
+def undone_by(entries: Sequence[JournalEntry]) -> dict[str, str]:
     """For each operation that stands undone, the undo that did it. `entries` are newest first."""
     undone: dict[str, str] = {}
     for entry in entries:

@@ -10,13 +10,13 @@ from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.git import index, trees
 from git_agent_wt.history import journal, writer
 from git_agent_wt.history.edits import Edit, Place, Side
-from git_agent_wt.history.journal import Entry, Operation
+from git_agent_wt.history.journal import JournalEntry, Operation
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
 
 
 @contextmanager
-def recorded(repo: Repo, entry: Entry) -> Iterator[Operation]:
+def recorded(repo: Repo, entry: JournalEntry) -> Iterator[Operation]:
     """Runs the block as an operation of the journal."""
     recover(repo)  # the command that we have waited for may have been killed
     operation = Operation(repo, entry)

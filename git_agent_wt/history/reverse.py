@@ -9,13 +9,13 @@ from git_agent_wt.errors import ConflictError
 from git_agent_wt.git import trees
 from git_agent_wt.history import branches, contents, journal, room, writer
 from git_agent_wt.history.edits import Edit, Side
-from git_agent_wt.history.journal import Entry, Operation
+from git_agent_wt.history.journal import JournalEntry, Operation
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
 from git_agent_wt.wording import shell
 
 
-def require_reversible(repo: Repo, entry: Entry) -> None:
+def require_reversible(repo: Repo, entry: JournalEntry) -> None:
     """Raises if its commit was pushed, or something that it wrote has changed since.
 
     Only the latest edit of each checkout can be judged beforehand, and none in the trash.
@@ -33,7 +33,7 @@ def require_reversible(repo: Repo, entry: Entry) -> None:
             raise refusal(repo, entry, "what it wrote has changed since", changed)
 
 
-def reverse(operation: Operation, entry: Entry) -> None:
+def reverse(operation: Operation, entry: JournalEntry) -> None:
     """Writes the reverse of each edit, the latest first."""
     repo = operation.repo
     edits = journal.edits_of(repo, entry)
@@ -47,7 +47,7 @@ def reverse(operation: Operation, entry: Entry) -> None:
             raise refusal(repo, entry, error.message, error.paths) from None
 
 
-def refusal(repo: Repo, entry: Entry, reason: str, paths: Sequence[str]) -> ConflictError:
+def refusal(repo: Repo, entry: JournalEntry, reason: str, paths: Sequence[str]) -> ConflictError:
     """The error for an undo that cannot be done, with the `git revert` that comes nearest."""
     hints = []
     for edit in journal.edits_of(repo, entry):

@@ -25,7 +25,11 @@ class Goal(NamedTuple):
 
 
 def give(
-    selected: Worktree, goal: Goal, caller: Caller, entry: journal.Entry, dry_run: bool = False
+    selected: Worktree,
+    goal: Goal,
+    caller: Caller,
+    entry: journal.JournalEntry,
+    dry_run: bool = False,
 ) -> Worktree:
     """Renames the worktree, and records that as `entry`."""
     repo = selected.repo

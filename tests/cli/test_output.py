@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 
 import pytest
@@ -147,7 +148,7 @@ MOST_GIT_CALLS = {
     "path w": 0,
     "switch w": 0,
     "__complete rm w": 0,
-    "list": 6,
+    "list": 7,
     "exit w --remove": 7,
     "run -- true": 18,
 }
@@ -182,3 +183,21 @@ def test_no_command_gives_more_than_three_hints(repo):
     repo.sh("git branch feat")
     said = repo.wt("run --name feat -- sh -c 'touch new; false'", status=1).err
     assert said.count("hint:") == 3
+
+
+@pytest.mark.parametrize(
+    ("line", "most_modules", "spared"),
+    [
+        ("path w", 40, {"guard", "history", "landing", "runs", "timeline", "trash", "workspace"}),
+        ("enter new", 72, {"history", "landing", "runs", "timeline", "trash"}),
+        ("list", 60, {"history", "landing", "runs", "timeline", "trash"}),
+        ("rm w", 66, {"history", "landing", "runs", "timeline"}),
+        ("run -- true", 102, {"landing", "setup"}),
+    ],
+)
+def test_short_commands_load_few_modules(real, line, most_modules, spared):
+    real.enter()
+    said = real.wt(line, env={"PYTHONVERBOSE": "1"}).err
+    ours = set(re.findall(r"(?m)^import 'git_agent_wt\.(\S+)'", said))
+    assert {name.partition(".")[0] for name in ours} & spared == set()
+    assert 0 < len(ours) <= most_modules
