@@ -11,10 +11,9 @@ from git_agent_wt.history import journal
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
-from git_agent_wt.system import files
 from git_agent_wt.verbs.working import RenameRequest
-from git_agent_wt.wording import our_command, shell
-from git_agent_wt.worktrees import new_name, select
+from git_agent_wt.wording import shell
+from git_agent_wt.worktrees import new_name, renaming, select
 
 
 @dataclass(frozen=True)
@@ -47,13 +46,7 @@ def rename(repo: Repo, request: RenameRequest) -> Renamed:
 
 def _warn_of_what_has_the_old_name(before: Worktree, after: Worktree) -> None:
     tell = after.repo.reporter.tell
-    for name in files.names_in(after.folder):
-        if (after.folder / name / "pyvenv.cfg").is_file():
-            tell("warning", f"the virtualenv {name} names the old folder, and no longer works")
-            if after.record.installed:
-                deleting = our_command("exec", after.name, "--", "rm", "-r", f"./{name}")
-                resuming = our_command("enter", after.name, "--resume")
-                tell("hint", f"make it again: {deleting} && {resuming}")
+    renaming.warn_of_virtualenvs(after)
     if after.branch != before.branch and after.repo.config.get(f"branch.{before.branch}.merge"):
         tell("warning", f"{before.branch} stays on the remote; the next push makes {after.branch}")
     if (said := after.conversation) and said.has_begun:

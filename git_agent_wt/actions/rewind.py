@@ -11,19 +11,20 @@ from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.history import contents, journal, recording, room, writer
+from git_agent_wt.history import contents, journal, recording, rewinding, room, writer
 from git_agent_wt.history.edits import DETACHED, Edit, Place
 from git_agent_wt.history.rewinding import Rewind
 from git_agent_wt.state import registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.timeline import losses, snapshots, when
-from git_agent_wt.timeline.log import Moment
+from git_agent_wt.timeline import layout, losses, snapshots, when
+from git_agent_wt.timeline.log import SOME_PATHS, Moment
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.timeline.when import ChosenPaths
 from git_agent_wt.verbs.history import RewindRequest
 from git_agent_wt.wording import our_command, shell, some
+from git_agent_wt.workspace import checkout
 from git_agent_wt.worktrees import bring_back, locking, select, versions
 from git_agent_wt.worktrees.select import Found
 
@@ -45,6 +46,18 @@ class RewindResult:
     """The worktree had to come back from the trash, or be rebuilt, first."""
     operation: str | None = None
     warnings: tuple[str, ...] = ()
+    dropped_commits: tuple[str, ...] = ()
+    """The commits that it takes off the branch, newest first."""
+    unignored: tuple[str, ...] = ()
+    """The files and folders that stay, though the rule that ignored them goes."""
+
+
+class _Effects(NamedTuple):
+    """What a rewind changes."""
+
+    paths: Sequence[str]
+    commits: Sequence[str]
+    unignored: Sequence[str] = ()
 
 
 class _Goal(NamedTuple):
@@ -67,7 +80,7 @@ def rewind(repo: Repo, request: RewindRequest, own_run: str | None = None) -> Re
     if is_away:  # the goal comes first, so that a worktree without one stays where it is
         goal = goal or _default_goal(found.worktree, folder_is_lost=not found.removed)
         if request.dry_run:
-            return _preview(found.worktree, goal, selection)
+            return _preview(found, goal, selection)
     with locking.name(repo, found.worktree.key) as current:
         worktree = _brought_back(found, current, caller) if is_away else current
         if not worktree or worktree.id != found.worktree.id:
@@ -75,37 +88,48 @@ def rewind(repo: Repo, request: RewindRequest, own_run: str | None = None) -> Re
         locking.require_permitted(worktree, "rewound", caller)
         if not request.paths:
             locking.require_at_rest(worktree, "rewound")
-        now = snapshots.take(worktree, "write", "rewind").moment
+        now = snapshots.take(worktree, "write", "rewind")
         goal = goal or _default_goal(worktree)
-        plan = Rewind(worktree, now, goal.moment)
+        plan = Rewind.between(worktree, now.moment, goal.moment)
         changing = plan.paths(selection.includes)
         _require_matches(plan, selection, changing)
         _warn_of_what_stays(plan, selection, changing)
         is_whole = not request.paths
-        operation = None if request.dry_run else _write(plan, changing, caller, is_whole)
-    return _result(worktree, goal, changing, restored=is_away, operation=operation)
+        commits = plan.commits_taken_off() if is_whole else []
+        effects = _Effects(changing, commits, plan.no_longer_ignored(now.ignored, changing))
+        operation = None if request.dry_run else _write(plan, effects, caller, is_whole)
+    return _result(worktree, goal, effects, restored=is_away, operation=operation)
 
 
-def _preview(worktree: Worktree, goal: _Goal, selection: ChosenPaths) -> RewindResult:
+def _preview(found: Found, goal: _Goal, selection: ChosenPaths) -> RewindResult:
     """What a rewind of a worktree that has no folder would do, judging by its newest snapshot."""
-    newest = Timeline(worktree.repo, worktree.id).log.moment() or snapshots.start_of(worktree)
+    worktree = found.worktree
+    timeline = Timeline(worktree.repo, worktree.id)
+    newest = timeline.log.moment() or snapshots.start_of(worktree)
     differing = losses.changed(newest.state, goal.moment.state)
     changing = [path for path in differing if selection.includes(path)]
-    return _result(worktree, goal, changing, restored=True, operation=None)
+    commits = []
+    if not selection.given:
+        timeline.bring_back_objects(goal.moment, worktree.base)
+        tip = found.entry.tip if found.entry else worktree.ref
+        commits = rewinding.commits_since(worktree, goal.moment, tip or newest.snapshot.head)
+    return _result(worktree, goal, _Effects(changing, commits), restored=True, operation=None)
 
 
 def _result(
-    worktree: Worktree, goal: _Goal, paths: Sequence[str], restored: bool, operation: str | None
+    worktree: Worktree, goal: _Goal, effects: _Effects, restored: bool, operation: str | None
 ) -> RewindResult:
     return RewindResult(
         name=worktree.name,
         snapshot=goal.moment.snapshot.number,
-        files=len(paths),
-        paths=tuple(paths),
+        files=len(effects.paths),
+        paths=tuple(effects.paths),
         chosen=goal.chosen,
         restored=restored,
         operation=operation,
         warnings=tuple(worktree.repo.reporter.warnings),
+        dropped_commits=tuple(effects.commits),
+        unignored=tuple(effects.unignored),
     )
 
 
@@ -153,10 +177,11 @@ def _warn_of_what_stays(plan: Rewind, selection: ChosenPaths, changing: Sequence
         plan.worktree.repo.reporter.tell("warning", warning)
 
 
-def _write(plan: Rewind, paths: Sequence[str], caller: Caller, is_whole: bool) -> str | None:
+def _write(plan: Rewind, effects: _Effects, caller: Caller, is_whole: bool) -> str | None:
     """Carries the plan out. Returns the operation's id, or None if there was nothing to do."""
     worktree = plan.worktree
     repo = worktree.repo
+    paths = effects.paths
     if snapshots.lacks_only_its_link(worktree):
         registry.link(worktree)
         repo.reporter.tell("note", f"wrote the .git file of {worktree.name} again")
@@ -165,14 +190,16 @@ def _write(plan: Rewind, paths: Sequence[str], caller: Caller, is_whole: bool) -
     entry = journal.new_entry("rewind", [worktree], caller.owner)
     with _writable(worktree.folder, paths), recording.recorded(repo, entry) as operation:
         with timeline.lock():  # or thinning could take its files
-            timeline.bring_back_objects(plan.then, worktree.base)
             prepare = plan.whole_edit if is_whole else plan.files_edit
             edit = prepare(operation, paths)
         _require_room(worktree, edit)
         if edit.before._replace(folders={}) != edit.after._replace(folders={}):
             writer.write(operation, edit, decisive=True)
     if operation.public_id:
-        snapshots.try_to_take(worktree, "rewind", f"to {plan.then.snapshot.number}")
+        checkout.follow_entries(worktree, edit.before.entries, edit.after.entries)
+        layout.disown(worktree, [*plan.layout.provided.intersection(paths), *effects.unignored])
+        label = f"{'' if is_whole else SOME_PATHS}to {plan.then.snapshot.number}"
+        snapshots.try_to_take(worktree, "rewind", label)
     if is_whole and branch and Place.of(worktree).head() == DETACHED:
         warning = f"HEAD is detached, not on {branch}; diff and merge follow HEAD"
         repo.reporter.tell("warning", warning)

@@ -18,6 +18,7 @@ from git_agent_wt.state import records
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import moment
+from git_agent_wt.timeline import snapshots
 from git_agent_wt.trash import store
 from git_agent_wt.verbs.history import UndoRequest
 from git_agent_wt.wording import our_command, some
@@ -145,6 +146,9 @@ def _undo(
         if failure := bring_back.make_ready(worktree):
             repo.reporter.tell("warning", failure)
     _follow_submodules(repo, entry)
+    for worktree_id in _edited_ids(repo, entry):
+        if edited := Worktree.with_id(repo, worktree_id):
+            snapshots.try_to_take(edited, "after", "undo")
     return operation.id
 
 
@@ -246,7 +250,11 @@ def _follow_submodules(repo: Repo, entry: JournalEntry) -> None:
     for edit in journal.edits_of(repo, entry)[-1:]:
         for worktree in Worktree.load_all(repo):
             was_at = edit.after.refs.get(edit.after.head or "")
-            if was_at and edit.place and edit.place.folder == worktree.folder:
+            if not edit.place or edit.place.folder != worktree.folder:
+                continue
+            if entry.kind == "rewind":
+                checkout.follow_entries(worktree, edit.after.entries, edit.before.entries)
+            elif was_at:
                 checkout.follow_submodules(worktree, was_at)
 
 

@@ -72,6 +72,11 @@ def tips(git: Git, worktree: Worktree, graph: Graph, known: list[str]) -> list[s
     ]
 
 
+def made_in(git: Git, worktree: Worktree) -> set[str]:
+    """The commits that were made in the worktree, as far as its reflog tells."""
+    return _read_reflog(git, worktree).made
+
+
 def may_have_arrived(worktree: Worktree) -> bool:
     """False if plain git has never moved it to a commit from elsewhere. Git is not asked."""
     try:

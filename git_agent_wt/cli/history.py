@@ -96,6 +96,10 @@ def do_rewind(out: Terminal, request: RewindRequest) -> None:
         out.line(f"{result.name} is as it was at {where}")
     if result.paths:
         out.line(f"  {count(result.files, 'file')}: {some(result.paths)}")
+    if dropped := [commit[:12] for commit in result.dropped_commits]:
+        out.line(f"  {count(len(dropped), 'commit')} off the branch: {some(dropped)}")
+    if result.unignored:
+        out.line(f"  no longer ignored, and no change until edited: {some(result.unignored)}")
     out.hint_at_undo(result.operation)
 
 

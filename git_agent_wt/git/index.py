@@ -42,6 +42,11 @@ def is_submodule(entries: list[str]) -> bool:
     return any(each.split()[1] == trees.GITLINK for each in entries)
 
 
+def is_outside_sparse(entries: list[str]) -> bool:
+    """Whether git expects no file for a path with these entries."""
+    return _flag(entries) == OUTSIDE_SPARSE
+
+
 def read(git: Git, paths: Collection[str]) -> dict[str, list[str]]:
     """The entries of each of these paths."""
     listed = read_around(git, paths)

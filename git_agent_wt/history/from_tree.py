@@ -26,12 +26,12 @@ def checked_out(
     """
     arriving = [change for change in changes if change.new_mode != trees.ABSENT]
     optional = [change for change in arriving if change.path not in needed]
-    left_out = _outside_sparse_checkout(place, optional)
+    left_out = outside_sparse_checkout(place, optional)
     shown = [change for change in arriving if change.path not in left_out]
     attributes_from = tree if _changes_attributes(changes) else None
     made: dict[str, str | None] = dict.fromkeys(change.path for change in changes)
     made |= _write_into_store(place, attributes_from, shown, store)
-    return Side(made, _folders_for(shown), _entries(changes, left_out))
+    return Side(made, _folders_for(shown), entries_of(changes, left_out))
 
 
 def _folders_for(changes: Sequence[Difference]) -> dict[str, int]:
@@ -44,7 +44,8 @@ def _folders_for(changes: Sequence[Difference]) -> dict[str, int]:
     return dict.fromkeys(folders, 0)
 
 
-def _entries(changes: Sequence[Difference], left_out: Container[str]) -> dict[str, list[str]]:
+def entries_of(changes: Sequence[Difference], left_out: Container[str]) -> dict[str, list[str]]:
+    """The index entries after these changes, flagged where a sparse checkout has `left_out` the file."""
     entries = {}
     for change in changes:
         flag = index.OUTSIDE_SPARSE if change.path in left_out else index.PLAIN
@@ -79,7 +80,7 @@ def _write_into_store(
     return made
 
 
-def _outside_sparse_checkout(place: Place, changes: Sequence[Difference]) -> set[str]:
+def outside_sparse_checkout(place: Place, changes: Sequence[Difference]) -> set[str]:
     """Asks git, by checking just these paths out in an empty folder."""
     if not changes or not (place.git_dir / "info" / "sparse-checkout").exists():
         return set()

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from git_agent_wt.changes import foreign_commits
 from git_agent_wt.git import index, trees
 from git_agent_wt.git.calls import Git, nul_joined
 from git_agent_wt.git.trees import Difference
@@ -17,9 +18,10 @@ from git_agent_wt.history.journal import Operation
 from git_agent_wt.state import admins
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.timeline import export, losses, survey
+from git_agent_wt.timeline import export, layout, losses, survey
+from git_agent_wt.timeline.layout import Layout
 from git_agent_wt.timeline.log import Moment, SnapshotRecord, State
-from git_agent_wt.timeline.store import AS_IN_BASE
+from git_agent_wt.timeline.store import AS_IN_BASE, Timeline
 from git_agent_wt.timeline.survey import BaseFile
 
 
@@ -28,19 +30,47 @@ class Rewind(NamedTuple):
 
     worktree: Worktree
     now: Moment
-    then: Moment
+    layout: Layout
+    """That of `then`."""
+
+    @classmethod
+    def between(cls, worktree: Worktree, now: Moment, then: Moment) -> Rewind:
+        """Also makes sure that the repository has the commits of `then`."""
+        timeline = Timeline(worktree.repo, worktree.id)
+        with timeline.lock():
+            timeline.bring_back_objects(then, worktree.base)
+        return cls(worktree, now, layout.of(worktree, then))
+
+    @property
+    def then(self) -> Moment:
+        return self.layout.moment
 
     def paths(self, is_chosen: Callable[[str], bool]) -> list[str]:
         """The files to write or delete.
 
         A file is deleted only if `now` holds it, and `then` would have held it had it been there.
         """
-        differing = losses.changed(self.now.state, self.then.state)
+        differing = {*losses.changed(self.now.state, self.then.state), *self.layout.hidden}
         paths = {path for path in differing if is_chosen(path) and not self._was_left_out(path)}
+        paths -= self._needing_nothing(paths)
         absent = self._absent_then(paths)
         held = {path for path in absent if self.now.state.files.get(path)}
         deleted = held - self._ignored_then(held)
         return sorted((paths - absent) | deleted)
+
+    def no_longer_ignored(self, ignored: Collection[str], changing: Collection[str]) -> list[str]:
+        """Those of the files and folders that are `ignored` now whose rule goes."""
+        if not any(os.path.basename(path) == ".gitignore" for path in changing):
+            return []
+        staying = set(ignored).difference(changing)
+        kept_rules = _rule_files(staying).difference(changing)
+        return sorted(staying - self._ignored_then(staying, kept_rules))
+
+    def commits_taken_off(self) -> list[str]:
+        """The commits that a whole rewind takes off a branch or a detached HEAD, newest first."""
+        move = self._move_of_head()
+        tips = [tip for tip in move.before.refs.values() if tip]
+        return commits_since(self.worktree, self.then, *tips)
 
     def left_alone(self, changing: Collection[str]) -> list[str]:
         """What one of the two snapshots could not hold, and so stays as it is."""
@@ -67,25 +97,43 @@ class Rewind(NamedTuple):
         places = {path, *(f"{folder}/" for folder in files.ancestors(path))}
         return not places.isdisjoint(self.then.snapshot.left_out)
 
+    def _needing_nothing(self, paths: set[str]) -> set[str]:
+        """What is provided now and was nobody's work then, and what a sparse checkout leaves out."""
+        present = layout.of(self.worktree, self.now)
+        git = self.worktree.repo.git
+        moved = trees.differences(git, self.now.snapshot.head, self.then.snapshot.head)
+        given = present.provided - self.layout.work - {change.path for change in moved}
+        lacking = {path for path in paths - self.layout.exact if not self._is_on_disk(path)}
+        return given | self._outside_sparse(lacking)
+
+    def _is_on_disk(self, path: str) -> bool:
+        return os.path.lexists(self.worktree.folder / path)
+
+    def _outside_sparse(self, paths: Collection[str]) -> set[str]:
+        in_head = survey.files_in(self.worktree, self.then.snapshot.head, paths)
+        changes = [_arrival(path, each) for path, each in in_head.items()]
+        return from_tree.outside_sparse_checkout(Place.of(self.worktree), changes)
+
     def _absent_then(self, paths: set[str]) -> set[str]:
-        listed = self.then.state.files
-        deleted = {path for path in paths if path in listed and not listed[path]}
-        unlisted = paths.difference(listed)
-        return deleted | unlisted.difference(survey.base_files(self.worktree, unlisted))
+        not_held = {path for path in paths if not self.then.state.files.get(path)}
+        from_git = not_held - self.layout.exact
+        return not_held.difference(
+            survey.files_in(self.worktree, self.then.snapshot.head, from_git)
+        )
 
     def _files(self, paths: Collection[str], store: Path) -> Side:
         """Puts the bytes that these files had in the operation's store."""
-        listed = {path for path in paths if path in self.then.state.files}
-        unlisted = set(paths) - listed
-        made = {**self._from_base(unlisted, store), **self._from_timeline(listed, store)}
+        exact = self.layout.exact.intersection(paths)
+        made = {**self._from_head(set(paths) - exact, store), **self._from_timeline(exact, store)}
         folders = {folder for path in made if made[path] for folder in files.ancestors(path)}
         return Side(made, dict.fromkeys(folders, 0))
 
-    def _from_base(self, paths: Collection[str], store: Path) -> Mapping[str, str | None]:
-        in_base = survey.base_files(self.worktree, paths)
-        changes = [_arrival(path, in_base.get(path)) for path in paths]
-        place = Place.of(self.worktree)
-        return from_tree.checked_out(place, self.worktree.base, changes, store).files
+    def _from_head(self, paths: Collection[str], store: Path) -> Mapping[str, str | None]:
+        head = self.then.snapshot.head
+        in_head = survey.files_in(self.worktree, head, paths)
+        changes = [_arrival(path, in_head.get(path)) for path in paths]
+        # Leaving out a file that is there would need a flag in the index as well.
+        return from_tree.checked_out(Place.of(self.worktree), head, changes, store, in_head).files
 
     def _from_timeline(self, paths: Collection[str], store: Path) -> Mapping[str, str | None]:
         work = store / "work"
@@ -101,9 +149,17 @@ class Rewind(NamedTuple):
         listing = git("diff-index", *flags, self.then.snapshot.head, "--")
         unlike = trees.parse_differences(listing.fields)
         present = index.read(git, [change.path for change in unlike])
-        entries = {}
+        from_git = present.keys() - self.layout.exact
+        outside = self._outside_sparse({path for path in from_git if not self._is_on_disk(path)})
+        outside |= {
+            path for path in self.layout.clean if index.is_outside_sparse(present.get(path, []))
+        }
+        entries = self.layout.entries(git)
         for change in unlike:
-            is_outside = any(each[0] == index.OUTSIDE_SPARSE for each in present[change.path])
+            is_hidden_submodule = change.old_mode == trees.GITLINK and index.is_outside_sparse(
+                present[change.path]
+            )
+            is_outside = change.path in outside or is_hidden_submodule
             flag = index.OUTSIDE_SPARSE if is_outside else index.PLAIN
             entries[change.path] = index.entry(change.old_mode, change.old_id, flag)
         return {**entries, **self.then.state.staged}
@@ -117,10 +173,11 @@ class Rewind(NamedTuple):
         ref = head_ref(then.branch)
         tip = self.worktree.git.ids(ref).get(ref)
         on_that_branch = Side(refs={ref: then.head}, head=ref)
-        if now.branch == then.branch:
+        may_move = not has_commits_of_others(self.worktree, then, tip)
+        if now.branch == then.branch and may_move:
             return Edit(None, Side(refs={ref: tip}, head=ref), on_that_branch)
         present = head_ref(now.branch) if now.branch else now.head
-        if self._may_return_to_branch(then, tip):
+        if may_move and self._may_return_to_branch(then, tip):
             return Edit(None, Side(refs={ref: tip}, head=present), on_that_branch)
         return Edit(None, Side(head=present), Side(head=then.head))
 
@@ -130,14 +187,17 @@ class Rewind(NamedTuple):
             return False
         return then.branch == self.worktree.branch or tip == then.head
 
-    def _ignored_then(self, paths: Collection[str]) -> set[str]:
-        """Asks git in a folder that holds only the `.gitignore` files of then."""
+    def _ignored_then(self, paths: Collection[str], kept_rules: Collection[str] = ()) -> set[str]:
+        """Asks git in a folder that holds only the `.gitignore` files of then, or the kept ones."""
         if not paths:
             return set()
         # The `./` keeps a leading colon from being read as pathspec magic.
         asked = nul_joined(f"./{path}" for path in paths)
         with files.scratch_folder() as scratch:
-            self._write_ignore_files(paths, scratch)
+            self._write_ignore_files(_rule_files(paths).difference(kept_rules), scratch)
+            for rule in filter(self._is_on_disk, kept_rules):
+                (scratch / rule).parent.mkdir(parents=True, exist_ok=True)
+                files.copy_file(self.worktree.folder / rule, scratch / rule)
             git = Git.at(scratch, self.worktree.admin, scratch)
             answer = git("check-ignore", "--no-index", "-z", "--stdin", input=asked, ok=(0, 1))
         matching = {path.removeprefix("./") for path in answer.fields}
@@ -145,13 +205,38 @@ class Rewind(NamedTuple):
         entries = index.read(self.worktree.git, matching)
         return {path for path in matching if not entries[path]}
 
-    def _write_ignore_files(self, paths: Collection[str], top: Path) -> None:
-        """Writes each `.gitignore` of then that has a say on these paths."""
-        folders = {"", *(folder for path in paths for folder in files.ancestors(path))}
-        rules = {os.path.join(folder, ".gitignore") for folder in folders}
+    def _write_ignore_files(self, rules: Collection[str], top: Path) -> None:
         in_base = dict.fromkeys(survey.base_files(self.worktree, rules), f"100644:{AS_IN_BASE}")
         state = State(files={**in_base, **self.then.state.files})
         export.write_files(self.worktree, Moment(self.then.snapshot, state), rules, top)
+
+
+def has_commits_of_others(worktree: Worktree, then: SnapshotRecord, tip: str | None) -> bool:
+    """Whether its branch is the user's, and has since got commits that were made elsewhere."""
+    is_borrowed = worktree.record.branch_stays or not worktree.is_ours
+    is_own = then.branch == worktree.branch and not is_borrowed
+    if is_own or not then.branch or not tip:
+        return False
+    git = worktree.repo.git
+    synced = worktree.record.brought_in or ()
+    flags = ("--no-merges", "--ignore-missing")
+    since = git("rev-list", *flags, tip, "--not", then.head, *synced, "--").lines
+    return not foreign_commits.made_in(git, worktree).issuperset(since)
+
+
+def commits_since(worktree: Worktree, then: Moment, *tips: str) -> list[str]:
+    """The commits up to these tips that the snapshot's HEAD lacks, newest first."""
+    if not tips:
+        return []
+    return worktree.repo.git(
+        "rev-list", "--ignore-missing", *tips, f"^{then.snapshot.head}", "--"
+    ).lines
+
+
+def _rule_files(paths: Collection[str]) -> set[str]:
+    """Each `.gitignore` that would have a say on these paths."""
+    folders = {"", *(folder for path in paths for folder in files.ancestors(path.rstrip("/")))}
+    return {os.path.join(folder, ".gitignore") for folder in folders}
 
 
 def _arrival(path: str, in_base: BaseFile | None) -> Difference:

@@ -11,6 +11,10 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.system import files, stored
 
 FORMAT = stored.Format(version=1)
+PROVIDED = "provided:"
+"""Starts the name of a note that marks a path as provided."""
+SOME_PATHS = "some paths "
+"""Starts the label of a rewind that left the rest of the worktree alone."""
 Cause = Literal["start", "before", "after", "change", "keep", "write", "rewind", "manual", "tool"]
 
 
@@ -40,6 +44,11 @@ class SnapshotRecord(NamedTuple):
         """Whether a watcher may have caught the folder while it was being deleted."""
         return self.cause == "change" and self.only_deletes
 
+    @property
+    def is_whole_rewind(self) -> bool:
+        """Whether it follows a rewind of the whole worktree."""
+        return self.cause == "rewind" and not (self.label or "").startswith(SOME_PATHS)
+
 
 class State(NamedTuple):
     """A snapshot's content, by path."""
@@ -49,7 +58,9 @@ class State(NamedTuple):
     staged: Mapping[str, list[str]] = {}
     """The index entries that differ from HEAD."""
     notes: Mapping[str, str] = {}
-    """The files of a paused merge in the git dir."""
+    """The files of a paused merge in the git dir, and the marks of provided paths.
+
+    Release 1.1 keeps a note that it does not know, but would take another map for damage."""
     uncommitted: Mapping[str, bool] = {}
     """The paths of the worktree's own changes, and whether each differs from HEAD."""
 

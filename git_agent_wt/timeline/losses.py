@@ -52,7 +52,7 @@ def with_lasting_losses(log: Log) -> list[SnapshotRecord]:
     missed: dict[int, dict[str, str | None]] = {}
     regained = set()
     for snapshot, state in log.replay():
-        if snapshot.cause == "rewind":  # a loss that needed one was real
+        if snapshot.is_whole_rewind:  # a loss that needed one was real
             missed.clear()
         for number, work in list(missed.items()):
             if not _unlike(work, state):
@@ -69,7 +69,7 @@ def with_lasting_losses(log: Log) -> list[SnapshotRecord]:
 def before_latest_loss(snapshots: Sequence[SnapshotRecord]) -> SnapshotRecord | None:
     """The snapshot just before the latest loss that has not been rewound."""
     for position in range(len(snapshots) - 1, 0, -1):
-        if snapshots[position].cause == "rewind":
+        if snapshots[position].is_whole_rewind:
             break
         earlier = snapshots[position - 1]
         # A slow deletion may be spread over several snapshots.

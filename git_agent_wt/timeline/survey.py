@@ -22,7 +22,7 @@ from git_agent_wt.state import provided
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.timeline import losses
-from git_agent_wt.timeline.log import Moment, State
+from git_agent_wt.timeline.log import PROVIDED, Moment, State
 from git_agent_wt.timeline.store import ONLY_MODE_CHANGED, Content, Timeline
 
 _SETTLED_AFTER_NS = 2_000_000_000
@@ -51,7 +51,13 @@ class Look(NamedTuple):
             or self.left_out != before.snapshot.left_out
             or self.state.staged != before.state.staged
             or self.state.notes != before.state.notes
+            or uncommitted_in(self.state) != uncommitted_in(before.state)
         )
+
+
+def uncommitted_in(state: State) -> set[str]:
+    """The paths whose work differs from HEAD."""
+    return {path for path, is_uncommitted in state.uncommitted.items() if is_uncommitted}
 
 
 def is_as_checked_out(
@@ -84,10 +90,11 @@ def look(
 
     own_committed = _own_committed_paths(worktree, head) if committed else []
     uncommitted = provided.without_provided(status, worktree.folder, worktree.admin).paths
+    marks = {PROVIDED + path: "" for path in set(status.paths).difference(uncommitted)}
     state = State(
         files=reader.files,
         staged=index.read(worktree.git, [each.path for each in status.changes if each.staged]),
-        notes=_merge_notes(worktree),
+        notes=_merge_notes(worktree) | marks,
         uncommitted=dict.fromkeys(own_committed, False) | dict.fromkeys(uncommitted, True),
     )
     repositories = _repositories(worktree, status, reader.files)
@@ -231,10 +238,15 @@ class BaseFile(NamedTuple):
 
 def base_files(worktree: Worktree, paths: Collection[str]) -> dict[str, BaseFile]:
     """Those of these paths that are files in the base."""
+    return files_in(worktree, worktree.base, paths)
+
+
+def files_in(worktree: Worktree, commit: str, paths: Collection[str]) -> dict[str, BaseFile]:
+    """Those of these paths that are files in that commit."""
     if not paths:
         return {}
     found = {}
-    for row in _listing(worktree, paths if len(paths) <= _MOST_PATHSPECS else ()):
+    for row in _listing(worktree, commit, paths if len(paths) <= _MOST_PATHSPECS else ()):
         header, _, path = row.partition("\t")
         if path in paths and not header.startswith(trees.GITLINK):
             mode, _, blob = header.split()
@@ -249,7 +261,7 @@ def touched(worktree: Worktree) -> set[str]:
         return set()
     top = str(worktree.folder)
     found = set()
-    for path in _listing(worktree, (), "--name-only"):
+    for path in _listing(worktree, worktree.base, (), "--name-only"):
         try:
             if os.lstat(f"{top}/{path}").st_ctime_ns > since:
                 found.add(path)
@@ -260,7 +272,7 @@ def touched(worktree: Worktree) -> set[str]:
 
 def _all_if_few(worktree: Worktree) -> list[str]:
     """Every file of a small checkout, so that not even an untouched one depends on a filter."""
-    paths = _listing(worktree, (), "--name-only")
+    paths = _listing(worktree, worktree.base, (), "--name-only")
     if len(paths) > _SMALL_FILES:
         return []
     sizes = {}
@@ -270,6 +282,6 @@ def _all_if_few(worktree: Worktree) -> list[str]:
     return list(sizes) if sum(sizes.values()) <= _SMALL_BYTES else []
 
 
-def _listing(worktree: Worktree, paths: Collection[str], *flags: str) -> list[str]:
+def _listing(worktree: Worktree, commit: str, paths: Collection[str], *flags: str) -> list[str]:
     git = worktree.repo.git.with_env(GIT_LITERAL_PATHSPECS="1")
-    return git("ls-tree", "-r", "-z", "--full-tree", *flags, worktree.base, "--", *paths).fields
+    return git("ls-tree", "-r", "-z", "--full-tree", *flags, commit, "--", *paths).fields

@@ -36,7 +36,11 @@ class RewindRequest(Verb):
     See THE TIMELINE. It takes a snapshot first, and `undo` reverses it. It deletes only files which
     that snapshot holds, and none that is ignored, now or by the rules of then. A worktree in the
     trash is restored first, and a missing one rebuilt. It is refused while a run is alive there,
-    and without PATH during a paused rebase or its kin."""
+    and without PATH during a paused rebase or its kin.
+
+    It names the commits that it takes off the branch, and the files that are no longer ignored,
+    which count as no change until they are edited or added. Rather than take commits that were made
+    elsewhere off a branch of yours, it detaches HEAD."""
 
     name: str | None = argument("[NAME[:WHEN]]")
     paths: Sequence[str] = PATHS

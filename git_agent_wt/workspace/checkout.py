@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from git_agent_wt.git import trees
 from git_agent_wt.git.calls import Git, GitError, line_joined
+from git_agent_wt.git.index import Entries, is_submodule
 from git_agent_wt.git.uncommitted import LOOKING, TRUST_NOTHING, Reading
 from git_agent_wt.state.repository import Repo, in_parallel
 from git_agent_wt.state.worktree import Worktree
@@ -30,8 +31,8 @@ def write_files(repo: Repo, git: Git, tree: str) -> None:
     git("read-tree", "-u", "--reset", "--no-recurse-submodules", tree)
 
 
-def fill(worktree: Worktree, sparse: Sequence[str]) -> None:
-    """Checks out HEAD and the submodules, starting from a spare if the pool has one that fits."""
+def fill(worktree: Worktree, sparse: Sequence[str], tree: str = "HEAD") -> None:
+    """Checks out the tree and the submodules, starting from a spare if the pool has one that fits."""
     repo = worktree.repo
     started = time.monotonic()
     if sparse:
@@ -42,7 +43,7 @@ def fill(worktree: Worktree, sparse: Sequence[str]) -> None:
         spares.claim(worktree)
         repo.chores.add("refill")
     with repo.reporter.progress(f"checking out {worktree.name}"):
-        write_files(repo, worktree.git, "HEAD")
+        write_files(repo, worktree.git, tree)
     settle_later(worktree)
     was_slow = time.monotonic() - started > _SLOW_SECONDS
     if was_slow and not sparse and not repo.config.pool_size:
@@ -195,6 +196,24 @@ def follow_submodules(worktree: Worktree, before: str) -> None:
         _follow_within(worktree.repo.source, worktree.folder, worktree.git, before)
 
 
+def follow_entries(worktree: Worktree, before: Entries, after: Entries) -> None:
+    """Moves each submodule that stood where the index had it to where the index has it now."""
+    source = worktree.repo.source or worktree.repo.home
+    for path, entries in after.items():
+        place = worktree.folder / path
+        is_gitlink = is_submodule(entries) and is_submodule(before[path])
+        if not is_gitlink or not (git_dir := files.linked_git_dir(place)):
+            continue
+        old, new = before[path][0].split()[2], entries[0].split()[2]
+        git = Git.at(place, git_dir, place)
+        if old != new and git("rev-parse", "HEAD", ok=None).text == old:
+            with suppress(GitError):
+                _move_if_clean(source / path, place, git_dir, new)
+        if old != new and git("rev-parse", "HEAD", ok=None).text != new:
+            warning = f"submodule {path} was left where it is, which now counts as a change"
+            worktree.repo.reporter.tell("warning", warning)
+
+
 def _follow_within(source: Path, folder: Path, git: Git, before: str) -> None:
     flags = ("--cached", "--ignore-submodules=none", "--diff-filter=M", "-z")
     for move in trees.parse_differences(git("diff-index", *flags, before, "--").fields):
@@ -210,6 +229,7 @@ def _move_if_clean(source: Path, place: Path, git_dir: Path, commit: str) -> Non
         return
     git = Git.at(place, git_dir, place).with_config("protocol.file.allow=always")
     flags = ("--quiet", "--no-recurse-submodules")
-    git("fetch", *flags, "--no-tags", "--no-auto-maintenance", "--", source, commit)
+    if git("cat-file", "-e", commit, ok=None).status:
+        git("fetch", *flags, "--no-tags", "--no-auto-maintenance", "--", source, commit)
     git("checkout", *flags, "--detach", "--no-overwrite-ignore", commit, uninterruptible=True)
     _follow_within(source, place, git, status.head)

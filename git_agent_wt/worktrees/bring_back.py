@@ -18,12 +18,12 @@ from git_agent_wt.state import admins, registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree, with_branch
 from git_agent_wt.system import files
-from git_agent_wt.timeline import export
+from git_agent_wt.timeline import export, layout
 from git_agent_wt.trash import move_out, store
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import checkout, includes, packages, places, setup
-from git_agent_wt.worktrees import name_clashes, stacks
+from git_agent_wt.worktrees import name_clashes, renaming, stacks
 
 
 def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Worktree | None:
@@ -44,6 +44,8 @@ def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Workt
                 port = places.allocate_ports(repo, entry.stored.port)
             worktree.begin("restoring", port)
         move_out.finish(worktree)
+        if name != entry.stored.name:
+            renaming.warn_of_virtualenvs(worktree)
         if worktree.is_ours:
             stacks.catch_up(worktree, since=entry.removed)
         stacks.take_children_back(worktree)
@@ -182,14 +184,18 @@ def _rebuild(worktree: Worktree) -> None:
     tree = _latest_files(worktree, git, saved)
     with files.scratch_folder() as scratch, repo.reporter.progress(f"rebuilding {worktree.name}"):
         checkout.write_files(repo, git.with_index(scratch / "index"), tree)
+    given: set[str] = set()
     if moment and saved:
         # Git has written them through its filters, and knows only two modes.
         newer = {change.path for change in trees.differences(repo.git, saved, tree)}
-        export.write_files(worktree, moment, moment.state.files.keys() - newer, beside)
+        then = layout.of(worktree, moment)
+        export.write_files(worktree, moment, then.exact - newer, beside)
+        given = then.provided - newer
     (beside / ".git").write_bytes(b"gitdir: %b\n" % os.fsencode(worktree.admin))
     beside.rename(worktree.folder)
     registry.link(worktree)
     checkout.add_submodules(worktree)
+    layout.disown(worktree, given)
     if worktree.is_ours:
         includes.link(worktree)
         includes.copy(worktree)

@@ -43,7 +43,8 @@ def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Wor
     counting = _start_counting_changes(worktree, request)
     try:
         _register(worktree, point.borrowed)
-        checkout.fill(worktree, sparse)
+        check_out = point.fork.check_out if point.fork else checkout.fill
+        check_out(worktree, sparse)
         worktree.note_checkout()
         copies = _copy_and_link(worktree)
     except BaseException:

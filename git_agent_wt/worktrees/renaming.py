@@ -13,6 +13,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.state import admins, registry
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
+from git_agent_wt.wording import our_command
 
 
 def rename(worktree: Worktree, name: str, branch: str) -> Worktree:
@@ -89,3 +90,15 @@ def _note_branch(worktree: Worktree, branch: str, by_hand: bool = False) -> None
         if child.target == worktree.branch:
             child.follow_target(branch)
     worktree.follow_branch(branch, by_hand)
+
+
+def warn_of_virtualenvs(worktree: Worktree) -> None:
+    """Names those in a folder that has moved: their scripts have its old path."""
+    tell = worktree.repo.reporter.tell
+    for name in files.names_in(worktree.folder):
+        if (worktree.folder / name / "pyvenv.cfg").is_file():
+            tell("warning", f"the virtualenv {name} names the old folder, and no longer works")
+            if worktree.record.installed:
+                deleting = our_command("exec", worktree.name, "--", "rm", "-r", f"./{name}")
+                resuming = our_command("enter", worktree.name, "--resume")
+                tell("hint", f"make it again: {deleting} && {resuming}")

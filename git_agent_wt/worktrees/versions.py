@@ -6,6 +6,7 @@ It is read as its own changes, or as the point from which a fork goes on.
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,16 +16,19 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import index, trees
 from git_agent_wt.git.calls import Git, line_joined
 from git_agent_wt.git.uncommitted import copy_index, looking
+from git_agent_wt.history import from_tree
+from git_agent_wt.history.edits import Place
 from git_agent_wt.state import provided, registry
 from git_agent_wt.state.records import Record
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.timeline import export, when
+from git_agent_wt.timeline import export, layout, when
 from git_agent_wt.timeline.log import Moment
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.trash import manifest, store
 from git_agent_wt.trash.store import Entry
+from git_agent_wt.workspace import checkout
 from git_agent_wt.worktrees import select
 from git_agent_wt.worktrees.select import Found
 
@@ -100,12 +104,40 @@ class Fork(NamedTuple):
             former_tips=source.former_tips,
         )
 
+    def check_out(self, worktree: Worktree, sparse: Sequence[str]) -> None:
+        """Checks out the snapshot's HEAD. The committed files that the timeline has come from there.
+
+        A filter may no longer be able to make them, as after `git lfs prune`.
+        """
+        git = worktree.repo.git
+        head = self.moment.snapshot.head
+        held = {path for path in layout.of(self.source, self.moment).clean if not _steers_git(path)}
+        back = [
+            each for each in trees.differences(git, head, self.source.base) if each.path in held
+        ]
+        checkout.fill(worktree, sparse, trees.overlay(git, head, back) if back else head)
+        arriving = [
+            each for each in trees.differences(git, self.source.base, head) if each.path in held
+        ]
+        outside = from_tree.outside_sparse_checkout(Place.of(worktree), arriving)
+        shown = {each.path for each in arriving} - outside
+        export.write_files(self.source, self.moment, shown, worktree.folder)
+        index.write(worktree.git, from_tree.entries_of(arriving, outside))
+        index.refresh(worktree.git)
+
     def lay_into(self, worktree: Worktree) -> None:
-        """Adds the uncommitted work to a fresh checkout of the snapshot's HEAD."""
-        export.write_files(
-            self.source, self.moment, export.uncommitted_paths(self.moment), worktree.folder
-        )
-        index.write(worktree.git, self.moment.state.staged)
+        """Adds the uncommitted work to a fresh checkout. What was provided, it gets anew."""
+        then = layout.of(self.source, self.moment)
+        export.write_files(self.source, self.moment, then.work, worktree.folder)
+        entries = then.entries(worktree.git)
+        before = index.read(worktree.git, entries)
+        index.write(worktree.git, entries)
+        checkout.follow_entries(worktree, before, entries)
+
+
+def _steers_git(path: str) -> bool:
+    """Whether a checkout needs the file, to write the others."""
+    return os.path.basename(path) in (".gitattributes", ".gitmodules")
 
 
 def fork_at(repo: Repo, name_and_when: str) -> Fork:
