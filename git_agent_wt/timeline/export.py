@@ -62,6 +62,7 @@ def as_commit(worktree: Worktree, moment: Moment) -> str:
         git = Git.at(top, repo.common, top).with_index(scratch / "index")
         git = git.with_config("core.sparseCheckout=false")
         git("read-tree", head)
+        index.write(git, _staged_submodules(moment))
         present = [path for path in paths if moment.state.files.get(path)]
         gone = _without_submodules(git, set(paths).difference(present))
         tree = staging.write_tree(git, gone, present)
@@ -89,6 +90,12 @@ def latest_work_as_commit(worktree: Worktree, moment: Moment | None) -> str | No
 def commit_on(git: Git, commit: str, head: str) -> trees.Merged:
     """The uncommitted work in such a commit, on top of `head`, which may have moved on since."""
     return trees.three_way(git, git("rev-parse", f"{commit}^").text, head, commit)
+
+
+def _staged_submodules(moment: Moment) -> index.Entries:
+    staged = moment.state.staged
+    settled = [path for path in staged if len(staged[path]) == 1 and staged[path][0].endswith(" 0")]
+    return {path: staged[path] for path in settled if index.is_submodule(staged[path])}
 
 
 def _without_submodules(git: Git, paths: set[str]) -> list[str]:

@@ -97,6 +97,8 @@ def test_a_submodule_goes_back_and_forth(repo, bump):
         repo.sh(
             "git -c protocol.file.allow=always -C lib pull -q origin HEAD; git add lib", cwd=folder
         )
+    number = repo.json("snapshot w")["snapshot"]
+    assert own(repo, f"w:{number}") == own(repo)
     repo.wt("rewind w:1")
     assert (own(repo), repo.sh("cat lib/lib.txt", cwd=folder)) == ("A\tnew\n", "lib")
     repo.wt("undo w")
@@ -148,6 +150,20 @@ def test_a_borrowed_branch_keeps_the_commits_of_others(repo, meanwhile):
     assert (repo.git("rev-parse", "feat"), own(repo)) == (tip, "A\tnew\n")
 
 
+def test_a_plain_worktree_gives_up_its_own_commits_and_keeps_its_sparse_checkout(repo):
+    folder = repo.home / "plain"
+    repo.sh("mkdir other; commit other/old old")
+    repo.git("worktree", "add", "-q", str(folder))
+    repo.sh("git sparse-checkout set src; echo work >src/w", cwd=folder)
+    repo.wt("snapshot plain")
+    repo.sh(
+        "git sparse-checkout add other; commit other/old bad; git sparse-checkout set src",
+        cwd=folder,
+    )
+    assert len(repo.json("rewind plain:1")["dropped_commits"]) == 1
+    assert repo.git("status", "-sb", cwd=folder) == "## plain\n?? src/w"
+
+
 def test_fetching_one_file_back_leaves_the_loss_to_be_rewound(repo):
     folder = repo.enter("w", "echo 1 >n1; echo 2 >n2")
     repo.wt("exec w -- git clean -fdq")
@@ -180,3 +196,15 @@ def test_a_restore_under_another_name_warns_of_its_virtualenv(repo):
     repo.enter("w", "mkdir env; touch env/pyvenv.cfg env/work")
     repo.wt("rm w -f")
     assert "virtualenv env" in repo.wt("restore w --as z").err
+
+
+def test_what_an_earlier_setup_made_comes_back_as_nobodys_work(repo):
+    repo.git("config", "agentwt.setup", SET_UP)
+    folder = repo.enter("w", "echo work >new")
+    made = repo.sh("cat local.conf b.txt", cwd=folder)
+    repo.wt("snapshot w")
+    repo.wt("rm w -f")
+    repo.wt("restore w")
+    repo.sh("rm local.conf; echo edit >b.txt", cwd=folder)
+    repo.wt("rewind w:1")
+    assert (own(repo), repo.sh("cat local.conf b.txt", cwd=folder)) == ("A\tnew\n", made)
