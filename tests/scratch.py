@@ -101,10 +101,10 @@ class Scratch:
     def error(self, line, *args, status=1, **options):
         return self.json(line, *args, status=status, **options)["error"]
 
-    def start(self, line, *args, **options):
+    def start(self, line, *args, through=(), **options):
         """In a process group of its own, as a shell would start it."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        argv = ["git-agentwt", *shlex.split(line), *args]
+        argv = [*through, "git-agentwt", *shlex.split(line), *args]
         return Started(
             argv, **{"cwd": self.path, "text": True, "process_group": 0, **pipes, **options}
         )

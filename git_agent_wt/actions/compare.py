@@ -110,9 +110,11 @@ def _overlaps(one: _Measured, among: Sequence[_Measured]) -> tuple[str, ...]:
 def _measure(found: Found, test: _WantedTest) -> _Measured:
     attempt = _from_record(found)
     try:
-        if attempt.state == "removed":
-            return _Measured(_measure_removed(found, attempt, test))
-        return _measure_live(found.worktree, attempt, test)
+        with found.worktree.repo.only_looking() as view:
+            seen = found._replace(worktree=Worktree(view, found.worktree.record))
+            if attempt.state == "removed":
+                return _Measured(_measure_removed(seen, attempt, test))
+            return _measure_live(found.worktree, seen, attempt, test)
     except (AgentwtError, OSError) as error:
         return _Measured(replace(attempt, error=explain(error).message))
 
@@ -129,8 +131,10 @@ def _from_record(found: Found) -> Attempt:
     return replace(attempt, state=state, outcome="running" if state == "running" else "preserved")
 
 
-def _measure_live(worktree: Worktree, attempt: Attempt, test: _WantedTest) -> _Measured:
-    changes = versions.read(Found(worktree), where=f"of '{worktree.name}'")
+def _measure_live(
+    worktree: Worktree, seen: Found, attempt: Attempt, test: _WantedTest
+) -> _Measured:
+    changes = versions.read(seen, where=f"of '{worktree.name}'")
     size = trees.size(changes.git, changes.start, changes.tree)
     if changes.target:
         attempt = replace(attempt, conflicts=tuple(changes.onto(changes.target).conflicts))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sys
 import tempfile
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, Unpack
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git.calls import Git
+from git_agent_wt.git.calls import Git, Options, Result
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.wording import shell
 from git_agent_wt.worktrees import select, versions
@@ -20,22 +21,31 @@ _PLAIN = ("--no-ext-diff", "--no-color", "--no-relative", "--src-prefix=a/", "--
 
 
 class Sides(NamedTuple):
-    """The two trees or commits to compare."""
+    """The two trees or commits to compare, and the git that has them."""
 
+    git: Git
     old: str
     new: str
 
+    def diff(
+        self, flags: Sequence[str], paths: Sequence[str], **options: Unpack[Options]
+    ) -> Result:
+        """Runs `git diff` between them."""
+        return self.git("diff", *flags, self.old, self.new, "--", *paths, **options)
 
-def sides(repo: Repo, name: str | None = None, other: str | None = None) -> Sides:
+
+@contextmanager
+def sides(repo: Repo, name: str | None = None, other: str | None = None) -> Iterator[Sides]:
     """From where its changes begin to `NAME[:WHEN]`, or from that to the other one."""
-    first = versions.find(repo, name)
-    if other is not None:
-        second = versions.find(repo, other)
+    with repo.only_looking() as view:
+        first = versions.find(view, name)
+        second = None if other is None else versions.find(view, other)
         repo.require_writable()
-        return Sides(versions.read(*first).tree, versions.read(*second).tree)
-    repo.require_writable()
-    changes = versions.read(*first)
-    return Sides(changes.start, changes.tree)
+        changes = versions.read(*first)
+        if second:
+            yield Sides(_here(view), changes.tree, versions.read(*second).tree)
+        else:
+            yield Sides(_here(view), changes.start, changes.tree)
 
 
 def separate_names(repo: Repo, words: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -52,18 +62,17 @@ def separate_names(repo: Repo, words: Sequence[str]) -> tuple[list[str], list[st
     return names, options
 
 
-def text(repo: Repo, between: Sides, options: Sequence[str] = (), paths: Sequence[str] = ()) -> str:
+def text(between: Sides, options: Sequence[str] = (), paths: Sequence[str] = ()) -> str:
     """A plain patch, whatever the user's settings."""
-    result = _here(repo)("diff", *_PLAIN, *options, *between, "--", *paths, ok=(0, 1, WRONG_OPTION))
+    result = between.diff([*_PLAIN, *options], paths, ok=(0, 1, WRONG_OPTION))
     if result.status == WRONG_OPTION:
         raise AgentwtError("usage", f"git diff does not take {shell(*options)}")
     return result.raw.decode(errors="replace")
 
 
-def show(repo: Repo, between: Sides, options: Sequence[str], paths: Sequence[str]) -> int:
+def show(between: Sides, options: Sequence[str], paths: Sequence[str]) -> int:
     """Lends git our own output, so that it brings its colours and its pager. Returns its exit status."""
-    arguments = ("diff", *options, *between, "--", *paths)
-    return _here(repo)(*arguments, stdout=sys.stdout, stderr=sys.stderr, ok=None).status
+    return between.diff(options, paths, stdout=sys.stdout, stderr=sys.stderr, ok=None).status
 
 
 def beginning(repo: Repo, name: str, most_bytes: int) -> bytes:
@@ -77,10 +86,10 @@ def beginning(repo: Repo, name: str, most_bytes: int) -> bytes:
         return patch.read(most_bytes)
 
 
-def changed_files(repo: Repo, between: Sides, paths: Sequence[str]) -> list[str]:
+def changed_files(between: Sides, paths: Sequence[str]) -> list[str]:
     """The files that differ, among those paths."""
     flags = ("--name-only", "--no-renames", "--no-relative", "-z")
-    return _here(repo)("diff", *flags, *between, "--", *paths).fields
+    return between.diff(flags, paths).fields
 
 
 def _needs_a_value(repo: Repo, option: str) -> bool:
@@ -91,4 +100,6 @@ def _needs_a_value(repo: Repo, option: str) -> bool:
 
 def _here(repo: Repo) -> Git:
     """Git in the caller's directory, which paths are relative to."""
-    return Git.at(repo.cwd, repo.caller_git_dir, repo.caller) if repo.caller else repo.git
+    if not repo.caller:
+        return repo.git
+    return Git.at(repo.cwd, repo.caller_git_dir, repo.caller).with_env(**repo.git.env)

@@ -26,7 +26,7 @@ from git_agent_wt.status import describe
 from git_agent_wt.system import files
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.trash import tidy
-from git_agent_wt.wording import our_command, shell
+from git_agent_wt.wording import our_command, shell, some
 from git_agent_wt.workspace import advice, ecosystems, places, setup_output
 from git_agent_wt.worktrees import starting
 
@@ -52,6 +52,7 @@ def examine(repo: Repo) -> list[Problem]:
         *_trash(repo),
         *_journal(repo),
         *_timelines(repo),
+        *_protection(repo),
     ]
 
 
@@ -198,6 +199,37 @@ def _timelines(repo: Repo) -> Iterator[Problem]:
             fix += f" && head -n {found.sound_lines} {shell(aside)} > {shell(log)}"
         comfort = f"no snapshot can be taken until it is cut off at line {found.sound_lines + 1}"
         yield _unreadable(found.error, fix, comfort)
+
+
+def _protection(repo: Repo) -> Iterator[Problem]:
+    """Says where a timeline would not bring work back."""
+    with suppress(AgentwtError):  # a bad value is a problem of its own
+        if not repo.config.timeline_size:
+            message = "agentwt.timelineSize is 0, so no timeline protects anything"
+            yield Problem("settings", "advice", message, _unsetting(repo, "agentwt.timelineSize"))
+            return
+    for timeline in Timeline.all(repo):
+        with suppress(AgentwtError):  # and so is damage
+            if worktree := Worktree.with_id(repo, timeline.id):
+                yield from _gaps_in(timeline, worktree.name)
+
+
+def _gaps_in(timeline: Timeline, name: str) -> Iterator[Problem]:
+    subject = f"the timeline of '{name}'"
+    snapshots = timeline.log.snapshots()
+    if reason := timeline.failure():
+        message = f"{subject} protects no new work, as its latest snapshot failed: {reason}"
+        yield Problem("state", "error", message, our_command("snapshot", name))
+    if not snapshots:
+        return
+    if len(snapshots) == 1 and snapshots[0].number > 1:
+        message = f"{subject} has no way back: agentwt.timelineSize left room for one snapshot"
+        size = 4 * max(timeline.size(), timeline.repo.config.timeline_size)
+        yield Problem("state", "advice", message, f"git config agentwt.timelineSize {size}")
+    if left_out := snapshots[-1].left_out:
+        message = f"{subject} does not protect {some(left_out)}"
+        fix = "raise agentwt.snapshotFileSize, make it readable, or commit or ignore it"
+        yield Problem("state", "advice", message, fix)
 
 
 def _unreadable(error: AgentwtError, fix: str, comfort: str) -> Problem:

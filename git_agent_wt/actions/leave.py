@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import findings, inspection, leases
@@ -12,12 +13,15 @@ from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import files
 from git_agent_wt.verbs.cleaning import CheckRequest, RmRequest
 from git_agent_wt.wording import our_command
 from git_agent_wt.worktrees import exits, locking, select
 from git_agent_wt.worktrees.exits import ExitResult, Policy
 from git_agent_wt.worktrees.select import Selection
+
+if TYPE_CHECKING:
+    from git_agent_wt.history.journal import Operation
+    from git_agent_wt.trash.store import Reason
 
 _STOP_SECONDS = 10
 
@@ -64,30 +68,15 @@ def remove_each(
     if not selection.names and worktrees and not worktrees[0].is_ours:
         message = "git agentwt did not make the worktree that you are in, so it must be named"
         raise AgentwtError("usage", message, f"if you mean it: {our_command('rm', '.')}")
-    results = exits.for_each(worktrees, lambda worktree: _remove(worktree, policy))
-    if not automatic:
-        _add_to_journal(repo, worktrees, results, policy.caller.owner)
-    return done + results
+    if automatic or policy.dry_run or not worktrees:
+        return done + exits.for_each(worktrees, lambda each: _remove(each, policy, None))
+    from git_agent_wt.history import journal, recording
+
+    with recording.recorded(repo, journal.new_entry("rm", [], policy.caller.owner)) as operation:
+        return done + exits.for_each(worktrees, lambda each: _remove(each, policy, operation))
 
 
-def _add_to_journal(
-    repo: Repo, worktrees: Sequence[Worktree], results: Sequence[ExitResult], owner: str | None
-) -> None:
-    """Notes the removal, so that an `undo` which follows means it, and no earlier operation.
-
-    Where the journal is empty, removing what held nothing leaves no trace.
-    """
-    gone = {result.name: result for result in results if result.trash_id}
-    removed = [each for each in worktrees if each.name in gone]
-    with_work = [each for each in removed if not gone[each.name].untouched]
-    if with_work or (removed and files.names_in(repo.state / "journal")):
-        from git_agent_wt.history import journal
-
-        entry = journal.new_entry("rm", with_work or removed, owner)
-        journal.note(repo, entry._replace(removed=[each.id for each in with_work]))
-
-
-def _remove(selected: Worktree, policy: Policy) -> ExitResult:
+def _remove(selected: Worktree, policy: Policy, operation: Operation | None) -> ExitResult:
     from git_agent_wt.worktrees import remove
 
     repo = selected.repo
@@ -99,14 +88,15 @@ def _remove(selected: Worktree, policy: Policy) -> ExitResult:
         seen = inspection.inspect(worktree, policy.caller)
         ends_a_run = "running" in seen.kinds and seen.kinds <= policy.allow and not policy.dry_run
         if not ends_a_run:
-            return remove.remove(worktree, policy, "forced" if seen.findings else "removed", seen)
+            reason: Reason = "forced" if seen.findings else "removed"
+            return remove.remove_in(operation, worktree, policy, reason, seen)
     from git_agent_wt.workspace import supervisor
 
     # Outside the lock, which the run needs for its verdict.
     supervisor.stop_runs(repo, [worktree], _STOP_SECONDS)
     with locking.if_present(selected) as worktree:
         if worktree:
-            return remove.remove(worktree, policy, "forced")
+            return remove.remove_in(operation, worktree, policy, "forced")
     return exits.result(selected, "removed", seen.findings)
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import findings, leases
@@ -14,7 +15,7 @@ from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal, recording, reverse
 from git_agent_wt.history.journal import JournalEntry
 from git_agent_wt.landing import queue
-from git_agent_wt.state import records
+from git_agent_wt.state import admins, records
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import moment
@@ -23,7 +24,7 @@ from git_agent_wt.trash import store
 from git_agent_wt.verbs.history import UndoRequest
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import checkout
-from git_agent_wt.worktrees import bring_back, exits, locking, new_name, remove, select
+from git_agent_wt.worktrees import bring_back, exits, locking, moving, new_name, remove, select
 from git_agent_wt.worktrees.exits import Policy
 
 
@@ -67,12 +68,14 @@ def undo(repo: Repo, request: UndoRequest) -> UndoResult:
     caller = Caller(request.owner)
     dry_run = request.dry_run
     with queue.turn(repo), ExitStack() as held:
+        recording.recover(repo)  # the command that we have waited for may have been killed
         entry = _choose(repo, request.name, caller)
         if entry.renamed:
             return _rename_back(repo, entry, caller, dry_run)
-        if entry.kind == "rm" and not entry.removed:
+        if entry.kind != "undo" and not entry.edits and not entry.removed:
             empty = some(list(entry.names.values()))
-            repo.reporter.tell("warning", f"nothing comes back: {empty} held nothing")
+            why = "held nothing, or was never removed" if entry.cut_short else "held nothing"
+            repo.reporter.tell("warning", f"nothing comes back: {empty} {why}")
         live = {}
         for key in sorted(_keys(repo, entry)):
             if worktree := held.enter_context(locking.name(repo, key)):
@@ -82,6 +85,7 @@ def undo(repo: Repo, request: UndoRequest) -> UndoResult:
         _require_possible(repo, entry, live, leaving, caller)
         for each in trashed:
             _require_room(repo, entry, each)
+            _require_its_branch(repo, entry, each)
         undo_id = None if dry_run else _undo(repo, entry, trashed, leaving, caller)
     return UndoResult(
         _public(entry, undone=not dry_run),
@@ -125,14 +129,14 @@ def _undo(
 ) -> str:
     """Worktrees come back first and go last, so that no kill leaves work out of sight."""
     own = journal.new_entry("undo", [], caller.owner)._replace(names=entry.names, undoes=entry.id)
-    with recording.recorded(repo, own) as operation:
-        restored = []
+    with _all_or_none() as restored, recording.recorded(repo, own) as operation:
         for each in trashed:
-            if worktree := bring_back.from_trash(
-                repo, each.id, each.stored.name, each.stored.owner
-            ):
+            stored = each.stored
+            if worktree := bring_back.from_trash(repo, each.id, stored.name, stored.owner):
+                restored.append(_Restored(worktree, each, operation))
                 operation.has_restored(worktree)
-                restored.append((worktree, each.stored.state))
+                if stored.state != "active":
+                    worktree.preserve()
         reverse.reverse(operation, entry)
         for worktree in leaving:
             if (
@@ -140,9 +144,7 @@ def _undo(
                 == "refused"
             ):
                 repo.reporter.tell("warning", f"'{worktree.name}' could not be removed again")
-    for worktree, state in restored:
-        if state != "active":
-            worktree.preserve()
+    for worktree, _, _ in restored:
         if failure := bring_back.make_ready(worktree):
             repo.reporter.tell("warning", failure)
     _follow_submodules(repo, entry)
@@ -152,17 +154,40 @@ def _undo(
     return operation.id
 
 
+class _Restored(NamedTuple):
+    worktree: Worktree
+    entry: store.Entry
+    by: journal.Operation
+
+
+@contextmanager
+def _all_or_none() -> Iterator[list[_Restored]]:
+    """Sends the worktrees that an undo has restored back, if it fails and is rolled back."""
+    restored: list[_Restored] = []
+    try:
+        yield restored
+    except (AgentwtError, OSError):
+        for worktree, entry, operation in reversed(restored):
+            if not operation.edits:
+                moving.back_to_trash(worktree, entry)
+        raise
+
+
 def _choose(repo: Repo, name_or_id: str | None, caller: Caller) -> JournalEntry:
     entries = journal.load_all(repo)
     undone = journal.undone_by(entries)
     if name_or_id in undone:
         hint = f"to do it again: {our_command('undo', undone[name_or_id])}"
         raise AgentwtError("not-found", f"operation {name_or_id} is undone already", hint)
+    underway = journal.load_all(repo, "underway")
+    entries = sorted([*underway, *entries], key=lambda entry: -entry.time)
     standing = [entry for entry in entries if entry.kind != "undo" and entry.id not in undone]
     found = [entry for entry in entries if entry.id == name_or_id]
     found = found or _candidates(repo, standing, name_or_id, caller)
     if not found:
         raise _nothing_to_undo(repo, name_or_id)
+    if found[0] in underway:
+        raise reverse.refusal(repo, found[0], "it has not ended yet", [])
     owner = leases.live_owner(repo, found[0].owner)
     if caller.owner and owner not in (None, caller.owner):
         message = f"{found[0].kind} {found[0].id} was not undone: it is another owner's"
@@ -203,12 +228,12 @@ def _to_restore(repo: Repo, entry: JournalEntry, live: dict[str, Worktree]) -> l
     """The trash entries of the worktrees that it removed, or whose work it moved."""
     needed = _edited_ids(repo, entry)
     if entry.kind == "merge" and entry.edits:
-        needed.add(next(iter(entry.names)))
+        needed.update(list(entry.names)[:1] if entry.landed is None else entry.landed)
     wanted = needed.union(entry.removed) - live.keys()
     in_trash = {each.stored.id: each for each in store.load_all(repo)}
     for gone in wanted - in_trash.keys():
         reason = f"worktree '{entry.names[gone]}' is no longer in the trash"
-        if gone in needed or not entry.edits:
+        if gone in needed or not (entry.edits or entry.cut_short):
             raise reverse.refusal(repo, entry, reason, [])
         repo.reporter.tell("warning", reason)
     return [in_trash[each] for each in entry.names if each in wanted and each in in_trash]
@@ -241,13 +266,25 @@ def _require_room(repo: Repo, entry: JournalEntry, trashed: store.Entry) -> None
         raise AgentwtError(error.code, message, hint) from None
 
 
+def _require_its_branch(repo: Repo, entry: JournalEntry, trashed: store.Entry) -> None:
+    """Without its branch a worktree comes back detached, where its edits no longer fit."""
+    branch = trashed.head_branch
+    if not branch or trashed.stored.id not in _edited_ids(repo, entry):
+        return
+    if holders := admins.holders(repo, branch):
+        raise reverse.refusal(repo, entry, f"{branch} is checked out in {holders[0]}", [])
+    ref = f"refs/heads/{branch}"
+    if repo.git.ids(ref).get(ref, trashed.head) != trashed.head:
+        raise reverse.refusal(repo, entry, "what it wrote has changed since", [ref])
+
+
 def _policy(caller: Caller) -> Policy:
     """A redo removes a worktree with its work, as the first time. The trash keeps that."""
     return Policy(findings.WORK, caller)
 
 
 def _follow_submodules(repo: Repo, entry: JournalEntry) -> None:
-    for edit in journal.edits_of(repo, entry)[-1:]:
+    for edit in {each.place: each for each in journal.edits_of(repo, entry)}.values():
         for worktree in Worktree.load_all(repo):
             was_at = edit.after.refs.get(edit.after.head or "")
             if not edit.place or edit.place.folder != worktree.folder:

@@ -242,9 +242,9 @@ async def diff_worktree(
     The name may be NAME:WHEN for a snapshot, or that of a removed worktree."""
 
     def act(repo: Repo) -> Diff:
-        between = diff.sides(repo, name, other or None)
-        patch = diff.text(repo, between, paths=paths or ())
-        changed = diff.changed_files(repo, between, paths or ())
+        with diff.sides(repo, name, other or None) as between:
+            patch = diff.text(between, paths=paths or ())
+            changed = diff.changed_files(between, paths or ())
         truncated = len(patch) > _DIFF_CHARACTERS
         if truncated:
             note = f"truncated at {_DIFF_CHARACTERS} of {len(patch)} characters"

@@ -48,7 +48,7 @@ def of_checkout(
     repo.require_writable()
     status = _status_of(folder, git_dir)
     untracked = [path for path in status.untracked if only is None or path in only]
-    git = Git.at(folder, git_dir, folder)
+    git = Git.at(folder, git_dir, folder).with_env(**repo.git.env)
     return _staged(repo, git, _Source(folder, git_dir, status), untracked)
 
 

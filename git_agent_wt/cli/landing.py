@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import click
@@ -38,16 +39,17 @@ _NOTHING_LANDED = {**_NOTHING_DONE, "results": []}
 def do_diff(out: Terminal, request: DiffRequest) -> None:
     from git_agent_wt.actions import diff
 
-    with out.repo() as repo:
-        names, flags = diff.separate_names(repo, request.words)
-        if len(names) > 2:
-            raise click.UsageError("diff takes at most two worktrees; paths go after --")
-        between = diff.sides(repo, *names)
-    if out.json:
-        out.reply["diff"] = diff.text(repo, between, flags, request.paths)
-        out.reply["files"] = len(diff.changed_files(repo, between, request.paths))
-    elif status := diff.show(repo, between, flags, request.paths):
-        raise click.exceptions.Exit(_OUR_STATUS_FOR_GITS.get(status, 1))
+    with ExitStack() as held:
+        with out.repo() as repo:
+            names, flags = diff.separate_names(repo, request.words)
+            if len(names) > 2:
+                raise click.UsageError("diff takes at most two worktrees; paths go after --")
+            between = held.enter_context(diff.sides(repo, *names))
+        if out.json:
+            out.reply["diff"] = diff.text(between, flags, request.paths)
+            out.reply["files"] = len(diff.changed_files(between, request.paths))
+        elif status := diff.show(between, flags, request.paths):
+            raise click.exceptions.Exit(_OUR_STATUS_FOR_GITS.get(status, 1))
 
 
 def do_merge(out: Terminal, request: MergeRequest) -> None:

@@ -42,7 +42,8 @@ def by_files(start: Path) -> Layout | None:
     """
     if any(name in os.environ for name in _REDIRECTING):
         return None
-    ceilings = os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
+    listed = os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
+    ceilings = [os.path.realpath(each) for each in listed if each]
     for folder in (start, *start.parents):
         may_be_a_git_dir = (folder / "HEAD").exists()
         if may_be_a_git_dir or (folder != start and str(folder) in ceilings):

@@ -273,9 +273,11 @@ def _inspect_missing_folder(worktree: Worktree) -> list[Finding]:
     paths: set[str] = set()
     if (worktree.admin / "index").exists():
         paths.update(git("diff-index", "--cached", "--name-only", "-z", head, "--").fields)
-    if saved := export.latest_work_as_commit(worktree, export.latest_work(worktree)):
-        merged = export.commit_on(repo.git, saved, head)
-        paths.update(merged.conflicts)
-        paths.update(each.path for each in trees.differences(repo.git, head, merged.tree))
+    with repo.only_looking() as view:
+        seen = Worktree(view, worktree.record)
+        if saved := export.latest_work_as_commit(seen, export.latest_work(seen)):
+            merged = export.commit_on(view.git, saved, head)
+            paths.update(merged.conflicts)
+            paths.update(each.path for each in trees.differences(view.git, head, merged.tree))
     template = "{} (the folder is missing, but restore can rebuild them)"
     return about("uncommitted", sorted(paths), template)

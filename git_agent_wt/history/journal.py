@@ -48,6 +48,10 @@ class JournalEntry(NamedTuple):
     """What a `git commit` that it has started will replace. Its next edit records the outcome."""
     renamed: list[str] | None = None
     """The name and branch that its worktree had before it gave it others."""
+    landed: list[str] | None = None
+    """The ids of the worktrees whose work it landed. Release 1.1 lands only the first it names."""
+    cut_short: bool = False
+    """It was interrupted, so some of what it `removed` may have held nothing."""
 
 
 class _StoredEdit(NamedTuple):
@@ -78,6 +82,8 @@ class Operation:
         self.edits = edits_of(repo, entry)
         self.reason = " ".join([entry.kind, *list(entry.names.values())[:1]])
         """What reflogs say of it."""
+        self._subjects = set(entry.names)
+        self._removed_in_vain = False
 
     def add(self, edit: Edit, decisive: bool) -> None:
         """Stores the intent to make an edit."""
@@ -109,9 +115,13 @@ class Operation:
         decisive = self.entry.decisive
         return decisive is not None and self.is_complete(self.edits[decisive])
 
-    def will_publish(self, commit: str) -> None:
+    def will_publish(self, commit: str, landed: list[str] | None = None) -> None:
         """Notes the commit that it makes or lands. That is stored with its next edit."""
-        self.entry = self.entry._replace(made=commit)
+        self.entry = self.entry._replace(made=commit, landed=landed)
+
+    def will_rename(self, worktree: Worktree, name: str) -> None:
+        """Notes a rename before it is begun."""
+        self._save(names={worktree.id: name}, renamed=[worktree.name, worktree.branch])
 
     def will_commit(self, intent: dict[str, Any]) -> None:
         """Notes a `git commit` before it is started."""
@@ -122,9 +132,21 @@ class Operation:
         names = {**self.entry.names, worktree.id: worktree.name}
         self._save(names=names, removed=[*self.entry.removed, worktree.id])
 
-    def left_nothing_of(self, worktree: Worktree) -> None:
-        """Takes `will_remove` back: the worktree stays, or held nothing."""
-        self._save(removed=[each for each in self.entry.removed if each != worktree.id])
+    def has_spared(self, worktree_id: str) -> None:
+        """Takes `will_remove` back, as the worktree stays."""
+        self._take_back_removal(worktree_id)
+        if worktree_id not in self._subjects:
+            names = {each: name for each, name in self.entry.names.items() if each != worktree_id}
+            self.entry = self.entry._replace(names=names)
+
+    def left_nothing_of(self, worktree_id: str) -> None:
+        """Notes that a removal has put nothing in the trash. An `undo` still means that removal."""
+        self._take_back_removal(worktree_id)
+        self._removed_in_vain = True
+
+    def _take_back_removal(self, worktree_id: str) -> None:
+        removed = [each for each in self.entry.removed if each != worktree_id]
+        self.entry = self.entry._replace(removed=removed)
 
     def has_restored(self, worktree: Worktree) -> None:
         """Notes that it brought a worktree back from the trash."""
@@ -132,7 +154,8 @@ class Operation:
 
     @property
     def changed_something(self) -> bool:
-        return any((self.edits, self.entry.removed, self.entry.restored, self.entry.undoes))
+        entry = self.entry
+        return any((self.edits, entry.removed, entry.restored, entry.undoes, entry.renamed))
 
     @property
     def public_id(self) -> str | None:
@@ -140,8 +163,12 @@ class Operation:
         return self.id if self.changed_something else None
 
     def close(self) -> None:
-        """Moves it into the journal, or deletes it if it has changed nothing."""
-        if not self.changed_something:
+        """Moves it into the journal, or deletes it if it has changed nothing.
+
+        A removal that left nothing stays if an `undo` would otherwise take an earlier operation.
+        """
+        shields_another = self._removed_in_vain and files.names_in(self.repo.state / "journal")
+        if not self.changed_something and not shields_another:
             files.delete_tree(self.folder)
             return
         self.drop_new_bytes()
@@ -169,14 +196,6 @@ def new_entry(kind: Kind, worktrees: Iterable[Worktree], owner: str | None) -> J
     """An operation on these worktrees that has done nothing yet."""
     names = {worktree.id: worktree.name for worktree in worktrees}
     return JournalEntry(files.token(8), kind, time.time(), owner or None, names, [], [], [])
-
-
-def note(repo: Repo, entry: JournalEntry) -> None:
-    """Adds an operation that is over. If that fails it only warns: a command can reverse it too."""
-    try:
-        FORMAT.write(folder_of(repo, entry.id) / _FILE, entry._asdict())
-    except OSError as error:
-        repo.reporter.tell("warning", f"undo will not know of this {entry.kind}: {error.strerror}")
 
 
 def folder_of(repo: Repo, operation_id: str) -> Path:
@@ -209,6 +228,7 @@ def _read_outline(folder: Path) -> JournalEntry | None:
     checks = (
         entry.id == folder.name,
         entry.names.keys() >= set(entry.removed),
+        entry.names.keys() >= set(entry.landed or ()),
         entry.names or not entry.edits,
         stored.are_arguments(*entry.names.values()),
         stored.are_ids(entry.made),
@@ -253,15 +273,15 @@ def _is_a_side(side: Side) -> bool:
     return all(checks)
 
 
-def load_all(repo: Repo) -> list[JournalEntry]:
-    """The finished operations, newest first. Warns of each that is damaged.
+def load_all(repo: Repo, stage: Literal["journal", "underway"] = "journal") -> list[JournalEntry]:
+    """The finished operations, or those under way, newest first. Warns of each that is damaged.
 
     Their edits are not checked: `read` the one that is to be used.
     """
     entries = []
-    for operation_id in files.names_in(repo.state / "journal"):
+    for operation_id in files.names_in(repo.state / stage):
         try:
-            if entry := _read_outline(folder_of(repo, operation_id)):
+            if entry := _read_outline(repo.state / stage / operation_id):
                 entries.append(entry)
         except AgentwtError as error:
             repo.reporter.tell("warning", f"operation {operation_id} is left out: {error.message}")

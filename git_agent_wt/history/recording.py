@@ -12,6 +12,7 @@ from git_agent_wt.history import journal, writer
 from git_agent_wt.history.edits import Edit, Place, Side
 from git_agent_wt.history.journal import JournalEntry, Operation
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 
 
@@ -65,6 +66,34 @@ def _settle_or_warn(operation: Operation) -> None:
 
 
 def _settle(operation: Operation) -> None:
+    _settle_removals(operation)
+    if operation.entry.renamed:
+        _settle_rename(operation)
+    else:
+        _settle_edits(operation)
+
+
+def _settle_removals(operation: Operation) -> None:
+    """Forgets those that did not get to the trash."""
+    for worktree_id in operation.entry.removed:
+        operation.entry = operation.entry._replace(cut_short=True)
+        worktree = Worktree.with_id(operation.repo, worktree_id)
+        if worktree and not worktree.record.intent:
+            operation.left_nothing_of(worktree_id)
+
+
+def _settle_rename(operation: Operation) -> None:
+    """It stands unless the worktree has kept its name."""
+    assert operation.entry.renamed
+    worktree = Worktree.load(operation.repo, operation.entry.renamed[0])
+    if worktree and worktree.id in operation.entry.names:
+        if worktree.record.intent == "renaming":
+            return  # the worktree's own recovery decides first
+        operation.entry = operation.entry._replace(renamed=None, undoes=None)
+    operation.close()
+
+
+def _settle_edits(operation: Operation) -> None:
     if not operation.stands():
         operation.drop_new_bytes()  # makes room on a full disk
         _catch_up(operation)

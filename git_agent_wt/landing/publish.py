@@ -142,7 +142,8 @@ def _note_landing(operation: Operation, built: _Built) -> None:
 def _advance(operation: Operation, target: Branch, built: Sequence[_Built]) -> None:
     last, tip = built[-1]
     edit = target.edit_to(operation, tip)
-    operation.will_publish(tip)
+    landed = [each.plan.work.worktree.id for each in built if each.tip != each.plan.target.tip]
+    operation.will_publish(tip, landed)
     as_git_does = [f"update ORIG_HEAD {target.tip}"] if target.place else []
     writer.write(operation, edit, decisive=True, also=as_git_does)
     if not target.place:

@@ -208,6 +208,15 @@ class Repo:
             finally:
                 reader.forget(scratch)
 
+    @contextmanager
+    def only_looking(self) -> Iterator[Repo]:
+        """A copy whose `git` has scratch objects, so that a private file leaves no blob behind."""
+        import copy
+
+        view = copy.copy(self)
+        with self.git_with_scratch_objects() as view.git:
+            yield view
+
     @property
     def hooks(self) -> Path:
         """The main checkout's hook folder."""

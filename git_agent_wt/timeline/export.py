@@ -59,7 +59,7 @@ def as_commit(worktree: Worktree, moment: Moment) -> str:
         top = scratch / "files"
         top.mkdir()
         write_files(worktree, moment, paths, top)
-        git = Git.at(top, repo.common, top).with_index(scratch / "index")
+        git = Git.at(top, repo.common, top).with_env(**repo.git.env).with_index(scratch / "index")
         git = git.with_config("core.sparseCheckout=false")
         git("read-tree", head)
         index.write(git, _staged_submodules(moment))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -104,7 +105,7 @@ def take(
         registry.require_folder(worktree)
     worktree.ensure_record()
     timeline = Timeline(worktree.repo, worktree.id)
-    with timeline.lock():
+    with timeline.lock(), _noting_failure(timeline):
         if not worktree.reloaded():
             raise AgentwtError("not-found", f"worktree '{worktree.name}' was removed")
         reading = Reading(worktree.folder, worktree.admin)
@@ -126,6 +127,18 @@ def take(
     if is_new:
         _keep_within_bounds(worktree.repo)
     return Taken(moment, is_new, status.ignored)
+
+
+@contextmanager
+def _noting_failure(timeline: Timeline) -> Iterator[None]:
+    """A watcher has nobody to tell, so `doctor` reads this."""
+    try:
+        yield
+    except (AgentwtError, OSError) as error:
+        if explain(error).code != "not-found":
+            timeline.note_failure(explain(error).message)
+        raise
+    timeline.note_failure(None)
 
 
 def _needs_its_own(newest: SnapshotRecord, cause: Cause, label: str | None) -> bool:
@@ -203,27 +216,36 @@ class _Candidate(NamedTuple):
     """The one after a loss stays as long as the one before, since it marks the loss."""
     is_manual: bool
     time: float
-    timeline: str
     number: int
 
 
 def _keep_within_bounds(repo: Repo) -> None:
-    """Drops old snapshots, those just before a loss last.
+    """Drops old snapshots of the largest timeline, those just before a loss last.
 
+    A timeline within its equal share loses none, however much another one holds.
     Each timeline keeps its newest, and the one just before its latest loss. Otherwise, with no room
     to spare, the snapshot of a loss would drive out the only copy of what was lost.
     """
     timelines = Timeline.all(repo)
     if not _is_too_large(repo, timelines):
         return
-    candidates = sorted(each for timeline in timelines for each in _candidates(timeline))
-    # In batches, since each one rewrites a log, and so that the next snapshots find room.
-    batch_size = max(1, len(candidates) // 8)
-    while candidates and _is_too_large(repo, timelines):
-        batch, candidates = candidates[:batch_size], candidates[batch_size:]
-        for timeline in timelines:
-            if numbers := {each.number for each in batch if each.timeline == timeline.id}:
-                _drop(timeline, numbers)
+    share = repo.config.timeline_size // len(timelines)
+    batches = {each: _batches(each) for each in timelines if each.size() > share}
+    while batches and _is_too_large(repo, timelines):
+        largest = max(batches, key=Timeline.size)
+        _drop(largest, batches[largest].pop(0))
+        if not batches[largest] or largest.size() <= share:
+            del batches[largest]
+
+
+def _batches(timeline: Timeline) -> list[list[int]]:
+    """The numbers of the snapshots that may go, in batches, since each one rewrites the log.
+
+    Even with none there is one batch, as there may be packs that nothing needs.
+    """
+    numbers = [each.number for each in sorted(_candidates(timeline))]
+    size = max(1, len(numbers) // 8)
+    return [numbers[start : start + size] for start in range(0, len(numbers), size)] or [[]]
 
 
 def _is_too_large(repo: Repo, timelines: Collection[Timeline]) -> bool:
@@ -242,12 +264,13 @@ def _candidates(timeline: Timeline) -> Iterator[_Candidate]:
         if snapshot.number not in at_latest_loss:
             at_a_loss = bool(snapshot.lost or following.lost)
             is_manual = snapshot.cause == "manual"
-            yield _Candidate(at_a_loss, is_manual, snapshot.time, timeline.id, snapshot.number)
+            yield _Candidate(at_a_loss, is_manual, snapshot.time, snapshot.number)
 
 
 def _drop(timeline: Timeline, numbers: Collection[int]) -> None:
-    """Does nothing while another command has the timeline."""
+    """Does nothing while another command has the timeline, or if it is damaged."""
     digests: set[str] = set()
+    objects: set[str] = set()
 
     def remaining() -> Iterator[Moment]:
         for moment in timeline.log.replay():
@@ -255,9 +278,11 @@ def _drop(timeline: Timeline, numbers: Collection[int]) -> None:
                 digests.update(
                     Content.parse(each).digest for each in moment.state.files.values() if each
                 )
+                objects.update([moment.snapshot.head], staged_blobs(moment.state.staged.values()))
                 yield moment
 
     if lock := timeline.try_lock():
         with lock:
-            timeline.log.replace(remaining())
-            timeline.keep_only(digests)
+            if timeline.log.path.exists() and not timeline.log.damage():
+                timeline.log.replace(remaining())
+                timeline.keep_only(digests, objects)

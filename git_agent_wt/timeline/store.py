@@ -10,15 +10,16 @@ import gzip
 import hashlib
 import io
 import os
+import re
 import stat
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git.calls import Git, line_joined
+from git_agent_wt.git.calls import Git, GitError, line_joined
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
 from git_agent_wt.system.locks import Lock
@@ -138,10 +139,12 @@ class Timeline:
         except FileNotFoundError:
             return self._noted_size()
 
-    def keep_only(self, digests: Collection[str]) -> None:
-        """Deletes all other stored files."""
+    def keep_only(self, digests: Collection[str], objects: Collection[str]) -> None:
+        """Deletes all other stored files, and all that these commits and blobs do not need."""
         for name in set(files.names_in(self.folder / "files")).difference(digests):
             (self.folder / "files" / name).unlink()
+        with suppress(GitError):  # packs that git cannot read stay as they are
+            self._repack(objects)
         self._note_size(
             files.disk_usage(self.folder / "files") + files.disk_usage(self.folder / "packs")
         )
@@ -152,6 +155,36 @@ class Timeline:
             with self.lock():
                 self.log.path.unlink(missing_ok=True)
                 files.delete_tree(self.folder)
+
+    def _repack(self, wanted: Collection[str]) -> None:
+        """Replaces the packs by one, which is named after what it is for."""
+        packs = self.folder / "packs"
+        old = files.names_in(packs)
+        new = hashlib.sha256(line_joined(sorted(wanted))).hexdigest()
+        if set(old) <= {new}:
+            return
+        partial = self.folder / "partial"
+        with self.repo.git_with_scratch_objects() as git, partial.open("wb") as file:
+            packed = {oid: kind for name in old for oid, kind in _load_pack(git, packs / name)}
+            needed = line_joined(_needed_for(git, wanted, packed))
+            git("pack-objects", "--quiet", "--stdout", input=needed, stdout=file)
+            os.fsync(file.fileno())
+        partial.replace(packs / new)
+        for name in set(old) - {new}:
+            (packs / name).unlink()
+
+    def note_failure(self, reason: str | None) -> None:
+        """Keeps why the latest snapshot failed, or that it did not."""
+        with suppress(OSError):  # a full disk may be that reason
+            if reason:
+                self.make_folders()
+                files.write_atomically(self.folder / "failure", f"{reason}\n")
+            else:
+                (self.folder / "failure").unlink(missing_ok=True)
+
+    def failure(self) -> str | None:
+        """Why the latest snapshot failed, if it did."""
+        return files.read_line(self.folder / "failure")
 
     def _keep(self, partial: Path, place: Path) -> None:
         if not place.exists():
@@ -170,6 +203,24 @@ def staged_blobs(paths_entries: Iterable[list[str]]) -> set[str]:
     """The blobs of some index entries, which leaves out submodules and `git add -N`."""
     fields = (entry.split() for entries in paths_entries for entry in entries)
     return {oid for flag, mode, oid, _ in fields if mode != "160000" and flag != "N"}
+
+
+def _load_pack(git: Git, pack: Path) -> list[tuple[str, str]]:
+    """Gives a pack to a git with scratch objects. Returns the id and type of each object in it."""
+    name = git("index-pack", "--stdin", input=pack.read_bytes()).text.split()[-1]
+    index = Path(git.env["GIT_OBJECT_DIRECTORY"], "pack", f"pack-{name}.idx")
+    return re.findall(r"^([0-9a-f]{40,}) (\w+)", git("verify-pack", "-v", index).text, re.MULTILINE)
+
+
+def _needed_for(git: Git, wanted: Collection[str], packed: Mapping[str, str]) -> list[str]:
+    """The packed objects that the wanted ones reach. What was never packed is the base's."""
+    commits = [oid for oid, kind in packed.items() if kind == "commit"]
+    parents = git("rev-list", "--no-walk", "--parents", "--stdin", input=line_joined(commits))
+    outside = set(parents.text.split()).difference(packed)
+    asked = [*(oid for oid in wanted if oid in packed), *(f"^{oid}" for oid in outside)]
+    flags = ("--objects", "--no-object-names", "--missing=allow-any", "--stdin")
+    reached = git("rev-list", *flags, input=line_joined(asked)).lines
+    return [oid for oid in dict.fromkeys([*reached, *wanted]) if oid in packed]
 
 
 def _opened(path: Path, mode: int) -> IO[bytes]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
@@ -58,8 +57,10 @@ class Watcher:
         try:
             while self._is_wanted():
                 time.sleep(_QUIET_MS / 1000)
-                with suppress(FileNotFoundError):  # a folder went before it was watched
+                try:
                     self._follow_events(self._folders())
+                except FileNotFoundError:  # a folder went before it was watched
+                    self._look(None)
         except (OSError, RuntimeError, ImportError, UnicodeError):
             self._poll()
 
@@ -75,7 +76,7 @@ class Watcher:
             step=_QUIET_MS,
             rust_timeout=_ALIVE_CHECK_MS,
             yield_on_timeout=True,
-            ignore_permission_denied=True,
+            ignore_permission_denied=False,  # which would hide every error, the limit too
         )
         has_caught_up = False
         for batch in events:
@@ -131,7 +132,7 @@ class Watcher:
                 for entry in entries
                 if entry.name != ".git" and prefix + entry.name not in self._ignored
             ]
-        return found
+        return {folder for folder in found if os.access(folder, os.R_OK)}
 
     def _matters(self, path: str) -> bool:
         if files.is_within(path, self._worktree.admin):

@@ -1,7 +1,8 @@
 """Moves a worktree into the trash, in steps that can be repeated after a kill.
 
 The folder's rename is the point of no return: before it an interrupted removal is undone, after it
-finished. The caller holds the worktree's lock, and has asked the guard.
+finished. The caller holds the worktree's lock, and has asked the guard. It forgets the record once
+its own steps are done too.
 """
 
 from __future__ import annotations
@@ -30,13 +31,17 @@ def to_trash(
     reason: Reason,
     ignored_work: Sequence[str],
     keep_branch: bool = False,
+    formerly: Entry | None = None,
 ) -> Entry:
-    """Moves the worktree into a new entry, and returns that. `seen` is the guard's inspection."""
+    """Moves the worktree into a new entry, and returns that. `seen` is the guard's inspection.
+
+    With `formerly`, the entry that it has just come from, the new one takes that one's place.
+    """
     repo = worktree.repo
     worktree.ensure_record()
     with_index = _may_have_staged_changes(worktree, seen)
     history = pins.gather(worktree, with_index, damaged=seen.status is None)
-    entry_id = files.token(8)
+    entry_id = formerly.id if formerly else files.token(8)
     pinned = _name_pins(entry_id, history.to_pin)
     entry = Entry(
         id=entry_id,
@@ -56,18 +61,16 @@ def to_trash(
         ignored_work=list(ignored_work),
         submodules=seen.submodules.heads,
     )
+    if formerly:
+        entry = entry._replace(record=formerly.record, removed=formerly.removed)
     worktree.begin_removal(entry_id)
-    try:
-        if not worktree.is_ours:  # ours have this lock all along
-            registry.lock(worktree, worktree.admin)
-        store.save(repo, entry)
-        repo.git.update_refs("pin", *(f"create {ref} {oid}" for ref, oid in pinned.items()))
-        pins.save_lfs_objects(worktree, entry)
-        if entry.had_folder:
-            _move_files(repo, entry, worktree.folder)
-    except BaseException:
-        finish_or_undo(worktree)
-        raise
+    if not worktree.is_ours:  # ours have this lock all along
+        registry.lock(worktree, worktree.admin)
+    store.save(repo, entry)
+    repo.git.update_refs("pin", *(f"create {ref} {oid}" for ref, oid in pinned.items()))
+    pins.save_lfs_objects(worktree, entry)
+    if entry.had_folder:
+        _move_files(repo, entry, worktree.folder)
     _finish(worktree, entry, seen.checkouts)
     return entry
 
@@ -172,7 +175,6 @@ def _finish(worktree: Worktree, entry: Entry, checkouts: list[Checkout] | None) 
             worktree.admin.rename(entry.admin(repo))
         _delete_refs(worktree, entry, checkouts)
         registry.drop_empty_root(worktree)
-    worktree.forget()
 
 
 def _delete_refs(worktree: Worktree, entry: Entry, checkouts: list[Checkout] | None) -> None:

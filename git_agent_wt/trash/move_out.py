@@ -22,7 +22,7 @@ from git_agent_wt.state import admins, provided, registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.trash import manifest, move_in, pins, store
+from git_agent_wt.trash import manifest, move_in, pins
 from git_agent_wt.trash.manifest import ManifestRow
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import our_command, some
@@ -31,21 +31,17 @@ _REFLOG_MESSAGE = "agentwt: restore"
 _BATCH_BYTES = 64 << 20
 
 
-def finish(worktree: Worktree) -> None:
+def move_back(worktree: Worktree, entry: Entry) -> None:
     """Moves the entry back. The worktree is stored already, with the intent `restoring`."""
     repo = worktree.repo
-    assert worktree.record.trash_id
-    if entry := store.load(repo, worktree.record.trash_id):
-        pins.put_lfs_objects_back(repo, entry)
-        with repo.lock_registry():
-            _bring_back_refs(worktree, entry)
-            _move_files_back(worktree, entry)
-            _move_admin_back(worktree, entry)
-        if worktree.admin.is_dir():
-            _mend_head(worktree, entry)
-            registry.link_submodules(worktree)
-        store.erase(repo, entry)
-    worktree.finish()
+    pins.put_lfs_objects_back(repo, entry)
+    with repo.lock_registry():
+        _bring_back_refs(worktree, entry)
+        _move_files_back(worktree, entry)
+        _move_admin_back(worktree, entry)
+    if worktree.admin.is_dir():
+        _mend_head(worktree, entry)
+        registry.link_submodules(worktree)
 
 
 def _bring_back_refs(worktree: Worktree, entry: Entry) -> None:

@@ -23,7 +23,7 @@ from git_agent_wt.trash import move_out, store
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import checkout, includes, packages, places, setup
-from git_agent_wt.worktrees import name_clashes, renaming, stacks
+from git_agent_wt.worktrees import moving, name_clashes, renaming
 
 
 def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Worktree | None:
@@ -43,12 +43,9 @@ def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Workt
                 places.hide_root(repo)
                 port = places.allocate_ports(repo, entry.stored.port)
             worktree.begin("restoring", port)
-        move_out.finish(worktree)
+        moving.finish_restore(worktree)
         if name != entry.stored.name:
             renaming.warn_of_virtualenvs(worktree)
-        if worktree.is_ours:
-            stacks.catch_up(worktree, since=entry.removed)
-        stacks.take_children_back(worktree)
         return worktree
 
 

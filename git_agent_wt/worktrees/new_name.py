@@ -10,7 +10,7 @@ from git_agent_wt.git import names
 from git_agent_wt.guard import inspection, processes
 from git_agent_wt.guard.findings import Finding, RefusedError, about, summary
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.history import journal
+from git_agent_wt.history import journal, recording
 from git_agent_wt.state import admins, registry
 from git_agent_wt.state.worktree import Worktree, with_branch
 from git_agent_wt.system import files
@@ -45,9 +45,9 @@ def give(
         _require_free(worktree, goal)
         if dry_run:
             return worktree
-        before = [worktree.name, worktree.branch]
-        renamed = renaming.rename(worktree, goal.name, goal.branch)
-        journal.note(repo, entry._replace(names={renamed.id: renamed.name}, renamed=before))
+        with recording.recorded(repo, entry) as operation:
+            operation.will_rename(worktree, goal.name)
+            renamed = renaming.rename(worktree, goal.name, goal.branch)
     return renamed
 
 

@@ -53,16 +53,16 @@ def heal(repo: Repo, name: str) -> Worktree | None:
     if worktree.record.intent == "renaming":
         renaming.finish_or_undo(worktree)
         return Worktree.load(repo, name)
-    from git_agent_wt.trash import move_in, move_out, store
+    from git_agent_wt.trash import store
+    from git_agent_wt.worktrees import moving
 
     if worktree.record.intent == "restoring":
         with store.lock(repo, str(worktree.record.trash_id)):
-            move_out.finish(worktree)
+            moving.finish_restore(worktree)
         return worktree
-    if worktree.record.trash_id and (entry := move_in.finish_or_undo(worktree)):
+    if worktree.record.trash_id and (entry := moving.settle_removal(worktree)):
         finished = FinishedRemoval(worktree.folder, worktree.branch, entry.id)
         repo.finished_removals[worktree.name] = finished
-        repo.chores.add("shrink")
         return None
     if worktree.record.intent == "creating":
         roll_back(worktree, handed_out=True)
@@ -104,7 +104,7 @@ def _delete_new_refs(worktree: Worktree) -> None:
 
 def _into_trash(worktree: Worktree) -> None:
     from git_agent_wt.guard import findings, inspection
-    from git_agent_wt.trash import move_in
+    from git_agent_wt.worktrees import moving
 
     tell = worktree.repo.reporter.tell
     if registry.link_state(worktree) != "foreign":
@@ -116,8 +116,7 @@ def _into_trash(worktree: Worktree) -> None:
         status = our_command("status", worktree.name)
         tell("warning", f"'{worktree.name}' was never completed; see {status}")
         return
-    move_in.to_trash(worktree, seen, "aborted", ())
-    worktree.repo.chores.add("shrink")
+    moving.to_trash(worktree, seen, "aborted")
     tell("note", f"moved '{worktree.name}' to the trash: its creation was interrupted")
 
 

@@ -16,11 +16,11 @@ from git_agent_wt.guard.inspection import Inspection
 from git_agent_wt.state import git_hooks, provided
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.trash import move_in, store
+from git_agent_wt.trash import store
 from git_agent_wt.trash.store import Reason
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import setup
-from git_agent_wt.worktrees import exits, stacks
+from git_agent_wt.worktrees import exits, moving
 from git_agent_wt.worktrees.exits import ExitResult, Policy
 
 if TYPE_CHECKING:
@@ -44,10 +44,7 @@ def remove(
     if veto := _veto(worktree, overridden="vetoed" in policy.allow):
         return exits.result(worktree, "refused", [Finding("vetoed", veto)])
     ignored = _ignored_work(worktree, seen.ignored)
-    entry = move_in.to_trash(worktree, seen, reason, ignored, policy.caller.keeps_branch)
-    worktree.repo.chores.add("shrink")
-    stacks.let_children_outlive(worktree, entry)
-    _warn_of_hooks_that_need_it(worktree)
+    entry = moving.to_trash(worktree, seen, reason, ignored, policy.caller.keeps_branch)
     held_the_only_copy = _warn_if_carried_work_is_gone(worktree, seen)
     return replace(
         exits.result(worktree, "removed", seen.findings),
@@ -58,13 +55,26 @@ def remove(
 
 
 def remove_in(
-    operation: Operation, worktree: Worktree, policy: Policy, reason: Reason
+    operation: Operation | None,
+    worktree: Worktree,
+    policy: Policy,
+    reason: Reason,
+    seen: Inspection | None = None,
 ) -> ExitResult:
-    """Like `remove`, as a step of an operation, whose undo brings the worktree back."""
+    """Like `remove`, as a step of an operation if there is one, whose undo brings it back."""
+    if not operation:
+        return remove(worktree, policy, reason, seen)
     operation.will_remove(worktree)
-    result = remove(worktree, policy, reason)
-    if result.outcome != "removed" or result.untouched:
-        operation.left_nothing_of(worktree)
+    try:
+        result = remove(worktree, policy, reason, seen)
+    except (AgentwtError, OSError):
+        if not worktree.record.trash_id:
+            operation.has_spared(worktree.id)
+        raise
+    if result.outcome != "removed":
+        operation.has_spared(worktree.id)
+    elif result.untouched:
+        operation.left_nothing_of(worktree.id)
     return result
 
 
@@ -106,13 +116,6 @@ def _ignored_work(worktree: Worktree, ignored: Sequence[str]) -> tuple[str, ...]
         return all(known.is_unchanged(folder, file) for file in files.leaves(folder, path))
 
     return tuple(path for path in paths if not is_as_provided(path))
-
-
-def _warn_of_hooks_that_need_it(worktree: Worktree) -> None:
-    """A hook manager that was installed from a worktree writes that folder into the shared hooks."""
-    if hooks := git_hooks.naming(worktree.repo, worktree.folder):
-        warning = f"git hooks still name {worktree.folder}, which is gone: {some(hooks)}"
-        worktree.repo.reporter.tell("warning", f"{warning}; install them again from your checkout")
 
 
 def _warn_if_carried_work_is_gone(worktree: Worktree, seen: Inspection) -> bool:

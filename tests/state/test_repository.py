@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from tests.scratch import git_shim
 
 
@@ -33,3 +35,11 @@ def test_a_held_packed_refs_lock_is_waited_for_and_never_deleted(repo):
     esac"""
     repo.wt("rm b", env=git_shim(repo, held_once))
     assert (repo.traces(), (repo.home / "once").exists()) == ([], True)
+
+
+@pytest.mark.parametrize("spelling", ["{top}/", "{link}"])
+def test_a_ceiling_hides_the_repository_as_it_does_from_git(repo, home, spelling):
+    repo.enter()
+    (home / "link").symlink_to(repo.path)
+    env = {"GIT_CEILING_DIRECTORIES": spelling.format(top=repo.path, link=home / "link")}
+    assert repo.error("path w", cwd=repo.path / "src", env=env)["code"] == "not-a-repository"

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from tests.scratch import UNTIL_GO, eventually, started_here
+from tests.scratch import UNTIL_GO, eventually, require, started_here
 
 
 def newest(repo):
@@ -16,13 +16,18 @@ def noticed(repo, path):
     return eventually(lambda: path in newest(repo)["changed"] or os.system("sleep 0.2"))
 
 
-@pytest.mark.parametrize("events", ["work", "fail"])
-def test_work_that_the_agent_destroys_is_not_gone(repo, home, events):
-    env = dict(os.environ)
-    if events == "fail":
-        (home / "watchfiles.py").write_text("def watch(*paths, **how): raise OSError(28, 'limit')")
-        env["PYTHONPATH"] = str(home)
-    run = repo.start("run --name w -- sh -c", f"echo 1 >one; {UNTIL_GO}; git clean -fdq", env=env)
+def with_inotify_limit(name, most):
+    """The start of a command line that runs the rest in a user namespace with that limit."""
+    script = f'echo {most} >/proc/sys/user/max_inotify_{name} && exec "$@"'
+    return ["unshare", "--user", "--map-root-user", "sh", "-c", script, "sh"]
+
+
+@pytest.mark.parametrize("limit", [None, ("watches", 2), ("instances", 0)])
+def test_work_that_the_agent_destroys_is_not_gone(repo, limit):
+    through = with_inotify_limit(*limit) if limit else []
+    require(*through, "true")
+    script = f"echo 1 >one; {UNTIL_GO}; git clean -fdq"
+    run = repo.start("run --name w -- sh -c", script, through=through)
     noticed(repo, "one")
     repo.sh("mkdir -p deep/er; echo 2 >deep/er/two", cwd=repo.folder())
     noticed(repo, "deep/er/two")
