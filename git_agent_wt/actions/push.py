@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from git_agent_wt.changes import own_changes
+from git_agent_wt.changes import foreign_commits, own_changes, provenance
+from git_agent_wt.changes.own_changes import OwnChanges
+from git_agent_wt.changes.provenance import Kind, Provenance
 from git_agent_wt.errors import AgentwtError, ConflictError
-from git_agent_wt.git.calls import Result
+from git_agent_wt.git import trees
+from git_agent_wt.git.calls import Result, line_joined
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing import checks, committing, pull_requests
 from git_agent_wt.landing import work as works
 from git_agent_wt.landing.committing import Committed
 from git_agent_wt.landing.work import Work
-from git_agent_wt.state import git_hooks
+from git_agent_wt.state import git_hooks, lineage
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.verbs.landing import CommitRequest, PushRequest
 from git_agent_wt.wording import count, our_command, some
-from git_agent_wt.worktrees import locking, select, stacks
+from git_agent_wt.worktrees import locking, select
 
 
 def commit(repo: Repo, request: CommitRequest) -> Committed:
@@ -26,15 +31,26 @@ def commit(repo: Repo, request: CommitRequest) -> Committed:
     with locking.held(select.one(repo, request.name)) as worktree:
         work = works.take(worktree, "committed", Caller(request.owner))
         result = committing.commit_all(work, request.message, request.owner)
-    if carried := committing.carried_on_branch(worktree):
+        changes = own_changes.live(repo.git, worktree, work.staged)
+        carried = provenance.paths_of(provenance.of(changes).held("carried"))
+    if carried:
         warning = "the branch also holds what was carried, and a push would publish it"
         repo.reporter.tell("warning", f"{warning}: {some(carried)}")
     return result
 
 
 @dataclass(frozen=True)
+class Outgoing:
+    """A commit that the remote lacked."""
+
+    commit: str
+    subject: str
+    whose: Kind
+
+
+@dataclass(frozen=True)
 class Pushed:
-    """What is now on the remote."""
+    """What is now on the remote, or after a dry run would be."""
 
     name: str
     branch: str
@@ -44,9 +60,22 @@ class Pushed:
     """How many had to be committed first."""
     operation: str | None
     """That of the commit."""
+    remote_branch: str
+    commits: list[Outgoing]
+    """Newest first. After a dry run, the commit of the uncommitted files is not among them."""
     url: str | None = None
     """The pull request's address, or the one at which to open it."""
     opened: bool = False
+
+
+class _Destination(NamedTuple):
+    remote: str
+    branch: str
+    becomes_upstream: bool
+
+    @property
+    def ref(self) -> str:
+        return f"refs/heads/{self.branch}"
 
 
 def push(repo: Repo, request: PushRequest) -> Pushed:
@@ -54,22 +83,62 @@ def push(repo: Repo, request: PushRequest) -> Pushed:
     works.check_message(request.message)
     with locking.held(select.one(repo, request.name)) as worktree:
         work = works.take(worktree, "pushed", Caller(request.owner))
-        remote = _remote_of(worktree)
-        _require_own_branch(work, remote)
-        _require_nothing_carried(work, remote)
-        _require_nothing_discarded(work, remote)
-        start = own_changes.live(repo.git, worktree, work.staged).start
-        checks.require_no_bare_links(worktree, work.staged, start, "pushed")
+        to = _destination(worktree)
+        _require_own_branch(work, to.remote)
+        changes = own_changes.live(repo.git, worktree, work.staged)
+        found = _publishable(changes, to)
+        checks.require_no_bare_links(worktree, work.staged, changes.start, "pushed")
+        _say_what_goes_along(repo, found)
+        if request.dry_run:
+            planned = Committed(None, len(work.uncommitted), worktree.name)
+            return _result(work, to, found, planned)
         made = committing.commit_all(work, request.message, request.owner)
         if made.commit:
             repo.reporter.tell("note", f"committed {committing.describe(work)}")
-        said = _push(worktree, remote).stderr
-    head = made.commit or work.staged.head
-    pushed = Pushed(worktree.name, worktree.branch, remote, head, made.files, made.operation)
+            tree = trees.tree_of(repo.git, made.commit)  # a hook may have added to it
+            found = _publishable(own_changes.at(repo.git, worktree, made.commit, tree), to)
+        pushed = _result(work, to, found, made)
+        said = _push(worktree, to, pushed.commit).stderr
     if not request.pr:
         return pushed
-    pull = pull_requests.open_or_locate(worktree, remote, head, said)
+    pull = pull_requests.open_or_locate(worktree, to.remote, pushed.commit, said)
     return replace(pushed, url=pull.url, opened=pull.opened)
+
+
+def _result(work: Work, to: _Destination, found: Provenance, made: Committed) -> Pushed:
+    return Pushed(
+        name=work.worktree.name,
+        branch=work.worktree.branch,
+        remote=to.remote,
+        commit=made.commit or work.staged.head,
+        files=made.files,
+        operation=made.operation,
+        remote_branch=to.branch,
+        commits=[
+            Outgoing(each.commit.id, each.commit.subject, each.kind) for each in found.commits
+        ],
+    )
+
+
+def _destination(worktree: Worktree) -> _Destination:
+    """Its upstream, unless that is on another remote or work lands on it. Else its own name."""
+    config = worktree.repo.config
+    remote = _remote_of(worktree)
+    upstream = config.get(f"branch.{worktree.branch}.merge") or ""
+    if not upstream.startswith("refs/heads/") or upstream in _landing_refs(worktree):
+        return _Destination(remote, worktree.branch, becomes_upstream=True)
+    if config.get(f"branch.{worktree.branch}.remote") != remote:  # as from a fork
+        return _Destination(remote, worktree.branch, becomes_upstream=False)
+    return _Destination(remote, upstream.removeprefix("refs/heads/"), becomes_upstream=False)
+
+
+def _landing_refs(worktree: Worktree) -> set[str]:
+    """The branches that work lands on, under their names here and upstream."""
+    repo = worktree.repo
+    targets = [each.target for each in (worktree, *lineage.live_parents(worktree))]
+    branches = [branch for branch in (*targets, repo.default_branch) if branch]
+    upstreams = [repo.config.get(f"branch.{branch}.merge") for branch in branches]
+    return {*(f"refs/heads/{branch}" for branch in branches), *filter(None, upstreams)}
 
 
 def _remote_of(worktree: Worktree) -> str:
@@ -95,7 +164,6 @@ def _remote_of(worktree: Worktree) -> str:
 
 def _require_own_branch(work: Work, remote: str) -> None:
     worktree = work.worktree
-    repo = worktree.repo
     failed = f"worktree '{worktree.name}' was not pushed"
     on = work.staged.status.branch
     if not on or on != worktree.branch:
@@ -103,63 +171,116 @@ def _require_own_branch(work: Work, remote: str) -> None:
         by_hand = _by_hand(worktree, remote, on or "HEAD:refs/heads/NEW-BRANCH")
         hint = f"push that with git: {by_hand}"
         raise AgentwtError("unsupported", f"{failed}: its HEAD is {where}", hint)
-    main_lines = {worktree.target, repo.default_branch}
-    upstreams = {repo.config.get(f"branch.{branch}.merge") for branch in main_lines}
-    if on in main_lines or worktree.ref in upstreams:
+    if worktree.ref in _landing_refs(worktree):
         hint = "push that with git itself, if you mean to"
         raise AgentwtError("unsupported", f"{failed}: {on} is a branch that work lands on", hint)
 
 
-def _require_nothing_carried(work: Work, remote: str) -> None:
-    """Refuses to publish work that nobody has chosen to commit."""
-    worktree = work.worktree
-    if carried := committing.carried_on_branch(worktree):
+def _publishable(changes: OwnChanges, to: _Destination) -> Provenance:
+    """What would go out. Raises if any of it is work that nobody has chosen to publish."""
+    worktree = changes.worktree
+    found = provenance.of(changes, to.remote)
+    failed = f"worktree '{worktree.name}' was not pushed"
+    tracking = ["-u"] if to.becomes_upstream else []
+    anyway = f"or publish it too: {_by_hand(worktree, to.remote, f'HEAD:{to.ref}', *tracking)}"
+    if carried := found.held("carried"):
+        rebasing = our_command("sync", worktree.name, "--rebase")
         raise ConflictError(
-            f"worktree '{worktree.name}' was not pushed: it starts from uncommitted work",
-            carried,
-            f"commit that where it came from, then: {our_command('sync', worktree.name, '--rebase')}",
-            f"or publish it too: {_by_hand(worktree, '-u', remote, 'HEAD')}",
+            f"{failed}: it starts from uncommitted work",
+            provenance.paths_of(carried),
+            f"commit that where it came from, then: {rebasing}",
+            anyway,
         )
+    if discarded := found.held("discarded"):
+        had = f"{count(len(discarded), 'commit')} of a removed worktree that never landed"
+        if names := sorted({each.origin.worktree for each in discarded if each.origin.worktree}):
+            had += f" ({some(names)})"
+        if not discarded[0].is_commit:
+            message = f"{failed}: it has the content of {had}"
+            hint = "take that out of its files and its commits"
+            raise ConflictError(message, provenance.paths_of(discarded), hint, anyway)
+        newest = discarded[0].origin.commit.id[:12]
+        onto = (worktree, *lineage.live_parents(worktree))[-1].target or "BRANCH"
+        leaving = our_command("exec", worktree.name, "--", "git", "rebase", "--onto", onto, newest)
+        raise ConflictError(f"{failed}: it has {had}", [], f"leave that out: {leaving}", anyway)
+    return found
 
 
-def _require_nothing_discarded(work: Work, remote: str) -> None:
-    """Refuses to publish the commits of a worktree below it that was removed without landing."""
-    worktree = work.worktree
-    if discarded := stacks.discarded_commits(worktree, work.staged.head):
-        had = f"it has {count(len(discarded), 'commit')} of a removed worktree that never landed"
-        rebasing = ("git", "rebase", "--onto", worktree.target or "BRANCH", discarded[0][:12])
-        raise ConflictError(
-            f"worktree '{worktree.name}' was not pushed: {had}",
-            [],
-            f"leave that out: {our_command('exec', worktree.name, '--', *rebasing)}",
-            f"or publish it too: {_by_hand(worktree, '-u', remote, 'HEAD')}",
-        )
+def _say_what_goes_along(repo: Repo, found: Provenance) -> None:
+    """Warns of the commits that are not the worktree's own, and that no remote has yet."""
+    others = [each for each in found.commits if each.kind != "own"]
+    if not others:
+        return
+    asked = line_joined(each.commit.id for each in others)
+    unpushed = set(repo.git("rev-list", "--stdin", "--not", "--remotes", input=asked).lines)
+    subjects: dict[str, list[str]] = {}
+    for each in others:
+        if each.commit.id in unpushed:
+            whose = f"of worktree '{each.worktree}'" if each.worktree else "from outside it"
+            subjects.setdefault(whose, []).append(each.commit.subject)
+    for whose, listed in subjects.items():
+        along = f"the push also publishes {count(len(listed), 'commit')} {whose}"
+        repo.reporter.tell("warning", f"{along}: {some(listed)}")
 
 
-def _by_hand(worktree: Worktree, *arguments: str) -> str:
-    return our_command("exec", worktree.name, "--", "git", "push", *arguments)
+def _remote_settings(repo: Repo, remote: str) -> list[str]:
+    """Settings with which a remote's relative path means in a worktree what it does at home."""
+    keys = (f"remote.{remote}.url", f"remote.{remote}.pushurl")
+    urls = [url for key in keys for url in repo.config.values.get(key, ()) if url]
+    relative = [url for url in urls if not os.path.isabs(url) and os.path.exists(repo.home / url)]
+    return [f"url.{repo.home / url}.insteadOf={url}" for url in relative]
 
 
-def _push(worktree: Worktree, remote: str) -> Result:
+def _with_remote(worktree: Worktree, command: str, remote: str, *arguments: str) -> str:
+    """The command line of a git in the worktree that reaches the remote."""
+    settings = [word for each in _remote_settings(worktree.repo, remote) for word in ("-c", each)]
+    return our_command("exec", worktree.name, "--", "git", *settings, command, remote, *arguments)
+
+
+def _by_hand(worktree: Worktree, remote: str, *arguments: str) -> str:
+    return _with_remote(worktree, "push", remote, *arguments)
+
+
+def _push(worktree: Worktree, to: _Destination, head: str) -> Result:
     """Runs the push. With both ends of the refspec given, no setting can force the push or lead it elsewhere."""
     git = git_hooks.with_users_hooks(worktree, worktree.git)
+    git = git.with_config(*_remote_settings(worktree.repo, to.remote))
     flags = ["--porcelain", "--no-follow-tags"]
-    tracks_its_namesake = (
-        worktree.repo.config.get(f"branch.{worktree.branch}.merge") == worktree.ref
-    )
-    if not tracks_its_namesake:  # perhaps on another remote, as from a fork
+    if to.becomes_upstream:
         flags.append("--set-upstream")
-    result = git("push", *flags, "--", remote, f"{worktree.ref}:{worktree.ref}", ok=None)
+    result = git("push", *flags, "--", to.remote, f"{worktree.ref}:{to.ref}", ok=None)
     if not result.status:
         worktree.repo.reporter.tell("output", result.stderr)
         return result
     failed = f"worktree '{worktree.name}' was not pushed"
     if "\t[rejected]" in result.text:
-        pulling = ("git", "pull", "--no-rebase", remote, worktree.branch)
-        hints = [f"take them in first: {our_command('exec', worktree.name, '--', *pulling)}"]
-        if "(non-fast-forward)" in result.text:  # these flags replace only what it once had
-            replacing = ("--force-with-lease", "--force-if-includes", remote, worktree.branch)
-            hints.append(f"or, if it has rewritten its own: {_by_hand(worktree, *replacing)}")
-        message = f"{failed}: {remote} has commits on that branch which it lacks"
+        hints = _ways_to_catch_up(worktree, to, head, is_fetched="(fetch first)" not in result.text)
+        message = f"{failed}: {to.remote} has commits on that branch which it lacks"
         raise ConflictError(message, [], *hints)
     raise AgentwtError("git-failed", f"{failed}:\n{(result.stderr + result.text).strip()}")
+
+
+def _ways_to_catch_up(
+    worktree: Worktree, to: _Destination, head: str, is_fetched: bool
+) -> list[str]:
+    """Hints after a rejection. A pull would bring back the commits that it has since rewritten."""
+    git = worktree.repo.git
+    tracking = f"refs/remotes/{to.remote}/{to.branch}"
+    theirs = git.ids(tracking).get(tracking)
+    once_had = foreign_commits.former_tips(git, worktree, worktree.ref)
+    shared = git.merge_base(theirs, head, *once_had) if theirs else ""
+    if not shared or git.is_ancestor(shared, head):
+        pulling = _with_remote(worktree, "pull", to.remote, to.branch, "--no-rebase")
+        return [f"take them in first: {pulling}"]
+    refspec = f"HEAD:{to.ref}"
+    if shared == theirs and is_fetched:
+        replacing = _by_hand(worktree, to.remote, refspec, f"--force-with-lease={to.ref}:{theirs}")
+        return [f"replace them, since it has rewritten its own: {replacing}"]
+    fetching = _with_remote(worktree, "fetch", to.remote, to.branch)
+    picking = our_command(
+        "exec", worktree.name, "--", "git", "cherry-pick", f"{shared}..{tracking}"
+    )
+    replacing = _by_hand(worktree, to.remote, refspec, "--force-with-lease")
+    return [
+        f"it has rewritten its own, so copy only the new ones: {fetching} && {picking} && {replacing}"
+    ]

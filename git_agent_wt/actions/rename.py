@@ -48,6 +48,6 @@ def _warn_of_what_has_the_old_name(before: Worktree, after: Worktree) -> None:
     tell = after.repo.reporter.tell
     renaming.warn_of_virtualenvs(after)
     if after.branch != before.branch and after.repo.config.get(f"branch.{before.branch}.merge"):
-        tell("warning", f"{before.branch} stays on the remote; the next push makes {after.branch}")
+        tell("warning", f"{before.branch} stays on the remote; push still updates that")
     if (said := after.conversation) and said.has_begun:
         tell("warning", "a follow-up will start a new conversation: some clients find it by folder")

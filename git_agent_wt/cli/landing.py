@@ -158,7 +158,12 @@ def do_push(out: Terminal, request: PushRequest) -> None:
     from git_agent_wt.actions.push import push
 
     result = out.perform(push, request)
+    renamed = "" if result.remote_branch == result.branch else f" as {result.remote_branch}"
+    what = f"{result.branch} to {result.remote}{renamed}"
     committed = f", with {count(result.files, 'file')} newly committed" if result.files else ""
-    out.line(f"pushed {result.branch} to {result.remote}{committed}")
+    out.line(f"{'would push' if request.dry_run else 'pushed'} {what}{committed}")
+    for each in result.commits if request.dry_run else ():
+        whose = "" if each.whose == "own" else " (not its own)"
+        out.line(f"  {each.commit[:7]} {each.subject}{whose}")
     if result.url:
         out.line(f"{'opened' if result.opened else 'open a pull request at'} {result.url}")

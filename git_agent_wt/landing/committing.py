@@ -41,14 +41,6 @@ def commit_all(work: Work, message: str | None, owner: str | None) -> Committed:
     return Committed(made, files, worktree.name, operation.id)
 
 
-def carried_on_branch(worktree: Worktree) -> list[str]:
-    """The paths of someone's uncommitted work that its branch begins with."""
-    if not worktree.record.carried or not worktree.git.is_ancestor(worktree.base, "HEAD"):
-        return []
-    carried = trees.differences(worktree.repo.git, f"{worktree.base}^", worktree.base)
-    return [change.path for change in carried]
-
-
 def commit(operation: Operation, work: Work, message: str | None, decisive: bool = False) -> str:
     """A real `git commit`, with the user's identity, hooks and signing.
 

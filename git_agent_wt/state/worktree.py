@@ -304,7 +304,7 @@ class Worktree:
         """Names its admin folder after its id, since git has given the earlier name away."""
         self._change(lambda record: record._replace(admin=record.id))
 
-    def follow_target(self, branch: str) -> None:
+    def follow_target(self, branch: str | None) -> None:
         """Notes that its target now has that name."""
         self._change(lambda record: record._replace(target=branch))
 

@@ -299,9 +299,14 @@ class Measurer:
 
 
 def _remote_copies(worktree: Worktree) -> list[str]:
-    """Where its branch would be on each remote."""
-    remotes = worktree.repo.config.remotes if worktree.branch else []
-    return [f"refs/remotes/{remote}/{worktree.branch}" for remote in remotes]
+    """Where its branch would be on each remote, under its own name or its upstream's."""
+    config = worktree.repo.config
+    remotes = config.remotes if worktree.branch else []
+    upstream = config.get(f"branch.{worktree.branch}.merge") or worktree.ref
+    branches = [worktree.branch]
+    if upstream not in (worktree.ref, worktree.target_ref):
+        branches.append(upstream.removeprefix("refs/heads/"))
+    return [f"refs/remotes/{remote}/{branch}" for remote in remotes for branch in branches]
 
 
 def _has_committed(worktree: Worktree, head: str, span: Span) -> bool:

@@ -130,13 +130,15 @@ class CommitRequest(Verb):
 
 
 class PushRequest(Verb):
-    """Commit a worktree's pending work, and push its branch under its own name, with an upstream.
-    It never forces: if the remote's branch has other commits, it exits 4.
+    """Commit a worktree's pending work, and push its branch: to its upstream, or else under its own
+    name. It never forces: if the remote's branch has other commits, it exits 4.
 
     Without `-m`, the message is as for `merge`. The remote is the one that git would push to, else
-    the target's, `origin`, or the only one. It refuses the target, the default branch and their
-    upstreams, and a branch that begins with carried work, or with that of a worktree which was
-    removed unlanded. A push cannot be undone."""
+    the target's, `origin`, or the only one. It never pushes to the target, the default branch or
+    their upstreams. It refuses a branch that holds carried work, or that of a worktree which was
+    removed unlanded, also after a rebase, amend or squash. It warns of other unpushed commits that
+    go along. `--dry-run` lists the commits that the remote lacked at the last fetch. A push cannot
+    be undone."""
 
     name: str | None = NAME
     message: str | None = MESSAGE
@@ -146,4 +148,5 @@ class PushRequest(Verb):
         """It is against the target, with a title and body from the prompt and the commits. If
         neither is installed, or it fails, the address for opening one is printed.""",
     )
+    dry_run: bool = DRY_RUN
     owner: str | None = OWNER

@@ -87,7 +87,7 @@ class RenameRequest(Verb):
     """Rename a worktree, its folder and its branch. A branch that was not named after the worktree
     keeps its name.
 
-    The branch keeps its upstream until the next `push`. It is refused while a run or another
+    The branch keeps its upstream, which `push` follows. It is refused while a run or another
     process is at work there. It warns of what still has the old name: a virtualenv, a pushed
     branch, and an agent's conversation, which some clients find by the folder."""
 

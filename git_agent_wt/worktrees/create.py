@@ -13,7 +13,7 @@ from git_agent_wt.git import names
 from git_agent_wt.git.calls import Call
 from git_agent_wt.git.uncommitted import LOOKING
 from git_agent_wt.guard import leases
-from git_agent_wt.state import records, registry
+from git_agent_wt.state import lineage, records, registry
 from git_agent_wt.state.records import Record
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Claim, Worktree
@@ -43,6 +43,7 @@ def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Wor
     counting = _start_counting_changes(worktree, request)
     try:
         _register(worktree, point.borrowed)
+        _note_lineage(worktree, point)
         check_out = point.fork.check_out if point.fork else checkout.fill
         check_out(worktree, sparse)
         worktree.note_checkout()
@@ -110,6 +111,16 @@ def _register(worktree: Worktree, borrowed: Borrowed | None) -> None:
             creations.append(f"create {worktree.ref} {worktree.first_commit}")
         repo.git.update_refs("enter", *creations)
         registry.add(worktree)
+
+
+def _note_lineage(worktree: Worktree, point: StartPoint) -> None:
+    """Stores what lies below it. A fork also has all that its source may have content from."""
+    below = [each for each in Worktree.load_all(worktree.repo) if each.branch == point.target]
+    found = lineage.on_top_of(below[0]) if below else lineage.Lineage()
+    if point.fork:
+        inherited = lineage.load(point.fork.source).sources
+        found = found._replace(sources=[*found.sources, *inherited] or ())
+    lineage.save(worktree, found)
 
 
 def _copy_and_link(worktree: Worktree) -> list[str] | None:

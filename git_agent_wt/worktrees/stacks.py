@@ -7,15 +7,20 @@ from contextlib import contextmanager
 
 from git_agent_wt.changes import own_changes
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git.calls import refs_without
-from git_agent_wt.state.worktree import Worktree, our_branches
+from git_agent_wt.git import ancestry
+from git_agent_wt.state import lineage
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.trash import store
 from git_agent_wt.trash.store import Entry
 
 
 def let_children_outlive(parent: Worktree, entry: Entry) -> None:
-    """Gives the worktrees that were stacked on a removed one its target."""
-    children = [each for each in Worktree.load_all(parent.repo) if each.target == parent.branch]
+    """Notes what a removed worktree took with it, and gives those stacked on it its target."""
+    lineage.note_removal(parent, _unlanded_commits(parent, entry))
+    on_its_branch = [
+        each for each in Worktree.load_all(parent.repo) if each.target == parent.branch
+    ]
+    children = [each for each in on_its_branch if lineage.parent_among(each, [parent])]
     _let_outlive(children, parent, entry)
 
 
@@ -34,34 +39,43 @@ def catch_up(child: Worktree, since: float) -> None:
     for parent in live:
         if parent.id in (child.record.former_parents or ()):
             child.rejoin(parent)
-    for entry in reversed(store.load_all(repo, since=since)):
-        parent = Worktree(repo, entry.stored)
-        if _was_below(parent, child, since):
-            child.follow_target(parent.branch)
-            _let_outlive([child], parent, entry)
-    below = [each for each in live if _was_below(each, child, since)]
-    if below and child.target not in [each.branch for each in below]:
-        child.follow_target(below[0].branch)
+    entries = {entry.stored.id: entry for entry in store.load_all(repo, since=since)}
+    removed = {each: Worktree(repo, entry.stored) for each, entry in entries.items()}
+    while below := lineage.parent_among(child, [*live, *removed.values()]):
+        child.follow_target(below.branch)
+        if removed.pop(below.id, None):
+            _let_outlive([child], below, entries[below.id])
+        if child.target == below.branch:
+            return
+    _leave_forgotten_parent(child, live)
 
 
-def discarded_commits(child: Worktree, head: str) -> list[str]:
-    """What `head` has of worktrees below it that were removed without landing, newest first."""
-    if not child.record.former_parents:
+def _leave_forgotten_parent(child: Worktree, live: Sequence[Worktree]) -> None:
+    """A parent that has left the trash too may have left its branch's name to a stranger."""
+    ids = lineage.parent_ids(child)
+    is_a_strangers = child.target in [each.branch for each in live]
+    if not ids or (own_changes.target_tip(child.repo.git, child) and not is_a_strangers):
+        return
+    branches = {each.id: each.branch for each in live}
+    lower = [branches[each] for each in ids if each in branches]
+    child.follow_target(lower[0] if lower else lineage.load(child).trunk)
+
+
+def _unlanded_commits(worktree: Worktree, entry: Entry) -> list[str]:
+    """The commits that go with its branch, earlier versions of them included."""
+    tips = {entry.tip, *(commit for commit, _, _ in entry.reflog)} - {worktree.base}
+    if not entry.tip or not tips or entry.keeps_branch or _has_landed(worktree, entry, entry.tip):
         return []
-    git = child.repo.git
-    target = own_changes.target_tip(git, child)
-    lasting = [*refs_without(our_branches(child.repo)), *(child.record.former_tips or ())]
-    if target:
-        lasting.append(target)
-    only_here = git("rev-list", "--ignore-missing", "--topo-order", head, "--not", *lasting, "--")
-    own = set(own_changes.span(git, child, head, target).commits)
-    return [commit for commit in only_here.lines if commit not in own]
-
-
-def _was_below(parent: Worktree, child: Worktree, then: float) -> bool:
-    """A later worktree with a branch of the same name is another."""
-    branches = (parent.branch, *(parent.record.former_branches or ()))
-    return parent.record.created < then and child.target in branches
+    git = worktree.repo.git
+    record = worktree.record
+    foreign = [
+        worktree.base,
+        *(record.brought_in or ()),
+        *(tip for tip, _ in record.landings or ()),
+    ]
+    if target := own_changes.target_tip(git, worktree):
+        foreign.append(target)
+    return list(ancestry.read(git, filter(None, tips), foreign))
 
 
 def _let_outlive(children: Sequence[Worktree], parent: Worktree, entry: Entry) -> None:

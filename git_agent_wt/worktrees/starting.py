@@ -126,15 +126,14 @@ def _with_uncommitted_work(
     repo: Repo, folder: Path, git_dir: Path, target: str | None
 ) -> StartPoint:
     """A checkout's HEAD, or if it has changes a private commit of its files on top of that."""
-    from git_agent_wt.changes import staging
+    from git_agent_wt.changes import provenance, staging
     from git_agent_wt.git import trees
 
     staged = staging.of_checkout(repo, folder, git_dir)
     staging.warn_of_omissions(repo, staged, "of what is carried")
     if staged.tree == trees.tree_of(repo.git, staged.head):
         return StartPoint(staged.head, target)
-    message = "agentwt: uncommitted work, carried over"
-    commit = repo.git.private_commit(staged.tree, [staged.head], message)
+    commit = repo.git.private_commit(staged.tree, [staged.head], provenance.CARRIED)
     return StartPoint(commit, target, carried=True)
 
 

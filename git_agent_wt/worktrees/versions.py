@@ -102,6 +102,7 @@ class Fork(NamedTuple):
             brought_in=source.brought_in,
             syncs=source.syncs,
             former_tips=source.former_tips,
+            former_parents=source.former_parents,
         )
 
     def check_out(self, worktree: Worktree, sparse: Sequence[str]) -> None:

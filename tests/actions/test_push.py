@@ -29,7 +29,7 @@ def test_it_commits_and_pushes_under_its_own_name(repo):
 def test_it_never_forces(repo):
     repo.sh(REMOTE)
     repo.enter("w", "commit new one; git agentwt push; git commit -q --amend -m two")
-    assert "git pull" in repo.error("push w", status=4)["hint"]
+    assert "git pull" not in repo.error("push w", status=4)["hint"]
     assert on_remote(repo) == "main first\nworktree-w one"
 
 
@@ -114,3 +114,77 @@ def test_discarded_work_below_it_is_not_published(repo, leaving):
         assert repo.wt("diff w --name-only").out == "new\n"
     repo.wt("push w")
     assert repo.git("diff", "--name-only", "main", "origin/worktree-w") == "new"
+
+
+SQUASH = "git reset -q --soft main; git commit -qm squashed"
+WAYS_TO_HOLD_IT = {
+    "rebased": "commit later x; git agentwt sync w --rebase; N=w",
+    "stacked": "git agentwt enter top --base w; N=top",
+    "forked": "git agentwt snapshot w; git agentwt enter fork --base w:1; N=fork",
+    "squashed": f"cd .agentwt/w; {SQUASH}; N=w",
+    "squashed and moved": f"cd .agentwt/w; git mv secret moved; {SQUASH}; N=w",
+    "squashed and deleted": f"cd .agentwt/w; {SQUASH}; git rm -q secret; N=w",
+    "squashed below": f"(cd .agentwt/w; {SQUASH}); git agentwt enter top --base w; N=top",
+    "above a landed one": "git agentwt enter top --base w; git agentwt merge w --squash; N=top",
+    "restored": "git agentwt rename w v; git agentwt rm v -f; git agentwt restore v; N=v",
+}
+
+
+@pytest.mark.parametrize("way", WAYS_TO_HOLD_IT)
+@pytest.mark.parametrize("kind", ["carried", "discarded"])
+def test_private_work_stays_private(repo, kind, way):
+    repo.sh(REMOTE)
+    if kind == "carried":
+        repo.sh("echo private >secret")
+        repo.enter("w", "commit new one", "--carry")
+        repo.sh("rm secret")
+    else:
+        repo.enter("low", "commit secret private")
+        repo.enter("w", "commit new one", "--base low")
+        repo.wt("rm low -f")
+    # A rebase refuses to drop what a discarded parent made.
+    script = WAYS_TO_HOLD_IT[way].replace("--rebase", "--rebase || true")
+    status = repo.sh(f"{script}; git agentwt push $N || echo $?").splitlines()[-1]
+    assert (status, on_remote(repo)) == ("4", "main first")
+
+
+def test_carried_work_goes_out_once_it_is_committed(repo):
+    repo.sh(REMOTE + "echo private >notes")
+    repo.enter("w", "commit new one", "--carry")
+    repo.sh("git add notes; git commit -qm Notes; git agentwt sync w --rebase")
+    assert "1 commit from outside it: Notes" in repo.json("push w")["warnings"][0]
+
+
+def test_a_fork_may_publish_what_its_discarded_source_made(repo):
+    repo.sh(REMOTE)
+    repo.enter("old", "commit new one; git agentwt snapshot")
+    repo.each("enter w --base old:1", "rm old -f", "push w")
+
+
+def test_a_dry_run_lists_and_changes_nothing(repo):
+    repo.sh(REMOTE + "commit draft Draft")
+    repo.enter("low", "commit low Low")
+    repo.enter("w", "commit new Own; touch pending", "--base low")
+    refs = repo.git("for-each-ref")
+    planned = repo.json("push w --dry-run")
+    assert [each["whose"] for each in planned["commits"]] == ["own", "parent", "user"]
+    assert (planned["files"], len(planned["warnings"])) == (1, 2)
+    assert (repo.git("for-each-ref"), on_remote(repo)) == (refs, "main first")
+    assert repo.git("status", "-s", cwd=repo.folder()) == "?? pending"
+
+
+@pytest.mark.parametrize(("upstream", "reached"), [("team", "team"), ("main", "fix")])
+def test_it_follows_an_upstream_at_a_relative_path(repo, upstream, reached):
+    repo.sh(REMOTE + f"git push -q origin main:team; git branch -q --track fix origin/{upstream}")
+    repo.git("remote", "set-url", "origin", os.path.relpath(repo.home / "origin", repo.path))
+    repo.enter("w", "touch new", "--on fix")
+    assert repo.json("push w -m Work")["remote_branch"] == reached
+    assert {"main first", f"{reached} Work"} <= set(on_remote(repo).splitlines())
+
+
+def test_the_hint_keeps_what_others_added_to_a_rewritten_branch(repo):
+    repo.sh(REMOTE)
+    repo.enter("w", "commit new one; git agentwt push; git commit -q --amend -m two")
+    repo.sh("git clone -qb worktree-w ~/origin ~/other; cd ~/other; commit o other; git push -q")
+    repo.sh(repo.wt("push w", status=4).err.rpartition("new ones: ")[2])
+    assert repo.git("log", "--format=%s", "origin/worktree-w") == "other\ntwo\nfirst"

@@ -55,14 +55,14 @@ def test_refusals_change_nothing(repo, spawn):
     assert list(repo.states()) == ["w", "taken"]
 
 
-def test_the_upstream_stays_until_the_next_push(repo):
+def test_the_upstream_stays(repo):
     repo.sh(REMOTE)
     repo.enter("w", "commit f.txt one")
     repo.each("push w", "rename w v", "undo")
     assert repo.git("rev-parse", "--abbrev-ref", "worktree-w@{u}") == "origin/worktree-w"
     assert "worktree-w stays on the remote" in repo.wt("rename w v").err
     repo.wt("push v")
-    assert repo.git("rev-parse", "--abbrev-ref", "worktree-v@{u}") == "origin/worktree-v"
+    assert repo.git("rev-parse", "--abbrev-ref", "worktree-v@{u}") == "origin/worktree-w"
 
 
 def test_a_branch_that_someone_named_keeps_its_name(repo):
