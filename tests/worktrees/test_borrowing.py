@@ -181,8 +181,9 @@ def test_a_merge_into_a_worktree_is_undone_after_that_is_renamed(repo):
     assert repo.json("status top")["worktree"]["target"] == "worktree-new"
 
 
-def test_restore_of_a_branch_names_the_worktree_that_had_it(repo):
+def test_restore_of_a_branch_brings_back_the_worktree_that_had_it(repo):
     repo.sh(FEATURE)
     repo.enter("w", "touch new", "--on feat")
     repo.wt("rm w -f")
-    assert "restore w" in repo.error("restore feat")["hint"]
+    assert repo.json("restore feat")["worktree"]["name"] == "w"
+    assert (repo.folder() / "new").exists()
