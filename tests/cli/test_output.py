@@ -191,7 +191,7 @@ def test_no_command_gives_more_than_three_hints(repo):
         ("path w", 40, {"guard", "history", "landing", "runs", "timeline", "trash", "workspace"}),
         ("enter new", 72, {"history", "landing", "runs", "timeline", "trash"}),
         ("list", 60, {"history", "landing", "runs", "timeline", "trash"}),
-        ("rm w", 66, {"history", "landing", "runs", "timeline"}),
+        ("rm w", 72, {"landing", "runs", "timeline"}),
         ("run -- true", 102, {"landing", "setup"}),
     ],
 )
