@@ -30,10 +30,12 @@ Code = Literal[
     "not-a-repository",
     "not-found",
     "not-installed",
+    "not-landed",
     "read-only",
     "refused",
     "run-failed",
     "setup-failed",
+    "target-fails",
     "test-failed",
     "timeout",
     "unhealthy",
@@ -45,6 +47,8 @@ _STATUSES: dict[Code, int] = {
     "usage": 2,
     "refused": 3,
     "conflict": 4,
+    "not-landed": 4,
+    "target-fails": 4,
     "test-failed": 4,
     "timeout": 124,
     "interrupted": 130,
@@ -53,6 +57,9 @@ _STATUSES: dict[Code, int] = {
 
 class AgentwtError(Exception):
     """Anything that went wrong in a way that the caller can act on."""
+
+    culprit: str | None = None
+    """Where several worktrees land together, the name of the one that caused it."""
 
     def __init__(self, code: Code, message: str, *hints: str) -> None:
         super().__init__(message)

@@ -33,11 +33,11 @@ def some(items: Sequence[str], most: int = 5) -> str:
     return ", ".join(items[:most]).replace("\n", "\\n") + more
 
 
-def merge_command(name: str, target: str | None) -> str:
+def merge_command(name: str, target: str | None, verb: str = "merge") -> str:
     """The command that lands a worktree. With no target, the user must fill in a branch."""
     if target:
-        return our_command("merge", name)
-    return f"{our_command('merge', name, '--into')} BRANCH"
+        return our_command(verb, name)
+    return f"{our_command(verb, name, '--into')} BRANCH"
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ from git_agent_wt.guard import findings
 from git_agent_wt.guard.activity import is_idle
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal
-from git_agent_wt.landing import rehearsal
+from git_agent_wt.landing import rehearsal, verdicts
 from git_agent_wt.state import others, records
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -44,6 +44,7 @@ def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[ExitResult]
     journal.expire(repo)
     _forget_vanished_others(repo)
     rehearsal.sweep(repo)
+    verdicts.expire(repo)
     if repo.config.deps or (repo.state / "deps").exists():
         kept.trim(repo)
     _sweep_leftovers(repo)

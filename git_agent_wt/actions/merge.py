@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard.inspection import Caller
@@ -16,16 +16,26 @@ from git_agent_wt.landing import work as works
 from git_agent_wt.landing.plan import Plan
 from git_agent_wt.landing.publish import MergeResult, Terms
 from git_agent_wt.landing.queue import Hold
-from git_agent_wt.runs import testing
+from git_agent_wt.runs import mending, testing
+from git_agent_wt.state import setbacks
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.setbacks import Setback
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.verbs.landing import MergeRequest
+from git_agent_wt.wording import our_command
 from git_agent_wt.worktrees import select
-from git_agent_wt.worktrees.exits import Policy
+from git_agent_wt.worktrees.exits import ExitResult, Policy
+
+if TYPE_CHECKING:
+    from git_agent_wt.landing.scratch import TestRun
+
+_OUTPUT_CHARACTERS = 4000
+_FAULTS_OF_ONE = ("conflict", "test-failed", "setup-failed", "commit-failed")
+"""The errors after which the other worktrees still get their turn."""
 
 
 class Skipped(NamedTuple):
-    """A worktree that conflicts or fails the test, among several."""
+    """A worktree that did not land, among several."""
 
     name: str
     error: AgentwtError
@@ -43,13 +53,23 @@ def merge_each(repo: Repo, request: MergeRequest) -> Iterator[MergeResult | Skip
     merger = _Merger(
         repo, request, Caller(request.owner), named={worktree.id for worktree in worktrees}
     )
+    stayed: list[Worktree] = []
     for worktree in worktrees:
         try:
+            _require_landed_parent(worktree, stayed)
             yield merger.merge(worktree)
         except AgentwtError as error:
-            if not isinstance(error, ConflictError) and error.code != "test-failed":
+            if error.code not in _FAULTS_OF_ONE:
                 raise
+            stayed.append(worktree)
             yield Skipped(worktree.name, error)
+
+
+def _require_landed_parent(worktree: Worktree, stayed: Sequence[Worktree]) -> None:
+    for parent in stayed:
+        if parent.branch == worktree.target:
+            why = f"it is stacked on '{parent.name}', which did not land"
+            raise ConflictError(f"worktree '{worktree.name}' was not merged: {why}", [])
 
 
 class _Merger:
@@ -76,7 +96,8 @@ class _Merger:
     def merge(self, selected: Worktree) -> MergeResult:
         warnings = self._repo.reporter.warnings
         warned_so_far = len(warnings) if self._terms.spared else 0
-        with queue.turn_to_test(self._repo) if self._options.test else nullcontext():
+        takes_a_turn = self._options.test and not self._options.dry_run
+        with queue.turn_to_test(self._repo) if takes_a_turn else nullcontext():
             result = queue.until_undisturbed(lambda: self._attempt(selected), f"'{selected.name}'")
         return replace(result, warnings=tuple(warnings[warned_so_far:]))
 
@@ -95,7 +116,7 @@ class _Merger:
         into = self._options.into
         if into is None:
             into = self._imagined_heirs.get(worktree.target or "", worktree.target)
-        target = planning.target_for(worktree, into)
+        target = planning.target_for([worktree], into)
         work = works.take(worktree, "merged", self._caller)
         if not self._options.test:
             explain.failed_test(work)
@@ -109,11 +130,21 @@ class _Merger:
         plan = plans[-1]
         if not self._options.test or plan.tree in self._passed:
             return
-        from git_agent_wt.landing import merge_test
-
         with hold.released():
-            merge_test.require_passing(plan, self._options.test, self._options.quiet)
+            run, left = self._test(plan, self._options.test)
+        if run.passed:
             self._passed.add(plan.tree)
+            return
+        raise _test_failure(plan, self._options.test, run, left)
+
+    def _test(self, plan: Plan, test: str) -> tuple[TestRun, ExitResult | None]:
+        """How it went, and the trash entry with whatever a failed test wrote."""
+        from git_agent_wt.landing import scratch
+
+        self._repo.reporter.tell("note", f"testing the merged result: {test}")
+        with scratch.opened(self._repo, test, shows_output=not self._options.quiet) as place:
+            run = place.run(plan.tree, plan.target.tip)
+            return run, place.remove(keep_output=not run.passed)
 
     def _imagine(self, plan: Plan) -> MergeResult:
         if self._terms.spared:
@@ -121,3 +152,22 @@ class _Merger:
         if not self._options.keep:
             self._imagined_heirs[plan.work.worktree.branch] = plan.target.name
         return publish.imagine(plan, self._terms)
+
+
+def _test_failure(plan: Plan, test: str, run: TestRun, left: ExitResult | None) -> AgentwtError:
+    """The error, once the failure has been noted for `list`."""
+    worktree = plan.work.worktree
+    why = f"with {plan.target.name}, {run.failure}"
+    setbacks.note(worktree, Setback("failed", why, [], plan.work.staged.tree, "", test))
+    said = run.output[-_OUTPUT_CHARACTERS:]
+    if run.status is None:
+        message = f"worktree '{worktree.name}' was not merged: {run.failure}\n{said}"
+        return AgentwtError("setup-failed", message.rstrip())
+    hints = [f"to work on it there: {explain.sync_command(worktree, plan.target.name)}"]
+    if asking := mending.failed_test(worktree, test):
+        hints.append(f"then have its agent mend it: {asking}")
+    if left:
+        hints.append(f"to see what the test wrote: {our_command('restore', left.name)}")
+    failure = f"the test failed on the merged result (exit status {run.status})\n{said}".rstrip()
+    message = f"worktree '{worktree.name}' was not merged: {failure}"
+    return AgentwtError("test-failed", message, *hints)

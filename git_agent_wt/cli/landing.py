@@ -9,11 +9,12 @@ import click
 
 from git_agent_wt.cli import cleaning
 from git_agent_wt.cli.terminal import Terminal, error_reply, plain_reply
-from git_agent_wt.errors import ConflictError
+from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.verbs.landing import (
     ApplyRequest,
     CommitRequest,
     DiffRequest,
+    LandRequest,
     MergeRequest,
     PushRequest,
     SyncRequest,
@@ -21,6 +22,7 @@ from git_agent_wt.verbs.landing import (
 from git_agent_wt.wording import count, our_command, shell, some
 
 if TYPE_CHECKING:
+    from git_agent_wt.landing.outcomes import LandResult
     from git_agent_wt.landing.publish import MergeResult
     from git_agent_wt.state.repository import Repo
 
@@ -33,6 +35,7 @@ _NOTHING_DONE: dict[str, object] = {
     "conflicts": [],
     "operation": None,
 }
+_LANDING_STYLES = {"landed": "good", "skipped": "dim", "held": "warning", "blocked": "warning"}
 _NOTHING_LANDED = {**_NOTHING_DONE, "results": []}
 
 
@@ -108,6 +111,57 @@ def _show_merge(out: Terminal, repo: Repo, result: MergeResult, dry_run: bool) -
             if repo.caller == each.path:
                 removing = f"{shell('cd', repo.home)} && {removing}"
             out.tell("hint", f"once that is settled, remove it: {removing}")
+
+
+def do_land(out: Terminal, request: LandRequest) -> None:
+    from git_agent_wt.landing.land import land
+
+    out.reply = {"landings": [], "operation": None, "test_runs": 0, "flaky": False}
+    result = out.perform(land, request.replace(shell_follows=out.shell.can_move))
+    show_landings(out, result, request.dry_run)
+
+
+def show_landings(out: Terminal, result: LandResult, dry_run: bool = False) -> None:
+    """Prints a line for each worktree and one for the whole, and raises if any has stayed."""
+    failed = next((each for each in result.stayed if each.output), None)
+    if failed and not out.json:
+        whose = result.target if result.target_fails else failed.name
+        out.tell("note", f"the end of the output for {whose}:")
+        out.tell("output", "\n".join(f"  {line}" for line in str(failed.output).split("\n")))
+    width = max((len(each.name) for each in result.landings), default=0)
+    for each in result.landings:
+        outcome = "would land" if dry_run and each.outcome == "landed" else each.outcome
+        line = f"{each.name:{width}}  {outcome:10}  {each.why or ''}".rstrip()
+        out.line(line, _LANDING_STYLES.get(each.outcome, "error"))
+        if each.hint:
+            out.line(f"{'':{width}}  {'':10}  next: {each.hint}", "dim")
+    out.line(_summary(result, dry_run))
+    landed = {each.name for each in result.landings if each.outcome == "landed"}
+    notable = [each for each in result.results if each.name not in landed or each.findings]
+    cleaning.show_results(out, notable, dry_run)
+    if result.flaky:
+        out.tell("warning", "the test is flaky: it failed and then passed on the same files")
+    out.hint_at_undo(result.operation)
+    if result.target_fails:
+        message = (
+            f"the test fails on {result.target} itself, so nothing landed and nobody is blamed"
+        )
+        hint = f"mend {result.target}, or land the fix alone: {our_command('land')} NAME"
+        raise AgentwtError("target-fails", message, hint)
+    if result.stayed:
+        out.quiet_failure = True
+        names = some([each.name for each in result.stayed])
+        raise AgentwtError("not-landed", f"{names} did not land")
+
+
+def _summary(result: LandResult, dry_run: bool) -> str:
+    landed = sum(each.outcome == "landed" for each in result.landings)
+    if not landed and not result.stayed:
+        return "nothing to land"
+    verb = "would land" if dry_run else "landed"
+    where = f"{result.target}, now at {result.commit[:7]}" if result.commit else result.target
+    runs = count(result.test_runs, "test run")
+    return f"{verb} {landed} of {landed + len(result.stayed)} on {where} ({runs})"
 
 
 def do_apply(out: Terminal, request: ApplyRequest) -> None:

@@ -154,6 +154,8 @@ class Config:
     setup_timeout = Setting("setupTimeout", _interval, "never")
     teardown = ListSetting("teardown")
     test = Setting("test", str, "")
+    test_timeout = Setting("testTimeout", _interval, "30m")
+    test_files = ListSetting("testFiles")
     agent = Setting("agent", str, "")
     access = Setting("access", _access, "edit")
     link = ListSetting("link", inner_path)

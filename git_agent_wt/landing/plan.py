@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, cast
 
 from git_agent_wt.changes import own_changes
 from git_agent_wt.changes.own_changes import Span
 from git_agent_wt.errors import AgentwtError, ConflictError
-from git_agent_wt.git import ancestry, trees
+from git_agent_wt.git import ancestry, commits, trees
 from git_agent_wt.git.calls import Git
 from git_agent_wt.history import branches
 from git_agent_wt.history.branches import Branch
 from git_agent_wt.landing import checks, replay
 from git_agent_wt.landing.replay import Pick
-from git_agent_wt.landing.work import Work
+from git_agent_wt.landing.work import Work, plain_message
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import merge_command
@@ -36,6 +37,8 @@ class Plan(NamedTuple):
     """What the target will have."""
     picks: list[Pick] = []
     """For the shape `copies`."""
+    folds: bool = False
+    """The commits that have only our made-up message are folded into the others."""
 
     @property
     def has_changes(self) -> bool:
@@ -75,16 +78,18 @@ def style_for(repo: Repo, squash: bool, rebase: bool, no_rebase: bool) -> Style:
     return "rebase" if repo.config.get("merge.ff") == "only" else "merge"
 
 
-def target_for(worktree: Worktree, into: str | None) -> Branch:
-    """The branch of that name, if the worktree can land on it."""
+def target_for(worktrees: Sequence[Worktree], into: str | None) -> Branch:
+    """The branch of that name, if these worktrees can land on it."""
+    first = worktrees[0]
     if not into:
-        message = f"worktree '{worktree.name}' has no target: {worktree.why_no_target}"
-        raise AgentwtError("no-target", message, f"name one: {merge_command(worktree.name, None)}")
-    target = branches.look(worktree.repo, into)
-    is_checked_out_there = target.place and target.place.folder == worktree.folder
-    if target.name == worktree.branch or is_checked_out_there:
-        message = f"'{target.name}' is the branch of worktree '{worktree.name}' itself"
-        raise AgentwtError("no-target", message)
+        message = f"worktree '{first.name}' has no target: {first.why_no_target}"
+        raise AgentwtError("no-target", message, f"name one: {merge_command(first.name, None)}")
+    target = branches.look(first.repo, into)
+    for worktree in worktrees:
+        is_checked_out_there = target.place and target.place.folder == worktree.folder
+        if target.name == worktree.branch or is_checked_out_there:
+            message = f"'{target.name}' is the branch of worktree '{worktree.name}' itself"
+            raise AgentwtError("no-target", message)
     return target
 
 
@@ -95,6 +100,21 @@ def make(work: Work, target: Branch, style: Style) -> Plan:
     return plan
 
 
+def folding(plan: Plan, has_message: bool) -> Plan:
+    """The plan of a rebase without the commits that the tool made on the way, as for a sync.
+
+    With `has_message`, the uncommitted work will get the user's, and so stays a commit of its own.
+    """
+    if plan.style != "rebase" or len(plan.picks) < 2:
+        return plan
+    made_up = plain_message(plan.work.worktree)
+    originals = commits.read(plan.target.git, [pick.original for pick in plan.picks])
+    stopgaps = {commit.id for commit in originals if commit.subject == made_up}
+    if has_message and plan.work.needs_commit:
+        stopgaps.discard(plan.head)
+    return plan._replace(picks=replay.folded(plan.picks, stopgaps), folds=True)
+
+
 def made_real(plan: Plan, work: Work, target: Branch) -> Plan:
     """The plan, once real commits have taken the place of its private head and imagined tip."""
     git = target.git
@@ -102,7 +122,8 @@ def made_real(plan: Plan, work: Work, target: Branch) -> Plan:
     if (head, target.tip) == (plan.head, plan.target.tip):
         return plan
     if not (_is_like(git, head, plan.head) and _has_same_files(git, target.tip, plan.target.tip)):
-        return make(work, target, plan.style)  # a hook has changed something
+        remade = make(work, target, plan.style)  # a hook has changed something
+        return folding(remade, has_message=False) if plan.folds else remade
     real = {plan.head: head}
     span = plan.span._replace(commits=[real.get(each, each) for each in plan.span.commits])
     picks = [Pick(real.get(original, original), tree) for original, tree in plan.picks]

@@ -96,8 +96,12 @@ def _build_each(operation: Operation, plans: Sequence[Plan], message: str | None
     built = []
     target = plans[0].target
     for plan in plans:
-        with explain.refusals(plan.work, target):
-            built.append(_build(operation, plan, target, message))
+        try:
+            with explain.refusals(plan.work, target):
+                built.append(_build(operation, plan, target, message))
+        except AgentwtError as error:
+            error.culprit = plan.work.worktree.name
+            raise
         target = target._replace(tip=built[-1].tip)
     return built
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
@@ -11,13 +12,14 @@ from git_agent_wt.git.config import DAY
 from git_agent_wt.history.writer import ChangedMeanwhile
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import files
+from git_agent_wt.system import files, locks
 from git_agent_wt.system.locks import Lock
 from git_agent_wt.worktrees import locking
 
 T = TypeVar("T")
 
 _MOST_TRIES = 20
+_TICKET = "ticket-"
 
 
 def turn(repo: Repo) -> Lock:
@@ -26,8 +28,21 @@ def turn(repo: Repo) -> Lock:
 
 
 def turn_to_test(repo: Repo) -> Lock:
-    """Keeps landings that test from moving the target under one another. Nothing else needs it."""
-    return repo.lock("landing", "the test of what lands", at_least=DAY)
+    """Keeps landings that test from moving the target under one another. Nothing else needs it.
+
+    Those who wait get it in the order in which they came. Each holds a ticket until then.
+    """
+    ticket = f"{_TICKET}{time.time_ns():020}-{files.token()}"
+    with repo.lock(ticket, "a new ticket"), repo.reporter.progress("waiting for another landing"):
+        while _is_anyone_ahead(repo, ticket):
+            time.sleep(0.05)
+        return repo.lock("landing", "", at_least=DAY)
+
+
+def _is_anyone_ahead(repo: Repo, ticket: str) -> bool:
+    names = files.names_in(repo.state / "locks")
+    earlier = (name for name in names if name.startswith(_TICKET) and name < ticket)
+    return any(locks.is_held(repo.lock_path(name)) for name in earlier)
 
 
 class Hold:
@@ -62,13 +77,13 @@ class Hold:
             raise ChangedMeanwhile("a worktree has changed meanwhile", [])
 
     def _take(self) -> list[Worktree]:
-        with ExitStack() as locks:
-            locks.enter_context(turn(self._repo))
+        with ExitStack() as taken:
+            taken.enter_context(turn(self._repo))
             present = {
-                each.id: locks.enter_context(locking.if_present(each))
+                each.id: taken.enter_context(locking.if_present(each))
                 for each in sorted(self._selected, key=lambda each: each.key)
             }
-            self._locks = locks.pop_all()
+            self._locks = taken.pop_all()
         return list(filter(None, (present[each.id] for each in self._selected)))
 
 

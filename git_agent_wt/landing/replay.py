@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from git_agent_wt.changes.own_changes import Span
@@ -54,11 +54,24 @@ def attempt(git: Git, span: Span, onto: str) -> Replay:
     return Replay(picks, tree, [], is_complete)
 
 
+def folded(picks: Sequence[Pick], stopgaps: Container[str]) -> list[Pick]:
+    """The picks, with each of those commits folded into the one before it, or else the next."""
+    kept: list[Pick] = []
+    for pick in picks:
+        if kept and pick.original in stopgaps:
+            kept[-1] = Pick(kept[-1].original, pick.tree)
+        elif kept and kept[-1].original in stopgaps:
+            kept[-1] = pick
+        else:
+            kept.append(pick)
+    return kept
+
+
 def make(committer: Committer, picks: Sequence[Pick], onto: str) -> str:
     """Makes the copies, and returns the last. A commit that is in its place already stays itself."""
     originals = commits.read(committer.git, [pick.original for pick in picks], committer.encoding)
     for pick, original in zip(picks, originals, strict=True):
-        if original.parents == [onto]:
+        if original.parents == [onto] and original.tree == pick.tree:
             onto = original.id
         else:
             onto = committer.commit(pick.tree, [onto], original.message, like=original)

@@ -14,6 +14,8 @@ class Reporter:
 
     def __init__(self) -> None:
         self.warnings: list[str] = []
+        self.descriptor = 2
+        """Where set-up and teardown write."""
 
     def tell(self, level: Level, text: str) -> None:
         """Says something to the user. "output" is what another program printed."""

@@ -3,8 +3,8 @@
 The flags, `-h`, completion, the MCP schemas and the manual's commands and options follow from
 these. They import nothing else of ours, and `git agentwt -h` needs only this file.
 
-To add the verb `land`, give it a row here, a `LandRequest` in its subject's module, and a function
-`do_land` in the module of that name in `cli/`. Then run `make man`.
+To add the verb `tidy`, give it a row here, a `TidyRequest` in its subject's module, and a function
+`do_tidy` in the module of that name in `cli/`. Then run `make man`.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ SECTIONS = {
         "ui": Blurb("working", "Watch and steer them all, live"),
         "switch": Blurb("working", "Go to a worktree or a branch", "redis"),
         "diff": Blurb("landing", "Show a worktree's changes", "redis --stat"),
-        "merge": Blurb("landing", "Land a worktree's changes", "redis --squash"),
+        "land": Blurb("landing", "Test worktrees, land what passes", "--all"),
         "rm": Blurb("cleaning", "Remove, unless work would be lost", "redis"),
         "undo": Blurb("history", "Undo a merge, rewind, rm and more"),
         "rewind": Blurb("history", "Get back what an agent destroyed", "redis:5m"),
@@ -45,6 +45,7 @@ SECTIONS = {
         "path": Blurb("working", "Print a worktree's path", "redis"),
         "status": Blurb("working", "Show one worktree in detail", "redis"),
         "commit": Blurb("landing", "Commit its pending work", "redis -m 'Add Redis'"),
+        "merge": Blurb("landing", "Land it without a test", "redis --squash"),
         "push": Blurb("landing", "Commit and push its branch", "redis --pr"),
         "sync": Blurb("landing", "Bring the target into it", "redis --rebase"),
         "apply": Blurb("landing", "Copy its changes to your checkout", "redis"),

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from git_agent_wt.verbs.options import (
+    ALL,
     DRY_RUN,
+    GROUP,
     KEEP,
     NAME,
     NAMES,
@@ -37,24 +39,8 @@ class DiffRequest(Verb):
     paths: Sequence[str] = PATHS
 
 
-class MergeRequest(Verb):
-    """Land a worktree's own changes, committed or not, on its target, then remove it. A conflict,
-    an edit of yours in the way, or a failed test changes nothing and exits 4. Several land in
-    order.
-
-    The result is what git's own merge or rebase would give in the target's checkout, under its
-    identity, signing, attributes and hooks. Uncommitted work is committed first, without `-m` as
-    "Work from worktree NAME" or, if it is the first commit, under the worktree's title, and its new
-    files are named. The target's checkout is updated, your other edits stay, and your branch is
-    never switched. The style `merge` fast-forwards if the target has not moved, and otherwise makes
-    a merge commit. If the target lacks something else that the worktree has, such as its base, only
-    the worktree's own commits are replayed. Where those do not add up to its changes, they land as
-    one commit.
-
-    Of several, each lands on the result of the last and as an operation of its own. One that
-    conflicts or fails the test is skipped, and the exit status is then 4. Concurrent merges queue.
-    It warns if a test has failed on these very files, and before it commits in a folder that a
-    process has open. A merge that landed is a success even if the worktree cannot be removed."""
+class Merging(Verb):
+    """The options that `merge` and `land` share."""
 
     names: Sequence[str] = NAMES
     into: str | None = option(
@@ -71,7 +57,6 @@ class MergeRequest(Verb):
         "Without `-m`, its message is that of the worktree's own commits.",
     )
     message: str | None = MESSAGE
-    test: str | None = TEST
     keep: bool = KEEP
     discard_others: bool = option(
         "--discard-others",
@@ -80,10 +65,60 @@ class MergeRequest(Verb):
     )
     dry_run: bool = DRY_RUN
     owner: str | None = OWNER
-    quiet: bool = False
-    """The test's output is for the error's message, since no one sees stderr."""
     shell_follows: bool = False
     """The caller's shell will be moved out of the worktree, so it is no reason to leave that."""
+
+
+class MergeRequest(Merging):
+    """Land a worktree's own changes, committed or not, on its target, then remove it. A conflict,
+    an edit of yours in the way, or a failed test changes nothing and exits 4. Several land in
+    order.
+
+    The result is what git's own merge or rebase would give in the target's checkout, under its
+    identity, signing, attributes and hooks. Uncommitted work is committed first, without `-m` as
+    "Work from worktree NAME" or, if it is the first commit, under the worktree's title, and its new
+    files are named. The target's checkout is updated, your other edits stay, and your branch is
+    never switched. The style `merge` fast-forwards if the target has not moved, and otherwise makes
+    a merge commit. If the target lacks something else that the worktree has, such as its base, only
+    the worktree's own commits are replayed. Where those do not add up to its changes, they land as
+    one commit.
+
+    Of several, each lands on the result of the last and as an operation of its own. One that
+    conflicts, or fails a hook, its set-up or the test, is skipped with those stacked on it, and the exit status is then 4. Concurrent merges queue.
+    It warns if a test has failed on these very files, and before it commits in a folder that a
+    process has open. A merge that landed is a success even if the worktree cannot be removed."""
+
+    test: str | None = TEST
+    quiet: bool = False
+    """The test's output is for the error's message, since no one sees stderr."""
+
+
+class LandRequest(Merging):
+    """Test worktrees together on top of their target, and land all that pass. The target only ever
+    moves to a tree that passed, and one `undo` takes the whole call back.
+
+    It is `merge` for work that you have not tested yourself, with the same commits and hooks. The
+    test is `--test`, else `agentwt.test`. It exits 0 if all landed or there was nothing to land,
+    and 4 otherwise. It takes at most 256 worktrees, of one target; a stack counts as one. See
+    LANDING for the outcomes, and for who is blamed."""
+
+    everything: bool = ALL
+    group: str | None = GROUP
+    test: str | None = TEST
+    no_test: bool = option("--no-test", "Land without a test.")
+    timeout: float | None = option(
+        "--timeout TIME",
+        "Fail a run of the test that takes longer.",
+        "The default is `agentwt.testTimeout`.",
+    )
+    each: bool = option(
+        "--each",
+        "Test after each worktree, not only after the last.",
+        "The target is then green at every step of its history.",
+    )
+    accept_tests: bool = option(
+        "--accept-tests", "Land work that passes only with its changes to existing tests."
+    )
 
 
 class ApplyRequest(Verb):

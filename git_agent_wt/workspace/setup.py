@@ -32,7 +32,8 @@ def run_if_owed(worktree: Worktree, run: str | None = None) -> str | None:
     if not worktree.record.owes_setup:
         return None
     try:
-        if worktree.record.intent == "creating" and not worktree.record.forked_at:
+        is_new = worktree.record.intent == "creating" and not worktree.record.forked_at
+        if is_new or worktree.record.scratch:
             _install(worktree, run)
             _run_each(worktree, "agentwt.setup", worktree.repo.config.setup, run)
         else:

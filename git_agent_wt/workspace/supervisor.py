@@ -242,7 +242,8 @@ def run_step(
     launch = Launch(
         in_shell(command),
         stdin=NO_INPUT,
-        stdout=2,
+        stdout=repo.reporter.descriptor,
+        stderr=repo.reporter.descriptor,
         timeout=timeout,
         run=run,
         subfolder=subfolder,

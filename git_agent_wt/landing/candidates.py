@@ -1,0 +1,159 @@
+"""Which worktrees one `land` takes, in which order, and onto which branch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.state.records import Record
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status import describe, report
+from git_agent_wt.trash import store
+from git_agent_wt.wording import merge_command, some
+from git_agent_wt.worktrees import select
+
+MOST = 256
+_CUT_SHORT = ("failed", "timed-out", "setup-failed", "interrupted")
+
+
+class Candidates(NamedTuple):
+    """The worktrees to land, parents before their children, and those that are left out."""
+
+    worktrees: list[Worktree]
+    into: str | None
+    """None if there is no worktree to land."""
+    parents: dict[str, str]
+    """For each that must wait for the one that it is stacked on, the name of that."""
+    skipped: dict[str, str]
+    """The reason, by name."""
+
+
+def named(repo: Repo, worktrees: Sequence[Worktree], into: str | None) -> Candidates:
+    """These, in this order as far as their stacks allow.
+
+    If they all have one target, or `into` is given, they land there though a parent stays.
+    """
+    require_few(len(worktrees))
+    targets = {worktree.target for worktree in worktrees}
+    if into is None and len(targets) == 1:
+        into = targets.pop()
+    return _in_order(worktrees, worktrees if into else select.settled(repo), into, {})
+
+
+def finished(repo: Repo, among: Sequence[Worktree], into: str | None) -> Candidates:
+    """Those among them that have unlanded work and nobody at it, oldest first."""
+    everyone = [each for each in select.settled(repo) if not each.record.scratch]
+    statuses = [None] * len(everyone)
+    described = describe.Describer(repo, everyone).describe_each(everyone, statuses)
+    states = {each.id: seen for each, seen in zip(everyone, described, strict=True)}
+    with_work = [each for each in everyone if _may_have_work(states[each.id])]
+    contenders = [each.record for each in with_work] + _landed_attempts(repo, everyone, states)
+    asked = {each.id for each in among}
+    taken = []
+    skipped = {}
+    for worktree in (each for each in with_work if each.id in asked):
+        if why := _why_not(worktree, states[worktree.id], contenders, into):
+            skipped[worktree.name] = why
+        else:
+            taken.append(worktree)
+    require_few(len(taken))
+    return _in_order(taken, with_work, into, skipped)
+
+
+def require_few(number: int) -> None:
+    """Refuses more worktrees than one call takes."""
+    if number > MOST:
+        message = f"land takes at most {MOST} worktrees in one call, and these are {number}"
+        raise AgentwtError("usage", message, "name some of them, or a --group")
+
+
+def _may_have_work(seen: report.Worktree) -> bool:
+    return seen.state == "running" or not (seen.landed or seen.changes == report.Changes(0, 0))
+
+
+def _landed_attempts(
+    repo: Repo, live: Sequence[Worktree], states: dict[str, report.Worktree]
+) -> list[Record]:
+    """The winners of groups. Their rivals have lost, and must not land after them."""
+    if not any(each.record.group for each in live):
+        return []
+    gone = [each.stored for each in store.load_all(repo) if each.reason in ("merged", "landed")]
+    return gone + [each.record for each in live if states[each.id].landed]
+
+
+def _why_not(
+    worktree: Worktree, seen: report.Worktree, contenders: Sequence[Record], into: str | None
+) -> str | None:
+    record = worktree.record
+    if seen.activity and seen.activity.state == "waiting":
+        return "its agent is waiting for you"
+    if seen.state == "running" or seen.attention == "working":
+        return "it is at work"
+    if seen.state == "active":
+        return "it is entered"
+    if seen.state == "missing":
+        return "its folder is missing"
+    if seen.state == "crashed" or record.ending in _CUT_SHORT:
+        return "its run was cut short"
+    if record.borrows_branch:
+        return f"it is on your branch {worktree.branch}"
+    if rivals := [other.name for other in contenders if record.is_rival_of(other)]:
+        return f"it is a rival of {some(rivals, 3)}"
+    if not worktree.target and not into:
+        return f"it has no target: {worktree.why_no_target}"
+    return None
+
+
+def _in_order(
+    worktrees: Sequence[Worktree],
+    awaited: Sequence[Worktree],
+    into: str | None,
+    skipped: dict[str, str],
+) -> Candidates:
+    """A child waits for the nearest of the `awaited` below it."""
+    if not worktrees:
+        return Candidates([], into, {}, skipped)
+    live = Worktree.load_all(worktrees[0].repo)
+    below = {each.name: _stack_below(each, live, into) for each in worktrees}
+    awaited_names = {each.name for each in awaited}
+    parents = {}
+    for name, stack in below.items():
+        if waits_for := [each.name for each in stack if each.name in awaited_names]:
+            parents[name] = waits_for[0]
+    by_name = {each.name: each for each in worktrees}
+    ordered = dict.fromkeys(
+        each.name
+        for worktree in worktrees
+        for each in (*reversed(below[worktree.name]), worktree)
+        if each.name in by_name
+    )
+    bottoms = [(below[each.name] or [each])[-1] for each in worktrees]
+    into = into if into is not None else _one_target(bottoms)
+    return Candidates([by_name[name] for name in ordered], into, parents, skipped)
+
+
+def _stack_below(worktree: Worktree, live: Sequence[Worktree], into: str | None) -> list[Worktree]:
+    """The worktrees that it is stacked on, the nearest first. A branch that stays ends a stack."""
+    owners = {each.branch: each for each in live if not each.record.branch_stays}
+    owners.pop(into or "", None)
+    stack = []
+    while parent := owners.pop(worktree.target or "", None):
+        stack.append(parent)
+        worktree = parent
+    return stack
+
+
+def _one_target(bottoms: Sequence[Worktree]) -> str:
+    for worktree in bottoms:
+        if not worktree.target:
+            message = f"worktree '{worktree.name}' has no target: {worktree.why_no_target}"
+            hint = f"name one: {merge_command(worktree.name, None, 'land')}"
+            raise AgentwtError("no-target", message, hint)
+    first = {str(each.target): each.name for each in reversed(bottoms)}
+    if len(first) > 1:
+        listed = some([f"{name} has {target}" for target, name in sorted(first.items())])
+        message = f"the worktrees have different targets: {listed}"
+        raise AgentwtError("no-target", message, "name those of one target, or give --into BRANCH")
+    return next(iter(first))

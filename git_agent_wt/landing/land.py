@@ -1,0 +1,262 @@
+"""`land`: stacks worktrees on their target, tests the result, and lands all that it can.
+
+It is `merge`'s plan and `merge`'s publishing, with a search between them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
+from functools import partial
+
+from git_agent_wt.changes.test_files import TestFiles
+from git_agent_wt.errors import AgentwtError, ConflictError
+from git_agent_wt.guard.inspection import Caller
+from git_agent_wt.history.writer import ChangedMeanwhile
+from git_agent_wt.landing import candidates, explain, publish, queue, scratch, search
+from git_agent_wt.landing import plan as planning
+from git_agent_wt.landing import work as works
+from git_agent_wt.landing.candidates import Candidates
+from git_agent_wt.landing.outcomes import Landing, LandResult, Outcomes
+from git_agent_wt.landing.plan import Plan
+from git_agent_wt.landing.publish import MergeResult, Terms
+from git_agent_wt.landing.queue import Hold
+from git_agent_wt.landing.search import Decision, Stack
+from git_agent_wt.landing.stacks import Rules, Stacks
+from git_agent_wt.landing.verdicts import Verdicts
+from git_agent_wt.landing.work import Work
+from git_agent_wt.runs import testing
+from git_agent_wt.state import registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.verbs.landing import LandRequest
+from git_agent_wt.wording import our_command, some
+from git_agent_wt.worktrees import locking, select
+from git_agent_wt.worktrees.exits import Policy
+from git_agent_wt.worktrees.select import Selection
+
+
+class _StartAgain(Exception):
+    """Publishing has shown that the decision does not hold."""
+
+
+def land(repo: Repo, request: LandRequest, own_run: str | None = None) -> LandResult:
+    """Lands what passes, as one operation. It raises only for what is wrong with the whole call."""
+    caller = Caller(request.owner, own_run)
+    command = _test_command(repo, request)
+    works.check_message(request.message)
+    style = planning.style_for(repo, request.squash, request.rebase, request.no_rebase)
+    candidates.require_few(len(request.names))
+    selection = Selection(request.names, request.group, request.everything)
+    selected = [found.worktree for found in select.several(repo, selection)]
+    is_by_name = not request.everything and request.group is None
+    if is_by_name:
+        _require_landable(candidates.named(repo, selected, request.into), caller)
+    with nullcontext() if request.dry_run else queue.turn_to_test(repo):
+        # Only now, since those who came first may have landed some of them.
+        choose = candidates.named if is_by_name else candidates.finished
+        present = list(filter(None, (each.reloaded() for each in selected)))
+        chosen = choose(repo, present, request.into)
+        with _verdicts(repo, request, command) as verdicts:
+            guards_tests = command and not request.accept_tests
+            tests = TestFiles(repo.config, command) if guards_tests else None
+            rules = Rules(style, bool(request.message), verdicts, tests)
+            result = _Lander(repo, request, caller, chosen, rules, is_by_name).land()
+    gone = [_of_removed(each) for each in selected if is_by_name and each.id not in _ids(present)]
+    return replace(
+        result, landings=(*result.landings, *gone), warnings=tuple(repo.reporter.warnings)
+    )
+
+
+def _ids(worktrees: Sequence[Worktree]) -> set[str]:
+    return {each.id for each in worktrees}
+
+
+def _test_command(repo: Repo, request: LandRequest) -> str | None:
+    if request.no_test:
+        if request.test is not None:
+            raise AgentwtError("usage", "give --test or --no-test, but not both")
+        return None
+    command = repo.config.test if request.test is None else request.test
+    if not command.strip():
+        raise AgentwtError(
+            "usage",
+            "land needs a test: give --test CMD, or --no-test",
+            f"or set one for good: git config agentwt.test CMD, or {our_command('init')}",
+        )
+    testing.check_command(command)
+    return command
+
+
+def _require_landable(chosen: Candidates, caller: Caller) -> None:
+    for worktree in chosen.worktrees:
+        registry.require_folder(worktree)
+        locking.require_permitted(worktree, "landed", caller)
+
+
+@contextmanager
+def _verdicts(repo: Repo, request: LandRequest, command: str | None) -> Iterator[Verdicts | None]:
+    if not command:
+        yield None
+        return
+    timeout = repo.config.test_timeout if request.timeout is None else request.timeout
+    with scratch.opened(repo, command, timeout) as place:
+        yield Verdicts(repo, command, place, request.dry_run)
+
+
+def _of_removed(worktree: Worktree) -> Landing:
+    entry = select.again(worktree).entry
+    if entry and entry.reason in ("merged", "landed"):
+        return Landing(worktree.name, "landed", why="another command has landed it meanwhile")
+    return Landing(worktree.name, "skipped", why="it was removed meanwhile")
+
+
+class _Lander:
+    def __init__(
+        self,
+        repo: Repo,
+        request: LandRequest,
+        caller: Caller,
+        chosen: Candidates,
+        rules: Rules,
+        is_by_name: bool,
+    ) -> None:
+        self._repo = repo
+        self._request = request
+        self._caller = caller
+        self._chosen = chosen
+        self._rules = rules
+        self._is_by_name = is_by_name
+        policy = Policy(
+            caller=caller._replace(may_stand_in_it=request.shell_follows), dry_run=request.dry_run
+        )
+        spared = _ids(chosen.worktrees)
+        self._terms = Terms(policy, request.message, request.keep, request.discard_others, spared)
+        self._rejected: dict[str, AgentwtError] = {}
+        """Those that failed while their commits were made. They get no second try."""
+
+    def land(self) -> LandResult:
+        skipped = [Landing(name, "skipped", why=why) for name, why in self._chosen.skipped.items()]
+        result = LandResult((), self._chosen.into)
+        if self._chosen.worktrees:
+            names = some([each.name for each in self._chosen.worktrees], 3)
+            result = queue.until_undisturbed(self._until_decided, names)
+        verdicts = self._rules.verdicts
+        return replace(
+            result,
+            landings=(*result.landings, *skipped),
+            test_runs=verdicts.runs if verdicts else 0,
+            flaky=bool(verdicts and verdicts.is_flaky),
+        )
+
+    def _until_decided(self) -> LandResult:
+        while True:
+            with suppress(_StartAgain), Hold(self._repo, self._chosen.worktrees) as hold:
+                return self._attempt(hold)
+
+    def _attempt(self, hold: Hold) -> LandResult:
+        gone = [each for each in self._chosen.worktrees if each.id not in _ids(hold.worktrees)]
+        if not hold.worktrees:
+            return LandResult(tuple(map(_of_removed, gone)), self._chosen.into)
+        target = planning.target_for(hold.worktrees, self._chosen.into)
+        taken, unfit = self._take_work(hold.worktrees)
+        stacks = Stacks(target, taken, self._rules)
+        outcomes = Outcomes(stacks, taken, self._rules.verdicts)
+        repeats = self._repeats(taken, outcomes)
+        names = [name for name in taken if name not in repeats and name not in self._rejected]
+        _require_room(stacks, self._mergeable(stacks, names))
+        with hold.released():
+            decision = search.decide(names, self._chosen.parents, stacks, self._request.each)
+        decision, merges = self._publish(hold, stacks, decision)
+        unfit |= self._rejected
+        landings = {
+            each.name: repeats.get(each.name) or outcomes.of(each, decision, unfit)
+            for each in hold.worktrees
+        }
+        outcomes.note(landings, decision, merges)
+        found = (*landings.values(), *map(_of_removed, gone))
+        return outcomes.result(found, decision, merges)
+
+    def _take_work(
+        self, worktrees: Sequence[Worktree]
+    ) -> tuple[dict[str, Work], dict[str, AgentwtError]]:
+        """The work of each, or why it cannot be had."""
+        taken = {}
+        unfit = {}
+        for worktree in worktrees:
+            try:
+                taken[worktree.name] = works.take(worktree, "landed", self._caller)
+            except AgentwtError as error:
+                unfit[worktree.name] = error
+        return taken, unfit
+
+    def _repeats(self, taken: dict[str, Work], outcomes: Outcomes) -> dict[str, Landing]:
+        """What `--all` says again, without a run, of those that failed and have not changed."""
+        if self._is_by_name:
+            return {}
+        accepts_tests = self._request.accept_tests
+        earlier = (outcomes.unchanged_setback(work, accepts_tests) for work in taken.values())
+        return {each.name: each for each in earlier if each}
+
+    def _mergeable(self, stacks: Stacks, names: Sequence[str]) -> Stack:
+        return tuple(search.stackable(names, self._chosen.parents, stacks))
+
+    def _publish(
+        self, hold: Hold, stacks: Stacks, decision: Decision
+    ) -> tuple[Decision, list[MergeResult]]:
+        """One that a hook rejects drops out. The rest are tested once all their hooks have agreed."""
+        stack = decision.landed
+        while stack:
+            plans = stacks.plans(stack)
+            if self._request.dry_run:
+                return decision, [publish.imagine(plan, self._terms) for plan in plans]
+            try:
+                verify = partial(self._verify, hold, stacks, plans, stack == decision.landed)
+                return decision, publish.publish(plans, self._terms, verify)
+            except AgentwtError as error:
+                if not error.culprit or isinstance(error, ChangedMeanwhile):
+                    raise
+                self._rejected[error.culprit] = error
+            stack = self._mergeable(stacks, [each for each in stack if each not in self._rejected])
+        if decision.landed:
+            raise _StartAgain
+        return decision, []
+
+    def _verify(
+        self,
+        hold: Hold,
+        stacks: Stacks,
+        planned: Sequence[Plan],
+        is_as_decided: bool,
+        built: Sequence[Plan],
+    ) -> None:
+        """Tests what hooks have rewritten, and rejects the first whose rewritten files fail."""
+        if not is_as_decided:
+            raise _StartAgain
+        rewritten = [one for one, plan in zip(built, planned, strict=True) if one.tree != plan.tree]
+        checked = rewritten if self._request.each else rewritten[-1:]
+        if built[-1].tree == planned[-1].tree and not self._request.each:
+            return
+        label = "what the hooks have rewritten"
+        with hold.released():
+            if all(stacks.accepts(each.tree, label) for each in checked):
+                return
+            culprit = next(each for each in rewritten if not stacks.accepts(each.tree, label))
+        run = stacks.failure(culprit.tree)
+        why = f"once the hooks have rewritten its files, {run.failure}\n{run.output}"
+        self._rejected[culprit.work.worktree.name] = AgentwtError("test-failed", why)
+        raise _StartAgain
+
+
+def _require_room(stacks: Stacks, stack: Stack) -> None:
+    """Raises, before any test, if the target's checkout could not take the whole stack."""
+    if not stack:
+        return
+    target = stacks.target
+    try:
+        target.require_room(target.changes_to(stacks.tree(stack)))
+    except ConflictError as error:
+        plan = (stacks.touching(stack, error.paths) or stacks.plans(stack))[0]
+        with explain.refusals(plan.work, target):
+            raise

@@ -1,0 +1,211 @@
+"""What `land` says of each worktree, and what it notes for `list` and `logs`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from git_agent_wt.errors import AgentwtError, ConflictError
+from git_agent_wt.guard.findings import RefusedError
+from git_agent_wt.landing import explain
+from git_agent_wt.landing.plan import CommitsConflict
+from git_agent_wt.landing.publish import MergeResult
+from git_agent_wt.landing.search import Decision, Stayed
+from git_agent_wt.landing.stacks import Stacks
+from git_agent_wt.landing.verdicts import Verdicts
+from git_agent_wt.landing.work import Work
+from git_agent_wt.runs import log_file
+from git_agent_wt.state import setbacks
+from git_agent_wt.state.setbacks import Setback
+from git_agent_wt.state.worktree import TestResult, Worktree
+from git_agent_wt.wording import our_command, some
+from git_agent_wt.worktrees.exits import ExitResult
+
+_CLAIMS = {"running", "owned"}
+_SHOWN_LINES = 20
+_SHOWN_CHARACTERS = 4000
+
+
+@dataclass(frozen=True)
+class Landing:
+    """What became of one worktree."""
+
+    name: str
+    outcome: Literal["landed", "conflicts", "failed", "held", "blocked", "skipped"]
+    with_: tuple[str, ...] = ()
+    """Whom it conflicts with, fails with, or waits for. In JSON, `with`."""
+    why: str | None = None
+    hint: str | None = None
+    """The command to run next."""
+    conflicts: tuple[str, ...] = ()
+    output: str | None = None
+    """The end of what the failed test, set-up or hook wrote."""
+    fix_rounds: int = 0
+
+
+@dataclass(frozen=True)
+class LandResult:
+    """What one `land` did."""
+
+    landings: tuple[Landing, ...]
+    target: str | None
+    commit: str | None = None
+    """The target's new tip; None if it has not moved."""
+    operation: str | None = None
+    """What `undo` takes; None if nothing was changed."""
+    test_runs: int = 0
+    flaky: bool = False
+    """Two runs of one tree have disagreed."""
+    target_fails: bool = False
+    """The test fails on the target itself, so nobody was judged."""
+    results: tuple[ExitResult, ...] = ()
+    """What became of the folders of those that landed, and of any discarded attempts."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def stayed(self) -> list[Landing]:
+        """Those that were to land, and did not."""
+        return [each for each in self.landings if each.outcome not in ("landed", "skipped")]
+
+
+class Outcomes:
+    """Words the decision about some stacks."""
+
+    def __init__(
+        self, stacks: Stacks, works: Mapping[str, Work], verdicts: Verdicts | None
+    ) -> None:
+        self._stacks = stacks
+        self._target = stacks.target
+        self._works = works
+        self._verdicts = verdicts
+        self._logs: dict[str, tuple[Worktree, str]] = {}
+        """What was found against each worktree in this call."""
+
+    def unchanged_setback(self, work: Work, accepts_tests: bool) -> Landing | None:
+        """Its last outcome, if neither it, its target nor the test has changed since."""
+        setback = setbacks.read(work.worktree)
+        if not setback or not self._verdicts or (setback.outcome == "held" and accepts_tests):
+            return None
+        now = (work.staged.tree, self._target.tip, self._verdicts.command)
+        if (setback.tree, setback.target_tip, setback.command) != now:
+            return None
+        name = work.worktree.name
+        hint = _hint(name, setback.outcome)
+        return Landing(name, setback.outcome, tuple(setback.partners), setback.why, hint)
+
+    def of(
+        self, worktree: Worktree, decision: Decision, errors: Mapping[str, AgentwtError]
+    ) -> Landing:
+        """`errors` has those whose work could not be read or committed."""
+        name = worktree.name
+        if name in errors:
+            return self._of_error(worktree, errors[name], ())
+        if name in decision.landed:
+            return Landing(name, "landed")
+        if name in decision.stayed:
+            return self._of_stayed(worktree, decision.stayed[name])
+        why = f"{self._target.name} itself fails"
+        output = self._target_output() if decision.target_fails else None
+        return Landing(name, "blocked", why=why, output=output)
+
+    def note(
+        self, landings: Mapping[str, Landing], decision: Decision, merges: Sequence[MergeResult]
+    ) -> None:
+        """Stores what is now known against each worktree, and forgets what no longer is."""
+        command = self._verdicts.command if self._verdicts else ""
+        tip = _new_tip(merges) or self._target.tip
+        for worktree, text in self._logs.values():
+            _add_to_log(worktree, text)
+        for name, work in self._works.items():
+            landing = landings[name]
+            tree = work.staged.tree
+            if name in self._logs and landing.outcome in ("failed", "held"):
+                why = str(landing.why)
+                setback = Setback(landing.outcome, why, list(landing.with_), tree, tip, command)
+                setbacks.note(work.worktree, setback)
+            elif name in decision.landed and command and work.worktree.reloaded():
+                setbacks.clear(work.worktree, TestResult(command, passed=True, trees=[tree]))
+
+    def result(
+        self, landings: Sequence[Landing], decision: Decision, merges: Sequence[MergeResult]
+    ) -> LandResult:
+        """The result of the whole call, but for what only the caller knows."""
+        return LandResult(
+            tuple(landings),
+            self._target.name,
+            commit=_new_tip(merges),
+            operation=merges[0].operation if merges else None,
+            target_fails=decision.target_fails,
+            results=tuple(result for merge in merges for result in merge.results),
+        )
+
+    def _of_stayed(self, worktree: Worktree, stayed: Stayed) -> Landing:
+        name = worktree.name
+        partners = (stayed.partner,) if stayed.partner else ()
+        if stayed.outcome == "blocked":
+            hint = our_command("land", stayed.partner, name)
+            return Landing(name, "blocked", partners, f"it is stacked on {stayed.partner}", hint)
+        if stayed.outcome == "conflicts":
+            error = self._stacks.errors[stayed.stack]
+            touching = self._stacks.touching(stayed.stack[:-1], getattr(error, "paths", ()))
+            return self._of_error(worktree, error, [plan.work.worktree.name for plan in touching])
+        run = self._stacks.failure(self._stacks.tree(stayed.stack))
+        why = f"with {stayed.partner or self._target.name}, {run.failure}"
+        if stayed.outcome == "held":
+            why = (
+                f"it passes only with its changes to {some(self._stacks.bent_by(stayed.stack), 3)}"
+            )
+        self._logs[name] = (worktree, f"[land: {why}]\n{run.output}")
+        hint = _hint(name, stayed.outcome)
+        return Landing(name, stayed.outcome, partners, why, hint, output=_end_of(run.output))
+
+    def _of_error(self, worktree: Worktree, error: AgentwtError, others: Sequence[str]) -> Landing:
+        name = worktree.name
+        first, _, rest = error.message.partition("\n")
+        why = first.removeprefix(f"worktree '{name}' was not landed: ")
+        why = why.removeprefix(f"worktree '{name}' was not merged: ").removesuffix(":")
+        if isinstance(error, ConflictError):
+            return self._of_conflict(worktree, error, why, others)
+        if isinstance(error, RefusedError) and {each.kind for each in error.findings} <= _CLAIMS:
+            return Landing(name, "skipped", why=why)
+        self._logs[name] = (worktree, "\n".join([f"[land: {why}]", rest, *error.hints, ""]))
+        return Landing(name, "failed", (), why, _hint(name, "failed"), output=_end_of(rest))
+
+    def _of_conflict(
+        self, worktree: Worktree, error: ConflictError, why: str, others: Sequence[str]
+    ) -> Landing:
+        name = worktree.name
+        hint = explain.sync_command(worktree, self._target.name)
+        if isinstance(error, CommitsConflict):
+            hint = our_command("land", name, "--squash")
+        elif name not in self._works:  # the conflict is in its files already
+            hint = our_command("switch", name)
+        elif others:
+            why = f"it conflicts with {some(others, 3)}"
+        why = f"{why}, in {some(error.paths, 3)}"
+        return Landing(name, "conflicts", tuple(others), why, hint, conflicts=error.paths)
+
+    def _target_output(self) -> str | None:
+        return _end_of(self._stacks.failure(self._stacks.tree(())).output)
+
+
+def _hint(name: str, outcome: str) -> str:
+    if outcome == "held":
+        return our_command("land", name, "--accept-tests")
+    return our_command("logs", name)
+
+
+def _new_tip(merges: Sequence[MergeResult]) -> str | None:
+    return next((merge.commit for merge in reversed(merges) if merge.commit), None)
+
+
+def _end_of(output: str) -> str | None:
+    lines = output[-_SHOWN_CHARACTERS:].rstrip().split("\n")
+    return "\n".join(lines[-_SHOWN_LINES:]) or None
+
+
+def _add_to_log(worktree: Worktree, text: str) -> None:
+    with log_file.appending(worktree) as log:
+        os.write(log, text.encode(errors="replace"))

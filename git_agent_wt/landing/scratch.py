@@ -1,0 +1,225 @@
+"""A scratch worktree in which one test is run on one tree after another.
+
+Ignored files stay from run to run, so builds are incremental. All else is made as in a new worktree:
+the tracked files, the dependencies and the set-up.
+"""
+
+from __future__ import annotations
+
+import copy
+import os
+import tempfile
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import index, names, trees
+from git_agent_wt.guard import leases, processes
+from git_agent_wt.history.edits import Place
+from git_agent_wt.runs import job, testing
+from git_agent_wt.runs.job import Job, Order
+from git_agent_wt.state import registry
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import files
+from git_agent_wt.system.reporter import Level, Reporter
+from git_agent_wt.trash import store
+from git_agent_wt.verbs.running import Running
+from git_agent_wt.workspace import checkout, ecosystems, packages, setup, supervisor
+from git_agent_wt.worktrees import locking, remove, starting
+from git_agent_wt.worktrees.exits import ExitResult
+from git_agent_wt.worktrees.starting import StartPoint
+
+_MOST_OUTPUT_BYTES = 200_000
+_CANNOT_START = (126, 127)
+_NO_BUILD_OUTPUT = (".git", ecosystems.MODULES, ecosystems.VIRTUALENV)
+
+
+class TestRun(NamedTuple):
+    """How one run went."""
+
+    status: int | None
+    """The test's exit status, or None if the set-up failed."""
+    failure: str = ""
+    """What went wrong, such as "the test failed (exit status 1)"."""
+    output: str = ""
+    """The end of what it wrote."""
+
+    @property
+    def passed(self) -> bool:
+        return self.status == 0
+
+    @property
+    def could_not_start(self) -> bool:
+        return self.status in _CANNOT_START
+
+
+class Scratch:
+    """The worktree is made for the first run."""
+
+    def __init__(self, repo: Repo, command: str, timeout: float | None, log: IO[bytes]) -> None:
+        self._repo = repo
+        self._command = command
+        self._timeout = timeout
+        self._log = log
+        self._job: Job | None = None
+        self._last_second = 0
+
+    def run(self, tree: str, parent: str) -> TestRun:
+        """Tests a tree, as a commit on top of that parent."""
+        commit = self._repo.git.private_commit(tree, [parent], "agentwt: merge test")
+        self._log.seek(0)
+        self._log.truncate()
+        try:
+            ready = self._ready_at(commit)
+        except AgentwtError as error:
+            if error.code not in ("setup-failed", "timeout"):
+                raise
+            return TestRun(None, error.message, self._output())
+        ended = testing.supervise(ready.worktree, self._launch(ready))
+        if leases.was_stopped(ready.worktree):
+            raise AgentwtError("interrupted", "the test was stopped")
+        failure = f"the test failed (exit status {ended.status})" if ended.status else ""
+        if ended.timed_out:
+            failure = f"the test took longer than {self._timeout:g} seconds"
+        return TestRun(ended.status, failure, self._output())
+
+    def remove(self, keep_output: bool = False) -> ExitResult | None:
+        """With `keep_output`, its trash entry stays, and is returned, if the test wrote something."""
+        made, self._job = self._job, None
+        if not made:
+            return None
+        with made.lease, locking.if_present(made.worktree) as worktree:
+            if not worktree:
+                return None
+            reason: store.Reason = "failed" if keep_output else "unchanged"
+            removal = remove.remove(worktree, remove.REGARDLESS, reason)
+        if keep_output and removal.trash_id and not removal.untouched:
+            return removal
+        if removal.trash_id:
+            with store.lock(self._repo, removal.trash_id):
+                if entry := store.load(self._repo, removal.trash_id):
+                    store.erase(self._repo, entry)
+        return None
+
+    def _ready_at(self, commit: str) -> Job:
+        """A set-up that fails is tried again in a new worktree, lest a leftover be the cause."""
+        if self._job and not self._has_switched(self._job.worktree, commit):
+            self.remove()
+        if not self._job:
+            name = names.generate("merge-test")
+            how = Running(group=name)
+            wanted = starting.checked(self._repo, name, how, StartPoint(commit, None, scratch=True))
+            order = Order(supervisor.in_shell(self._command), name, how)
+            self._job = job.prepare(self._repo, wanted, order)
+            self._last_second = int(time.time())
+        return self._job
+
+    def _has_switched(self, worktree: Worktree, commit: str) -> bool:
+        run = str(worktree.record.run)
+        processes.end(lambda: processes.of_runs([run]))
+        if registry.link_state(worktree) != "sound" or files.mounts_within(worktree.folder):
+            return False
+        if Place.of(worktree).head() != worktree.ref:  # a reset would move that other branch
+            return False
+        if setup.tear_down(worktree):
+            return False
+        self._check_out(worktree, commit)
+        setup.catch_up_on_files(worktree)
+        setup.post_checkout(worktree)
+        worktree.owe_setup()
+        if setup.run_if_owed(worktree, run):
+            return False
+        packages.link(worktree)
+        return True
+
+    def _check_out(self, worktree: Worktree, commit: str) -> None:
+        git = worktree.git
+        before = git("rev-parse", "HEAD").text
+        index.refresh(git)
+        changes = trees.parse_differences(git("diff-index", "-R", "-z", commit, "--").fields)
+        git("reset", "--quiet", "--hard", "--no-recurse-submodules", commit)
+        git("clean", "--quiet", "--force", "--force", "-d")
+        checkout.follow_submodules(worktree, before)
+        gone = [change.path for change in changes if change.new_mode == trees.ABSENT]
+        _delete_what_was_built_from(worktree, gone)
+        # Python trusts its bytecode if the source has the same size and the same second.
+        self._last_second = max(int(time.time()), self._last_second + 1)
+        moment = max(time.time(), self._last_second)
+        for change in changes:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                os.utime(worktree.folder / change.path, (moment, moment), follow_symlinks=False)
+
+    def _launch(self, ready: Job) -> supervisor.Launch:
+        record = ready.worktree.record
+        output = self._repo.reporter.descriptor
+        return supervisor.Launch(
+            record.command or (),
+            stdout=output,
+            stderr=output,
+            timeout=self._timeout,
+            run=record.run,
+            lease=ready.lease.descriptor,
+        )
+
+    def _output(self) -> str:
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _MOST_OUTPUT_BYTES))
+        return self._log.read().decode(errors="replace")
+
+
+@contextmanager
+def opened(
+    repo: Repo, command: str, timeout: float | None = None, shows_output: bool = False
+) -> Iterator[Scratch]:
+    """Gives a scratch worktree for the block. Unless it is shown, the output is in each `TestRun`."""
+    with tempfile.TemporaryFile("a+b", buffering=0) as log:
+        if not shows_output:
+            repo = copy.copy(repo)
+            repo.reporter = _IntoLog(repo.reporter, log)
+        scratch = Scratch(repo, command, timeout, log)
+        try:
+            yield scratch
+        finally:
+            scratch.remove()
+
+
+class _IntoLog(Reporter):
+    """Passes each warning on once, and writes all else to a log."""
+
+    def __init__(self, outer: Reporter, log: IO[bytes]) -> None:
+        super().__init__()
+        self.descriptor = log.fileno()
+        self._outer = outer
+        self._log = log
+
+    def tell(self, level: Level, text: str) -> None:
+        if level == "warning":
+            self._outer.warn_once(text)
+        elif level != "hint" and text:
+            self._log.write(os.fsencode(f"{text}\n"))
+
+
+def _delete_what_was_built_from(worktree: Worktree, gone: Collection[str]) -> None:
+    """Deletes the ignored files that are named like sources which have gone, as `a.js` is like `a.ts`.
+
+    Few build tools do that themselves, and a tree that needs such a source would pass without it.
+    """
+    if not gone:
+        return
+    remaining = worktree.git("ls-files", "-z").fields
+    stems = set(map(_stem, gone)).difference(map(_stem, remaining), [""])
+    flags = ("--others", "--ignored", "--exclude-standard", "-z")
+    spared = [f":(exclude,glob)**/{folder}/**" for folder in _NO_BUILD_OUTPUT]
+    made = worktree.record.checked_out or 0
+    for path in worktree.git("ls-files", *flags, "--", *spared).fields:
+        place = worktree.folder / path
+        if _stem(path) in stems and not path.endswith("/") and place.lstat().st_mtime_ns > made:
+            place.unlink()
+            for folder in files.ancestors(path):
+                files.remove_if_empty(worktree.folder / folder)
+
+
+def _stem(path: str) -> str:
+    return os.path.basename(path).partition(".")[0]

@@ -1,0 +1,114 @@
+"""The test's verdicts on trees, each run in a scratch worktree, and remembered for a day.
+
+A verdict holds for one tree, one command and one set-up. A pass is always remembered. A failure may
+be the machine's, so only that of a dry run is, and only for the `land` that follows.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git.config import DAY
+from git_agent_wt.landing.scratch import Scratch, TestRun
+from git_agent_wt.landing.search import Tally
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import files, stored
+
+_FORMAT = stored.Format(version=1)
+_FOLDER = "verdicts"
+
+
+class _Remembered(NamedTuple):
+    time: float
+    failures: int
+    """None at all for a pass."""
+    status: int | None
+    failure: str
+    output: str
+
+
+_SCHEMA = stored.Schema(_Remembered)
+
+
+class Verdicts:
+    """What one call knows of the test."""
+
+    def __init__(self, repo: Repo, command: str, scratch: Scratch, is_dry_run: bool) -> None:
+        self.command = command
+        self.runs = 0
+        self.latest: dict[str, TestRun] = {}
+        """By tree."""
+        self._repo = repo
+        self._scratch = scratch
+        self._is_dry_run = is_dry_run
+        self._tally = Tally(self._run)
+        self._parent = ""
+        self._label = ""
+
+    @property
+    def is_flaky(self) -> bool:
+        """Whether two runs of one tree have disagreed."""
+        return self._tally.is_flaky
+
+    def passes(self, tree: str, parent: str, label: str, confirmed: bool = False) -> bool:
+        """Tests the tree if need be, as a commit on `parent`. `label` tells people what it is."""
+        self._recall(tree)
+        self._parent = parent
+        self._label = label
+        return self._tally.passes(tree, confirmed)
+
+    def _run(self, tree: str) -> bool:
+        self.runs += 1
+        with self._repo.reporter.progress(f"test run {self.runs}: {self._label}"):
+            run = self._scratch.run(tree, self._parent)
+        self.latest[tree] = run
+        if run.passed:
+            self._remember(tree, _Remembered(time.time(), 0, 0, "", ""))
+        elif self._is_dry_run:
+            self._remember(tree, _Remembered(time.time(), self._tally.failures[tree] + 1, *run))
+        return run.passed
+
+    def _remember(self, tree: str, verdict: _Remembered) -> None:
+        with suppress(OSError):  # it is then tested again
+            _FORMAT.write(self._file(tree), verdict._asdict())
+
+    def _recall(self, tree: str) -> None:
+        if tree in self.latest or not (verdict := _read(self._file(tree))):
+            return
+        if verdict.failures and self._is_dry_run:
+            return
+        self.latest[tree] = TestRun(verdict.status, verdict.failure, verdict.output)
+        if verdict.failures:
+            self._tally.failures[tree] = verdict.failures
+            self._file(tree).unlink(missing_ok=True)
+        else:
+            self._tally.passed.add(tree)
+
+    def _file(self, tree: str) -> Path:
+        config = self._repo.config
+        set_up = (config.deps, config.setup, config.include, config.link, config.sparse)
+        facts = ascii((tree, self.command, set_up, config.submodules))
+        return self._repo.state / _FOLDER / hashlib.sha256(facts.encode()).hexdigest()[:32]
+
+
+def _read(path: Path) -> _Remembered | None:
+    """None if it is absent, damaged or too old."""
+    with suppress(AgentwtError):
+        if fields := _FORMAT.read(path):
+            verdict = _Remembered(**_SCHEMA.check(path, fields))
+            if 0 <= time.time() - verdict.time < DAY:
+                return verdict
+    return None
+
+
+def expire(repo: Repo) -> None:
+    """Deletes the verdicts that no longer count."""
+    folder = repo.state / _FOLDER
+    for name in files.names_in(folder):
+        if not name.startswith(".") and not _read(folder / name):
+            (folder / name).unlink(missing_ok=True)
