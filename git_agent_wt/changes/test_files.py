@@ -19,6 +19,9 @@ _USUAL = (
     *("test_*", "test.*", "tests.*", "conftest.py", "*_test.*", "*_tests.*", "*_spec.*"),
     *("*.test.*", "*.spec.*", "*Test.*", "*Tests.*"),
 )
+_INSPECTORS = ("test", "[", "grep", "ls")
+"""The files that these commands name are what is tested, and not tests."""
+_BEFORE_A_PROGRAM = (";", "&&", "||", "|", "&", "!", "(", "{", "if", "then", "else")
 
 
 class Lines(NamedTuple):
@@ -75,11 +78,19 @@ def _matches(pattern: str, path: str) -> bool:
 
 def _paths_in(command: str) -> set[str]:
     """Each word of a shell command as a path, without the `::name` that picks one test."""
-    words = shlex.shlex(command, posix=True, punctuation_chars=True)
+    words = shlex.shlex(command.replace("\n", ";"), posix=True, punctuation_chars=True)
     words.whitespace_split = True
+    paths = set()
+    program = ""
     with suppress(ValueError):  # the shell will say what is wrong with it
-        return {os.path.normpath(word.partition("::")[0]) for word in words if word}
-    return set()
+        for word in words:
+            if word in _BEFORE_A_PROGRAM:
+                program = ""
+                continue
+            program = program or word
+            if word and program not in _INSPECTORS:
+                paths.add(os.path.normpath(word.partition("::")[0]))
+    return paths
 
 
 def _count(git: Git, old: str, new: str, changes: Collection[Difference]) -> dict[str, Lines]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.state import lineage
 from git_agent_wt.state.records import Record
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -115,8 +117,7 @@ def _in_order(
     """A child waits for the nearest of the `awaited` below it."""
     if not worktrees:
         return Candidates([], into, {}, skipped)
-    live = Worktree.load_all(worktrees[0].repo)
-    below = {each.name: _stack_below(each, live, into) for each in worktrees}
+    below = {each.name: _stack_below(each, into) for each in worktrees}
     awaited_names = {each.name for each in awaited}
     parents = {}
     for name, stack in below.items():
@@ -134,15 +135,13 @@ def _in_order(
     return Candidates([by_name[name] for name in ordered], into, parents, skipped)
 
 
-def _stack_below(worktree: Worktree, live: Sequence[Worktree], into: str | None) -> list[Worktree]:
-    """The worktrees that it is stacked on, the nearest first. A branch that stays ends a stack."""
-    owners = {each.branch: each for each in live if not each.record.branch_stays}
-    owners.pop(into or "", None)
-    stack = []
-    while parent := owners.pop(worktree.target or "", None):
-        stack.append(parent)
-        worktree = parent
-    return stack
+def _stack_below(worktree: Worktree, into: str | None) -> list[Worktree]:
+    """The worktrees that it is stacked on, the nearest first, down to a branch that is landed on."""
+
+    def is_passed_through(parent: Worktree) -> bool:
+        return not parent.record.branch_stays and parent.branch != into
+
+    return list(takewhile(is_passed_through, lineage.live_parents(worktree)))
 
 
 def _one_target(bottoms: Sequence[Worktree]) -> str:

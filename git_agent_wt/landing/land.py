@@ -86,6 +86,7 @@ def _test_command(repo: Repo, request: LandRequest) -> str | None:
             f"or set one for good: git config agentwt.test CMD, or {our_command('init')}",
         )
     testing.check_command(command)
+    testing.check_syntax(command)
     return command
 
 
@@ -163,17 +164,15 @@ class _Lander:
         taken, unfit = self._take_work(hold.worktrees)
         stacks = Stacks(target, taken, self._rules)
         outcomes = Outcomes(stacks, taken, self._rules.verdicts)
-        repeats = self._repeats(taken, outcomes)
-        names = [name for name in taken if name not in repeats and name not in self._rejected]
+        repeats = () if self._is_by_name else outcomes.recall(self._request.accept_tests)
+        names = [name for name in taken if name not in self._rejected]
         _require_room(stacks, self._mergeable(stacks, names))
         with hold.released():
-            decision = search.decide(names, self._chosen.parents, stacks, self._request.each)
+            parents = self._chosen.parents
+            decision = search.decide(names, parents, stacks, self._request.each, repeats)
         decision, merges = self._publish(hold, stacks, decision)
         unfit |= self._rejected
-        landings = {
-            each.name: repeats.get(each.name) or outcomes.of(each, decision, unfit)
-            for each in hold.worktrees
-        }
+        landings = {each.name: outcomes.of(each, decision, unfit) for each in hold.worktrees}
         outcomes.note(landings, decision, merges)
         found = (*landings.values(), *map(_of_removed, gone))
         return outcomes.result(found, decision, merges)
@@ -190,14 +189,6 @@ class _Lander:
             except AgentwtError as error:
                 unfit[worktree.name] = error
         return taken, unfit
-
-    def _repeats(self, taken: dict[str, Work], outcomes: Outcomes) -> dict[str, Landing]:
-        """What `--all` says again, without a run, of those that failed and have not changed."""
-        if self._is_by_name:
-            return {}
-        accepts_tests = self._request.accept_tests
-        earlier = (outcomes.unchanged_setback(work, accepts_tests) for work in taken.values())
-        return {each.name: each for each in earlier if each}
 
     def _mergeable(self, stacks: Stacks, names: Sequence[str]) -> Stack:
         return tuple(search.stackable(names, self._chosen.parents, stacks))
@@ -235,9 +226,9 @@ class _Lander:
         if not is_as_decided:
             raise _StartAgain
         rewritten = [one for one, plan in zip(built, planned, strict=True) if one.tree != plan.tree]
-        checked = rewritten if self._request.each else rewritten[-1:]
-        if built[-1].tree == planned[-1].tree and not self._request.each:
+        if not rewritten:
             return
+        checked = built if self._request.each else built[-1:]
         label = "what the hooks have rewritten"
         with hold.released():
             if all(stacks.accepts(each.tree, label) for each in checked):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -82,18 +82,19 @@ class Outcomes:
         self._verdicts = verdicts
         self._logs: dict[str, tuple[Worktree, str]] = {}
         """What was found against each worktree in this call."""
+        self._earlier: dict[str, Setback] = {}
 
-    def unchanged_setback(self, work: Work, accepts_tests: bool) -> Landing | None:
-        """Its last outcome, if neither it, its target nor the test has changed since."""
-        setback = setbacks.read(work.worktree)
-        if not setback or not self._verdicts or (setback.outcome == "held" and accepts_tests):
-            return None
-        now = (work.staged.tree, self._target.tip, self._verdicts.command)
-        if (setback.tree, setback.target_tip, setback.command) != now:
-            return None
-        name = work.worktree.name
-        hint = _hint(name, setback.outcome)
-        return Landing(name, setback.outcome, tuple(setback.partners), setback.why, hint)
+    def recall(self, accepts_tests: bool) -> Collection[str]:
+        """Those whose last setback still stands: neither they, the target nor the test has changed."""
+        command = self._verdicts.command if self._verdicts else None
+        for name, work in self._works.items():
+            setback = setbacks.read(work.worktree)
+            if not setback or (setback.outcome == "held" and accepts_tests):
+                continue
+            then = (setback.tree, setback.target_tip, setback.command)
+            if then == (work.staged.tree, self._target.tip, command):
+                self._earlier[name] = setback
+        return self._earlier.keys()
 
     def of(
         self, worktree: Worktree, decision: Decision, errors: Mapping[str, AgentwtError]
@@ -104,6 +105,9 @@ class Outcomes:
             return self._of_error(worktree, errors[name], ())
         if name in decision.landed:
             return Landing(name, "landed")
+        if earlier := self._earlier.get(name):
+            hint = _hint(name, earlier.outcome)
+            return Landing(name, earlier.outcome, tuple(earlier.partners), earlier.why, hint)
         if name in decision.stayed:
             return self._of_stayed(worktree, decision.stayed[name])
         why = f"{self._target.name} itself fails"
@@ -121,7 +125,7 @@ class Outcomes:
         for name, work in self._works.items():
             landing = landings[name]
             tree = work.staged.tree
-            if name in self._logs and landing.outcome in ("failed", "held"):
+            if landing.outcome in ("failed", "held"):
                 why = str(landing.why)
                 setback = Setback(landing.outcome, why, list(landing.with_), tree, tip, command)
                 setbacks.note(work.worktree, setback)

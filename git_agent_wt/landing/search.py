@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Generic, Literal, NamedTuple, Protocol, TypeVar
 
@@ -67,7 +67,7 @@ class Stayed(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """If the target fails, those who were not judged are in neither list."""
+    """Those who were not judged, being doubted or on a target that fails, are in neither list."""
 
     landed: Stack
     stayed: dict[str, Stayed]
@@ -75,10 +75,17 @@ class Decision(NamedTuple):
 
 
 def decide(
-    names: Sequence[str], parents: Mapping[str, str], judge: Judge, each: bool = False
+    names: Sequence[str],
+    parents: Mapping[str, str],
+    judge: Judge,
+    each: bool = False,
+    doubted: Container[str] = (),
 ) -> Decision:
-    """Parents come before their children in `names`. With `each`, every prefix that lands passes."""
-    return _Search(names, parents, judge, each).decision()
+    """Parents come before their children in `names`. With `each`, every prefix that lands passes.
+
+    The `doubted` have failed on this target before. They are tried only once others have landed.
+    """
+    return _Search(names, parents, judge, each, doubted).decision()
 
 
 def stackable(
@@ -103,12 +110,18 @@ def stackable(
 
 class _Search:
     def __init__(
-        self, names: Sequence[str], parents: Mapping[str, str], judge: Judge, each: bool
+        self,
+        names: Sequence[str],
+        parents: Mapping[str, str],
+        judge: Judge,
+        each: bool,
+        doubted: Container[str],
     ) -> None:
         self._names = list(names)
         self._parents = parents
         self._judge = judge
         self._each = each
+        self._doubted = doubted
         self._landed: Stack = ()
         self._blamed: dict[str, Stayed] = {}
         self._unfit: dict[str, Stayed] = {}
@@ -130,7 +143,7 @@ class _Search:
     def _round(self, is_first: bool) -> bool:
         """Gives each who waits a try, and says whether anyone has landed."""
         before = self._landed
-        waiting = self._waiting()
+        waiting = [name for name in self._waiting() if not (is_first and name in self._doubted)]
         while waiting and (self._each or not self._target_fails):
             one_by_one = self._each or not is_first or self._are_many_bad()
             fitting = stackable(waiting, self._parents, self._judge, self._landed, self._unfit)
@@ -163,7 +176,7 @@ class _Search:
 
     def _accuse(self, name: str) -> None:
         """Blames the one with whom the test has failed, unless the test or the target is at fault."""
-        if name in self._blamed:
+        if name in self._blamed or name in self._doubted:
             return
         stack = (*self._landed, name)
         verdict = self._judge.verdict(stack, confirmed=True)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import subprocess
+
 from git_agent_wt.changes import staging
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import trees
 from git_agent_wt.state.worktree import TestResult, Worktree
+from git_agent_wt.system.locks import SPAWNING
 from git_agent_wt.system.relay import Relay
 from git_agent_wt.wording import some
 from git_agent_wt.workspace import supervisor
@@ -16,6 +19,15 @@ def check_command(command: str | None) -> None:
     """Refuses a test that no shell could be given."""
     if command and "\0" in command:
         raise AgentwtError("usage", "the test contains a NUL character")
+
+
+def check_syntax(command: str) -> None:
+    """Refuses a test that the shell cannot parse, and so would fail on every tree."""
+    with SPAWNING:
+        parsed = subprocess.run(["/bin/sh", "-n", "-c", "--", command], capture_output=True)
+    if parsed.returncode:
+        reason = parsed.stderr.decode(errors="replace").strip()
+        raise AgentwtError("usage", f"the test is not valid shell code: {reason}")
 
 
 def run_test(

@@ -84,7 +84,8 @@ class MergeRequest(Merging):
     one commit.
 
     Of several, each lands on the result of the last and as an operation of its own. One that
-    conflicts, or fails a hook, its set-up or the test, is skipped with those stacked on it, and the exit status is then 4. Concurrent merges queue.
+    conflicts, or fails a hook, its set-up or the test, is skipped with those stacked on it, and the
+    exit status is then 4. Concurrent merges queue.
     It warns if a test has failed on these very files, and before it commits in a folder that a
     process has open. A merge that landed is a success even if the worktree cannot be removed."""
 
