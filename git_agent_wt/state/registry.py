@@ -91,7 +91,12 @@ def link(worktree: Worktree, portable: bool = False) -> None:
     if files.linked_git_dir(folder) != admin:
         to_admin = os.path.relpath(admin, folder.resolve()) if relative or portable else admin
         files.make_writable(folder)
-        files.write_atomically(folder / ".git", f"gitdir: {to_admin}\n")
+        _write_link(folder, to_admin)
+
+
+def _write_link(folder: Path, git_dir: Path | str) -> None:
+    """A temporary file that a kill left in the folder would count as the worktree's work."""
+    files.write_atomically(folder / ".git", f"gitdir: {git_dir}\n", draft=".git.agentwt-draft")
 
 
 def link_state(worktree: Worktree) -> Link:
@@ -173,7 +178,7 @@ def _link_submodule(worktree: Worktree, folder: Path) -> None:
         return
     git_dir = worktree.admin / match[1]
     if git_dir.is_dir():
-        files.write_atomically(folder / ".git", f"gitdir: {os.path.relpath(git_dir, folder)}\n")
+        _write_link(folder, os.path.relpath(git_dir, folder))
         to_folder = os.path.relpath(folder, git_dir)
         worktree.repo.git("config", "--file", git_dir / "config", "core.worktree", to_folder)
 

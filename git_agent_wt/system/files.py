@@ -68,11 +68,18 @@ def obstacle(top: Path, path: str) -> Path | None:
 
 
 def write_atomically(
-    path: Path, data: str | bytes, mode: int | None = None, durable: bool = False
+    path: Path,
+    data: str | bytes,
+    mode: int | None = None,
+    durable: bool = False,
+    draft: str | None = None,
 ) -> None:
-    """Replaces the file in one step. If `durable`, the data reaches the disk first."""
+    """Replaces the file in one step. If `durable`, the data reaches the disk first.
+
+    `draft` fixes the temporary file's name, so that writing again takes up what a kill left.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{token()}.tmp")
+    temporary = path.with_name(draft or f".{token()}.tmp")
     try:
         with temporary.open("wb") as file:
             if mode is not None:

@@ -19,6 +19,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree, with_branch
 from git_agent_wt.system import files
 from git_agent_wt.timeline import export, layout
+from git_agent_wt.timeline.log import Moment
 from git_agent_wt.trash import move_out, store
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import our_command, some
@@ -171,7 +172,7 @@ def _rebuild(worktree: Worktree) -> None:
     moment = export.latest_work(worktree)
     saved = export.latest_work_as_commit(worktree, moment)
     if not worktree.admin.is_dir():
-        _register_again(worktree, saved)
+        _register_again(worktree, saved, moment)
     beside.mkdir(parents=True)
     git = Git.at(beside, worktree.admin, beside)
     if not (worktree.admin / "index").exists():
@@ -205,20 +206,28 @@ def _rebuild(worktree: Worktree) -> None:
     repo.reporter.tell("warning", warning)
 
 
-def _register_again(worktree: Worktree, saved: str | None) -> None:
+def _register_again(worktree: Worktree, saved: str | None, moment: Moment | None) -> None:
     """Makes the admin folder, and the branch if that is gone too."""
     git = worktree.repo.git
     with worktree.repo.lock_registry():
         start = f"{saved}^" if saved else worktree.base
         if worktree.branch and not git.ids(worktree.ref):
             git.update_refs("restore", f"create {worktree.ref} {start}")
-        is_taken = bool(admins.holders(worktree.repo, worktree.branch))
-        if is_taken:
-            warning = f"HEAD is detached: branch {worktree.branch} is checked out elsewhere"
-            worktree.repo.reporter.tell("warning", warning)
-        registry.add(worktree, detached_at=start if is_taken or not worktree.branch else None)
+        if reason := _why_off_its_branch(worktree, moment):
+            worktree.repo.reporter.tell("warning", f"HEAD is detached: {reason}")
+        registry.add(worktree, detached_at=start if reason or not worktree.branch else None)
         (worktree.folder / ".git").unlink()
         worktree.folder.rmdir()
+
+
+def _why_off_its_branch(worktree: Worktree, moment: Moment | None) -> str | None:
+    """A snapshot that was taken off the branch may have commits that the branch lacks."""
+    if admins.holders(worktree.repo, worktree.branch):
+        return f"branch {worktree.branch} is checked out elsewhere"
+    its_own = (worktree.branch, *(worktree.record.former_branches or ()))
+    if moment and worktree.branch and moment.snapshot.branch not in its_own:
+        return f"snapshot {moment.snapshot.number} was not taken on {worktree.branch}"
+    return None
 
 
 def _latest_files(worktree: Worktree, git: Git, saved: str | None) -> str:

@@ -12,7 +12,7 @@ from itertools import count
 import pytest
 
 from tests.forked import Forked
-from tests.scratch import SUBMODULE, UNTIL_GO, eventually, git_shim, kinds, started_here
+from tests.scratch import SUBMODULE, UNTIL_GO, eventually, git_shim, kinds, picture, started_here
 
 WORK = "commit c.txt c; echo staged >a.txt; git add a.txt; echo later >a.txt; echo x >new; echo s >.env"
 AGENT = "run --name w -- sh -c 'echo x >new; touch ~/ran; exit {}'"
@@ -202,3 +202,15 @@ def test_an_interrupted_creation_keeps_commits_in_a_submodule(repo):
     repo.sh("git config --unset agentwt.setup")
     repo.each("gc", "restore w")
     assert repo.git("log", "-1", "--format=%s", cwd=repo.folder() / "lib") == "mine"
+
+
+def test_a_killed_restore_leaves_no_stray_file_beside_a_link_to_git(repo):
+    repo.sh(SUBMODULE)
+    before = picture(repo.enter("w", "echo work >new"))
+    repo.wt("rm w -f")
+    for step in takes(repo, repo.home / "saved", 1):
+        repo.wt("restore w", status=-signal.SIGKILL, kill_at=step, count_from=repo.folder())
+        if any(path.name != ".git" for path in repo.folder().glob("lib/.*")):
+            break
+    repo.wt("list")
+    assert picture(repo.folder()) == before

@@ -43,3 +43,13 @@ def test_a_rebuild_prefers_what_is_newer_than_the_snapshot(repo):
         repo.sh("cat a.txt b.txt new lib/lib.txt", cwd=repo.folder())
         == "committed\nstaged\nedited\nlib"
     )
+
+
+@pytest.mark.parametrize("leaving", ["--detach", "-c elsewhere"])
+def test_a_rebuild_keeps_the_commits_that_were_made_off_the_branch(repo, leaving):
+    folder = repo.enter("w", f"git switch -q {leaving}; commit made made; echo x >new")
+    repo.wt("snapshot w")
+    before = picture(folder)
+    repo.git("worktree", "remove", "-f", "-f", folder)
+    assert "HEAD is detached" in repo.wt("restore w").err
+    assert picture(folder) == before
