@@ -21,7 +21,8 @@ _USUAL = (
 )
 _INSPECTORS = ("test", "[", "grep", "ls")
 """The files that these commands name are what is tested, and not tests."""
-_BEFORE_A_PROGRAM = (";", "&&", "||", "|", "&", "!", "(", "{", "if", "then", "else")
+_SEPARATORS = (";", "&&", "||", "|", "&", "(")
+_KEYWORDS = ("!", "{", "if", "then", "else")
 
 
 class Lines(NamedTuple):
@@ -84,12 +85,12 @@ def _paths_in(command: str) -> set[str]:
     program = ""
     with suppress(ValueError):  # the shell will say what is wrong with it
         for word in words:
-            if word in _BEFORE_A_PROGRAM:
+            if word in _SEPARATORS:
                 program = ""
-                continue
-            program = program or word
-            if word and program not in _INSPECTORS:
-                paths.add(os.path.normpath(word.partition("::")[0]))
+            elif word and word not in _KEYWORDS:
+                program = program or word
+                if program not in _INSPECTORS:
+                    paths.add(os.path.normpath(word.partition("::")[0]))
     return paths
 
 
