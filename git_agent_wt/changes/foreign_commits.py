@@ -26,6 +26,8 @@ class _Reflog(NamedTuple):
 
     made: set[str]
     arrived: set[str]
+    synced: set[str]
+    """Those that a `sync` ended at."""
 
 
 def landed_tips(git: Git, worktree: Worktree, *on: str) -> list[str]:
@@ -77,6 +79,18 @@ def made_in(git: Git, worktree: Worktree) -> set[str]:
     return _read_reflog(git, worktree).made
 
 
+def are_all_its_own(git: Git, worktree: Worktree, ids: list[str]) -> bool:
+    """Whether each was made in the worktree, or is the copy that `sync --rebase` made of such a one."""
+    reflog = _read_reflog(git, worktree)
+    others = [commit for commit in ids if commit not in reflog.made]
+    if not others:
+        return True
+    if not ancestry.read(git, others, list(reflog.synced)).keys().isdisjoint(others):
+        return False
+    originals = {(each.author, each.subject) for each in commits.read(git, list(reflog.made))}
+    return all((each.author, each.subject) in originals for each in commits.read(git, others))
+
+
 def may_have_arrived(worktree: Worktree) -> bool:
     """False if plain git has never moved it to a commit from elsewhere. Git is not asked."""
     try:
@@ -113,11 +127,13 @@ def _on_usual_target(git: Git, worktree: Worktree, among: set[str], known: list[
 
 def _read_reflog(git: Git, worktree: Worktree) -> _Reflog:
     flags = ("--walk-reflogs", "--ignore-missing", "--no-show-signature", "--format=%H %gs")
-    reflog = _Reflog(set(), set())
+    reflog = _Reflog(set(), set(), set())
     for line in git("log", *flags, f"worktrees/{worktree.admin.name}/HEAD", "--").lines:
         commit, _, action = line.partition(" ")
         if _MAKING.match(action):
             reflog.made.add(commit)
         elif _ARRIVING.match(action):
             reflog.arrived.add(commit)
+        elif action.startswith("agentwt: sync"):
+            reflog.synced.add(commit)
     return reflog

@@ -221,7 +221,7 @@ def has_commits_of_others(worktree: Worktree, then: SnapshotRecord, tip: str | N
     synced = worktree.record.brought_in or ()
     flags = ("--no-merges", "--ignore-missing")
     since = git("rev-list", *flags, tip, "--not", then.head, *synced, "--").lines
-    return not foreign_commits.made_in(git, worktree).issuperset(since)
+    return not foreign_commits.are_all_its_own(git, worktree, since)
 
 
 def commits_since(worktree: Worktree, then: Moment, *tips: str) -> list[str]:

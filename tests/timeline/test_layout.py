@@ -208,3 +208,23 @@ def test_what_an_earlier_setup_made_comes_back_as_nobodys_work(repo):
     repo.sh("rm local.conf; echo edit >b.txt", cwd=folder)
     repo.wt("rewind w:1")
     assert (own(repo), repo.sh("cat local.conf b.txt", cwd=folder)) == ("A\tnew\n", made)
+
+
+def test_a_rewind_takes_its_own_rebased_commits_off_a_borrowed_branch(repo):
+    repo.git("branch", "feat")
+    folder = repo.enter("w", "echo work >new", flags="--on feat")
+    repo.wt("snapshot w")
+    repo.sh("commit news news")
+    repo.each("sync w --from main --rebase", "rewind w:1")
+    assert repo.git("branch", "--show-current", cwd=folder) == "feat"
+    assert repo.git("rev-parse", "feat") == repo.git("rev-parse", "main~")
+
+
+def test_a_rewind_leaves_the_users_amendment_of_its_commit_on_the_branch(repo):
+    repo.git("branch", "feat")
+    folder = repo.enter("w", "echo work >new", flags="--on feat")
+    repo.wt("snapshot w")
+    repo.sh("commit new work; git switch -q --detach", cwd=folder)
+    repo.sh("git switch -q feat; echo mine >new; git commit -qa --amend --no-edit; git switch -q -")
+    repo.wt("rewind w:1")
+    assert repo.git("show", "feat:new") == "mine"
