@@ -32,6 +32,7 @@ from git_agent_wt.status import describe
 from git_agent_wt.status.report import Activity as Activity
 from git_agent_wt.status.report import Agent as Agent
 from git_agent_wt.status.report import Changes as Changes
+from git_agent_wt.status.report import TestLines as TestLines
 from git_agent_wt.status.report import Worktree as Worktree
 from git_agent_wt.system.reporter import Level, Reporter
 from git_agent_wt.verbs.cleaning import ExitRequest, RestoreRequest

@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from git_agent_wt.changes.own_changes import OwnChanges
+from git_agent_wt.changes.test_files import TestFiles
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.git import trees
 from git_agent_wt.runs import log_file, testing
@@ -42,6 +44,7 @@ class Attempt:
     error: str | None = None
     """Why its changes could not be determined."""
     agent: report.Agent | None = None
+    tests: report.TestLines = report.TestLines()
 
 
 class _WantedTest(NamedTuple):
@@ -136,6 +139,7 @@ def _measure_live(
 ) -> _Measured:
     changes = versions.read(seen, where=f"of '{worktree.name}'")
     size = trees.size(changes.git, changes.start, changes.tree)
+    attempt = _with_test_lines(attempt, changes, test)
     if changes.target:
         attempt = replace(attempt, conflicts=tuple(changes.onto(changes.target).conflicts))
     result = _stored_result(worktree, test)
@@ -156,8 +160,15 @@ def _measure_removed(found: Found, attempt: Attempt, test: _WantedTest) -> Attem
         return _sized(attempt, trees.Size([], 0, 0), result)
     if entry and not store.is_empty(entry):
         changes = versions.read(found)
+        attempt = _with_test_lines(attempt, changes, test)
         return _sized(attempt, trees.size(changes.git, changes.start, changes.tree), result)
     return attempt
+
+
+def _with_test_lines(attempt: Attempt, changes: OwnChanges, test: _WantedTest) -> Attempt:
+    test_files = TestFiles(changes.worktree.repo.config, test.command or None)
+    lines = test_files.lines(changes.git, changes.start, changes.tree)
+    return replace(attempt, tests=report.TestLines(*lines))
 
 
 def _stored_result(worktree: Worktree, test: _WantedTest) -> TestResult | None:

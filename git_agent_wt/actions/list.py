@@ -15,8 +15,8 @@ from git_agent_wt.git.uncommitted import Status, read_each
 from git_agent_wt.state import provided, registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.status import describe, report
-from git_agent_wt.status.describe import Describer
+from git_agent_wt.status import describe, reasons, report
+from git_agent_wt.status.describe import Described, Describer
 from git_agent_wt.status.measuring import Cache
 from git_agent_wt.system import files
 from git_agent_wt.verbs.working import StatusRequest
@@ -105,12 +105,19 @@ def _described(repo: Repo, worktrees: Sequence[Worktree], cache: Cache) -> list[
             statuses |= share
         known = [statuses.get(worktree.id) for worktree in worktrees]
 
-        def confirmed(worktree: Worktree, quick: report.Worktree) -> report.Worktree:
+        def confirmed(quick: Described) -> Described:
             # "Landed" invites a removal, so it gets a second, thorough look.
-            return describer.describe(worktree, thorough=True) if quick.landed else quick
+            if not quick.seen.landed:
+                return quick
+            return describer.describe_each([quick.subject.worktree], [None], thorough=True)[0]
 
         quick = describer.describe_each(worktrees, known, mapper=threads.map)
-        return list(threads.map(confirmed, worktrees, quick))
+        rows = list(threads.map(confirmed, quick))
+        if len(rows) < 2:
+            return [row.seen for row in rows]
+        from git_agent_wt.status import neighbours
+
+        return neighbours.related(repo, describer, rows, threads.map)
 
 
 def _quick_statuses(worktrees: Sequence[Worktree]) -> dict[str, Status]:
@@ -161,4 +168,17 @@ def _was_wiped(entry: Entry) -> bool:
 
 def status(repo: Repo, request: StatusRequest) -> report.Worktree:
     """Describes the worktree of that name, or the one that the caller is in."""
-    return describe.describe(select.one(repo, request.name))
+    alone = describe.describe(select.one(repo, request.name))
+    if not reasons.has_changes(alone):
+        return alone
+    everyone = overview(repo)
+    for listed in (*everyone.worktrees, *everyone.others):
+        if listed.git_dir == alone.git_dir:
+            worse = listed if alone.attention == "ready" and listed.why else alone
+            return replace(
+                alone,
+                attention=worse.attention,
+                why=worse.why,
+                conflicts_with=listed.conflicts_with,
+            )
+    return alone

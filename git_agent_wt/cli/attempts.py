@@ -139,6 +139,8 @@ def table(out: Terminal, attempts: Sequence[Attempt]) -> None:
     for attempt in attempts:
         if attempt.conflicts:
             out.line(f"{attempt.name} conflicts with its target in {some(attempt.conflicts)}")
+        if lines := listing.test_lines(attempt.tests):
+            out.line(f"{attempt.name} {lines}")
     for attempt in attempts:
         _what_it_said(out, attempt)
 

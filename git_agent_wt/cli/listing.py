@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import textwrap
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from git_agent_wt.cli import text
 from git_agent_wt.cli.terminal import Terminal, columns
 from git_agent_wt.status import report
-from git_agent_wt.status.report import Agent, Worktree
+from git_agent_wt.status.report import Agent, TestLines, Worktree
 from git_agent_wt.wording import count, our_command, shell, some
 
 if TYPE_CHECKING:
@@ -51,6 +52,8 @@ class ListRow(NamedTuple):
 
     item: Worktree | FailedRun
     cells: dict[str, str]
+    note: str = ""
+    """What is against it, and whom it would conflict with."""
 
     @property
     def style(self) -> str | None:
@@ -83,7 +86,8 @@ def show(out: Terminal, overview: Overview) -> None:
         if heading:
             out.line(text.cut(f"{heading}:", room or 80), "bold")
         for row in part:
-            out.line(lines.pop(0), row.style)
+            for line in with_note(lines.pop(0), row, room):
+                out.line(line, row.style)
     tally = _tally(overview)
     out.line(text.cut(tally, room) if room else tally, "dim")
     for wiped in [row.item for row in rows if row.item.wiped][:1]:
@@ -91,6 +95,15 @@ def show(out: Terminal, overview: Overview) -> None:
     for failed in [each for each in overview.failed if not each.wiped][:1]:
         seeing = our_command("diff" if failed.restorable else "logs", failed.name)
         out.tell("hint", f"see a failed run: {seeing}")
+
+
+def with_note(line: str, row: ListRow, room: int | None) -> list[str]:
+    """A row and its note: below it on a screen, and beside it in a pipe, which gets a line a row."""
+    if not row.note:
+        return [line]
+    if not room:
+        return [f"{line}  ({row.note})"]
+    return [line, text.cut(f"    {text.safe(row.note)}", room)]
 
 
 def fitted(rows: Sequence[ListRow], room: int | None) -> tuple[list[str], list[list[str]]]:
@@ -148,7 +161,7 @@ def _row(worktree: Worktree, depth: int, brief: bool) -> ListRow:
         "AGENT": worktree.agent.name if worktree.agent else "",
         "TITLE": _about(worktree),
     }
-    return ListRow(worktree, cells)
+    return ListRow(worktree, cells, "; ".join(filter(None, (worktree.why, warning(worktree)))))
 
 
 def _changes(worktree: Worktree, brief: bool) -> str:
@@ -164,9 +177,7 @@ def _changes(worktree: Worktree, brief: bool) -> str:
 
 
 def _about(worktree: Worktree) -> str:
-    """What it is for; but first what is wrong, if it is broken."""
-    if worktree.attention == "broken":
-        return trouble(worktree)
+    """What it is for."""
     described = worktree.title or command_line(worktree.command)
     return described or ("" if worktree.ours else text.near_home(worktree.path))
 
@@ -208,16 +219,19 @@ def details(out: Terminal, worktree: Worktree) -> None:
     facts = {
         "name": worktree.name,
         "title": worktree.title,
-        "state": worktree.state,
         "attention": worktree.attention,
+        "why": worktree.why,
+        "warning": warning(worktree, most=20),
         "path": worktree.path,
         "branch": worktree.branch or "(detached)",
         "base": worktree.base[:12],
         "target": _target(worktree),
         "changes": changes(worktree),
         "merge": _in_the_way(worktree),
+        "tests": test_lines(worktree.tests),
         "test": worktree.test,
         "created": f"{_age(worktree.created)} ago",
+        "keep": "gc never sweeps it" if worktree.state == "kept" else None,
         "ports": f"{worktree.port}-{worktree.port + 9}" if worktree.port else None,
         "owner": worktree.owner,
         "group": worktree.group,
@@ -229,9 +243,30 @@ def details(out: Terminal, worktree: Worktree) -> None:
     }
     for label, value in facts.items():
         if value is not None:
-            out.line(f"{label:9} {value}")
+            for line in _wrapped(f"{label:9} {value}", is_prose=label in ("why", "warning")):
+                out.line(line)
     if worktree.agent and worktree.agent.answer:
         out.lines(f"\n{worktree.agent.answer.strip()}")
+
+
+def _wrapped(line: str, is_prose: bool) -> list[str]:
+    room = columns(sys.stdout)
+    if not room or not is_prose:
+        return [line]
+    return textwrap.wrap(text.safe(line), room, subsequent_indent=" " * 10, break_on_hyphens=False)
+
+
+def warning(worktree: Worktree, most: int = 3) -> str | None:
+    """The other worktrees that it would conflict with."""
+    others = worktree.conflicts_with
+    return f"would conflict with {some(others, most)}" if others else None
+
+
+def test_lines(tests: TestLines) -> str | None:
+    """What it does to the tests, if anything."""
+    if not tests.added and not tests.removed:
+        return None
+    return f"adds {count(tests.added or 0, 'line')} of tests and removes {tests.removed}"
 
 
 def spent(agent: Agent | None) -> str | None:
@@ -270,13 +305,6 @@ def changes(worktree: Worktree) -> str:
     return ", ".join(parts) or "none"
 
 
-def trouble(worktree: Worktree) -> str:
-    """What is wrong with a broken worktree."""
-    if worktree.state == "missing":
-        return "its folder is missing"
-    return "its run was killed" if worktree.state == "crashed" else "git cannot read it"
-
-
 def _target(worktree: Worktree) -> str | None:
     if worktree.target and worktree.behind:
         return f"{worktree.target} ({count(worktree.behind, 'commit')} ahead of this worktree)"
@@ -293,4 +321,5 @@ def command_line(command: tuple[str, ...] | None) -> str:
 
 def _in_the_way(worktree: Worktree) -> str | None:
     paths = worktree.target_conflicts
-    return f"would conflict in {some(paths)}" if paths else None
+    is_the_why = worktree.attention == "conflicts" and not worktree.conflicts
+    return f"would conflict in {some(paths)}" if paths and not is_the_why else None

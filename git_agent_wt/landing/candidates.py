@@ -49,7 +49,7 @@ def finished(repo: Repo, among: Sequence[Worktree], into: str | None) -> Candida
     everyone = [each for each in select.settled(repo) if not each.record.scratch]
     statuses = [None] * len(everyone)
     described = describe.Describer(repo, everyone).describe_each(everyone, statuses)
-    states = {each.id: seen for each, seen in zip(everyone, described, strict=True)}
+    states = {each.subject.worktree.id: each.seen for each in described}
     with_work = [each for each in everyone if _may_have_work(states[each.id])]
     contenders = [each.record for each in with_work] + _landed_attempts(repo, everyone, states)
     asked = {each.id for each in among}

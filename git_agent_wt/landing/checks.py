@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
+from git_agent_wt.changes import conflicts, own_changes
 from git_agent_wt.changes.staging import Staged
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.git import trees
@@ -22,19 +22,28 @@ _ADVICE_ON_LINKS = {
     "nested-repo": "for a nested repository: move it out, ignore it, or add it as a submodule",
     "submodule": "for a submodule: its work must be committed there, and pushed",
 }
+MEANT_MARKERS = "if they are meant, give the file conflict-marker-size=32 in .gitattributes"
+
+
+class MarkersLeft(ConflictError):
+    """Git takes the conflict for resolved, but its markers are still there."""
 
 
 def require_whole(worktree: Worktree, staged: Staged, verb: str) -> None:
     """Refuses files that a commit would leave out, or that have a conflict in them."""
     folder = worktree.folder
     failed = f"worktree '{worktree.name}' was not {verb}"
-    if unresolved := _unresolved(worktree, staged):
+    if unresolved := conflicts.unresolved(worktree.repo.git, worktree, staged):
         raise ConflictError(
             f"{failed}: it has unresolved conflicts",
             unresolved,
             f"edit those files in {folder}",
             f"or, if they are right as they are: {git_on_paths(folder, ['add'], unresolved)}",
         )
+    only_saves_it = verb == "committed"
+    if not only_saves_it and (marked := _with_markers(worktree, staged)):
+        message = f"{failed}: it has conflict markers"
+        raise MarkersLeft(message, marked, f"edit those files in {folder}", f"or, {MEANT_MARKERS}")
     if staged.too_large:
         raise AgentwtError(
             "large-file",
@@ -100,23 +109,12 @@ def _bare_links(failed: str, found: Sequence[Finding]) -> RefusedError:
     return RefusedError(message, found, *hints)
 
 
-def _unresolved(worktree: Worktree, staged: Staged) -> list[str]:
-    """An agent that edits a conflict away has resolved it, even without `git add`.
-
-    Many conflicts have no markers, so the file must also differ from what the merge left there,
-    which is noted as AUTO_MERGE.
-    """
-    conflicted = [change.path for change in staged.status.changes if change.conflicted]
-    if not conflicted:
+def _with_markers(worktree: Worktree, staged: Staged) -> list[str]:
+    """The files in which its own changes leave markers, be they staged, committed or neither."""
+    git = worktree.repo.git
+    since_its_base = [each.path for each in trees.differences(git, worktree.base, staged.tree)]
+    lands_whole = worktree.record.borrows_branch
+    if not lands_whole and not conflicts.suspects(worktree.folder, since_its_base):
         return []
-    left = worktree.git.ids("AUTO_MERGE").get("AUTO_MERGE", staged.tree)
-    edited = {change.path for change in trees.differences(worktree.git, left, staged.tree)}
-    return [
-        path for path in conflicted if path not in edited or _has_markers(worktree.folder / path)
-    ]
-
-
-def _has_markers(path: Path) -> bool:
-    with suppress(OSError):
-        return bool(re.search(rb"(?m)^(<{7,}|>{7,}) ", path.read_bytes()))
-    return False
+    start = own_changes.live(git, worktree, staged).start
+    return conflicts.with_new_markers(git, worktree, start, staged.tree)

@@ -9,7 +9,7 @@ from typing import Literal
 
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard.findings import RefusedError
-from git_agent_wt.landing import explain
+from git_agent_wt.landing import checks, explain
 from git_agent_wt.landing.plan import CommitsConflict
 from git_agent_wt.landing.publish import MergeResult
 from git_agent_wt.landing.search import Decision, Stayed
@@ -189,6 +189,8 @@ class Outcomes:
         elif others:
             why = f"it conflicts with {some(others, 3)}"
         why = f"{why}, in {some(error.paths, 3)}"
+        if isinstance(error, checks.MarkersLeft):
+            why = f"{why}; {checks.MEANT_MARKERS}"
         return Landing(name, "conflicts", tuple(others), why, hint, conflicts=error.paths)
 
     def _target_output(self) -> str | None:

@@ -177,9 +177,7 @@ def _preserve(
         exit_code=outcome.exit_code,
         owner=worktree.record.owner,
     )
-    described = describe.with_attention(
-        worktree, described, is_readable=described.changes.files is not None
-    )
+    described = describe.after_its_run(worktree, described)
     return replace(_result(worktree, outcome, described), reason=reason)
 
 

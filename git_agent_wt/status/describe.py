@@ -7,16 +7,20 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.uncommitted import Reading, Status
 from git_agent_wt.guard import activity, leases
-from git_agent_wt.state import provided, registry
+from git_agent_wt.state import provided, registry, setbacks
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.setbacks import Setback
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.status import report
-from git_agent_wt.status.measuring import Cache, Mapper, Measurer, Measures, Subject
-from git_agent_wt.status.report import Attention, Changes, State
+from git_agent_wt.status import reasons, report
+from git_agent_wt.status.report import Changes, State, TestLines
+
+if TYPE_CHECKING:
+    from git_agent_wt.status.measuring import Cache, Mapper, Measures, Subject
 
 FAILURES = ("failed", "timed-out", "test-failed", "setup-failed")
 """The endings of a run that count against its work."""
@@ -37,6 +41,7 @@ def just_made(worktree: Worktree) -> report.Worktree:
     return replace(
         from_record(worktree, worktree.record.state),
         changes=Changes(0, 0),
+        tests=TestLines(0, 0),
         behind=0 if worktree.target else None,
         landed=False,
         pushed=False,
@@ -90,53 +95,27 @@ def from_record(worktree: Worktree, state: State) -> report.Worktree:
         common_dir=worktree.repo.common,
         ours=worktree.is_ours,
     )
-    return with_attention(worktree, described)
+    return _with_attention(worktree, described)
 
 
-def with_attention(
-    worktree: Worktree, described: report.Worktree, is_readable: bool = True
+def after_its_run(worktree: Worktree, described: report.Worktree) -> report.Worktree:
+    """Brings up to date what was described while its run was still alive."""
+    if setbacks.read(worktree):  # only its files can say whether that still holds
+        return describe(worktree)
+    return _with_attention(worktree, described, is_readable=described.changes.files is not None)
+
+
+def _with_attention(
+    worktree: Worktree,
+    described: report.Worktree,
+    is_readable: bool = True,
+    setback: Setback | None = None,
 ) -> report.Worktree:
-    """Adds what follows from the other facts: whether it is `wiped`, and its `attention`."""
+    """Adds what follows from the other facts: whether it is `wiped`, its `attention`, and why."""
     is_unchanged = described.changes == Changes(0, 0) and not described.landed
     described = replace(described, wiped=worktree.record.lost_work and is_unchanged)
-    attention = _of_its_agent(worktree, described, is_readable) or _of_its_work(worktree, described)
-    return replace(described, attention=attention)
-
-
-def _of_its_agent(
-    worktree: Worktree, described: report.Worktree, is_readable: bool
-) -> Attention | None:
-    """None if it is sound, and nobody is at work in it."""
-    record = worktree.record
-    doing = described.activity and described.activity.state
-    is_running = described.state == "running"
-    if described.state == "removed":
-        return None
-    if record.intent in ("creating", "restoring") or (is_running and record.owes_setup):
-        return "setting-up"
-    if doing == "waiting":
-        return "waiting"
-    if described.state in ("missing", "crashed") or not is_readable:
-        return "broken"
-    if is_running or doing == "working" or (described.state == "active" and described.owner):
-        return "working"
-    return None
-
-
-def _of_its_work(worktree: Worktree, described: report.Worktree) -> Attention:
-    """A failed run is outweighed by what someone has since done with its work."""
-    if described.landed:
-        return "landed"
-    is_vouched_for = described.test == "passed" or described.pushed
-    if described.test == "failed" or (worktree.record.ending in FAILURES and not is_vouched_for):
-        return "failed"
-    if described.wiped:
-        return "failed"
-    if described.conflicts or described.target_conflicts:
-        return "conflicts"
-    if described.pushed:
-        return "pushed"
-    return "ready" if described.changes.files or described.changes.commits else "idle"
+    attention, why = reasons.first(reasons.Facts(worktree.record, described, is_readable, setback))
+    return replace(described, attention=attention, why=why and " ".join(why.splitlines()))
 
 
 def agent_of(worktree: Worktree) -> report.Agent | None:
@@ -157,19 +136,29 @@ def _activity_of(worktree: Worktree, last_change: float = 0) -> report.Activity:
     return report.Activity(latest, None, None)
 
 
+class Described(NamedTuple):
+    """What callers are told of a worktree, and what that was made from."""
+
+    subject: Subject
+    measures: Measures
+    seen: report.Worktree
+
+
 class Describer:
     """Describes worktrees in full. It takes no lock, and changes nothing."""
 
     def __init__(
         self, repo: Repo, worktrees: Sequence[Worktree], cache: Cache | None = None
     ) -> None:
-        self._measurer = Measurer(repo, worktrees, cache)
+        from git_agent_wt.status.measuring import Measurer
+
+        self.measurer = Measurer(repo, worktrees, cache)
 
     def describe(
         self, worktree: Worktree, status: Status | None = None, thorough: bool = False
     ) -> report.Worktree:
         """`thorough` also reads the files that the index tells git not to look at."""
-        return self.describe_each([worktree], [status], thorough)[0]
+        return self.describe_each([worktree], [status], thorough)[0].seen
 
     def describe_each(
         self,
@@ -177,8 +166,9 @@ class Describer:
         statuses: Sequence[Status | None],
         thorough: bool = False,
         mapper: Mapper = map,
-    ) -> list[report.Worktree]:
+    ) -> list[Described]:
         """Like `describe`, with the trial merges made together."""
+        from git_agent_wt.status.measuring import Subject
 
         def subject(worktree: Worktree, status: Status | None) -> Subject:
             # A running agent's files change all the time.
@@ -186,10 +176,10 @@ class Describer:
             return Subject(worktree, status or _status_of(worktree, thorough), try_merging)
 
         subjects = list(mapper(subject, worktrees, statuses))
-        return list(map(_with_measures, subjects, self._measurer.measure(subjects, mapper)))
+        return list(map(_with_measures, subjects, self.measurer.measure(subjects, mapper)))
 
 
-def _with_measures(subject: Subject, measures: Measures) -> report.Worktree:
+def _with_measures(subject: Subject, measures: Measures) -> Described:
     worktree, status, _ = subject
     unmerged = [each.path for each in status.changes if each.conflicted] if status else []
     conflicts = measures.target_conflicts
@@ -200,11 +190,13 @@ def _with_measures(subject: Subject, measures: Measures) -> report.Worktree:
         landed=measures.landed,
         pushed=measures.pushed,
         test=measures.test,
-        conflicts=tuple(unmerged),
+        conflicts=tuple(measures.conflicts if measures.is_complete else unmerged),
+        tests=TestLines(measures.tests_added, measures.tests_removed),
         target_conflicts=None if conflicts is None else tuple(conflicts),
         activity=_activity_of(worktree, _last_change(worktree, status)),
     )
-    return with_attention(worktree, described, is_readable=bool(status))
+    setback = setbacks.read(worktree) if measures.is_set_back else None
+    return Described(subject, measures, _with_attention(worktree, described, bool(status), setback))
 
 
 def _status_of(worktree: Worktree, thorough: bool) -> Status | None:

@@ -11,18 +11,23 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from git_agent_wt.changes import own_changes, trials
+from git_agent_wt.changes import conflicts, own_changes, trials
 from git_agent_wt.changes.own_changes import Span
+from git_agent_wt.changes.test_files import TestFiles
 from git_agent_wt.changes.trials import Footprint, MergeSide
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import trees
 from git_agent_wt.git.calls import Git
 from git_agent_wt.git.uncommitted import Status
+from git_agent_wt.state import setbacks
 from git_agent_wt.state.repository import MAIN_LINES, Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files, stored
+
+if TYPE_CHECKING:
+    from git_agent_wt.changes.staging import Staged
 
 Mapper = Callable[..., Iterable[Any]]
 """`map`, or that of a pool of threads."""
@@ -49,6 +54,16 @@ class Measures(NamedTuple):
     target_conflicts: list[str] | None = None
     is_complete: bool = True
     """False if git failed at some step, which it may not do the next time."""
+    paths: Sequence[str] = ()
+    """Those of its own changes."""
+    version: str = ""
+    """Changes with its own work, and not with its target."""
+    conflicts: Sequence[str] = ()
+    """The files that still have one in them."""
+    tests_added: int | None = None
+    tests_removed: int | None = None
+    is_set_back: bool = False
+    """Its files are still those that did not land."""
 
 
 _UNKNOWN = Measures(is_complete=False)
@@ -79,6 +94,7 @@ class Measurer:
         self._repo = repo
         self._worktrees = worktrees
         self._cache = earlier
+        self._test_files = TestFiles(repo.config)
         refs = [ref for worktree in worktrees for ref in self._refs_of(worktree)]
         self._tips = repo.git.ids(*refs) if refs else {}
         self._landing_places: dict[str | None, list[str]] = {}
@@ -99,19 +115,32 @@ class Measurer:
                 earlier.keep(key, measures)
         return found
 
+    def own_side(self, git: Git, subject: Subject) -> MergeSide | None:
+        """Its files, on the commit that its own changes start from. None if they cannot be read."""
+        worktree, status, _ = subject
+        if not status:
+            return None
+        return self._own_side(git, worktree, status, _stager(git, worktree, status))
+
+    def _own_side(
+        self, git: Git, worktree: Worktree, status: Status, staged: Callable[[], Staged]
+    ) -> MergeSide:
+        start = self._natural_start(worktree, status)
+        start = start or own_changes.live(git, worktree, staged()).start
+        tree = staged().tree if status.paths else trees.tree_of(git, str(status.head))
+        return MergeSide(start, tree)
+
     def _key_of(self, subject: Subject) -> str:
         """A hash of all that its measures depend on."""
         worktree, status, try_merging = subject
-        paths = status.paths if status else []
-        inputs = (
+        return _hash(
             worktree.record._replace(used=0, agent=None),
             [self._tips.get(ref) for ref in self._refs_of(worktree)],
-            status and status._replace(ignored=[]),
-            [files.signature(f"{worktree.folder}/{path}") for path in paths],
-            status and files.signature(worktree.admin / "MERGE_HEAD"),
+            status and _version_of(worktree, status),
+            files.signature(worktree.admin / setbacks.FILE),
+            (self._repo.config.test_files, self._repo.config.test),
             try_merging,
         )
-        return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
 
     def _refs_of(self, worktree: Worktree) -> list[str]:
         config = self._repo.config
@@ -124,11 +153,12 @@ class Measurer:
 
     def _measure_anew(self, subjects: Sequence[Subject], mapper: Mapper) -> list[Measures]:
         counted = list(mapper(self._try_to_count, subjects))
-        if not any(map(self._needs_trials, subjects, counted)):
+        needed = list(map(self._needs_trials, subjects, counted))
+        if not any(needed):
             return counted
         with suppress(OSError), self._repo.git_with_scratch_objects() as scratch:
             git = scratch.with_env(GIT_ALLOW_PROTOCOL="none")  # so a partial clone fetches nothing
-            tried = list(mapper(partial(self._try, git), subjects, counted))
+            tried = list(mapper(partial(self._try, git), subjects, counted, needed))
             return self._with_merges(git, subjects, tried)
         return [each._replace(is_complete=False) for each in counted]
 
@@ -151,8 +181,11 @@ class Measurer:
         behind = self._distance(committed.behind_from, target) if target else None
         if not status or status.unreadable:
             return Measures(commits, behind=behind)
-        changed = len({*status.paths, *committed.footprint.paths})
-        measures = Measures(commits, changed, behind, landed=False, pushed=False)
+        paths = sorted({*status.paths, *committed.footprint.paths})
+        measures = Measures(commits, len(paths), behind, landed=False, pushed=False, paths=paths)
+        measures = measures._replace(version=_version_of(worktree, status))
+        if not self._touches_tests(measures):
+            measures = measures._replace(tests_added=0, tests_removed=0)
         if not status.paths and not abandoned and _has_committed(worktree, head, committed.span):
             landed = self._has_landed(worktree, head, committed.span, is_level=behind == 0)
             measures = measures._replace(
@@ -160,7 +193,7 @@ class Measurer:
                 pushed=self._is_pushed(worktree, head),
                 is_complete=landed is not None,
             )
-        may_conflict = behind and changed and not measures.landed
+        may_conflict = behind and paths and not measures.landed
         if target and try_merging and not may_conflict:
             return measures._replace(target_conflicts=[])
         return measures
@@ -229,26 +262,62 @@ class Measurer:
         tips = {self._tips[ref] for ref in _remote_copies(worktree) if ref in self._tips}
         return any(self._repo.git.is_ancestor(head, tip) for tip in tips)
 
+    def _touches_tests(self, measures: Measures) -> bool:
+        return any(path in self._test_files for path in measures.paths)
+
     def _needs_trials(self, subject: Subject, measures: Measures) -> bool:
-        is_readable = measures.files is not None
-        return is_readable and bool(subject.worktree.test or self._to_merge_into(subject, measures))
+        worktree = subject.worktree
+        if measures.files is None:
+            return False
+        has_a_verdict = worktree.test or setbacks.read(worktree)
+        may_conflict = self._to_merge_into(subject, measures)
+        return bool(has_a_verdict or may_conflict or self._needs_reading(subject, measures))
+
+    def _needs_reading(self, subject: Subject, measures: Measures) -> bool:
+        """Whether the names of its changed files do not say enough."""
+        worktree, status, _ = subject
+        is_unmerged = status and any(change.conflicted for change in status.changes)
+        if is_unmerged or _is_merging(worktree) or self._touches_tests(measures):
+            return True
+        return bool(conflicts.suspects(worktree.folder, measures.paths))
 
     def _to_merge_into(self, subject: Subject, measures: Measures) -> str | None:
         """Its target, if that is to be tried and may conflict."""
         is_open = subject.try_merging and measures.target_conflicts is None
         return self._target_of(subject.worktree) if is_open else None
 
-    def _try(self, git: Git, subject: Subject, measures: Measures) -> _Tried:
-        """Adds what may take its files as a tree: whether its test still holds, and its conflicts."""
+    def _read(
+        self, git: Git, subject: Subject, measures: Measures, staged: Callable[[], Staged]
+    ) -> Measures:
+        """Adds what is inside its changed files: conflicts, and lines of tests."""
         worktree, status, _ = subject
-        if not status or not self._needs_trials(subject, measures):
-            return _Tried(measures)
-        from git_agent_wt.changes import staging
+        if not status or not self._needs_reading(subject, measures):
+            return measures
+        side = self._own_side(git, worktree, status, staged)
+        start, tree = side.head, str(side.tree)
+        if _is_merging(worktree):  # so its status also has all that the merge brings
+            paths = [each.path for each in trees.differences(git, start, tree)]
+            measures = measures._replace(paths=paths, files=len(paths))
+        left = conflicts.with_new_markers(git, worktree, start, tree)
+        if status.changes:
+            left += conflicts.unresolved(git, worktree, staged())
+        added, removed = self._test_files.lines(git, start, tree)
+        return measures._replace(
+            conflicts=sorted(set(left)), tests_added=added, tests_removed=removed
+        )
 
-        staged = cache(lambda: staging.in_scratch(git, worktree, status))
+    def _try(self, git: Git, subject: Subject, measures: Measures, is_needed: bool) -> _Tried:
+        """Adds what may take its files as a tree: which verdicts still hold, and its conflicts."""
+        worktree, status, _ = subject
+        if not status or not is_needed:
+            return _Tried(measures)
+        staged = _stager(git, worktree, status)
         with suppress(AgentwtError, OSError):
             if (test := worktree.test) and staged().tree in test.trees:
                 measures = measures._replace(test="passed" if test.passed else "failed")
+            if (setback := setbacks.read(worktree)) and staged().tree == setback.tree:
+                measures = measures._replace(is_set_back=True)
+            measures = self._read(git, subject, measures, staged)
             if not (target := self._to_merge_into(subject, measures)):
                 return _Tried(measures)
             if not (start := self._natural_start(worktree, status)):
@@ -268,7 +337,7 @@ class Measurer:
 
     def _natural_start(self, worktree: Worktree, status: Status) -> str | None:
         """Where its changes begin, if git's own merge is sure to land just those."""
-        if (worktree.admin / "MERGE_HEAD").exists():
+        if _is_merging(worktree):
             return None
         span = self._straight_span(worktree, str(status.head))
         return span.start if span and span.is_natural else None
@@ -296,6 +365,30 @@ class Measurer:
         with suppress(AgentwtError), trials.with_attributes_at(self._repo, ref, tip) as as_target:
             return trials.merge_each(as_target.with_env(**git.env), pairs)
         return [None for _ in pairs]
+
+
+def _stager(git: Git, worktree: Worktree, status: Status) -> Callable[[], Staged]:
+    """Stages its files when first asked."""
+    from git_agent_wt.changes import staging
+
+    return cache(lambda: staging.in_scratch(git, worktree, status))
+
+
+def _is_merging(worktree: Worktree) -> bool:
+    return (worktree.admin / "MERGE_HEAD").exists()
+
+
+def _version_of(worktree: Worktree, status: Status) -> str:
+    return _hash(
+        (worktree.id, worktree.base, worktree.target),
+        status._replace(ignored=[]),
+        [files.signature(f"{worktree.folder}/{path}") for path in status.paths],
+        files.signature(worktree.admin / "MERGE_HEAD"),
+    )
+
+
+def _hash(*inputs: object) -> str:
+    return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:24]
 
 
 def _remote_copies(worktree: Worktree) -> list[str]:

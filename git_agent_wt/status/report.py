@@ -32,6 +32,14 @@ class Changes:
 
 
 @dataclass(frozen=True)
+class TestLines:
+    """How many lines of tests it adds and removes."""
+
+    added: int | None = None
+    removed: int | None = None
+
+
+@dataclass(frozen=True)
 class Agent:
     """The latest prompt and answer. Tokens and cost are those of the whole conversation."""
 
@@ -72,7 +80,7 @@ class Worktree:
     behind: int | None
     landed: bool | None
     conflicts: tuple[str, ...] = ()
-    """The paths that git has as unmerged, as after a `sync`."""
+    """The files that still have a conflict in them, as after a `sync`."""
     title: str | None = None
     agent: Agent | None = None
     activity: Activity | None = None
@@ -91,6 +99,11 @@ class Worktree:
     """Its latest run lost work that the timeline holds, and it has no changes now."""
     bytes: int | None = None
     """The disk space that its folder takes, if that was asked for."""
+    why: str | None = None
+    """One line on what is against it."""
+    conflicts_with: tuple[str, ...] = ()
+    """The other worktrees that it would conflict with. Only `list` and `status` look for them."""
+    tests: TestLines = TestLines()
 
 
 def moment(seconds: float) -> datetime:

@@ -12,10 +12,13 @@ from tests.scratch import REMOTE, git_shim
 WORKTREE = """
 name path branch base target state owner group port created command exit_code changes behind landed
 conflicts title agent activity git_dir common_dir attention ours test target_conflicts pushed bytes
-wiped
+wiped why conflicts_with tests
 """
 RUN = "worktree outcome exit_code trash_id warnings ending reason ignored"
-ATTEMPT = "name outcome state exit_code seconds files insertions deletions test conflicts overlaps trash_id error agent"
+ATTEMPT = """
+name outcome state exit_code seconds files insertions deletions test conflicts overlaps
+trash_id error agent tests
+"""
 AGENT = "name prompt answer session tokens cost_usd"
 RESULT = "name outcome path branch trash_id findings ignored untouched"
 MERGE = "commit files target conflicts results operation name"
@@ -192,7 +195,7 @@ def test_no_command_gives_more_than_three_hints(repo):
         ("enter new", 72, {"history", "landing", "runs", "timeline", "trash"}),
         ("list", 60, {"history", "landing", "runs", "timeline", "trash"}),
         ("rm w", 72, {"landing", "runs", "timeline"}),
-        ("run -- true", 102, {"landing", "setup"}),
+        ("run -- true", 106, {"landing", "setup"}),
     ],
 )
 def test_short_commands_load_few_modules(real, line, most_modules, spared):

@@ -20,7 +20,7 @@ from git_agent_wt.status.report import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.system.reporter import Reporter
 from git_agent_wt.verbs.history import TimelineRequest
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.wording import our_command
 from git_agent_wt.worktrees import select, session
 
 _LOOK_SECONDS = 0.5
@@ -144,17 +144,15 @@ def about(item: Worktree | FailedRun | None) -> list[Line]:
         lines.append(Line(f"{item.ending}, with exit status {item.exit_code}", "error"))
     else:
         lines.append(_standing(item))
+        if warning := listing.warning(item):
+            lines.append(Line(warning, "warning"))
     return [line._replace(words=text.safe(line.words)) for line in lines]
 
 
 def _standing(worktree: Worktree) -> Line:
     style = listing.STYLES.get(worktree.attention)
-    if worktree.attention == "broken":
-        return Line(listing.trouble(worktree), style)
-    if doing := listing.activity(worktree):
-        return Line(doing, style)
-    if conflicts := worktree.conflicts or worktree.target_conflicts:
-        return Line(f"conflicts in {some(conflicts)}", style)
+    if said := worktree.why or listing.activity(worktree):
+        return Line(said, style)
     facts = [listing.changes(worktree)]
     if worktree.test:
         facts.append(f"test {worktree.test}")

@@ -101,7 +101,9 @@ class Worktrees(Vertical):
         for heading, part in sections.items():
             if heading:
                 choices.append(Choice(None, f"{heading}:", "bold"))
-            choices += [Choice(_key_of(row.item), lines.pop(0), row.style) for row in part]
+            for row in part:
+                words = "\n".join(listing.with_note(lines.pop(0), row, room))
+                choices.append(Choice(_key_of(row.item), words, row.style))
         if with_main:
             choices.append(Choice(MAIN, f"{MAIN} the main checkout", None))
         self._items = {_key_of(row.item): row.item for row in rows}

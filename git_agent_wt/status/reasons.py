@@ -1,0 +1,142 @@
+"""The one word for a worktree, and why: the first of `_REASONS` that applies to it.
+
+To add a reason, write a function of `Facts` and give it its place in that list.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from git_agent_wt.state.records import Record
+from git_agent_wt.state.setbacks import Setback
+from git_agent_wt.status import report
+from git_agent_wt.status.report import Attention
+from git_agent_wt.wording import some
+
+NEEDS_A_PERSON: tuple[Attention, ...] = ("waiting", "broken", "failed", "conflicts")
+_CUT_SHORT = {"interrupted": "its run was stopped", "timed-out": "its run timed out"}
+_FAILED = {
+    "failed": "its run failed",
+    "test-failed": "its test failed",
+    "setup-failed": "its set-up failed",
+}
+
+
+class Facts(NamedTuple):
+    """All that is known of one worktree."""
+
+    record: Record
+    seen: report.Worktree
+    is_readable: bool
+    setback: Setback | None
+    """Only one that still holds."""
+
+
+class Reason(NamedTuple):
+    """A word, and a line on why where the word does not say it all."""
+
+    attention: Attention
+    why: str | None = None
+
+
+def first(facts: Facts) -> Reason:
+    """What is said of a worktree. It is `ready` only if nothing else applies."""
+    reasons = _OF_ITS_WORK if facts.seen.state == "removed" else _REASONS
+    for reason in reasons:
+        if found := reason(facts):
+            return found
+    return Reason("ready" if has_changes(facts.seen) else "idle")
+
+
+def has_changes(seen: report.Worktree) -> bool:
+    """Whether it is known to have any."""
+    return bool(seen.changes.files or seen.changes.commits)
+
+
+def _is_being_set_up(facts: Facts) -> Reason | None:
+    is_arriving = facts.record.intent in ("creating", "restoring")
+    is_installing = facts.seen.state == "running" and facts.record.owes_setup
+    return Reason("setting-up") if is_arriving or is_installing else None
+
+
+def _agent_waits(facts: Facts) -> Reason | None:
+    doing = facts.seen.activity
+    if not doing or doing.state != "waiting":
+        return None
+    return Reason("waiting", ": ".join(filter(None, ("its agent waits for you", doing.label))))
+
+
+def _is_broken(facts: Facts) -> Reason | None:
+    if facts.seen.state == "missing":
+        return Reason("broken", "its folder is missing")
+    if facts.seen.state == "crashed":
+        return Reason("broken", "its run was killed")
+    return None if facts.is_readable else Reason("broken", "git cannot read it")
+
+
+def _is_at_work(facts: Facts) -> Reason | None:
+    seen = facts.seen
+    says_so = seen.activity and seen.activity.state == "working"
+    is_owned = seen.state == "active" and seen.owner
+    return Reason("working") if seen.state == "running" or says_so or is_owned else None
+
+
+def _has_landed(facts: Facts) -> Reason | None:
+    return Reason("landed") if facts.seen.landed else None
+
+
+def _did_not_land(facts: Facts) -> Reason | None:
+    if not (setback := facts.setback):
+        return None
+    return Reason("waiting" if setback.outcome == "held" else "failed", setback.why)
+
+
+def _test_failed(facts: Facts) -> Reason | None:
+    return Reason("failed", "its test failed") if facts.seen.test == "failed" else None
+
+
+def _run_failed(facts: Facts) -> Reason | None:
+    """That is outweighed by what someone has since done with its work."""
+    why = _FAILED.get(facts.record.ending or "")
+    is_vouched_for = facts.seen.test == "passed" or facts.seen.pushed
+    return Reason("failed", why) if why and not is_vouched_for else None
+
+
+def _was_cut_short(facts: Facts) -> Reason | None:
+    """Half of a task may well pass the test, so only a push outweighs that."""
+    ending = facts.record.ending or ""
+    is_harmless = ending == "interrupted" and not has_changes(facts.seen)
+    if ending not in _CUT_SHORT or is_harmless or facts.seen.pushed:
+        return None
+    return Reason("failed", _CUT_SHORT[ending])
+
+
+def _was_wiped(facts: Facts) -> Reason | None:
+    return Reason("failed", "it wiped its own work") if facts.seen.wiped else None
+
+
+def _has_conflicts(facts: Facts) -> Reason | None:
+    seen = facts.seen
+    if seen.conflicts:
+        return Reason("conflicts", f"it has an unresolved conflict in {some(seen.conflicts, 3)}")
+    if paths := seen.target_conflicts:
+        return Reason("conflicts", f"it conflicts with {seen.target}, in {some(paths, 3)}")
+    return None
+
+
+def _is_pushed(facts: Facts) -> Reason | None:
+    return Reason("pushed") if facts.seen.pushed else None
+
+
+_OF_ITS_WORK: tuple[Callable[[Facts], Reason | None], ...] = (
+    _has_landed,
+    _did_not_land,
+    _test_failed,
+    _run_failed,
+    _was_cut_short,
+    _was_wiped,
+    _has_conflicts,
+    _is_pushed,
+)
+_REASONS = (_is_being_set_up, _agent_waits, _is_broken, _is_at_work, *_OF_ITS_WORK)
