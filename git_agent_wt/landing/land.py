@@ -5,7 +5,7 @@ It is `merge`'s plan and `merge`'s publishing, with a search between them.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
@@ -23,7 +23,7 @@ from git_agent_wt.landing.plan import Plan
 from git_agent_wt.landing.publish import MergeResult, Terms
 from git_agent_wt.landing.queue import Hold
 from git_agent_wt.landing.search import Decision, Stack
-from git_agent_wt.landing.stacks import Rules, Stacks
+from git_agent_wt.landing.stacking import Rules, Stacks
 from git_agent_wt.landing.verdicts import Verdicts
 from git_agent_wt.landing.work import Work
 from git_agent_wt.runs import testing
@@ -50,23 +50,19 @@ def land(repo: Repo, request: LandRequest, own_run: str | None = None) -> LandRe
     candidates.require_few(len(request.names))
     selection = Selection(request.names, request.group, request.everything)
     selected = [found.worktree for found in select.several(repo, selection)]
-    is_by_name = not request.everything and request.group is None
-    if is_by_name:
+    if _is_by_name(request):
         _require_landable(candidates.named(repo, selected, request.into), caller)
-    with nullcontext() if request.dry_run else queue.turn_to_test(repo):
-        # Only now, since those who came first may have landed some of them.
-        choose = candidates.named if is_by_name else candidates.finished
-        present = list(filter(None, (each.reloaded() for each in selected)))
-        chosen = choose(repo, present, request.into)
-        with _verdicts(repo, request, command) as verdicts:
-            guards_tests = command and not request.accept_tests
-            tests = TestFiles(repo.config, command) if guards_tests else None
-            rules = Rules(style, bool(request.message), verdicts, tests)
-            result = _Lander(repo, request, caller, chosen, rules, is_by_name).land()
-    gone = [_of_removed(each) for each in selected if is_by_name and each.id not in _ids(present)]
-    return replace(
-        result, landings=(*result.landings, *gone), warnings=tuple(repo.reporter.warnings)
-    )
+    turn = nullcontext() if request.dry_run else queue.turn_to_test(repo)
+    with turn, _verdicts(repo, request, command) as verdicts:
+        guards_tests = command and not request.accept_tests
+        tests = TestFiles(repo.config, command) if guards_tests else None
+        rules = Rules(style, bool(request.message), verdicts, tests)
+        result = _Lander(repo, request, caller, selected, rules).land()
+    return replace(result, warnings=tuple(repo.reporter.warnings))
+
+
+def _is_by_name(request: LandRequest) -> bool:
+    return not request.everything and request.group is None
 
 
 def _ids(worktrees: Sequence[Worktree]) -> set[str]:
@@ -106,7 +102,10 @@ def _verdicts(repo: Repo, request: LandRequest, command: str | None) -> Iterator
         yield Verdicts(repo, command, place, request.dry_run)
 
 
-def _of_removed(worktree: Worktree) -> Landing:
+def _of_absent(worktree: Worktree) -> Landing:
+    """Of one that has gone, or has no unlanded work any more."""
+    if worktree.reloaded():
+        return Landing(worktree.name, "skipped", why="it has nothing left to land")
     entry = select.again(worktree).entry
     if entry and entry.reason in ("merged", "landed"):
         return Landing(worktree.name, "landed", why="another command has landed it meanwhile")
@@ -114,68 +113,102 @@ def _of_removed(worktree: Worktree) -> Landing:
 
 
 class _Lander:
+    """One call. It starts again, from the choice of worktrees, when something changes under it."""
+
     def __init__(
         self,
         repo: Repo,
         request: LandRequest,
         caller: Caller,
-        chosen: Candidates,
+        selected: Sequence[Worktree],
         rules: Rules,
-        is_by_name: bool,
     ) -> None:
         self._repo = repo
         self._request = request
         self._caller = caller
-        self._chosen = chosen
+        self._selected = selected
         self._rules = rules
-        self._is_by_name = is_by_name
-        policy = Policy(
-            caller=caller._replace(may_stand_in_it=request.shell_follows), dry_run=request.dry_run
-        )
-        spared = _ids(chosen.worktrees)
-        self._terms = Terms(policy, request.message, request.keep, request.discard_others, spared)
+        self._chosen = Candidates([], None, {}, {})
+        self._expected = _ids(selected) if _is_by_name(request) else set()
+        """The ids of those that were named or ever chosen. The result accounts for each."""
         self._rejected: dict[str, AgentwtError] = {}
         """Those that failed while their commits were made. They get no second try."""
 
     def land(self) -> LandResult:
-        skipped = [Landing(name, "skipped", why=why) for name, why in self._chosen.skipped.items()]
-        result = LandResult((), self._chosen.into)
-        if self._chosen.worktrees:
-            names = some([each.name for each in self._chosen.worktrees], 3)
-            result = queue.until_undisturbed(self._until_decided, names)
+        names = some([each.name for each in self._selected], 3)
+        result = queue.until_undisturbed(self._until_decided, names)
         verdicts = self._rules.verdicts
         return replace(
             result,
-            landings=(*result.landings, *skipped),
+            landings=(*result.landings, *self._left_out()),
             test_runs=verdicts.runs if verdicts else 0,
             flaky=bool(verdicts and verdicts.is_flaky),
         )
 
     def _until_decided(self) -> LandResult:
         while True:
+            self._choose()
+            if not self._chosen.worktrees:
+                return LandResult((), self._chosen.into)
             with suppress(_StartAgain), Hold(self._repo, self._chosen.worktrees) as hold:
                 return self._attempt(hold)
 
+    def _choose(self) -> None:
+        """Another command may have landed, removed or entered some of them since the last time."""
+        choose = candidates.named if _is_by_name(self._request) else candidates.finished
+        present = list(filter(None, (each.reloaded() for each in self._selected)))
+        chosen = choose(self._repo, present, self._request.into)
+        before = self._chosen.into
+        if before and chosen.worktrees and chosen.into != before:
+            message = f"the target has changed meanwhile, from {before} to {chosen.into}"
+            raise AgentwtError("no-target", message, "if that is right, land again")
+        self._chosen = chosen
+        self._expected |= _ids(chosen.worktrees)
+
+    def _left_out(self) -> Iterator[Landing]:
+        absent = self._expected - _ids(self._chosen.worktrees)
+        for worktree in self._selected:
+            if why := self._chosen.skipped.get(worktree.name):
+                yield Landing(worktree.name, "skipped", why=why)
+            elif worktree.id in absent:
+                yield _of_absent(worktree)
+
+    @property
+    def _terms(self) -> Terms:
+        request = self._request
+        caller = self._caller._replace(may_stand_in_it=request.shell_follows)
+        policy = Policy(caller=caller, dry_run=request.dry_run)
+        spared = _ids(self._chosen.worktrees)
+        return Terms(policy, request.message, request.keep, request.discard_others, spared)
+
     def _attempt(self, hold: Hold) -> LandResult:
-        gone = [each for each in self._chosen.worktrees if each.id not in _ids(hold.worktrees)]
-        if not hold.worktrees:
-            return LandResult(tuple(map(_of_removed, gone)), self._chosen.into)
+        if _ids(hold.worktrees) != _ids(self._chosen.worktrees):
+            raise ChangedMeanwhile("a worktree has gone meanwhile", [])
         target = planning.target_for(hold.worktrees, self._chosen.into)
         taken, unfit = self._take_work(hold.worktrees)
+        for work in taken.values() if self._rules.verdicts else ():
+            scratch.supply_submodules(work.worktree, work.staged.tree)
         stacks = Stacks(target, taken, self._rules)
         outcomes = Outcomes(stacks, taken, self._rules.verdicts)
-        repeats = () if self._is_by_name else outcomes.recall(self._request.accept_tests)
+        is_by_name = _is_by_name(self._request)
+        doubted = () if is_by_name else outcomes.recall(self._request.accept_tests)
         names = [name for name in taken if name not in self._rejected]
-        _require_room(stacks, self._mergeable(stacks, names))
-        with hold.released():
-            parents = self._chosen.parents
-            decision = search.decide(names, parents, stacks, self._request.each, repeats)
-        decision, merges = self._publish(hold, stacks, decision)
+        decision = self._decide(hold, stacks, names, doubted)
+        merges = self._publish(hold, stacks, decision)
         unfit |= self._rejected
         landings = {each.name: outcomes.of(each, decision, unfit) for each in hold.worktrees}
         outcomes.note(landings, decision, merges)
-        found = (*landings.values(), *map(_of_removed, gone))
-        return outcomes.result(found, decision, merges)
+        return outcomes.result(list(landings.values()), decision, merges)
+
+    def _decide(
+        self, hold: Hold, stacks: Stacks, names: Sequence[str], doubted: Container[str]
+    ) -> Decision:
+        whole = self._mergeable(stacks, names)
+        if len(whole) == len(names) and stacks.adds_nothing(whole):
+            return Decision(whole, {}, target_fails=False)
+        _require_room(stacks, whole)
+        with hold.released():
+            return search.decide(names, self._chosen.parents, stacks, self._request.each, doubted)
 
     def _take_work(
         self, worktrees: Sequence[Worktree]
@@ -193,18 +226,16 @@ class _Lander:
     def _mergeable(self, stacks: Stacks, names: Sequence[str]) -> Stack:
         return tuple(search.stackable(names, self._chosen.parents, stacks))
 
-    def _publish(
-        self, hold: Hold, stacks: Stacks, decision: Decision
-    ) -> tuple[Decision, list[MergeResult]]:
+    def _publish(self, hold: Hold, stacks: Stacks, decision: Decision) -> list[MergeResult]:
         """One that a hook rejects drops out. The rest are tested once all their hooks have agreed."""
         stack = decision.landed
         while stack:
             plans = stacks.plans(stack)
             if self._request.dry_run:
-                return decision, [publish.imagine(plan, self._terms) for plan in plans]
+                return [publish.imagine(plan, self._terms) for plan in plans]
             try:
                 verify = partial(self._verify, hold, stacks, plans, stack == decision.landed)
-                return decision, publish.publish(plans, self._terms, verify)
+                return publish.publish(plans, self._terms, verify)
             except AgentwtError as error:
                 if not error.culprit or isinstance(error, ChangedMeanwhile):
                     raise
@@ -212,7 +243,7 @@ class _Lander:
             stack = self._mergeable(stacks, [each for each in stack if each not in self._rejected])
         if decision.landed:
             raise _StartAgain
-        return decision, []
+        return []
 
     def _verify(
         self,

@@ -12,8 +12,8 @@ from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.landing import checks, explain
 from git_agent_wt.landing.plan import CommitsConflict
 from git_agent_wt.landing.publish import MergeResult
-from git_agent_wt.landing.search import Decision, Stayed
-from git_agent_wt.landing.stacks import Stacks
+from git_agent_wt.landing.search import Decision, Stack, Stayed
+from git_agent_wt.landing.stacking import Stacks
 from git_agent_wt.landing.verdicts import Verdicts
 from git_agent_wt.landing.work import Work
 from git_agent_wt.runs import log_file
@@ -104,7 +104,7 @@ class Outcomes:
         if name in errors:
             return self._of_error(worktree, errors[name], ())
         if name in decision.landed:
-            return Landing(name, "landed")
+            return self._of_landed(name, decision.landed)
         if earlier := self._earlier.get(name):
             hint = _hint(name, earlier.outcome)
             return Landing(name, earlier.outcome, tuple(earlier.partners), earlier.why, hint)
@@ -122,6 +122,7 @@ class Outcomes:
         tip = _new_tip(merges) or self._target.tip
         for worktree, text in self._logs.values():
             _add_to_log(worktree, text)
+        is_tested = command and not self._stacks.adds_nothing(decision.landed)
         for name, work in self._works.items():
             landing = landings[name]
             tree = work.staged.tree
@@ -129,7 +130,7 @@ class Outcomes:
                 why = str(landing.why)
                 setback = Setback(landing.outcome, why, list(landing.with_), tree, tip, command)
                 setbacks.note(work.worktree, setback)
-            elif name in decision.landed and command and work.worktree.reloaded():
+            elif name in decision.landed and is_tested and work.worktree.reloaded():
                 setbacks.clear(work.worktree, TestResult(command, passed=True, trees=[tree]))
 
     def result(
@@ -144,6 +145,11 @@ class Outcomes:
             target_fails=decision.target_fails,
             results=tuple(result for merge in merges for result in merge.results),
         )
+
+    def _of_landed(self, name: str, landed: Stack) -> Landing:
+        if self._stacks.plans(landed)[landed.index(name)].shape == "nothing":
+            return Landing(name, "landed", why=f"it has nothing that {self._target.name} lacks")
+        return Landing(name, "landed")
 
     def _of_stayed(self, worktree: Worktree, stayed: Stayed) -> Landing:
         name = worktree.name

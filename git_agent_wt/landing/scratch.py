@@ -10,12 +10,13 @@ import copy
 import os
 import tempfile
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import index, names, trees
+from git_agent_wt.git.trees import Difference
 from git_agent_wt.guard import leases, processes
 from git_agent_wt.history.edits import Place
 from git_agent_wt.runs import job, testing
@@ -27,7 +28,7 @@ from git_agent_wt.system import files
 from git_agent_wt.system.reporter import Level, Reporter
 from git_agent_wt.trash import store
 from git_agent_wt.verbs.running import Running
-from git_agent_wt.workspace import checkout, ecosystems, packages, setup, supervisor
+from git_agent_wt.workspace import ecosystems, packages, setup, supervisor
 from git_agent_wt.worktrees import locking, remove, starting
 from git_agent_wt.worktrees.exits import ExitResult
 from git_agent_wt.worktrees.starting import StartPoint
@@ -62,7 +63,7 @@ class Scratch:
     def __init__(self, repo: Repo, command: str, timeout: float | None, log: IO[bytes]) -> None:
         self._repo = repo
         self._command = command
-        self._timeout = timeout
+        self.timeout = timeout
         self._log = log
         self._job: Job | None = None
         self._last_second = 0
@@ -83,7 +84,7 @@ class Scratch:
             raise AgentwtError("interrupted", "the test was stopped")
         failure = f"the test failed (exit status {ended.status})" if ended.status else ""
         if ended.timed_out:
-            failure = f"the test took longer than {self._timeout:g} seconds"
+            failure = f"the test took longer than {self.timeout:g} seconds"
         return TestRun(ended.status, failure, self._output())
 
     def remove(self, keep_output: bool = False) -> ExitResult | None:
@@ -126,7 +127,12 @@ class Scratch:
             return False
         if setup.tear_down(worktree):
             return False
-        self._check_out(worktree, commit)
+        index.refresh(worktree.git)
+        differences = worktree.git("diff-index", "-R", "-z", commit, "--")
+        changes = trees.parse_differences(differences.fields)
+        if any(trees.GITLINK in (each.old_mode, each.new_mode) for each in changes):
+            return False  # a submodule that could not follow would be tested at the wrong commit
+        self._check_out(worktree, commit, changes)
         setup.catch_up_on_files(worktree)
         setup.post_checkout(worktree)
         worktree.owe_setup()
@@ -135,14 +141,10 @@ class Scratch:
         packages.link(worktree)
         return True
 
-    def _check_out(self, worktree: Worktree, commit: str) -> None:
+    def _check_out(self, worktree: Worktree, commit: str, changes: Sequence[Difference]) -> None:
         git = worktree.git
-        before = git("rev-parse", "HEAD").text
-        index.refresh(git)
-        changes = trees.parse_differences(git("diff-index", "-R", "-z", commit, "--").fields)
         git("reset", "--quiet", "--hard", "--no-recurse-submodules", commit)
         git("clean", "--quiet", "--force", "--force", "-d")
-        checkout.follow_submodules(worktree, before)
         gone = [change.path for change in changes if change.new_mode == trees.ABSENT]
         _delete_what_was_built_from(worktree, gone)
         # Python trusts its bytecode if the source has the same size and the same second.
@@ -159,7 +161,7 @@ class Scratch:
             record.command or (),
             stdout=output,
             stderr=output,
-            timeout=self._timeout,
+            timeout=self.timeout,
             run=record.run,
             lease=ready.lease.descriptor,
         )
@@ -183,6 +185,21 @@ def opened(
             yield scratch
         finally:
             scratch.remove()
+
+
+def supply_submodules(worktree: Worktree, tree: str) -> None:
+    """Copies the commits that its tree has moved submodules to into those that are cloned for a test."""
+    repo = worktree.repo
+    if not repo.caller or not (worktree.admin / "modules").is_dir():
+        return
+    flags = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+    for change in trees.differences(repo.git, worktree.base, tree):
+        if change.new_mode != trees.GITLINK:
+            continue
+        if git_dir := files.linked_git_dir(repo.caller / change.path):
+            git = registry.module_git(git_dir).with_config("protocol.file.allow=always")
+            # If it fails, the submodule is left empty, with a warning.
+            git("fetch", *flags, "--", worktree.folder / change.path, change.new_id, ok=None)
 
 
 class _IntoLog(Reporter):

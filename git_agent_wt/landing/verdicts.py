@@ -1,7 +1,7 @@
 """The test's verdicts on trees, each run in a scratch worktree, and remembered for a day.
 
-A verdict holds for one tree, one command and one set-up. A pass is always remembered. A failure may
-be the machine's, so only that of a dry run is, and only for the `land` that follows.
+A verdict holds for one tree, command, time limit and set-up. A pass is always remembered. A failure
+may be the machine's, so only that of a dry run is, and only for the `land` that follows.
 """
 
 from __future__ import annotations
@@ -92,7 +92,7 @@ class Verdicts:
     def _file(self, tree: str) -> Path:
         config = self._repo.config
         set_up = (config.deps, config.setup, config.include, config.link, config.sparse)
-        facts = ascii((tree, self.command, set_up, config.submodules))
+        facts = ascii((tree, self.command, self._scratch.timeout, set_up, config.submodules))
         return self._repo.state / _FOLDER / hashlib.sha256(facts.encode()).hexdigest()[:32]
 
 

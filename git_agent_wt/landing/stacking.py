@@ -59,6 +59,10 @@ class Stacks:
         """What the target would have."""
         return self._plans[stack].tree if stack else trees.tree_of(self.target.git, self.target.tip)
 
+    def adds_nothing(self, stack: Stack) -> bool:
+        """Whether the target would stay where it is."""
+        return all(plan.shape == "nothing" for plan in self.plans(stack))
+
     def verdict(self, stack: Stack, confirmed: bool) -> Verdict:
         """It is held if its last member has changed the tests, and it passes only with those changes."""
         tree = self.tree(stack)
