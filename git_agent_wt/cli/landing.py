@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import click
 
 from git_agent_wt.cli import cleaning
-from git_agent_wt.cli.terminal import Terminal, error_reply, plain_reply
+from git_agent_wt.cli.terminal import Terminal, columns, error_reply, plain_reply
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.verbs.landing import (
     ApplyRequest,
@@ -22,7 +23,7 @@ from git_agent_wt.verbs.landing import (
 from git_agent_wt.wording import count, our_command, shell, some
 
 if TYPE_CHECKING:
-    from git_agent_wt.landing.outcomes import LandResult
+    from git_agent_wt.landing.outcomes import Landing, LandResult
     from git_agent_wt.landing.publish import MergeResult
     from git_agent_wt.state.repository import Repo
 
@@ -36,6 +37,7 @@ _NOTHING_DONE: dict[str, object] = {
     "operation": None,
 }
 _LANDING_STYLES = {"landed": "good", "skipped": "dim", "held": "warning", "blocked": "warning"}
+_LEAST_ROOM = 30
 _NOTHING_LANDED = {**_NOTHING_DONE, "results": []}
 
 
@@ -130,11 +132,7 @@ def show_landings(out: Terminal, result: LandResult, dry_run: bool = False) -> N
         out.tell("output", "\n".join(f"  {line}" for line in str(failed.output).split("\n")))
     width = max((len(each.name) for each in result.landings), default=0)
     for each in result.landings:
-        outcome = "would land" if dry_run and each.outcome == "landed" else each.outcome
-        line = f"{each.name:{width}}  {outcome:10}  {each.why or ''}".rstrip()
-        out.line(line, _LANDING_STYLES.get(each.outcome, "error"))
-        if each.hint:
-            out.line(f"{'':{width}}  {'':10}  next: {each.hint}", "dim")
+        _show_landing(out, each, width, dry_run)
     out.line(_summary(result, dry_run))
     landed = {each.name for each in result.landings if each.outcome == "landed"}
     notable = [each for each in result.results if each.name not in landed or each.findings]
@@ -152,6 +150,23 @@ def show_landings(out: Terminal, result: LandResult, dry_run: bool = False) -> N
         out.quiet_failure = True
         names = some([each.name for each in result.stayed])
         raise AgentwtError("not-landed", f"{names} did not land")
+
+
+def _show_landing(out: Terminal, landing: Landing, width: int, dry_run: bool) -> None:
+    """On a screen the reason wraps in its column. The command stays in one piece, to be copied."""
+    import textwrap
+
+    outcome = "would land" if dry_run and landing.outcome == "landed" else landing.outcome
+    start = f"{landing.name:{width}}  {outcome:{10 if dry_run else 9}}  "
+    screen = columns(sys.stdout) or sys.maxsize
+    room = max(screen - len(start), _LEAST_ROOM)
+    reason = textwrap.wrap(landing.why or "", room, break_long_words=False, break_on_hyphens=False)
+    for words in reason or [""]:
+        out.line(f"{start}{words}".rstrip(), _LANDING_STYLES.get(landing.outcome, "error"))
+        start = " " * len(start)
+    if landing.hint:
+        step = f"next: {landing.hint}"
+        out.line(f"{start if len(step) <= room else '  '}{step}", "dim")
 
 
 def _summary(result: LandResult, dry_run: bool) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from git_agent_wt.changes import own_changes
 from git_agent_wt.errors import ConflictError
@@ -16,6 +17,7 @@ from git_agent_wt.landing.plan import CommitsConflict, Plan
 from git_agent_wt.landing.work import Work
 from git_agent_wt.runs import mending
 from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system.reporter import Level
 from git_agent_wt.wording import count, our_command, shell
 
 
@@ -54,7 +56,7 @@ def open_folder(worktree: Worktree) -> None:
 def shape(plan: Plan) -> None:
     """Says what is left out, and why commits do not land as they are."""
     worktree, target = plan.work.worktree, plan.target
-    tell = worktree.repo.reporter.tell
+    tell = partial(_tell_about, worktree)
     if lacks_the_base(plan):
         tell(
             "note",
@@ -70,7 +72,7 @@ def shape(plan: Plan) -> None:
 
 def landing(plan: Plan, found: Work, message: str | None) -> None:
     """Says what was committed, and what the user has left to do."""
-    tell = found.worktree.repo.reporter.tell
+    tell = partial(_tell_about, found.worktree)
     shape(plan)
     if found.uncommitted and plan.shape != "nothing":
         tell("note", f"committed {committing.describe(found)}")
@@ -83,6 +85,11 @@ def landing(plan: Plan, found: Work, message: str | None) -> None:
     if plan.target.place and any(change.new_mode == trees.GITLINK for change in changes):
         updating = shell("git", "-C", plan.target.place.folder, "submodule", "update", "--init")
         tell("hint", f"this moves a submodule; afterwards: {updating}")
+
+
+def _tell_about(worktree: Worktree, level: Level, text: str) -> None:
+    """With its name, since several may land in one call."""
+    worktree.repo.reporter.tell(level, f"{worktree.name}: {text}")
 
 
 def lacks_the_base(plan: Plan) -> bool:

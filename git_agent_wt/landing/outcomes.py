@@ -148,7 +148,7 @@ class Outcomes:
 
     def _of_landed(self, name: str, landed: Stack) -> Landing:
         if self._stacks.plans(landed)[landed.index(name)].shape == "nothing":
-            return Landing(name, "landed", why=f"it has nothing that {self._target.name} lacks")
+            return Landing(name, "landed", why=f"it has no changes that {self._target.name} lacks")
         return Landing(name, "landed")
 
     def _of_stayed(self, worktree: Worktree, stayed: Stayed) -> Landing:

@@ -66,7 +66,7 @@ def test_nothing_to_land_needs_no_test_even_on_a_red_target(repo):
     repo.enter("w")
     reply = land(repo, "w")
     assert (reply["test_runs"], reply["commit"]) == (0, None)
-    assert "nothing that main lacks" in reply["landings"][0]["why"]
+    assert "no changes that main lacks" in reply["landings"][0]["why"]
 
 
 def test_an_edit_during_the_test_neither_lands_nor_is_lost(repo):
