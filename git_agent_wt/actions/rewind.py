@@ -24,8 +24,7 @@ from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.timeline.when import ChosenPaths
 from git_agent_wt.verbs.history import RewindRequest
 from git_agent_wt.wording import our_command, shell, some
-from git_agent_wt.workspace import checkout
-from git_agent_wt.worktrees import bring_back, locking, select, versions
+from git_agent_wt.worktrees import aftermath, bring_back, locking, select, versions
 from git_agent_wt.worktrees.select import Found
 
 Choice = Literal["given", "before-loss", "previous"]
@@ -195,11 +194,10 @@ def _write(plan: Rewind, effects: _Effects, caller: Caller, is_whole: bool) -> s
         _require_room(worktree, edit)
         if edit.before._replace(folders={}) != edit.after._replace(folders={}):
             writer.write(operation, edit, decisive=True)
-    if operation.public_id:
-        checkout.follow_entries(worktree, edit.before.entries, edit.after.entries)
-        layout.disown(worktree, [*plan.layout.provided.intersection(paths), *effects.unignored])
-        label = f"{'' if is_whole else SOME_PATHS}to {plan.then.snapshot.number}"
-        snapshots.try_to_take(worktree, "rewind", label)
+            layout.disown(worktree, [*plan.layout.provided.intersection(paths), *effects.unignored])
+            aftermath.follow_submodules(operation)
+            label = f"{'' if is_whole else SOME_PATHS}to {plan.then.snapshot.number}"
+            snapshots.try_to_take(worktree, "rewind", label)
     if is_whole and branch and Place.of(worktree).head() == DETACHED:
         warning = f"HEAD is detached, not on {branch}; diff and merge follow HEAD"
         repo.reporter.tell("warning", warning)

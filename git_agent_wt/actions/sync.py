@@ -49,9 +49,9 @@ def sync(repo: Repo, request: SyncRequest) -> Synced:
             repo, journal.new_entry("sync", [worktree], request.owner)
         ) as operation:
             synced = _sync(operation, work, source, request)
+            checkout.follow_submodules(worktree, work.staged.head)
         if work.uncommitted:
             repo.reporter.tell("note", f"committed {committing.describe(work)}")
-        checkout.follow_submodules(worktree, work.staged.head)
         if synced.commit and not request.rebase:
             git_hooks.notify(worktree, worktree.git, "post-merge", "0")
         return synced

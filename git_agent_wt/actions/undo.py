@@ -19,12 +19,19 @@ from git_agent_wt.state import admins, records
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import moment
-from git_agent_wt.timeline import snapshots
 from git_agent_wt.trash import store
 from git_agent_wt.verbs.history import UndoRequest
 from git_agent_wt.wording import our_command, some
-from git_agent_wt.workspace import checkout
-from git_agent_wt.worktrees import bring_back, exits, locking, moving, new_name, remove, select
+from git_agent_wt.worktrees import (
+    aftermath,
+    bring_back,
+    exits,
+    locking,
+    moving,
+    new_name,
+    remove,
+    select,
+)
 from git_agent_wt.worktrees.exits import Policy
 
 
@@ -138,6 +145,7 @@ def _undo(
                 if stored.state != "active":
                     worktree.preserve()
         reverse.reverse(operation, entry)
+        aftermath.catch_up(operation)
         for worktree in leaving:
             if (
                 remove.remove_in(operation, worktree, _policy(caller), "removed").outcome
@@ -147,10 +155,6 @@ def _undo(
     for worktree, _, _ in restored:
         if failure := bring_back.make_ready(worktree):
             repo.reporter.tell("warning", failure)
-    _follow_submodules(repo, entry)
-    for worktree_id in _edited_ids(repo, entry):
-        if edited := Worktree.with_id(repo, worktree_id):
-            snapshots.try_to_take(edited, "after", "undo")
     return operation.id
 
 
@@ -281,18 +285,6 @@ def _require_its_branch(repo: Repo, entry: JournalEntry, trashed: store.Entry) -
 def _policy(caller: Caller) -> Policy:
     """A redo removes a worktree with its work, as the first time. The trash keeps that."""
     return Policy(findings.WORK, caller)
-
-
-def _follow_submodules(repo: Repo, entry: JournalEntry) -> None:
-    for edit in {each.place: each for each in journal.edits_of(repo, entry)}.values():
-        for worktree in Worktree.load_all(repo):
-            was_at = edit.after.refs.get(edit.after.head or "")
-            if not edit.place or edit.place.folder != worktree.folder:
-                continue
-            if entry.kind == "rewind":
-                checkout.follow_entries(worktree, edit.after.entries, edit.before.entries)
-            elif was_at:
-                checkout.follow_submodules(worktree, was_at)
 
 
 def _public(entry: JournalEntry, undone: bool) -> Operation:

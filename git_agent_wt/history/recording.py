@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -31,12 +31,12 @@ def recorded(repo: Repo, entry: JournalEntry) -> Iterator[Operation]:
         operation.close()
 
 
-def recover(repo: Repo) -> None:
-    """Settles each operation whose command was killed."""
+def recover(repo: Repo, finish: Callable[[Operation], None] | None = None) -> None:
+    """Settles each operation whose command was killed. `finish` is called for one that stands."""
     for operation_id in files.names_in(repo.state / "underway"):
         if lock := repo.try_lock(_lock_name(operation_id)):
             with lock:
-                _recover_one(repo, operation_id)
+                _recover_one(repo, operation_id, finish)
 
 
 def _roll_back_last_edit(operation: Operation) -> bool:
@@ -47,11 +47,14 @@ def _roll_back_last_edit(operation: Operation) -> bool:
     return True
 
 
-def _recover_one(repo: Repo, operation_id: str) -> None:
+def _recover_one(repo: Repo, operation_id: str, finish: Callable[[Operation], None] | None) -> None:
     folder = repo.state / "underway" / operation_id
     try:
         if entry := journal.read(folder):
-            _settle(Operation(repo, entry))
+            operation = Operation(repo, entry)
+            if finish and operation.stands():
+                finish(operation)
+            _settle(operation)
         else:
             files.delete_tree(folder)
     except (AgentwtError, OSError) as error:

@@ -31,8 +31,9 @@ def recover(repo: Repo) -> None:
             repo.reporter.tell("warning", warning)
     if files.names_in(repo.state / "underway"):
         from git_agent_wt.history import recording
+        from git_agent_wt.worktrees import aftermath
 
-        recording.recover(repo)
+        recording.recover(repo, aftermath.catch_up)
     if _repository_has_moved(repo):
         try:
             relink_all(repo)

@@ -11,7 +11,7 @@ import pytest
 
 from tests.forked import Forked
 from tests.landing.oracle import attempt, state
-from tests.scratch import eventually, git_shim, started_here
+from tests.scratch import BUMP, SUBMODULE, eventually, git_shim, picture, started_here
 from tests.whole.test_crashes import on_disk, takes
 
 WORK = """
@@ -189,3 +189,22 @@ def test_a_disk_that_fills_at_every_point(home, mount, scene):
 
 def test_a_disk_that_fills_at_some_points(home, mount):
     assert recover_from_full_disks(home, mount, "apply", stride=7) > 0
+
+
+@pytest.mark.parametrize("command", ["sync w", "undo", "rewind w:1"])
+def test_a_command_that_is_killed_before_its_submodules_follow_is_finished(repo, command):
+    repo.sh(SUBMODULE)
+    folder = repo.enter("w", "echo work >new")
+    repo.sh(BUMP)
+    repo.wt("snapshot w")
+    if command != "sync w":
+        repo.wt("sync w")
+    env = git_shim(repo, 'case "$*" in *" --detach "*) kill -9 "$(cat ~/pid)"; exit 1; esac')
+    script = f"echo $$ >~/pid; exec git-agentwt {command}"
+    repo.run("sh", "-c", script, env=env, status=-signal.SIGKILL)
+    repo.wt("list")
+    assert repo.git("status", "--porcelain", "lib", cwd=folder) == ""
+    before = picture(folder)
+    shutil.rmtree(folder)
+    repo.wt("restore w")
+    assert picture(folder) == before
