@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-pytest.register_assert_rewrite("tests.scratch")
+pytest.register_assert_rewrite("tests.scratch", "tests.whole.ledger")
 
 from tests.forked import Forked  # noqa: E402
 from tests.scratch import Scratch, eventually, kill_marked, require, started_here  # noqa: E402
