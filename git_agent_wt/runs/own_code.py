@@ -1,7 +1,7 @@
 """Makes a test load the worktree's code and not the main checkout's, or warns that it may not.
 
 Python is redirected here, where an editable install leads to the main checkout. For JavaScript,
-see `workspace/packages.py`.
+see `workspace/packages.py`, and for compiled code, `runs/build_folders.py`.
 """
 
 from __future__ import annotations
@@ -16,12 +16,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from git_agent_wt.runs import build_folders
 from git_agent_wt.state import admins
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.system.locks import SPAWNING
 from git_agent_wt.wording import our_command, some
-from git_agent_wt.workspace import packages
+from git_agent_wt.workspace import installed, packages
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _USUAL_VIRTUALENVS = (".venv", "venv", "env")
@@ -31,6 +32,7 @@ _PRINT_SITES = "import site; print(*site.getsitepackages(), site.getusersitepack
 @contextmanager
 def ensured(worktree: Worktree) -> Iterator[dict[str, str]]:
     """Surrounds a test, and yields the variables that it must be given."""
+    _warn_of_what_is_not_its_own(worktree)
     python = _redirection(worktree)
     with packages.kept_apart(worktree) as javascript:
         if ways_to_main := [*javascript, *python.ways_to_main]:
@@ -39,7 +41,16 @@ def ensured(worktree: Worktree) -> Iterator[dict[str, str]]:
                 f"{some(ways_to_main)}; give each worktree its own dependencies: {our_command('init')}"
             )
             worktree.repo.reporter.tell("warning", warning)
-        yield python.variables
+        yield python.variables | build_folders.variables(worktree)
+
+
+def _warn_of_what_is_not_its_own(worktree: Worktree) -> None:
+    tell = worktree.repo.reporter.tell
+    test = f"the test in '{worktree.name}'"
+    for doubt in installed.doubts(worktree):
+        tell("warning", f"{test} may use the wrong dependencies: {doubt}")
+    if shared := build_folders.linked(worktree):
+        tell("warning", f"{test} may run another checkout's build: agentwt.link has {some(shared)}")
 
 
 class _Redirection(NamedTuple):

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 
 from git_agent_wt.changes import staging
-from git_agent_wt.errors import AgentwtError
+from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.git import trees
 from git_agent_wt.state.worktree import TestResult, Worktree
 from git_agent_wt.system.locks import SPAWNING
 from git_agent_wt.system.relay import Relay
 from git_agent_wt.wording import some
-from git_agent_wt.workspace import supervisor
+from git_agent_wt.workspace import setup, supervisor
 from git_agent_wt.workspace.supervisor import Ended, Launch
 
 
@@ -34,10 +35,29 @@ def run_test(
     worktree: Worktree, command: str, launch: Launch, relay: Relay | None = None
 ) -> tuple[Ended, TestResult]:
     """Runs the shell command with the output, lease and confinement of `launch`."""
+    try:
+        # An install runs scripts that the agent may have written.
+        setup.renew_dependencies(worktree, launch.run, may_install=not launch.confinement)
+    except (AgentwtError, OSError) as error:
+        return _fail_untested(worktree, command, launch, explain(error))
     before = _tree(worktree)
     ended = supervise(worktree, launch._replace(command=supervisor.in_shell(command)), relay)
     tested = _tested_trees(worktree, before) if before else []
     return ended, TestResult(command, passed=ended.status == 0, trees=tested)
+
+
+def _fail_untested(
+    worktree: Worktree, command: str, launch: Launch, error: AgentwtError
+) -> tuple[Ended, TestResult]:
+    why = (
+        f"the test in '{worktree.name}' fails: its dependencies were not installed: {error.message}"
+    )
+    worktree.repo.reporter.tell("warning", why)
+    if launch.stderr and launch.stderr not in (2, worktree.repo.reporter.descriptor):
+        os.write(launch.stderr, os.fsencode(f"{why}\n"))
+    tree = _tree(worktree)
+    ended = Ended(1, interrupted=error.code == "interrupted")
+    return ended, TestResult(command, passed=False, trees=[tree] if tree else [])
 
 
 def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) -> Ended:

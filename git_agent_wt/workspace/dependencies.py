@@ -12,7 +12,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -25,12 +25,11 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.system.locks import SPAWNING
 from git_agent_wt.wording import shell
-from git_agent_wt.workspace import checkout, ecosystems, kept, supervisor
+from git_agent_wt.workspace import checkout, ecosystems, installed, kept, supervisor
 from git_agent_wt.workspace.ecosystems import MODULES, Project, Reuse
 from git_agent_wt.workspace.kept import Unpacking
 
 _MANIFEST = "package.json"
-_INPUTS = (_MANIFEST, "binding.gyp", ".npmrc", ".yarnrc", "*.patch")
 _RUNTIME = "umask; node -p '[process.version, process.platform, process.arch].join()'"
 _SETTINGS_FILES = (".npmrc", ".yarnrc")
 _VARIABLES = ("node_env", "npm_config_", "yarn_")
@@ -53,27 +52,22 @@ def lacking(worktree: Worktree) -> list[Project]:
     return [
         project
         for project in ecosystems.configured(worktree.repo)
-        if project.lock_file(worktree.folder) and not _is_installed(worktree, project)
+        if project.lock_file(worktree.folder) and not installed.is_present(worktree, project)
     ]
 
 
-def _is_installed(worktree: Worktree, project: Project) -> bool:
-    """The trash drops installations, so the record alone cannot say."""
-    if str(project) not in (worktree.record.installed or ()):
-        return False
-    into = project.ecosystem.into
-    return not into or (worktree.folder / project.folder / into).exists()
-
-
-def install_lacking(worktree: Worktree, run: str | None) -> None:
+def install(worktree: Worktree, projects: Sequence[Project], run: str | None) -> None:
     """Installs them in order, and raises at the first that fails."""
     running = partial(_run, worktree, run)
     site = _Site(worktree.repo, worktree.folder, worktree.git, running)
-    for project in lacking(worktree):
+    for project in projects:
         lock_file = project.lock_file(worktree.folder)
         if lock_file and not _is_shared(worktree, project):
+            made_from = installed.digest(worktree, project)
+            installed.note(worktree, project, installed.ABSENT)
             _install_at(site, project, lock_file)
             _hide(worktree, project)
+            installed.note(worktree, project, made_from)
             worktree.note_installed(str(project))
 
 
@@ -223,7 +217,7 @@ def _recipe_of(project: Project, reuse: Reuse, top: Path, git: Git) -> _Recipe |
     folder = top / project.folder
     installer = shutil.which(project.ecosystem.program)
     with _ask(_RUNTIME, folder) as asking:
-        inputs = _inputs(project, top, git)
+        inputs = project.inputs(top, git)
         runtime = asking.communicate()[0]
     if asking.returncode or not installer:
         return None
@@ -267,20 +261,6 @@ def _settings(folder: Path) -> list[bytes]:
     paths.append(Path(variables.get("npm_config_prefix", node_prefix), "etc/npmrc"))
     texts = [os.fsencode(f"{name}={value}") for name, value in variables.items()]
     return texts + [path.read_bytes() for path in paths if path.is_file()]
-
-
-def _inputs(project: Project, top: Path, git: Git) -> dict[str, bytes]:
-    """The bytes of the lock file, the manifests and the patches, by path."""
-    patterns = [f":(glob)**/{name}" for name in _INPUTS]
-    listed = git("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns)
-    folder = top / project.folder
-    paths = {top / path for path in listed.fields}
-    paths |= {folder / name for name in project.ecosystem.lock_files}
-    return {
-        str(path.relative_to(top)): path.read_bytes()
-        for path in sorted(paths)
-        if path.is_relative_to(folder) and path.is_file()
-    }
 
 
 def _without_repository(data: bytes) -> bytes:

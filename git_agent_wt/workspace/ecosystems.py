@@ -5,12 +5,27 @@ from __future__ import annotations
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from git_agent_wt.git.calls import Git
 from git_agent_wt.git.config import Setting, inner_path
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.wording import shell
 
 VIRTUALENV = ".venv"
 MODULES = "node_modules"
+# What decides an installation beside its lock file, by the folder that it goes into.
+_INPUTS = {
+    MODULES: (
+        "package.json",
+        "binding.gyp",
+        ".npmrc",
+        ".yarnrc",
+        ".yarnrc.yml",
+        "pnpm-workspace.yaml",
+        "*.patch",
+    ),
+    VIRTUALENV: ("pyproject.toml", "*requirements*.txt", "requirements/*.txt", "constraints*.txt"),
+    "vendor": ("composer.json",),
+}
 
 
 class Reuse(NamedTuple):
@@ -142,6 +157,27 @@ class Project(NamedTuple):
         names = [self.requirements] if self.requirements else self.ecosystem.lock_files
         paths = (top / self.folder / name for name in names)
         return next(filter(Path.is_file, paths), None)
+
+    @property
+    def place(self) -> str | None:
+        """The folder that it is installed into, relative to the checkout."""
+        into = self.ecosystem.into
+        return str(PurePosixPath(self.folder, into)) if into else None
+
+    def inputs(self, top: Path, git: Git) -> dict[str, bytes]:
+        """The bytes of the lock file, the manifests and the patches in that checkout, by path."""
+        folder = top / self.folder
+        paths = set(filter(None, [self.lock_file(top)]))
+        if into := self.ecosystem.into:
+            patterns = [f":(glob)**/{name}" for name in _INPUTS[into]]
+            patterns.append(f":(exclude,glob)**/{into}/**")
+            flags = ("-z", "--cached", "--others", "--exclude-standard")
+            paths |= {top / path for path in git("ls-files", *flags, "--", *patterns).fields}
+        return {
+            str(path.relative_to(top)): path.read_bytes()
+            for path in sorted(paths)
+            if path.is_relative_to(folder) and path.is_file()
+        }
 
     def install_command(self, lock_file: Path) -> str:
         """The shell code of a fresh install."""

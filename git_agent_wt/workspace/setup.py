@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.git.calls import Git
@@ -10,6 +11,9 @@ from git_agent_wt.state import git_hooks
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import our_command, some
+
+if TYPE_CHECKING:
+    from git_agent_wt.workspace.ecosystems import Project
 
 
 def is_configured(repo: Repo) -> bool:
@@ -55,6 +59,38 @@ def catch_up_on_files(worktree: Worktree) -> None:
 def catch_up_on_dependencies(worktree: Worktree) -> None:
     """Installs what a resumed worktree lacks. A failure is a warning."""
     _run_beside_work(worktree, (), None)
+
+
+def renew_dependencies(worktree: Worktree, run: str | None, may_install: bool) -> None:
+    """Installs again where a lock file has changed, and raises if that fails. Work is protected."""
+    if not worktree.repo.config.deps:
+        return
+    from git_agent_wt.workspace import dependencies, installed, setup_output
+
+    def lacking() -> list[Project]:
+        found = dependencies.lacking(worktree)
+        return [each for each in found if installed.is_ours_to_replace(worktree, each)]
+
+    outdated = [each for each in installed.outdated(worktree) if each.lock_file(worktree.folder)]
+    if not (due := [*outdated, *lacking()]):
+        return
+    if not may_install:
+        names = some([str(each) for each in due])
+        warning = f"the dependencies of {names} may be out of date: --confine installs nothing"
+        worktree.repo.reporter.tell("warning", warning)
+        return
+    if exposed := setup_output.unprotectable(worktree):
+        raise AgentwtError("setup-failed", f"that could overwrite the work in {some(exposed)}")
+    with setup_output.protecting_work(worktree):
+        for project in outdated:
+            installed.take_out(worktree, project)
+        dependencies.install(worktree, lacking(), run)
+        try:  # what set-up had added to the installation has gone with it
+            _run_each(worktree, "agentwt.setup", worktree.repo.config.setup, run)
+        except AgentwtError as error:
+            if error.code != "setup-failed":  # it may not be made to run twice
+                raise
+            worktree.repo.reporter.tell("warning", error.message)
 
 
 def tear_down(worktree: Worktree) -> str | None:
@@ -114,9 +150,12 @@ def _lacks_dependencies(worktree: Worktree) -> bool:
 
 def _install(worktree: Worktree, run: str | None) -> None:
     if worktree.repo.config.deps:
-        from git_agent_wt.workspace import dependencies
+        from git_agent_wt.workspace import dependencies, installed
 
-        dependencies.install_lacking(worktree, run)
+        if worktree.record.scratch:  # it may hold those of the tree that was tested before
+            for project in installed.outdated(worktree):
+                installed.take_out(worktree, project)
+        dependencies.install(worktree, dependencies.lacking(worktree), run)
 
 
 def _explain_skipping(worktree: Worktree, commands: Sequence[str], exposed: Sequence[str]) -> None:
