@@ -22,6 +22,9 @@ from git_agent_wt.errors import ConflictError as ConflictError
 from git_agent_wt.errors import explain
 from git_agent_wt.guard.findings import Finding as Finding
 from git_agent_wt.guard.findings import RefusedError as RefusedError
+from git_agent_wt.landing.land import land
+from git_agent_wt.landing.outcomes import Landing as Landing
+from git_agent_wt.landing.outcomes import LandResult as LandResult
 from git_agent_wt.landing.publish import MergeResult as MergeResult
 from git_agent_wt.runs.job import Order
 from git_agent_wt.runs.lifecycle import Console, running
@@ -37,7 +40,7 @@ from git_agent_wt.status.report import Worktree as Worktree
 from git_agent_wt.system.reporter import Level, Reporter
 from git_agent_wt.verbs.cleaning import ExitRequest, RestoreRequest
 from git_agent_wt.verbs.history import RewindRequest, SnapshotRequest, TimelineRequest, UndoRequest
-from git_agent_wt.verbs.landing import MergeRequest
+from git_agent_wt.verbs.landing import LandRequest, MergeRequest
 from git_agent_wt.verbs.running import CompareRequest, RunRequest
 from git_agent_wt.verbs.working import EnterRequest
 from git_agent_wt.worktrees import select, session
@@ -233,6 +236,51 @@ class Repository:
         )
         with self._opened() as repo:
             return merge.merge(repo, request, self._own_run(repo, name))
+
+    def land(
+        self,
+        *names: str,
+        all: bool = False,
+        group: str | None = None,
+        test: str | None = None,
+        no_test: bool = False,
+        timeout: float | None = None,
+        each: bool = False,
+        accept_tests: bool = False,
+        into: str | None = None,
+        squash: bool = False,
+        message: str | None = None,
+        keep: bool = False,
+        discard_others: bool = False,
+        dry_run: bool = False,
+        rebase: bool | None = None,
+    ) -> LandResult:
+        """Tests worktrees together, and lands all that pass, as one operation.
+
+        One that stays, or a target that fails, is a result and not an exception.
+        """
+        request = LandRequest(
+            names=[os.fspath(name) for name in names],
+            everything=all,
+            group=group,
+            test=test,
+            no_test=no_test,
+            timeout=timeout,
+            each=each,
+            accept_tests=accept_tests,
+            into=into,
+            squash=squash,
+            message=message,
+            keep=keep,
+            discard_others=discard_others,
+            dry_run=dry_run,
+            rebase=bool(rebase),
+            no_rebase=rebase is False,
+            owner=self.owner,
+        )
+        with self._opened() as repo:
+            own_runs = filter(None, (self._own_run(repo, name) for name in request.names))
+            return land(repo, request, next(own_runs, None))
 
     def undo(self, name_or_id: str | None = None, *, dry_run: bool = False) -> UndoResult:
         """Undoes that operation, that worktree's latest, or this owner's latest.

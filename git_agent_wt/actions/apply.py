@@ -121,7 +121,8 @@ def _require_plain_edits(worktree: Worktree, changes: Sequence[Difference], pres
             unfit.append(change.path)
     if unfit:
         why = "a change of a submodule, or a deletion outside a sparse checkout, can only be merged"
-        hint = f"land it: {merge_command(worktree.name, worktree.target)}"
+        landing = merge_command(worktree.name, worktree.target, worktree.repo.landing_verb)
+        hint = f"land it: {landing}"
         raise ConflictError(f"worktree '{worktree.name}' was not applied: {why}", unfit, hint)
 
 

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Literal, NamedTuple
 
 from git_agent_wt.changes.own_changes import OwnChanges
@@ -91,6 +92,16 @@ def require_measured(attempts: Sequence[Attempt]) -> None:
     if failed := [attempt for attempt in attempts if attempt.error]:
         reasons = "; ".join(f"'{attempt.name}': {attempt.error}" for attempt in failed)
         raise AgentwtError("git-failed", f"cannot tell the changes of {reasons}")
+
+
+def group_of_rivals(repo: Repo, among: Sequence[Found]) -> str | None:
+    """The one group of these, if all in it are attempts at one task, so that only one is wanted."""
+    groups = {found.worktree.record.group for found in among}
+    if len(groups) != 1 or not (group := groups.pop()):
+        return None
+    members = [each.record for each in Worktree.load_all(repo) if each.record.group == group]
+    are_rivals = all(one.is_rival_of(other) for one, other in combinations(members, 2))
+    return group if are_rivals else None
 
 
 def _latest_group(repo: Repo) -> str | None:

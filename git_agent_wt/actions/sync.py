@@ -67,7 +67,7 @@ def conflict_error(repo: Repo, synced: Synced) -> ConflictError:
         f"{synced.source} conflicts with '{synced.name}'; the conflict is now in the worktree",
         synced.conflicts,
         resolving,
-        f"then land it: {our_command('merge', synced.name)}",
+        f"then land it: {our_command(repo.landing_verb, synced.name)}",
         f"or go back: {our_command('undo', synced.operation)}",
     )
 

@@ -27,7 +27,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.system.locks import Lock
 from git_agent_wt.system.reporter import Reporter
 from git_agent_wt.verbs.options import Verb
-from git_agent_wt.wording import some
+from git_agent_wt.wording import our_command, some
 from git_agent_wt.worktrees import select, session
 
 T = TypeVar("T")
@@ -146,10 +146,11 @@ async def call(action: Callable[[Repo], T]) -> T:
 
 def _for_the_model(error: AgentwtError) -> str:
     lines = [error.message]
+    hints = [hint for hint in error.hints if our_command() not in hint]  # a model has only tools
     if isinstance(error, ConflictError) and error.paths:
         lines.append(f"Files: {some(error.paths, 30)}")
     if not isinstance(error, RefusedError):
-        return "\n".join([*lines, *error.hints])
+        return "\n".join([*lines, *hints])
     kinds = {finding.kind for finding in error.findings}
     lines += [f"- {finding.kind}: {finding.message}" for finding in error.findings]
     if "running" in kinds:
@@ -160,7 +161,7 @@ def _for_the_model(error: AgentwtError) -> str:
             "Leave it, or ask the user."
         )
     else:
-        lines += error.hints
+        lines += hints
     return "\n".join(lines)
 
 
@@ -170,6 +171,8 @@ def _encodable(value: Any) -> Any:
         return type(value)(os.fsencode(value).decode(errors="backslashreplace"))
     if is_dataclass(value) and not isinstance(value, type):
         return replace(value, **{name: _encodable(each) for name, each in vars(value).items()})
+    if isinstance(value, dict):
+        return {key: _encodable(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return getattr(value, "_make", type(value))(map(_encodable, value))
     return value

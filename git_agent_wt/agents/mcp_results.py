@@ -1,7 +1,7 @@
 """What the MCP tools return. No postponed annotations here: the SDK builds its schemas from them."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -57,6 +57,16 @@ class Diff:
 @dataclass
 class Compared:
     attempts: list[compare.Attempt]
+    warnings: list[str]
+
+
+@dataclass
+class Landed:
+    landings: Annotated[list[dict[str, Any]], Field(description="name, outcome, with, why, output")]
+    operation: str | None
+    test_runs: int
+    flaky: bool
+    message: str
     warnings: list[str]
 
 

@@ -28,14 +28,18 @@ from git_agent_wt.agents.mcp_results import (
     Diff,
     Entered,
     Exited,
+    Landed,
     Listed,
     Operations,
     Ran,
     Snapshots,
     Waited,
 )
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import leases
 from git_agent_wt.guard.findings import RefusedError
+from git_agent_wt.landing.land import land
+from git_agent_wt.landing.outcomes import Landing, LandResult
 from git_agent_wt.landing.publish import MergeResult
 from git_agent_wt.runs import log_file, verdict
 from git_agent_wt.runs.verdict import RunResult
@@ -45,7 +49,7 @@ from git_agent_wt.status import report
 from git_agent_wt.trash.store import how_long_restorable
 from git_agent_wt.verbs.cleaning import ExitRequest, RestoreRequest
 from git_agent_wt.verbs.history import RewindRequest, SnapshotRequest, TimelineRequest, UndoRequest
-from git_agent_wt.verbs.landing import REBASE, MergeRequest
+from git_agent_wt.verbs.landing import REBASE, LandRequest, MergeRequest
 from git_agent_wt.verbs.running import CompareRequest, RunRequest
 from git_agent_wt.verbs.working import EnterRequest
 from git_agent_wt.workspace import supervisor
@@ -64,10 +68,20 @@ _DIFF_CHARACTERS = 20_000
 _DIFF_FILES = 200
 _OUTPUT_BYTES = 4_000
 _MOST_SNAPSHOTS = 100
+_AFTER_STAYING = {
+    "conflicts": "Resolve a conflict in that worktree's files, then land it again.",
+    "failed": "Mend what failed in that worktree, then land it again.",
+    "held": "Pass accept_tests only if the user wants the existing tests changed.",
+    "blocked": "Land a blocked worktree together with the one that it is stacked on.",
+}
 _INSTEAD_OF_FORCE = (
-    'Land the work with merge_worktree, or keep it with action "keep". '
+    'Land the work with {tool}, or keep it with action "keep". '
     "Only if it is not wanted, pass discard_changes: true; restore_worktree can undo that."
 )
+
+
+def _landing_tool(repo: Repo) -> str:
+    return "land_worktrees" if repo.landing_verb == "land" else "merge_worktree"
 
 
 def _with_warnings(repo: Repo, message: str) -> str:
@@ -79,7 +93,7 @@ def _entered(repo: Repo, worktree: report.Worktree, verb: str) -> Entered:
     message = (
         f"{verb} worktree '{worktree.name}' at {worktree.path}, on branch {worktree.branch}. "
         "Read and write files under that absolute path "
-        "until you call merge_worktree or exit_worktree."
+        f"until you call {_landing_tool(repo)} or exit_worktree."
     )
     return Entered(
         str(worktree.path), worktree.branch, _with_warnings(repo, message), worktree.name
@@ -121,7 +135,8 @@ async def exit_worktree(
         try:
             leave.raise_if_refused(repo, request, [result])
         except RefusedError as error:
-            raise RefusedError(error.message, error.findings, _INSTEAD_OF_FORCE) from None
+            hint = _INSTEAD_OF_FORCE.format(tool=_landing_tool(repo))
+            raise RefusedError(error.message, error.findings, hint) from None
         message = _with_warnings(repo, _what_became_of(repo, result))
         return Exited(str(result.path), result.branch, message, result.name, action)
 
@@ -208,15 +223,15 @@ def _ran(worktree: Worktree) -> Ran:
         result.trash_id,
         list(result.warnings),
         output=log_file.tail(worktree, _OUTPUT_BYTES),
-        message=_next_step(result) + result.marker,
+        message=_next_step(worktree.repo, result) + result.marker,
     )
 
 
-def _next_step(result: RunResult) -> str:
+def _next_step(repo: Repo, result: RunResult) -> str:
     if result.outcome == "running":
         return "It is still running: call wait_worktrees.\n"
     if result.outcome == "preserved":
-        return "See its changes with diff_worktree, and land them with merge_worktree.\n"
+        return f"See its changes with diff_worktree, and land them with {_landing_tool(repo)}.\n"
     if result.trash_id:
         return "Its work is in the trash: restore_worktree brings it back.\n"
     return ""
@@ -285,6 +300,47 @@ async def merge_worktree(
         return merge.merge(repo, request.replace(owner=connection.claim(repo)))
 
     return await call(act)
+
+
+@tool(REMOVES, LandRequest, without="everything rebase no_rebase no_test each timeout")
+async def land_worktrees(
+    names: Annotated[
+        list[str] | None, Field(description="Without names or a group, all finished ones.")
+    ] = None,
+    **options: Any,
+) -> Landed:
+    """Test worktrees together on their target, land those that pass, and say why the rest stayed."""
+    everything = names is None and options.get("group") is None
+    request = LandRequest(names=names or (), everything=everything, **options)
+
+    def act(repo: Repo) -> Landed:
+        if names == [] and request.group is None:
+            raise AgentwtError("usage", "names is empty; leave it out to land all finished ones")
+        if not (request.test or repo.config.test).strip():
+            raise AgentwtError("usage", "no test is configured: pass test, or use merge_worktree")
+        if names:
+            select.several(repo, select.Selection(names, only_ours=True))
+        result = land(repo, request.replace(owner=connection.claim(repo)))
+        landings = list(map(_landing, result.landings))
+        message = _after_landing(result)
+        warnings = list(result.warnings)
+        return Landed(landings, result.operation, result.test_runs, result.flaky, message, warnings)
+
+    return await call(act)
+
+
+def _landing(landing: Landing) -> dict[str, Any]:
+    """As in `land --json`, but for the hint, which is a command line."""
+    return {key.rstrip("_"): value for key, value in vars(landing).items() if key != "hint"}
+
+
+def _after_landing(result: LandResult) -> str:
+    if result.target_fails:
+        return f"The test fails on {result.target} itself, so nothing landed. Land a fix first."
+    steps = [_AFTER_STAYING[each.outcome] for each in result.stayed]
+    if result.operation:
+        steps.append("The tool undo takes back all that landed.")
+    return " ".join(dict.fromkeys(steps))
 
 
 @tool(ADDS, RestoreRequest)

@@ -41,7 +41,7 @@ def fan_out(
     if detach:
         _announce(out, started, group)
     else:
-        _follow_and_compare(out, repo, started, group)
+        _follow_and_compare(out, repo, started)
 
 
 def _announce(out: Terminal, started: Sequence[Worktree], group: str) -> None:
@@ -53,7 +53,7 @@ def _announce(out: Terminal, started: Sequence[Worktree], group: str) -> None:
     out.tell("hint", f"wait for them: {our_command('wait', '--group', group)}")
 
 
-def _follow_and_compare(out: Terminal, repo: Repo, started: Sequence[Worktree], group: str) -> None:
+def _follow_and_compare(out: Terminal, repo: Repo, started: Sequence[Worktree]) -> None:
     finished = _until_done(out, repo, started)
     ended = [select.again(worktree) for worktree in started]
     out.reply["attempts"] = measured = compare.compare(repo, ended, default_test=False)
@@ -61,7 +61,7 @@ def _follow_and_compare(out: Terminal, repo: Repo, started: Sequence[Worktree], 
     for attempt in measured:
         if attempt.error:
             out.tell("warning", f"cannot tell the changes of '{attempt.name}': {attempt.error}")
-    next_steps(out, measured, group)
+    next_steps(out, repo, measured, compare.group_of_rivals(repo, ended))
     if not finished:
         message = "interrupted; the attempts were stopped, and their changes preserved"
         raise AgentwtError("interrupted", message)
@@ -159,10 +159,10 @@ def _what_it_said(out: Terminal, attempt: Attempt) -> None:
     out.lines(textwrap.indent(answer, "  "))
 
 
-def next_steps(out: Terminal, attempts: Sequence[Attempt], group: str | None) -> None:
+def next_steps(out: Terminal, repo: Repo, attempts: Sequence[Attempt], group: str | None) -> None:
     """The commands to copy. They name an attempt that could land, which is not to say the best."""
     ready = [each for each in attempts if each.outcome == "preserved" and each.files]
-    steps = _steps_to_land(ready, group) if ready else {}
+    steps = _steps_to_land(ready, group, repo.landing_verb) if ready else {}
     if failed := list(filter(_has_failed, attempts)):
         steps.pop("drop all:", None)
         steps["see why one failed:"] = ["logs", failed[0].name]
@@ -170,13 +170,13 @@ def next_steps(out: Terminal, attempts: Sequence[Attempt], group: str | None) ->
         out.tell("hint", f"{label:9} {our_command(*words)}")
 
 
-def _steps_to_land(ready: Sequence[Attempt], group: str | None) -> dict[str, list[str]]:
+def _steps_to_land(ready: Sequence[Attempt], group: str | None, verb: str) -> dict[str, list[str]]:
     one = min(ready, key=_drawbacks)
     steps = {"see one:": ["diff", one.name]}
     if one.conflicts:
         steps["sync one:"] = ["sync", one.name]
     elif one.test != "failed":
-        steps["land one:"] = ["merge", one.name]
+        steps["land one:"] = [verb, one.name]
         if group and len(ready) > 1:
             steps["land one:"].append("--discard-others")
     if group:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
@@ -120,10 +121,12 @@ def do_land(out: Terminal, request: LandRequest) -> None:
 
     out.reply = {"landings": [], "operation": None, "test_runs": 0, "flaky": False}
     result = out.perform(land, request.replace(shell_follows=out.shell.can_move))
-    show_landings(out, result, request.dry_run)
+    show_landings(out, result, request.dry_run, request.to_repeat())
 
 
-def show_landings(out: Terminal, result: LandResult, dry_run: bool = False) -> None:
+def show_landings(
+    out: Terminal, result: LandResult, dry_run: bool = False, options: Sequence[str] = ()
+) -> None:
     """Prints a line for each worktree and one for the whole, and raises if any has stayed."""
     failed = next((each for each in result.stayed if each.output), None)
     if failed and not out.json:
@@ -144,7 +147,7 @@ def show_landings(out: Terminal, result: LandResult, dry_run: bool = False) -> N
         message = (
             f"the test fails on {result.target} itself, so nothing landed and nobody is blamed"
         )
-        hint = f"mend {result.target}, or land the fix alone: {our_command('land')} NAME"
+        hint = f"mend {result.target}, or land the fix alone: {our_command('land', *options)} NAME"
         raise AgentwtError("target-fails", message, hint)
     if result.stayed:
         out.quiet_failure = True

@@ -108,8 +108,7 @@ def do_compare(out: Terminal, request: CompareRequest) -> None:
         return
     attempts.table(out, measured)
     compare.require_measured(measured)
-    groups = {found.worktree.record.group for found in chosen}
-    attempts.next_steps(out, measured, groups.pop() if len(groups) == 1 else None)
+    attempts.next_steps(out, repo, measured, compare.group_of_rivals(repo, chosen))
 
 
 def do_wait(out: Terminal, request: WaitRequest) -> None:

@@ -130,7 +130,8 @@ def _next_steps(result: RunResult, job: Job) -> list[str]:
         if job.worktree.record.borrows_branch:
             steps.append(f"push it: {our_command('push', worktree.name)}")
         else:
-            steps.append(f"land it: {merge_command(worktree.name, worktree.target)}")
+            verb = job.worktree.repo.landing_verb
+            steps.append(f"land it: {merge_command(worktree.name, worktree.target, verb)}")
     if steps and (going_on := _how_to_go_on(result, job)):
         steps.append(going_on)
     return steps

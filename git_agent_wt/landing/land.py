@@ -179,7 +179,14 @@ class _Lander:
         caller = self._caller._replace(may_stand_in_it=request.shell_follows)
         policy = Policy(caller=caller, dry_run=request.dry_run)
         spared = _ids(self._chosen.worktrees)
-        return Terms(policy, request.message, request.keep, request.discard_others, spared)
+        return Terms(
+            policy,
+            request.message,
+            request.keep,
+            request.discard_others,
+            spared,
+            spares_other_tasks=True,
+        )
 
     def _attempt(self, hold: Hold) -> LandResult:
         if _ids(hold.worktrees) != _ids(self._chosen.worktrees):
@@ -189,7 +196,7 @@ class _Lander:
         for work in taken.values() if self._rules.verdicts else ():
             scratch.supply_submodules(work.worktree, work.staged.tree)
         stacks = Stacks(target, taken, self._rules)
-        outcomes = Outcomes(stacks, taken, self._rules.verdicts)
+        outcomes = Outcomes(stacks, taken, self._rules.verdicts, self._request.to_repeat())
         is_by_name = _is_by_name(self._request)
         doubted = () if is_by_name else outcomes.recall(self._request.accept_tests)
         names = [name for name in taken if name not in self._rejected]

@@ -74,12 +74,18 @@ class Outcomes:
     """Words the decision about some stacks."""
 
     def __init__(
-        self, stacks: Stacks, works: Mapping[str, Work], verdicts: Verdicts | None
+        self,
+        stacks: Stacks,
+        works: Mapping[str, Work],
+        verdicts: Verdicts | None,
+        options: Sequence[str],
     ) -> None:
         self._stacks = stacks
         self._target = stacks.target
         self._works = works
         self._verdicts = verdicts
+        self._options = options
+        """What a hint must repeat of the call."""
         self._logs: dict[str, tuple[Worktree, str]] = {}
         """What was found against each worktree in this call."""
         self._earlier: dict[str, Setback] = {}
@@ -106,7 +112,7 @@ class Outcomes:
         if name in decision.landed:
             return self._of_landed(name, decision.landed)
         if earlier := self._earlier.get(name):
-            hint = _hint(name, earlier.outcome)
+            hint = self._hint(name, earlier.outcome)
             return Landing(name, earlier.outcome, tuple(earlier.partners), earlier.why, hint)
         if name in decision.stayed:
             return self._of_stayed(worktree, decision.stayed[name])
@@ -155,7 +161,7 @@ class Outcomes:
         name = worktree.name
         partners = (stayed.partner,) if stayed.partner else ()
         if stayed.outcome == "blocked":
-            hint = our_command("land", stayed.partner, name)
+            hint = our_command("land", stayed.partner, name, *self._options)
             return Landing(name, "blocked", partners, f"it is stacked on {stayed.partner}", hint)
         if stayed.outcome == "conflicts":
             error = self._stacks.errors[stayed.stack]
@@ -168,7 +174,7 @@ class Outcomes:
                 f"it passes only with its changes to {some(self._stacks.bent_by(stayed.stack), 3)}"
             )
         self._logs[name] = (worktree, f"[land: {why}]\n{run.output}")
-        hint = _hint(name, stayed.outcome)
+        hint = self._hint(name, stayed.outcome)
         return Landing(name, stayed.outcome, partners, why, hint, output=_end_of(run.output))
 
     def _of_error(self, worktree: Worktree, error: AgentwtError, others: Sequence[str]) -> Landing:
@@ -181,7 +187,7 @@ class Outcomes:
         if isinstance(error, RefusedError) and {each.kind for each in error.findings} <= _CLAIMS:
             return Landing(name, "skipped", why=why)
         self._logs[name] = (worktree, "\n".join([f"[land: {why}]", rest, *error.hints, ""]))
-        return Landing(name, "failed", (), why, _hint(name, "failed"), output=_end_of(rest))
+        return Landing(name, "failed", (), why, self._hint(name, "failed"), output=_end_of(rest))
 
     def _of_conflict(
         self, worktree: Worktree, error: ConflictError, why: str, others: Sequence[str]
@@ -189,7 +195,7 @@ class Outcomes:
         name = worktree.name
         hint = explain.sync_command(worktree, self._target.name)
         if isinstance(error, CommitsConflict):
-            hint = our_command("land", name, "--squash")
+            hint = our_command("land", name, "--squash", *self._options)
         elif name not in self._works:  # the conflict is in its files already
             hint = our_command("switch", name)
         elif others:
@@ -202,11 +208,10 @@ class Outcomes:
     def _target_output(self) -> str | None:
         return _end_of(self._stacks.failure(self._stacks.tree(())).output)
 
-
-def _hint(name: str, outcome: str) -> str:
-    if outcome == "held":
-        return our_command("land", name, "--accept-tests")
-    return our_command("logs", name)
+    def _hint(self, name: str, outcome: str) -> str:
+        if outcome == "held":
+            return our_command("land", name, "--accept-tests", *self._options)
+        return our_command("logs", name)
 
 
 def _new_tip(merges: Sequence[MergeResult]) -> str | None:

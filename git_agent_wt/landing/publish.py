@@ -37,6 +37,8 @@ class Terms(NamedTuple):
     discard_others: bool = False
     spared: Collection[str] = ()
     """The ids of worktrees that are never discarded."""
+    spares_other_tasks: bool = False
+    """Of the group, only rivals are discarded."""
 
 
 @dataclass(frozen=True)
@@ -186,6 +188,8 @@ def _discard_others(operation: Operation | None, plan: Plan, terms: Terms) -> li
     results = []
     for other in Worktree.load_all(winner.repo):
         is_spared = other.id == winner.id or other.id in terms.spared
+        if terms.spares_other_tasks and not winner.record.is_rival_of(other.record):
+            continue
         if other.record.group == winner.record.group and not is_spared:
             results += _discard(operation, other, terms.policy)
     return results

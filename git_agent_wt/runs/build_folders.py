@@ -14,7 +14,8 @@ from pathlib import Path
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 
-_OWN = ".cache/agentwt-cargo"
+_OWN = ".agentwt-cargo"
+_CACHE_TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"
 _USUAL_NAMES = ("target", "build", "_build", ".build", "dist", "out", "obj", ".next")
 _CARGO_VARIABLES = ("CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR")
 _CARGO_SETTING = re.compile(r"""(?m)^[^#\n]*\b(?:target|build)-dir\s*=\s*["']([^"']*)""")
@@ -35,9 +36,10 @@ def variables(worktree: Worktree) -> dict[str, str]:
     if all(files.is_within(place.resolve(), top) for place in _cargo_folders(worktree)):
         return {}
     manifests = ("--cached", "--others", "--exclude-standard", "--", ":(glob)**/Cargo.toml")
-    if not worktree.git("ls-files", "-z", *manifests).fields or files.obstacle(top, _OWN):
+    if not worktree.git("ls-files", "-z", *manifests).fields:
         return {}
     files.write_atomically(top / _OWN / ".gitignore", "*\n")
+    files.write_atomically(top / _OWN / "CACHEDIR.TAG", _CACHE_TAG)
     return dict.fromkeys(_CARGO_VARIABLES, str(top / _OWN))
 
 

@@ -295,6 +295,11 @@ class Repo:
             "in a sandbox, make both folders writable; list, status and path work without",
         )
 
+    @property
+    def landing_verb(self) -> str:
+        """The command that hints and the dashboard offer for landing a worktree."""
+        return "land" if self.config.test.strip() else "merge"
+
     def suggest_once(self, topic: str, text: str) -> None:
         """Makes a suggestion, unless one on that topic was ever made in this repository."""
         marker = self.state / "hinted" / topic

@@ -61,7 +61,8 @@ class Merging(Verb):
     discard_others: bool = option(
         "--discard-others",
         "Then remove the finished attempts of its group.",
-        "Once the merge has landed, the preserved and crashed ones go to the trash.",
+        """Once it has landed, the preserved and crashed ones go to the trash. `land` spares those
+        that were asked another prompt.""",
     )
     dry_run: bool = DRY_RUN
     owner: str | None = OWNER
@@ -120,6 +121,12 @@ class LandRequest(Merging):
     accept_tests: bool = option(
         "--accept-tests", "Land work that passes only with its changes to existing tests."
     )
+
+    def to_repeat(self) -> list[str]:
+        """The options that the next `land` needs too, to have the same test, target and owner."""
+        given = {"--test": self.test, "--into": self.into, "--owner": self.owner}
+        words = [f"{flag}={value}" for flag, value in given.items() if value]
+        return [*words, "--no-test"] if self.no_test else words
 
 
 class ApplyRequest(Verb):

@@ -102,8 +102,12 @@ NAME = argument("[NAME]")
 NAMES = argument("[NAME]...", repeatable=True)
 PATHS = argument("[-- PATH...]", repeatable=True)
 
-ALL = option("--all", "Every worktree that the tool made.")
-DRY_RUN = option("--dry-run", "Say what would happen, and change nothing.", "No hook runs.")
+ALL = option("--all", "Every worktree that the tool made.", "`land` takes only the finished ones.")
+DRY_RUN = option(
+    "--dry-run",
+    "Say what would happen, and change nothing.",
+    "No hook runs. `land` does run the set-up and the test, in scratch.",
+)
 GROUP = option(
     "--group G", "The group of attempts.", "The one to start in, or to act on.", completes="groups"
 )
@@ -120,8 +124,9 @@ TEST = option(
     "--test CMD",
     "A shell command that must exit 0.",
     """Files that it leaves in a worktree count as changes, unless they are ignored. `run` and
-    `fanout` run it after CMD succeeds, `compare` in each attempt, and `merge` in a scratch worktree
-    with the merged result. If it fails there, what it wrote is in the trash. Workspace packages and
+    `fanout` run it after CMD succeeds, `compare` in each attempt, and `merge` and `land` in a scratch
+    worktree with the merged result. Where a lock file has changed, `agentwt.deps` installs again
+    first. If it fails for `merge`, what it wrote is in the trash. Workspace packages and
     editable installs are led to the worktree's code, with a warning where the main checkout's may
     load even so.""",
 )

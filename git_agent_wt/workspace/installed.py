@@ -40,21 +40,26 @@ def _notes(worktree: Worktree) -> dict[str, str]:
 
 def is_present(worktree: Worktree, project: Project) -> bool:
     """The trash drops installations, so the record alone cannot say."""
-    if not _was_installed(worktree, project) or _notes(worktree).get(str(project)) == ABSENT:
+    was_installed = str(project) in (worktree.record.installed or ())
+    if not was_installed or _notes(worktree).get(str(project)) == ABSENT:
         return False
     return not project.place or (worktree.folder / project.place).exists()
 
 
-def _was_installed(worktree: Worktree, project: Project) -> bool:
-    return str(project) in (worktree.record.installed or ())
-
-
 def is_ours_to_replace(worktree: Worktree, project: Project) -> bool:
     """Whether an install would overwrite nothing but what `agentwt.deps` has made."""
-    if project.place and os.path.lexists(worktree.folder / project.place):
-        is_a_link = (worktree.folder / project.place).is_symlink()
-        return _was_installed(worktree, project) and not is_a_link
-    return True
+    if not project.place or not os.path.lexists(worktree.folder / project.place):
+        return True
+    begun = {*(worktree.record.installed or ()), *_notes(worktree)}
+    is_ours = any(str(each) in begun for each in _in_its_place(worktree, project))
+    return is_ours and not (worktree.folder / project.place).is_symlink()
+
+
+def _in_its_place(worktree: Worktree, project: Project) -> list[Project]:
+    """The project, and those that install into the same folder."""
+    if not project.place:
+        return [project]
+    return [each for each in ecosystems.configured(worktree.repo) if each.place == project.place]
 
 
 def outdated(worktree: Worktree) -> list[Project]:
@@ -70,9 +75,8 @@ def outdated(worktree: Worktree) -> list[Project]:
 
 def take_out(worktree: Worktree, project: Project) -> None:
     """Deletes its ignored files, since pip would keep a package that is no longer listed."""
-    for other in ecosystems.configured(worktree.repo):
-        if other == project or (project.place and other.place == project.place):
-            note(worktree, other, ABSENT)
+    for each in _in_its_place(worktree, project):
+        note(worktree, each, ABSENT)
     if project.place:
         worktree.git("clean", "--quiet", "--force", "-dX", "--", f":(literal){project.place}")
 

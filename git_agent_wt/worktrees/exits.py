@@ -107,7 +107,7 @@ def _ways_to_save(repo: Repo, refused: ExitResult, kinds: set[Kind]) -> list[str
     elif kinds & {"in-progress", "nested-repo", "submodule"} and is_there:
         hints.append(f"look at it:  {our_command('exec', name, '--', 'git', 'status')}")
     elif kinds & findings.CHANGES and (worktree := select.live(repo, name)):
-        hints.append(f"land it:     {merge_command(name, worktree.target)}")
+        hints.append(f"land it:     {merge_command(name, worktree.target, repo.landing_verb)}")
     if "locked" in kinds:
         hints.append(f"unlock it:   {shell('git', 'worktree', 'unlock', refused.path)}")
     return hints

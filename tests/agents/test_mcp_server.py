@@ -50,6 +50,7 @@ def test_a_session(repo):
             }
             assert destroys == {
                 "exit_worktree",
+                "land_worktrees",
                 "merge_worktree",
                 "run_agent",
                 "undo",

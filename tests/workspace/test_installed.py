@@ -50,7 +50,9 @@ def test_a_changed_lock_file_is_installed_once_and_a_broken_one_fails(repo, regi
 @pytest.mark.parametrize("how", ["link node_modules", "setup 'npm ci'"])
 def test_an_installation_of_anothers_making_stays_with_a_warning(repo, registry, how):
     javascript(repo, registry)
-    repo.sh("npm ci; echo node_modules >>.git/info/exclude; git config --unset agentwt.deps")
+    repo.sh(
+        "npm ci; echo node_modules >>.gitignore; git add .gitignore; git commit -qm ignore; git config --unset agentwt.deps"
+    )
     repo.sh(f"git config agentwt.{how}")
     folder, _ = entered(repo, "w")
     repo.sh("git config agentwt.deps npm; touch node_modules/mine", cwd=folder)
@@ -90,8 +92,8 @@ def test_land_installs_once_for_trees_with_one_lock_file(repo, registry):
 
 SHARING = {
     "variable": "true",
-    "setting": "mkdir ~/.cargo; printf '[build]\\ntarget-dir = \"shared\"\\n' >~/.cargo/config.toml",
-    "link": "mkdir target; echo target >>.git/info/exclude; git config agentwt.link target",
+    "setting": "mkdir -p ~/.cargo; printf '[build]\\ntarget-dir = \"shared\"\\n' >~/.cargo/config.toml",
+    "link": "mkdir target; echo target >>.gitignore; git add .gitignore; git commit -qm ignore; git config agentwt.link target",
 }
 
 

@@ -41,7 +41,7 @@ from git_agent_wt.wording import our_command, some
 T = TypeVar("T")
 _SETTLE_SECONDS = 0.05
 _LOG_SECONDS = 1.0
-_KEYS = "⏎ go  a ask  t test  m merge  x remove  r rewind  u undo  ? all keys  q quit"
+_KEYS = "⏎ go  a ask  t test  m {verb}  x remove  r rewind  u undo  ? all keys  q quit"
 _KEYS_OF_A_PICKER = "⏎ go there  / filter  ? help  q stay here"
 _HELP = """\
 ↑ ↓ j k   choose a worktree             Tab    diff, log or timeline
@@ -49,7 +49,7 @@ _HELP = """\
 Enter     go there                      e      open it in your editor
 a         ask its agent, or follow up   n      ask in a new worktree
 t         test it                       s      stop its run
-m         merge it                      x      remove it
+m         land it                       x      remove it
 r         rewind to the snapshot that is selected in the timeline
 u         undo your latest change       d      dark or light
 q         quit; agents go on
@@ -132,7 +132,7 @@ class Dashboard(App[str]):
         yield self._filter
         yield self._status
         yield Static(
-            _KEYS_OF_A_PICKER if self._is_picker else _KEYS,
+            _KEYS_OF_A_PICKER if self._is_picker else _KEYS.format(verb=self._repo.landing_verb),
             id="keys",
             markup=False,
         )

@@ -58,7 +58,13 @@ class Proposer:
             self._environment[CD_FILE_VARIABLE] = shell_file
 
     def merge(self, name: str) -> ProposedCommand:
-        """Lands it, in the usual style."""
+        """Lands it, in the usual style. `land` is not tried first: that would take a whole test."""
+        if self._repo.landing_verb == "land":
+            preview = (
+                f"Tests {name} on top of its target: {self._repo.config.test}\n"
+                "If that passes, it lands and goes to the trash."
+            )
+            return ProposedCommand(preview, ("land", name))
         proposal = self._tried("merge", name)
         if not proposal.words:
             return proposal
