@@ -61,6 +61,7 @@ def test_the_readmes_sessions(repo):
 
 
 def test_the_readmes_other_commands(repo):
+    repo.sh("git config agentwt.test true")
     repo.hook("claude", 'echo "$$" >>a.txt', "../home/bin")
     blocks = re.findall(r"(?s)```sh\n(.*?)```", (PROJECT / "README.md").read_text())
     script = "".join(block for block in blocks if not block.startswith("make"))
