@@ -66,9 +66,7 @@ def test_the_readmes_other_commands(repo):
     blocks = re.findall(r"(?s)```sh\n(.*?)```", (PROJECT / "README.md").read_text())
     script = "".join(block for block in blocks if not block.startswith("make"))
     said = repo.sh("PATH=~/bin:$PATH\n" + script.replace("git agentwt ui", "git agentwt list"))
-    assert (
-        "merged add-a-cache-2 into main: 1 file" in said and repo.git("show", "main:a.txt") == "a"
-    )
+    assert "landed 1 of 1 on main" in said and repo.git("show", "main:a.txt") == "a"
     assert (len(repo.states()), repo.json("pool")["ready"]) == (3, 2)
 
 

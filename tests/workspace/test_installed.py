@@ -51,7 +51,7 @@ def test_a_changed_lock_file_is_installed_once_and_a_broken_one_fails(repo, regi
 def test_an_installation_of_anothers_making_stays_with_a_warning(repo, registry, how):
     javascript(repo, registry)
     repo.sh(
-        "npm ci; echo node_modules >>.gitignore; git add .gitignore; git commit -qm ignore; git config --unset agentwt.deps"
+        "npm ci; echo node_modules >>.gitignore; git commit -qam i; git config --unset agentwt.deps"
     )
     repo.sh(f"git config agentwt.{how}")
     folder, _ = entered(repo, "w")
@@ -93,7 +93,7 @@ def test_land_installs_once_for_trees_with_one_lock_file(repo, registry):
 SHARING = {
     "variable": "true",
     "setting": "mkdir -p ~/.cargo; printf '[build]\\ntarget-dir = \"shared\"\\n' >~/.cargo/config.toml",
-    "link": "mkdir target; echo target >>.gitignore; git add .gitignore; git commit -qm ignore; git config agentwt.link target",
+    "link": "mkdir target; echo target >>.gitignore; git commit -qam i; git config agentwt.link target",
 }
 
 
