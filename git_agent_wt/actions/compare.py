@@ -46,6 +46,9 @@ class Attempt:
     """Why its changes could not be determined."""
     agent: report.Agent | None = None
     tests: report.TestLines = report.TestLines()
+    attention: report.Attention | None = None
+    """None once it has been removed."""
+    why: str | None = None
 
 
 class _WantedTest(NamedTuple):
@@ -158,6 +161,8 @@ def _measure_live(
         result = None
     if attempt.state != "running" and _must_run(test, result):
         result = _run_test(worktree, test.command)
+    described = describe.describe(worktree)
+    attempt = replace(attempt, attention=described.attention, why=described.why)
     return _Measured(_sized(attempt, size, result), frozenset(size.paths))
 
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _TAIL_BYTES = 400
 _Cells = dict[str, object]
 _ANSWER_LINES = 3
-_DISPENSABLE = ("STATE", "TIME", "FILES")
+_DISPENSABLE = ("TIME", "FILES", "ATTENTION")
 
 
 def fan_out(
@@ -139,6 +139,8 @@ def table(out: Terminal, attempts: Sequence[Attempt]) -> None:
     for attempt in attempts:
         if attempt.conflicts:
             out.line(f"{attempt.name} conflicts with its target in {some(attempt.conflicts)}")
+        if attempt.why and not (attempt.conflicts and attempt.attention == "conflicts"):
+            out.line(f"{attempt.name}: {attempt.why}")
         if lines := listing.test_lines(attempt.tests):
             out.line(f"{attempt.name} {lines}")
     for attempt in attempts:
@@ -197,7 +199,7 @@ def _row(attempt: Attempt) -> _Cells:
     conflicts = None if attempt.conflicts is None else len(attempt.conflicts) or "none"
     cells = {
         "NAME": attempt.name,
-        "STATE": "cleaned" if attempt.state == "removed" else attempt.state,
+        "ATTENTION": "cleaned" if attempt.state == "removed" else attempt.attention,
         "FILES": "?" if attempt.error else attempt.files,
         "LINES": lines,
         "TIME": text.seconds(attempt.seconds),

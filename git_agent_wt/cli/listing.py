@@ -52,7 +52,7 @@ class ListRow(NamedTuple):
 
     item: Worktree | FailedRun
     cells: dict[str, str]
-    note: str = ""
+    notes: tuple[str, ...] = ()
     """What is against it, and whom it would conflict with."""
 
     @property
@@ -86,7 +86,7 @@ def show(out: Terminal, overview: Overview) -> None:
         if heading:
             out.line(text.cut(f"{heading}:", room or 80), "bold")
         for row in part:
-            for line in with_note(lines.pop(0), row, room):
+            for line in with_notes(lines.pop(0), row, room):
                 out.line(line, row.style)
     tally = _tally(overview)
     out.line(text.cut(tally, room) if room else tally, "dim")
@@ -97,13 +97,11 @@ def show(out: Terminal, overview: Overview) -> None:
         out.tell("hint", f"see a failed run: {seeing}")
 
 
-def with_note(line: str, row: ListRow, room: int | None) -> list[str]:
-    """A row and its note: below it on a screen, and beside it in a pipe, which gets a line a row."""
-    if not row.note:
-        return [line]
+def with_notes(line: str, row: ListRow, room: int | None) -> list[str]:
+    """A row and its notes: below it on a screen, and beside it in a pipe, which gets a line a row."""
     if not room:
-        return [f"{line}  ({row.note})"]
-    return [line, text.cut(f"    {text.safe(row.note)}", room)]
+        return ["  ".join([line, *(f"({note})" for note in row.notes)])]
+    return [line, *(text.cut(f"    {text.safe(note)}", room) for note in row.notes)]
 
 
 def fitted(rows: Sequence[ListRow], room: int | None) -> tuple[list[str], list[list[str]]]:
@@ -161,7 +159,7 @@ def _row(worktree: Worktree, depth: int, brief: bool) -> ListRow:
         "AGENT": worktree.agent.name if worktree.agent else "",
         "TITLE": _about(worktree),
     }
-    return ListRow(worktree, cells, "; ".join(filter(None, (worktree.why, warning(worktree)))))
+    return ListRow(worktree, cells, tuple(filter(None, (worktree.why, warning(worktree)))))
 
 
 def _changes(worktree: Worktree, brief: bool) -> str:

@@ -106,7 +106,7 @@ async def test_ask_stop_and_test(repo):
         await user.accepts([*"a--mq", "enter"], "in a new worktree", "working")
         await user.press("home")
         await user.sees("+--mq")
-        await user.accepts("s", "Ends the run in mq", "ready")
+        await user.accepts("s", "Ends the run in mq", "its run was stopped")
         await user.accepts([*"tfalse", "enter"], "Runs in mq: false", "test failed")
 
 

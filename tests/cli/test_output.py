@@ -17,7 +17,7 @@ wiped why conflicts_with tests
 RUN = "worktree outcome exit_code trash_id warnings ending reason ignored"
 ATTEMPT = """
 name outcome state exit_code seconds files insertions deletions test conflicts overlaps
-trash_id error agent tests
+trash_id error agent tests attention why
 """
 AGENT = "name prompt answer session tokens cost_usd"
 RESULT = "name outcome path branch trash_id findings ignored untouched"

@@ -30,7 +30,8 @@ def test_one_that_bends_a_test_waits_for_a_person(repo):
     repo.wt("land w --test 'sh tests/t.sh'", status=4)
     lines = {"added": 2, "removed": 1}
     assert listed(repo, "attention", "tests") == {"w": ("waiting", lines)}
-    assert repo.json("compare w")["attempts"][0]["tests"] == lines
+    (attempt,) = repo.json("compare w")["attempts"]
+    assert (attempt["attention"], attempt["tests"]) == ("waiting", lines)
 
 
 def test_a_stopped_run_is_not_ready(repo):

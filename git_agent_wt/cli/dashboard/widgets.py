@@ -102,7 +102,7 @@ class Worktrees(Vertical):
             if heading:
                 choices.append(Choice(None, f"{heading}:", "bold"))
             for row in part:
-                words = "\n".join(listing.with_note(lines.pop(0), row, room))
+                words = "\n".join(listing.with_notes(lines.pop(0), row, room))
                 choices.append(Choice(_key_of(row.item), words, row.style))
         if with_main:
             choices.append(Choice(MAIN, f"{MAIN} the main checkout", None))
