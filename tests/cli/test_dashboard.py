@@ -70,7 +70,7 @@ async def test_remove_shows_the_work_and_a_conflict_cannot_be_accepted(repo):
     repo.enter("w", "echo mine >a.txt")
     repo.sh("commit a.txt theirs")
     async with dashboard(repo) as user:
-        await user.sees("conflicts in a.txt")
+        await user.sees("conflicts with main, in a.txt")
         await user.accepts("m", "was not merged", "Esc closes this")
         await user.press("escape")
         await user.accepts("x", "uncommitted  a.txt", "removed w")
