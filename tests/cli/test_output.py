@@ -64,6 +64,13 @@ SHAPES = [
     ("wait f", {"": "worktrees runs", "worktrees": WORKTREE, "runs": RUN}),
     ("stop f", {"": "worktrees runs"}),
     ("logs f", {"": "log"}),
+    (
+        "land f --no-test --dry-run",
+        {
+            "": "landings target commit operation test_runs flaky target_fails results",
+            "landings": "name outcome with why hint conflicts output fix_rounds",
+        },
+    ),
     ("apply f", {"": MERGE}),
     ("undo", {"": "undone restored removed operation", "undone": OPERATION}),
     ("undo --list", {"": "operations", "operations": OPERATION}),
