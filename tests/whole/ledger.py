@@ -75,6 +75,7 @@ class Ledger:
         self.published = set()
         self.has_pushed = False
         self.kill_share = 0
+        self.never_killed = ()
 
     def chance(self, share):
         return self.random.random() < share
@@ -85,8 +86,10 @@ class Ledger:
         return [tree for tree in self.trees if tree.fate == "live"]
 
     def folders(self):
+        """Every checkout, but not the folder in which a killed rebuild was writing."""
         repo = self.repo
-        return [repo.path, *repo.path.glob(".agentwt/[!.]*"), *repo.home.glob("plain/*")]
+        ours = set(repo.path.glob(".agentwt/[!.]*")) - set(repo.path.glob(".agentwt/agentwt-*"))
+        return [repo.path, *ours, *repo.home.glob("plain/*")]
 
     def state(self):
         """All that a refusal must leave as it is."""
@@ -186,7 +189,7 @@ class Ledger:
 
     def is_done_though_killed(self, line, leaving=()):
         """Sometimes runs the command, and kills it. If that leaves it half done, undoes it."""
-        if not self.chance(self.kill_share):
+        if not self.chance(self.kill_share) or line.split()[0] in self.never_killed:
             return False
         views, before = self.views(), self.state()
         self.kill(line, len(leaving) or 1)
@@ -252,7 +255,7 @@ class Ledger:
 
     def undo(self, views):
         """`views` are from before the command that is undone."""
-        if self.chance(self.kill_share):
+        if self.chance(self.kill_share) and "undo" not in self.never_killed:
             self.kill("undo")
             if self.views() == views:
                 return

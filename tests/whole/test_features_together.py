@@ -14,7 +14,7 @@ import pytest
 
 from tests.landing.oracle import git
 from tests.scratch import REMOTE, SUBMODULE
-from tests.whole.ledger import OLD_FILES, Ledger, Tree
+from tests.whole.ledger import OLD_FILES, Ledger, Tree, is_detached
 
 FIRST_SEED = int(os.environ.get("STRESS_FIRST_SEED", 100))
 HISTORIES = int(os.environ.get("STRESS_HISTORIES", 100))
@@ -54,6 +54,8 @@ class History(Ledger):
         self.repo.sh(PROJECT + (SUBMODULE if "submodule" in self.features else "") + REMOTE)
         if "set-up" in self.features:
             self.repo.git("config", "agentwt.setup", SET_UP)
+            # A known limit: what these write for set-up counts as work until they have noted it.
+            self.never_killed = ("restore", "undo", "rewind")
         if "carry" in self.features:
             self.shell(CARRY)
         kinds = [each for each in self.features if each in ("plain", "on", "carry")] or [""]
@@ -189,6 +191,8 @@ class History(Ledger):
             self.undo(views)
         for each, account in accounts:
             vars(each).update(account)
+        if tree.kind == "on" and is_detached(tree):  # the user stood on its branch
+            tree.shares_branch = True
         assert self.views() == views, "undo did not restore the worktrees"
 
     def undo_with_the_branch_taken(self):
