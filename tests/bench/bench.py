@@ -16,6 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from git_agent_wt.runs.clients import hooks
 from tests.bench.dependencies import dependencies
+from tests.bench.landing import early_warning, landing
 from tests.bench.many import listing, many
 from tests.bench.measuring import generate, measure, quiet, row, sh
 from tests.bench.timelines import timelines
@@ -152,6 +153,8 @@ def main():
             small,
             crowded,
             many,
+            landing,
+            early_warning,
             timelines,
             dependencies,
             tenfold,

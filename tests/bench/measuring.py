@@ -19,6 +19,7 @@ class Timing(NamedTuple):
     seconds: float
     megabytes: float
     background: float
+    cpu_seconds: float
 
 
 def sh(repo, script):
@@ -49,9 +50,8 @@ def timed(repo, script, flush):
     seconds = time.perf_counter() - started
     if process.returncode:
         sys.exit(f"failed in {repo}: {script}")
-    return Timing(
-        seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), quiet()
-    )
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Timing(seconds, megabytes, quiet(), usage.ru_utime + usage.ru_stime)
 
 
 def generate(files, size=5000, to_a_folder=50):
@@ -90,6 +90,7 @@ def measure(repo, rounds, steps, flush=True):
             median(t.seconds for t in each),
             max(t.megabytes for t in each),
             median(t.background for t in each),
+            median(t.cpu_seconds for t in each),
         )
         for name, each in timings.items()
     }

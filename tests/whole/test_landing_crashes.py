@@ -140,6 +140,46 @@ def test_a_kill_at_some_steps(repo, scene):
     assert recover_from_kills(repo, scene, stride=37) > 1
 
 
+def recover_from_killed_lands(repo, stride, is_remembered):
+    """Kills a `land` of three, a culprit among them. Returns the tips that this left main at.
+
+    If the verdicts are remembered, all its steps are those of planning and publishing.
+    """
+    for name, script in {"w": "commit one one", "bad": "touch bad", "last": "touch two"}.items():
+        repo.agent(script, f"--name {name}")
+    repo.sh(USERS_EDITS)
+    command = "land w bad last --test 'test ! -e bad && git rev-parse HEAD^{tree} >>~/passed'"
+    if is_remembered:
+        repo.wt(command, "--dry-run", status=4)
+    start = repo.git("rev-parse", "main")
+    before = state(repo)
+    tips = set()
+    for step in takes(repo, repo.home / "saved", stride):
+        if repo.wt(command, status=None, kill_at=step).status != -signal.SIGKILL:
+            break
+        print("killed at step", step)
+        eventually(lambda: not started_here())
+        tip, tree = repo.git("rev-parse", "main", "main^{tree}").split()
+        tips.add(tip)
+        assert tip == start or tree in (repo.home / "passed").read_text()
+        assert "warning" not in repo.wt("gc").err
+        assert repo.git("rev-parse", "main") == tip
+        if tip != start:
+            repo.wt("undo")
+        assert state(repo) == before
+    return tips
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize(("stride", "is_remembered"), [(3, True), (23, False)])
+def test_a_kill_all_through_a_land(repo, stride, is_remembered):
+    assert len(recover_from_killed_lands(repo, stride, is_remembered)) == 2
+
+
+def test_a_kill_at_some_steps_of_a_land(repo):
+    assert recover_from_killed_lands(repo, stride=47, is_remembered=True)
+
+
 @pytest.mark.parametrize("sent", ["KILL", "INT"])
 def test_a_commit_that_git_finished_is_rolled_back_with_its_merge(repo, sent):
     repo.enter("w", WORK)
