@@ -11,6 +11,8 @@ from git_agent_wt.runs import asking, confine, job, lifecycle
 from git_agent_wt.runs.job import Job, Order
 from git_agent_wt.runs.lifecycle import Console
 from git_agent_wt.runs.verdict import RunResult
+from git_agent_wt.state import last_turn
+from git_agent_wt.state.last_turn import LastTurn
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
@@ -60,12 +62,12 @@ def orders_of(repo: Repo, request: AskRequest) -> list[Order]:
     made: list[Order] = []
     for name, agent in attempts.items():
         names.check(name)
-        earlier = _earlier(repo, name)
+        earlier, last = _earlier(repo, name)
         conversation = earlier.conversation if earlier else None
         wanted = asking.checked(
-            repo, prompt, agent, request.access, request.interactive, conversation
+            repo, prompt, agent, request.access, request.interactive, conversation, last
         )
-        if wanted.full_access and not made:
+        if wanted.full_access and not request.confine:
             request = _confined_if_possible(repo, request)
         made.append(Order([wanted.agent], name, request.replace(resume=bool(earlier)), wanted))
     return made
@@ -141,11 +143,12 @@ def _free_stem(repo: Repo, prompt: str) -> str:
     return stem
 
 
-def _earlier(repo: Repo, name: str) -> Worktree | None:
+def _earlier(repo: Repo, name: str) -> tuple[Worktree | None, LastTurn | None]:
     if live := select.named(repo, name):
-        return live
-    entry = store.resumable(repo, name)
-    return Worktree(repo, entry.stored) if entry else None
+        return live, last_turn.read(live.admin)
+    if entry := store.resumable(repo, name):
+        return Worktree(repo, entry.stored), last_turn.read(entry.admin(repo))
+    return None, None
 
 
 def _confined_if_possible(repo: Repo, request: AskRequest) -> AskRequest:
@@ -154,6 +157,6 @@ def _confined_if_possible(repo: Repo, request: AskRequest) -> AskRequest:
     except AgentwtError as error:
         if not request.confine:
             warning = f"the agent may run any command, and is not confined: {error.message}"
-            repo.reporter.tell("warning", warning)
+            repo.reporter.warn_once(warning)
         return request
     return request.replace(confine=True)

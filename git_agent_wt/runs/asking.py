@@ -10,12 +10,14 @@ import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import activity
 from git_agent_wt.runs.clients import catalog
 from git_agent_wt.runs.clients.client import Client, Heard, Invocation, Turn
+from git_agent_wt.state import last_turn
+from git_agent_wt.state.last_turn import LastTurn
 from git_agent_wt.state.records import Conversation
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -64,6 +66,10 @@ def put(worktree: Worktree, question: Question, subfolder: str) -> None:
     worktree.note_question(
         conversation._replace(prompt=prompt, model=question.model, answer=None), title
     )
+    last = last_turn.read(worktree.admin)
+    access: Literal["edit", "full"] = "full" if question.full_access else "edit"
+    denied = last.denied if question.is_repair else ()  # a repair answers none of them
+    last_turn.write(worktree.admin, last._replace(access=access, denied=denied))
 
 
 def converse(worktree: Worktree, question: Question, launch: Launch, relay: Relay | None) -> Ended:
@@ -114,7 +120,7 @@ def _headless(
         heard = listener.finish()
         start = max(0, os.fstat(complaints.fileno()).st_size - _COMPLAINT_BYTES)
         said = os.pread(complaints.fileno(), _COMPLAINT_BYTES, start).decode(errors="replace")
-    _warn_of_denials(worktree, client, heard)
+    _note_denials(worktree, client, heard)
     if ended.interrupted:
         return ended._replace(status=ended.status or _INTERRUPTED)
     if ended.timed_out or not client.hear or not (ended.status or heard.error):
@@ -129,11 +135,15 @@ def _failure(client: Client, said: str, status: int) -> str:
     return f"{client.name} was cut short: {said.strip() or f'exit status {status}'}"
 
 
-def _warn_of_denials(worktree: Worktree, client: Client, heard: Heard) -> None:
-    if denied := list(dict.fromkeys(heard.denied)):
-        allowing = our_command("ask", "--access", "full")
-        warning = f"{client.name} was denied {some(denied, 3)}; commands need {allowing}"
-        worktree.repo.reporter.tell("warning", warning)
+def _note_denials(worktree: Worktree, client: Client, heard: Heard) -> None:
+    if not (denied := list(dict.fromkeys(heard.denied))):
+        return
+    last = last_turn.read(worktree.admin)
+    last_turn.write(worktree.admin, last._replace(denied=[*last.denied, *denied]))
+    warning = f"{client.name} was denied {some(denied, 3)}"
+    if last.access != "full":
+        warning += f"; commands need {our_command('ask', '--access', 'full')}"
+    worktree.repo.reporter.tell("warning", warning)
 
 
 def stored_prompt(worktree: Worktree) -> str:
@@ -151,6 +161,15 @@ class Question(NamedTuple):
     model: str | None = None
     full_access: bool = False
     on_screen: bool = False
+    is_repair: bool = False
+    """The tool itself asks, so the work keeps its commit message."""
+
+
+def repair(worktree: Worktree, prompt: str) -> Question:
+    """The tool's own follow-up, with the agent, model and access of the conversation."""
+    last = last_turn.read(worktree.admin)
+    question = checked(worktree.repo, prompt, None, earlier=worktree.conversation, last=last)
+    return question._replace(is_repair=True)
 
 
 def checked(
@@ -160,11 +179,16 @@ def checked(
     access: str | None = None,
     on_screen: bool = False,
     earlier: Conversation | None = None,
+    last: LastTurn | None = None,
 ) -> Question:
-    """`agent` is NAME or NAME:MODEL. Without one, it is the `earlier` one, or else the default."""
+    """`agent` is NAME or NAME:MODEL.
+
+    What is not given is as in the `earlier` conversation and its `last` turn, or else the default.
+    """
     name, _, model = (agent or (earlier and earlier.name) or _default_agent(repo)).partition(":")
-    if not model and earlier and earlier.name == name:
-        model = earlier.model or ""
+    if earlier and earlier.name == name:
+        model = model or earlier.model or ""
+        access = access or (last.access if last else None)
     if access not in (None, "edit", "full"):
         raise AgentwtError("usage", f"access is '{access}', but must be edit or full")
     is_full = (access or repo.config.access) == "full"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.uncommitted import Reading, Status
 from git_agent_wt.guard import activity, leases
-from git_agent_wt.state import provided, registry, setbacks
+from git_agent_wt.state import last_turn, provided, registry, setbacks
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.setbacks import Setback
 from git_agent_wt.state.worktree import Worktree
@@ -114,7 +114,9 @@ def _with_attention(
     """Adds what follows from the other facts: whether it is `wiped`, its `attention`, and why."""
     is_unchanged = described.changes == Changes(0, 0) and not described.landed
     described = replace(described, wiped=worktree.record.lost_work and is_unchanged)
-    attention, why = reasons.first(reasons.Facts(worktree.record, described, is_readable, setback))
+    denied = last_turn.read(worktree.admin).denied if worktree.record.agent else ()
+    facts = reasons.Facts(worktree.record, described, is_readable, setback, denied)
+    attention, why = reasons.first(facts)
     return replace(described, attention=attention, why=why and " ".join(why.splitlines()))
 
 

@@ -5,7 +5,7 @@ To add a reason, write a function of `Facts` and give it its place in that list.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from git_agent_wt.state.records import Record
@@ -31,6 +31,8 @@ class Facts(NamedTuple):
     is_readable: bool
     setback: Setback | None
     """Only one that still holds."""
+    denied: Sequence[str]
+    """What its agent's last turn was not allowed to do."""
 
 
 class Reason(NamedTuple):
@@ -125,6 +127,13 @@ def _has_conflicts(facts: Facts) -> Reason | None:
     return None
 
 
+def _was_denied(facts: Facts) -> Reason | None:
+    """As with a run that was cut short, the task may be half done."""
+    if not facts.denied or facts.seen.pushed:
+        return None
+    return Reason("waiting", f"its agent was denied {some(facts.denied, 3)}")
+
+
 def _is_pushed(facts: Facts) -> Reason | None:
     return Reason("pushed") if facts.seen.pushed else None
 
@@ -137,6 +146,7 @@ _OF_ITS_WORK: tuple[Callable[[Facts], Reason | None], ...] = (
     _was_cut_short,
     _was_wiped,
     _has_conflicts,
+    _was_denied,
     _is_pushed,
 )
 _REASONS = (_is_being_set_up, _agent_waits, _is_broken, _is_at_work, *_OF_ITS_WORK)

@@ -1,0 +1,46 @@
+"""What an agent's latest turn leaves for later commands, beyond the record's `Conversation`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.system import stored
+
+FILE = "agentwt/last-turn.json"
+"""In the admin folder."""
+_FORMAT = stored.Format(version=1)
+
+
+class LastTurn(NamedTuple):
+    """The defaults are those of a worktree where nobody was asked."""
+
+    access: Literal["edit", "full"] | None = None
+    denied: Sequence[str] = ()
+    """The tool calls that the client did not allow."""
+    message: str | None = None
+    """The commit message that the agent has given for all of its work."""
+    message_head: str | None = None
+    """Where HEAD was then."""
+    former_subjects: Sequence[str] = ()
+    """Those of the messages that it has replaced."""
+
+
+_SCHEMA = stored.Schema(LastTurn)
+
+
+def read(admin: Path) -> LastTurn:
+    """That of a live worktree's admin folder, or of a trash entry's."""
+    path = admin / FILE
+    with suppress(AgentwtError):
+        return LastTurn(**_SCHEMA.check(path, _FORMAT.read(path) or {}))
+    return LastTurn()
+
+
+def write(admin: Path, turn: LastTurn) -> None:
+    """Only the worktree's run writes it, so it needs no lock."""
+    if admin.is_dir():  # it may have been removed by force
+        _FORMAT.write(admin / FILE, turn._asdict())
