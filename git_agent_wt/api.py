@@ -23,7 +23,6 @@ from git_agent_wt.errors import explain
 from git_agent_wt.guard.findings import Finding as Finding
 from git_agent_wt.guard.findings import RefusedError as RefusedError
 from git_agent_wt.landing.land import land
-from git_agent_wt.landing.outcomes import Landing as Landing
 from git_agent_wt.landing.outcomes import LandResult as LandResult
 from git_agent_wt.landing.publish import MergeResult as MergeResult
 from git_agent_wt.runs.job import Order
@@ -35,6 +34,7 @@ from git_agent_wt.status import describe
 from git_agent_wt.status.report import Activity as Activity
 from git_agent_wt.status.report import Agent as Agent
 from git_agent_wt.status.report import Changes as Changes
+from git_agent_wt.status.report import Landing as Landing
 from git_agent_wt.status.report import TestLines as TestLines
 from git_agent_wt.status.report import Worktree as Worktree
 from git_agent_wt.system.reporter import Level, Reporter

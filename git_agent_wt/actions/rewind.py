@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-import stat
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, NamedTuple
 
-from git_agent_wt.errors import AgentwtError, ConflictError
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.history import contents, journal, recording, rewinding, room, writer
-from git_agent_wt.history.edits import DETACHED, Edit, Place
+from git_agent_wt.history import rewinding
 from git_agent_wt.history.rewinding import Rewind
 from git_agent_wt.state import registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import files
-from git_agent_wt.timeline import layout, losses, snapshots, when
-from git_agent_wt.timeline.log import SOME_PATHS, Moment
+from git_agent_wt.timeline import losses, snapshots, when
+from git_agent_wt.timeline.log import Moment
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.timeline.when import ChosenPaths
 from git_agent_wt.verbs.history import RewindRequest
 from git_agent_wt.wording import our_command, shell, some
-from git_agent_wt.worktrees import aftermath, bring_back, locking, select, versions
+from git_agent_wt.worktrees import bring_back, going_back, locking, select, versions
+from git_agent_wt.worktrees.going_back import Effects
 from git_agent_wt.worktrees.select import Found
 
 Choice = Literal["given", "before-loss", "previous"]
@@ -49,14 +45,6 @@ class RewindResult:
     """The commits that it takes off the branch, newest first."""
     unignored: tuple[str, ...] = ()
     """The files and folders that stay, though the rule that ignored them goes."""
-
-
-class _Effects(NamedTuple):
-    """What a rewind changes."""
-
-    paths: Sequence[str]
-    commits: Sequence[str]
-    unignored: Sequence[str] = ()
 
 
 class _Goal(NamedTuple):
@@ -95,8 +83,10 @@ def rewind(repo: Repo, request: RewindRequest, own_run: str | None = None) -> Re
         _warn_of_what_stays(plan, selection, changing)
         is_whole = not request.paths
         commits = plan.commits_taken_off() if is_whole else []
-        effects = _Effects(changing, commits, plan.no_longer_ignored(now.ignored, changing))
-        operation = None if request.dry_run else _write(plan, effects, caller, is_whole)
+        effects = Effects(changing, commits, plan.no_longer_ignored(now.ignored, changing))
+        operation = (
+            None if request.dry_run else going_back.write(plan, effects, caller.owner, is_whole)
+        )
     return _result(worktree, goal, effects, restored=is_away, operation=operation)
 
 
@@ -112,11 +102,11 @@ def _preview(found: Found, goal: _Goal, selection: ChosenPaths) -> RewindResult:
         timeline.bring_back_objects(goal.moment, worktree.base)
         tip = found.entry.tip if found.entry else worktree.ref
         commits = rewinding.commits_since(worktree, goal.moment, tip or newest.snapshot.head)
-    return _result(worktree, goal, _Effects(changing, commits), restored=True, operation=None)
+    return _result(worktree, goal, Effects(changing, commits), restored=True, operation=None)
 
 
 def _result(
-    worktree: Worktree, goal: _Goal, effects: _Effects, restored: bool, operation: str | None
+    worktree: Worktree, goal: _Goal, effects: Effects, restored: bool, operation: str | None
 ) -> RewindResult:
     return RewindResult(
         name=worktree.name,
@@ -174,55 +164,3 @@ def _warn_of_what_stays(plan: Rewind, selection: ChosenPaths, changing: Sequence
     if staying := [path for path in plan.left_alone(changing) if selection.includes(path)]:
         warning = f"not rewound, as too large, unreadable or a repository: {some(staying)}"
         plan.worktree.repo.reporter.tell("warning", warning)
-
-
-def _write(plan: Rewind, effects: _Effects, caller: Caller, is_whole: bool) -> str | None:
-    """Carries the plan out. Returns the operation's id, or None if there was nothing to do."""
-    worktree = plan.worktree
-    repo = worktree.repo
-    paths = effects.paths
-    if snapshots.lacks_only_its_link(worktree):
-        registry.link(worktree)
-        repo.reporter.tell("note", f"wrote the .git file of {worktree.name} again")
-    timeline = Timeline(repo, worktree.id)
-    branch = worktree.branch  # one that we did not make has none once it is detached
-    entry = journal.new_entry("rewind", [worktree], caller.owner)
-    with _writable(worktree.folder, paths), recording.recorded(repo, entry) as operation:
-        with timeline.lock():  # or thinning could take its files
-            prepare = plan.whole_edit if is_whole else plan.files_edit
-            edit = prepare(operation, paths)
-        _require_room(worktree, edit)
-        if edit.before._replace(folders={}) != edit.after._replace(folders={}):
-            writer.write(operation, edit, decisive=True)
-            layout.disown(worktree, [*plan.layout.provided.intersection(paths), *effects.unignored])
-            aftermath.follow_submodules(operation)
-            label = f"{'' if is_whole else SOME_PATHS}to {plan.then.snapshot.number}"
-            snapshots.try_to_take(worktree, "rewind", label)
-    if is_whole and branch and Place.of(worktree).head() == DETACHED:
-        warning = f"HEAD is detached, not on {branch}; diff and merge follow HEAD"
-        repo.reporter.tell("warning", warning)
-    worktree.touch()
-    return operation.public_id
-
-
-def _require_room(worktree: Worktree, edit: Edit) -> None:
-    if blocked := room.blocked_by_other_files(edit):
-        why = "files that no snapshot holds are in the way"
-        message = f"worktree '{worktree.name}' was not rewound: {why}"
-        raise ConflictError(message, blocked, f"move them out of {worktree.folder} first")
-
-
-@contextmanager
-def _writable(top: Path, paths: Sequence[str]) -> Iterator[None]:
-    """Opens the read-only folders on the way to these paths, for the length of the block."""
-    closed = {}
-    try:
-        for path, mode in contents.folders_around(top, paths).items():
-            if not mode & stat.S_IWUSR:
-                (top / path).chmod(mode | stat.S_IWUSR)
-                closed[path] = mode
-        yield
-    finally:
-        for path, mode in closed.items():
-            if files.is_folder(top / path) and not files.obstacle(top, path):
-                (top / path).chmod(mode)

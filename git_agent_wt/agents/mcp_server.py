@@ -39,13 +39,14 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import leases
 from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.landing.land import land
-from git_agent_wt.landing.outcomes import Landing, LandResult
+from git_agent_wt.landing.outcomes import LandResult
 from git_agent_wt.landing.publish import MergeResult
 from git_agent_wt.runs import log_file, verdict
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import report
+from git_agent_wt.status.report import Landing
 from git_agent_wt.trash.store import how_long_restorable
 from git_agent_wt.verbs.cleaning import ExitRequest, RestoreRequest
 from git_agent_wt.verbs.history import RewindRequest, SnapshotRequest, TimelineRequest, UndoRequest

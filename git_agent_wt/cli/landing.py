@@ -24,9 +24,10 @@ from git_agent_wt.verbs.landing import (
 from git_agent_wt.wording import count, our_command, shell, some
 
 if TYPE_CHECKING:
-    from git_agent_wt.landing.outcomes import Landing, LandResult
+    from git_agent_wt.landing.outcomes import LandResult
     from git_agent_wt.landing.publish import MergeResult
     from git_agent_wt.state.repository import Repo
+    from git_agent_wt.status.report import Landing
 
 
 # Git has explained itself. Its 1 is the answer to --exit-code, and a closed pipe is no failure.

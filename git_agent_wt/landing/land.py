@@ -18,7 +18,7 @@ from git_agent_wt.landing import candidates, explain, publish, queue, scratch, s
 from git_agent_wt.landing import plan as planning
 from git_agent_wt.landing import work as works
 from git_agent_wt.landing.candidates import Candidates
-from git_agent_wt.landing.outcomes import Landing, LandResult, Outcomes
+from git_agent_wt.landing.outcomes import LandResult, Outcomes
 from git_agent_wt.landing.plan import Plan
 from git_agent_wt.landing.publish import MergeResult, Terms
 from git_agent_wt.landing.queue import Hold
@@ -30,6 +30,7 @@ from git_agent_wt.runs import testing
 from git_agent_wt.state import registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status.report import Landing
 from git_agent_wt.verbs.landing import LandRequest
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.worktrees import locking, select

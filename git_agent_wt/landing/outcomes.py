@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard.findings import RefusedError
@@ -20,29 +19,13 @@ from git_agent_wt.runs import log_file
 from git_agent_wt.state import setbacks
 from git_agent_wt.state.setbacks import Setback
 from git_agent_wt.state.worktree import TestResult, Worktree
+from git_agent_wt.status.report import Landing
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.worktrees.exits import ExitResult
 
 _CLAIMS = {"running", "owned"}
 _SHOWN_LINES = 20
 _SHOWN_CHARACTERS = 4000
-
-
-@dataclass(frozen=True)
-class Landing:
-    """What became of one worktree."""
-
-    name: str
-    outcome: Literal["landed", "conflicts", "failed", "held", "blocked", "skipped"]
-    with_: tuple[str, ...] = ()
-    """Whom it conflicts with, fails with, or waits for. In JSON, `with`."""
-    why: str | None = None
-    hint: str | None = None
-    """The command to run next."""
-    conflicts: tuple[str, ...] = ()
-    output: str | None = None
-    """The end of what the failed test, set-up or hook wrote."""
-    fix_rounds: int = 0
 
 
 @dataclass(frozen=True)

@@ -3,22 +3,89 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from git_agent_wt.changes import own_changes
+from git_agent_wt.changes import own_changes, trials
 from git_agent_wt.changes.own_changes import Span
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.git import index, trees
 from git_agent_wt.git.calls import Git
 from git_agent_wt.git.trees import Difference
-from git_agent_wt.history import from_tree, room, writer
-from git_agent_wt.history.edits import Place, Side
+from git_agent_wt.guard.inspection import Caller
+from git_agent_wt.history import from_tree, journal, recording, room, writer
+from git_agent_wt.history.edits import DETACHED, Place, Side, head_ref
 from git_agent_wt.history.journal import Operation
-from git_agent_wt.landing import build, checks, explain, replay
+from git_agent_wt.landing import build, checks, committing, explain, replay
+from git_agent_wt.landing import work as works
 from git_agent_wt.landing.rehearsal import Draft, Onto
-from git_agent_wt.state import provided
+from git_agent_wt.landing.work import Work
+from git_agent_wt.state import git_hooks, provided
 from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.verbs.landing import SyncRequest
 from git_agent_wt.wording import some
+from git_agent_wt.workspace import checkout
+
+
+@dataclass(frozen=True)
+class Synced:
+    """What a sync did. With conflicts, a merge is now paused in the worktree."""
+
+    commit: str | None
+    """The worktree's new HEAD; None if nothing was brought in."""
+    files: int | None
+    conflicts: tuple[str, ...]
+    name: str
+    source: str
+    operation: str | None
+
+
+def bring_in(worktree: Worktree, source: Source, request: SyncRequest, by: str | None) -> Synced:
+    """Commits the work, and merges or rebases, as an operation of `by`. The caller holds the worktree."""
+    repo = worktree.repo
+    work = works.take(worktree, "synced", Caller(request.owner))
+    worktree.touch()
+    with recording.recorded(repo, journal.new_entry("sync", [worktree], by)) as operation:
+        synced = _sync(operation, work, source, request)
+        checkout.follow_submodules(worktree, work.staged.head)
+    if work.uncommitted:
+        repo.reporter.tell("note", f"committed {committing.describe(work)}")
+    if synced.commit and not request.rebase:
+        git_hooks.notify(worktree, worktree.git, "post-merge", "0")
+    return synced
+
+
+def _sync(operation: Operation, work: Work, source: Source, request: SyncRequest) -> Synced:
+    worktree = work.worktree
+    head = work.staged.head
+    message = f"Merge branch '{source.name}' into {worktree.branch or 'HEAD'}"
+    if work.needs_commit:
+        head = committing.commit(operation, work, request.message)
+    elif request.message:
+        message = request.message
+    onto = Onto(head_ref(work.staged.status.branch), head, Place.of(worktree))
+    with trials.with_attributes_at(worktree.repo, source.ref, source.tip) as git:
+        plan = plan_incoming(
+            git, worktree, head, head if onto.ref == DETACHED else onto.ref, source
+        )
+        sync = Sync(operation, worktree, onto, source, plan)
+        new_head = sync.rebased(git) if request.rebase else None
+    if not new_head and plan.is_up_to_date:
+        new_head = head
+    if not new_head:
+        worktree.note_sync(head, source.tip, plan.replaced)
+    if not new_head and plan.merged.conflicts:
+        sync.leave_conflict(message)
+        conflicts = tuple(plan.merged.conflicts)
+        return Synced(None, None, conflicts, worktree.name, source.name, operation.id)
+    new_head = new_head or sync.merged(message)
+    if new_head == head:
+        return Synced(None, 0, (), worktree.name, source.name, operation.public_id)
+    if new_head != source.tip:
+        operation.will_publish(new_head)
+    return Synced(
+        new_head, len(sync.move_to(new_head)), (), worktree.name, source.name, operation.id
+    )
 
 
 class Sync(NamedTuple):

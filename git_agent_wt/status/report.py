@@ -106,6 +106,23 @@ class Worktree:
     tests: TestLines = TestLines()
 
 
+@dataclass(frozen=True)
+class Landing:
+    """What became of one worktree."""
+
+    name: str
+    outcome: Literal["landed", "conflicts", "failed", "held", "blocked", "skipped"]
+    with_: tuple[str, ...] = ()
+    """Whom it conflicts with, fails with, or waits for. In JSON, `with`."""
+    why: str | None = None
+    hint: str | None = None
+    """The command to run next."""
+    conflicts: tuple[str, ...] = ()
+    output: str | None = None
+    """The end of what the failed test, set-up or hook wrote."""
+    fix_rounds: int = 0
+
+
 def moment(seconds: float) -> datetime:
     """A stored time as callers see it: in UTC, to the second."""
     return datetime.fromtimestamp(int(seconds), UTC)
