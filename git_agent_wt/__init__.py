@@ -26,6 +26,7 @@ __all__ = [
     "Snapshot",
     "SnapshotResult",
     "UndoResult",
+    "Waiting",
     "Workspace",
     "Worktree",
 ]
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
         SnapshotResult,
         TestLines,
         UndoResult,
+        Waiting,
         Workspace,
         Worktree,
     )

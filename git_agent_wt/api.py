@@ -11,7 +11,8 @@ from typing import IO, Any, Literal
 
 from git_agent_wt.actions import compare, leave, merge, rewind, run, timeline, trash, undo, visit
 from git_agent_wt.actions.compare import Attempt as Attempt
-from git_agent_wt.actions.list import list_worktrees
+from git_agent_wt.actions.list import Waiting as Waiting
+from git_agent_wt.actions.list import list_waiting, list_worktrees
 from git_agent_wt.actions.rewind import RewindResult as RewindResult
 from git_agent_wt.actions.timeline import Snapshot as Snapshot
 from git_agent_wt.actions.timeline import SnapshotResult as SnapshotResult
@@ -195,6 +196,11 @@ class Repository:
         """All worktrees, oldest first."""
         with self._opened() as repo:
             return list_worktrees(repo)
+
+    def waiting(self) -> _List[Waiting]:
+        """The agents that have changed nothing and wait for an answer, oldest first."""
+        with self._opened() as repo:
+            return list_waiting(repo)
 
     def compare(
         self, *names: str, group: str | None = None, test: str | None = None

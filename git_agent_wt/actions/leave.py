@@ -21,6 +21,7 @@ from git_agent_wt.worktrees.select import Selection
 
 if TYPE_CHECKING:
     from git_agent_wt.history.journal import Operation
+    from git_agent_wt.trash.conversations import Parted
     from git_agent_wt.trash.store import Reason
 
 _STOP_SECONDS = 10
@@ -36,8 +37,45 @@ def leave(repo: Repo, request: RmRequest, own_run: str | None = None) -> list[Ex
         request.landed,
         request.only_ours,
     )
-    act = remove_each if request.remove else _keep_each
-    return act(repo, selection, _policy(request, own_run))
+    policy = _policy(request, own_run)
+    if not request.remove:
+        return _keep_each(repo, selection, policy)
+    waiting = _waiting_among(repo, selection)
+    ended = {each.name for each in waiting}
+    rest = selection._replace(names=[name for name in selection.names if name not in ended])
+    has_worktrees = not waiting or _means_a_worktree(repo, rest)
+    results = remove_each(repo, rest, policy) if has_worktrees else []
+    return results + [_end_conversation(repo, each, policy) for each in waiting]
+
+
+def _waiting_among(repo: Repo, selection: Selection) -> list[Parted]:
+    """The selected conversations that `list` shows without a worktree."""
+    is_narrowed = selection.landed or selection.idle_seconds is not None
+    are_all_live = selection.names and all(select.named(repo, name) for name in selection.names)
+    if is_narrowed or are_all_live:
+        return []
+    from git_agent_wt.trash import conversations, store
+
+    return [
+        each
+        for each in conversations.waiting(repo, store.load_all(repo, "entry", "receipt"))
+        if selection.everything
+        or each.name in selection.names
+        or (selection.group and each.entry.stored.group == selection.group)
+    ]
+
+
+def _means_a_worktree(repo: Repo, selection: Selection) -> bool:
+    groups = {each.record.group for each in Worktree.load_all(repo)} - {None}
+    return bool(selection.names or selection.everything or selection.group in groups)
+
+
+def _end_conversation(repo: Repo, parted: Parted, policy: Policy) -> ExitResult:
+    from git_agent_wt.trash import conversations
+
+    if not policy.dry_run:
+        conversations.end(repo, parted)
+    return exits.result(Worktree(repo, parted.entry.stored), "removed")
 
 
 def raise_if_refused(repo: Repo, request: RmRequest, results: Sequence[ExitResult]) -> None:

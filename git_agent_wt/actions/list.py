@@ -48,6 +48,23 @@ class FailedRun:
     """It lost work that its timeline holds, and ended with no changes."""
 
 
+@dataclass(frozen=True)
+class Waiting:
+    """An agent that has changed nothing, so that only its conversation is left."""
+
+    name: str
+    answer: str | None
+    why: str
+    title: str | None
+    agent: str
+    since: datetime
+
+    @property
+    def last_line(self) -> str:
+        """Where a question usually is."""
+        return (self.answer or "").strip().rpartition("\n")[2]
+
+
 class Overview(NamedTuple):
     """All that `list` shows. Each list of worktrees is oldest first."""
 
@@ -55,10 +72,11 @@ class Overview(NamedTuple):
     others: list[report.Worktree]
     setting_up: list[report.Worktree]
     failed: list[FailedRun]
+    waiting: Sequence[Waiting] = ()
 
 
 def list_worktrees(repo: Repo) -> list[report.Worktree]:
-    """The part of the overview that MCP and the Python API offer."""
+    """The part of the overview that the Python API offers."""
     return overview(repo).worktrees
 
 
@@ -74,8 +92,17 @@ def overview(repo: Repo, with_sizes: bool = False) -> Overview:
         with repo.reporter.progress("measuring"):
             described = [replace(each, bytes=files.disk_usage(each.path)) for each in described]
     retried = {each.name for each in ours}
-    failed = [each for each in _failed_runs(repo, with_sizes) if each.name not in retried]
-    return Overview(described[: len(settled)], described[len(settled) :], _arriving(ours), failed)
+    entries = _trash(repo)
+    waiting = _waiting(repo, entries)
+    retried |= {each.name for each in waiting}
+    failed = [each for each in _failed_runs(repo, entries, with_sizes) if each.name not in retried]
+    return Overview(
+        described[: len(settled)],
+        described[len(settled) :],
+        _arriving(ours),
+        failed,
+        waiting,
+    )
 
 
 def outline(repo: Repo) -> Overview:
@@ -129,14 +156,44 @@ def _quick_statuses(worktrees: Sequence[Worktree]) -> dict[str, Status]:
     }
 
 
-def _failed_runs(repo: Repo, with_sizes: bool) -> list[FailedRun]:
-    """Those of the last day that have left work or a log, newest first."""
+def _trash(repo: Repo) -> list[Entry]:
     if not files.names_in(repo.state / "trash"):
         return []
     from git_agent_wt.trash import store
 
-    entries = store.load_all(repo, "entry", "receipt", since=time.time() - DAY)
-    failed = [each for each in entries if each.reason in store.VERDICTS and _has_failed(each)]
+    return store.load_all(repo, "entry", "receipt")
+
+
+def list_waiting(repo: Repo) -> list[Waiting]:
+    """The conversations that have no worktree and wait for an answer, oldest first."""
+    return _waiting(repo, _trash(repo))
+
+
+def _waiting(repo: Repo, entries: list[Entry]) -> list[Waiting]:
+    if not entries:
+        return []
+    from git_agent_wt.trash import conversations
+
+    return [
+        Waiting(
+            name=entry.stored.name,
+            answer=said.answer,
+            why=str(said.waits_because),
+            title=entry.stored.title,
+            agent=said.name,
+            since=report.moment(entry.removed),
+        )
+        for entry, said in conversations.waiting(repo, entries)
+    ]
+
+
+def _failed_runs(repo: Repo, entries: list[Entry], with_sizes: bool) -> list[FailedRun]:
+    """Those of the last day that have left work or a log, newest first."""
+    if not (recent := [each for each in entries if each.removed >= time.time() - DAY]):
+        return []
+    from git_agent_wt.trash import store
+
+    failed = [each for each in recent if each.reason in store.VERDICTS and _has_failed(each)]
     return [
         FailedRun(
             id=entry.id,

@@ -16,7 +16,7 @@ from git_agent_wt.state.last_turn import LastTurn
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.trash import store
+from git_agent_wt.trash import conversations, store
 from git_agent_wt.verbs.running import AskRequest, RunRequest
 from git_agent_wt.wording import did_you_mean, our_command
 from git_agent_wt.worktrees import select, starting
@@ -69,7 +69,7 @@ def orders_of(repo: Repo, request: AskRequest) -> list[Order]:
         )
         if wanted.full_access and not request.confine:
             request = _confined_if_possible(repo, request)
-        made.append(Order([wanted.agent], name, request.replace(resume=bool(earlier)), wanted))
+        made.append(Order([wanted.agent], name, _going_on(repo, name, request, earlier), wanted))
     return made
 
 
@@ -85,7 +85,7 @@ def _existing(repo: Repo, name: str | None, branch: str | None) -> Worktree | No
             f"stack a new one on it: {our_command('ask', '--base', worktree.folder)} PROMPT",
             f"or start your agent there: {our_command('exec', worktree.name, '--')} CMD",
         )
-    if name and not worktree and not store.resumable(repo, name):
+    if name and not worktree and not _earlier(repo, name)[0]:
         talking = [each.name for each in Worktree.load_all(repo) if each.conversation]
         if near := did_you_mean(name, talking):
             repo.reporter.tell("note", f"'{name}' is a new worktree, and no follow-up{near}")
@@ -134,7 +134,7 @@ def _free_stem(repo: Repo, prompt: str) -> str:
     if not stem:
         return names.generate()
     taken = [each.name for each in Worktree.load_all(repo)]
-    taken += [entry.stored.name for entry in store.load_all(repo)]
+    taken += [entry.stored.name for entry in store.load_all(repo, "entry", "receipt")]
     prefix = f"refs/heads/{repo.config.branch_prefix}"
     branches = repo.git("for-each-ref", "--format=%(refname)", f"{prefix}{stem}*").lines
     taken += [branch.removeprefix(prefix) for branch in branches]
@@ -146,9 +146,18 @@ def _free_stem(repo: Repo, prompt: str) -> str:
 def _earlier(repo: Repo, name: str) -> tuple[Worktree | None, LastTurn | None]:
     if live := select.named(repo, name):
         return live, last_turn.read(live.admin)
+    if parted := conversations.find(repo, name):
+        return Worktree(repo, parted.entry.stored), parted.last_turn
     if entry := store.resumable(repo, name):
         return Worktree(repo, entry.stored), last_turn.read(entry.admin(repo))
     return None, None
+
+
+def _going_on(repo: Repo, name: str, request: AskRequest, earlier: Worktree | None) -> AskRequest:
+    """The request as one that resumes the earlier worktree, or makes an unchanged one anew."""
+    if earlier and not earlier.reloaded() and (parted := conversations.find(repo, name)):
+        return parted.repeated_in(request)
+    return request.replace(resume=bool(earlier))
 
 
 def _confined_if_possible(repo: Repo, request: AskRequest) -> AskRequest:

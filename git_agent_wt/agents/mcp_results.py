@@ -43,6 +43,7 @@ class Waited:
 @dataclass
 class Listed:
     worktrees: list[report.Worktree]
+    waiting: Annotated[list[dict[str, Any]], Field(description="name, answer, why")]
     warnings: list[str]
 
 

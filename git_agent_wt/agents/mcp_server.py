@@ -4,13 +4,14 @@ No postponed annotations here: the SDK builds the tools' schemas from them.
 """
 
 import time
+from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 import anyio
 from pydantic import Field
 
 from git_agent_wt.actions import compare, diff, leave, merge, rewind, run, timeline, trash, visit
-from git_agent_wt.actions.list import list_worktrees as describe_all
+from git_agent_wt.actions.list import overview
 from git_agent_wt.actions.undo import UndoResult, operations
 from git_agent_wt.actions.undo import undo as undo_one
 from git_agent_wt.agents.mcp_connection import (
@@ -241,7 +242,13 @@ def _next_step(repo: Repo, result: RunResult) -> str:
 @tool(READS)
 async def list_worktrees() -> Listed:
     """List the worktrees, with their state and how much each has changed."""
-    return await call(lambda repo: Listed(describe_all(repo), repo.reporter.warnings))
+
+    def listed(repo: Repo) -> Listed:
+        found = overview(repo)
+        waiting = [asdict(each) for each in found.waiting]
+        return Listed(found.worktrees, waiting, repo.reporter.warnings)
+
+    return await call(listed)
 
 
 @tool(READS)

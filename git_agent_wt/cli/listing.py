@@ -17,7 +17,7 @@ from git_agent_wt.status.report import Agent, TestLines, Worktree
 from git_agent_wt.wording import count, our_command, shell, some
 
 if TYPE_CHECKING:
-    from git_agent_wt.actions.list import FailedRun, Overview
+    from git_agent_wt.actions.list import FailedRun, Overview, Waiting
 
 STYLES = {
     "waiting": "warning",
@@ -48,9 +48,9 @@ _SHORTEST_NAME = 28
 
 
 class ListRow(NamedTuple):
-    """A worktree or a failed run, with a text for each column that has one."""
+    """A worktree, a conversation or a failed run, with a text for each column that has one."""
 
-    item: Worktree | FailedRun
+    item: Worktree | Waiting | FailedRun
     cells: dict[str, str]
     notes: tuple[str, ...] = ()
     """What is against it, and whom it would conflict with."""
@@ -63,7 +63,7 @@ class ListRow(NamedTuple):
 def sections(overview: Overview, brief: bool) -> dict[str, list[ListRow]]:
     """The rows under each heading. `brief` leaves the commits out of CHANGES."""
     found = {
-        "": _rows(overview.worktrees, brief),
+        "": [*map(_row_of_conversation, overview.waiting), *_rows(overview.worktrees, brief)],
         "setting up": _rows(overview.setting_up, brief),
         "not made by git agentwt": _rows(overview.others, brief),
         "failed in the last day": [_row_of_failure(each) for each in overview.failed],
@@ -90,7 +90,9 @@ def show(out: Terminal, overview: Overview) -> None:
                 out.line(line, row.style)
     tally = _tally(overview)
     out.line(text.cut(tally, room) if room else tally, "dim")
-    for wiped in [row.item for row in rows if row.item.wiped][:1]:
+    for waiting in overview.waiting[:1]:
+        out.tell("hint", f"answer it: {our_command('ask', '--name', waiting.name)} PROMPT")
+    for wiped in [row.item for row in rows if row.cells.get("CHANGES") == "wiped"][:1]:
         out.tell("hint", f"get wiped work back: {our_command('rewind', wiped.name)}")
     for failed in [each for each in overview.failed if not each.wiped][:1]:
         seeing = our_command("diff" if failed.restorable else "logs", failed.name)
@@ -180,6 +182,18 @@ def _about(worktree: Worktree) -> str:
     return described or ("" if worktree.ours else text.near_home(worktree.path))
 
 
+def _row_of_conversation(waiting: Waiting) -> ListRow:
+    cells = {
+        "NAME": waiting.name,
+        "ATTENTION": "waiting",
+        "CHANGES": "none",
+        "LAST": _age(waiting.since),
+        "AGENT": waiting.agent,
+        "TITLE": waiting.title or "",
+    }
+    return ListRow(waiting, cells, tuple(filter(None, (waiting.why, waiting.last_line))))
+
+
 def _row_of_failure(run: FailedRun) -> ListRow:
     cells = {
         "NAME": run.name,
@@ -206,6 +220,7 @@ def _age(moment: datetime) -> str:
 def _tally(overview: Overview) -> str:
     everything = [*overview.worktrees, *overview.setting_up, *overview.others]
     tallies = Counter(each.attention for each in everything)
+    tallies["waiting"] += len(overview.waiting)
     parts = [
         f"{tallies[attention]} {attention}" for attention in report.ORDER if tallies[attention]
     ]

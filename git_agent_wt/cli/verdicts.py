@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from git_agent_wt.cli import listing, text
 from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.errors import AgentwtError, Code
-from git_agent_wt.runs import mending
+from git_agent_wt.runs import log_file, mending
 from git_agent_wt.runs.clients import catalog
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
@@ -50,9 +50,10 @@ def attend(out: Terminal, job: Job, given: Console) -> RunResult:
 
 def _end_of_output(out: Terminal, job: Job) -> None:
     """Ends the line that a command may have left open, or prints an agent's answer."""
+    said = job.worktree.conversation
     if not job.question or job.question.on_screen:
         out.aside("")
-    elif (said := job.worktree.conversation) and said.answer:
+    elif said and said.answer and not log_file.is_our_output(job.worktree):
         with suppress(OSError):  # a reader that has gone must not cost the verdict
             out.lines(said.answer.strip())
 
@@ -132,7 +133,8 @@ def _next_steps(result: RunResult, job: Job) -> list[str]:
         else:
             verb = job.worktree.repo.landing_verb
             steps.append(f"land it: {merge_command(worktree.name, worktree.target, verb)}")
-    if steps and (going_on := _how_to_go_on(result, job)):
+    has_answered = job.question and worktree.agent and worktree.agent.answer
+    if (steps or has_answered) and (going_on := _how_to_go_on(result, job)):
         steps.append(going_on)
     return steps
 

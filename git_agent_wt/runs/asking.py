@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import activity
+from git_agent_wt.runs import log_file
 from git_agent_wt.runs.clients import catalog
 from git_agent_wt.runs.clients.client import Client, Heard, Invocation, Turn
 from git_agent_wt.state import last_turn
@@ -90,6 +91,7 @@ def converse(worktree: Worktree, question: Question, launch: Launch, relay: Rela
         words = client.on_screen(turn)
         # The user may switch conversations there, so the next turn takes the folder's latest.
         worktree.note_conversation(before._replace(has_begun=True, session=None))
+        log_file.Transcript(worktree, turn.prompt).add(f"{client.name} is on its own screen")
         return supervisor.supervise(worktree, launch._replace(command=words), relay)
     return _headless(worktree, client, client.headless(turn), before, launch, relay)
 
@@ -248,6 +250,7 @@ class _Listener:
         self._offset = 0
         self._partial_line = b""
         self._shown = 0
+        self._transcript = log_file.Transcript(worktree, before.prompt)
         self._has_understood = False
 
     def catch_up(self) -> None:
@@ -268,9 +271,11 @@ class _Listener:
         """Takes in the rest, and stores the result."""
         self.catch_up()
         self._take(self._partial_line)
-        if not self._has_understood:
+        if not self._has_understood and not self._heard.error:
             self._heard.answer = self._plain_text() or None
         self._store()
+        if self._heard.answer:
+            self._transcript.add(str(self._heard.answer).strip())
         return self._heard
 
     def _take(self, line: bytes) -> None:
@@ -286,6 +291,7 @@ class _Listener:
         for doing in self._heard.doings[self._shown :]:
             one_line = " ".join(doing.replace(f"{self._worktree.folder}/", "").split())
             self._worktree.repo.reporter.tell("note", f"{self._client.name}: {one_line}")
+            self._transcript.add_note(f"{self._client.name}: {one_line}")
             activity.note(self._worktree.admin, "working", one_line, os.getpid())
         self._shown = len(self._heard.doings)
 

@@ -14,6 +14,7 @@ from git_agent_wt.runs.clients import catalog
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Claim, Run, Worktree
 from git_agent_wt.system.locks import Lock
+from git_agent_wt.trash import conversations
 from git_agent_wt.verbs.running import Running
 from git_agent_wt.worktrees import create
 from git_agent_wt.worktrees.starting import Request
@@ -77,7 +78,10 @@ def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) 
     try:
         obtained = create.obtain(repo, request, claim, defer_setup=detached)
         if order.question:
+            if not obtained.resumed:
+                conversations.take_over(obtained.worktree)
             asking.put(obtained.worktree, order.question, subfolder)
+            conversations.note_options(obtained.worktree, how, order.question.full_access)
     except BaseException:
         lease.release()
         raise

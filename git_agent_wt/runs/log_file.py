@@ -1,4 +1,4 @@
-"""A worktree's log, which detached runs and compared tests write."""
+"""A worktree's log, which detached runs, compared tests and the turns of agents write."""
 
 from __future__ import annotations
 
@@ -28,6 +28,36 @@ def appending(worktree: Worktree) -> Iterator[int]:
         os.close(descriptor)
 
 
+def is_our_output(worktree: Worktree) -> bool:
+    """Whether this process writes to that log anyway, as a detached run's supervisor does."""
+    with suppress(OSError):
+        return os.path.samestat(os.fstat(2), worktree.log.stat())
+    return False
+
+
+class Transcript:
+    """Puts one turn of an agent in the log. A client that never says anything starts no log."""
+
+    def __init__(self, worktree: Worktree, prompt: str) -> None:
+        self._worktree = worktree
+        self._unwritten = [f"> {line}" for line in prompt.strip().splitlines()]
+        self._has_the_notes = is_our_output(worktree)
+        if self._has_the_notes:
+            self.add()
+
+    def add_note(self, note: str) -> None:
+        """Adds what the user has been told too."""
+        if not self._has_the_notes:
+            self.add(note)
+
+    def add(self, *lines: str) -> None:
+        """Adds them, after the prompt."""
+        text = "".join(f"{line}\n" for line in (*self._unwritten, *lines))
+        self._unwritten = []
+        with suppress(OSError), appending(self._worktree) as log:  # the agent's work matters more
+            os.write(log, text.encode(errors="replace"))
+
+
 def opened(found: Found) -> BinaryIO:
     """Opens the log, though it may be on its way to the trash. Once open, it stays readable."""
     for _ in range(_TRIES):
@@ -38,7 +68,7 @@ def opened(found: Found) -> BinaryIO:
         if leases.is_busy(worktree):
             time.sleep(0.05)
         found = select.again(worktree)
-    reason = "only detached runs, fanout and compare --test write one"
+    reason = "only ask, detached runs, fanout and compare --test write one"
     raise AgentwtError("not-found", f"worktree '{found.worktree.name}' has no log: {reason}")
 
 

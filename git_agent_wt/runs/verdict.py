@@ -12,13 +12,15 @@ from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.guard import findings, inspection, leases
 from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Caller, Inspection
+from git_agent_wt.runs import log_file
 from git_agent_wt.runs.job import Job
+from git_agent_wt.state import last_turn
 from git_agent_wt.state.records import Ending
 from git_agent_wt.state.worktree import Outcome, Worktree
 from git_agent_wt.status import describe, report
 from git_agent_wt.status.report import Changes
 from git_agent_wt.trash import store
-from git_agent_wt.wording import count, our_command
+from git_agent_wt.wording import count, our_command, some
 from git_agent_wt.worktrees import locking, remove, select
 from git_agent_wt.worktrees.exits import ExitResult, Policy
 from git_agent_wt.worktrees.select import Found
@@ -69,6 +71,7 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
         reason = _reason_to_stay(job, worktree, seen, is_unwanted)
         if reason or not is_unwanted:
             return _preserve(job, worktree, outcome, described, reason)
+        _note_if_agent_waits(job, worktree, outcome)
         removal = _clean_up(worktree, caller, seen, changed)
         if isinstance(removal, str):
             return _preserve(job, worktree, outcome, described, removal)
@@ -147,6 +150,20 @@ def _reason_to_stay(
     if is_unwanted and worktree.record.keep:
         return "--keep was given"
     return None
+
+
+def _note_if_agent_waits(job: Job, worktree: Worktree, outcome: Outcome) -> None:
+    """An agent that changed nothing must not vanish if it was hindered, or nobody has heard it."""
+    said = worktree.conversation
+    if not said or not job.question or job.question.on_screen:
+        return
+    why = None
+    if denied := last_turn.read(worktree.admin).denied:
+        why = f"its agent was denied {some(denied, 3)}"
+    elif log_file.is_our_output(worktree):
+        why = "its agent answered, and changed nothing"
+    has_ended_its_turn = outcome.ending in ("succeeded", "test-failed")
+    worktree.note_conversation(said._replace(waits_because=why if has_ended_its_turn else None))
 
 
 def _clean_up(

@@ -317,6 +317,10 @@ class Conversation(NamedTuple):
     answer: str | None = None
     tokens: int | None = None
     cost_usd: float | None = None
+    options: dict[str, Any] | None = None
+    """Those of `ask` that a follow-up repeats, if it has to make the worktree anew."""
+    waits_because: str | None = None
+    """Why `list` shows it, once its unchanged worktree has been cleaned up."""
 
     def as_json(self) -> dict[str, Any]:
         """Its fields, with a very long prompt or answer cut short."""

@@ -2,7 +2,7 @@
 
 An entry's description is called `entry.json` while it can be restored. It is renamed before
 anything is deleted, so that a half-deleted entry is never offered: to `gone.json`, or to
-`receipt.json` where only a background run's verdict and log stay on.
+`receipt.json` where only a run's verdict, conversation and log stay on.
 """
 
 from __future__ import annotations
@@ -130,10 +130,10 @@ def ids(repo: Repo) -> list[str]:
     return [name for name in files.names_in(repo.state / "trash") if name.isalnum()]
 
 
-def save(repo: Repo, entry: Entry) -> None:
+def save(repo: Repo, entry: Entry, stage: Stage = "entry") -> None:
     """Writes the entry's description, which has the format version of the record in it."""
     records.format_for(entry.stored).write(
-        description_of(repo, entry.id, "entry"), _SCHEMA.as_json(entry)
+        description_of(repo, entry.id, stage), _SCHEMA.as_json(entry)
     )
 
 
@@ -219,7 +219,7 @@ def find(repo: Repo, word: str, *stages: Stage) -> Entry | None:
     entries = load_all(repo, *stages)
     meant = (
         [each for each in entries if each.id == word]
-        or [each for each in entries if _is_called(each, word)]
+        or [each for each in entries if is_called(each, word)]
         or [each for each in entries if each.stored.branch == word]
         or [each for each in entries if records.lies_at(repo, each.stored, word)]
     )
@@ -229,14 +229,15 @@ def find(repo: Repo, word: str, *stages: Stage) -> Entry | None:
     return meant[0] if meant else None
 
 
-def _is_called(entry: Entry, name: str) -> bool:
+def is_called(entry: Entry, name: str) -> bool:
+    """Whether that is its worktree's name, in any spelling."""
     return names.composed(names.folder(entry.stored.name)) == names.composed(names.folder(name))
 
 
 def resumable(repo: Repo, name: str) -> Entry | None:
     """The entry in which a run of that name would go on."""
     entry = find(repo, name)
-    return entry if entry and _is_called(entry, name) and entry.stored.is_ours else None
+    return entry if entry and is_called(entry, name) and entry.stored.is_ours else None
 
 
 def is_empty(entry: Entry) -> bool:

@@ -92,6 +92,9 @@ class AskRequest(Running):
     go to stderr. The agent starts in your subfolder. Without `--name`, the name comes from the
     prompt's first words. The first prompt is the worktree's title.
 
+    A conversation outlives its unchanged worktree for `agentwt.trashDays`. A follow-up then gets a
+    new worktree, with the earlier options for where to start unless it gives its own.
+
     A warning names what the client denied the agent. A client that fails, as for want of turns,
     budget, service or a login, was cut short: any work is preserved, and it exits 1."""
 
@@ -166,7 +169,7 @@ class WaitRequest(Verb):
 
 
 class LogsRequest(Verb):
-    """Print what a detached run, an attempt or a compared test wrote.
+    """Print what a detached run, an attempt or a compared test wrote, and each turn of an agent.
 
     A log grows across `--resume`, and stays readable until the trash expires. `--json` refuses one
     of more than 32 MiB."""

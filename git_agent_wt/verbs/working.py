@@ -21,6 +21,10 @@ class ListRequest(Verb):
     """Show each worktree's attention, changes, commits behind its target, test result, last
     activity, and title or command; a wide terminal adds branch and agent.
 
+    An agent that changed nothing has no worktree. If it ran detached or as one of several, or was
+    denied something, it is listed as waiting, with its last line, until `ask --name` answers it or
+    `rm` ends its conversation.
+
     Those that need you come first, and a stack is indented, where its most urgent member would be.
     Below come those that are being made, those that the tool did not make, and the last day's wiped
     runs and failed ones that left work or a log, unless the name is in use again. For speed, its

@@ -35,7 +35,7 @@ SHAPES = [
     ),
     ("status w", {"": "worktree", "worktree": WORKTREE}),
     ("path w", {"": "path"}),
-    ("list", {"": "worktrees others setting_up failed", "worktrees": WORKTREE}),
+    ("list", {"": "worktrees others setting_up failed waiting", "worktrees": WORKTREE}),
     ("diff w", {"": "diff files"}),
     (
         "check w",
@@ -203,9 +203,9 @@ def test_no_command_gives_more_than_three_hints(repo):
     [
         ("path w", 40, {"guard", "history", "landing", "runs", "timeline", "trash", "workspace"}),
         ("enter new", 72, {"history", "landing", "runs", "timeline", "trash"}),
-        ("list", 60, {"history", "landing", "runs", "timeline", "trash"}),
+        ("list", 61, {"history", "landing", "runs", "timeline", "trash"}),
         ("rm w", 72, {"landing", "runs", "timeline"}),
-        ("run -- true", 106, {"landing", "setup"}),
+        ("run -- true", 109, {"landing", "setup"}),
     ],
 )
 def test_short_commands_load_few_modules(real, line, most_modules, spared):

@@ -17,7 +17,7 @@ from textual.message import Message
 from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
 
-from git_agent_wt.actions.list import FailedRun, Overview
+from git_agent_wt.actions.list import FailedRun, Overview, Waiting
 from git_agent_wt.actions.visit import MAIN
 from git_agent_wt.cli import listing, text
 from git_agent_wt.cli.dashboard import feed
@@ -218,6 +218,9 @@ class Dashboard(App[str]):
     def _worktree(self, needs_folder: bool = False) -> Worktree | None:
         """The selected worktree. If the row is none, it says so."""
         selected = self.rows.selected
+        if isinstance(selected, Waiting):
+            self._say("it has changed nothing; a answers it", "warning")
+            return None
         if not isinstance(selected, Worktree):
             self._say("it is in the trash" if selected else "that needs a worktree", "warning")
             return None
@@ -338,8 +341,9 @@ class Dashboard(App[str]):
             self._propose(partial(self._proposer.merge, worktree.name))
 
     def action_remove(self) -> None:
-        if worktree := self._worktree():
-            self._propose(partial(self._proposer.remove, worktree.name))
+        selected = self.rows.selected
+        if item := selected if isinstance(selected, Waiting) else self._worktree():
+            self._propose(partial(self._proposer.remove, item.name))
 
     def action_stop(self) -> None:
         worktree = self._worktree()
@@ -397,5 +401,7 @@ class Dashboard(App[str]):
 
 
 def _waiting(update: Update) -> set[str]:
-    found = update.overview.worktrees if update.overview else []
-    return {each.name for each in found if each.attention == "waiting"}
+    if not update.overview:
+        return set()
+    live = {each.name for each in update.overview.worktrees if each.attention == "waiting"}
+    return live | {each.name for each in update.overview.waiting}

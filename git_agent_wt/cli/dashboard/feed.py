@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from git_agent_wt.actions import diff, timeline
-from git_agent_wt.actions.list import FailedRun, Overview, outline, overview
+from git_agent_wt.actions.list import FailedRun, Overview, Waiting, outline, overview
 from git_agent_wt.cli import history, listing, text
 from git_agent_wt.errors import explain
 from git_agent_wt.runs import log_file
@@ -133,10 +133,13 @@ class Line(NamedTuple):
     """That snapshot is the one to go back to, after a loss."""
 
 
-def about(item: Worktree | FailedRun | None) -> list[Line]:
+def about(item: Worktree | Waiting | FailedRun | None) -> list[Line]:
     """What the row may have had no room for."""
     if not item:
         return [Line("Enter goes there, and a asks an agent", "dim")]
+    if isinstance(item, Waiting):
+        asked = Line(text.safe(item.title or item.name), "bold")
+        return [asked, Line(text.safe(item.last_line or item.why), "warning")]
     lines = [Line(item.title or listing.command_line(item.command) or item.name, "bold")]
     if item.wiped:
         lines.append(Line("it wiped its own work; r gets it back", "error"))
@@ -195,7 +198,9 @@ def _log(repo: Repo, word: str) -> list[Line]:
         return asked + [Line(line) for line in _safe_lines(said.answer)[:_MOST_LINES]]
     logged = _safe_lines(text.without_sequences(log_file.tail(worktree, _MOST_BYTES)))
     lines = [Line(line) for line in logged[-_MOST_LINES:]]
-    return asked + (lines or [Line("no log: only a detached run or a test writes one", "dim")])
+    return asked + (
+        lines or [Line("no log: only an agent, a detached run or a test writes one", "dim")]
+    )
 
 
 def _timeline(repo: Repo, word: str) -> list[Line]:

@@ -13,7 +13,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
-from git_agent_wt.actions.list import FailedRun
+from git_agent_wt.actions.list import FailedRun, Waiting
 from git_agent_wt.actions.visit import MAIN
 from git_agent_wt.cli import listing, text
 from git_agent_wt.cli.dashboard.feed import Line, Tab
@@ -78,14 +78,14 @@ class Worktrees(Vertical):
         super().__init__()
         self.choices = Choices(id="rows")
         self._header = Static(id="columns")
-        self._items: dict[str, Worktree | FailedRun] = {}
+        self._items: dict[str, Worktree | Waiting | FailedRun] = {}
 
     def compose(self) -> ComposeResult:
         yield self._header
         yield self.choices
 
     @property
-    def selected(self) -> Worktree | FailedRun | None:
+    def selected(self) -> Worktree | Waiting | FailedRun | None:
         """None on the main checkout."""
         return self._items.get(self.choices.key or "")
 
@@ -112,7 +112,9 @@ class Worktrees(Vertical):
         self.choices.show(choices, first if from_the_top else self.choices.key)
 
 
-def _key_of(item: Worktree | FailedRun) -> str:
+def _key_of(item: Worktree | Waiting | FailedRun) -> str:
+    if isinstance(item, Waiting):
+        return f"waiting {item.name}"
     return item.id if isinstance(item, FailedRun) else str(item.git_dir)
 
 
