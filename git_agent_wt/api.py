@@ -260,6 +260,7 @@ class Repository:
         discard_others: bool = False,
         dry_run: bool = False,
         rebase: bool | None = None,
+        fix: bool = False,
     ) -> LandResult:
         """Tests worktrees together, and lands all that pass, as one operation.
 
@@ -274,6 +275,7 @@ class Repository:
             timeout=timeout,
             each=each,
             accept_tests=accept_tests,
+            fix=fix,
             into=into,
             squash=squash,
             message=message,

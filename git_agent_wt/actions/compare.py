@@ -14,6 +14,7 @@ from git_agent_wt.changes.test_files import TestFiles
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.git import trees
 from git_agent_wt.runs import log_file, testing
+from git_agent_wt.state import last_turn
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import TestResult, Worktree
 from git_agent_wt.status import describe, report
@@ -49,6 +50,7 @@ class Attempt:
     attention: report.Attention | None = None
     """None once it has been removed."""
     why: str | None = None
+    fix_rounds: int = 0
 
 
 class _WantedTest(NamedTuple):
@@ -139,7 +141,9 @@ def _measure(found: Found, test: _WantedTest) -> _Measured:
 def _from_record(found: Found) -> Attempt:
     record = found.worktree.record
     attempt = Attempt(record.name, "auto-cleaned", "removed", record.exit_code, record.seconds)
-    attempt = replace(attempt, agent=describe.agent_of(found.worktree))
+    admin = found.entry.admin(found.worktree.repo) if found.entry else found.worktree.admin
+    rounds = last_turn.read(admin).fix_rounds
+    attempt = replace(attempt, agent=describe.agent_of(found.worktree), fix_rounds=rounds)
     if found.entry and not store.is_empty(found.entry):
         return replace(attempt, trash_id=found.entry.id)
     if found.removed or record.intent == "removing":

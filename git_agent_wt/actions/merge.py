@@ -164,8 +164,8 @@ def _test_failure(plan: Plan, test: str, run: TestRun, left: ExitResult | None) 
         message = f"worktree '{worktree.name}' was not merged: {run.failure}\n{said}"
         return AgentwtError("setup-failed", message.rstrip())
     hints = [f"to work on it there: {explain.sync_command(worktree, plan.target.name)}"]
-    if asking := mending.failed_test(worktree, test):
-        hints.append(f"then have its agent mend it: {asking}")
+    if fixing := mending.command(worktree, plan.target.name, test):
+        hints.append(f"or have its agent mend it: {fixing}")
     if left:
         hints.append(f"to see what the test wrote: {our_command('restore', left.name)}")
     failure = f"the test failed on the merged result (exit status {run.status})\n{said}".rstrip()

@@ -49,6 +49,9 @@ def orders_of(repo: Repo, request: AskRequest) -> list[Order]:
     is_fanout = len(request.agents) > 1 or request.count is not None
     if is_fanout and request.interactive:
         raise AgentwtError("usage", "-i opens one agent, so it takes no -n and one --agent")
+    if request.land and (len(request.agents) > 1 or (request.count or 0) > 1):
+        message = "--land takes no rivals: a person picks among attempts at one task"
+        raise AgentwtError("usage", message)
     if request.name is None and request.resume:
         raise AgentwtError("usage", "a follow-up needs the worktree's name: ask --name NAME")
     if not is_fanout and (meant := _existing(repo, request.name, request.on)):
@@ -68,7 +71,7 @@ def orders_of(repo: Repo, request: AskRequest) -> list[Order]:
             repo, prompt, agent, request.access, request.interactive, conversation, last
         )
         if wanted.full_access and not request.confine:
-            request = _confined_if_possible(repo, request)
+            request = confine.where_possible(repo, request)
         made.append(Order([wanted.agent], name, _going_on(repo, name, request, earlier), wanted))
     return made
 
@@ -158,14 +161,3 @@ def _going_on(repo: Repo, name: str, request: AskRequest, earlier: Worktree | No
     if earlier and not earlier.reloaded() and (parted := conversations.find(repo, name)):
         return parted.repeated_in(request)
     return request.replace(resume=bool(earlier))
-
-
-def _confined_if_possible(repo: Repo, request: AskRequest) -> AskRequest:
-    try:
-        confine.require()
-    except AgentwtError as error:
-        if not request.confine:
-            warning = f"the agent may run any command, and is not confined: {error.message}"
-            repo.reporter.warn_once(warning)
-        return request
-    return request.replace(confine=True)

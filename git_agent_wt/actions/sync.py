@@ -26,14 +26,14 @@ def sync(repo: Repo, request: SyncRequest) -> Synced:
 def conflict_error(repo: Repo, synced: Synced) -> ConflictError:
     """The error for a sync that has left conflicts."""
     worktree = select.one(repo, synced.name)
-    resolving = f"resolve it in {worktree.folder}"
-    if asking := mending.conflict(worktree):
-        resolving = f"have its agent resolve it: {asking}"
+    landing = f"then land it: {our_command(repo.landing_verb, synced.name)}"
+    if worktree.target and (fixing := mending.command(worktree, worktree.target)):
+        landing = f"or have its agent resolve it, and land it: {fixing}"
     return ConflictError(
         f"{synced.source} conflicts with '{synced.name}'; the conflict is now in the worktree",
         synced.conflicts,
-        resolving,
-        f"then land it: {our_command(repo.landing_verb, synced.name)}",
+        f"resolve it in {worktree.folder}",
+        landing,
         f"or go back: {our_command('undo', synced.operation)}",
     )
 

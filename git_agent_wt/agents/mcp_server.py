@@ -346,7 +346,9 @@ def _after_landing(result: LandResult) -> str:
     if result.target_fails:
         return f"The test fails on {result.target} itself, so nothing landed. Land a fix first."
     steps = [_AFTER_STAYING[each.outcome] for each in result.stayed]
-    if result.operation:
+    if len(result.operations) > 1:
+        steps.append(f"To take back all that landed, call undo {len(result.operations)} times.")
+    elif result.operation:
         steps.append("The tool undo takes back all that landed.")
     return " ".join(dict.fromkeys(steps))
 

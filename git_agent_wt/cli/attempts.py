@@ -41,7 +41,7 @@ def fan_out(
     if detach:
         _announce(out, started, group)
     else:
-        _follow_and_compare(out, repo, started)
+        _follow_and_compare(out, repo, started, orders[0].how.land)
 
 
 def _announce(out: Terminal, started: Sequence[Worktree], group: str) -> None:
@@ -53,7 +53,9 @@ def _announce(out: Terminal, started: Sequence[Worktree], group: str) -> None:
     out.tell("hint", f"wait for them: {our_command('wait', '--group', group)}")
 
 
-def _follow_and_compare(out: Terminal, repo: Repo, started: Sequence[Worktree]) -> None:
+def _follow_and_compare(
+    out: Terminal, repo: Repo, started: Sequence[Worktree], lands: bool
+) -> None:
     finished = _until_done(out, repo, started)
     ended = [select.again(worktree) for worktree in started]
     out.reply["attempts"] = measured = compare.compare(repo, ended, default_test=False)
@@ -62,11 +64,13 @@ def _follow_and_compare(out: Terminal, repo: Repo, started: Sequence[Worktree]) 
         if attempt.error:
             out.tell("warning", f"cannot tell the changes of '{attempt.name}': {attempt.error}")
     next_steps(out, repo, measured, compare.group_of_rivals(repo, ended))
+    stayed = verdicts.report_landings(out, list(map(verdict.result_of, started))) if lands else []
     if not finished:
         message = "interrupted; the attempts were stopped, and their changes preserved"
         raise AgentwtError("interrupted", message)
     if all(attempt.exit_code != 0 for attempt in measured):
         raise AgentwtError("no-attempt-succeeded", "no attempt succeeded")
+    verdicts.require_landed(stayed)
 
 
 def _until_done(out: Terminal, repo: Repo, attempts: Sequence[Worktree]) -> bool:

@@ -60,7 +60,10 @@ def _supervise(out: Terminal, repo: Repo, orders: str) -> None:
     from git_agent_wt.runs import detach, lifecycle
 
     _load(_FOR_A_SUPERVISOR)
-    verdicts.attend(out, detach.take_over(repo, orders), lifecycle.Console())
+    job = detach.take_over(repo, orders)
+    if job.options.land:
+        _load(["landing"])
+    verdicts.attend(out, job, lifecycle.Console())
 
 
 def _finish(out: Terminal, repo: Repo, orders: str, so_far: str) -> None:

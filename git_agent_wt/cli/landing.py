@@ -143,7 +143,11 @@ def show_landings(
     cleaning.show_results(out, notable, dry_run)
     if result.flaky:
         out.tell("warning", "the test is flaky: it failed and then passed on the same files")
-    out.hint_at_undo(result.operation)
+    if len(result.operations) > 1:
+        undoing = "; ".join(our_command("undo", each) for each in reversed(result.operations))
+        out.tell("hint", f"the repairs landed separately, so to undo it all: {undoing}")
+    else:
+        out.hint_at_undo(result.operation)
     if result.target_fails:
         message = (
             f"the test fails on {result.target} itself, so nothing landed and nobody is blamed"
@@ -164,7 +168,10 @@ def _show_landing(out: Terminal, landing: Landing, width: int, dry_run: bool) ->
     start = f"{landing.name:{width}}  {outcome:{10 if dry_run else 9}}  "
     screen = columns(sys.stdout) or sys.maxsize
     room = max(screen - len(start), _LEAST_ROOM)
-    reason = textwrap.wrap(landing.why or "", room, break_long_words=False, break_on_hyphens=False)
+    rounds = f"after {count(landing.fix_rounds, 'round')} of repair" if landing.fix_rounds else ""
+    reason = textwrap.wrap(
+        landing.why or rounds, room, break_long_words=False, break_on_hyphens=False
+    )
     for words in reason or [""]:
         out.line(f"{start}{words}".rstrip(), _LANDING_STYLES.get(landing.outcome, "error"))
         start = " " * len(start)

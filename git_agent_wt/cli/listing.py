@@ -253,6 +253,7 @@ def details(out: Terminal, worktree: Worktree) -> None:
         "activity": activity(worktree),
         "agent": worktree.agent and worktree.agent.name,
         "spent": spent(worktree.agent),
+        "repairs": _repairs(worktree),
     }
     for label, value in facts.items():
         if value is not None:
@@ -284,12 +285,24 @@ def test_lines(tests: TestLines) -> str | None:
 
 def spent(agent: Agent | None) -> str | None:
     """An agent's tokens and cost, as far as its client reports them."""
+    figures = _figures(agent.tokens, agent.cost_usd) if agent else []
+    return ", ".join(figures) or None
+
+
+def _repairs(worktree: Worktree) -> str | None:
+    if not worktree.fix_rounds:
+        return None
+    cost = _figures(worktree.fix_tokens, worktree.fix_cost_usd)
+    return ", ".join([count(worktree.fix_rounds, "round"), *cost])
+
+
+def _figures(tokens: int | None, cost_usd: float | None) -> list[str]:
     parts = []
-    if agent and agent.tokens:
-        parts.append(f"{agent.tokens:,} tokens")
-    if agent and agent.cost_usd:
-        parts.append(f"${agent.cost_usd:.2f}")
-    return ", ".join(parts) or None
+    if tokens:
+        parts.append(f"{tokens:,} tokens")
+    if cost_usd:
+        parts.append(f"${cost_usd:.2f}")
+    return parts
 
 
 def activity(worktree: Worktree) -> str | None:

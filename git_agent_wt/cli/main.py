@@ -23,6 +23,7 @@ _FAILURES_OF_THE_COMMAND = (
     "interrupted",
     "cannot-start",
     "no-attempt-succeeded",
+    "not-landed",
 )
 _ROLLBACK_SECONDS = 3.0
 

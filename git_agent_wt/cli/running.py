@@ -80,9 +80,11 @@ def _run_one(out: Terminal, repo: Repo, order: Order, given: Console) -> None:
         return
     result = verdicts.attend(out, run.prepare(repo, order), given)
     out.reply = plain_reply(result)
+    stayed = verdicts.report_landings(out, [result]) if order.how.land else []
+    out.quiet_failure = bool(result.exit_code or stayed)
     if result.exit_code:
-        out.quiet_failure = True
         raise verdicts.failure(result)
+    verdicts.require_landed(stayed)
 
 
 def do_fanout(out: Terminal, request: FanoutRequest) -> None:

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from git_agent_wt.cli import listing, text
 from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.errors import AgentwtError, Code
-from git_agent_wt.runs import log_file, mending
+from git_agent_wt.git.config import DAY
+from git_agent_wt.guard import leases
+from git_agent_wt.runs import log_file, verdict
 from git_agent_wt.runs.clients import catalog
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
+from git_agent_wt.status.report import Landing
 from git_agent_wt.system.relay import Relay
-from git_agent_wt.wording import merge_command, our_command, some
+from git_agent_wt.wording import count, merge_command, our_command, some
 
 if TYPE_CHECKING:
     from git_agent_wt.runs.lifecycle import Console
@@ -34,18 +38,37 @@ _ERROR_CODES: dict[str | None, Code] = {
 
 def attend(out: Terminal, job: Job, given: Console) -> RunResult:
     """Carries out the job in this process, whose output is the user's terminal or the run's log."""
+    with ExitStack() as held:
+
+        def on_verdict(result: RunResult) -> None:
+            # Before the run's own lease ends, so that `wait` sees no gap.
+            if _lands(job, result) and (lease := leases.take_landing_lease(job.worktree, DAY)):
+                held.enter_context(lease)
+            announce(out, result, job)
+
+        result = _execute(out, job, given._replace(on_verdict=on_verdict))
+        if _lands(job, result):
+            from git_agent_wt.landing import unattended
+
+            landing = unattended.land_task(job, result.ending)
+            now = verdict.result_of(job.worktree).worktree
+            result = replace(result, worktree=now, landing=landing)
+            out.aside(text.safe(one_line(result)))
+        return result
+
+
+def _lands(job: Job, result: RunResult) -> bool:
+    return bool(job.options.land) and result.outcome == "preserved"
+
+
+def _execute(out: Terminal, job: Job, given: Console) -> RunResult:
     from git_agent_wt.runs.lifecycle import execute
 
     with Relay() as relay, ExitStack() as at_its_end:
         # The title goes back first, and not on the marker's line.
         at_its_end.callback(_end_of_output, out, job)
         at_its_end.enter_context(out.titled(job.worktree.name))
-        shown = given._replace(
-            relay=relay,
-            on_end=at_its_end.close,
-            on_verdict=lambda result: announce(out, result, job),
-        )
-        return execute(job, shown)
+        return execute(job, given._replace(relay=relay, on_end=at_its_end.close))
 
 
 def _end_of_output(out: Terminal, job: Job) -> None:
@@ -81,6 +104,7 @@ def report(out: Terminal, results: Sequence[RunResult]) -> None:
     for result in results:
         repeat_warnings(out, result)
         out.line(one_line(result))
+    report_landings(out, results)
     if trashed := [result.worktree.name for result in results if result.trash_id]:
         whose = "its work" if len(results) == 1 else f"the work of {some(trashed)}"
         out.tell("hint", f"{whose} is in the trash: {our_command('restore', trashed[0])}")
@@ -99,9 +123,33 @@ def one_line(result: RunResult) -> str:
         return f"{worktree.name}: nothing has run there"
     if worktree.state == "crashed":
         return f"{worktree.name}: crashed {result.marker}"
+    if result.landing:
+        return f"{worktree.name}: {_how_it_landed(result.landing)}"
     if result.ending:
         return f"{worktree.name}: {_mishap(result) or 'succeeded'} {result.marker}"
     return f"{worktree.name}: {result.marker}"
+
+
+def _how_it_landed(landing: Landing) -> str:
+    if landing.outcome != "landed":
+        return f"did not land: {landing.why}"
+    rounds = landing.fix_rounds
+    return f"landed, after {count(rounds, 'round')} of repair" if rounds else "landed"
+
+
+def report_landings(out: Terminal, results: Sequence[RunResult]) -> list[str]:
+    """Adds what came of `--land` to the reply. Returns the names of those that did not land."""
+    out.reply["landings"] = landings = [each.landing for each in results if each.landing]
+    stayed = [each for each in landings if each.outcome != "landed"]
+    if hint := next(filter(None, (each.hint for each in stayed)), None):
+        out.tell("hint", f"next: {hint}")
+    return [each.name for each in stayed]
+
+
+def require_landed(stayed: Sequence[str]) -> None:
+    """Raises if any has stayed."""
+    if stayed:
+        raise AgentwtError("not-landed", f"{some(stayed)} did not land")
 
 
 def failure(result: RunResult) -> AgentwtError:
@@ -121,7 +169,9 @@ def _mishap(result: RunResult) -> str | None:
 
 def _next_steps(result: RunResult, job: Job) -> list[str]:
     worktree = result.worktree
-    steps = []
+    steps: list[str] = []
+    if _lands(job, result):
+        return steps
     if result.trash_id:
         steps.append(f"its work is in the trash: {our_command('restore', worktree.name)}")
     elif result.outcome == "preserved" and worktree.changes.files:
@@ -144,7 +194,8 @@ def _how_to_go_on(result: RunResult, job: Job) -> str | None:
     name = result.worktree.name
     resuming = ("run", "--name", name, "--resume", "--")
     if job.question and result.ending == "test-failed":
-        return f"mend it: {mending.failed_test(job.worktree, str(job.options.test))}"
+        fixing = ("ask", "--name", name, "--fix", "--test", job.options.test)
+        return f"mend it: {our_command(*fixing, 'Make the test pass')}"
     if job.question and job.question.on_screen:
         return f"go on:   {our_command('ask', '--name', name, '-i')}"
     if job.question:

@@ -156,6 +156,7 @@ class Config:
     test = Setting("test", str, "")
     test_timeout = Setting("testTimeout", _interval, "30m")
     test_files = ListSetting("testFiles")
+    fix_rounds = Setting("fixRounds", _between(1, 20), "2")
     agent = Setting("agent", str, "")
     access = Setting("access", _access, "edit")
     link = ListSetting("link", inner_path)

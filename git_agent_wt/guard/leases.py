@@ -5,6 +5,8 @@ Each holds a lock, its lease, for as long as it lives. A process id is never tru
 
 from __future__ import annotations
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from git_agent_wt.guard import processes
@@ -41,11 +43,21 @@ def is_running(worktree: Worktree) -> bool:
 
 
 def is_busy(worktree: Worktree) -> bool:
-    """Like `is_running`, but also during the verdict and the last lines of the log."""
+    """Like `is_running`, but also during the verdict, the last lines of the log and a landing."""
     run = worktree.record.run
     if run and locks.is_held(run_lease(worktree.repo, run)):
         return True
-    return worktree.is_current() and is_running(worktree)
+    return is_landing(worktree) or (worktree.is_current() and is_running(worktree))
+
+
+def _landing_lease(worktree: Worktree) -> str:
+    """The name of the lease of whoever sees a worktree through its landing and its repairs."""
+    return f"lander-{worktree.id}"
+
+
+def is_landing(worktree: Worktree) -> bool:
+    """Whether someone has that lease."""
+    return locks.is_held(worktree.repo.lock_path(_landing_lease(worktree)))
 
 
 def has_crashed(worktree: Worktree) -> bool:
@@ -57,14 +69,28 @@ def has_crashed(worktree: Worktree) -> bool:
 
 
 def ask_to_stop(worktree: Worktree) -> None:
-    """Notes that the run is being stopped. The note is in the lease, and so goes with the run."""
-    with run_lease(worktree.repo, str(worktree.record.run)).open("r+") as lease:
-        lease.truncate(1)
+    """Notes that the run and its landing are being stopped. The note is in each lease, and goes with it."""
+    for path in _leases_of(worktree):
+        with suppress(FileNotFoundError), path.open("r+") as lease:
+            lease.truncate(1)
 
 
 def was_stopped(worktree: Worktree) -> bool:
     """Whether `ask_to_stop` was called for the worktree's run."""
-    return bool(files.read_line(run_lease(worktree.repo, str(worktree.record.run))))
+    return any(files.read_line(path) and locks.is_held(path) for path in _leases_of(worktree))
+
+
+def _leases_of(worktree: Worktree) -> list[Path]:
+    repo = worktree.repo
+    return [run_lease(repo, str(worktree.record.run)), repo.lock_path(_landing_lease(worktree))]
+
+
+def take_landing_lease(worktree: Worktree, patience: float = 0) -> locks.Lock | None:
+    """None if someone else has it. A holder that was killed may have left a note to stop in it."""
+    lease = worktree.repo.try_lock(_landing_lease(worktree), patience)
+    if lease:
+        os.ftruncate(lease.descriptor, 0)
+    return lease
 
 
 def new_session(repo: Repo) -> tuple[str, locks.Lock]:

@@ -119,9 +119,10 @@ def _ways_out(worktree: Worktree, target: Branch, error: ConflictError) -> list[
     replaced = own_changes.replaced_by(worktree, start, target.tip, target.ref)
     if replaced or not worktree.git.is_ancestor(target.tip, head):
         syncing = sync_command(worktree, target.name)
-        if asking := mending.conflict(worktree):
-            return [f"have its agent resolve it: {syncing}; {asking}"]
-        return [f"resolve it in the worktree: {syncing}"]
+        by_hand = f"resolve it in the worktree: {syncing}"
+        if fixing := mending.command(worktree, target.name):
+            return [f"have its agent resolve it: {fixing}", f"or {by_hand}"]
+        return [by_hand]
     if worktree.record.carried:
         return ["it builds on your uncommitted work: commit that, and merge again", applying]
     return [

@@ -5,13 +5,14 @@ It is `merge`'s plan and `merge`'s publishing, with a search between them.
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
 from git_agent_wt.changes.test_files import TestFiles
 from git_agent_wt.errors import AgentwtError, ConflictError
+from git_agent_wt.guard import leases
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history.writer import ChangedMeanwhile
 from git_agent_wt.landing import candidates, explain, publish, queue, scratch, search
@@ -26,13 +27,13 @@ from git_agent_wt.landing.search import Decision, Stack
 from git_agent_wt.landing.stacking import Rules, Stacks
 from git_agent_wt.landing.verdicts import Verdicts
 from git_agent_wt.landing.work import Work
-from git_agent_wt.runs import testing
+from git_agent_wt.runs import mending, testing
 from git_agent_wt.state import registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import Landing
 from git_agent_wt.verbs.landing import LandRequest
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.wording import some
 from git_agent_wt.worktrees import locking, select
 from git_agent_wt.worktrees.exits import Policy
 from git_agent_wt.worktrees.select import Selection
@@ -43,23 +44,63 @@ class _StartAgain(Exception):
 
 
 def land(repo: Repo, request: LandRequest, own_run: str | None = None) -> LandResult:
-    """Lands what passes, as one operation. It raises only for what is wrong with the whole call."""
+    """Lands what passes, and then what was repaired. It raises only for what is wrong with the whole call."""
     caller = Caller(request.owner, own_run)
-    command = _test_command(repo, request)
+    _test_command(repo, request)
+    if request.fix:
+        mending.require_possible(repo, takes_back=True)
     works.check_message(request.message)
-    style = planning.style_for(repo, request.squash, request.rebase, request.no_rebase)
+    planning.style_for(repo, request.squash, request.rebase, request.no_rebase)
     candidates.require_few(len(request.names))
     selection = Selection(request.names, request.group, request.everything)
     selected = [found.worktree for found in select.several(repo, selection)]
     if _is_by_name(request):
         _require_landable(candidates.named(repo, selected, request.into), caller)
-    turn = nullcontext() if request.dry_run else queue.turn_to_test(repo)
-    with turn, _verdicts(repo, request, command) as verdicts:
+
+    def once(worktrees: Sequence[Worktree]) -> LandResult:
+        with nullcontext() if request.dry_run else queue.turn_to_test(repo):
+            return in_turn(repo, request, caller, worktrees)
+
+    result = once(selected)
+    if request.fix and not request.dry_run:
+        result = _with_repairs(result, selected, once, request.owner)
+    return replace(result, warnings=tuple(repo.reporter.warnings))
+
+
+def in_turn(
+    repo: Repo,
+    request: LandRequest,
+    caller: Caller,
+    selected: Sequence[Worktree],
+    is_wanted: Callable[[Worktree], object] = lambda worktree: True,
+) -> LandResult:
+    """One operation, for a caller that has the turn. One that is no longer wanted drops out."""
+    command = _test_command(repo, request)
+    style = planning.style_for(repo, request.squash, request.rebase, request.no_rebase)
+    with _verdicts(repo, request, command) as verdicts:
         guards_tests = command and not request.accept_tests
         tests = TestFiles(repo.config, command) if guards_tests else None
         rules = Rules(style, bool(request.message), verdicts, tests)
-        result = _Lander(repo, request, caller, selected, rules).land()
-    return replace(result, warnings=tuple(repo.reporter.warnings))
+        return _Lander(repo, request, caller, selected, rules, is_wanted).land()
+
+
+def _with_repairs(
+    result: LandResult,
+    selected: Sequence[Worktree],
+    land_again: Callable[[Sequence[Worktree]], LandResult],
+    owner: str | None,
+) -> LandResult:
+    """One that another command is seeing through its landing is left to that."""
+    from git_agent_wt.landing import repair
+
+    stayed = {each.name for each in result.stayed}
+    with ExitStack() as held:
+        ours = []
+        for worktree in filter(None, (each.reloaded() for each in selected)):
+            if worktree.name in stayed and (lease := leases.take_landing_lease(worktree)):
+                held.enter_context(lease)
+                ours.append(worktree)
+        return repair.until_landed(result, ours, land_again, repair.Terms(owner))
 
 
 def _is_by_name(request: LandRequest) -> bool:
@@ -75,16 +116,7 @@ def _test_command(repo: Repo, request: LandRequest) -> str | None:
         if request.test is not None:
             raise AgentwtError("usage", "give --test or --no-test, but not both")
         return None
-    command = repo.config.test if request.test is None else request.test
-    if not command.strip():
-        raise AgentwtError(
-            "usage",
-            "land needs a test: give --test CMD, or --no-test",
-            f"or set one for good: git config agentwt.test CMD, or {our_command('init')}",
-        )
-    testing.check_command(command)
-    testing.check_syntax(command)
-    return command
+    return testing.required(repo, request.test, "land needs a test: give --test CMD, or --no-test")
 
 
 def _require_landable(chosen: Candidates, caller: Caller) -> None:
@@ -123,7 +155,9 @@ class _Lander:
         caller: Caller,
         selected: Sequence[Worktree],
         rules: Rules,
+        is_wanted: Callable[[Worktree], object],
     ) -> None:
+        self._is_wanted = is_wanted
         self._repo = repo
         self._request = request
         self._caller = caller
@@ -157,7 +191,8 @@ class _Lander:
     def _choose(self) -> None:
         """Another command may have landed, removed or entered some of them since the last time."""
         choose = candidates.named if _is_by_name(self._request) else candidates.finished
-        present = list(filter(None, (each.reloaded() for each in self._selected)))
+        wanted = filter(self._is_wanted, self._selected)
+        present = list(filter(None, (each.reloaded() for each in wanted)))
         chosen = choose(self._repo, present, self._request.into)
         before = self._chosen.into
         if before and chosen.worktrees and chosen.into != before:
@@ -198,10 +233,12 @@ class _Lander:
             scratch.supply_submodules(work.worktree, work.staged.tree)
         stacks = Stacks(target, taken, self._rules)
         outcomes = Outcomes(stacks, taken, self._rules.verdicts, self._request.to_repeat())
-        is_by_name = _is_by_name(self._request)
-        doubted = () if is_by_name else outcomes.recall(self._request.accept_tests)
+        tries_anew = _is_by_name(self._request) or self._request.fix  # a repair needs the output
+        doubted = () if tries_anew else outcomes.recall(self._request.accept_tests)
         names = [name for name in taken if name not in self._rejected]
         decision = self._decide(hold, stacks, names, doubted)
+        if not all(map(self._is_wanted, hold.worktrees)):
+            raise _StartAgain
         merges = self._publish(hold, stacks, decision)
         unfit |= self._rejected
         landings = {each.name: outcomes.of(each, decision, unfit) for each in hold.worktrees}

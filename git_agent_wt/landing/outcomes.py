@@ -46,6 +46,8 @@ class LandResult:
     results: tuple[ExitResult, ...] = ()
     """What became of the folders of those that landed, and of any discarded attempts."""
     warnings: tuple[str, ...] = ()
+    operations: tuple[str, ...] = ()
+    """With repairs there may be several, the earliest first. `operation` is the last."""
 
     @property
     def stayed(self) -> list[Landing]:
@@ -126,11 +128,13 @@ class Outcomes:
         self, landings: Sequence[Landing], decision: Decision, merges: Sequence[MergeResult]
     ) -> LandResult:
         """The result of the whole call, but for what only the caller knows."""
+        operation = merges[0].operation if merges else None
         return LandResult(
             tuple(landings),
             self._target.name,
             commit=_new_tip(merges),
-            operation=merges[0].operation if merges else None,
+            operation=operation,
+            operations=(operation,) if operation else (),
             target_fails=decision.target_fails,
             results=tuple(result for merge in merges for result in merge.results),
         )
@@ -181,7 +185,9 @@ class Outcomes:
             hint = our_command("land", name, "--squash", *self._options)
         elif name not in self._works:  # the conflict is in its files already
             hint = our_command("switch", name)
-        elif others:
+        elif worktree.conversation:
+            hint = our_command("land", name, "--fix", *self._options)
+        if others and not isinstance(error, CommitsConflict):
             why = f"it conflicts with {some(others, 3)}"
         why = f"{why}, in {some(error.paths, 3)}"
         if isinstance(error, checks.MarkersLeft):

@@ -28,15 +28,24 @@ def turn(repo: Repo) -> Lock:
 
 
 def turn_to_test(repo: Repo) -> Lock:
-    """Keeps landings that test from moving the target under one another. Nothing else needs it.
+    """Keeps landings that test from moving the target under one another. Nothing else needs it."""
+    turn = turn_unless(repo, lambda: False)
+    assert turn
+    return turn
+
+
+def turn_unless(repo: Repo, is_needless: Callable[[], bool]) -> Lock | None:
+    """The turn to test, or None once it is needless.
 
     Those who wait get it in the order in which they came. Each holds a ticket until then.
     """
     ticket = f"{_TICKET}{time.time_ns():020}-{files.token()}"
     with repo.lock(ticket, "a new ticket"), repo.reporter.progress("waiting for another landing"):
-        while _is_anyone_ahead(repo, ticket):
+        while not is_needless():
+            if not _is_anyone_ahead(repo, ticket) and (lock := repo.try_lock("landing")):
+                return lock
             time.sleep(0.05)
-        return repo.lock("landing", "", at_least=DAY)
+    return None
 
 
 def _is_anyone_ahead(repo: Repo, ticket: str) -> bool:

@@ -65,7 +65,8 @@ def put(worktree: Worktree, question: Question, subfolder: str) -> None:
     prompt = question.prompt or conversation.prompt
     title = re.split(r"[\r\n]", question.prompt.strip()[:_LONGEST_TITLE])[0].strip()
     worktree.note_question(
-        conversation._replace(prompt=prompt, model=question.model, answer=None), title
+        conversation._replace(prompt=prompt, model=question.model, answer=None),
+        "" if question.is_repair else title,
     )
     last = last_turn.read(worktree.admin)
     access: Literal["edit", "full"] = "full" if question.full_access else "edit"

@@ -7,11 +7,16 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import TypeVar
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.state import admins
+from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system.locks import SPAWNING
+from git_agent_wt.verbs.running import Running
+
+How = TypeVar("How", bound=Running)
 
 # bwrap stays as the command's parent and would die of a Ctrl-C that the command survives. So it
 # runs with those signals ignored, and the launcher gives them back.
@@ -56,6 +61,18 @@ def require() -> str:
         message = f"--confine needs bubblewrap, which does not work here: {reason}"
         raise AgentwtError("cannot-confine", message)
     return program
+
+
+def where_possible(repo: Repo, request: How) -> How:
+    """The request of an agent with full access, confined if this machine can do that."""
+    try:
+        require()
+    except AgentwtError as error:
+        if not request.confine:
+            warning = f"the agent may run any command, and is not confined: {error.message}"
+            repo.reporter.warn_once(warning)
+        return request
+    return request.replace(confine=True)
 
 
 def command(worktree: Worktree) -> list[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.guard import leases
-from git_agent_wt.runs import asking, confine, testing
+from git_agent_wt.runs import asking, confine, mending, testing
 from git_agent_wt.runs.asking import Question
 from git_agent_wt.runs.clients import catalog
 from git_agent_wt.state.repository import Repo
@@ -30,6 +30,9 @@ class RunOptions(NamedTuple):
     confine: bool = False
     here: bool = False
     """The command starts in the counterpart of the caller's subfolder."""
+    fix: bool = False
+    land: str | None = None
+    """The test with which it then lands."""
 
 
 class Order(NamedTuple):
@@ -70,8 +73,7 @@ def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) 
     _check(order.command, how)
     if not order.question:
         _check_escape(repo, order)
-    on_failure = how.on_failure or repo.config.on_failure
-    options = RunOptions(how.test, how.timeout, on_failure, how.keep, how.confine, how.here)
+    options = options_of(repo, how)
     subfolder = repo.subfolder if options.here else "."
     run, lease = leases.new_run(repo)
     claim = Claim(request.start.owner, Run(run, order.command, how.keep, how.group))
@@ -87,6 +89,26 @@ def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) 
         raise
     job = Job(obtained.worktree, lease, options, obtained.resumed, obtained.was_entered)
     return job._replace(question=order.question, subfolder=subfolder)
+
+
+def options_of(repo: Repo, how: Running) -> RunOptions:
+    """What is left open comes from the settings. Work that is to be mended or landed is kept."""
+    options = RunOptions(how.test, how.timeout, how.on_failure, how.keep, how.confine, how.here)
+    if not how.fix and not how.land:
+        return options._replace(on_failure=how.on_failure or repo.config.on_failure)
+    test = testing.required(
+        repo, how.test, f"{'--land' if how.land else '--fix'} needs a test: give --test CMD"
+    )
+    if how.land and how.on:
+        raise AgentwtError("usage", "--land needs a target, and work --on a branch has none")
+    if how.fix:
+        mending.require_possible(repo, takes_back=how.land)
+    return options._replace(
+        test=test if how.fix else how.test,
+        on_failure=how.on_failure or "keep",
+        fix=how.fix,
+        land=test if how.land else None,
+    )
 
 
 def _check_escape(repo: Repo, order: Order) -> None:

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from typing import NamedTuple
 
 from git_agent_wt.guard import leases
-from git_agent_wt.runs import asking, confine, outside_changes, testing, verdict
+from git_agent_wt.runs import asking, confine, mending, outside_changes, testing, verdict
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state.worktree import Outcome, Worktree
@@ -118,6 +118,19 @@ def _set_up_and_run(job: Job, console: Console) -> Outcome:
         packages.link(worktree)
     if _is_called_off(job, relay):
         return _INTERRUPTED
+    if mishap := _work(job, console):
+        return mishap
+    if job.options.fix:
+        return _test_and_mend(job, console)
+    if job.options.test:
+        return _test(job, console)
+    return Outcome("succeeded", 0)
+
+
+def _work(job: Job, console: Console) -> Outcome | None:
+    """Runs the command, or gives the agent its turn. None if that has succeeded."""
+    worktree = job.worktree
+    relay = console.relay
     with _on_the_timeline(job):
         launch = _launch(job, console)
         if job.question:
@@ -130,9 +143,40 @@ def _set_up_and_run(job: Job, console: Console) -> Outcome:
         return Outcome("interrupted", ended.status)
     if ended.status:
         return Outcome("failed", ended.status, cut_short=ended.cut_short)
-    if job.options.test:
-        return _test(job, console)
-    return Outcome("succeeded", 0)
+    return None
+
+
+def _test_and_mend(job: Job, console: Console) -> Outcome:
+    """Gives a test that fails back to the agent, until it passes or the files stay the same."""
+    worktree = job.worktree
+    outcome, output = _test_and_listen(job, console)
+    for _ in range(worktree.repo.config.fix_rounds):
+        failed = outcome.test
+        if not failed or failed.passed or _is_called_off(job, console.relay):
+            break
+        worktree.repo.reporter.tell("note", "the test has failed; giving it back to the agent")
+        question = mending.question(worktree, mending.failed_test(failed.command, output))
+        asking.put(worktree, question, job.subfolder)
+        with mending.counted(worktree):
+            mishap = _work(job._replace(question=question, reused=True), console)
+        if mishap:
+            return mishap._replace(test=failed)
+        if testing.tree_of(worktree) in failed.trees:
+            worktree.repo.reporter.tell("note", "the repair has changed nothing")
+            break
+        outcome, output = _test_and_listen(job, console)
+    return outcome
+
+
+def _test_and_listen(job: Job, console: Console) -> tuple[Outcome, str]:
+    """Also returns the end of the output. Nobody may be watching, so there is always a time limit."""
+    timeout = job.options.timeout or job.worktree.repo.config.test_timeout
+    job = job._replace(options=job.options._replace(timeout=timeout))
+    with mending.Transcript(console.stderr or 2) as transcript:
+        outcome = _test(job, console._replace(stderr=transcript.descriptor), transcript.pass_on)
+        if outcome.ending == "timed-out":
+            return outcome, f"{transcript.end()}\n[it was ended after {timeout:g} seconds]"
+        return outcome, transcript.end()
 
 
 def _launch(job: Job, console: Console) -> Launch:
@@ -150,10 +194,12 @@ def _launch(job: Job, console: Console) -> Launch:
     )
 
 
-def _test(job: Job, console: Console) -> Outcome:
+def _test(job: Job, console: Console, meanwhile: Callable[[], None] | None = None) -> Outcome:
     command = str(job.options.test)
     job.worktree.repo.reporter.tell("note", f"testing: {command}")
-    on_stderr = _launch(job, console)._replace(stdout=console.stderr or 2, subfolder=".")
+    on_stderr = _launch(job, console)._replace(
+        stdout=console.stderr or 2, subfolder=".", meanwhile=meanwhile
+    )
     ended, result = testing.run_test(job.worktree, command, on_stderr, console.relay)
     if ended.timed_out:
         return Outcome("timed-out", ended.status, result)

@@ -8,10 +8,11 @@ import subprocess
 from git_agent_wt.changes import staging
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.git import trees
+from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import TestResult, Worktree
 from git_agent_wt.system.locks import SPAWNING
 from git_agent_wt.system.relay import Relay
-from git_agent_wt.wording import some
+from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import setup, supervisor
 from git_agent_wt.workspace.supervisor import Ended, Launch
 
@@ -31,6 +32,17 @@ def check_syntax(command: str) -> None:
         raise AgentwtError("usage", f"the test is not valid shell code: {reason}")
 
 
+def required(repo: Repo, given: str | None, complaint: str) -> str:
+    """The test that was given, or else `agentwt.test`. Raises if there is none that could run."""
+    command = repo.config.test if given is None else given
+    if not command.strip():
+        hint = f"or set one for good: git config agentwt.test CMD, or {our_command('init')}"
+        raise AgentwtError("usage", complaint, hint)
+    check_command(command)
+    check_syntax(command)
+    return command
+
+
 def run_test(
     worktree: Worktree, command: str, launch: Launch, relay: Relay | None = None
 ) -> tuple[Ended, TestResult]:
@@ -40,7 +52,7 @@ def run_test(
         setup.renew_dependencies(worktree, launch.run, may_install=not launch.confinement)
     except (AgentwtError, OSError) as error:
         return _fail_untested(worktree, command, launch, explain(error))
-    before = _tree(worktree)
+    before = tree_of(worktree)
     ended = supervise(worktree, launch._replace(command=supervisor.in_shell(command)), relay)
     tested = _tested_trees(worktree, before) if before else []
     return ended, TestResult(command, passed=ended.status == 0, trees=tested)
@@ -55,7 +67,7 @@ def _fail_untested(
     worktree.repo.reporter.tell("warning", why)
     if launch.stderr and launch.stderr not in (2, worktree.repo.reporter.descriptor):
         os.write(launch.stderr, os.fsencode(f"{why}\n"))
-    tree = _tree(worktree)
+    tree = tree_of(worktree)
     ended = Ended(1, interrupted=error.code == "interrupted")
     return ended, TestResult(command, passed=False, trees=[tree] if tree else [])
 
@@ -71,7 +83,7 @@ def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) ->
 
 def _tested_trees(worktree: Worktree, before: str) -> list[str]:
     """A report that the test itself wrote does not outdate its result; an edit does."""
-    after = _tree(worktree)
+    after = tree_of(worktree)
     if not after or after == before:
         return [before]
     written = trees.differences(worktree.repo.git, before, after)
@@ -82,7 +94,8 @@ def _tested_trees(worktree: Worktree, before: str) -> list[str]:
     return sorted([before, after]) if only_added else [before]
 
 
-def _tree(worktree: Worktree) -> str | None:
+def tree_of(worktree: Worktree) -> str | None:
+    """Its files as they are now, if they can be read."""
     try:
         return staging.take(worktree).tree
     except (AgentwtError, OSError):

@@ -41,6 +41,8 @@ class RunResult:
     """Why it was preserved, where its changes are not the reason."""
     ignored: tuple[str, ...] = ()
     """Ignored files that went to the trash with it."""
+    landing: report.Landing | None = None
+    """What came of `--land`. None if the run left no work."""
 
     @property
     def marker(self) -> str:
@@ -215,8 +217,15 @@ def _result(worktree: Worktree, outcome: Outcome, described: report.Worktree) ->
 
 def result_of(worktree: Worktree) -> RunResult:
     """How the worktree's latest run stands now."""
+    from git_agent_wt.runs import wishes
+
     is_busy = leases.is_busy(worktree)
     found = select.again(worktree)
+    result = _as_found(found, is_busy)
+    return result if result.outcome == "running" else replace(result, landing=wishes.outcome(found))
+
+
+def _as_found(found: Found, is_busy: bool) -> RunResult:
     record = found.worktree.record
     warnings = tuple(record.warnings or ())
     is_leaving = found.removed or record.intent == "removing"

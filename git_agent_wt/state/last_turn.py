@@ -27,6 +27,10 @@ class LastTurn(NamedTuple):
     """Where HEAD was then."""
     former_subjects: Sequence[str] = ()
     """Those of the messages that it has replaced."""
+    fix_rounds: int = 0
+    """How many turns so far were repairs. The next two are what those have cost."""
+    fix_tokens: int = 0
+    fix_cost_usd: float = 0
 
 
 _SCHEMA = stored.Schema(LastTurn)

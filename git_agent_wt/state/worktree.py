@@ -18,6 +18,18 @@ from git_agent_wt.state.repository import Repo
 T = TypeVar("T")
 LOG = "agentwt/log"
 """In the admin folder, so that it goes to the trash and back with the worktree."""
+_OF_A_RUN = (
+    "run",
+    "command",
+    "started",
+    "seconds",
+    "exit_code",
+    "ending",
+    "changes",
+    "lost_work",
+    "warnings",
+    "test",
+)
 
 
 class Run(NamedTuple):
@@ -384,6 +396,11 @@ class Worktree:
                 used=time.time(),
             )
         )
+
+    def forget_runs_since(self, earlier: Record) -> None:
+        """Gives it the latest run and test that it had then, now that it has its files of then."""
+        fields = {name: getattr(earlier, name) for name in _OF_A_RUN}
+        self._change(lambda record: record._replace(**fields))
 
     def note_test(self, result: TestResult) -> None:
         """Stores a test's result."""

@@ -114,8 +114,14 @@ def _with_attention(
     """Adds what follows from the other facts: whether it is `wiped`, its `attention`, and why."""
     is_unchanged = described.changes == Changes(0, 0) and not described.landed
     described = replace(described, wiped=worktree.record.lost_work and is_unchanged)
-    denied = last_turn.read(worktree.admin).denied if worktree.record.agent else ()
-    facts = reasons.Facts(worktree.record, described, is_readable, setback, denied)
+    last = last_turn.read(worktree.admin) if worktree.record.agent else last_turn.LastTurn()
+    described = replace(
+        described,
+        fix_rounds=last.fix_rounds,
+        fix_tokens=last.fix_tokens or None,
+        fix_cost_usd=last.fix_cost_usd or None,
+    )
+    facts = reasons.Facts(worktree.record, described, is_readable, setback, last.denied)
     attention, why = reasons.first(facts)
     return replace(described, attention=attention, why=why and " ".join(why.splitlines()))
 

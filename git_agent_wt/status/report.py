@@ -104,6 +104,10 @@ class Worktree:
     conflicts_with: tuple[str, ...] = ()
     """The other worktrees that it would conflict with. Only `list` and `status` look for them."""
     tests: TestLines = TestLines()
+    fix_rounds: int = 0
+    """How often the tool has had its agent repair it. The next two are what that has cost."""
+    fix_tokens: int | None = None
+    fix_cost_usd: float | None = None
 
 
 @dataclass(frozen=True)

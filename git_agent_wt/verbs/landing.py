@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from git_agent_wt.verbs.options import (
     ALL,
     DRY_RUN,
+    FIX,
     GROUP,
     KEEP,
     NAME,
@@ -121,6 +122,7 @@ class LandRequest(Merging):
     accept_tests: bool = option(
         "--accept-tests", "Land work that passes only with its changes to existing tests."
     )
+    fix: bool = FIX
 
     def to_repeat(self) -> list[str]:
         """The options that the next `land` needs too, to have the same test, target and owner."""

@@ -108,6 +108,11 @@ DRY_RUN = option(
     "Say what would happen, and change nothing.",
     "No hook runs. `land` does run the set-up and the test, in scratch.",
 )
+FIX = option(
+    "--fix",
+    "Give a failure back to the agent, and test again.",
+    "That happens at most `agentwt.fixRounds` times. See REPAIRS.",
+)
 GROUP = option(
     "--group G", "The group of attempts.", "The one to start in, or to act on.", completes="groups"
 )

@@ -7,6 +7,7 @@ from typing import Literal
 
 from git_agent_wt.verbs.options import (
     ALL,
+    FIX,
     GROUP,
     HERE,
     KEEP,
@@ -63,6 +64,9 @@ class Running(Starting):
     )
     here: bool = False
     """The command starts in the counterpart of the caller's subfolder."""
+    fix: bool = False
+    land: bool = False
+    """Only `ask` offers these two."""
 
 
 class RunRequest(Running):
@@ -115,6 +119,14 @@ class AskRequest(Running):
         """With `edit`, the agent may edit its worktree unattended. With `full` it is confined
         where that can be had.""",
         choices=("edit", "full"),
+    )
+    fix: bool = FIX
+    land: bool = option(
+        "--land",
+        "Land each task as it finishes, if it passes.",
+        """The test is `--test`, else `agentwt.test`. It lands what `land --all` would, and so
+        nothing that was cut short, denied or held. Tasks that finish together share a test run.
+        With rivals it is a usage error. It exits 4 if work stays, and `wait` says how it went.""",
     )
     interactive: bool = option(
         "-i --interactive",

@@ -50,6 +50,11 @@ class Ecosystem(NamedTuple):
     """The folder that it installs into, unless it uses a cache in the user's home."""
     reuse: Reuse | None = None
 
+    @property
+    def relock(self) -> str | None:
+        """The command that makes the lock file fit the manifests, with few changes and no scripts."""
+        return _RELOCK.get(self.name)
+
 
 # With one of these set, an installer would write into the main checkout's environment.
 _OWN_PYTHON = "env -u VIRTUAL_ENV -u CONDA_PREFIX -u UV_PROJECT_ENVIRONMENT"
@@ -138,6 +143,23 @@ _ROWS = (
     ),
 )
 ECOSYSTEMS = {row.name: row for row in _ROWS}
+_RELOCK = {
+    "pnpm": "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts",
+    "bun": "bun install --lockfile-only --ignore-scripts",
+    "yarn": "yarn install --ignore-scripts",
+    "npm": "npm install --package-lock-only --ignore-scripts --no-audit --no-fund",
+    "uv": f"{_OWN_PYTHON} uv lock",
+    "poetry": f"{_OWN_PYTHON} poetry lock --no-interaction",
+    "pipenv": f"{_OWN_PYTHON} pipenv lock",
+    "cargo": "cargo update --workspace",
+    "go": "go mod tidy",
+    "bundler": "bundle lock",
+}
+
+
+def of_lock_file(name: str) -> Ecosystem | None:
+    """The package manager whose lock file has that name."""
+    return next((row for row in _ROWS if name in row.lock_files), None)
 
 
 class Project(NamedTuple):

@@ -267,8 +267,7 @@ def stop_runs(repo: Repo, worktrees: Sequence[Worktree], patience: float) -> lis
     busy = list(filter(leases.is_busy, worktrees))
     runs = [worktree.record.run for worktree in worktrees if worktree.record.run]
     for worktree in busy:
-        with suppress(FileNotFoundError):
-            leases.ask_to_stop(worktree)
+        leases.ask_to_stop(worktree)
     deadline = time.monotonic() + patience
     with repo.reporter.progress("stopping"):
         processes.end(lambda: processes.of_runs(runs))

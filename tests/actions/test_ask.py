@@ -125,11 +125,9 @@ def test_full_access_is_confined(repo):
 def test_the_hints_have_the_agent_mend_a_test_and_a_conflict(repo):
     stand_in(repo, "claude", script="echo agent >a.txt")
     failed = repo.wt("ask --name w --test false go", status=4)
-    assert "ask --name w --access full --test false 'Make this pass: false'" in failed.err
+    assert "ask --name w --fix --test false 'Make the test pass'" in failed.err
     repo.sh("commit a.txt user; git agentwt restore w")
-    mending = repo.error("merge w", status=4)["hint"].partition(": ")[2]
-    repo.sh(f"set +e; {mending}")
-    repo.wt("merge w")
+    repo.sh(repo.error("merge w", status=4)["hint"].splitlines()[0].partition(": ")[2])
     assert (repo.path / "a.txt").read_text() == "agent\n"
 
 

@@ -12,12 +12,12 @@ from tests.scratch import REMOTE, git_shim
 WORKTREE = """
 name path branch base target state owner group port created command exit_code changes behind landed
 conflicts title agent activity git_dir common_dir attention ours test target_conflicts pushed bytes
-wiped why conflicts_with tests
+wiped why conflicts_with tests fix_rounds fix_tokens fix_cost_usd
 """
-RUN = "worktree outcome exit_code trash_id warnings ending reason ignored"
+RUN = "worktree outcome exit_code trash_id warnings ending reason ignored landing"
 ATTEMPT = """
 name outcome state exit_code seconds files insertions deletions test conflicts overlaps
-trash_id error agent tests attention why
+trash_id error agent tests attention why fix_rounds
 """
 AGENT = "name prompt answer session tokens cost_usd"
 RESULT = "name outcome path branch trash_id findings ignored untouched"
@@ -64,13 +64,13 @@ SHAPES = [
     ("merge w", {"": MERGE, "results": RESULT}),
     ("fanout --name f -- touch other", {"": "group attempts", "attempts": ATTEMPT}),
     ("compare", {"": "attempts", "attempts": ATTEMPT}),
-    ("wait f", {"": "worktrees runs", "worktrees": WORKTREE, "runs": RUN}),
-    ("stop f", {"": "worktrees runs"}),
+    ("wait f", {"": "worktrees runs landings", "worktrees": WORKTREE, "runs": RUN}),
+    ("stop f", {"": "worktrees runs landings"}),
     ("logs f", {"": "log"}),
     (
         "land f --no-test --dry-run",
         {
-            "": "landings target commit operation test_runs flaky target_fails results",
+            "": "landings target commit operation operations test_runs flaky target_fails results",
             "landings": "name outcome with why hint conflicts output fix_rounds",
         },
     ),
