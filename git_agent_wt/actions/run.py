@@ -7,7 +7,8 @@ from collections import Counter
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
-from git_agent_wt.runs import asking, confine, job, lifecycle
+from git_agent_wt.guard.findings import Finding, RefusedError
+from git_agent_wt.runs import asking, confine, job, lifecycle, screen
 from git_agent_wt.runs.job import Job, Order
 from git_agent_wt.runs.lifecycle import Console
 from git_agent_wt.runs.verdict import RunResult
@@ -68,12 +69,31 @@ def orders_of(repo: Repo, request: AskRequest) -> list[Order]:
         earlier, last = _earlier(repo, name)
         conversation = earlier.conversation if earlier else None
         wanted = asking.checked(
-            repo, prompt, agent, request.access, request.interactive, conversation, last
+            repo,
+            prompt,
+            agent,
+            request.access,
+            request.interactive,
+            conversation,
+            last,
+            request.detach,
         )
         if wanted.full_access and not request.confine:
             request = confine.where_possible(repo, request)
         made.append(Order([wanted.agent], name, _going_on(repo, name, request, earlier), wanted))
     return made
+
+
+def with_screen(repo: Repo, request: AskRequest) -> Worktree | None:
+    """The worktree whose running screen the request is for, if it is. Only a person can type there."""
+    worktree = select.live(repo, request.name) if request.name else None
+    if not worktree or not screen.exists(worktree):
+        return None
+    if request.interactive and not request.words and not request.detach:
+        return worktree
+    message = f"the agent in '{worktree.name}' is on its own screen"
+    hint = f"talk to it there: {our_command('ask', '--name', worktree.name, '-i')}"
+    raise RefusedError(message, [Finding("running", "a run is alive")], hint)
 
 
 def _existing(repo: Repo, name: str | None, branch: str | None) -> Worktree | None:

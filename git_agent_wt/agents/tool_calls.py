@@ -22,10 +22,16 @@ def serve(request: bytes, reporter: Reporter) -> None:
             return
         if event in hooks.WORKING:
             activity.note(admin, "working", _label(fields), process_table.client_of_hook())
-        elif event in hooks.WAITING:
-            activity.note(admin, "waiting", _label(fields), process_table.client_of_hook())
+        elif event in hooks.WAITING and not _is_a_reminder(event, admin):
+            activity.note(admin, "waiting", hooks.wish(fields), process_table.client_of_hook())
         if event in hooks.BEFORE_TOOL:
             snapshot(request, reporter)
+
+
+def _is_a_reminder(event: object, admin: Path) -> bool:
+    """A notification says less than the event that it follows."""
+    note = activity.read(admin) if event == "Notification" else None
+    return bool(note and note.state == "waiting" and note.label and note.is_current)
 
 
 def snapshot(request: bytes, reporter: Reporter) -> None:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from git_agent_wt.runs.job import Order
     from git_agent_wt.runs.lifecycle import Console
     from git_agent_wt.state.repository import Repo
+    from git_agent_wt.state.worktree import Worktree
 
 
 def do_run(out: Terminal, request: RunRequest) -> None:
@@ -39,11 +40,14 @@ def do_run(out: Terminal, request: RunRequest) -> None:
 def do_ask(out: Terminal, request: AskRequest) -> None:
     from git_agent_wt.actions import run
 
-    if request.interactive and (request.detach or out.json):
-        raise click.UsageError("-i needs the terminal, so it takes neither --detach nor --json")
+    if request.interactive and out.json and not request.detach:
+        raise click.UsageError("-i needs the terminal, so it takes --json only with --detach")
     words = [_read_prompt()] if list(request.words) == ["-"] else request.words
     console = _console(out)
     with out.repo() as repo:
+        if worktree := run.with_screen(repo, request):
+            _attach(out, worktree)
+            return
         orders = run.orders_of(repo, request.replace(words=words, here=True))
         if len(orders) == 1 and request.count is None:
             _run_one(out, repo, orders[0], console)
@@ -51,6 +55,19 @@ def do_ask(out: Terminal, request: AskRequest) -> None:
         from git_agent_wt.cli import attempts
 
         attempts.fan_out(out, repo, orders, request.jobs, request.detach)
+
+
+def _attach(out: Terminal, worktree: Worktree) -> None:
+    """Shows an agent's screen, and then how its run stands."""
+    from git_agent_wt.actions.follow import wait
+    from git_agent_wt.cli import verdicts
+    from git_agent_wt.runs import screen
+
+    if not out.can_ask:
+        raise AgentwtError("usage", "-i needs a terminal")
+    screen.attach(worktree)
+    patience = 0 if screen.is_open(worktree) else None
+    verdicts.report(out, wait(worktree.repo, WaitRequest(names=[worktree.name], timeout=patience)))
 
 
 def _read_prompt() -> str:
@@ -76,7 +93,10 @@ def _run_one(out: Terminal, repo: Repo, order: Order, given: Console) -> None:
         worktree, result = run.run_detached(repo, order)
         out.reply = plain_reply(result)
         out.line(worktree.name)
-        out.tell("hint", f"follow it: {our_command('logs', worktree.name, '--follow')}")
+        if order.question and order.question.in_tmux:
+            out.tell("hint", f"talk to it: {our_command('ask', '--name', worktree.name, '-i')}")
+        else:
+            out.tell("hint", f"follow it: {our_command('logs', worktree.name, '--follow')}")
         return
     result = verdicts.attend(out, run.prepare(repo, order), given)
     out.reply = plain_reply(result)

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import activity
-from git_agent_wt.runs import log_file
+from git_agent_wt.runs import log_file, screen
 from git_agent_wt.runs.clients import catalog
 from git_agent_wt.runs.clients.client import Client, Heard, Invocation, Turn
 from git_agent_wt.state import last_turn
@@ -54,6 +54,8 @@ def _prompt_file(worktree: Worktree) -> Path:
 def put(worktree: Worktree, question: Question, subfolder: str) -> None:
     """Stores the question for its run. Another agent than before starts a new conversation."""
     files.write_atomically(_prompt_file(worktree), question.prompt, mode=0o600)
+    if question.in_tmux:
+        screen.announce(worktree)
     conversation = worktree.conversation
     folder = worktree.record.path
     if conversation and conversation.has_begun and conversation.folder not in (None, folder):
@@ -93,7 +95,8 @@ def converse(worktree: Worktree, question: Question, launch: Launch, relay: Rela
         # The user may switch conversations there, so the next turn takes the folder's latest.
         worktree.note_conversation(before._replace(has_begun=True, session=None))
         log_file.Transcript(worktree, turn.prompt).add(f"{client.name} is on its own screen")
-        return supervisor.supervise(worktree, launch._replace(command=words), relay)
+        supervise = screen.supervise if question.in_tmux else supervisor.supervise
+        return supervise(worktree, launch._replace(command=words), relay)
     return _headless(worktree, client, client.headless(turn), before, launch, relay)
 
 
@@ -164,6 +167,8 @@ class Question(NamedTuple):
     model: str | None = None
     full_access: bool = False
     on_screen: bool = False
+    in_tmux: bool = False
+    """That screen is not the caller's."""
     is_repair: bool = False
     """The tool itself asks, so the work keeps its commit message."""
 
@@ -183,6 +188,7 @@ def checked(
     on_screen: bool = False,
     earlier: Conversation | None = None,
     last: LastTurn | None = None,
+    detached: bool = False,
 ) -> Question:
     """`agent` is NAME or NAME:MODEL.
 
@@ -195,7 +201,7 @@ def checked(
     if access not in (None, "edit", "full"):
         raise AgentwtError("usage", f"access is '{access}', but must be edit or full")
     is_full = (access or repo.config.access) == "full"
-    question = Question(prompt, name, model or None, is_full, on_screen)
+    question = Question(prompt, name, model or None, is_full, on_screen, on_screen and detached)
     _check_prompt(repo, question)
     _check_client(repo, question)
     return question
@@ -233,7 +239,9 @@ def _check_client(repo: Repo, question: Question) -> None:
         raise AgentwtError("not-installed", f"{client.program} is not installed, or not on PATH")
     if question.on_screen and not client.on_screen:
         raise AgentwtError("usage", f"-i does not know the screen of {client.name}; use run")
-    if question.on_screen and not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if question.in_tmux:
+        screen.require()
+    elif question.on_screen and not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise AgentwtError("usage", "-i needs a terminal")
 
 

@@ -131,7 +131,10 @@ class AskRequest(Running):
     interactive: bool = option(
         "-i --interactive",
         "Open the client's own screen.",
-        "The prompt is then optional, and at most 120 kB.",
+        """The prompt is then optional, and at most 120 kB. With `--detach` the screen is in a
+        private session of tmux (3.2 or newer), and `ask --name NAME -i` attaches to it. Ctrl-b d,
+        or closing the terminal, leaves it running; `stop` ends it. A screen that has not changed
+        for four seconds counts as waiting.""",
     )
 
 

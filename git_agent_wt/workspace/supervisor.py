@@ -100,12 +100,17 @@ def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) ->
         _end_all(child, run)
         raise
     status = _TIMED_OUT if timed_out else _shell_status(child.returncode)
-    interrupted = _was_asked_to_end(relay) or status - 128 in (*ENDING_SIGNALS, signal.SIGKILL)
+    interrupted = _was_asked_to_end(relay) or ended_with(status).interrupted
     if timed_out or (status and _was_asked_to_end(relay)):
         _end_all(child, run)
     if interrupted or timed_out:
         _restore_terminal(modes)
     return Ended(status, timed_out, interrupted)
+
+
+def ended_with(status: int) -> Ended:
+    """What a shell's status alone says."""
+    return Ended(status, interrupted=status - 128 in (*ENDING_SIGNALS, signal.SIGKILL))
 
 
 def _obeying_stop(worktree: Worktree, launch: Launch, child: subprocess.Popen[bytes]) -> Launch:

@@ -205,7 +205,7 @@ def test_no_command_gives_more_than_three_hints(repo):
         ("enter new", 72, {"history", "landing", "runs", "timeline", "trash"}),
         ("list", 61, {"history", "landing", "runs", "timeline", "trash"}),
         ("rm w", 72, {"landing", "runs", "timeline"}),
-        ("run -- true", 109, {"landing", "setup"}),
+        ("run -- true", 110, {"landing", "setup"}),
     ],
 )
 def test_short_commands_load_few_modules(real, line, most_modules, spared):

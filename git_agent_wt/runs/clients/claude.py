@@ -14,6 +14,7 @@ EVENTS = (
     "PostToolUse",
     "Notification",
     "Stop",
+    "StopFailure",
 )
 _TOKENS = (
     "input_tokens",

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from git_agent_wt.runs.clients.client import Client, Event, Heard, Invocation, Turn, option
 from git_agent_wt.runs.clients.hooks import label
 
-EVENTS = ("UserPromptSubmit", "PreToolUse", "PermissionRequest", "PostToolUse", "Stop")
+EVENTS = ("UserPromptSubmit", "PreToolUse", "PermissionRequest", "PostToolUse", "Stop", "Interrupt")
 _HEADLESS = ("exec", "e", "review", "--version", "-V", "--help", "-h")
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 # Outside our worktrees this starts no Python, and it never fails.
@@ -12,8 +12,9 @@ COMMAND = (
 )
 BEFORE_TOOL = ("PreToolUse", "BeforeTool")
 WORKING = (*BEFORE_TOOL, "PostToolUse", "AfterTool", "UserPromptSubmit", "BeforeAgent")
-WAITING = ("PermissionRequest", "Notification", "Stop", "AfterAgent")
+WAITING = ("PermissionRequest", "Notification", "Stop", "StopFailure", "Interrupt", "AfterAgent")
 _TELLING_ARGUMENTS = ("command", "file_path", "path", "pattern", "description")
+_LAST_WORDS = ("last_assistant_message", "prompt_response", "error", "message")
 _LONGEST_LABEL = 200
 
 
@@ -27,8 +28,22 @@ def groups(events: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
     return {event: [group(COMMAND)] for event in events}
 
 
+def wish(fields: Mapping[str, object]) -> str | None:
+    """What a waiting agent asks for, as far as its hook says: a tool call, or its last line."""
+    if tool := fields.get("tool_name"):
+        return label(tool, fields.get("tool_input"))
+    match fields.get("details"):  # Gemini CLI's
+        case {"title": title} as details:
+            return label(title, details)
+    said = next((fields[key] for key in _LAST_WORDS if fields.get(key)), "")
+    return str(said).strip().rpartition("\n")[2][:_LONGEST_LABEL] or None
+
+
 def label(tool: object, arguments: object) -> str:
     """A tool call in a few words, such as `Bash: make test`."""
+    match arguments:
+        case {"questions": [{"question": question}, *_]}:
+            return f"{tool}: {question}"[:_LONGEST_LABEL]
     if isinstance(arguments, dict):
         for key in _TELLING_ARGUMENTS:
             if arguments.get(key):
