@@ -123,9 +123,10 @@ def _readiness(repo: Repo) -> Iterator[Problem]:
 
 
 def _fault_of_setting(repo: Repo, key: str, spellings: dict[str, str]) -> str | None:
-    if agent := re.fullmatch(r"agentwt\.(.+)\.command", key):
+    if agent := re.fullmatch(r"agentwt\.(.+)\.(command|args)", key):
         try:
             catalog.find(repo, agent[1])
+            catalog.extra_words(repo, agent[1])
         except AgentwtError as error:
             return error.message
         return None

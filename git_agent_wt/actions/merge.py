@@ -105,19 +105,24 @@ class _Merger:
         with Hold(self._repo, [selected]) as hold:
             if not hold.worktrees:
                 raise select.not_found(self._repo, selected.name)
-            plan = self._plan(hold.worktrees[0])
+            plan = self._plan(hold)
             verify = partial(self._verify, hold)
             verify([plan])
             if self._options.dry_run:
                 return self._imagine(plan)
             return publish.publish([plan], self._terms, verify)[0]
 
-    def _plan(self, worktree: Worktree) -> Plan:
+    def _plan(self, hold: Hold) -> Plan:
+        worktree = hold.worktrees[0]
         into = self._options.into
         if into is None:
             into = self._imagined_heirs.get(worktree.target or "", worktree.target)
         target = planning.target_for([worktree], into)
         work = works.take(worktree, "merged", self._caller)
+        if work.wants_message and not (self._options.message or self._options.dry_run):
+            with hold.released():
+                work = work.described()
+            target = planning.target_for([worktree], into)  # it may have moved meanwhile
         if not self._options.test:
             explain.failed_test(work)
         tip = self._imagined_tips.get(target.name, target.tip)

@@ -30,6 +30,9 @@ def commit(repo: Repo, request: CommitRequest) -> Committed:
     works.check_message(request.message)
     with locking.held(select.one(repo, request.name)) as worktree:
         work = works.take(worktree, "committed", Caller(request.owner))
+        has_message = request.message or work.message or repo.config.message_command
+        if work.needs_commit and not has_message:
+            raise AgentwtError("usage", "a commit message is needed: -m MSG")
         result = committing.commit_all(work, request.message, request.owner)
         changes = own_changes.live(repo.git, worktree, work.staged)
         carried = provenance.paths_of(provenance.of(changes).held("carried"))

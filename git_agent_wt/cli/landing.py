@@ -224,8 +224,6 @@ def do_sync(out: Terminal, request: SyncRequest) -> None:
 def do_commit(out: Terminal, request: CommitRequest) -> None:
     from git_agent_wt.actions.push import commit
 
-    if request.message is None:
-        raise click.UsageError("a commit message is needed: -m MSG")
     result = out.perform(commit, request)
     if result.commit:
         out.line(f"committed {count(result.files, 'file')} in {result.name} as {result.commit[:7]}")

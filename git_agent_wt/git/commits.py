@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+import sys
+import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +14,9 @@ from git_agent_wt.git.calls import Git, line_joined
 from git_agent_wt.git.config import Config
 
 _FIELDS = ("%H", "%T", "%P", "%an", "%ae", "%ad", "%B")
+_LONGEST_SUBJECT = 200
+_LONGEST_BODY = 10_000
+_CONTROLS = r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 class Commit(NamedTuple):
@@ -26,7 +31,21 @@ class Commit(NamedTuple):
 
     @property
     def subject(self) -> str:
-        return self.message.partition("\n")[0]
+        return subject_of(self.message)
+
+
+def subject_of(message: str) -> str:
+    """Its first line."""
+    return message.partition("\n")[0]
+
+
+def as_message(text: str) -> str | None:
+    """A program's text as a bounded subject and body, without control characters or colours."""
+    encodable = text.encode(sys.getfilesystemencoding(), "replace")
+    plain = textwrap.dedent(re.sub(_CONTROLS, "", os.fsdecode(encodable)))
+    subject, _, body = plain.lstrip("# \t\n").partition("\n")  # git may drop a line with a #
+    parts = (subject[:_LONGEST_SUBJECT].rstrip(), body.strip("\n")[:_LONGEST_BODY])
+    return "\n\n".join(parts).strip() or None
 
 
 def read(git: Git, ids: Sequence[str], encoding: str = "UTF-8") -> list[Commit]:

@@ -159,6 +159,8 @@ class Config:
     fix_rounds = Setting("fixRounds", _between(1, 20), "2")
     agent = Setting("agent", str, "")
     access = Setting("access", _access, "edit")
+    message_command = Setting("messageCommand", str, "")
+    message_timeout = Setting("messageTimeout", _interval, "1m")
     link = ListSetting("link", inner_path)
     sparse = ListSetting("sparse", inner_path)
     submodules = Setting("submodules", boolean, "true")

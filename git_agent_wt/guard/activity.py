@@ -49,6 +49,12 @@ def note(admin: Path, state: State, label: str | None, pid: int) -> None:
             )
 
 
+def clear(admin: Path) -> None:
+    """Takes the note back, as when the process that it names outlives the agent's turn."""
+    with suppress(OSError):
+        (admin / _FILE).unlink()
+
+
 def read(admin: Path) -> Note | None:
     """The latest note, current or not."""
     with suppress(AgentwtError):

@@ -5,12 +5,11 @@ from __future__ import annotations
 from git_agent_wt.changes.own_changes import Span
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import commits
-from git_agent_wt.git.calls import PRIVATE_EMAIL, Git
+from git_agent_wt.git.calls import Git
 from git_agent_wt.git.commits import Committer
-from git_agent_wt.landing import rehearsal, replay
+from git_agent_wt.landing import messages, rehearsal, replay
 from git_agent_wt.landing.plan import Plan
 from git_agent_wt.landing.rehearsal import Draft, Onto
-from git_agent_wt.landing.work import plain_message, title_of
 from git_agent_wt.state import git_hooks
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -35,7 +34,9 @@ def build(plan: Plan, message: str | None) -> str:
         ask_pre_rebase_hook(worktree, target.name)
     if plan.shape == "copies":
         return replay.make(committer_in(worktree.repo, target.git), plan.picks, target.tip)
-    return one_commit(worktree, onto, plan.span, Draft(plan.tree, [target.tip], message or ""))
+    committer = _committer(worktree, onto)
+    message = message or _summary(worktree, plan.span, committer, plan.work.message)
+    return _commit(worktree, onto, committer, Draft(plan.tree, [target.tip], message))
 
 
 def merge_commit(worktree: Worktree, onto: Onto, draft: Draft, is_natural: bool = True) -> str:
@@ -50,15 +51,8 @@ def merge_commit(worktree: Worktree, onto: Onto, draft: Draft, is_natural: bool 
     return committer.commit(draft.tree, draft.parents, committer.cleaned(draft.message))
 
 
-def one_commit(worktree: Worktree, onto: Onto, span: Span, draft: Draft) -> str:
-    """All the changes as one commit. Without a message, it gets that of the worktree's commits."""
-    committer = _committer(worktree, onto)
-    message = draft.message or _summary(worktree, span, committer)
-    return _commit(worktree, onto, committer, draft._replace(message=message))
-
-
 def plain_commit(worktree: Worktree, span: Span, draft: Draft) -> str:
-    """Like `one_commit`, for commits that the hooks have seen already."""
+    """One commit in place of several that the hooks have seen already, with their messages."""
     committer = committer_in(worktree.repo, worktree.git)
     message = committer.cleaned(_summary(worktree, span, committer))
     return committer.commit(draft.tree, draft.parents, message)
@@ -100,14 +94,8 @@ def _has_hook(worktree: Worktree, first: str) -> bool:
     return any(git_hooks.exists(worktree.repo, name) for name in (first, *_MESSAGE_HOOKS))
 
 
-def _summary(worktree: Worktree, span: Span, committer: Committer) -> str:
-    """The messages that the agent wrote, oldest first."""
-    default = plain_message(worktree)
-    messages = [
-        commit.message.strip()
-        for commit in commits.read(committer.git, span.commits, committer.encoding)
-        if len(commit.parents) == 1
-        and commit.author[1] != PRIVATE_EMAIL
-        and commit.subject != default
-    ]
-    return "\n\n".join(dict.fromkeys(messages)) or title_of(worktree) or default
+def _summary(
+    worktree: Worktree, span: Span, committer: Committer, uncommitted: str | None = None
+) -> str:
+    own = commits.read(committer.git, span.commits, committer.encoding)
+    return messages.summary(worktree, own, uncommitted)

@@ -35,6 +35,8 @@ def commit_all(work: Work, message: str | None, owner: str | None) -> Committed:
     worktree.touch()
     if not work.needs_commit:
         return Committed(None, 0, worktree.name)
+    if not message:
+        work = work.described()
     with recording.recorded(repo, journal.new_entry("commit", [worktree], owner)) as operation:
         made = commit(operation, work, message, decisive=True)
     files = len(trees.differences(repo.git, work.staged.head, made))

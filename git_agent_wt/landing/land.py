@@ -227,8 +227,9 @@ class _Lander:
     def _attempt(self, hold: Hold) -> LandResult:
         if _ids(hold.worktrees) != _ids(self._chosen.worktrees):
             raise ChangedMeanwhile("a worktree has gone meanwhile", [])
-        target = planning.target_for(hold.worktrees, self._chosen.into)
         taken, unfit = self._take_work(hold.worktrees)
+        taken = self._described(hold, taken)
+        target = planning.target_for(hold.worktrees, self._chosen.into)
         for work in taken.values() if self._rules.verdicts else ():
             scratch.supply_submodules(work.worktree, work.staged.tree)
         stacks = Stacks(target, taken, self._rules)
@@ -267,6 +268,14 @@ class _Lander:
             except AgentwtError as error:
                 unfit[worktree.name] = error
         return taken, unfit
+
+    def _described(self, hold: Hold, taken: dict[str, Work]) -> dict[str, Work]:
+        """Runs `agentwt.messageCommand` where it is needed, while others may merge."""
+        needs_none = self._request.message or self._request.dry_run
+        if needs_none or not any(work.wants_message for work in taken.values()):
+            return taken
+        with hold.released():
+            return {name: work.described() for name, work in taken.items()}
 
     def _mergeable(self, stacks: Stacks, names: Sequence[str]) -> Stack:
         return tuple(search.stackable(names, self._chosen.parents, stacks))

@@ -13,8 +13,9 @@ from git_agent_wt.git.calls import Git
 from git_agent_wt.history import branches
 from git_agent_wt.history.branches import Branch
 from git_agent_wt.landing import checks, replay
+from git_agent_wt.landing.messages import plain_message
 from git_agent_wt.landing.replay import Pick
-from git_agent_wt.landing.work import Work, plain_message
+from git_agent_wt.landing.work import Work
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import merge_command

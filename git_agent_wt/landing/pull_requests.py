@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from git_agent_wt.changes import own_changes
 from git_agent_wt.git import commits
+from git_agent_wt.landing import messages
 from git_agent_wt.state import git_hooks
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system.locks import SPAWNING
@@ -81,19 +82,31 @@ def _form_at(site: str, worktree: Worktree) -> str:
 
 
 def _text(worktree: Worktree, head: str) -> _Text:
-    """The title is that of the first prompt, or else of the first commit."""
+    """From the agent's message, or else the first prompt, or else the first commit."""
     git = worktree.repo.git
     target = worktree.target_ref or f"refs/heads/{worktree.repo.default_branch}"
     own = own_changes.span(git, worktree, head, git.ids(target).get(target)).commits
     made = [each for each in commits.read(git, own) if len(each.parents) == 1]
     subjects = [each.subject for each in made[:_MOST_COMMITS]]
-    title = worktree.record.title or next(iter(subjects), worktree.branch)
-    asked = worktree.conversation.prompt if worktree.conversation else ""
-    if worktree.record.title and worktree.record.title not in asked:
-        asked = f"{worktree.record.title}\n\n{asked}"
-    listing = "\n".join(f"- {subject}" for subject in subjects)
-    body = f"{asked.strip()}\n\n{listing}".strip()
+    message = messages.of_the_whole(worktree, made)
+    if not message and worktree.repo.config.message_command and made:
+        message = made[0].message
+    if message:
+        title, _, about = message.partition("\n")
+    else:
+        title = worktree.record.title or next(iter(subjects), worktree.branch)
+        about = _first_prompt(worktree)
+    is_said = message and subjects == [title]
+    listing = "" if is_said else "\n".join(f"- {subject}" for subject in subjects)
+    body = f"{about.strip()}\n\n{listing}".strip()
     return _Text(title[:_LONGEST_TITLE].replace("\0", ""), body.replace("\0", ""))
+
+
+def _first_prompt(worktree: Worktree) -> str:
+    """Once a follow-up, which is private, has taken its place, only its title is known."""
+    title = worktree.record.title or ""
+    latest = worktree.conversation.prompt.strip() if worktree.conversation else ""
+    return latest if latest.partition("\n")[0].strip() == title else title
 
 
 def _command(program: str, worktree: Worktree, text: _Text) -> list[str]:

@@ -45,6 +45,8 @@ def bring_in(worktree: Worktree, source: Source, request: SyncRequest, by: str |
     repo = worktree.repo
     work = works.take(worktree, "synced", Caller(request.owner))
     worktree.touch()
+    if not request.message:
+        work = work.described()
     with recording.recorded(repo, journal.new_entry("sync", [worktree], by)) as operation:
         synced = _sync(operation, work, source, request)
         checkout.follow_submodules(worktree, work.staged.head)

@@ -10,8 +10,8 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import trees
 from git_agent_wt.git.trees import Difference
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.landing import checks
-from git_agent_wt.state import registry
+from git_agent_wt.landing import checks, messages
+from git_agent_wt.state import last_turn, registry
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.worktrees import locking
 
@@ -24,10 +24,30 @@ class Work(NamedTuple):
     uncommitted: list[Difference]
     merging: list[str]
     """The commit that a paused merge brings in, if one is paused."""
+    message: str | None = None
+    """For what is uncommitted, from its agent or from `agentwt.messageCommand`."""
 
     @property
     def needs_commit(self) -> bool:
         return bool(self.uncommitted or self.merging)
+
+    @property
+    def wants_message(self) -> bool:
+        """Whether `agentwt.messageCommand` has something to describe."""
+        worktree = self.worktree
+        if self.message or self.merging or not self.uncommitted:
+            return False
+        if not worktree.repo.config.message_command:
+            return False
+        # A repair of earlier commits keeps the plain message, by which a rebase folds it.
+        return self.staged.head == worktree.base or not last_turn.read(worktree.admin).was_repair
+
+    def described(self) -> Work:
+        """The same work, with a message if it wants one. That may be slow, and cost money."""
+        if not self.wants_message:
+            return self
+        message = messages.from_command(self.worktree, self.staged.head, self.staged.tree)
+        return self._replace(message=message)
 
     def as_commit(self) -> str:
         """HEAD, or a private commit like the one that committing the work would make."""
@@ -55,23 +75,15 @@ def take(worktree: Worktree, verb: str, caller: Caller) -> Work:
     if staged.status.paths:
         uncommitted = trees.differences(worktree.repo.git, staged.head, staged.tree)
     merging = worktree.git.ids("MERGE_HEAD").values() if is_merging else ()
-    return Work(worktree, staged, uncommitted, list(merging))
+    message = messages.from_agent(worktree, staged.head) if uncommitted else None
+    return Work(worktree, staged, uncommitted, list(merging), message)
 
 
 def default_message(work: Work) -> str:
     """The message for uncommitted work. The first prompt describes a first commit, and no other."""
     is_first = work.staged.head == work.worktree.base
-    return (is_first and title_of(work.worktree)) or plain_message(work.worktree)
-
-
-def title_of(worktree: Worktree) -> str:
-    """Its title, if it has one, as git takes it."""
-    return (worktree.record.title or "").replace("\0", "")
-
-
-def plain_message(worktree: Worktree) -> str:
-    """The message where nothing is known of the work."""
-    return f"Work from worktree {worktree.name}"
+    title = messages.title_of(work.worktree) if is_first else None
+    return work.message or title or messages.plain_message(work.worktree)
 
 
 def check_message(message: str | None) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shutil
@@ -13,10 +12,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.guard import activity
-from git_agent_wt.runs import log_file, screen
+from git_agent_wt.runs import commit_message, log_file, screen
 from git_agent_wt.runs.clients import catalog
-from git_agent_wt.runs.clients.client import Client, Heard, Invocation, Turn
+from git_agent_wt.runs.clients.client import Client, Heard, Turn
+from git_agent_wt.runs.listener import Listener
 from git_agent_wt.state import last_turn
 from git_agent_wt.state.last_turn import LastTurn
 from git_agent_wt.state.records import Conversation
@@ -34,16 +33,6 @@ _COMPLAINT_BYTES = 2000
 _LONGEST_TITLE = 200
 LONGEST_PROMPT = 8 << 20
 _LONGEST_ARGUMENT = 120_000  # Linux allows 128 KiB
-_BLOCK_BYTES = 1 << 20
-_PLAIN_BYTES = 1 << 20
-_NOT_UNDERSTOOD = (
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    ArithmeticError,
-    RecursionError,
-)
 
 
 def _prompt_file(worktree: Worktree) -> Path:
@@ -73,7 +62,8 @@ def put(worktree: Worktree, question: Question, subfolder: str) -> None:
     last = last_turn.read(worktree.admin)
     access: Literal["edit", "full"] = "full" if question.full_access else "edit"
     denied = last.denied if question.is_repair else ()  # a repair answers none of them
-    last_turn.write(worktree.admin, last._replace(access=access, denied=denied))
+    now = last._replace(access=access, was_repair=question.is_repair, denied=denied)
+    last_turn.write(worktree.admin, now)
 
 
 def converse(worktree: Worktree, question: Question, launch: Launch, relay: Relay | None) -> Ended:
@@ -88,6 +78,7 @@ def converse(worktree: Worktree, question: Question, launch: Launch, relay: Rela
         before.has_begun,
         before.session,
         top=None if before.subfolder == "." else worktree.folder,
+        extra_words=catalog.extra_words(worktree.repo, client.name),
     )
     launch = launch._replace(subfolder=before.subfolder)
     if question.on_screen and client.on_screen:
@@ -97,48 +88,84 @@ def converse(worktree: Worktree, question: Question, launch: Launch, relay: Rela
         log_file.Transcript(worktree, turn.prompt).add(f"{client.name} is on its own screen")
         supervise = screen.supervise if question.in_tmux else supervisor.supervise
         return supervise(worktree, launch._replace(command=words), relay)
-    return _headless(worktree, client, client.headless(turn), before, launch, relay)
+    ended, heard = _headless(client, turn, question, before, launch, relay)
+    if ended.cut_short and turn.continues and _has_lost_the_conversation(client, heard):
+        warning = f"{client.name} has lost the conversation, so this starts a new one"
+        worktree.repo.reporter.tell("warning", warning)
+        turn = turn._replace(prompt=_with_reminder(turn), continues=False, session=None)
+        before = before._replace(has_begun=False, session=None, tokens=None, cost_usd=None)
+        ended, heard = _headless(client, turn, question, before, launch, relay)
+    _note_denials(worktree, client, heard)
+    if heard.message and not question.is_repair:
+        commit_message.keep(worktree, heard.message)
+    if ended.cut_short:
+        worktree.repo.reporter.tell("warning", _failure(client, str(heard.error)))
+    return ended
 
 
 def _headless(
-    worktree: Worktree,
     client: Client,
-    invocation: Invocation,
+    turn: Turn,
+    question: Question,
     before: Conversation,
     launch: Launch,
     relay: Relay | None,
-) -> Ended:
+) -> tuple[Ended, Heard]:
     """Its output goes to files: a daemon that it leaves behind would hold a pipe open."""
+    invocation = client.headless(turn)
     with (
-        _prompt_file(worktree).open("rb") as prompt,
+        tempfile.TemporaryFile() as prompt,
         tempfile.TemporaryFile() as output,
         tempfile.TemporaryFile() as complaints,
     ):
-        listener = _Listener(worktree, client, before, output.fileno())
+        prompt.write(os.fsencode(turn.prompt))
+        if client.hear and not question.is_repair:
+            prompt.write(commit_message.request_after(turn.prompt).encode())
+        prompt.seek(0)
+        listener = Listener(turn.worktree, client, before, output.fileno())
         launch = launch._replace(
             command=invocation.words,
             stdin=supervisor.NO_INPUT if invocation.holds_prompt else prompt.fileno(),
             stdout=output.fileno(),
             stderr=complaints.fileno() if client.hear else launch.stderr,
-            meanwhile=listener.catch_up,
+            meanwhile=listener.attend,
         )
-        ended = supervisor.supervise(worktree, launch, relay)
+        ended = supervisor.supervise(turn.worktree, launch, relay)
         heard = listener.finish()
         start = max(0, os.fstat(complaints.fileno()).st_size - _COMPLAINT_BYTES)
         said = os.pread(complaints.fileno(), _COMPLAINT_BYTES, start).decode(errors="replace")
-    _note_denials(worktree, client, heard)
+    only_lingered = listener.has_dismissed or (ended.timed_out and listener.has_result)
+    if only_lingered and not (relay and relay.ending):
+        turn.worktree.repo.reporter.tell("note", f"{client.name} did not exit, and was ended")
+        ended = Ended(0)
     if ended.interrupted:
-        return ended._replace(status=ended.status or _INTERRUPTED)
-    if ended.timed_out or not client.hear or not (ended.status or heard.error):
-        return ended
-    worktree.repo.reporter.tell("warning", _failure(client, heard.error or said, ended.status))
-    return Ended(_CUT_SHORT, cut_short=True)
+        return ended._replace(status=ended.status or _INTERRUPTED), heard
+    if ended.timed_out or not client.hear:
+        return ended, heard
+    heard.error = heard.error or _unreported_error(ended.status, heard, said.strip())
+    return (Ended(_CUT_SHORT, cut_short=True) if heard.error else ended), heard
 
 
-def _failure(client: Client, said: str, status: int) -> str:
+def _unreported_error(status: int, heard: Heard, complaint: str) -> str | None:
+    if status:
+        return complaint or f"exit status {status}"
+    return None if heard.has_ended else "it exited in the middle of its turn"
+
+
+def _has_lost_the_conversation(client: Client, heard: Heard) -> bool:
+    return not heard.doings and bool(re.search(client.lost, heard.error or ""))
+
+
+def _with_reminder(turn: Turn) -> str:
+    """The prompt, for an agent that knows nothing of the earlier ones."""
+    task = turn.worktree.record.title or turn.worktree.name
+    return f"{turn.prompt}\n\nThis follows earlier work in this folder, on the task: {task}"
+
+
+def _failure(client: Client, said: str) -> str:
     if re.search(client.logged_out, said):
         return f"{client.name} is not logged in; start it once by itself to do that"
-    return f"{client.name} was cut short: {said.strip() or f'exit status {status}'}"
+    return f"{client.name} was cut short: {said.strip()}"
 
 
 def _note_denials(worktree: Worktree, client: Client, heard: Heard) -> None:
@@ -234,6 +261,7 @@ def _check_prompt(repo: Repo, question: Question) -> None:
 
 def _check_client(repo: Repo, question: Question) -> None:
     client = catalog.find(repo, question.agent)
+    catalog.extra_words(repo, question.agent)
     is_in_the_checkout = "/" in client.program and not os.path.isabs(client.program)
     if not is_in_the_checkout and not shutil.which(client.program):
         raise AgentwtError("not-installed", f"{client.program} is not installed, or not on PATH")
@@ -243,78 +271,3 @@ def _check_client(repo: Repo, question: Question) -> None:
         screen.require()
     elif question.on_screen and not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise AgentwtError("usage", "-i needs a terminal")
-
-
-class _Listener:
-    """Reads the file that is the client's stdout. What it cannot parse, it passes over."""
-
-    def __init__(
-        self, worktree: Worktree, client: Client, before: Conversation, output: int
-    ) -> None:
-        self._worktree = worktree
-        self._client = client
-        self._before = before
-        self._output = output
-        self._heard = Heard(before.tokens, before.cost_usd)
-        self._offset = 0
-        self._partial_line = b""
-        self._shown = 0
-        self._transcript = log_file.Transcript(worktree, before.prompt)
-        self._has_understood = False
-
-    def catch_up(self) -> None:
-        """Takes in the lines that have been completed since the last call."""
-        if not self._client.hear:
-            return
-        session = self._heard.session
-        while block := os.pread(self._output, _BLOCK_BYTES, self._offset):
-            self._offset += len(block)
-            *lines, self._partial_line = (self._partial_line + block).split(b"\n")
-            for line in lines:
-                self._take(line)
-        self._show_doings()
-        if self._heard.session != session:  # at once, so that a killed run can be followed up
-            self._store()
-
-    def finish(self) -> Heard:
-        """Takes in the rest, and stores the result."""
-        self.catch_up()
-        self._take(self._partial_line)
-        if not self._has_understood and not self._heard.error:
-            self._heard.answer = self._plain_text() or None
-        self._store()
-        if self._heard.answer:
-            self._transcript.add(str(self._heard.answer).strip())
-        return self._heard
-
-    def _take(self, line: bytes) -> None:
-        if self._client.hear:
-            with suppress(*_NOT_UNDERSTOOD):
-                self._client.hear(json.loads(line), self._heard)
-                self._has_understood = True
-
-    def _plain_text(self) -> str:
-        return os.pread(self._output, _PLAIN_BYTES, 0).decode(errors="replace").strip()
-
-    def _show_doings(self) -> None:
-        for doing in self._heard.doings[self._shown :]:
-            one_line = " ".join(doing.replace(f"{self._worktree.folder}/", "").split())
-            self._worktree.repo.reporter.tell("note", f"{self._client.name}: {one_line}")
-            self._transcript.add_note(f"{self._client.name}: {one_line}")
-            activity.note(self._worktree.admin, "working", one_line, os.getpid())
-        self._shown = len(self._heard.doings)
-
-    def _store(self) -> None:
-        heard = self._heard
-        is_text = isinstance(heard.session, str) and stored.are_arguments(heard.session)
-        session = heard.session if is_text else self._before.session
-        heard.error = heard.error and str(heard.error)
-        now = self._before._replace(
-            has_begun=self._before.has_begun or bool(session),
-            session=session,
-            answer=heard.answer and str(heard.answer),
-            tokens=heard.tokens,
-            cost_usd=heard.cost_usd,
-        )
-        with suppress(AgentwtError, OSError):  # the agent's work matters more
-            self._worktree.note_conversation(now)

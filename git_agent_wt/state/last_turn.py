@@ -19,14 +19,17 @@ class LastTurn(NamedTuple):
     """The defaults are those of a worktree where nobody was asked."""
 
     access: Literal["edit", "full"] | None = None
+    was_repair: bool = False
     denied: Sequence[str] = ()
     """The tool calls that the client did not allow."""
     message: str | None = None
     """The commit message that the agent has given for all of its work."""
     message_head: str | None = None
     """Where HEAD was then."""
+    message_is_for_uncommitted: bool = False
+    """Some of that work was not committed then."""
     former_subjects: Sequence[str] = ()
-    """Those of the messages that it has replaced."""
+    """Those of the messages for uncommitted work that it has replaced."""
     fix_rounds: int = 0
     """How many turns so far were repairs. The next two are what those have cost."""
     fix_tokens: int = 0

@@ -55,7 +55,7 @@ class Merging(Verb):
     squash: bool = option(
         "--squash",
         "Land everything as one commit.",
-        "Without `-m`, its message is that of the worktree's own commits.",
+        "Without `-m`, its message is the agent's, and those of the worktree's own commits.",
     )
     message: str | None = MESSAGE
     keep: bool = KEEP
@@ -78,7 +78,7 @@ class MergeRequest(Merging):
 
     The result is what git's own merge or rebase would give in the target's checkout, under its
     identity, signing, attributes and hooks. Uncommitted work is committed first, without `-m` as
-    "Work from worktree NAME" or, if it is the first commit, under the worktree's title, and its new
+    COMMIT MESSAGES says, and its new
     files are named. The target's checkout is updated, your other edits stay, and your branch is
     never switched. The style `merge` fast-forwards if the target has not moved, and otherwise makes
     a merge commit. If the target lacks something else that the worktree has, such as its base, only
@@ -165,7 +165,8 @@ class SyncRequest(Verb):
 
 
 class CommitRequest(Verb):
-    """Commit a worktree's pending work on its branch, ready to push. It needs `-m`.
+    """Commit a worktree's pending work on its branch, ready to push. It needs `-m`, unless its
+    agent has given a message or `agentwt.messageCommand` is set.
 
     After `--carry` the branch also holds what was carried, with a warning."""
 
@@ -190,7 +191,8 @@ class PushRequest(Verb):
     pr: bool = option(
         "--pr",
         "Then open a pull request, with `gh` or `glab`.",
-        """It is against the target, with a title and body from the prompt and the commits. If
+        """It is against the target, with a title and body from the agent's message or else the first
+        prompt, and the commits. If
         neither is installed, or it fails, the address for opening one is printed.""",
     )
     dry_run: bool = DRY_RUN

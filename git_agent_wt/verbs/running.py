@@ -99,15 +99,17 @@ class AskRequest(Running):
     A conversation outlives its unchanged worktree for `agentwt.trashDays`. A follow-up then gets a
     new worktree, with the earlier options for where to start unless it gives its own.
 
-    A warning names what the client denied the agent. A client that fails, as for want of turns,
-    budget, service or a login, was cut short: any work is preserved, and it exits 1."""
+    A warning names what the client denied the agent, and the worktree is then `waiting` until a
+    later turn. A client that fails, as for want of turns, budget, service or a login, or that exits
+    in the middle of its turn, was cut short: any work is preserved, and it exits 1. One that has
+    lost the conversation starts a new one."""
 
     words: Sequence[str] = argument("PROMPT|-", repeatable=True)
     name: str | None = RUN_NAME
     agents: Sequence[str] = option(
         "--agent AGENT[:MODEL]",
         "`claude`, `codex`, `gemini`, `qwen` or one of your own.",
-        """See `agentwt.agent`. A follow-up goes to the earlier agent; another one starts a new
+        """See `agentwt.agent`. A follow-up keeps the agent, model and access; another agent starts a new
         conversation.""",
         repeatable=True,
     )

@@ -37,7 +37,7 @@ def test_an_answer_and_a_follow_up_from_the_trash(repo, client):
         "prompt": "Expire entries",
         "answer": "I made it.",
         "session": SESSION,
-        "tokens": 77 if client == "qwen" else 154,
+        "tokens": 77 if client in ("codex", "qwen") else 154,
         "cost_usd": 0.25 if client == "claude" else None,
     }
     assert "I made it." in repo.wt("status add-a-cache").out
@@ -89,7 +89,7 @@ def test_a_prompt_of_any_length_and_content(repo):
     prompt = "--help $(touch ~/ran) 'é\0\n" * 20_000
     repo.wt("ask --name w --detach -", input=prompt)
     repo.wt("wait w")
-    assert (repo.home / "prompt").read_text() == prompt
+    assert (repo.home / "prompt").read_text().startswith(prompt)
     assert "I made it." in repo.wt("logs w").out
 
 

@@ -67,6 +67,50 @@ def test_an_edit_a_follow_up_from_the_trash_and_an_api_error(repo, server, clien
     assert repo.git("status", "-s", cwd=repo.folder()) == "?? more.txt\n?? new.txt"
 
 
+def tokens_spent(server):
+    """Requests without tools, as for a title, are no part of the conversation."""
+    turns = [each for each in server.requests if each.get("tools")]
+    return len(turns) * (model.TOKENS_IN + model.TOKENS_OUT)
+
+
+@each_client
+def test_a_follow_up_counts_its_tokens_once_and_outlives_a_lost_conversation(repo, server, client):
+    server.plays["edit"] = [("write", str(repo.folder() / "new.txt"), "one")]
+    server.plays["more"] = [("write", str(repo.folder() / "more.txt"), "two")]
+    repo.wt(f"ask --name w --agent {client} play:edit")
+    agent = repo.json("ask --name w play:more")["worktree"]["agent"]
+    assert agent["tokens"] == tokens_spent(server)
+    repo.sh("rm -rf ~/.claude/projects ~/.codex/sessions ~/.gemini/tmp ~/.qwen/projects")
+    server.plays["edit"] = [("write", str(repo.folder() / "last.txt"), "three")]
+    reply = repo.json("ask --name w play:edit")
+    assert "lost the conversation" in reply["warnings"][0]
+    assert (repo.folder() / "last.txt").exists()
+
+
+@each_client
+def test_it_mends_a_failed_test_and_a_conflict_and_its_message_lands(repo, server, client):
+    """The test's output and the other side's subject name the plays, so they reach the model."""
+    message = "Greet the world\n\nNobody did."
+    server.plays["task"] = [
+        ("shell", "echo agent >a.txt"),
+        ("say", f"I did.\n\n<commit-message>\n{message}\n</commit-message>"),
+    ]
+    server.plays["mend"] = [
+        ("shell", "echo mended >mended"),
+        ("say", "<commit-message>\nMend the test\n</commit-message>"),
+    ]
+    server.plays["resolve"] = [("shell", "echo both >a.txt")]
+    repo.git("config", "agentwt.test", "test -f mended || { printf 'play:%s' mend; false; }")
+    reply = repo.json(f"ask --name w --access full --fix --agent {client} play:task")
+    assert reply["worktree"]["test"] == "passed"
+    assert "between a line <commit-message>" in json.dumps(server.requests)
+    repo.sh("echo user >a.txt; git commit -qam play:resolve")
+    (landing,) = repo.json("land w --fix --squash")["landings"]
+    assert (landing["outcome"], landing["fix_rounds"]) == ("landed", 1)
+    assert repo.sh("cat a.txt mended") == "both\nmended"
+    assert repo.git("log", "-1", "--format=%B").strip() == message
+
+
 @each_client
 def test_ctrl_c(repo, server, client):
     server.plays["slow"] = [("shell", "touch started; tail -f a.txt")]

@@ -83,6 +83,24 @@ LOGGED_OUT = {
         "When using Gemini API, you must specify the GEMINI_API_KEY environment variable.",
     ),
 }
+# What each writes to stderr when it is to resume a conversation that it does not have.
+LOST = {
+    "claude": f"No conversation found with session ID: {SESSION}",
+    "codex": f"Error: thread/resume: thread/resume failed: no rollout found for thread id {SESSION}",
+    "gemini": "Error resuming session: No previous sessions found for this project.",
+    "qwen": f"No saved session found with ID {SESSION}.",
+}
+
+
+def answering(client, text):
+    """The events of a turn that is denied nothing, and ends with that reply."""
+    *events, last = SUCCESSES[client]
+    if client == "codex":
+        said = {"type": "item.completed", "item": {"type": "agent_message", "text": text}}
+        return [*events, said, last]
+    if client == "gemini":
+        return [events[0], {"type": "message", "role": "assistant", "content": text}, last]
+    return [*events, {**last, "result": text, "permission_denials": []}]
 
 
 def stand_in(repo, client, events=None, script="echo made >>made", status=0):

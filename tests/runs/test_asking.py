@@ -1,6 +1,10 @@
 """What one turn of an agent leaves for the next, and how its end is read."""
 
-from tests.clients.replay import SUCCESSES, stand_in
+import pytest
+
+from tests.clients.replay import LOST, SESSION, SUCCESSES, answering, stand_in
+
+each_client = pytest.mark.parametrize("client", list(SUCCESSES))
 
 
 def arguments(repo):
@@ -25,6 +29,68 @@ def test_work_that_was_denied_something_waits_for_a_later_turn(repo):
     assert seen["attention"] == "waiting" and "make test" in seen["why"]
     (landing,) = repo.json("land --all --no-test")["landings"]
     assert landing["outcome"] == "skipped" and "denied" in landing["why"]
-    allowed = [{**each, "permission_denials": []} for each in SUCCESSES["claude"]]
-    repo.wt("ask --name w b", env=stand_in(repo, "claude", allowed))
-    assert repo.json("status w")["worktree"]["attention"] == "ready"
+    env = stand_in(repo, "claude", answering("claude", "Done."))
+    assert repo.json("ask --name w b", env=env)["worktree"]["attention"] == "ready"
+
+
+@each_client
+def test_an_exit_0_in_the_middle_of_a_turn_is_cut_short(repo, client):
+    env = stand_in(repo, client, SUCCESSES[client][:-1])
+    reply = repo.json(f"ask --agent {client} go", env=env, status=1)
+    assert "middle of its turn" in reply["warnings"][-1]
+    assert (reply["outcome"], reply["worktree"]["attention"]) == ("preserved", "failed")
+
+
+def test_a_client_that_lingers_after_its_result_is_ended(repo):
+    env = stand_in(repo, "claude", script="touch made; exec sleep 600")
+    reply = repo.json("ask --agent claude go", env=env)
+    assert (reply["ending"], reply["outcome"], reply["reason"]) == ("succeeded", "preserved", None)
+
+
+def test_a_timeout_counts_only_before_the_result(repo):
+    lingering = "touch made; exec sleep 600"
+    env = stand_in(repo, "codex", script=lingering)
+    assert repo.json("ask --agent codex --timeout 2s go", env=env)["ending"] == "succeeded"
+    stand_in(repo, "codex", SUCCESSES["codex"][:-1], lingering)
+    repo.wt("ask --agent codex --timeout 0.5s go", env=env, status=124)
+
+
+@each_client
+def test_a_lost_conversation_gives_way_to_a_new_one(repo, client):
+    env = stand_in(repo, client)
+    repo.wt(f"ask --name w --agent {client} 'Add a cache'", env=env)
+    program = repo.home / "bin" / client
+    refusal = f"case $* in *{SESSION}*) echo '{LOST[client]}' >&2; exit 1;; esac\n"
+    program.write_text(program.read_text().replace("cat >~/prompt", f"{refusal}cat >~/prompt"))
+    reply = repo.json("ask --name w 'Expire entries'", env=env)
+    assert "lost the conversation" in reply["warnings"][0]
+    assert (repo.folder() / "made").read_text() == "made\nmade\n"
+    assert "on the task: Add a cache" in (repo.home / "prompt").read_text()
+
+
+def test_a_late_error_is_shown_and_erases_nothing(repo):
+    late = {"type": "result", "is_error": True, "usage": {}, "total_cost_usd": 0, "errors": ["Why"]}
+    env = stand_in(repo, "claude", [*SUCCESSES["claude"], late], status=1)
+    reply = repo.json("ask --agent claude go", env=env, status=1)
+    agent = reply["worktree"]["agent"]
+    assert (agent["answer"], agent["tokens"], agent["cost_usd"]) == ("I made it.", 77, 0.25)
+    assert "was denied" in reply["warnings"][0] and reply["warnings"][1].endswith(": Why")
+
+
+def test_claude_code_is_not_sent_to_its_daemon_unnoticed(repo):
+    env = stand_in(repo, "claude")
+    assert "daemon" in repo.json("run -- claude --bg go", env=env)["warnings"][0]
+
+
+@each_client
+def test_the_users_own_options_for_a_client(repo, client):
+    env = stand_in(repo, client)
+    repo.git("config", f"agentwt.{client}.args", "--extra '$(two words)'")
+    repo.wt(f"ask --agent {client} go", env=env)
+    assert "\n--extra\n$(two words)\n" in (repo.home / "arguments").read_text()
+
+
+def test_options_that_cannot_be_split_are_refused_at_once(repo):
+    repo.git("config", "agentwt.claude.args", "'open")
+    refusal = repo.error("ask --agent claude go", env=stand_in(repo, "claude"), status=125)
+    assert refusal["code"] == "bad-config" and repo.traces() == []

@@ -38,6 +38,14 @@ def find(repo: Repo, name: str) -> Client:
     raise AgentwtError("usage", message, f"define it: {defining}")
 
 
+def extra_words(repo: Repo, name: str) -> list[str]:
+    """`agentwt.AGENT.args`, split into words as a shell would."""
+    try:
+        return shlex.split(repo.config.get(f"agentwt.{name}.args") or "")
+    except ValueError as error:
+        raise AgentwtError("bad-config", f"agentwt.{name}.args cannot be used: {error}") from None
+
+
 def started_by(command: Sequence[str] | None) -> Client | None:
     """The built-in client that a command line starts, if it starts one."""
     return BUILT_IN.get(os.path.basename(command[0])) if command else None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from git_agent_wt.runs.clients import hooks
 from git_agent_wt.runs.clients.client import Client, Event, Heard, Invocation, Turn, option
 from git_agent_wt.runs.clients.hooks import label
@@ -31,6 +33,7 @@ def _options(turn: Turn) -> list[str]:
     words += [*option("--add-dir", turn.top), *option("--model", turn.model)]
     if turn.full_access:
         words.append("--allowedTools=Bash")
+    words += turn.extra_words
     if turn.continues:
         words += option("--resume", turn.session) or ["--continue"]
     return words
@@ -49,25 +52,41 @@ def hear_messages(event: Event, heard: Heard) -> None:
     """Takes in all but the figures. Qwen Code writes the same."""
     heard.session = event.get("session_id", heard.session)
     if event["type"] == "assistant":
+        heard.has_ended = False
         calls = [each for each in event["message"]["content"] if each["type"] == "tool_use"]
         heard.doings += [label(each["name"], each["input"]) for each in calls]
     if event["type"] != "result":
         return
+    heard.has_ended = True
     if event["is_error"]:
-        heard.error = (
-            event.get("result") or event.get("error", {}).get("message") or event["subtype"]
-        )
+        heard.error = _error_in(event)
     else:
-        heard.answer = event["result"]
+        heard.answer, heard.error = event["result"], None
     denials = event.get("permission_denials", ())
-    heard.denied = [label(each["tool_name"], each["tool_input"]) for each in denials]
+    heard.denied += [label(each["tool_name"], each["tool_input"]) for each in denials]
+
+
+def _error_in(result: Event) -> str:
+    listed = "; ".join(map(str, result.get("errors", ())))
+    said = result.get("result") or listed or result.get("error", {}).get("message")
+    return str(said or result.get("subtype", "an error"))
 
 
 def _hear(event: Event, heard: Heard) -> None:
     hear_messages(event, heard)
     if event["type"] == "result":
         heard.add_tokens(*(event["usage"].get(kind, 0) for kind in _TOKENS))
-        heard.cost_usd = round(float(event["total_cost_usd"]), 6)
+        # Of the whole conversation, but an error's result may say 0.
+        heard.cost_usd = max(heard.cost_usd or 0.0, round(float(event["total_cost_usd"]), 6))
+
+
+def _escape(words: Sequence[str]) -> str | None:
+    if not {"--bg", "--background"}.intersection(words):
+        return None
+    return (
+        "claude --bg returns at once and works in a shared daemon, so its worktree may be cleaned "
+        "up before it starts; use ask --detach instead"
+    )
 
 
 CLIENT = Client(
@@ -77,6 +96,8 @@ CLIENT = Client(
     _on_screen,
     _hear,
     logged_out=r"run /login",
+    lost=r"No conversation found",
     resuming=("claude", "--continue"),
     headless_words=("-p", "--print"),
+    escape=_escape,
 )

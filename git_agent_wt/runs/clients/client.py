@@ -25,6 +25,8 @@ class Turn(NamedTuple):
     """Its id, if that is known."""
     top: Path | None
     """The worktree's folder, if the client starts below it and so must be allowed the rest."""
+    extra_words: Sequence[str] = ()
+    """Those of `agentwt.AGENT.args`."""
 
 
 class Invocation(NamedTuple):
@@ -43,6 +45,10 @@ class Heard:
     session: str | None = None
     answer: str | None = None
     error: str | None = None
+    has_ended: bool = False
+    """It has given the turn's result, and begun nothing since."""
+    message: str | None = None
+    """The commit message that was in its answer."""
     denied: list[str] = field(default_factory=list)
     """The tool calls that the client did not allow."""
     doings: list[str] = field(default_factory=list)
@@ -51,6 +57,10 @@ class Heard:
     def add_tokens(self, *counts: int) -> None:
         """Adds a turn's tokens to those of the earlier turns."""
         self.tokens = (self.tokens or 0) + sum(map(int, counts))
+
+    def set_tokens(self, *counts: int) -> None:
+        """Takes the whole conversation's tokens. An error's result may say 0, which is ignored."""
+        self.tokens = sum(map(int, counts)) or self.tokens
 
 
 class Client(NamedTuple):
@@ -65,6 +75,8 @@ class Client(NamedTuple):
     """Takes in one line of JSON. Without it, the whole output is the answer."""
     logged_out: str = r"(?!)"
     """A pattern for what it says when it has no credentials."""
+    lost: str = r"(?!)"
+    """A pattern for what it says when it cannot find the conversation."""
     resuming: Sequence[str] = ()
     """The command that reopens the latest conversation of the current folder."""
     headless_words: Sequence[str] = ()

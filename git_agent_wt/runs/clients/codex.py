@@ -16,7 +16,7 @@ def _options(turn: Turn) -> list[str]:
     words = [f"--sandbox={sandbox}", *option("--model", turn.model)]
     if not turn.full_access:
         words += option("--add-dir", turn.top)
-    return words
+    return [*words, *turn.extra_words]
 
 
 def _resuming(turn: Turn) -> list[str]:
@@ -47,8 +47,10 @@ def _hear(event: Event, heard: Heard) -> None:
         case "item.completed", "agent_message":
             heard.answer = item["text"]
         case "turn.completed", _:
-            heard.add_tokens(event["usage"]["input_tokens"], event["usage"]["output_tokens"])
+            heard.has_ended = True
+            heard.set_tokens(event["usage"]["input_tokens"], event["usage"]["output_tokens"])
         case "turn.failed", _:
+            heard.has_ended = True
             heard.error = event["error"]["message"]
 
 
@@ -68,6 +70,7 @@ CLIENT = Client(
     _on_screen,
     _hear,
     logged_out=r"Not logged in|401 Unauthorized",
+    lost=r"no rollout found",
     resuming=("codex", "resume", "--last", "--no-daemon"),
     headless_words=_HEADLESS,
     escape=_escape,

@@ -15,6 +15,7 @@ def _options(turn: Turn) -> list[str]:
     # It does not trust a root outside the checkout, and would exit at once.
     words = ["--skip-trust", f"--approval-mode={mode}", *option("--model", turn.model)]
     words += option("--include-directories", turn.top)
+    words += turn.extra_words
     if turn.continues:
         words.append(f"--resume={turn.session or 'latest'}")
     return words
@@ -41,7 +42,9 @@ def _hear(event: Event, heard: Heard) -> None:
         case "tool_result" if event.get("error", {}).get("type") in _DENIALS:
             heard.denied.append(heard.doings[-1])
         case "result":
-            heard.error = event.get("error", {}).get("message")
+            heard.has_ended = True
+            if event.get("status") == "error":
+                heard.error = event.get("error", {}).get("message") or "an error"
             heard.add_tokens(event["stats"]["total_tokens"])
 
 
@@ -52,6 +55,7 @@ CLIENT = Client(
     _on_screen,
     _hear,
     logged_out=r"must specify the GEMINI_API_KEY|set an Auth method|API key not valid",
+    lost=r"Error resuming session",
     resuming=("gemini", "--resume", "latest"),
     headless_words=("-p", "--prompt"),
 )

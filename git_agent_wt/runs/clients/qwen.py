@@ -12,6 +12,7 @@ def _options(turn: Turn) -> list[str]:
     mode = "yolo" if turn.full_access else "auto-edit"
     words = [f"--approval-mode={mode}", *option("--model", turn.model)]
     words += option("--include-directories", turn.top)
+    words += turn.extra_words
     if turn.continues:
         words += option("--resume", turn.session) or ["--continue"]
     return words
@@ -32,8 +33,7 @@ def _hear(event: Event, heard: Heard) -> None:
         return
     if (heard.answer or "").startswith("[API Error:"):  # older versions call that a success
         heard.error, heard.answer = heard.answer, None
-    if tokens := event["usage"].get("total_tokens"):  # of the whole conversation
-        heard.tokens = int(tokens)
+    heard.set_tokens(event["usage"].get("total_tokens", 0))
 
 
 CLIENT = Client(
@@ -43,6 +43,7 @@ CLIENT = Client(
     _on_screen,
     _hear,
     logged_out=r"Missing API key|No auth type is selected",
+    lost=r"No saved session found",
     resuming=("qwen", "--continue"),
     headless_words=("-p", "--prompt"),
 )

@@ -1,0 +1,110 @@
+"""Where a commit message comes from when the user gives none: the agent, a command, or the title."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Sequence
+
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import commits
+from git_agent_wt.git.calls import PRIVATE_EMAIL
+from git_agent_wt.git.commits import Commit
+from git_agent_wt.state import last_turn
+from git_agent_wt.state.last_turn import LastTurn
+from git_agent_wt.state.worktree import Worktree
+
+_MOST_BYTES = 1 << 16
+
+
+def title_of(worktree: Worktree) -> str:
+    """Its title, if it has one, as git takes it."""
+    return (worktree.record.title or "").replace("\0", "")
+
+
+def plain_message(worktree: Worktree) -> str:
+    """The message where nothing is known of the work."""
+    return f"Work from worktree {worktree.name}"
+
+
+def from_agent(worktree: Worktree, head: str) -> str | None:
+    """The agent's message for the uncommitted work on `head`, unless a commit has it already."""
+    last = last_turn.read(worktree.admin)
+    if not last.message or not last.message_is_for_uncommitted:
+        return None
+    if head == last.message_head:
+        return last.message
+    since = f"{last.message_head}..{head}"
+    listed = worktree.repo.git("rev-list", "--first-parent", "--end-of-options", since, ok=None)
+    subjects = [each.subject for each in commits.read(worktree.repo.git, listed.lines)]
+    is_used = commits.subject_of(last.message) in subjects
+    return None if is_used or listed.status else last.message
+
+
+def of_the_whole(worktree: Worktree, own: Sequence[Commit]) -> str | None:
+    """The agent's message, if it is about these commits, and not about some that have landed."""
+    last = last_turn.read(worktree.admin)
+    return last.message if any(_is_described(each, last) for each in own) else None
+
+
+def _is_described(commit: Commit, last: LastTurn) -> bool:
+    return commit.id == last.message_head or commit.subject == commits.subject_of(
+        last.message or ""
+    )
+
+
+def summary(worktree: Worktree, own: Sequence[Commit], uncommitted: str | None) -> str:
+    """For one commit in place of these: the agent's message, then the others, oldest first."""
+    last = last_turn.read(worktree.admin)
+    whole = last.message if uncommitted == last.message else None
+    whole = whole or of_the_whole(worktree, own)
+    left_out = [plain_message(worktree)]
+    if whole:
+        left_out += [commits.subject_of(whole), *last.former_subjects]
+    written = [
+        commit.message.strip()
+        for commit in own
+        if len(commit.parents) == 1
+        and commit.author[1] != PRIVATE_EMAIL
+        and commit.subject not in left_out
+    ]
+    messages = dict.fromkeys(filter(None, (whole, *written, uncommitted)))
+    return "\n\n".join(messages) or title_of(worktree) or plain_message(worktree)
+
+
+def from_command(worktree: Worktree, head: str, tree: str) -> str | None:
+    """What `agentwt.messageCommand` prints for that diff. If it fails, that is only a warning."""
+    try:
+        return _run_command(worktree, head, tree)
+    except AgentwtError as error:
+        warning = f"agentwt.messageCommand gave no message for '{worktree.name}': {error.message}"
+        worktree.repo.reporter.tell("warning", warning)
+        return None
+
+
+def _run_command(worktree: Worktree, head: str, tree: str) -> str:
+    from git_agent_wt.workspace import supervisor
+
+    repo = worktree.repo
+    timeout = repo.config.message_timeout
+    with tempfile.TemporaryFile() as diff, tempfile.TemporaryFile() as output:
+        diff.write(repo.git("diff-tree", "--patch", "--find-renames", head, tree).raw)
+        diff.seek(0)
+        launch = supervisor.Launch(
+            supervisor.in_shell(repo.config.message_command),
+            stdin=diff.fileno(),
+            stdout=output.fileno(),
+            stderr=repo.reporter.descriptor,
+            timeout=timeout,
+        )
+        repo.reporter.tell("note", f"{worktree.name}: running agentwt.messageCommand")
+        ended = supervisor.supervise(worktree, launch)
+        printed = os.fsdecode(os.pread(output.fileno(), _MOST_BYTES, 0))
+    if ended.timed_out:
+        why = f"it took longer than agentwt.messageTimeout ({timeout:g} seconds)"
+        raise AgentwtError("timeout", why)
+    if ended.status:
+        raise AgentwtError("run-failed", f"it failed with exit status {ended.status}")
+    if not (message := commits.as_message(printed)):
+        raise AgentwtError("run-failed", "it printed nothing")
+    return message
