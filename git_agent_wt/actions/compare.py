@@ -104,7 +104,7 @@ def group_of_rivals(repo: Repo, among: Sequence[Found]) -> str | None:
     groups = {found.worktree.record.group for found in among}
     if len(groups) != 1 or not (group := groups.pop()):
         return None
-    members = [each.record for each in Worktree.load_all(repo) if each.record.group == group]
+    members = [each for each in Worktree.load_all(repo) if each.record.group == group]
     are_rivals = all(one.is_rival_of(other) for one, other in combinations(members, 2))
     return group if are_rivals else None
 

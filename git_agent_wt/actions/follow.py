@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+import os
 import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.guard import leases
+from git_agent_wt.guard import leases, processes
 from git_agent_wt.runs import log_file
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -26,16 +27,36 @@ _LONGEST_TEXT = 32 << 20
 
 
 def wait(repo: Repo, request: WaitRequest) -> list[RunResult]:
-    """Returns when they have all ended or the time is up. Those still running say so."""
+    """Returns when they have all ended, or one has, or the time is up. Those still running say so."""
     from git_agent_wt.runs import verdict
 
-    worktrees = _chosen(repo, request)
+    worktrees = to_wait_for(repo, request)
     deadline = time.monotonic() + (math.inf if request.timeout is None else request.timeout)
     names = some([worktree.name for worktree in worktrees], 3)
     with repo.reporter.progress(f"waiting for {names}"):
-        while any(map(leases.is_busy, worktrees)) and time.monotonic() < deadline:
-            time.sleep(0.05)
+        while must_wait(worktrees, request.first) and time.monotonic() < deadline:
+            time.sleep(pause_for(worktrees))
     return [verdict.result_of(worktree) for worktree in worktrees]
+
+
+def to_wait_for(repo: Repo, request: WaitRequest) -> list[Worktree]:
+    """The worktrees that the request means."""
+    if request.first and not request.names and request.group is None:
+        own_run = os.environ.get(processes.RUN_MARK)
+        busy = filter(leases.is_busy, Worktree.load_all(repo))
+        return [each for each in busy if each.record.run != own_run]
+    return _chosen(repo, request)
+
+
+def must_wait(worktrees: Sequence[Worktree], for_the_first: bool) -> bool:
+    """Whether one of them is still busy; or `for_the_first`, whether all are."""
+    busy = map(leases.is_busy, worktrees)
+    return bool(worktrees) and all(busy) if for_the_first else any(busy)
+
+
+def pause_for(worktrees: Sequence[Worktree]) -> float:
+    """The seconds between two looks at them all."""
+    return min(0.05 + len(worktrees) / 200, 1)
 
 
 def stop(repo: Repo, request: StopRequest) -> list[RunResult]:

@@ -11,6 +11,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import findings, inspection, leases
 from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Caller
+from git_agent_wt.state import queued
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.verbs.cleaning import CheckRequest, RmRequest
@@ -124,6 +125,8 @@ def _remove(selected: Worktree, policy: Policy, operation: Operation | None) -> 
         if not worktree:
             raise select.not_found(repo, selected.name)
         seen = inspection.inspect(worktree, policy.caller)
+        if queued.is_yet_to_start(worktree):
+            policy = policy._replace(allow=policy.allow | {"running"})
         ends_a_run = "running" in seen.kinds and seen.kinds <= policy.allow and not policy.dry_run
         if not ends_a_run:
             reason: Reason = "forced" if seen.findings else "removed"

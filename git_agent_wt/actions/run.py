@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.guard.findings import Finding, RefusedError
-from git_agent_wt.runs import asking, confine, job, lifecycle, screen
+from git_agent_wt.runs import asking, confine, job, lifecycle, screen, tasks
 from git_agent_wt.runs.job import Job, Order
 from git_agent_wt.runs.lifecycle import Console
 from git_agent_wt.runs.verdict import RunResult
@@ -16,14 +15,10 @@ from git_agent_wt.state import last_turn
 from git_agent_wt.state.last_turn import LastTurn
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import files
 from git_agent_wt.trash import conversations, store
 from git_agent_wt.verbs.running import AskRequest, RunRequest
 from git_agent_wt.wording import did_you_mean, our_command
 from git_agent_wt.worktrees import select, starting
-
-_WORDS_IN_A_NAME = 3
-_LONGEST_STEM = 24
 
 
 def prepare(repo: Repo, order: Order, detached: bool = False) -> Job:
@@ -46,7 +41,9 @@ def run_detached(repo: Repo, order: Order) -> tuple[Worktree, RunResult]:
 
 
 def orders_of(repo: Repo, request: AskRequest) -> list[Order]:
-    """An order for each attempt. One whose name exists, also in the trash, is a follow-up."""
+    """An order for each attempt or task."""
+    if request.is_a_backlog:
+        return _orders_of_backlog(repo, request)
     is_fanout = len(request.agents) > 1 or request.count is not None
     if is_fanout and request.interactive:
         raise AgentwtError("usage", "-i opens one agent, so it takes no -n and one --agent")
@@ -55,33 +52,63 @@ def orders_of(repo: Repo, request: AskRequest) -> list[Order]:
         raise AgentwtError("usage", message)
     if request.name is None and request.resume:
         raise AgentwtError("usage", "a follow-up needs the worktree's name: ask --name NAME")
+    if request.name is None and request.on is None and request.queue:
+        raise AgentwtError("usage", "--queue holds a follow-up, so it needs --name NAME")
     if not is_fanout and (meant := _existing(repo, request.name, request.on)):
         on = None if request.on == meant.branch else request.on
         request = request.replace(name=meant.name, on=on)
     prompt = " ".join(request.words)
-    stem = _free_stem(repo, prompt) if request.name is None else request.name
+    stem = tasks.free_names(repo, [prompt])[0] if request.name is None else request.name
     attempts = _attempts(stem, request) if is_fanout else {stem: next(iter(request.agents), None)}
     if is_fanout and request.group is None:
         request = request.replace(group=stem)
-    made: list[Order] = []
-    for name, agent in attempts.items():
-        names.check(name)
-        earlier, last = _earlier(repo, name)
-        conversation = earlier.conversation if earlier else None
-        wanted = asking.checked(
-            repo,
-            prompt,
-            agent,
-            request.access,
-            request.interactive,
-            conversation,
-            last,
-            request.detach,
+    return [_order(repo, request, name, prompt, agent) for name, agent in attempts.items()]
+
+
+def _orders_of_backlog(repo: Repo, request: AskRequest) -> list[Order]:
+    if request.words or request.name is not None or request.interactive:
+        raise AgentwtError(
+            "usage", "tasks bring their own prompts and names: no PROMPT, --name or -i"
         )
-        if wanted.full_access and not request.confine:
-            request = confine.where_possible(repo, request)
-        made.append(Order([wanted.agent], name, _going_on(repo, name, request, earlier), wanted))
-    return made
+    if request.count is not None or len(request.agents) > 1:
+        raise AgentwtError("usage", "each task is done once, so there is no -n, and one --agent")
+    named = list(map(_name_and_prompt, request.tasks))
+    prompts = [
+        *request.prompts,
+        *(each for path in request.task_files for each in tasks.read(path)),
+    ]
+    if (number := len(named) + len(prompts)) > tasks.MOST:
+        raise AgentwtError("usage", f"a backlog has at most {tasks.MOST} tasks, not {number}")
+    given = [name for name, _ in named]
+    if len(set(map(names.key, given))) < len(given):
+        raise AgentwtError("usage", "each task needs a name of its own")
+    named += zip(tasks.free_names(repo, prompts, given), prompts, strict=True)
+    if request.group is None:
+        request = request.replace(group=names.generate("tasks", 5))
+    agent = next(iter(request.agents), None)
+    orders = [_order(repo, request, name, prompt, agent) for name, prompt in named]
+    return [order._replace(is_a_task=True) for order in orders]
+
+
+def _name_and_prompt(task: str) -> tuple[str, str]:
+    name, _, prompt = task.partition("=")
+    if not prompt.strip():
+        raise AgentwtError("usage", f"--task takes NAME=PROMPT, not '{task}'")
+    return name, prompt
+
+
+def _order(repo: Repo, request: AskRequest, name: str, prompt: str, agent: str | None) -> Order:
+    """If the name exists, also in the trash, it is a follow-up."""
+    names.check(name)
+    earlier, last = _earlier(repo, name)
+    conversation = earlier.conversation if earlier else None
+    wanted = asking.checked(
+        repo, prompt, agent, request.access, request.interactive, conversation, last, request.detach
+    )
+    if wanted.full_access and not request.confine:
+        request = confine.where_possible(repo, request)
+    how = _going_on(repo, name, request, earlier)
+    return Order([wanted.agent], name, how, wanted, queue=request.queue)
 
 
 def with_screen(repo: Repo, request: AskRequest) -> Worktree | None:
@@ -148,22 +175,6 @@ def _attempts(stem: str, request: AskRequest) -> dict[str, str | None]:
             parts.append(str(seen[client]))
         attempts["-".join(parts)] = agent
     return attempts
-
-
-def _free_stem(repo: Repo, prompt: str) -> str:
-    """The prompt's first words, with something added if a worktree is or was named like that."""
-    words = re.findall(r"[^\W_]+", prompt[:1000].lower())[:_WORDS_IN_A_NAME]
-    stem = "-".join(words)[:_LONGEST_STEM].strip("-")
-    if not stem:
-        return names.generate()
-    taken = [each.name for each in Worktree.load_all(repo)]
-    taken += [entry.stored.name for entry in store.load_all(repo, "entry", "receipt")]
-    prefix = f"refs/heads/{repo.config.branch_prefix}"
-    branches = repo.git("for-each-ref", "--format=%(refname)", f"{prefix}{stem}*").lines
-    taken += [branch.removeprefix(prefix) for branch in branches]
-    if any(names.key(f"{name}-").startswith(names.key(f"{stem}-")) for name in taken):
-        return f"{stem}-{files.token(4)}"
-    return stem
 
 
 def _earlier(repo: Repo, name: str) -> tuple[Worktree | None, LastTurn | None]:

@@ -43,7 +43,7 @@ def _source(worktree: Worktree, revision: str | None) -> Source:
     if revision is not None:
         tip = starting.commit_of(repo, revision, "--from")
         named = repo.caller_git(
-            "rev-parse", "--verify", "--symbolic-full-name", "--end-of-request", revision
+            "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision
         )
         return Source(revision, tip, named.text or None)
     if tip_of_target := own_changes.target_tip(repo.git, worktree):

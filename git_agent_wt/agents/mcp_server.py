@@ -154,7 +154,7 @@ def _what_became_of(repo: Repo, result: ExitResult) -> str:
     return f"{message} It is {how_long_restorable(repo)}, with restore_worktree."
 
 
-@tool(RUNS, RunRequest, without="on pr branch sparse timeout keep detach confine here")
+@tool(RUNS, RunRequest, without="on pr branch sparse timeout keep detach confine here after")
 async def run_agent(
     command: Annotated[
         list[str] | str, Field(description="A list of arguments, or one shell command line.")

@@ -41,7 +41,7 @@ def fan_out(
     if detach:
         _announce(out, started, group)
     else:
-        _follow_and_compare(out, repo, started, orders[0].how.land)
+        _follow_and_compare(out, repo, started, orders[0])
 
 
 def _announce(out: Terminal, started: Sequence[Worktree], group: str) -> None:
@@ -54,7 +54,7 @@ def _announce(out: Terminal, started: Sequence[Worktree], group: str) -> None:
 
 
 def _follow_and_compare(
-    out: Terminal, repo: Repo, started: Sequence[Worktree], lands: bool
+    out: Terminal, repo: Repo, started: Sequence[Worktree], first: Order
 ) -> None:
     finished = _until_done(out, repo, started)
     ended = [select.again(worktree) for worktree in started]
@@ -63,8 +63,13 @@ def _follow_and_compare(
     for attempt in measured:
         if attempt.error:
             out.tell("warning", f"cannot tell the changes of '{attempt.name}': {attempt.error}")
-    next_steps(out, repo, measured, compare.group_of_rivals(repo, ended))
-    stayed = verdicts.report_landings(out, list(map(verdict.result_of, started))) if lands else []
+    backlog = first.how.group if first.is_a_task and not first.how.land else None
+    next_steps(out, repo, measured, compare.group_of_rivals(repo, ended), backlog)
+    stayed = (
+        verdicts.report_landings(out, list(map(verdict.result_of, started)))
+        if first.how.land
+        else []
+    )
     if not finished:
         message = "interrupted; the attempts were stopped, and their changes preserved"
         raise AgentwtError("interrupted", message)
@@ -79,7 +84,7 @@ def _until_done(out: Terminal, repo: Repo, attempts: Sequence[Worktree]) -> bool
     announced: set[str] = set()
     try:
         while busy := _look(out, busy, announced):
-            time.sleep(0.1)
+            time.sleep(2 * follow.pause_for(busy))
     except KeyboardInterrupt:
         out.draw([])
         follow.end_runs(repo, busy)
@@ -120,7 +125,7 @@ def _draw(out: Terminal, busy: Sequence[Worktree]) -> None:
 
 def _live_row(worktree: Worktree) -> tuple[str, str, str]:
     started = _started(worktree)
-    state = f"running {text.age(time.time() - started)}" if started else "waiting"
+    state = f"running {text.age(time.time() - started)}" if started else "queued"
     output = text.program_output(log_file.tail(worktree, _TAIL_BYTES))
     return worktree.name, state, output.strip().rpartition("\n")[2]
 
@@ -165,10 +170,22 @@ def _what_it_said(out: Terminal, attempt: Attempt) -> None:
     out.lines(textwrap.indent(answer, "  "))
 
 
-def next_steps(out: Terminal, repo: Repo, attempts: Sequence[Attempt], group: str | None) -> None:
-    """The commands to copy. They name an attempt that could land, which is not to say the best."""
+def next_steps(
+    out: Terminal,
+    repo: Repo,
+    attempts: Sequence[Attempt],
+    group: str | None,
+    backlog: str | None = None,
+) -> None:
+    """The commands to copy. They name an attempt that could land, which is not to say the best.
+
+    `group` is that of rivals, and `backlog` that of tasks.
+    """
     ready = [each for each in attempts if each.outcome == "preserved" and each.files]
     steps = _steps_to_land(ready, group, repo.landing_verb) if ready else {}
+    if backlog and len(ready) > 1 and repo.landing_verb == "land":
+        steps.pop("land one:", None)
+        steps["land all:"] = ["land", "--group", backlog]
     if failed := list(filter(_has_failed, attempts)):
         steps.pop("drop all:", None)
         steps["see why one failed:"] = ["logs", failed[0].name]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -74,13 +75,34 @@ def _for_click(field: str, parameter: Parameter) -> click.Parameter:
     if not parameter.flags:
         most = -1 if parameter.repeatable else 1
         return click.Argument([field], parameter.required, nargs=most, **value)
-    return click.Option(
-        [field, *parameter.flags],
-        multiple=parameter.repeatable,
-        envvar=parameter.variable,
-        help=f"{help} Repeatable." if parameter.repeatable else help,
-        **value,
-    )
+    value["envvar"] = parameter.variable
+    if parameter.repeatable:
+        return click.Option(
+            [field, *parameter.flags], multiple=True, help=f"{help} Repeatable.", **value
+        )
+    return _Single([field, *parameter.flags], parameter.once, help=help, **value)
+
+
+class _Single(click.Option):
+    """An option that has one value. Click would take the last of several, and say nothing."""
+
+    def __init__(self, spellings: list[str], once: bool, **details: Any) -> None:
+        super().__init__(spellings, **details)
+        self._once = once
+
+    def add_to_parser(self, parser: Any, ctx: click.Context) -> None:
+        parser.add_option(obj=self, opts=self.opts, dest=self.name, action="append")
+
+    def consume_value(self, ctx: click.Context, opts: Mapping[str, Any]) -> Any:
+        given = opts.get(str(self.name))
+        if not isinstance(given, list):
+            return super().consume_value(ctx, opts)
+        if len(set(given)) > 1:
+            problem = f"{self.opts[-1]} takes one value, and was given {len(given)}"
+            if self._once:
+                raise click.UsageError(problem, ctx)
+            ctx.obj.tell("warning", f"{problem}; only the last counts")
+        return super().consume_value(ctx, {str(self.name): given[-1]})
 
 
 def _type_of(parameter: Parameter) -> object:

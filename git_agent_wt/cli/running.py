@@ -49,7 +49,7 @@ def do_ask(out: Terminal, request: AskRequest) -> None:
             _attach(out, worktree)
             return
         orders = run.orders_of(repo, request.replace(words=words, here=True))
-        if len(orders) == 1 and request.count is None:
+        if len(orders) == 1 and request.count is None and not request.is_a_backlog:
             _run_one(out, repo, orders[0], console)
             return
         from git_agent_wt.cli import attempts
@@ -140,7 +140,9 @@ def do_wait(out: Terminal, request: WaitRequest) -> None:
     with out.repo() as repo:
         results = wait(repo, request)
     verdicts.report(out, results)
-    if running := [result.worktree.name for result in results if result.outcome == "running"]:
+    running = [result.worktree.name for result in results if result.outcome == "running"]
+    has_its_first = request.first and len(running) < len(results)
+    if running and not has_its_first:
         hint = f"stop it: {our_command('stop', *running)}"
         raise AgentwtError("timeout", f"still running: {some(running)}", hint)
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from git_agent_wt.guard import processes
+from git_agent_wt.state import queued
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files, locks
@@ -43,6 +44,11 @@ def is_running(worktree: Worktree) -> bool:
 
 
 def is_busy(worktree: Worktree) -> bool:
+    """Like `has_its_own_run`, but also until each queued follow-up is over."""
+    return has_its_own_run(worktree) or bool(queued.alive(worktree))
+
+
+def has_its_own_run(worktree: Worktree) -> bool:
     """Like `is_running`, but also during the verdict, the last lines of the log and a landing."""
     run = worktree.record.run
     if run and locks.is_held(run_lease(worktree.repo, run)):
@@ -68,16 +74,28 @@ def has_crashed(worktree: Worktree) -> bool:
     return worktree.is_current()
 
 
+def runs_of(worktree: Worktree) -> list[str]:
+    """Its queued follow-ups, and then its latest run."""
+    runs = [*(each.run for each in queued.alive(worktree)), worktree.record.run]
+    return list(filter(None, runs))
+
+
 def ask_to_stop(worktree: Worktree) -> None:
-    """Notes that the run and its landing are being stopped. The note is in each lease, and goes with it."""
-    for path in _leases_of(worktree):
+    """Notes that its runs and its landing are being stopped. The note is in each lease, and goes with it."""
+    follow_ups = [run_lease(worktree.repo, each.run) for each in queued.alive(worktree)]
+    for path in (*follow_ups, *_leases_of(worktree)):
         with suppress(FileNotFoundError), path.open("r+") as lease:
             lease.truncate(1)
 
 
 def was_stopped(worktree: Worktree) -> bool:
     """Whether `ask_to_stop` was called for the worktree's run."""
-    return any(files.read_line(path) and locks.is_held(path) for path in _leases_of(worktree))
+    return any(map(says_stop, _leases_of(worktree)))
+
+
+def says_stop(lease: Path) -> bool:
+    """Whether `ask_to_stop` was called for the holder of this lease."""
+    return bool(files.read_line(lease)) and locks.is_held(lease)
 
 
 def _leases_of(worktree: Worktree) -> list[Path]:

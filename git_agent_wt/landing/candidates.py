@@ -7,8 +7,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.state import last_turn, lineage
-from git_agent_wt.state.records import Record
+from git_agent_wt.state import last_turn, lineage, queued
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
@@ -51,7 +50,7 @@ def finished(repo: Repo, among: Sequence[Worktree], into: str | None) -> Candida
     described = describe.Describer(repo, everyone).describe_each(everyone, statuses)
     states = {each.subject.worktree.id: each.seen for each in described}
     with_work = [each for each in everyone if _may_have_work(states[each.id])]
-    contenders = [each.record for each in with_work] + _landed_attempts(repo, everyone, states)
+    contenders = with_work + _landed_attempts(repo, everyone, states)
     asked = {each.id for each in among}
     taken = []
     skipped = {}
@@ -77,22 +76,28 @@ def _may_have_work(seen: report.Worktree) -> bool:
 
 def _landed_attempts(
     repo: Repo, live: Sequence[Worktree], states: dict[str, report.Worktree]
-) -> list[Record]:
+) -> list[Worktree]:
     """The winners of groups. Their rivals have lost, and must not land after them."""
     if not any(each.record.group for each in live):
         return []
-    gone = [each.stored for each in store.load_all(repo) if each.reason in ("merged", "landed")]
-    return gone + [each.record for each in live if states[each.id].landed]
+    gone = [
+        Worktree(repo, each.stored)
+        for each in store.load_all(repo)
+        if each.reason in ("merged", "landed")
+    ]
+    return gone + [each for each in live if states[each.id].landed]
 
 
 def _why_not(
-    worktree: Worktree, seen: report.Worktree, contenders: Sequence[Record], into: str | None
+    worktree: Worktree, seen: report.Worktree, contenders: Sequence[Worktree], into: str | None
 ) -> str | None:
     record = worktree.record
     if seen.activity and seen.activity.state == "waiting":
         return "its agent is waiting for you"
     if seen.state == "running" or seen.attention == "working":
         return "it is at work"
+    if queued.has_a_follow_up(worktree) or queued.has_lost_a_follow_up(worktree):
+        return "a queued follow-up has not run"
     if seen.state == "active":
         return "it is entered"
     if seen.state == "missing":
@@ -103,7 +108,7 @@ def _why_not(
         return f"its agent was denied {some(denied, 3)}"
     if record.borrows_branch:
         return f"it is on your branch {worktree.branch}"
-    if rivals := [other.name for other in contenders if record.is_rival_of(other)]:
+    if rivals := [other.name for other in contenders if worktree.is_rival_of(other)]:
         return f"it is a rival of {some(rivals, 3)}"
     if not worktree.target and not into:
         return f"it has no target: {worktree.why_no_target}"

@@ -188,7 +188,7 @@ def _discard_others(operation: Operation | None, plan: Plan, terms: Terms) -> li
     results = []
     for other in Worktree.load_all(winner.repo):
         is_spared = other.id == winner.id or other.id in terms.spared
-        if terms.spares_other_tasks and not winner.record.is_rival_of(other.record):
+        if terms.spares_other_tasks and not winner.is_rival_of(other):
             continue
         if other.record.group == winner.record.group and not is_spared:
             results += _discard(operation, other, terms.policy)

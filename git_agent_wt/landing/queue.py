@@ -10,16 +10,16 @@ from typing import TypeVar
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.config import DAY
 from git_agent_wt.history.writer import ChangedMeanwhile
+from git_agent_wt.state import tickets
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import files, locks
+from git_agent_wt.system import files
 from git_agent_wt.system.locks import Lock
 from git_agent_wt.worktrees import locking
 
 T = TypeVar("T")
 
 _MOST_TRIES = 20
-_TICKET = "ticket-"
 
 
 def turn(repo: Repo) -> Lock:
@@ -37,21 +37,15 @@ def turn_to_test(repo: Repo) -> Lock:
 def turn_unless(repo: Repo, is_needless: Callable[[], bool]) -> Lock | None:
     """The turn to test, or None once it is needless.
 
-    Those who wait get it in the order in which they came. Each holds a ticket until then.
+    Those who wait get it in the order in which they came.
     """
-    ticket = f"{_TICKET}{time.time_ns():020}-{files.token()}"
-    with repo.lock(ticket, "a new ticket"), repo.reporter.progress("waiting for another landing"):
-        while not is_needless():
-            if not _is_anyone_ahead(repo, ticket) and (lock := repo.try_lock("landing")):
-                return lock
-            time.sleep(0.05)
-    return None
 
+    def attempt() -> Lock | None:
+        return None if is_needless() else repo.try_lock("landing")
 
-def _is_anyone_ahead(repo: Repo, ticket: str) -> bool:
-    names = files.names_in(repo.state / "locks")
-    earlier = (name for name in names if name.startswith(_TICKET) and name < ticket)
-    return any(locks.is_held(repo.lock_path(name)) for name in earlier)
+    ticket = tickets.take(repo, "landing", time.time())
+    with repo.reporter.progress("waiting for another landing"):
+        return tickets.wait(ticket, attempt, is_needless)
 
 
 class Hold:

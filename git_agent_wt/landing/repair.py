@@ -235,6 +235,7 @@ class _Repair:
         files_before = staging.take(worktree)
         order = job.Order([question.agent], worktree.name, how, question)
         prepared = job.prepare(repo, starting.checked(repo, worktree.name, how), order)
+        prepared = prepared._replace(since=0)  # ahead of the tasks that have not begun
         self.worktree = prepared.worktree
         self._turns += 1
         with mending.counted(self.worktree), log_file.appending(self.worktree) as log:

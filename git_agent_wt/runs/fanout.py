@@ -1,4 +1,4 @@
-"""Fan-out: several attempts from one base, each an ordinary detached run."""
+"""Fan-out: several attempts from one base, or a backlog's tasks, each an ordinary detached run."""
 
 from __future__ import annotations
 
@@ -48,8 +48,9 @@ def start_all(repo: Repo, orders: Sequence[Order], jobs: int | None) -> list[Wor
             for wanted, order in zip(requests, orders, strict=True):
                 reword(f"checking out {len(waiting) + 1} of {len(orders)}")
                 made = job.prepare(repo, wanted, order, detached=True)
-                ahead = waiting[-1].worktree.name if waiting else None
-                waiting.append(made._replace(slots=slots, after=ahead))
+                if not order.is_a_task and not made.after:
+                    made = made._replace(follows_target=False)  # attempts share their base
+                waiting.append(made._replace(slots=slots))
         started = [each.worktree for each in waiting]
         while waiting:
             detach.detach(waiting[0])
@@ -57,7 +58,8 @@ def start_all(repo: Repo, orders: Sequence[Order], jobs: int | None) -> list[Wor
     finally:
         for never_started in waiting:
             with never_started.lease:
-                verdict.conclude(never_started, Outcome("interrupted", None))
+                if not never_started.follow_up:
+                    verdict.conclude(never_started, Outcome("interrupted", None))
     session.start_chores(repo)
     return started
 

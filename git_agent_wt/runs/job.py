@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.guard import leases
-from git_agent_wt.runs import asking, confine, mending, testing
+from git_agent_wt.runs import after, asking, confine, mending, testing
 from git_agent_wt.runs.asking import Question
 from git_agent_wt.runs.clients import catalog
+from git_agent_wt.state import queued
+from git_agent_wt.state.queued import Queued
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Claim, Run, Worktree
 from git_agent_wt.system.locks import Lock
 from git_agent_wt.trash import conversations
 from git_agent_wt.verbs.running import Running
-from git_agent_wt.worktrees import create
+from git_agent_wt.worktrees import create, locking
 from git_agent_wt.worktrees.starting import Request
+
+TURN_TO_END = "the running turn to end"
 
 
 class RunOptions(NamedTuple):
@@ -43,6 +48,17 @@ class Order(NamedTuple):
     name: str | None
     how: Running
     question: Question | None = None
+    is_a_task: bool = False
+    """It is one of a backlog, and no attempt at what the others do."""
+    queue: bool = False
+    """If the worktree has a run, it waits for that."""
+
+
+class FollowUp(NamedTuple):
+    """How a queued follow-up will claim its worktree."""
+
+    owner: str | None
+    group: str | None
 
 
 class Job(NamedTuple):
@@ -55,40 +71,85 @@ class Job(NamedTuple):
     stays_owned: bool = False
     """Its owner had entered it, and gets it back afterwards."""
     slots: Sequence[str] = ()
-    """The locks of which it must hold one before it starts, for `fanout -j`."""
-    after: str | None = None
-    """The attempt that is ahead of it in that queue."""
+    """The locks of which it must hold one before it starts, for `-j`."""
     question: Question | None = None
     subfolder: str = "."
     is_at_its_test: bool = False
     """Its command has succeeded under an earlier supervisor."""
+    since: float = 0
+    """When it was asked for, which is its place in any line."""
+    after: Mapping[str, str] = {}
+    """The names of the worktrees that must land first, by their ids."""
+    follows_target: bool = False
+    """If it has to wait, it starts from where its target is by then."""
+    follow_up: FollowUp | None = None
+    """Set for as long as the worktree is still another run's."""
+    ticket: Lock | None = None
+    """For the first line that it stands in, if its caller has taken that."""
+
+    @property
+    def run(self) -> str:
+        """The run's id."""
+        return self.lease.path.name.removeprefix("run-")
 
 
 def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) -> Job:
     """Gets the requested worktree for the order.
 
-    A detached run does its own set-up, so that nobody waits for it.
+    A detached run does its own set-up, so that nobody waits for it. So does one that may have to
+    queue, whose files may change until its turn.
     """
     how = order.how
     _check(order.command, how)
     if not order.question:
         _check_escape(repo, order)
+    is_capped = bool(order.question and repo.config.jobs)
     options = options_of(repo, how)
     subfolder = repo.subfolder if options.here else "."
+    awaited = after.checked(repo, request.name, how.after)
     run, lease = leases.new_run(repo)
     claim = Claim(request.start.owner, Run(run, order.command, how.keep, how.group))
     try:
-        obtained = create.obtain(repo, request, claim, defer_setup=detached)
-        if order.question:
-            if not obtained.resumed:
-                conversations.take_over(obtained.worktree)
-            asking.put(obtained.worktree, order.question, subfolder)
-            conversations.note_options(obtained.worktree, how, order.question.full_access)
+        if busy := _queue_behind_its_run(repo, order, Queued(run, TURN_TO_END, list(awaited))):
+            job = Job(busy, lease, options, reused=True, follow_up=FollowUp(claim.owner, how.group))
+        else:
+            sets_up_later = detached or is_capped or bool(awaited)
+            obtained = create.obtain(repo, request, claim, sets_up_later)
+            job = Job(obtained.worktree, lease, options, obtained.resumed, obtained.was_entered)
+            queued.forget_ended(job.worktree)
+            if order.question:
+                if not obtained.resumed:
+                    conversations.take_over(job.worktree)
+                asking.put(job.worktree, order.question, subfolder)
+                conversations.note_options(job.worktree, how, order.question.full_access)
+        if order.is_a_task:
+            job.worktree.note_task()
     except BaseException:
         lease.release()
         raise
-    job = Job(obtained.worktree, lease, options, obtained.resumed, obtained.was_entered)
-    return job._replace(question=order.question, subfolder=subfolder)
+    return job._replace(
+        question=order.question,
+        subfolder=subfolder,
+        since=time.time(),
+        after=awaited,
+        follows_target=not job.reused and _starts_at_its_target(repo, how),
+    )
+
+
+def _queue_behind_its_run(repo: Repo, order: Order, note: Queued) -> Worktree | None:
+    """The worktree, if the order has to wait for it. The note keeps a verdict from removing it."""
+    if not order.queue or not order.name or not order.question:
+        return None
+    with locking.name(repo, order.name) as worktree:
+        if not worktree or not leases.is_busy(worktree):
+            return None
+        queued.note(worktree, note._replace(prompt=order.question.prompt))
+        return worktree
+
+
+def _starts_at_its_target(repo: Repo, how: Running) -> bool:
+    is_chosen = any((how.base, how.pr, how.carry, how.on))
+    return not is_chosen and (bool(how.after) or not repo.config.base)
 
 
 def options_of(repo: Repo, how: Running) -> RunOptions:

@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import NamedTuple
 
 from git_agent_wt.guard import leases
-from git_agent_wt.runs import asking, confine, mending, outside_changes, testing, verdict
+from git_agent_wt.runs import asking, confine, mending, outside_changes, queueing, testing, verdict
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
-from git_agent_wt.state.worktree import Outcome, Worktree
+from git_agent_wt.state.worktree import Outcome
 from git_agent_wt.system.relay import Relay
 from git_agent_wt.workspace import packages, setup, supervisor
 from git_agent_wt.workspace.supervisor import Launch
@@ -47,15 +47,18 @@ class _Run:
     """The work sets the outcome, and the verdict the result."""
 
     outcome = _INTERRUPTED
+    has_started = False
     result: RunResult
 
 
 def execute(job: Job, console: Console) -> RunResult:
     """Runs the job's command, and returns with its verdict."""
+    if job.follow_up:
+        job = queueing.follow_the_running_turn(job, console.relay)
     with _life(job, console) as run:
         if job.is_at_its_test:
             run.outcome = _test(job, console)
-        elif not _is_called_off(job, console.relay):
+        elif run.has_started:
             run.outcome = _set_up_and_run(job, console)
     return run.result
 
@@ -85,11 +88,15 @@ def _life(job: Job, console: Console) -> Iterator[_Run]:
         at_last.enter_context(job.lease)
         session.start_chores(worktree.repo)
         try:
-            with _turn(job, console.relay):
+            with queueing.turn(job, console.relay) as obstacle:
                 outside = outside_changes.look(worktree.repo)
                 started = worktree.record.started or time.time()
-                if not _is_called_off(job, console.relay):
+                if obstacle:
+                    worktree.repo.reporter.tell("warning", f"it never started: {obstacle.message}")
+                    run.outcome = Outcome("setup-failed", _TOOL_FAILED)
+                elif not queueing.is_called_off(job, console.relay):
                     worktree.start_run(started)
+                    run.has_started = True
                 yield run
         finally:
             outcome = run.outcome._replace(seconds=round(time.time() - started, 3))
@@ -116,7 +123,7 @@ def _set_up_and_run(job: Job, console: Console) -> Outcome:
         return Outcome("setup-failed", _TOOL_FAILED)
     if owed_setup:
         packages.link(worktree)
-    if _is_called_off(job, relay):
+    if queueing.is_called_off(job, relay):
         return _INTERRUPTED
     if mishap := _work(job, console):
         return mishap
@@ -152,7 +159,7 @@ def _test_and_mend(job: Job, console: Console) -> Outcome:
     outcome, output = _test_and_listen(job, console)
     for _ in range(worktree.repo.config.fix_rounds):
         failed = outcome.test
-        if not failed or failed.passed or _is_called_off(job, console.relay):
+        if not failed or failed.passed or queueing.is_called_off(job, console.relay):
             break
         worktree.repo.reporter.tell("note", "the test has failed; giving it back to the agent")
         question = mending.question(worktree, mending.failed_test(failed.command, output))
@@ -208,23 +215,3 @@ def _test(job: Job, console: Console, meanwhile: Callable[[], None] | None = Non
     if ended.status:
         return Outcome("test-failed", _TEST_FAILED, result)
     return Outcome("succeeded", 0, result)
-
-
-def _is_called_off(job: Job, relay: Relay | None) -> bool:
-    return bool(relay and relay.ending) or leases.was_stopped(job.worktree)
-
-
-def _turn(job: Job, relay: Relay | None) -> AbstractContextManager[object]:
-    """Waits in the queue of `fanout -j`, and returns the slot that it gets."""
-    while job.slots and not _is_called_off(job, relay):
-        if not _is_behind_another(job):
-            for slot in job.slots:
-                if lock := job.worktree.repo.try_lock(slot):
-                    return lock
-        time.sleep(0.1)
-    return nullcontext()
-
-
-def _is_behind_another(job: Job) -> bool:
-    ahead = Worktree.load(job.worktree.repo, job.after) if job.after else None
-    return bool(ahead and not ahead.record.started and leases.is_running(ahead))

@@ -113,12 +113,6 @@ class Record(NamedTuple):
         """Whether its branch outlives it."""
         return self.borrows_branch or self.named_by_hand
 
-    def is_rival_of(self, other: Record) -> bool:
-        """Whether they are two attempts at one task: in one group, and not asked different things."""
-        has_another_task = self.title and other.title and self.title != other.title
-        is_in_its_group = self.group is not None and self.group == other.group
-        return self.id != other.id and is_in_its_group and not has_another_task
-
     @property
     def key(self) -> str:
         """What it is stored and locked under."""

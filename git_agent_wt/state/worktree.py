@@ -14,6 +14,7 @@ from git_agent_wt.git.calls import Git
 from git_agent_wt.state import others, records
 from git_agent_wt.state.records import Conversation, Ending, Record
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.system import files
 
 T = TypeVar("T")
 LOG = "agentwt/log"
@@ -30,6 +31,7 @@ _OF_A_RUN = (
     "warnings",
     "test",
 )
+_TASK = "agentwt/task"
 
 
 class Run(NamedTuple):
@@ -245,6 +247,19 @@ class Worktree:
         """What its agent was asked, and has answered."""
         return Conversation(**self.record.agent) if self.record.agent else None
 
+    def is_rival_of(self, other: Worktree) -> bool:
+        """Whether they are two attempts at one task: in one group, and not asked different things."""
+        ours, theirs = self.record, other.record
+        if self.id == other.id or ours.group is None or ours.group != theirs.group:
+            return False
+        if ours.title and theirs.title and ours.title != theirs.title:
+            return False
+        return not any((each.admin / _TASK).exists() for each in (self, other))
+
+    def note_task(self) -> None:
+        """Says that it is a task of a backlog, which has no rivals whatever its title."""
+        files.write_atomically(self.admin / _TASK, "")
+
     # Coming and going. The caller holds the lock of the worktree's name.
 
     def begin(self, intent: records.Intent, port: int | None) -> None:
@@ -256,6 +271,10 @@ class Worktree:
         """Notes the file system's time at which its files have all been written."""
         moment = (self.admin / "index").stat().st_ctime_ns
         self._change(lambda record: record._replace(checked_out=moment))
+
+    def start_from(self, base: str) -> None:
+        """Notes that it has moved to another base, before anything was done in it."""
+        self._change(lambda record: record._replace(base=base))
 
     def finish(self) -> None:
         """Says that its creation or restore is complete."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.uncommitted import Reading, Status
 from git_agent_wt.guard import activity, leases
-from git_agent_wt.state import last_turn, provided, registry, setbacks
+from git_agent_wt.state import last_turn, provided, queued, registry, setbacks
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.setbacks import Setback
 from git_agent_wt.state.worktree import Worktree
@@ -121,7 +121,11 @@ def _with_attention(
         fix_tokens=last.fix_tokens or None,
         fix_cost_usd=last.fix_cost_usd or None,
     )
-    facts = reasons.Facts(worktree.record, described, is_readable, setback, last.denied)
+    queue = queued.waiting(worktree)
+    has_lost_a_follow_up = bool(worktree.record.agent) and queued.has_lost_a_follow_up(worktree)
+    facts = reasons.Facts(
+        worktree.record, described, is_readable, setback, last.denied, queue, has_lost_a_follow_up
+    )
     attention, why = reasons.first(facts)
     return replace(described, attention=attention, why=why and " ".join(why.splitlines()))
 

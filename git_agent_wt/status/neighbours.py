@@ -89,7 +89,7 @@ def _may_both_land(rows: Sequence[Described], stacks: Sequence[list[int]], pair:
     one, other = pair
     if one in stacks[other] or other in stacks[one]:
         return False
-    if rows[one].subject.worktree.record.is_rival_of(rows[other].subject.worktree.record):
+    if rows[one].subject.worktree.is_rival_of(rows[other].subject.worktree):
         return False
     return len({rows[(stacks[each] or [each])[-1]].seen.target for each in pair}) == 1
 

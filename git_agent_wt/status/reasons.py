@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from git_agent_wt.state.queued import Queued
 from git_agent_wt.state.records import Record
 from git_agent_wt.state.setbacks import Setback
 from git_agent_wt.status import report
@@ -33,6 +34,9 @@ class Facts(NamedTuple):
     """Only one that still holds."""
     denied: Sequence[str]
     """What its agent's last turn was not allowed to do."""
+    queue: Sequence[Queued]
+    """Its runs that are waiting to start."""
+    has_lost_a_follow_up: bool
 
 
 class Reason(NamedTuple):
@@ -54,6 +58,13 @@ def first(facts: Facts) -> Reason:
 def has_changes(seen: report.Worktree) -> bool:
     """Whether it is known to have any."""
     return bool(seen.changes.files or seen.changes.commits)
+
+
+def _is_queued(facts: Facts) -> Reason | None:
+    for run in facts.queue:
+        if run.run == facts.record.run:
+            return Reason("setting-up", f"queued: waiting for {run.waits_for}")
+    return None
 
 
 def _is_being_set_up(facts: Facts) -> Reason | None:
@@ -79,6 +90,8 @@ def _is_broken(facts: Facts) -> Reason | None:
 
 def _is_at_work(facts: Facts) -> Reason | None:
     seen = facts.seen
+    if facts.queue:
+        return Reason("working", "a follow-up is queued")
     says_so = seen.activity and seen.activity.state == "working"
     is_owned = seen.state == "active" and seen.owner
     return Reason("working") if seen.state == "running" or says_so or is_owned else None
@@ -114,6 +127,11 @@ def _was_cut_short(facts: Facts) -> Reason | None:
     return Reason("failed", _CUT_SHORT[ending])
 
 
+def _lost_a_follow_up(facts: Facts) -> Reason | None:
+    why = "its queued follow-up was killed"
+    return Reason("failed", why) if facts.has_lost_a_follow_up else None
+
+
 def _was_wiped(facts: Facts) -> Reason | None:
     return Reason("failed", "it wiped its own work") if facts.seen.wiped else None
 
@@ -144,9 +162,10 @@ _OF_ITS_WORK: tuple[Callable[[Facts], Reason | None], ...] = (
     _test_failed,
     _run_failed,
     _was_cut_short,
+    _lost_a_follow_up,
     _was_wiped,
     _has_conflicts,
     _was_denied,
     _is_pushed,
 )
-_REASONS = (_is_being_set_up, _agent_waits, _is_broken, _is_at_work, *_OF_ITS_WORK)
+_REASONS = (_is_queued, _is_being_set_up, _agent_waits, _is_broken, _is_at_work, *_OF_ITS_WORK)

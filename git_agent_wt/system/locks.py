@@ -122,6 +122,21 @@ def is_held(path: Path) -> bool:
     return False
 
 
+class Release(threading.Event):
+    """Is set once nobody holds that lock. Waiting for it takes no processor time."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        with signals_blocked():
+            threading.Thread(target=self._watch, args=[path], daemon=True).start()
+
+    def _watch(self, path: Path) -> None:
+        with suppress(OSError), path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)
+            fcntl.flock(file, fcntl.LOCK_UN)
+        self.set()
+
+
 # The mutex around every start of a process.
 
 # On Python 3.12+, once filelock is imported, forks that overlap raise RuntimeError.

@@ -24,13 +24,15 @@ class Parameter:
         between: tuple[int, int | None] | None = None,
         variable: str | None = None,
         completes: str | None = None,
+        once: bool = False,
     ) -> None:
         """The spelling is as in `-m --message MSG`, `--dry-run` or `[NAME]`.
 
         `help` is for `-h` and MCP, and the manual goes on with `manual`. An option without a value
         is a flag, which is counted if it is `repeatable`. A value is text, but for a number
         `between` two others, and a TIME, which becomes seconds. `variable` holds its default, and
-        `completes` is one of the kinds in `cli/completion.py`.
+        `completes` is one of the kinds in `cli/completion.py`. Of two values for an option that
+        is not repeatable the last counts, with a warning; `once` refuses them.
         """
         words = spelling.split()
         self.flags = [word for word in words if word.startswith("-")] if help else []
@@ -43,6 +45,7 @@ class Parameter:
         self.between = between
         self.variable = variable
         self.completes = completes
+        self.once = once
 
     @property
     def follows_dashes(self) -> bool:

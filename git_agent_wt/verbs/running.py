@@ -62,6 +62,14 @@ class Running(Starting):
         """That is the main checkout, the other worktrees, and the repository's config and hooks.
         It needs bubblewrap, and refuses to start without. It guards against accidents only.""",
     )
+    after: Sequence[str] = option(
+        "--after NAME",
+        "Start only once this worktree has landed.",
+        """It is queued until then, and starts from the new target. If NAME is removed unlanded, or
+        its run is killed, it gives up with exit code 125. An unknown name or a cycle is refused.""",
+        repeatable=True,
+        completes="worktrees",
+    )
     here: bool = False
     """The command starts in the counterpart of the caller's subfolder."""
     fix: bool = False
@@ -94,7 +102,13 @@ class AskRequest(Running):
     So does `--on` with a branch that has a worktree. It is a `run`, or with several agents or `-n`
     a `fanout`, for which the tool writes the client's command line. Each tool call and the marker
     go to stderr. The agent starts in your subfolder. Without `--name`, the name comes from the
-    prompt's first words. The first prompt is the worktree's title.
+    prompt's first words that matter. The first prompt is the worktree's title.
+
+    `--task` and `--tasks` hand over a backlog of at most 256 tasks: a worktree for each, all in one
+    group, and none a rival of another. A run that has to wait, for `-j`, `agentwt.jobs` or
+    `--after`, is queued: `list` says what for, and `stop` or `rm` cancels it. Its worktree is there
+    at once, and when its turn comes is moved to where the target is then, and set up. The start
+    stays where `--base`, `--pr`, `--carry` or `--on` has put it, and attempts keep their one base.
 
     A conversation outlives its unchanged worktree for `agentwt.trashDays`. A follow-up then gets a
     new worktree, with the earlier options for where to start unless it gives its own.
@@ -105,7 +119,26 @@ class AskRequest(Running):
     lost the conversation starts a new one."""
 
     words: Sequence[str] = argument("PROMPT|-", repeatable=True)
-    name: str | None = RUN_NAME
+    name: str | None = option(
+        "--name NAME", "The worktree's name.", completes="worktrees", once=True
+    )
+    tasks: Sequence[str] = option(
+        "--task NAME=PROMPT", "A task, with a worktree of its own.", repeatable=True
+    )
+    task_files: Sequence[str] = option(
+        "--tasks FILE",
+        "A task for each item of this Markdown list.",
+        """That is each top-level item, with the lines under it. Ticked items are skipped. A file
+        with no list has a task a line, but for headings. It is UTF-8, and `-` is stdin.""",
+        repeatable=True,
+    )
+    prompts: Sequence[str] = ()
+    """Further tasks, which get their names from their words."""
+    queue: bool = option(
+        "--queue",
+        "Hold a follow-up until the running turn has ended.",
+        "Several go in their order. `wait` waits for them too, and `stop` cancels them.",
+    )
     agents: Sequence[str] = option(
         "--agent AGENT[:MODEL]",
         "`claude`, `codex`, `gemini`, `qwen` or one of your own.",
@@ -138,6 +171,10 @@ class AskRequest(Running):
         or closing the terminal, leaves it running; `stop` ends it. A screen that has not changed
         for four seconds counts as waiting.""",
     )
+
+    @property
+    def is_a_backlog(self) -> bool:
+        return bool(self.tasks or self.task_files or self.prompts)
 
 
 class FanoutRequest(Running):
@@ -183,6 +220,12 @@ class WaitRequest(Verb):
     names: Sequence[str] = NAMES
     group: str | None = GROUP
     timeout: float | None = TIMEOUT
+    first: bool = option(
+        "--any",
+        "Return as soon as one of them has ended.",
+        """The others read `running`. With no name or group, it takes all that are queued or at
+        work now, so that a loop sees each end once.""",
+    )
 
 
 class LogsRequest(Verb):

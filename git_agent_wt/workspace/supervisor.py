@@ -270,7 +270,7 @@ def stop_runs(repo: Repo, worktrees: Sequence[Worktree], patience: float) -> lis
     """
     repo.require_writable()
     busy = list(filter(leases.is_busy, worktrees))
-    runs = [worktree.record.run for worktree in worktrees if worktree.record.run]
+    runs = [run for worktree in worktrees for run in leases.runs_of(worktree)]
     for worktree in busy:
         leases.ask_to_stop(worktree)
     deadline = time.monotonic() + patience

@@ -177,6 +177,24 @@ def _discard_after_failure(worktree: Worktree, failure: str, left_files: bool) -
     return AgentwtError("setup-failed", failure, *hints)
 
 
+def move_to_its_target(worktree: Worktree) -> None:
+    """Has a new worktree, in which nothing has run yet, start from its target as that is now.
+
+    If this is cut short, the worktree has merely been fast-forwarded.
+    """
+    with locking.held(worktree):
+        earlier = worktree.base
+        ref = worktree.target_ref
+        tip = worktree.repo.git.ids(ref).get(ref) if ref else None
+        if not tip or tip == earlier or worktree.git.ids("HEAD").get("HEAD") != earlier:
+            return
+        worktree.git("reset", "--quiet", "--keep", "--no-recurse-submodules", tip, "--")
+        worktree.repo.git.update_refs("start", f"update {worktree.base_ref} {tip}")
+        worktree.start_from(tip)
+        _note_lineage(worktree, StartPoint(tip, worktree.target))
+        checkout.follow_submodules(worktree, earlier)
+
+
 class Obtained(NamedTuple):
     """A worktree that is now the caller's."""
 

@@ -32,6 +32,7 @@ ONLY_IN = {
     "sh": "git.calls",
     "filelock": "system.locks",
     "watchfiles": "timeline.watching",
+    "markdown_it": "runs.tasks",
     "psutil": "system.process_table",
     "click": "cli.",
     "textual": "cli.dashboard.",

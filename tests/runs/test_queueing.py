@@ -1,0 +1,184 @@
+import os
+import signal
+
+import pytest
+
+from tests.scratch import UNTIL_GO, eventually, executable, started_here
+
+AGENT = """read -r script
+echo "$AGENTWT_NAME" >>"$HOME/started"
+eval "$script"
+"""
+HELD = f"{UNTIL_GO}; touch held"
+
+
+@pytest.fixture(autouse=True)
+def agent(repo):
+    """Its prompt is a line of shell."""
+    repo.git("config", "agentwt.own.command", str(executable(repo.home / "agent", AGENT)))
+    repo.git("config", "agentwt.agent", "own")
+
+
+def started(repo):
+    path = repo.home / "started"
+    return path.read_text().split() if path.exists() else []
+
+
+def whys(repo):
+    return {each["name"]: each["why"] for each in repo.json("list")["worktrees"]}
+
+
+def hold(repo, name="first"):
+    repo.wt(f"ask --detach --name {name}", HELD)
+    eventually(lambda: name in started(repo))
+
+
+def kill_supervisor(name, sign=""):
+    [pid] = [
+        pid
+        for pid, line in started_here().items()
+        if f'"record": "{name}"'.encode() in line and sign.encode() in line
+    ]
+    os.killpg(pid, signal.SIGKILL)
+
+
+def test_tasks_queue_across_callers_in_order_and_start_from_the_target_as_it_is_then(repo):
+    repo.git("config", "agentwt.jobs", "1")
+    repo.git("config", "agentwt.setup", 'cp a.txt "$HOME/seen-by-$AGENTWT_NAME"')
+    hold(repo)
+    repo.wt("ask --detach --group g --task 'b=cp a.txt copy' --task c=true --task gone=true")
+    repo.wt("ask --detach --group g --name stopped true")
+    repo.wt("ask --detach --group g --name pinned --base HEAD", "cp a.txt copy")
+    assert whys(repo)["b"] == "queued: waiting for a free place (agentwt.jobs)"
+    repo.each("rm gone", "stop stopped")
+    repo.wt("rm first", status=3)
+    repo.sh("commit a.txt newer")
+    assert started(repo) == ["first"]
+    repo.go()
+    runs = {run["worktree"]["name"]: run for run in repo.json("wait --group g")["runs"]}
+    assert started(repo) == ["first", "b", "c", "pinned"]
+    assert runs["b"]["worktree"]["base"] == repo.git("rev-parse", "main")
+    assert runs["b"]["worktree"]["changes"] == {"commits": 0, "files": 1}
+    assert (repo.home / "seen-by-b").read_text() == "newer\n"
+    assert (repo.folder("pinned") / "copy").read_text() == "a\n"
+    assert (runs["c"]["outcome"], runs["c"]["trash_id"]) == ("auto-cleaned", None)
+
+
+def test_a_killed_supervisor_holds_nobody_up(repo):
+    repo.git("config", "agentwt.jobs", "1")
+    hold(repo)
+    repo.wt("ask --detach --task b=true --task c=true")
+    repo.wt("run --detach --name then --after first -- true")
+    kill_supervisor("b")
+    kill_supervisor("first")
+    then, c = repo.json("wait then c")["runs"]
+    assert (c["ending"], then["exit_code"]) == ("succeeded", 125)
+    assert then["warnings"] == ["it never started: the run of 'first' was killed"]
+    assert repo.json("status b")["worktree"]["agent"]["prompt"] == "true"
+
+
+@pytest.mark.parametrize(
+    "landing", ["git agentwt merge a", "git agentwt merge --keep a", "git merge worktree-a"]
+)
+def test_after_starts_from_what_has_landed(repo, landing):
+    repo.agent("commit new.txt new", "--name a")
+    repo.wt("run --detach --name b --after a -- cp new.txt copy")
+    assert whys(repo)["b"] == "queued: waiting for a to land"
+    repo.sh(landing)
+    [run] = repo.json("wait b")["runs"]
+    assert run["worktree"]["changes"] == {"commits": 0, "files": 1}
+    repo.wt("run --after a -- test -e new.txt")
+
+
+def test_after_gives_up_on_what_is_removed_and_refuses_what_cannot_be(repo):
+    repo.agent("touch new", "--name a")
+    repo.each("ask --detach --name b --after a true", "ask --detach --name c --after b true")
+    assert (
+        "a after c after b after a" in repo.error("ask --name a --after c x", status=125)["message"]
+    )
+    assert "itself" in repo.error("ask --task d=x --after d", status=125)["message"]
+    assert repo.error("run --after nobody -- true", status=125)["code"] == "not-found"
+    repo.wt("rm -f a")
+    assert [run["warnings"] for run in repo.json("wait b c")["runs"]] == [
+        [f"it never started: '{name}' was removed without landing"] for name in "ab"
+    ]
+    assert "without landing" in repo.error("run --after a -- true", status=125)["message"]
+    assert (started(repo), repo.states()) == ([], {})
+
+
+def test_queued_follow_ups_run_in_order_though_the_first_turn_changed_nothing(repo):
+    repo.wt("ask --detach --name w", UNTIL_GO)
+    for word in ("one", "two"):
+        repo.wt("ask --detach --queue --name w", f"echo {word} >>said")
+    assert whys(repo) == {"w": "a follow-up is queued"}
+    repo.go()
+    assert repo.json("wait w")["runs"][0]["ending"] == "succeeded"
+    assert (repo.folder() / "said").read_text() == "one\ntwo\n"
+    assert repo.wt("ask --queue --name w", "echo now").out == "now\n"
+
+
+def test_a_follow_up_in_the_foreground_waits_and_answers(repo):
+    hold(repo)
+    asking = repo.start("ask --queue --name first ls")
+    assert asking.stderr.readline() == "queued: waiting for the running turn to end\n"
+    repo.go()
+    assert "held" in asking.communicate()[0].split()
+
+
+def test_stop_cancels_a_follow_up(repo):
+    hold(repo)
+    repo.each("ask --detach --queue --name first true", "stop first", "wait first")
+    assert started(repo) == ["first"]
+
+
+def test_work_whose_follow_up_was_killed_is_not_ready(repo):
+    hold(repo)
+    repo.wt("ask --detach --queue --name first true")
+    kill_supervisor("first", '"follow_up": [')
+    repo.go()
+    repo.wt("wait first")
+    assert whys(repo) == {"first": "its queued follow-up was killed"}
+    assert repo.json("land --all --no-test")["landings"][0]["outcome"] == "skipped"
+
+
+def test_wait_any_returns_with_the_first_to_end(repo):
+    assert repo.json("wait --any")["runs"] == []
+    repo.wt("ask --detach --group g --task", f"slow={HELD}", "--task", "quick=touch made")
+    runs = repo.json("wait --any --group g")["runs"]
+    assert [run["outcome"] for run in runs] == ["running", "preserved"]
+    assert repo.error("wait --any --timeout 0", status=124)["message"] == "still running: slow"
+
+
+def test_tasks_with_one_title_are_no_rivals(repo):
+    tasks = '- touch "$AGENTWT_NAME"\n- [x] false\n- touch "$AGENTWT_NAME"\n'
+    group = repo.json("ask -j 1 --tasks -", input=tasks)["group"]
+    landings = repo.json(f"land --no-test --group {group}")["landings"]
+    assert [each["outcome"] for each in landings] == ["landed", "landed"]
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("--task a", "NAME=PROMPT"),
+        ("--task a=x --task A=y", "a name of its own"),
+        ("--task a=x more", "no PROMPT"),
+        ("--task a=x -n 2", "no -n"),
+        ("--tasks absent", "cannot read absent"),
+        ("--tasks ../wide", "not UTF-8"),
+        ("--tasks ../many", "at most 256"),
+        ("--tasks /dev/null", "no open task"),
+        ("--queue x", "needs --name"),
+        ("--name a --name b x", "--name takes one value"),
+    ],
+)
+def test_a_bad_request_starts_nothing(repo, line, said):
+    (repo.path.parent / "wide").write_text("- a task", "utf-16")
+    (repo.path.parent / "many").write_text("- a task\n" * 257)
+    assert said in repo.error(f"ask {line}", status=125)["message"]
+    assert repo.traces() == []
+
+
+def test_an_option_that_is_given_twice_is_warned_of(repo):
+    reply = repo.json("run --name a --name b --group g --group g -- true")
+    assert reply["worktree"]["name"] == "b"
+    assert reply["warnings"] == ["--name takes one value, and was given 2; only the last counts"]
