@@ -105,7 +105,7 @@ def report(out: Terminal, results: Sequence[RunResult]) -> None:
         repeat_warnings(out, result)
         out.line(one_line(result))
     report_landings(out, results)
-    if trashed := [result.worktree.name for result in results if result.trash_id]:
+    if trashed := [each.worktree.name for each in results if each.trash_id and not each.landing]:
         whose = "its work" if len(results) == 1 else f"the work of {some(trashed)}"
         out.tell("hint", f"{whose} is in the trash: {our_command('restore', trashed[0])}")
 

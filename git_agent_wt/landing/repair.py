@@ -1,6 +1,6 @@
 """`land --fix`: a worktree that stayed gets its target and a turn of its agent, and is landed again.
 
-The caller holds neither the turn to land nor any lock, only each worktree's landing lease.
+The caller holds neither the turn to land nor a lock, only each worktree's landing lease.
 """
 
 from __future__ import annotations
@@ -236,6 +236,7 @@ class _Repair:
         order = job.Order([question.agent], worktree.name, how, question)
         prepared = job.prepare(repo, starting.checked(repo, worktree.name, how), order)
         prepared = prepared._replace(since=0)  # ahead of the tasks that have not begun
+        prepared = prepared._replace(since=0)  # or the target would move on while it queues
         self.worktree = prepared.worktree
         self._turns += 1
         with mending.counted(self.worktree), log_file.appending(self.worktree) as log:
