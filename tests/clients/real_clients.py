@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.clients import model, settings
+from tests.clients.screens import Visitor
 from tests.scratch import Scratch, eventually, kill_marked
 
 CLIENTS = ["claude", "codex", "gemini", "qwen"]
@@ -156,6 +157,35 @@ def test_hooks_label_a_snapshot_before_each_tool_call(repo, server, client):
     else:
         repo.wt(f"ask --name w --agent {client} play:two")
     assert any("two" in (each["label"] or "") for each in repo.json("timeline w")["snapshots"])
+
+
+@each_client
+def test_its_screen_is_attached_to_and_answered(repo, server, client):
+    server.plays["asks"] = [("say", "Shall I drop Node 6?")]
+    server.plays["yes"] = [("write", str(repo.folder() / "dropped"), "6"), ("say", "It is gone.")]
+    settings.skip_dialogs(repo.home, [repo.path, repo.folder()])
+    repo.wt(f"ask -i --detach --name w --agent {client} play:asks")
+    with Visitor(repo, "w") as visitor:
+        visitor.sees("Shall I drop Node 6?")
+    eventually(lambda: "drop Node 6?" in (repo.json("status w")["worktree"]["why"] or ""))
+    with Visitor(repo, "w") as visitor:
+        visitor.sees("Shall I drop Node 6?")
+        visitor.types("play:yes")
+        visitor.sees("It is gone.")
+    (run,) = repo.json("stop w")["runs"]
+    assert (run["ending"], run["outcome"], run["reason"]) == ("interrupted", "preserved", None)
+    assert (repo.folder() / "dropped").read_text() == "6"
+
+
+@each_client
+def test_an_answer_reaches_an_agent_that_changed_nothing(repo, server, client):
+    server.plays["asks"] = [("say", "Shall I drop Node 6?")]
+    server.plays["yes"] = [("say", "I will.")]
+    assert repo.json(f"ask --name w --agent {client} play:asks")["outcome"] == "auto-cleaned"
+    assert repo.wt("ask --name w play:yes").out == "I will.\n"
+    assert any(
+        "play:yes" in each and "Node 6?" in each for each in map(json.dumps, server.requests)
+    )
 
 
 def test_one_prompt_for_all_four(repo, server):

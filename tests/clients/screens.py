@@ -1,5 +1,6 @@
 """A person at a terminal of their own, who attaches to an agent's screen."""
 
+import time
 import uuid
 
 from tests.scratch import eventually
@@ -36,7 +37,7 @@ class Visitor:
 
     def types(self, text):
         """Clients take an Enter that comes with the text for part of a paste."""
-        for key in text:
-            self.presses("-l", "--", key)
-        self.sees(text.lstrip(":"))
+        self.presses("-l", "--", text)
+        self.sees(text)
+        time.sleep(0.5)
         self.presses("Enter")

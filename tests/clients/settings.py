@@ -47,3 +47,16 @@ def prepare(home, address):
         "OPENAI_BASE_URL": f"{address}/v1",
         "OPENAI_API_KEY": "dummy",
     }
+
+
+def skip_dialogs(home, trusted):
+    """Answers what Claude Code and Codex ask when their screens first open in these folders."""
+    claude = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": ["dummy"]},
+        "projects": {str(folder): {"hasTrustDialogAccepted": True} for folder in trusted},
+    }
+    (home / ".claude.json").write_text(json.dumps(claude))
+    with (home / ".codex/config.toml").open("a") as config:
+        for folder in trusted:
+            config.write(f'[projects."{folder}"]\ntrust_level = "trusted"\n')

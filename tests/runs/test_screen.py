@@ -46,7 +46,7 @@ def test_it_is_answered_and_outlives_the_terminal(repo, monkeypatch):
     assert "ask --name w -i" in repo.error("ask --name w More", status=125)["hint"]
     with Visitor(repo, "w") as visitor:
         visitor.sees("Keep Node 6?")
-        visitor.types("No")
+        visitor.types("Drop it")
         eventually((repo.folder() / "src/answer").exists)
     eventually(lambda: standing(repo) == ("working", None))
     with Visitor(repo, "w") as visitor:
@@ -70,7 +70,8 @@ def test_a_session_that_is_killed_keeps_its_work(repo):
     with Visitor(repo, "w") as visitor:
         visitor.sees("Keep Node 6?")
         visitor.presses("C-b")
-        visitor.types(":kill-session")
+        visitor.presses(":")
+        visitor.types("kill-session")
         visitor.sees("w: was interrupted [worktree preserved")
 
 
