@@ -23,6 +23,8 @@ from git_agent_wt.errors import ConflictError as ConflictError
 from git_agent_wt.errors import explain
 from git_agent_wt.guard.findings import Finding as Finding
 from git_agent_wt.guard.findings import RefusedError as RefusedError
+from git_agent_wt.landing.cross import CrossResult as CrossResult
+from git_agent_wt.landing.cross import cross_test
 from git_agent_wt.landing.land import land
 from git_agent_wt.landing.outcomes import LandResult as LandResult
 from git_agent_wt.landing.publish import MergeResult as MergeResult
@@ -211,6 +213,14 @@ class Repository:
             attempts = compare.compare(repo, chosen, test)
             compare.require_measured(attempts)
             return attempts
+
+    def cross_test(
+        self, *names: str, group: str | None = None, test: str | None = None
+    ) -> CrossResult:
+        """`compare --cross`: runs the attempts' tests on one another, and recommends one or none."""
+        with self._opened() as repo:
+            chosen = compare.choose(repo, CompareRequest(names=names, group=group))
+            return cross_test(repo, chosen, test)
 
     def merge(
         self,

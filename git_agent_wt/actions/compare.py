@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from git_agent_wt.changes.own_changes import OwnChanges
 from git_agent_wt.changes.test_files import TestFiles
@@ -23,6 +23,9 @@ from git_agent_wt.verbs.running import CompareRequest
 from git_agent_wt.workspace.supervisor import Launch
 from git_agent_wt.worktrees import select, versions
 from git_agent_wt.worktrees.select import Found, Selection
+
+if TYPE_CHECKING:
+    from git_agent_wt.landing.cross import CrossResult
 
 _MOST_AT_ONCE = 8
 
@@ -90,6 +93,11 @@ def compare(
     ):
         measured = list(threads.map(lambda found: _measure(found, wanted), among))
     return [replace(each.attempt, overlaps=_overlaps(each, measured)) for each in measured]
+
+
+def with_own_results(attempts: Sequence[Attempt], result: CrossResult) -> list[Attempt]:
+    """The attempts, each with how its own tests went in the cross runs, if it was in them."""
+    return [replace(each, test=result.own(each.name) or each.test) for each in attempts]
 
 
 def require_measured(attempts: Sequence[Attempt]) -> None:

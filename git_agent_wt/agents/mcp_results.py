@@ -62,6 +62,14 @@ class Compared:
 
 
 @dataclass
+class Crossed:
+    cross: dict[str, Any]
+    recommended: str | None
+    why: str
+    warnings: list[str]
+
+
+@dataclass
 class Landed:
     landings: Annotated[list[dict[str, Any]], Field(description="name, outcome, with, why, output")]
     operation: str | None

@@ -26,6 +26,7 @@ from git_agent_wt.agents.mcp_connection import (
 )
 from git_agent_wt.agents.mcp_results import (
     Compared,
+    Crossed,
     Diff,
     Entered,
     Exited,
@@ -39,6 +40,7 @@ from git_agent_wt.agents.mcp_results import (
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import leases
 from git_agent_wt.guard.findings import RefusedError
+from git_agent_wt.landing.cross import cross_test
 from git_agent_wt.landing.land import land
 from git_agent_wt.landing.outcomes import LandResult
 from git_agent_wt.landing.publish import MergeResult
@@ -277,7 +279,7 @@ async def diff_worktree(
     return await call(act)
 
 
-@tool(READS, CompareRequest, without="everything test")
+@tool(READS, CompareRequest, without="everything test cross")
 async def compare_worktrees(names: list[str] | None = None, **options: Any) -> Compared:
     """Compare attempts: size, run time, stored test result, conflicts with the target and overlaps. With no
     arguments, the latest group, else all worktrees. It runs no tests; run_agent and merge_worktree can."""
@@ -287,6 +289,19 @@ async def compare_worktrees(names: list[str] | None = None, **options: Any) -> C
         attempts = compare.compare(repo, chosen, default_test=False)
         compare.require_measured(attempts)
         return Compared(attempts, repo.reporter.warnings)
+
+    return await call(act)
+
+
+@tool(ADDS, CompareRequest, without="everything cross")
+async def cross_test_worktrees(names: list[str] | None = None, **options: Any) -> Crossed:
+    """Run attempts' tests on one another, and recommend one."""
+    request = CompareRequest(names=names or (), **options)
+
+    def act(repo: Repo) -> Crossed:
+        result = cross_test(repo, compare.choose(repo, request), request.test)
+        why = "; ".join([result.why, *result.remarks])
+        return Crossed(result.cross, result.recommended, why, repo.reporter.warnings)
 
     return await call(act)
 

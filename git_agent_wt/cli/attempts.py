@@ -7,6 +7,7 @@ import sys
 import textwrap
 import time
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from git_agent_wt.actions import compare, follow
@@ -20,14 +21,18 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.worktrees import select
+from git_agent_wt.worktrees.select import Found
 
 if TYPE_CHECKING:
+    from git_agent_wt.landing.cross import Table
     from git_agent_wt.runs.job import Order
 
 _TAIL_BYTES = 400
 _Cells = dict[str, object]
 _ANSWER_LINES = 3
 _DISPENSABLE = ("TIME", "FILES", "ATTENTION")
+_USUAL_COLUMNS = 80
+_MARKS = {"passed": "pass", "failed": "FAIL", None: "-"}
 
 
 def fan_out(
@@ -170,6 +175,45 @@ def _what_it_said(out: Terminal, attempt: Attempt) -> None:
     out.lines(textwrap.indent(answer, "  "))
 
 
+def cross_test(out: Terminal, repo: Repo, among: Sequence[Found], test: str | None) -> None:
+    """The usual table, then that of the tests on one another, and what follows from it."""
+    from git_agent_wt.landing import cross
+
+    result = cross.cross_test(repo, among, test)
+    measured = compare.with_own_results(compare.compare(repo, among, default_test=False), result)
+    out.reply.update(asdict(result), attempts=measured)
+    if measured:
+        table(out, measured)
+        out.line()
+    if result.cross:
+        _cross_table(out, result.cross, [each.name for each in measured])
+        out.line()
+    for words in (*result.remarks, f"recommended: {result.recommended or 'nobody'}; {result.why}"):
+        out.lines(textwrap.fill(words, columns(sys.stdout) or sys.maxsize, subsequent_indent="  "))
+    compare.require_measured(measured)
+    if best := [each for each in measured if each.name == result.recommended]:
+        group = compare.group_of_rivals(repo, among)
+        _hint(out, _steps_to_land(best[0], group, repo.landing_verb, len(measured) > 1, test))
+
+
+def _cross_table(out: Terminal, results: Table, attempts: Sequence[str]) -> None:
+    """A row for each one's tests, and a column for each one's code, by number if names do not fit."""
+    from git_agent_wt.landing.choice import BASE
+
+    tried = [name for name in attempts if any(name in row for row in results.values())]
+    names = [BASE, *tried]
+    cells = [[_MARKS[results.get(row, {}).get(column)] for column in names] for row in names]
+    header = ["TESTS OF", f"ON {BASE}", *tried]
+    rows = [[name, *row] for name, row in zip(names, cells, strict=True)]
+    room = columns(sys.stdout) or _USUAL_COLUMNS
+    if max(map(text.width, text.table([header, *rows], None))) > room:
+        header[2:] = map(str, range(1, len(names)))
+        room_for_a_name = room - len(f"  {header[1]}") - len("  FAIL") * len(tried)
+        for number, row in enumerate(rows[1:], 1):
+            row[0] = text.cut(f"{number} {row[0]}", max(room_for_a_name, len(header[0])))
+    out.table(header, rows)
+
+
 def next_steps(
     out: Terminal,
     repo: Repo,
@@ -182,25 +226,33 @@ def next_steps(
     `group` is that of rivals, and `backlog` that of tasks.
     """
     ready = [each for each in attempts if each.outcome == "preserved" and each.files]
-    steps = _steps_to_land(ready, group, repo.landing_verb) if ready else {}
+    steps = {}
+    if ready:
+        one = min(ready, key=_drawbacks)
+        steps = _steps_to_land(one, group, repo.landing_verb, len(ready) > 1)
     if backlog and len(ready) > 1 and repo.landing_verb == "land":
         steps.pop("land one:", None)
         steps["land all:"] = ["land", "--group", backlog]
     if failed := list(filter(_has_failed, attempts)):
         steps.pop("drop all:", None)
         steps["see why one failed:"] = ["logs", failed[0].name]
+    _hint(out, steps)
+
+
+def _hint(out: Terminal, steps: dict[str, list[str]]) -> None:
     for label, words in steps.items():
         out.tell("hint", f"{label:9} {our_command(*words)}")
 
 
-def _steps_to_land(ready: Sequence[Attempt], group: str | None, verb: str) -> dict[str, list[str]]:
-    one = min(ready, key=_drawbacks)
+def _steps_to_land(
+    one: Attempt, group: str | None, verb: str, has_others: bool, test: str | None = None
+) -> dict[str, list[str]]:
     steps = {"see one:": ["diff", one.name]}
     if one.conflicts:
         steps["sync one:"] = ["sync", one.name]
     elif one.test != "failed":
-        steps["land one:"] = [verb, one.name]
-        if group and len(ready) > 1:
+        steps["land one:"] = ["land", one.name, "--test", test] if test else [verb, one.name]
+        if group and has_others:
             steps["land one:"].append("--discard-others")
     if group:
         steps["drop all:"] = ["rm", "--group", group, "-f"]

@@ -124,6 +124,9 @@ def do_compare(out: Terminal, request: CompareRequest) -> None:
 
     with out.repo() as repo:
         chosen = compare.choose(repo, request)
+        if request.cross:
+            attempts.cross_test(out, repo, chosen, request.test)
+            return
         out.reply["attempts"] = measured = compare.compare(repo, chosen, request.test)
     if not measured:
         out.tell("note", "no worktrees to compare")

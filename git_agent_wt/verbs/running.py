@@ -212,6 +212,14 @@ class CompareRequest(Verb):
     everything: bool = ALL
     group: str | None = GROUP
     test: str | None = TEST
+    cross: bool = option(
+        "--cross",
+        "Run the attempts' tests on one another, and recommend one.",
+        """Each attempt's test files run on the base and on the other attempts, in a scratch worktree,
+        so no attempt changes. An attempt must pass its own tests and the target's. Tests that pass on
+        the base prove nothing; the others vote, and a tie recommends nobody. It first says how many
+        runs it may take, skips those that cannot change the answer, and takes at most 8 attempts.""",
+    )
 
 
 class WaitRequest(Verb):
