@@ -1,13 +1,16 @@
 import ctypes
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 
 pytest.register_assert_rewrite("tests.scratch", "tests.whole.ledger")
 
+from tests.forge import server  # noqa: E402
 from tests.forked import Forked  # noqa: E402
 from tests.scratch import Scratch, eventually, kill_marked, require, started_here  # noqa: E402
 
@@ -51,6 +54,8 @@ def home(tmp_path, monkeypatch):
             ("GIT_", "AGENTWT_", "XDG_", "CLAUDE_", "CODEX_", "NO_COLOR", "VIRTUAL_ENV", "PYTHON")
         ):
             monkeypatch.delenv(name)
+        if name.startswith(("GH_", "GITHUB_", "GL_", "GLAB_", "GITLAB_")):
+            monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
@@ -74,6 +79,28 @@ def repo(home):
 def real(repo):
     """The same repository, where every call starts the real executable through git."""
     return Scratch(repo.path)
+
+
+@pytest.fixture(params=server.HOSTS)
+def forge(request, repo, home, monkeypatch):
+    """Puts `origin` on a forge on loopback, once for `gh` and once for `glab`.
+
+    Only the variables that the tests need stay, so there is no token, keyring or way past the proxy.
+    """
+    if not shutil.which(request.param):
+        pytest.skip(f"{request.param} is not installed")
+    for name in set(os.environ) - {"HOME", "PATH", "LC_ALL", "TMPDIR"}:
+        if not name.startswith(("GIT_", "PYTEST_")):
+            monkeypatch.delenv(name)
+    with server.Forge(home / "forge", request.param) as forge:
+        for name, value in forge.log_in().items():
+            monkeypatch.setenv(name, value)
+        repo.sh(f"git init -q --bare {forge.bare()}; git remote add origin {forge.remote()}")
+        repo.git("push", "-qu", "origin", "main")
+        threading.Thread(target=forge.serve_forever, args=[0.02]).start()
+        yield forge
+        forge.is_awake.set()
+        forge.shutdown()
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ LAYERS = [
     "runs",
     "worktrees",
     "workspace",
+    "forge",
     "status",
     "trash",
     "guard",

@@ -1,0 +1,1 @@
+"""Remotes, and their pull requests through `gh` and `glab`."""
