@@ -114,7 +114,7 @@ def _order(repo: Repo, request: AskRequest, name: str, prompt: str, agent: str |
 def with_screen(repo: Repo, request: AskRequest) -> Worktree | None:
     """The worktree whose running screen the request is for, if it is. Only a person can type there."""
     worktree = select.live(repo, request.name) if request.name else None
-    if not worktree or not screen.exists(worktree):
+    if not worktree or request.queue or not screen.exists(worktree):
         return None
     if request.interactive and not request.words and not request.detach:
         return worktree

@@ -214,3 +214,16 @@ def test_a_prompt_in_place_of_a_command(repo):
 
     anyio.run(session)
     assert (repo.folder("take-notes") / "note").read_text() == "Take notes"
+
+
+def test_an_agent_that_only_asked_is_listed(repo):
+    repo.git("config", "agentwt.mine.command", "echo Which?")
+    repo.wt("ask --detach --name q --agent mine Go")
+    repo.wt("wait q")
+
+    async def session():
+        async with connect(repo) as client:
+            (waiting,) = (await call(client, "list_worktrees"))["waiting"]
+            assert (waiting["name"], waiting["answer"]) == ("q", "Which?")
+
+    anyio.run(session)

@@ -157,3 +157,17 @@ async def test_huge_binary_and_hostile_content(repo):
         await user.press("tab")
         await user.sees("[/b] logged")
         assert "\x1b" not in user.screen()
+
+
+async def test_an_agent_without_a_worktree_is_answered_and_removed(repo):
+    repo.git("config", "agentwt.agent", "mine")
+    repo.git("config", "agentwt.mine.command", "sed s/$/?/")
+    repo.wt("ask --detach --name q first")
+    repo.wt("wait q")
+    async with dashboard(repo) as user:
+        await user.sees("first?")
+        await user.accepts(["a", *"second", "enter"], "Asks an agent in q", "second?")
+        await user.until(lambda: not repo.states())
+        await user.sees("answered, and changed")
+        await user.accepts("x", "would remove q", "removed q")
+    assert repo.json("list")["waiting"] == []

@@ -101,3 +101,14 @@ def test_it_expires_with_the_trash(repo):
     repo.git("config", "agentwt.trashDays", "0")
     repo.wt("gc")
     assert waiting(repo) == {} and repo.traces() == []
+
+
+def test_a_task_that_asks_is_answered_and_lands(repo):
+    repo.git("config", "agentwt.test", "true")
+    repo.wt("ask --task q=Well? --agent codex --land --fix --detach")
+    repo.wt("wait q")
+    assert list(waiting(repo)) == ["q"]
+    stand_in(repo, "codex", script=EDIT)
+    repo.wt("ask --name q --land Yes")
+    assert SESSION in arguments(repo) and (repo.path / "made").exists()
+    assert waiting(repo) == {}
