@@ -4,12 +4,24 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from git_agent_wt.actions import compare, leave, merge, rewind, run, timeline, trash, undo, visit
+from git_agent_wt.actions import (
+    compare,
+    follow,
+    leave,
+    merge,
+    rewind,
+    run,
+    sync,
+    timeline,
+    trash,
+    undo,
+    visit,
+)
 from git_agent_wt.actions.compare import Attempt as Attempt
 from git_agent_wt.actions.list import Waiting as Waiting
 from git_agent_wt.actions.list import list_waiting, list_worktrees
@@ -28,6 +40,7 @@ from git_agent_wt.landing.cross import cross_test
 from git_agent_wt.landing.land import land
 from git_agent_wt.landing.outcomes import LandResult as LandResult
 from git_agent_wt.landing.publish import MergeResult as MergeResult
+from git_agent_wt.landing.syncing import Synced as Synced
 from git_agent_wt.runs.job import Order
 from git_agent_wt.runs.lifecycle import Console, running
 from git_agent_wt.runs.verdict import RunResult as RunResult
@@ -43,8 +56,14 @@ from git_agent_wt.status.report import Worktree as Worktree
 from git_agent_wt.system.reporter import Level, Reporter
 from git_agent_wt.verbs.cleaning import ExitRequest, RestoreRequest
 from git_agent_wt.verbs.history import RewindRequest, SnapshotRequest, TimelineRequest, UndoRequest
-from git_agent_wt.verbs.landing import LandRequest, MergeRequest
-from git_agent_wt.verbs.running import CompareRequest, RunRequest
+from git_agent_wt.verbs.landing import LandRequest, MergeRequest, SyncRequest
+from git_agent_wt.verbs.running import (
+    AskRequest,
+    CompareRequest,
+    RunRequest,
+    StopRequest,
+    WaitRequest,
+)
 from git_agent_wt.verbs.working import EnterRequest
 from git_agent_wt.worktrees import select, session
 from git_agent_wt.worktrees.exits import ExitResult as ExitResult
@@ -163,6 +182,7 @@ class Repository:
         on_failure: OnFailure | None = None,
         keep: bool = False,
         confine: bool = False,
+        after: Sequence[str] = (),
         stdin: IO[Any] | int | None = None,
         stdout: IO[Any] | int | None = None,
         stderr: IO[Any] | int | None = None,
@@ -187,12 +207,80 @@ class Repository:
             on_failure=on_failure,
             keep=keep,
             confine=confine,
+            after=_each(after),
             owner=self.owner,
         )
         console = Console(_descriptor(stdin), _descriptor(stdout), _descriptor(stderr))
         with self._opened() as repo:
             order = run.command_or_prompt(repo, request, prompt, agent, access)
             return run.run(repo, order, console)
+
+    def start(
+        self,
+        tasks: Sequence[str] | Mapping[str, str],
+        *,
+        agent: str | None = None,
+        access: Literal["edit", "full"] | None = None,
+        jobs: int | None = None,
+        after: Sequence[str] = (),
+        queue: bool = False,
+        fix: bool = False,
+        land: bool = False,
+        base: str | None = None,
+        group: str | None = None,
+        test: str | None = None,
+        timeout: float | None = None,
+    ) -> _List[Worktree]:
+        """Gives each prompt to an agent, and returns at once. The runs outlive this process.
+
+        In a mapping the keys are the names, and one that exists gets a follow-up.
+        """
+        request = AskRequest(
+            prompts=tasks if isinstance(tasks, Mapping) else _each(tasks),
+            agents=[agent] if agent else [],
+            access=access,
+            jobs=jobs,
+            after=_each(after),
+            queue=queue,
+            fix=fix,
+            land=land,
+            base=base,
+            group=group,
+            test=test,
+            timeout=timeout,
+            owner=self.owner,
+        )
+        with self._opened() as repo:
+            started = run.start_backlog(repo, request)
+            return [describe.from_record(each, "running") for each in started]
+
+    def wait(
+        self, *names: str, group: str | None = None, any: bool = False, timeout: float | None = None
+    ) -> _List[RunResult]:
+        """Blocks until the runs have ended, or with `any` one has. The others read `running`."""
+        request = WaitRequest(names=names, group=group, first=any, timeout=timeout)
+        with self._opened() as repo:
+            return follow.wait(repo, request)
+
+    def stop(self, *names: str, group: str | None = None) -> _List[RunResult]:
+        """Ends the runs, or cancels them if they are queued. Their changes are preserved."""
+        with self._opened() as repo:
+            return follow.stop(repo, StopRequest(names=names, group=group))
+
+    def sync(
+        self,
+        name: str,
+        *,
+        source: str | None = None,
+        rebase: bool = False,
+        message: str | None = None,
+    ) -> Synced:
+        """Brings the target, or `source`, into a worktree. Conflicts are left there, and are a result."""
+        request = SyncRequest(
+            name=name, source=source, rebase=rebase, message=message, owner=self.owner
+        )
+        with self._opened() as repo:
+            return sync.sync(repo, request)
 
     def list(self) -> _List[Worktree]:
         """All worktrees, oldest first."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
@@ -40,6 +41,15 @@ def run_detached(repo: Repo, order: Order) -> tuple[Worktree, RunResult]:
     return prepared.worktree, detach.detach(prepared)
 
 
+def start_backlog(repo: Repo, request: AskRequest) -> list[Worktree]:
+    """Starts each task under a supervisor of its own, and returns at once."""
+    from git_agent_wt.runs import fanout
+
+    if not request.is_a_backlog:
+        raise AgentwtError("usage", "no task was given")
+    return fanout.start_all(repo, orders_of(repo, request), request.jobs)
+
+
 def orders_of(repo: Repo, request: AskRequest) -> list[Order]:
     """An order for each attempt or task."""
     if request.is_a_backlog:
@@ -73,10 +83,11 @@ def _orders_of_backlog(repo: Repo, request: AskRequest) -> list[Order]:
     if request.count is not None or len(request.agents) > 1:
         raise AgentwtError("usage", "each task is done once, so there is no -n, and one --agent")
     named = list(map(_name_and_prompt, request.tasks))
-    prompts = [
-        *request.prompts,
-        *(each for path in request.task_files for each in tasks.read(path)),
-    ]
+    prompts = [each for path in request.task_files for each in tasks.read(path)]
+    if isinstance(request.prompts, Mapping):
+        named += request.prompts.items()
+    else:
+        prompts += request.prompts
     if (number := len(named) + len(prompts)) > tasks.MOST:
         raise AgentwtError("usage", f"a backlog has at most {tasks.MOST} tasks, not {number}")
     given = [name for name, _ in named]

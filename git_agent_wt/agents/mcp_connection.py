@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import json
 import os
 import threading
 from collections.abc import Awaitable, Callable, Iterator
@@ -20,14 +19,13 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from git_agent_wt import __version__
-from git_agent_wt.errors import AgentwtError, ConflictError, explain
-from git_agent_wt.guard import findings, leases
-from git_agent_wt.guard.findings import RefusedError
+from git_agent_wt.agents import mcp_wording
+from git_agent_wt.errors import explain
+from git_agent_wt.guard import leases
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system.locks import Lock
 from git_agent_wt.system.reporter import Reporter
 from git_agent_wt.verbs.options import Verb
-from git_agent_wt.wording import our_command, some
 from git_agent_wt.worktrees import select, session
 
 T = TypeVar("T")
@@ -39,17 +37,46 @@ REMOVES = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_worl
 RUNS = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
 
 # A model reads every schema in each conversation, and needs no help with these options.
-_SELF_EVIDENT = ("dry_run", "label", "message", "on_failure", "squash")
+_SELF_EVIDENT = (
+    "dry_run",
+    "group",
+    "into",
+    "jobs",
+    "keep",
+    "label",
+    "message",
+    "new_name",
+    "on_failure",
+    "squash",
+)
+_CHECKED = ("type", "enum", "required")
 
 
 class _Server(MCPServer):
     async def list_tools(self) -> list[ToolDescription]:
-        """Leaves out the format `path`, of which clients warn each time that they meet it."""
+        """Keeps the schemas small."""
         tools = await super().list_tools()
         for each in tools:
-            plain = json.dumps(each.output_schema).replace('"format": "path", ', "")
-            each.output_schema = json.loads(plain)
+            each.description = " ".join((each.description or "").split())
+            each.output_schema = each.output_schema and _bare(each.output_schema)
         return tools
+
+
+def _bare(schema: dict[str, Any], definitions: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Only what a client needs to check a result, with each definition where it is used."""
+    definitions = definitions or schema.get("$defs", {})
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]]
+    bare = {key: value for key, value in schema.items() if key in _CHECKED}
+    if "properties" in schema:
+        fields = schema["properties"].items()
+        bare["properties"] = {name: _bare(each, definitions) for name, each in fields}
+    if "items" in schema:
+        bare["items"] = _bare(schema["items"], definitions)
+    match alternatives := [_bare(each, definitions) for each in schema.get("anyOf", ())]:
+        case [{"type": str(kind)} as one, {"type": "null"}] if "enum" not in one:
+            return one | {"type": [kind, "null"]}
+    return {"anyOf": alternatives} if alternatives else bare
 
 
 server = _Server(
@@ -58,7 +85,8 @@ server = _Server(
     log_level="WARNING",
     instructions=(
         "Git worktrees for isolated work. Enter one, edit files under its absolute path, then "
-        "merge it. A removal that would lose work is refused, and any merge or removal can be "
+        "land it; or hand tasks to other agents with start_tasks. A removal that would lose work is "
+        "refused, and any landing or removal can be "
         "taken back with undo."
     ),
 )
@@ -114,6 +142,7 @@ def tool(
         own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
         left_out = {*without.split(), *signature.parameters, "owner", "json"}
         parameters = [*own, *_options_of(verb, left_out)]
+        mcp_wording.PARAMETERS[function.__name__] = [each.name for each in parameters]
         vars(serve)["__signature__"] = signature.replace(parameters=parameters)
         return server.tool(annotations=annotations)(serve)
 
@@ -139,30 +168,15 @@ async def call(action: Callable[[Repo], T]) -> T:
             with session.opened(None, Reporter()) as repo:
                 return action(repo)
         except Exception as error:  # only a ToolError's text reaches the model
-            raise ToolError(_encodable(_for_the_model(explain(error)))) from error
+            raise ToolError(_encodable(mcp_wording.of_error(explain(error)))) from error
 
     return await anyio.to_thread.run_sync(in_thread)
 
 
-def _for_the_model(error: AgentwtError) -> str:
-    lines = [error.message]
-    hints = [hint for hint in error.hints if our_command() not in hint]  # a model has only tools
-    if isinstance(error, ConflictError) and error.paths:
-        lines.append(f"Files: {some(error.paths, 30)}")
-    if not isinstance(error, RefusedError):
-        return "\n".join([*lines, *hints])
-    kinds = {finding.kind for finding in error.findings}
-    lines += [f"- {finding.kind}: {finding.message}" for finding in error.findings]
-    if "running" in kinds:
-        lines.append("Call wait_worktrees until its run has ended, then try again.")
-    elif kinds - findings.WORK:
-        lines.append(
-            "It is not yours to remove now, and discard_changes does not override that. "
-            "Leave it, or ask the user."
-        )
-    else:
-        lines += hints
-    return "\n".join(lines)
+def _field(name: str, value: Any) -> Any:
+    if name == "warnings":
+        value = type(value)(map(mcp_wording.reworded, value))
+    return _encodable(value)
 
 
 def _encodable(value: Any) -> Any:
@@ -170,7 +184,7 @@ def _encodable(value: Any) -> Any:
     if isinstance(value, str | Path):
         return type(value)(os.fsencode(value).decode(errors="backslashreplace"))
     if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **{name: _encodable(each) for name, each in vars(value).items()})
+        return replace(value, **{name: _field(name, each) for name, each in vars(value).items()})
     if isinstance(value, dict):
         return {key: _encodable(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

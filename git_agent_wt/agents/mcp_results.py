@@ -1,9 +1,7 @@
 """What the MCP tools return. No postponed annotations here: the SDK builds its schemas from them."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
-
-from pydantic import Field
+from typing import Any, Literal
 
 from git_agent_wt.actions import compare, timeline, undo
 from git_agent_wt.status import report
@@ -31,19 +29,44 @@ class Ran:
     exit_code: int | None
     trash_id: str | None
     warnings: list[str]
-    output: Annotated[str, Field(description="The end of the run's log.")]
+    output: str
+    """The end of the run's log."""
+    message: str
+    landing: dict[str, Any] | None
+
+
+@dataclass
+class Started:
+    group: str
+    names: list[str]
+    message: str
+    warnings: list[str]
+
+
+@dataclass
+class Stopped:
+    outcomes: dict[str, str]
+    """By name."""
+
+
+@dataclass
+class Synced:
+    commit: str | None
+    conflicts: tuple[str, ...]
+    operation: str | None
     message: str
 
 
 @dataclass
 class Waited:
     runs: list[Ran]
+    running: list[str]
 
 
 @dataclass
 class Listed:
     worktrees: list[report.Worktree]
-    waiting: Annotated[list[dict[str, Any]], Field(description="name, answer, why")]
+    waiting: list[dict[str, Any]]
     warnings: list[str]
 
 
@@ -71,12 +94,17 @@ class Crossed:
 
 @dataclass
 class Landed:
-    landings: Annotated[list[dict[str, Any]], Field(description="name, outcome, with, why, output")]
+    landings: list[dict[str, Any]]
     operation: str | None
     test_runs: int
     flaky: bool
     message: str
     warnings: list[str]
+
+
+def landing_of(landing: report.Landing) -> dict[str, Any]:
+    """As in `land --json`, but for the hint, which is a command line."""
+    return {key.rstrip("_"): value for key, value in vars(landing).items() if key != "hint"}
 
 
 @dataclass

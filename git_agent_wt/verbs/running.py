@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from git_agent_wt.verbs.options import (
@@ -132,8 +132,8 @@ class AskRequest(Running):
         with no list has a task a line, but for headings. It is UTF-8, and `-` is stdin.""",
         repeatable=True,
     )
-    prompts: Sequence[str] = ()
-    """Further tasks, which get their names from their words."""
+    prompts: Sequence[str] | Mapping[str, str] = ()
+    """Further tasks, by name, or to be named from their words."""
     queue: bool = option(
         "--queue",
         "Hold a follow-up until the running turn has ended.",

@@ -53,6 +53,8 @@ def test_a_session(repo):
                 "land_worktrees",
                 "merge_worktree",
                 "run_agent",
+                "start_tasks",
+                "stop_worktrees",
                 "undo",
                 "rewind_worktree",
             }

@@ -19,6 +19,7 @@ from tests.bench.dependencies import dependencies
 from tests.bench.landing import early_warning, landing
 from tests.bench.many import listing, many
 from tests.bench.measuring import generate, measure, quiet, row, sh
+from tests.bench.queued import queued
 from tests.bench.timelines import timelines
 
 ADD, REMOVE = (
@@ -155,6 +156,7 @@ def main():
             many,
             landing,
             early_warning,
+            queued,
             timelines,
             dependencies,
             tenfold,

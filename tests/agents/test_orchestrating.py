@@ -1,0 +1,79 @@
+"""A backlog from start to end, through MCP and through Python."""
+
+import json
+
+import anyio
+import pytest
+
+from git_agent_wt import Repository
+from git_agent_wt.agents import mcp_wording
+from git_agent_wt.agents.mcp_server import server
+from tests.agents.test_mcp_server import call, connect, refusal
+from tests.scratch import UNTIL_GO, eventually
+
+SCHEMA_BYTES_OF_RELEASE_1_1 = 27_699
+TASKS = {"quick": "touch new", "slow": f"echo mine >a.txt; touch ~/edited; {UNTIL_GO}"}
+
+
+@pytest.fixture
+def shell(repo):
+    """The agent is a shell."""
+    repo.sh("git config agentwt.own.command sh; git config agentwt.agent own")
+    repo.git("config", "agentwt.test", "true")
+
+
+def test_the_schemas_are_no_larger_than_those_of_release_1_1():
+    tools = anyio.run(server.list_tools)
+    sent = [each.model_dump(mode="json", by_alias=True, exclude_none=True) for each in tools]
+    assert len(json.dumps(sent, separators=(",", ":"))) <= SCHEMA_BYTES_OF_RELEASE_1_1
+
+
+def test_through_mcp(repo, shell):
+    async def session():
+        async with connect(repo) as client:
+            started = await call(client, "start_tasks", tasks=TASKS, land=True, fix=True)
+            waited = await call(client, "wait_worktrees", names=started["names"], first=True)
+            assert [run["landing"]["outcome"] for run in waited["runs"]] == ["landed"]
+            assert waited["running"] == ["slow"]
+            assert "stop_worktrees" in await refusal(client, "sync_worktree", name="slow")
+            eventually((repo.home / "edited").exists)
+            stopped = await call(client, "stop_worktrees", names=["slow"])
+            assert stopped["outcomes"] == {"slow": "preserved"}
+            repo.sh("commit a.txt theirs")
+            said = await refusal(client, "merge_worktree", name="slow")
+            assert "git agentwt" not in said and "the tool " in said
+            assert (await call(client, "sync_worktree", name="slow"))["conflicts"] == ["a.txt"]
+            ran = await call(client, "run_agent", name="slow", prompt="echo both >a.txt")
+            assert "git agentwt" not in json.dumps(ran) and "land_worktrees" in ran["message"]
+            await call(client, "land_worktrees", names=["slow"])
+            assert "no task" in await refusal(client, "start_tasks", tasks=[])
+
+    anyio.run(session)
+    assert repo.sh("cat new a.txt") == "both"
+
+
+def test_through_python(repo, shell):
+    repository = Repository(repo.path)
+    group = repository.start(TASKS, land=True, fix=True)[0].group
+    quick, slow = repository.wait(group=group, any=True)
+    assert (quick.landing.outcome, slow.outcome) == ("landed", "running")
+    eventually((repo.home / "edited").exists)
+    assert [each.ending for each in repository.stop("slow")] == ["interrupted"]
+    repo.sh("commit a.txt theirs")
+    assert repository.sync("slow").conflicts == ("a.txt",)
+    repository.start({"slow": "echo both >a.txt"}, land=True)
+    assert repository.wait("slow")[0].landing.outcome == "landed"
+    assert repo.sh("cat new a.txt") == "both"
+
+
+@pytest.mark.parametrize(
+    ("said", "reworded"),
+    [
+        ("back: git agentwt rewind w:3", "back: the tool rewind_worktree (w:3)"),
+        ("need git agentwt ask --access full", "need the tool run_agent (access full)"),
+        ("see git agentwt doctor", "see the user's command `git agentwt doctor`"),
+        ("see git agentwt undo --list", "see the user's command `git agentwt undo --list`"),
+    ],
+)
+def test_a_command_becomes_a_tool_or_is_left_to_the_user(said, reworded):
+    assert mcp_wording.reworded(said) == reworded
