@@ -134,6 +134,8 @@ def _default_goal(worktree: Worktree, folder_is_lost: bool = False) -> _Goal:
         return _Goal(when.numbered(worktree, losses.before_loss_of_folder(listed)), "before-loss")
     if before_loss := losses.before_latest_loss(listed):
         return _Goal(when.numbered(worktree, before_loss.number), "before-loss")
+    while len(listed) > 1 and listed[-1].only_marks:
+        listed.pop()
     previous = listed[-2].number if len(listed) > 1 else listed[0].number - 1
     return _Goal(when.numbered(worktree, previous), "previous")
 

@@ -150,7 +150,9 @@ def _age(event: Operation | Snapshot) -> str:
 
 def _why(snapshot: Snapshot, is_narrow: bool) -> str:
     reason = _CAUSES.get(snapshot.cause, snapshot.cause)
-    if snapshot.label:
+    if snapshot.label == "asked":  # as it is typed in NAME:WHEN
+        reason = snapshot.label
+    elif snapshot.label:
         reason = _LABELLED.get(snapshot.cause, "{}").format(snapshot.label)
     return text.cut(text.safe(reason), _WIDEST_REASON) if is_narrow else reason
 

@@ -23,7 +23,7 @@ from git_agent_wt.verbs.running import (
 from git_agent_wt.wording import our_command, some
 
 if TYPE_CHECKING:
-    from git_agent_wt.runs.job import Order
+    from git_agent_wt.runs.job import Job, Order
     from git_agent_wt.runs.lifecycle import Console
     from git_agent_wt.state.repository import Repo
     from git_agent_wt.state.worktree import Worktree
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 def do_run(out: Terminal, request: RunRequest) -> None:
     from git_agent_wt.runs.job import Order
 
-    console = _console(out)
+    console = console_of(out)
     with out.repo() as repo:
         _run_one(out, repo, Order(request.command, request.name, request), console)
 
@@ -43,7 +43,7 @@ def do_ask(out: Terminal, request: AskRequest) -> None:
     if request.interactive and out.json and not request.detach:
         raise click.UsageError("-i needs the terminal, so it takes --json only with --detach")
     words = [_read_prompt()] if list(request.words) == ["-"] else request.words
-    console = _console(out)
+    console = console_of(out)
     with out.repo() as repo:
         if worktree := run.with_screen(repo, request):
             _attach(out, worktree)
@@ -76,7 +76,7 @@ def _read_prompt() -> str:
     return sys.stdin.buffer.read(LONGEST_PROMPT + 4).decode("utf-8-sig", "surrogateescape")
 
 
-def _console(out: Terminal) -> Console:
+def console_of(out: Terminal) -> Console:
     """What a command in the foreground gets. Call this before the repository is opened."""
     from git_agent_wt.runs.lifecycle import Console
     from git_agent_wt.workspace.supervisor import inherited_descriptors
@@ -87,20 +87,28 @@ def _console(out: Terminal) -> Console:
 def _run_one(out: Terminal, repo: Repo, order: Order, given: Console) -> None:
     """Carries out one run, and raises if its command failed."""
     from git_agent_wt.actions import run
+
+    carry_out(out, run.prepare(repo, order, order.how.detach), given, order.how.detach)
+
+
+def carry_out(out: Terminal, job: Job, given: Console, is_detached: bool) -> None:
+    """The same, for a run that has its worktree."""
     from git_agent_wt.cli import verdicts
 
-    if order.how.detach:
-        worktree, result = run.run_detached(repo, order)
-        out.reply = plain_reply(result)
+    if is_detached:
+        from git_agent_wt.runs import detach
+
+        worktree = job.worktree
+        out.reply |= plain_reply(detach.detach(job))
         out.line(worktree.name)
-        if order.question and order.question.in_tmux:
+        if job.question and job.question.in_tmux:
             out.tell("hint", f"talk to it: {our_command('ask', '--name', worktree.name, '-i')}")
         else:
             out.tell("hint", f"follow it: {our_command('logs', worktree.name, '--follow')}")
         return
-    result = verdicts.attend(out, run.prepare(repo, order), given)
-    out.reply = plain_reply(result)
-    stayed = verdicts.report_landings(out, [result]) if order.how.land else []
+    result = verdicts.attend(out, job, given)
+    out.reply |= plain_reply(result)
+    stayed = verdicts.report_landings(out, [result]) if job.options.land else []
     out.quiet_failure = bool(result.exit_code or stayed)
     if result.exit_code:
         raise verdicts.failure(result)

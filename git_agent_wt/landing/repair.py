@@ -19,7 +19,7 @@ from git_agent_wt.history import branches
 from git_agent_wt.landing import syncing
 from git_agent_wt.landing.outcomes import LandResult
 from git_agent_wt.landing.syncing import Source
-from git_agent_wt.runs import confine, job, lifecycle, log_file, mending
+from git_agent_wt.runs import job, lifecycle, log_file, mending
 from git_agent_wt.runs.mending import Trouble
 from git_agent_wt.state import setbacks
 from git_agent_wt.state.worktree import Worktree
@@ -228,13 +228,10 @@ class _Repair:
         """The agent's turn is an ordinary run, so it shows in `list`, and `stop` ends it."""
         worktree, terms = self.worktree, self._terms
         repo = worktree.repo
-        question = mending.question(worktree, trouble)
-        how = Running(resume=True, owner=terms.owner, timeout=terms.timeout, confine=terms.confine)
-        if question.full_access:
-            how = confine.where_possible(repo, how)
+        how = Running(owner=terms.owner, timeout=terms.timeout, confine=terms.confine)
+        order = job.follow_up(worktree, trouble, how)
         files_before = staging.take(worktree)
-        order = job.Order([question.agent], worktree.name, how, question)
-        prepared = job.prepare(repo, starting.checked(repo, worktree.name, how), order)
+        prepared = job.prepare(repo, starting.checked(repo, worktree.name, order.how), order)
         prepared = prepared._replace(since=0)  # ahead of the tasks that have not begun
         prepared = prepared._replace(since=0)  # or the target would move on while it queues
         self.worktree = prepared.worktree

@@ -40,6 +40,11 @@ def _prompt_file(worktree: Worktree) -> Path:
     return worktree.admin / "agentwt" / "prompt"
 
 
+def review_file(worktree: Worktree, run: str) -> Path:
+    """Holds a review's comments until that run's turn has succeeded."""
+    return worktree.timeline_folder / f"comments-{run}.json"
+
+
 def put(worktree: Worktree, question: Question, subfolder: str) -> None:
     """Stores the question for its run. Another agent than before starts a new conversation."""
     files.write_atomically(_prompt_file(worktree), question.prompt, mode=0o600)
@@ -57,7 +62,7 @@ def put(worktree: Worktree, question: Question, subfolder: str) -> None:
     title = re.split(r"[\r\n]", question.prompt.strip()[:_LONGEST_TITLE])[0].strip()
     worktree.note_question(
         conversation._replace(prompt=prompt, model=question.model, answer=None),
-        "" if question.is_repair else title,
+        "" if question.is_repair or question.is_review else title,
     )
     last = last_turn.read(worktree.admin)
     access: Literal["edit", "full"] = "full" if question.full_access else "edit"
@@ -98,6 +103,8 @@ def converse(worktree: Worktree, question: Question, launch: Launch, relay: Rela
     _note_denials(worktree, client, heard)
     if heard.message and not question.is_repair:
         commit_message.keep(worktree, heard.message)
+    if question.is_review and not ended.status:
+        review_file(worktree, str(launch.run)).unlink(missing_ok=True)
     if ended.cut_short:
         worktree.repo.reporter.tell("warning", _failure(client, str(heard.error)))
     return ended
@@ -198,13 +205,13 @@ class Question(NamedTuple):
     """That screen is not the caller's."""
     is_repair: bool = False
     """The tool itself asks, so the work keeps its commit message."""
+    is_review: bool = False
 
 
-def repair(worktree: Worktree, prompt: str) -> Question:
+def follow_up(worktree: Worktree, prompt: str) -> Question:
     """The tool's own follow-up, with the agent, model and access of the conversation."""
     last = last_turn.read(worktree.admin)
-    question = checked(worktree.repo, prompt, None, earlier=worktree.conversation, last=last)
-    return question._replace(is_repair=True)
+    return checked(worktree.repo, prompt, None, earlier=worktree.conversation, last=last)
 
 
 def checked(

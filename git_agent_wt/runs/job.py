@@ -93,6 +93,14 @@ class Job(NamedTuple):
         return self.lease.path.name.removeprefix("run-")
 
 
+def follow_up(worktree: Worktree, trouble: mending.Trouble, how: Running) -> Order:
+    """The order that hands a trouble to the worktree's agent, in a run of its own."""
+    question = mending.question(worktree, trouble)
+    if question.full_access:
+        how = confine.where_possible(worktree.repo, how)
+    return Order([question.agent], worktree.name, how.replace(resume=True), question)
+
+
 def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) -> Job:
     """Gets the requested worktree for the order.
 

@@ -110,7 +110,10 @@ def _life(job: Job, console: Console) -> Iterator[_Run]:
 
 
 def _on_the_timeline(job: Job) -> AbstractContextManager[None]:
-    session.snapshot_before(job.worktree, is_fresh=not job.reused)
+    if job.question:
+        session.snapshot_before(job.worktree, is_fresh=False, label="asked")
+    else:
+        session.snapshot_before(job.worktree, is_fresh=not job.reused)
     return session.watching(job.worktree, job.lease.path)
 
 

@@ -15,6 +15,11 @@ PROVIDED = "provided:"
 """Starts the name of a note that marks a path as provided."""
 SOME_PATHS = "some paths "
 """Starts the label of a rewind that left the rest of the worktree alone."""
+ASKED = "asked"
+"""The label of the snapshot with which an agent's turn starts."""
+IN_REVIEW = "opened for review"
+REVIEWED = "reviewed"
+"""What that label becomes, unless the review is called off."""
 Cause = Literal["start", "before", "after", "change", "keep", "write", "rewind", "manual", "tool"]
 
 
@@ -43,6 +48,11 @@ class SnapshotRecord(NamedTuple):
     def may_be_half_deleted(self) -> bool:
         """Whether a watcher may have caught the folder while it was being deleted."""
         return self.cause == "change" and self.only_deletes
+
+    @property
+    def only_marks(self) -> bool:
+        """Whether the tool took it for its label's sake, with nothing changed."""
+        return self.label in (ASKED, IN_REVIEW, REVIEWED) and not self.changed_count
 
     @property
     def is_whole_rewind(self) -> bool:
@@ -127,7 +137,7 @@ class Log:
         return None
 
     def append(self, before: State, moment: Moment) -> None:
-        """Adds a snapshot. A line with the newest one's number replaces its description."""
+        """Adds a snapshot. A line with an earlier one's number replaces its description."""
         self.path.touch(0o600)
         with self.path.open("r+b") as file:
             # A kill or a full disk may have left half a line.

@@ -17,7 +17,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.timeline import losses, survey
-from git_agent_wt.timeline.log import Cause, Moment, SnapshotRecord, State
+from git_agent_wt.timeline.log import ASKED, Cause, Moment, SnapshotRecord, State
 from git_agent_wt.timeline.store import Content, Timeline, staged_blobs
 from git_agent_wt.timeline.survey import Look
 from git_agent_wt.wording import some
@@ -68,21 +68,31 @@ def lacks_only_its_link(worktree: Worktree) -> bool:
     return has_both_ends and not os.path.lexists(worktree.folder / ".git")
 
 
-def try_to_take(worktree: Worktree, cause: Cause, label: str | None = None) -> None:
-    """Takes a snapshot if the timeline is on. A failure warns, once, and stops nothing."""
+def try_to_take(worktree: Worktree, cause: Cause, label: str | None = None) -> int | None:
+    """Takes a snapshot if the timeline is on, and gives its number. A failure only warns, once."""
     reporter = worktree.repo.reporter
     failed = f"no snapshot of '{worktree.name}' was taken"
     try:
         if not worktree.repo.config.timeline_size:
-            return
+            return None
         if registry.link_state(worktree) != "sound" and not lacks_only_its_link(worktree):
-            return
-        left_out = take(worktree, cause, label).moment.snapshot.left_out
-        if left_out and cause in ("after", "keep"):
-            warn_of_left_out(worktree, left_out)
+            return None
+        snapshot = take(worktree, cause, label).moment.snapshot
+        if snapshot.left_out and cause in ("after", "keep"):
+            warn_of_left_out(worktree, snapshot.left_out)
+        return snapshot.number
     except (AgentwtError, OSError) as error:
         if not any(warning.startswith(failed) for warning in reporter.warnings):
             reporter.tell("warning", f"{failed}: {explain(error).message}")
+        return None
+
+
+def relabel(worktree: Worktree, number: int, label: str) -> None:
+    """Gives that snapshot another label, if it is still there."""
+    timeline = Timeline(worktree.repo, worktree.id)
+    with timeline.lock():
+        if moment := timeline.log.moment(number):
+            timeline.log.append(State(), Moment(moment.snapshot._replace(label=label), State()))
 
 
 def warn_of_left_out(worktree: Worktree, paths: list[str]) -> None:
@@ -115,7 +125,9 @@ def take(
                 touched = survey.touched(worktree)
         finally:
             status = reading.wait()
-        if cause != "manual" and survey.is_as_checked_out(worktree, before, status, touched):
+        if not _is_wanted(cause, label) and survey.is_as_checked_out(
+            worktree, before, status, touched
+        ):
             return Taken(before, False, status.ignored)
         look = survey.look(worktree, timeline, before, status, touched)
         if look.differs_from(before) or _needs_its_own(before.snapshot, cause, label):
@@ -141,9 +153,14 @@ def _noting_failure(timeline: Timeline) -> Iterator[None]:
     timeline.note_failure(None)
 
 
+def _is_wanted(cause: Cause, label: str | None) -> bool:
+    """Whether it must be found later, even if nothing has changed."""
+    return cause == "manual" or label == ASKED
+
+
 def _needs_its_own(newest: SnapshotRecord, cause: Cause, label: str | None) -> bool:
     """Whether someone asks for a snapshot that the newest cannot stand in for."""
-    if cause != "manual":
+    if not _is_wanted(cause, label):
         return False
     return newest.number == 0 or bool(label and newest.label)
 
@@ -151,7 +168,7 @@ def _needs_its_own(newest: SnapshotRecord, cause: Cause, label: str | None) -> b
 def _relabelled(timeline: Timeline, newest: Moment, cause: Cause, label: str | None) -> Moment:
     """Gives the newest snapshot this cause and label, if they say more than its own."""
     snapshot = newest.snapshot
-    says_more = cause == "manual" or (snapshot.cause == "change" and cause != "write")
+    says_more = _is_wanted(cause, label) or (snapshot.cause == "change" and cause != "write")
     if not label or snapshot.label or not says_more:
         return newest
     moment = Moment(snapshot._replace(cause=cause, label=label), newest.state)

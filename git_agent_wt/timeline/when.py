@@ -6,6 +6,7 @@ import os
 import re
 import time
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from git_agent_wt.errors import AgentwtError
@@ -19,9 +20,21 @@ from git_agent_wt.wording import our_command, shell
 
 
 def moment_at(worktree: Worktree, when: str) -> Moment:
-    """The snapshot with that number, or the one that was the newest that long ago."""
-    number = int(when) if re.fullmatch(r"[0-9]{1,9}", when) else _number_at_age(worktree, when)
-    return numbered(worktree, number)
+    """The snapshot with that number, the newest of that long ago, or the latest with that label."""
+    if re.fullmatch(r"[0-9]{1,9}", when):
+        return numbered(worktree, int(when))
+    with suppress(ValueError):
+        return numbered(worktree, _number_at_age(worktree, when))
+    if number := labelled(worktree, when):
+        return numbered(worktree, number)
+    message = f"'{when}' is neither a snapshot's number or label, nor an age such as 5m"
+    raise AgentwtError("usage", message, _hint(worktree))
+
+
+def labelled(worktree: Worktree, label: str) -> int | None:
+    """The number of the latest snapshot with that label."""
+    listed = Timeline(worktree.repo, worktree.id).log.snapshots()
+    return max((each.number for each in listed if each.label == label), default=None)
 
 
 def numbered(worktree: Worktree, number: int) -> Moment:
@@ -34,11 +47,7 @@ def numbered(worktree: Worktree, number: int) -> Moment:
 
 
 def _number_at_age(worktree: Worktree, age: str) -> int:
-    try:
-        then = time.time() - duration(age)
-    except ValueError:
-        message = f"'{age}' is neither a snapshot's number nor an age such as 5m"
-        raise AgentwtError("usage", message) from None
+    then = time.time() - duration(age)
     listed = Timeline(worktree.repo, worktree.id).log.snapshots()
     if earlier := [snapshot for snapshot in listed if snapshot.time <= then]:
         return earlier[-1].number
@@ -49,8 +58,11 @@ def _number_at_age(worktree: Worktree, age: str) -> int:
 
 
 def _not_found(worktree: Worktree, what: str) -> AgentwtError:
-    hint = f"see them: {our_command('timeline', worktree.name)}"
-    return AgentwtError("not-found", f"worktree '{worktree.name}' {what}", hint)
+    return AgentwtError("not-found", f"worktree '{worktree.name}' {what}", _hint(worktree))
+
+
+def _hint(worktree: Worktree) -> str:
+    return f"see them: {our_command('timeline', worktree.name)}"
 
 
 class ChosenPaths:
@@ -58,7 +70,7 @@ class ChosenPaths:
 
     def __init__(self, worktree: Worktree, given: Sequence[str]) -> None:
         self.given = given
-        self._patterns = {path: _from_the_top(worktree, path) for path in given}
+        self._patterns = {path: from_the_top(worktree, path) for path in given}
 
     def includes(self, path: str) -> bool:
         """Whether the caller means this path of the worktree."""
@@ -73,7 +85,7 @@ class ChosenPaths:
         ]
 
 
-def _from_the_top(worktree: Worktree, path: str) -> str:
+def from_the_top(worktree: Worktree, path: str) -> str:
     """A path is relative to the caller's directory, as if its checkout were the worktree."""
     repo = worktree.repo
     place = os.path.normpath(repo.cwd / path)

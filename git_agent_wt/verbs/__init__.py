@@ -34,6 +34,7 @@ SECTIONS = {
         "ui": Blurb("working", "Watch and steer them all, live"),
         "switch": Blurb("working", "Go to a worktree or a branch", "redis"),
         "diff": Blurb("landing", "Show a worktree's changes", "redis --stat"),
+        "review": Blurb("review", "Comment on them, for its agent", "redis"),
         "land": Blurb("landing", "Test worktrees, land what passes", "--all"),
         "rm": Blurb("cleaning", "Remove, unless work would be lost", "redis"),
         "undo": Blurb("history", "Undo a merge, rewind, rm and more"),

@@ -29,8 +29,8 @@ class UndoRequest(Verb):
 
 class RewindRequest(Verb):
     """Put a worktree's files, index and HEAD back as they were at a snapshot, or only the files at
-    each PATH. WHEN is a snapshot's number, or an age such as `5m`. With no WHEN it goes to just
-    before the latest loss of work that has not been rewound, or else one snapshot back, and says
+    each PATH. WHEN is a snapshot's number or label, or an age such as `5m`. With no WHEN it goes to
+    just before the latest loss of work that has not been rewound, or else one snapshot back, and says
     which.
 
     See THE TIMELINE. It takes a snapshot first, and `undo` reverses it. It deletes only files which

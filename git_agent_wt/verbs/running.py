@@ -27,6 +27,12 @@ COUNT = option(
     "They are named GROUP-1, GROUP-2 and so on. For `ask`, this many for each agent.",
     between=(1, 256),
 )
+DETACH = option(
+    "--detach",
+    "Return at once; see `wait`, `logs` and `stop`.",
+    """It prints the names once the worktrees are checked out, and the runs outlive the caller.
+    Set-up is part of the run; if it fails, the exit code is 125.""",
+)
 JOBS = option(
     "-j --jobs JOBS", "Run at most this many at a time.", "The default is all.", between=(1, None)
 )
@@ -50,12 +56,7 @@ class Running(Starting):
         choices=("clean", "keep"),
     )
     keep: bool = KEEP
-    detach: bool = option(
-        "--detach",
-        "Return at once; see `wait`, `logs` and `stop`.",
-        """It prints the names once the worktrees are checked out, and the runs outlive the caller.
-        Set-up is part of the run; if it fails, the exit code is 125.""",
-    )
+    detach: bool = DETACH
     confine: bool = option(
         "--confine",
         "Make other checkouts read-only to CMD (Linux).",

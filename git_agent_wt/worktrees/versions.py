@@ -41,6 +41,10 @@ def find(repo: Repo, name: str | None) -> tuple[Found, str | None]:
         # No name has a colon in it, but a path may.
         if error.code != "not-found" or not name or ":" not in name:
             raise
+    # So may a label.
+    stem, _, moment = name.partition(":")
+    if not stem or select.live(repo, stem) or store.resumable(repo, stem):
+        return select.one_or_trashed(repo, stem or None), moment
     stem, _, moment = name.rpartition(":")
     return select.one_or_trashed(repo, stem or None), moment
 

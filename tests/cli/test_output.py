@@ -38,6 +38,10 @@ SHAPES = [
     ("list", {"": "worktrees others setting_up failed waiting", "worktrees": WORKTREE}),
     ("diff w", {"": "diff files"}),
     (
+        "review w -c ::More --dry-run",
+        {"": "name tests comments prompt sent", "comments": "path line text code removed"},
+    ),
+    (
         "check w",
         {
             "": "error findings",

@@ -11,6 +11,7 @@ LAYERS = [
     "api",
     "actions",
     "setup",
+    "review",
     "landing",
     "runs",
     "worktrees",

@@ -1,0 +1,176 @@
+"""`review`: comments on a worktree's diff become one follow-up for its agent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from git_agent_wt.changes.own_changes import OwnChanges
+from git_agent_wt.changes.test_files import Lines, TestFiles
+from git_agent_wt.errors import AgentwtError
+from git_agent_wt.guard.findings import Finding, RefusedError
+from git_agent_wt.review import comments, patch
+from git_agent_wt.review.comments import Comment
+from git_agent_wt.review.drafts import Drafts
+from git_agent_wt.review.sheet import Reading, Sheet
+from git_agent_wt.runs import job, mending, screen
+from git_agent_wt.runs.job import Job
+from git_agent_wt.runs.mending import Trouble
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.timeline import snapshots, when
+from git_agent_wt.timeline.log import IN_REVIEW, REVIEWED
+from git_agent_wt.verbs.review import ReviewRequest
+from git_agent_wt.verbs.running import Running
+from git_agent_wt.wording import count, our_command
+from git_agent_wt.worktrees import select, starting, versions
+from git_agent_wt.worktrees.select import Found
+
+Editor = Callable[[Path], None]
+"""Lets the user edit a file, and raises if they call that off."""
+_HOW_TO = (
+    "# Type under a line to comment on it, or right below these notes on the whole.",
+    "# Leave the diff itself as it is. Save and quit to send the comments.",
+    "# With none, nothing is sent.",
+)
+
+
+class Review(NamedTuple):
+    """What the reviewer has said."""
+
+    name: str
+    tests: Lines
+    comments: Sequence[Comment]
+    prompt: str | None = None
+    job: Job | None = None
+    """The agent's turn, for the caller to carry out."""
+
+
+class _View(NamedTuple):
+    """What there is to look at."""
+
+    tests: Lines
+    given: list[Comment]
+    rows: list[patch.Row]
+    is_partial: bool
+    """What an earlier review has shown is left out."""
+
+
+def review(repo: Repo, request: ReviewRequest, editor: Editor | None) -> Review:
+    """Gets the comments, and prepares the turn. Whatever fails, they are kept for the next review."""
+    worktree = select.one(repo, request.name)
+    if not request.dry_run:
+        _require_reachable(worktree)
+    drafts = Drafts(worktree)
+    with drafts.lock():
+        unsent = drafts.gather()
+        # Before the look, so that a running agent's next edit can never count as reviewed.
+        seen = None if request.dry_run else snapshots.try_to_take(worktree, "manual", IN_REVIEW)
+        view = _look(worktree, request, is_whole=request.everything or bool(unsent))
+        said = view.given
+        if editor:
+            said = _edit(worktree, drafts, view, unsent, editor).comments
+        else:
+            _keep_beside(worktree, drafts, unsent, [] if request.dry_run else said)
+        if seen:
+            snapshots.relabel(worktree, seen, REVIEWED)
+        if not said:
+            return Review(worktree.name, view.tests, said)
+        trouble = Trouble(comments.task(said), {}, is_review=True)
+        result = Review(worktree.name, view.tests, said, mending.prompt(worktree, trouble))
+        if request.dry_run:
+            return result
+        prepared = _prepare(worktree, trouble, request, said)
+        drafts.hand_over(said, prepared.run)
+        return result._replace(job=prepared)
+
+
+def _require_reachable(worktree: Worktree) -> None:
+    """Says so before anything is typed."""
+    name = worktree.name
+    hint = f"get the prompt, to pass it on yourself: {our_command('review', name, '--dry-run')}"
+    if not worktree.is_ours:
+        message = f"agents are asked only in worktrees that the tool has made, and '{name}' is none"
+        raise AgentwtError("unsupported", message, hint)
+    if screen.exists(worktree):
+        message = f"the agent in '{name}' is on its own screen"
+        raise RefusedError(message, [Finding("running", "a run is alive")], hint)
+
+
+def _look(worktree: Worktree, request: ReviewRequest, is_whole: bool) -> _View:
+    with worktree.repo.only_looking() as repo:
+        found = Found(Worktree(repo, worktree.record))
+        now = versions.read(found, where="of the review")
+        tests = TestFiles(repo.config).lines(now.git, now.start, now.tree)
+        if request.comments:
+            return _View(tests, [comments.given(now, each) for each in request.comments], [], False)
+        then = None if is_whole else _as_last_reviewed(found)
+        old = patch.since(then, now) if then else now.start
+        return _View(tests, [], patch.rows(now, old), is_partial=bool(then))
+
+
+def _as_last_reviewed(found: Found) -> OwnChanges | None:
+    try:
+        number = when.labelled(found.worktree, REVIEWED)
+        return None if number is None else versions.read(found, str(number))
+    except AgentwtError as error:
+        found.worktree.repo.reporter.tell("warning", f"this shows everything: {error.message}")
+        return None
+
+
+def _edit(
+    worktree: Worktree, drafts: Drafts, view: _View, unsent: Sequence[Comment], editor: Editor
+) -> Reading:
+    tell = worktree.repo.reporter.tell
+    everything = our_command("review", worktree.name, "--all")
+    if not view.rows and not unsent:
+        since = " since its last review" if view.is_partial else ""
+        tell("note", f"'{worktree.name}' has no changes{since}")
+        if view.is_partial:
+            tell("hint", f"see all of it: {everything}")
+        return Reading([])
+    notes = [
+        f"# Review of {comments.printable(worktree.name)}",
+        f"# It adds {count(view.tests.added, 'line')} of tests and removes {view.tests.removed}.",
+    ]
+    if view.is_partial:
+        notes.append("# This is what it has changed since the last review; --all shows the rest.")
+    if unsent:
+        notes.append(f"# Put back, as not sent yet: {count(len(unsent), 'comment')}.")
+    drafts.open_sheet(Sheet([*notes, "#", *_HOW_TO], view.rows))
+    editor(drafts.editors_file)
+    reading = drafts.close_sheet()
+    if reading.damage:
+        message = f"the diff itself was changed at {reading.damage}, so nothing was sent"
+        raise AgentwtError("usage", message, *kept_hints(worktree.name, reading.comments))
+    return reading
+
+
+def _keep_beside(
+    worktree: Worktree, drafts: Drafts, unsent: Sequence[Comment], given: Sequence[Comment]
+) -> None:
+    """Without an editor, nobody can say whether the earlier ones still hold."""
+    drafts.keep([*unsent, *given])
+    for hint in kept_hints(worktree.name, [each for each in unsent if each not in given]):
+        worktree.repo.reporter.tell("hint", hint)
+
+
+def _prepare(
+    worktree: Worktree, trouble: Trouble, request: ReviewRequest, said: Sequence[Comment]
+) -> Job:
+    repo, name = worktree.repo, worktree.name
+    try:
+        if not (current := worktree.reloaded()):
+            raise select.not_found(repo, name)
+        order = job.follow_up(current, trouble, Running(owner=request.owner))._replace(queue=True)
+        return job.prepare(repo, starting.checked(repo, name, order.how), order, request.detach)
+    except AgentwtError as error:
+        error.hints = (*kept_hints(name, said), *error.hints)
+        raise
+
+
+def kept_hints(name: str, kept: Sequence[Comment]) -> list[str]:
+    """Says where unsent comments are, if there are any."""
+    hint = f"kept {count(len(kept), 'unsent comment')} for: {our_command('review', name)}"
+    return [hint] if kept else []

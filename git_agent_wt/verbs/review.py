@@ -1,0 +1,35 @@
+"""Reviewing a worktree's changes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from git_agent_wt.verbs.options import DRY_RUN, NAME, OWNER, Verb, option
+from git_agent_wt.verbs.running import DETACH
+
+
+class ReviewRequest(Verb):
+    """Open a worktree's diff in git's editor. What you type under a line is a comment on that line,
+    and what you type at the top is about the whole. On saving, the comments go to its agent as one
+    follow-up. With none, nothing is sent.
+
+    The next review shows only what the worktree itself has changed since, not what a `sync` has
+    brought. Lock files, generated and binary files are summarised. `--dry-run` prints the prompt.
+    With no terminal and no editor set, it needs `-c`.
+
+    A running agent gets the comments when its turn has ended, and a worktree with no conversation
+    gets `agentwt.agent`. Comments are kept until a turn with them has succeeded, and the next
+    review offers them again. That also holds if the editor fails, or the diff itself was changed,
+    which exits 2 and says where."""
+
+    name: str | None = NAME
+    comments: Sequence[str] = option(
+        "-c --comment FILE:LINE:TEXT",
+        "A comment, in place of the editor.",
+        "`FILE::TEXT` is about a file, and `::TEXT` about the whole.",
+        repeatable=True,
+    )
+    everything: bool = option("--all", "Also show what was reviewed before.")
+    dry_run: bool = DRY_RUN
+    detach: bool = DETACH
+    owner: str | None = OWNER
