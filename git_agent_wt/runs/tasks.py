@@ -6,6 +6,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Sequence
+from itertools import dropwhile
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
@@ -20,7 +21,6 @@ _LARGEST_FILE = 8 << 20
 _MARKER = re.compile(r"\s*(?:[-+*]|\d+[.)])\s*(?:\[(?P<tick>[ xX])\](?:\s+|$))?")
 _WORDS_IN_A_NAME = 3
 _LONGEST_STEM = 24
-_ARTICLES = ("a", "an")
 _FILLER = """
     about all also and any are as at be but by can could d do does for from go have hello help hey hi
     how i if in into is it its just kindly let lets like ll m make me my need needs now of ok okay on
@@ -56,6 +56,7 @@ def parse(text: str) -> list[str]:
     """A prompt for each top-level list item that is not ticked; with no list, for each line."""
     from markdown_it import MarkdownIt
 
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as pasted from a page; Markdown sees no item
     lines = [line.rstrip() for line in re.split(r"\r\n?|\n", text)]
     blocks = MarkdownIt().disable("inline").parse("\n".join(lines))
     items = [each.map for each in blocks if each.type == "list_item_open" and each.level == 1]
@@ -78,9 +79,7 @@ def stem_of(prompt: str) -> str:
     filler = _FILLER.split()
     for line in prompt[:1000].lower().splitlines():
         words = [word for word in re.findall(r"[^\W_]+", line) if word not in filler]
-        if len(words) > _WORDS_IN_A_NAME or (words and words[0] in _ARTICLES):
-            words = [word for word in words if word not in _ARTICLES]
-        if words:
+        if words := list(dropwhile(lambda word: word in ("a", "an"), words)):
             return "-".join(words[:_WORDS_IN_A_NAME])[:_LONGEST_STEM].strip("-")
     return ""
 

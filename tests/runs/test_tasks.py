@@ -12,7 +12,7 @@ Some words.
   - keep an alias
 - [x] Done
   - and its detail
-* [Link](x) it
+*\xa0[Link](x) it
 
 ```
 - an example
@@ -43,8 +43,8 @@ def test_without_a_list_each_line_is_a_task():
     [
         ("Please rename the signer", "rename-signer"),
         ("Hi!\nCan you drop Node 6?", "drop-node-6"),
-        ("I'd like you to write a test for the parser", "write-test-parser"),
-        ("Add a cache", "add-a-cache"),
+        ("I'd like you to write the tests for our parser", "write-tests-parser"),
+        ("Add a cache to it", "add-a-cache"),
         ("Größe prüfen", "größe-prüfen"),
         ("Can you do it?", ""),
     ],
