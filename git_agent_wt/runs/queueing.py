@@ -23,7 +23,7 @@ class _Wait(NamedTuple):
     """One thing that a run waits for."""
 
     what: str
-    line: str | None
+    line: str
     """Where it stands with the others that want the same."""
     attempt: Callable[[], object]
     """Gives something once the wait is over. If that is a lock, the run holds it while it works."""
@@ -122,7 +122,9 @@ def _waits(job: Job) -> list[_Wait]:
     waits = []
     for worktree_id, name in job.after.items():
         has_landed = after.Awaited(repo, worktree_id, name).has_landed
-        waits.append(_Wait(f"{name} to land", None, has_landed, tickets.LONG_PAUSE))
+        waits.append(
+            _Wait(f"{name} to land", f"after-{worktree_id}", has_landed, tickets.LONG_PAUSE)
+        )
     if job.slots:
         waits.append(
             _Wait("a free place (-j)", job.slots[0], partial(tickets.any_of, repo, job.slots))
@@ -141,8 +143,8 @@ def _places_for(job: Job) -> list[str]:
     return [f"place-{each}" for each in range(job.worktree.repo.config.jobs)]
 
 
-def _ticket(job: Job, line: str | None) -> Lock | None:
-    return tickets.take(job.worktree.repo, line, job.since) if line else None
+def _ticket(job: Job, line: str) -> Lock:
+    return tickets.take(job.worktree.repo, line, job.since)
 
 
 def _note(job: Job, waits_for: str | None) -> None:

@@ -20,7 +20,9 @@ T = TypeVar("T")
 SHORT_PAUSE = 0.1
 """Between two looks, for what only the first of one line looks at."""
 LONG_PAUSE = 0.5
-"""For what hundreds may be looking at."""
+"""For what each worktree may have a line for."""
+_NAP = 1.5
+"""How long those further back sleep before they look whether they were called off."""
 
 
 def take(repo: Repo, line: str, since: float) -> Lock:
@@ -29,18 +31,18 @@ def take(repo: Repo, line: str, since: float) -> Lock:
 
 
 def wait(
-    ticket: Lock | None,
+    ticket: Lock,
     attempt: Callable[[], T | None],
     is_called_off: Callable[[], bool] = lambda: False,
     pause: float = SHORT_PAUSE,
 ) -> T | None:
     """What the attempt gives once it is the ticket's turn, or None if that is called off.
 
-    Either way the ticket is used up. With none, there is no line.
+    Either way the ticket is used up.
     """
     try:
         while True:
-            ahead = _ticket_before(ticket) if ticket else None
+            ahead = _ticket_before(ticket)
             if not ahead and (result := attempt()):
                 return result
             if is_called_off():
@@ -49,12 +51,11 @@ def wait(
             if not ahead:
                 time.sleep(pause)
                 continue
-            while not ahead.wait(LONG_PAUSE):
+            while not ahead.wait(_NAP):
                 if is_called_off():
                     return None
     finally:
-        if ticket:
-            ticket.release()
+        ticket.release()
 
 
 def any_of(repo: Repo, places: Sequence[str]) -> Lock | None:
