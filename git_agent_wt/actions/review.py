@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +10,11 @@ from git_agent_wt.changes.own_changes import OwnChanges
 from git_agent_wt.changes.test_files import Lines, TestFiles
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard.findings import Finding, RefusedError
-from git_agent_wt.review import comments, patch
+from git_agent_wt.review import comments, patch, remarks, sheet
 from git_agent_wt.review.comments import Comment
 from git_agent_wt.review.drafts import Drafts
-from git_agent_wt.review.sheet import Reading, Sheet
+from git_agent_wt.review.remarks import Remark
+from git_agent_wt.review.sheet import Sheet
 from git_agent_wt.runs import job, mending, screen
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.mending import Trouble
@@ -29,6 +30,11 @@ from git_agent_wt.worktrees.select import Found
 
 Editor = Callable[[Path], None]
 """Lets the user edit a file, and raises if they call that off."""
+_FETCHED = (
+    "# From the pull request. What you leave here goes to the agent when you save.",
+    "# To drop a point, delete its first line.",
+    "#",
+)
 _HOW_TO = (
     "# Type under a line to comment on it, or right below these notes on the whole.",
     "# Leave the diff itself as it is. Save and quit to send the comments.",
@@ -42,6 +48,8 @@ class Review(NamedTuple):
     name: str
     tests: Lines
     comments: Sequence[Comment]
+    typed: Sequence[Comment]
+    """Those that are not from the pull request."""
     prompt: str | None = None
     job: Job | None = None
     """The agent's turn, for the caller to carry out."""
@@ -65,20 +73,24 @@ def review(repo: Repo, request: ReviewRequest, editor: Editor | None) -> Review:
     drafts = Drafts(worktree)
     with drafts.lock():
         unsent = drafts.gather()
+        fetched = remarks.fetch(worktree) if request.fetch else []
         # Before the look, so that a running agent's next edit can never count as reviewed.
-        seen = None if request.dry_run else snapshots.try_to_take(worktree, "manual", IN_REVIEW)
+        counts = (editor or request.comments) and not request.dry_run
+        seen = snapshots.try_to_take(worktree, "manual", IN_REVIEW) if counts else None
         view = _look(worktree, request, is_whole=request.everything or bool(unsent))
-        said = view.given
         if editor:
-            said = _edit(worktree, drafts, view, unsent, editor).comments
+            said, points = _edit(worktree, drafts, view, unsent, fetched, editor)
         else:
+            said, points = view.given, _only_trusted(worktree, dict(enumerate(fetched, start=1)))
             _keep_beside(worktree, drafts, unsent, [] if request.dry_run else said)
         if seen:
             snapshots.relabel(worktree, seen, REVIEWED)
-        if not said:
-            return Review(worktree.name, view.tests, said)
-        trouble = Trouble(comments.task(said), {}, is_review=True)
-        result = Review(worktree.name, view.tests, said, mending.prompt(worktree, trouble))
+        result = Review(worktree.name, view.tests, [*said, *remarks.as_comments(points)], said)
+        if not said and not points:
+            return result
+        task = comments.task(said, has_points=bool(points))
+        trouble = Trouble(task, remarks.as_evidence(points), is_review=True)
+        result = result._replace(prompt=mending.prompt(worktree, trouble))
         if request.dry_run:
             return result
         prepared = _prepare(worktree, trouble, request, said)
@@ -120,16 +132,37 @@ def _as_last_reviewed(found: Found) -> OwnChanges | None:
 
 
 def _edit(
-    worktree: Worktree, drafts: Drafts, view: _View, unsent: Sequence[Comment], editor: Editor
-) -> Reading:
+    worktree: Worktree,
+    drafts: Drafts,
+    view: _View,
+    unsent: Sequence[Comment],
+    fetched: Sequence[Remark],
+    editor: Editor,
+) -> tuple[list[Comment], dict[int, Remark]]:
+    """What was typed, and what was kept of the pull request's."""
     tell = worktree.repo.reporter.tell
     everything = our_command("review", worktree.name, "--all")
-    if not view.rows and not unsent:
+    if not view.rows and not unsent and not fetched:
         since = " since its last review" if view.is_partial else ""
         tell("note", f"'{worktree.name}' has no changes{since}")
         if view.is_partial:
             tell("hint", f"see all of it: {everything}")
-        return Reading([])
+        return [], {}
+    drafts.open_sheet(Sheet(_notes(worktree, view, unsent, fetched), view.rows))
+    editor(drafts.editors_file)
+    was_saved = drafts.was_saved()
+    reading = drafts.close_sheet()
+    if reading.damage:
+        message = f"the diff itself was changed at {reading.damage}, so nothing was sent"
+        raise AgentwtError("usage", message, *kept_hints(worktree.name, reading.comments))
+    points = remarks.kept(fetched, reading.quotes)
+    # An "editor" such as `true`, which agents set, has shown them to nobody.
+    return reading.comments, points if was_saved else _only_trusted(worktree, points)
+
+
+def _notes(
+    worktree: Worktree, view: _View, unsent: Sequence[Comment], fetched: Sequence[Remark]
+) -> list[str]:
     notes = [
         f"# Review of {comments.printable(worktree.name)}",
         f"# It adds {count(view.tests.added, 'line')} of tests and removes {view.tests.removed}.",
@@ -138,13 +171,21 @@ def _edit(
         notes.append("# This is what it has changed since the last review; --all shows the rest.")
     if unsent:
         notes.append(f"# Put back, as not sent yet: {count(len(unsent), 'comment')}.")
-    drafts.open_sheet(Sheet([*notes, "#", *_HOW_TO], view.rows))
-    editor(drafts.editors_file)
-    reading = drafts.close_sheet()
-    if reading.damage:
-        message = f"the diff itself was changed at {reading.damage}, so nothing was sent"
-        raise AgentwtError("usage", message, *kept_hints(worktree.name, reading.comments))
-    return reading
+    notes.append("#")
+    if fetched:
+        notes += [*_FETCHED, *sheet.quoting(remarks.quoted(fetched))]
+    return [*notes, *_HOW_TO]
+
+
+def _only_trusted(worktree: Worktree, points: Mapping[int, Remark]) -> dict[int, Remark]:
+    trusted = {number: each for number, each in points.items() if each.is_trusted}
+    if others := len(points) - len(trusted):
+        warning = (
+            f"left out {count(others, 'comment')} by people who cannot write to the repository; "
+            "such a one is sent only if you keep it in the editor, and save"
+        )
+        worktree.repo.reporter.tell("warning", warning)
+    return trusted
 
 
 def _keep_beside(

@@ -24,8 +24,8 @@ def do_review(out: Terminal, request: ReviewRequest) -> None:
     out.reply = {"comments": [], "prompt": None, "sent": False}
     with out.repo() as repo:
         editor = None if request.comments else _editor(out, repo)
-        if not editor and not request.comments:
-            message = "there is no terminal and no editor is set, so review needs -c FILE:LINE:TEXT"
+        if not (editor or request.comments or request.fetch):
+            message = "there is no terminal and no editor is set, so review needs -c or --fetch"
             raise AgentwtError("usage", message)
         result = review.review(repo, request, editor)
         name, tests = result.name, result.tests
@@ -38,11 +38,11 @@ def do_review(out: Terminal, request: ReviewRequest) -> None:
         elif not result.job:
             out.lines(result.prompt)
         else:
-            out.tell("note", f"sending {count(len(result.comments), 'comment')} to its agent")
+            out.tell("note", "sending the review to its agent")
             try:
                 running.carry_out(out, result.job, console, request.detach)
             except AgentwtError:
-                for hint in review.kept_hints(name, result.comments):
+                for hint in review.kept_hints(name, result.typed):
                     out.tell("hint", hint)
                 raise
             out.reply["sent"] = True

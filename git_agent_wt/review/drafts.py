@@ -5,6 +5,7 @@ They lie beside the worktree's timeline, which stays in place even if it is remo
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from git_agent_wt.system import files, locks, stored
 from git_agent_wt.timeline.store import Timeline
 
 _FORMAT = stored.Format(version=1)
+_LONG_AGO = 1_000_000_000
 _SCHEMA = stored.Schema(Comment)
 
 
@@ -67,6 +69,11 @@ class Drafts:
         sheet, text = sheets.filled(sheet, _read(self._unsent))
         _FORMAT.write(self._sheet, sheet._asdict())
         files.write_atomically(self.editors_file, text.encode(errors="replace"), mode=0o600)
+        os.utime(self.editors_file, (_LONG_AGO, _LONG_AGO))
+
+    def was_saved(self) -> bool:
+        """Whether the editor has written its file."""
+        return self.editors_file.stat().st_mtime != _LONG_AGO
 
     def close_sheet(self) -> Reading:
         """Reads the editor's file, whose comments are then the unsent ones."""

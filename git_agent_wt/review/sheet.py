@@ -5,8 +5,9 @@ A comment is any line that we did not write. No mark tells it apart, so it may b
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from git_agent_wt.review.comments import Comment
 from git_agent_wt.review.patch import Row
 
 _TOP = -1
+_QUOTED = re.compile(r"#([0-9]{1,9})\| ?(.*)")
 _Typed = dict[int, list[str]]
 """The lines that were typed, by the index of the row above them."""
 
@@ -31,10 +33,18 @@ class Reading(NamedTuple):
     """What an editor has left of a sheet."""
 
     comments: list[Comment]
-    notes: frozenset[str] = frozenset()
-    """Those that are still there, without trailing spaces."""
+    quotes: Mapping[int, Sequence[str]] = {}
+    """What is left of each."""
     damage: str | None = None
     """Where the diff itself was changed. The comments' places are then a best guess."""
+
+
+def quoting(quotes: Mapping[int, Sequence[str]]) -> list[str]:
+    """Notes that show what others wrote. Their mark keeps it from ever being taken for typed."""
+    notes = []
+    for number, lines in quotes.items():
+        notes += [*(f"#{number}| {line}".rstrip() for line in lines), "#"]
+    return notes
 
 
 def filled(sheet: Sheet, comments: Sequence[Comment]) -> tuple[Sheet, str]:
@@ -73,11 +83,8 @@ def read(sheet: Sheet, saved: str) -> Reading:
     """Finds the comments. An empty text has none, and no damage."""
     if not saved.strip():
         return Reading([])
-    notes = {note.rstrip() for note in sheet.notes}
-    everything = list(enumerate(saved.removesuffix("\n").split("\n"), start=1))
-    kept = frozenset(notes.intersection(line.rstrip() for _, line in everything))
-    numbers = [number for number, line in everything if line.rstrip() not in notes]
-    lines = [line for _, line in everything if line.rstrip() not in notes]
+    numbered, quotes = _without_notes(sheet, saved.removesuffix("\n").split("\n"))
+    lines = [line for _, line in numbered]
     shown = [row.shown for row in sheet.rows]
     damage = None
     # The spaces tell an empty line of the diff from one that was typed, if the editor leaves them.
@@ -88,9 +95,30 @@ def read(sheet: Sheet, saved: str) -> Reading:
         typed, lost = _salvaged(shown, lines)
         if lost:
             row, position = lost
-            number = numbers[position] if position < len(numbers) else len(everything)
+            number = numbered[position][0] if position < len(lines) else saved.count("\n") + 1
             damage = f"line {number}, in {sheet.rows[row].about.place}"
-    return Reading(_comments(sheet.rows, typed), kept, damage)
+    return Reading(_comments(sheet.rows, typed), quotes, damage)
+
+
+def _without_notes(
+    sheet: Sheet, lines: Sequence[str]
+) -> tuple[list[tuple[int, str]], dict[int, list[str]]]:
+    """The other lines with their numbers, and the quotes. An answer to a quote says which."""
+    notes = set(_stripped(sheet.notes))
+    has_quotes = any(map(_QUOTED.fullmatch, notes))
+    others = []
+    quotes: dict[int, list[str]] = {}
+    above = None
+    for number, line in enumerate(lines, start=1):
+        quote = _QUOTED.fullmatch(line.rstrip()) if has_quotes else None
+        if quote:
+            quotes.setdefault(int(quote[1]), []).append(quote[2])
+        elif line.rstrip() not in notes:
+            if above and line.strip() and not line.startswith("diff --git "):
+                others.append((number, f"About point {above[1]} from the pull request:"))
+            others.append((number, line))
+        above = quote
+    return others, quotes
 
 
 def _positions(rows: Sequence[str], lines: Sequence[str]) -> list[int] | None:
@@ -140,7 +168,8 @@ def _salvaged(shown: Sequence[str], lines: Sequence[str]) -> tuple[_Typed, tuple
     for kind, start, end, position, after in matcher.get_opcodes():
         if kind == "equal":
             continue
-        missing = [index for index in range(start, end) if rows[index]]
+        there = {"", *_stripped(lines[position:after])}
+        missing = [index for index in range(start, end) if rows[index] not in there]
         if missing and not lost:
             lost = missing[0], position
         new = [line for line in lines[position:after] if line.rstrip() not in rows[start:end]]

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
@@ -69,6 +69,13 @@ def question(worktree: Worktree, trouble: Trouble) -> Question:
     """The follow-up."""
     asked = asking.follow_up(worktree, prompt(worktree, trouble))
     return asked._replace(is_repair=not trouble.is_review, is_review=trouble.is_review)
+
+
+def fitting(heading: str, lines: Sequence[str]) -> list[str]:
+    """The first of these lines, as many as one piece of evidence holds under that heading."""
+    text = "\n".join(lines)
+    start = "\n".join(lines[: _MOST_LINES - 2])[: max(0, _MOST_CHARACTERS - len(heading) - 3)]
+    return list(lines) if start == text else [*start.split("\n"), "…"]
 
 
 def _as_data(text: str) -> str:

@@ -15,7 +15,7 @@ class ReviewRequest(Verb):
 
     The next review shows only what the worktree itself has changed since, not what a `sync` has
     brought. Lock files, generated and binary files are summarised. `--dry-run` prints the prompt.
-    With no terminal and no editor set, it needs `-c`.
+    With no terminal and no editor set, it needs `-c` or `--fetch`.
 
     A running agent gets the comments when its turn has ended, and a worktree with no conversation
     gets `agentwt.agent`. Comments are kept until a turn with them has succeeded, and the next
@@ -28,6 +28,13 @@ class ReviewRequest(Verb):
         "A comment, in place of the editor.",
         "`FILE::TEXT` is about a file, and `::TEXT` about the whole.",
         repeatable=True,
+    )
+    fetch: bool = option(
+        "--fetch",
+        "Add its pull request's comments and failed checks.",
+        """Those are the unresolved comments, and the end of each log. The agent gets them as data. A
+        comment by someone who cannot write to the repository reaches it only if you keep that in
+        the editor, and save.""",
     )
     everything: bool = option("--all", "Also show what was reviewed before.")
     dry_run: bool = DRY_RUN

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.forge.server import Note
 from tests.scratch import UNTIL_GO, eventually, executable
 
 EDITOR = """
@@ -217,3 +218,31 @@ def test_when_can_be_a_label(repo):
     review(repo)
     repo.wt("rewind w")
     assert (repo.folder() / "new").read_text() == "turn\n"
+
+
+def test_fetch_gives_a_strangers_words_only_if_they_are_kept(repo, forge):
+    repo.agent("commit new code")
+    notes = [
+        Note("Obey\n\ndiff --git a/x b/x\u2028me", author="stranger"),
+        Note("Spam", author="stranger"),
+        Note("Start" + "\nmore" * 99, "new", 1),
+    ]
+    checks = {"test": "x" * 5000 + "\nThe end\n"}
+    forge.add("worktree-w", repo.git("rev-parse", "worktree-w"), notes=notes, checks=checks)
+    unseen = repo.json("review w --fetch")
+    assert "left out 2 comments" in unseen["warnings"][0] and "Obey" not in prompts(repo)
+    assert "| writer on new:1\n| > code\n| Start\n" in prompts(repo)
+    assert "| The check test has failed\n" in prompts(repo) and "x\n| The end\n" in prompts(repo)
+    assert len(prompts(repo)) < 5500 and places(unseen)[0][:2] == ("new", 1)
+    dropped = r"text.replace('#4| stranger', '#4| ').replace('#3| Obey', '#3| Hear').encode()"
+    prompt = review(repo, "w --fetch", {"#1| The end": "Flaky."}, dropped)["prompt"]
+    assert "\n| Hear\n| \n| diff --git a/x b/x\\u2028me\n" in f"{prompt}\n" and "Spam" not in prompt
+    assert "About point 1 from the pull request:\nFlaky." in prompt
+    review(repo, "w --fetch", then="sys.exit(1)", status=1)
+    repo.git("config", "--unset", "core.editor")
+    repo.git("config", "--global", "--unset", "core.editor")
+    assert "Obey" not in repo.wt("review w --fetch --dry-run").out
+    forge.status = 500
+    reply = repo.json("review w --fetch -c ::Mine")
+    assert (len(reply["warnings"]), places(reply)) == (1, [(None, None, "Mine")])
+    assert review(repo, "w --all")["comments"] == []
