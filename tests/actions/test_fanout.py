@@ -42,7 +42,7 @@ def test_each_attempt_gets_its_own_verdict(repo):
 def test_a_pipe_gets_plain_lines_the_table_and_the_next_commands(repo):
     ran = repo.wt("fanout --name x --name y -- sh -c 'echo {name} >new'")
     assert [line.split()[:3] for line in ran.out.splitlines()[1:]] == [
-        [name, "preserved", "1"] for name in "xy"
+        [name, "ready", "1"] for name in "xy"
     ]
     for line in (
         "x: started",

@@ -1,6 +1,7 @@
 """An `undo` means the latest command, however that ended, and a refused one changes nothing."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -84,7 +85,9 @@ def test_an_undo_is_refused_beforehand_if_the_worktrees_branch_is_taken(repo):
 def test_an_undo_that_is_refused_late_sends_the_worktree_back(repo):
     def seen():
         entries = [(each["id"], each["removed"]) for each in repo.json("trash")["entries"]]
-        return entries, repo.states(), repo.git("for-each-ref"), repo.json("undo --list")
+        # The trash's pin is a commit that is made anew, with the time in it.
+        refs = re.sub(r"\w+(?= commit\trefs/agentwt/trash/)", "", repo.git("for-each-ref"))
+        return entries, repo.states(), refs, repo.json("undo --list")
 
     folder = repo.enter("w", "echo x >new")
     committed = repo.json("commit w -m Work")["operation"]

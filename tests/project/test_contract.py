@@ -42,7 +42,7 @@ base=main branchPrefix=agent/ disposable=*.tmp gcInterval=1h idleDays=0.5 link=v
 onFailure=keep poolSize=0 portBase=30000 root=../trees setup=true sparse=src submodules=off teardown=true test=true
 trashDays=30
 access=full agent=mine deps=npm depsSize=1g include=.env mergeStyle=squash mine.command=true setupTimeout=5m
-snapshotFileSize=1m timelineSize=0
+snapshotFileSize=1m timelineSize=1m
 """
 
 
