@@ -51,6 +51,7 @@ from git_agent_wt.status.report import Activity as Activity
 from git_agent_wt.status.report import Agent as Agent
 from git_agent_wt.status.report import Changes as Changes
 from git_agent_wt.status.report import Landing as Landing
+from git_agent_wt.status.report import PullRequest as PullRequest
 from git_agent_wt.status.report import TestLines as TestLines
 from git_agent_wt.status.report import Worktree as Worktree
 from git_agent_wt.system.reporter import Level, Reporter
@@ -282,10 +283,10 @@ class Repository:
         with self._opened() as repo:
             return sync.sync(repo, request)
 
-    def list(self) -> _List[Worktree]:
-        """All worktrees, oldest first."""
+    def list(self, *, fetch: bool = False) -> _List[Worktree]:
+        """All worktrees, oldest first. `fetch` asks the remote and its forge first."""
         with self._opened() as repo:
-            return list_worktrees(repo)
+            return list_worktrees(repo, fetch)
 
     def waiting(self) -> _List[Waiting]:
         """The agents that have changed nothing and wait for an answer, oldest first."""

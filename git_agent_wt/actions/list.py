@@ -75,16 +75,18 @@ class Overview(NamedTuple):
     waiting: Sequence[Waiting] = ()
 
 
-def list_worktrees(repo: Repo) -> list[report.Worktree]:
+def list_worktrees(repo: Repo, fetch: bool = False) -> list[report.Worktree]:
     """The part of the overview that the Python API offers."""
-    return overview(repo).worktrees
+    return overview(repo, fetch=fetch).worktrees
 
 
-def overview(repo: Repo, with_sizes: bool = False) -> Overview:
+def overview(repo: Repo, with_sizes: bool = False, fetch: bool = False) -> Overview:
     """Describes everything, with as few calls of git as may be."""
     ours = select.ours(repo)
     settled = [each for each in ours if not each.record.intent]
     others = [each for each in Worktree.load_others(repo) if not each.record.intent]
+    if fetch:
+        _fetch(repo, [*settled, *others])
     cache = Cache(repo)
     described = _described(repo, [*settled, *others], cache)
     cache.save()
@@ -103,6 +105,12 @@ def overview(repo: Repo, with_sizes: bool = False) -> Overview:
         failed,
         waiting,
     )
+
+
+def _fetch(repo: Repo, worktrees: Sequence[Worktree]) -> None:
+    from git_agent_wt.forge import asking
+
+    asking.fetch(repo, worktrees)
 
 
 def outline(repo: Repo) -> Overview:
@@ -225,7 +233,10 @@ def _was_wiped(entry: Entry) -> bool:
 
 def status(repo: Repo, request: StatusRequest) -> report.Worktree:
     """Describes the worktree of that name, or the one that the caller is in."""
-    alone = describe.describe(select.one(repo, request.name))
+    worktree = select.one(repo, request.name)
+    if request.fetch:
+        _fetch(repo, [worktree])
+    alone = describe.describe(worktree)
     if not reasons.has_changes(alone):
         return alone
     everyone = overview(repo)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from git_agent_wt.changes import foreign_commits, own_changes, provenance
 from git_agent_wt.changes.own_changes import OwnChanges
 from git_agent_wt.changes.provenance import Kind, Provenance
 from git_agent_wt.errors import AgentwtError, ConflictError
+from git_agent_wt.forge import remotes
+from git_agent_wt.forge.remotes import RemoteBranch
 from git_agent_wt.git import trees
 from git_agent_wt.git.calls import Result, line_joined
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.landing import checks, committing, pull_requests
+from git_agent_wt.landing import checks, committing
 from git_agent_wt.landing import work as works
 from git_agent_wt.landing.committing import Committed
 from git_agent_wt.landing.work import Work
@@ -69,16 +69,7 @@ class Pushed:
     url: str | None = None
     """The pull request's address, or the one at which to open it."""
     opened: bool = False
-
-
-class _Destination(NamedTuple):
-    remote: str
-    branch: str
-    becomes_upstream: bool
-
-    @property
-    def ref(self) -> str:
-        return f"refs/heads/{self.branch}"
+    """Whether the request is open, be it since this push or an earlier one."""
 
 
 def push(repo: Repo, request: PushRequest) -> Pushed:
@@ -86,7 +77,7 @@ def push(repo: Repo, request: PushRequest) -> Pushed:
     works.check_message(request.message)
     with locking.held(select.one(repo, request.name)) as worktree:
         work = works.take(worktree, "pushed", Caller(request.owner))
-        to = _destination(worktree)
+        to = remotes.destination(worktree)
         _require_own_branch(work, to.remote)
         changes = own_changes.live(repo.git, worktree, work.staged)
         found = _publishable(changes, to)
@@ -104,11 +95,13 @@ def push(repo: Repo, request: PushRequest) -> Pushed:
         said = _push(worktree, to, pushed.commit).stderr
     if not request.pr:
         return pushed
-    pull = pull_requests.open_or_locate(worktree, to.remote, pushed.commit, said)
+    from git_agent_wt.landing import pull_requests
+
+    pull = pull_requests.open_or_locate(worktree, pushed.commit, said)
     return replace(pushed, url=pull.url, opened=pull.opened)
 
 
-def _result(work: Work, to: _Destination, found: Provenance, made: Committed) -> Pushed:
+def _result(work: Work, to: RemoteBranch, found: Provenance, made: Committed) -> Pushed:
     return Pushed(
         name=work.worktree.name,
         branch=work.worktree.branch,
@@ -123,48 +116,6 @@ def _result(work: Work, to: _Destination, found: Provenance, made: Committed) ->
     )
 
 
-def _destination(worktree: Worktree) -> _Destination:
-    """Its upstream, unless that is on another remote or work lands on it. Else its own name."""
-    config = worktree.repo.config
-    remote = _remote_of(worktree)
-    upstream = config.get(f"branch.{worktree.branch}.merge") or ""
-    if not upstream.startswith("refs/heads/") or upstream in _landing_refs(worktree):
-        return _Destination(remote, worktree.branch, becomes_upstream=True)
-    if config.get(f"branch.{worktree.branch}.remote") != remote:  # as from a fork
-        return _Destination(remote, worktree.branch, becomes_upstream=False)
-    return _Destination(remote, upstream.removeprefix("refs/heads/"), becomes_upstream=False)
-
-
-def _landing_refs(worktree: Worktree) -> set[str]:
-    """The branches that work lands on, under their names here and upstream."""
-    repo = worktree.repo
-    targets = [each.target for each in (worktree, *lineage.live_parents(worktree))]
-    branches = [branch for branch in (*targets, repo.default_branch) if branch]
-    upstreams = [repo.config.get(f"branch.{branch}.merge") for branch in branches]
-    return {*(f"refs/heads/{branch}" for branch in branches), *filter(None, upstreams)}
-
-
-def _remote_of(worktree: Worktree) -> str:
-    """Chooses the remote: as git's own push does, then the target's remote, `origin`, or the only one."""
-    config = worktree.repo.config
-    remotes = config.remotes
-    keys = (
-        f"branch.{worktree.branch}.pushRemote",
-        "remote.pushDefault",
-        f"branch.{worktree.branch}.remote",
-        f"branch.{worktree.target}.remote",
-    )
-    for remote in (*map(config.get, keys), "origin"):
-        if remote in remotes:
-            return str(remote)
-    if len(remotes) == 1:
-        return remotes[0]
-    if not remotes:
-        raise AgentwtError("no-remote", "the repository has no remote to push to")
-    hint = "choose one: git config remote.pushDefault REMOTE"
-    raise AgentwtError("no-remote", f"it could be pushed to {some(remotes)}", hint)
-
-
 def _require_own_branch(work: Work, remote: str) -> None:
     worktree = work.worktree
     failed = f"worktree '{worktree.name}' was not pushed"
@@ -174,12 +125,12 @@ def _require_own_branch(work: Work, remote: str) -> None:
         by_hand = _by_hand(worktree, remote, on or "HEAD:refs/heads/NEW-BRANCH")
         hint = f"push that with git: {by_hand}"
         raise AgentwtError("unsupported", f"{failed}: its HEAD is {where}", hint)
-    if worktree.ref in _landing_refs(worktree):
+    if worktree.ref in remotes.landing_refs(worktree):
         hint = "push that with git itself, if you mean to"
         raise AgentwtError("unsupported", f"{failed}: {on} is a branch that work lands on", hint)
 
 
-def _publishable(changes: OwnChanges, to: _Destination) -> Provenance:
+def _publishable(changes: OwnChanges, to: RemoteBranch) -> Provenance:
     """What would go out. Raises if any of it is work that nobody has chosen to publish."""
     worktree = changes.worktree
     found = provenance.of(changes, to.remote)
@@ -226,17 +177,9 @@ def _say_what_goes_along(repo: Repo, found: Provenance) -> None:
         repo.reporter.tell("warning", f"{along}: {some(listed)}")
 
 
-def _remote_settings(repo: Repo, remote: str) -> list[str]:
-    """Settings with which a remote's relative path means in a worktree what it does at home."""
-    keys = (f"remote.{remote}.url", f"remote.{remote}.pushurl")
-    urls = [url for key in keys for url in repo.config.values.get(key, ()) if url]
-    relative = [url for url in urls if not os.path.isabs(url) and os.path.exists(repo.home / url)]
-    return [f"url.{repo.home / url}.insteadOf={url}" for url in relative]
-
-
 def _with_remote(worktree: Worktree, command: str, remote: str, *arguments: str) -> str:
     """The command line of a git in the worktree that reaches the remote."""
-    settings = [word for each in _remote_settings(worktree.repo, remote) for word in ("-c", each)]
+    settings = [word for each in remotes.settings(worktree.repo, remote) for word in ("-c", each)]
     return our_command("exec", worktree.name, "--", "git", *settings, command, remote, *arguments)
 
 
@@ -244,10 +187,10 @@ def _by_hand(worktree: Worktree, remote: str, *arguments: str) -> str:
     return _with_remote(worktree, "push", remote, *arguments)
 
 
-def _push(worktree: Worktree, to: _Destination, head: str) -> Result:
+def _push(worktree: Worktree, to: RemoteBranch, head: str) -> Result:
     """Runs the push. With both ends of the refspec given, no setting can force the push or lead it elsewhere."""
     git = git_hooks.with_users_hooks(worktree, worktree.git)
-    git = git.with_config(*_remote_settings(worktree.repo, to.remote))
+    git = git.with_config(*remotes.settings(worktree.repo, to.remote))
     flags = ["--porcelain", "--no-follow-tags"]
     if to.becomes_upstream:
         flags.append("--set-upstream")
@@ -264,17 +207,16 @@ def _push(worktree: Worktree, to: _Destination, head: str) -> Result:
 
 
 def _ways_to_catch_up(
-    worktree: Worktree, to: _Destination, head: str, is_fetched: bool
+    worktree: Worktree, to: RemoteBranch, head: str, is_fetched: bool
 ) -> list[str]:
     """Hints after a rejection. A pull would bring back the commits that it has since rewritten."""
     git = worktree.repo.git
-    tracking = f"refs/remotes/{to.remote}/{to.branch}"
+    tracking = to.tracking_ref
     theirs = git.ids(tracking).get(tracking)
     once_had = foreign_commits.former_tips(git, worktree, worktree.ref)
     shared = git.merge_base(theirs, head, *once_had) if theirs else ""
     if not shared or git.is_ancestor(shared, head):
-        pulling = _with_remote(worktree, "pull", to.remote, to.branch, "--no-rebase")
-        return [f"take them in first: {pulling}"]
+        return [f"take them in first: {our_command('sync', worktree.name, '--fetch')}"]
     refspec = f"HEAD:{to.ref}"
     if shared == theirs and is_fetched:
         replacing = _by_hand(worktree, to.remote, refspec, f"--force-with-lease={to.ref}:{theirs}")

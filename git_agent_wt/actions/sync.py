@@ -18,9 +18,40 @@ from git_agent_wt.worktrees import locking, select, starting
 def sync(repo: Repo, request: SyncRequest) -> Synced:
     """Commits the worktree's work, and merges or rebases."""
     works.check_message(request.message)
-    with locking.held(select.one(repo, request.name)) as worktree:
+    chosen = select.one(repo, request.name)
+    if request.fetch:
+        return _with_fetch(chosen, request)
+    with locking.held(chosen) as worktree:
         source = _source(worktree, request.source)
         return syncing.bring_in(worktree, source, request, request.owner)
+
+
+def _with_fetch(chosen: Worktree, request: SyncRequest) -> Synced:
+    """No lock is held while the remote is asked."""
+    from git_agent_wt.forge import asking
+    from git_agent_wt.landing import pushed_by_others
+
+    asking.fetch(chosen.repo, [chosen], with_requests=False)
+    with locking.held(chosen) as worktree:
+        has_source = worktree.target or request.source is not None
+        source = _source(worktree, request.source) if has_source else None
+        if source and request.source is None:
+            _say_if_behind(worktree, source)
+        pushed = pushed_by_others.find(worktree)
+        return syncing.bring_in(worktree, source, request, request.owner, pushed)
+
+
+def _say_if_behind(worktree: Worktree, target: Source) -> None:
+    """The target is the user's, so a fetch does not move it."""
+    from git_agent_wt.forge import remotes
+
+    repo = worktree.repo
+    if not (upstream := remotes.upstream_of(repo, target.name)):
+        return
+    tip = repo.git.ids(upstream.tracking_ref).get(upstream.tracking_ref)
+    if tip and not repo.git.is_ancestor(tip, target.tip):
+        bringing = our_command("sync", worktree.name, "--from", upstream.name)
+        repo.reporter.tell("hint", f"{upstream.name} has more than {target.name}: {bringing}")
 
 
 def conflict_error(repo: Repo, synced: Synced) -> ConflictError:
@@ -42,10 +73,7 @@ def _source(worktree: Worktree, revision: str | None) -> Source:
     repo = worktree.repo
     if revision is not None:
         tip = starting.commit_of(repo, revision, "--from")
-        named = repo.caller_git(
-            "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision
-        )
-        return Source(revision, tip, named.text or None)
+        return Source(revision, tip, starting.ref_of(repo, revision))
     if tip_of_target := own_changes.target_tip(repo.git, worktree):
         return Source(str(worktree.target), tip_of_target, worktree.target_ref)
     why = f"its target, {worktree.target}, is gone" if worktree.target else worktree.why_no_target

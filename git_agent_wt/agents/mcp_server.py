@@ -126,11 +126,13 @@ def _what_became_of(repo: Repo, result: ExitResult) -> str:
 
 
 @tool(READS)
-async def list_worktrees() -> Listed:
+async def list_worktrees(
+    fetch: Annotated[bool, Field(description="Ask the remote first.")] = False,
+) -> Listed:
     """List the worktrees, with their state and how much each has changed."""
 
     def listed(repo: Repo) -> Listed:
-        found = overview(repo)
+        found = overview(repo, fetch=fetch)
         waiting = [asdict(each) for each in found.waiting]
         return Listed(found.worktrees, waiting, repo.reporter.warnings)
 

@@ -244,4 +244,6 @@ def do_push(out: Terminal, request: PushRequest) -> None:
         whose = "" if each.whose == "own" else " (not its own)"
         out.line(f"  {each.commit[:7]} {each.subject}{whose}")
     if result.url:
-        out.line(f"{'opened' if result.opened else 'open a pull request at'} {result.url}")
+        out.line(
+            f"{'the pull request is at' if result.opened else 'open a pull request at'} {result.url}"
+        )

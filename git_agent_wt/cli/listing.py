@@ -53,7 +53,7 @@ class ListRow(NamedTuple):
     item: Worktree | Waiting | FailedRun
     cells: dict[str, str]
     notes: tuple[str, ...] = ()
-    """What is against it, and whom it would conflict with."""
+    """What is against it, whom it would conflict with, and its pull request."""
 
     @property
     def style(self) -> str | None:
@@ -161,7 +161,8 @@ def _row(worktree: Worktree, depth: int, brief: bool) -> ListRow:
         "AGENT": worktree.agent.name if worktree.agent else "",
         "TITLE": _about(worktree),
     }
-    return ListRow(worktree, cells, tuple(filter(None, (worktree.why, warning(worktree)))))
+    notes = (worktree.why, warning(worktree), pull_request(worktree))
+    return ListRow(worktree, cells, tuple(filter(None, notes)))
 
 
 def _changes(worktree: Worktree, brief: bool) -> str:
@@ -243,6 +244,8 @@ def details(out: Terminal, worktree: Worktree) -> None:
         "merge": _in_the_way(worktree),
         "tests": test_lines(worktree.tests),
         "test": worktree.test,
+        "request": pull_request(worktree),
+        "url": worktree.pull_request and worktree.pull_request.url,
         "created": f"{_age(worktree.created)} ago",
         "keep": "gc never sweeps it" if worktree.state == "kept" else None,
         "ports": f"{worktree.port}-{worktree.port + 9}" if worktree.port else None,
@@ -274,6 +277,18 @@ def warning(worktree: Worktree, most: int = 3) -> str | None:
     """The other worktrees that it would conflict with."""
     others = worktree.conflicts_with
     return f"would conflict with {some(others, most)}" if others else None
+
+
+def pull_request(worktree: Worktree) -> str | None:
+    """Its pull request, and how old that news is."""
+    if not (request := worktree.pull_request):
+        return None
+    parts = [f"#{request.number} {request.state}"]
+    if request.checks:
+        parts.append(f"checks {request.checks}")
+    if request.review:
+        parts.append({"required": "review required"}.get(request.review, request.review))
+    return f"{', '.join(parts)}, as of {_age(request.as_of)} ago"
 
 
 def test_lines(tests: TestLines) -> str | None:

@@ -40,7 +40,7 @@ def do_list(out: Terminal, request: ListRequest) -> None:
     from git_agent_wt.cli import listing
 
     with out.repo(from_files=True) as repo:
-        found = overview(repo, with_sizes=request.size)
+        found = overview(repo, with_sizes=request.size, fetch=request.fetch)
     out.reply = found._asdict()
     listing.show(out, found)
 

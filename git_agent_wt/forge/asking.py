@@ -23,6 +23,8 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import stored
 
 _KINDS = (GitHub, GitLab)
+_ODD_ANSWER = (ValueError, LookupError, TypeError, AttributeError)
+"""What reading a reply raises if it has another shape than the one that was asked for."""
 _MOST_COMMENTS = 200
 _MOST_LOGS = 10
 _LONGEST_TEXT = 4000
@@ -120,10 +122,10 @@ def project_at(repo: Repo, site: Site) -> Project:
     raise NoAnswer(f"neither gh nor glab is logged in to {site.host}")
 
 
-def fork_of(project: Project, remote: str) -> Site | None:
-    """Where pushes to that remote go, unless that is the project itself."""
-    pushed = site_of(project.repo, remote, "--push")
-    is_fork = pushed.host and pushed.path.lower() != project.site.path.lower()
+def fork_of(repo: Repo, site: Site, remote: str) -> Site | None:
+    """Where pushes to that remote go, unless that is the same site."""
+    pushed = site_of(repo, remote, "--push")
+    is_fork = pushed.host and pushed.path.lower() != site.path.lower()
     return pushed if is_fork else None
 
 
@@ -133,9 +135,10 @@ def look_up(project: Project, routes: Sequence[Route]) -> list[PullRequest | Non
         raise NoAnswer(f"{project.site.path} is on no forge")
     try:
         listed = list(project.listed(sorted({route.to.branch for route in routes})))
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except _ODD_ANSWER:
         raise NoAnswer(f"the answer of {project.program} was not understood") from None
-    forks = {remote: fork_of(project, remote) for remote in {route.to.remote for route in routes}}
+    pushed_to = {route.to.remote for route in routes}
+    forks = {remote: fork_of(project.repo, project.site, remote) for remote in pushed_to}
     found = [_its_request(route, forks[route.to.remote], listed) for route in routes]
     for route, request in zip(routes, found, strict=True):
         if route.worktree.admin.exists():
@@ -182,7 +185,7 @@ def _noting(problems: list[str]) -> Iterator[None]:
         if error.code != "no-remote":
             raise
         problems.append(error.message)
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except _ODD_ANSWER:
         problems.append("the forge's answer was not understood")
 
 

@@ -14,7 +14,7 @@ from git_agent_wt.git.calls import clean_environment
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system.locks import SPAWNING
 
-_LONGEST_COMPLAINT = 300
+_LONGEST_COMPLAINT = 600
 _UNWANTED = ("CLICOLOR_FORCE", "GH_FORCE_TTY", "GH_DEBUG", "GH_REPO", "GITLAB_REPO")
 """They would colour the JSON, or lead to another repository."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -69,8 +70,8 @@ class GitLab(Project):
 
     def propose(self, proposal: Proposal) -> str:
         flags = ["--target-branch", proposal.base] if proposal.base else []
-        # A description of "-" would open an editor.
-        body = "\\-" if proposal.body == "-" else proposal.body
+        # A line such as "/merge" would be a command to GitLab, and "-" would open an editor.
+        body = re.sub(r"(?m)^(?=/)|\A(?=-\Z)", r"\\", proposal.body)
         flags += ["--title", proposal.title, "--description", body, "--yes"]
         flags += ["--source-branch", proposal.branch]
         if self.site.host:

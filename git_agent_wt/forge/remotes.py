@@ -8,19 +8,11 @@ from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.forge import calls
+from git_agent_wt.git.calls import QUIET_FETCH
 from git_agent_wt.state import lineage
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import some
-
-_QUIET_FETCH = (
-    "--quiet",
-    "--no-tags",
-    "--no-write-fetch-head",
-    "--no-recurse-submodules",
-    "--no-auto-maintenance",
-    "--refmap=",
-)
 
 
 class RemoteBranch(NamedTuple):
@@ -131,4 +123,4 @@ def fetch(repo: Repo, remote: str, wanted: Sequence[RemoteBranch]) -> None:
     # Unlike a name, a pattern may match nothing.
     refspecs += [f"+{each.ref}*:{each.tracking_ref}*" for each in wanted if each.remote == remote]
     if refspecs:
-        calls.run(repo, "git", *repo.git.prefix, "fetch", *_QUIET_FETCH, "--", remote, *refspecs)
+        calls.run(repo, "git", *repo.git.prefix, "fetch", *QUIET_FETCH, "--", remote, *refspecs)

@@ -54,6 +54,15 @@ _MOST_SINGLE_QUESTIONS = 200
 """Beyond that, a call of their own is quicker than asking the reader one by one."""
 PRIVATE_EMAIL = "agentwt@localhost"
 """The address on the commits that we make for our own bookkeeping."""
+QUIET_FETCH = (
+    "--quiet",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    "--no-auto-maintenance",
+    "--refmap=",
+)
+"""The flags of a fetch that writes only the refs that it is given."""
 _OWN_IDENTITY = {
     "GIT_AUTHOR_NAME": "git agentwt",
     "GIT_AUTHOR_EMAIL": PRIVATE_EMAIL,

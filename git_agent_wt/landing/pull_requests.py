@@ -2,138 +2,138 @@
 
 from __future__ import annotations
 
-import os
 import re
-import shutil
-import subprocess
+import time
+from contextlib import suppress
 from typing import NamedTuple
-from urllib.parse import quote
 
 from git_agent_wt.changes import own_changes
+from git_agent_wt.changes.own_changes import Span
+from git_agent_wt.forge import asking, calls, remotes
+from git_agent_wt.forge.asking import Route
+from git_agent_wt.forge.calls import NoAnswer
+from git_agent_wt.forge.project import Project, Proposal, Site, site_of
+from git_agent_wt.forge.remotes import RemoteBranch
 from git_agent_wt.git import commits
 from git_agent_wt.landing import messages
-from git_agent_wt.state import git_hooks
+from git_agent_wt.state import lineage, pull_request
+from git_agent_wt.state.pull_request import PullRequest
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system.locks import SPAWNING
+from git_agent_wt.wording import count
 
 _LONGEST_TITLE = 100
+_LONGEST_BODY = 30_000
 _MOST_COMMITS = 50
 _ADDRESS = r"https?://\S+"
+_INVITATION = rf"(?im)^remote: .*\b(?:pull|merge) request.*\s+remote: +({_ADDRESS})"
 
 
-class PullRequest(NamedTuple):
+class Address(NamedTuple):
     """A pull request's address, or if it is not `opened` the address at which to do that."""
 
     url: str
     opened: bool
 
 
-class _Text(NamedTuple):
-    title: str
-    body: str
+def open_or_locate(worktree: Worktree, head: str, push_output: str) -> Address:
+    """The open request of the pushed branch, or a new one. A failure only earns a warning."""
+    repo = worktree.repo
+    route = asking.route_of(worktree)
+    site = site_of(repo, route.base_remote)
+    proposal = None
+    try:
+        project = asking.project_at(repo, site)
+        if known := _open_already(project, route):
+            return Address(known.url, opened=True)
+        proposal = _proposal(route, site, head)
+        return Address(_open(project, proposal, worktree, head), opened=True)
+    except NoAnswer as error:
+        repo.reporter.tell("warning", f"no pull request was opened: {error}")
+    if named := asking.named_by_host(repo, site):
+        return Address(named.form(proposal or _proposal(route, site, head)), opened=False)
+    offered = re.search(_INVITATION, push_output)
+    return Address(offered[1] if offered else site.url, opened=False)
 
 
-def open_or_locate(worktree: Worktree, remote: str, head: str, push_output: str) -> PullRequest:
-    """Tries to open one for the pushed branch. A command that fails only earns a warning."""
-    site = _site_of(worktree.repo.git("remote", "get-url", "--push", "--", remote).text)
-    if program := _program_for(site):
-        done = _run(worktree, _command(program, worktree, _text(worktree, head)))
-        said = os.fsdecode(done.stdout + done.stderr).strip()
-        if not done.returncode:
-            return PullRequest(next(iter(re.findall(_ADDRESS, said)), site), opened=True)
-        worktree.repo.reporter.tell("warning", f"{program} opened no pull request: {said}")
-    offered = re.findall(rf"(?m)^remote: +({_ADDRESS})", push_output)
-    return PullRequest(offered[0] if offered else _form_at(site, worktree), opened=False)
+def _open_already(project: Project, route: Route) -> PullRequest | None:
+    with suppress(NoAnswer):
+        (known,) = asking.look_up(project, [route])
+        return known if known and known.state == "open" else None
+    return None
 
 
-def _site_of(url: str) -> str:
-    """The web address of a remote, without any login. A path on this machine stays as it is."""
-    if web := re.fullmatch(r"(https?://)(?:[^/]*@)?(.+?)(?:\.git)?/?", url):
-        return web[1] + web[2]
-    with_scheme = r"(?:ssh|git)://(?:[^/]*@)?([^/:]+)(?::\d+)?/(.+?)(?:\.git)?/?"
-    like_scp = r"(?:[^/]*@)?([^/:]+):(?!//)/?(.+?)(?:\.git)?/?"
-    if shell := re.fullmatch(with_scheme, url) or re.fullmatch(like_scp, url):
-        return f"https://{shell[1]}/{shell[2]}"
+def _open(project: Project, proposal: Proposal, worktree: Worktree, head: str) -> str:
+    addresses = re.findall(_ADDRESS, project.propose(proposal))
+    url: str = addresses[-1] if addresses else project.site.url
+    if number := re.search(r"/(\d+)$", url):
+        opened = PullRequest(int(number[1]), url, "open", head, None, None, time.time())
+        pull_request.note(worktree, opened)
     return url
 
 
-def _host(site: str) -> str:
-    return site.split("/")[2] if site.startswith("http") else ""
-
-
-def _program_for(site: str) -> str | None:
-    """The installed command for that host. A company's own may be either kind."""
-    programs = ["gh", "glab"]
-    if "gitlab" in _host(site):
-        programs = ["glab"]
-    elif "github" in _host(site):
-        programs = ["gh"]
-    return next(filter(shutil.which, programs), None)
-
-
-def _form_at(site: str, worktree: Worktree) -> str:
-    branch = quote(os.fsencode(worktree.branch))
-    if "gitlab" in _host(site):
-        return f"{site}/-/merge_requests/new?merge_request%5Bsource_branch%5D={branch}"
-    if "github" in _host(site):
-        base = f"{quote(os.fsencode(worktree.target))}..." if worktree.target else ""
-        return f"{site}/compare/{base}{branch}?expand=1"
-    return site
-
-
-def _text(worktree: Worktree, head: str) -> _Text:
-    """From the agent's message, or else the first prompt, or else the first commit."""
+def _proposal(route: Route, site: Site, head: str) -> Proposal:
+    worktree = route.worktree
     git = worktree.repo.git
     target = worktree.target_ref or f"refs/heads/{worktree.repo.default_branch}"
-    own = own_changes.span(git, worktree, head, git.ids(target).get(target)).commits
-    made = [each for each in commits.read(git, own) if len(each.parents) == 1]
-    subjects = [each.subject for each in made[:_MOST_COMMITS]]
-    message = messages.of_the_whole(worktree, made)
-    if not message and worktree.repo.config.message_command and made:
-        message = made[0].message
-    if message:
-        title, _, about = message.partition("\n")
-    else:
-        title = worktree.record.title or next(iter(subjects), worktree.branch)
-        about = _first_prompt(worktree)
-    is_said = message and subjects == [title]
-    listing = "" if is_said else "\n".join(f"- {subject}" for subject in subjects)
-    body = f"{about.strip()}\n\n{listing}".strip()
-    return _Text(title[:_LONGEST_TITLE].replace("\0", ""), body.replace("\0", ""))
+    span = own_changes.span(git, worktree, head, git.ids(target).get(target))
+    fork = asking.fork_of(worktree.repo, site, route.to.remote)
+    base = _base(route)
+    if base:
+        _warn_of_other_commits(worktree, span, head, base)
+    return Proposal(route.to.branch, fork, base and base.branch, *_text(worktree, span))
 
 
-def _first_prompt(worktree: Worktree) -> str:
-    """Once a follow-up, which is private, has taken its place, only its title is known."""
-    title = worktree.record.title or ""
-    latest = worktree.conversation.prompt.strip() if worktree.conversation else ""
-    return latest if latest.partition("\n")[0].strip() == title else title
+def _base(route: Route) -> RemoteBranch | None:
+    """The nearest branch below the work that the remote has. With none, the forge chooses."""
+    repo, remote = route.worktree.repo, route.base_remote
+    below = [RemoteBranch(remote, branch) for branch in _branches_below(route)]
+    below = [each for each in below if each.name != route.to.name]
+    if below:
+        with suppress(NoAnswer):
+            listing = ("ls-remote", "--", remote, *(each.ref for each in below))
+            present = calls.run(repo, "git", *repo.git.prefix, *listing).split()
+            below = [each for each in below if each.ref in present]
+    return below[0] if below else None
 
 
-def _command(program: str, worktree: Worktree, text: _Text) -> list[str]:
-    """The command line. Both programs find the pushed branch by its upstream, which also holds in a fork."""
-    if program == "gh":
-        base = ["--base", worktree.target] if worktree.target else []
-        return ["gh", "pr", "create", *base, "--title", text.title, "--body", text.body]
-    base = ["--target-branch", worktree.target] if worktree.target else []
-    return [
-        "glab",
-        "mr",
-        "create",
-        *base,
-        "--title",
-        text.title,
-        "--description",
-        text.body,
-        "--yes",
+def _branches_below(route: Route) -> list[str]:
+    """Under their remote names: those of its stack, the one that it started from, and the target."""
+    worktree = route.worktree
+    repo = worktree.repo
+    parents = lineage.live_parents(worktree)
+    found = [remotes.destination(parent).branch for parent in parents]
+    start = lineage.load(worktree).start or ""
+    for remote in repo.config.remotes:
+        if start.startswith(prefix := f"refs/remotes/{remote}/"):
+            found.append(start.removeprefix(prefix))
+    local = [start.removeprefix("refs/heads/")] if start.startswith("refs/heads/") else []
+    if target := (worktree, *parents)[-1].target:
+        local += filter(None, (target, repo.default_branch))
+    return found + [remotes.on_remote(repo, each, route.base_remote).branch for each in local]
+
+
+def _warn_of_other_commits(worktree: Worktree, span: Span, head: str, base: RemoteBranch) -> None:
+    git = worktree.repo.git
+    if not (tip := git.ids(base.tracking_ref).get(base.tracking_ref)):
+        return
+    if others := set(git("rev-list", head, "--not", tip, "--").lines) - set(span.commits):
+        also = f"also has {count(len(others), 'commit')} that the worktree did not make"
+        worktree.repo.reporter.tell("warning", f"against {base.name}, the pull request {also}")
+
+
+def _text(worktree: Worktree, span: Span) -> tuple[str, str]:
+    """The title and the body: the agent's message or else the first commit's, and never a prompt."""
+    made = [
+        commit
+        for commit in commits.read(worktree.repo.git, span.commits)
+        if len(commit.parents) == 1
     ]
-
-
-def _run(worktree: Worktree, command: list[str]) -> subprocess.CompletedProcess[bytes]:
-    with SPAWNING:
-        return subprocess.run(
-            command,
-            cwd=worktree.folder,
-            env=git_hooks.environment(worktree),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
+    by_default = (messages.title_of(worktree), messages.plain_message(worktree))
+    written = [commit for commit in made if commit.subject not in by_default]
+    message = messages.of_the_whole(worktree, made)
+    message = message or (written[0].message if written else "").strip()
+    title, _, about = (message or messages.plain_message(worktree)).partition("\n")
+    subjects = [commit.subject for commit in written[:_MOST_COMMITS]]
+    listing = "" if subjects == [title] else "\n".join(f"- {subject}" for subject in subjects)
+    body = f"{about.strip()}\n\n{listing}".strip()
+    return title[:_LONGEST_TITLE].replace("\0", ""), body[:_LONGEST_BODY].replace("\0", "")

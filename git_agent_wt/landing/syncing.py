@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from git_agent_wt.changes import own_changes, trials
@@ -40,7 +40,13 @@ class Synced:
     operation: str | None
 
 
-def bring_in(worktree: Worktree, source: Source, request: SyncRequest, by: str | None) -> Synced:
+def bring_in(
+    worktree: Worktree,
+    source: Source | None,
+    request: SyncRequest,
+    by: str | None,
+    pushed: Pushed | None = None,
+) -> Synced:
     """Commits the work, and merges or rebases, as an operation of `by`. The caller holds the worktree."""
     repo = worktree.repo
     work = works.take(worktree, "synced", Caller(request.owner))
@@ -48,7 +54,7 @@ def bring_in(worktree: Worktree, source: Source, request: SyncRequest, by: str |
     if not request.message:
         work = work.described()
     with recording.recorded(repo, journal.new_entry("sync", [worktree], by)) as operation:
-        synced = _sync(operation, work, source, request)
+        synced = _sync(operation, work, source, request, pushed)
         checkout.follow_submodules(worktree, work.staged.head)
     if work.uncommitted:
         repo.reporter.tell("note", f"committed {committing.describe(work)}")
@@ -57,37 +63,68 @@ def bring_in(worktree: Worktree, source: Source, request: SyncRequest, by: str |
     return synced
 
 
-def _sync(operation: Operation, work: Work, source: Source, request: SyncRequest) -> Synced:
+def _sync(
+    operation: Operation,
+    work: Work,
+    source: Source | None,
+    request: SyncRequest,
+    pushed: Pushed | None,
+) -> Synced:
     worktree = work.worktree
     head = work.staged.head
-    message = f"Merge branch '{source.name}' into {worktree.branch or 'HEAD'}"
+    message = request.message
     if work.needs_commit:
-        head = committing.commit(operation, work, request.message)
-    elif request.message:
-        message = request.message
+        head, message = committing.commit(operation, work, message), None
     onto = Onto(head_ref(work.staged.status.branch), head, Place.of(worktree))
+    so_far = Synced(None, 0, (), worktree.name, worktree.branch or "HEAD", operation.public_id)
+    if pushed and onto.ref == worktree.ref:
+        so_far = _take_pushed(operation, worktree, onto, pushed)
+    if not source or so_far.conflicts:
+        return so_far
+    onto = onto._replace(tip=so_far.commit or head)
+    synced = _take_source(operation, worktree, onto, source, message, request.rebase)
+    if not so_far.commit or synced.conflicts:
+        return synced
+    if not synced.commit:
+        return so_far
+    worktree.repo.reporter.tell("note", f"merged {so_far.source} into {worktree.name}")
+    return replace(synced, files=len(trees.differences(worktree.repo.git, head, synced.commit)))
+
+
+def _take_pushed(operation: Operation, worktree: Worktree, onto: Onto, pushed: Pushed) -> Synced:
+    """Always a merge, so that the next push needs no force. What it brings is the worktree's own."""
+    source, head = pushed.source, onto.tip
+    git = worktree.git
+    is_natural = git.is_ancestor(pushed.shared, head)
+    if is_natural:
+        merged = trees.merge(git, onto.ref, _label_of(git, source))
+    else:
+        merged = trees.three_way(git, pushed.shared, head, source.tip)
+    if pushed.of_target:
+        worktree.note_sync(head, pushed.of_target, None)
+    incoming = Incoming(Span(head, []), head, merged, None, is_natural, is_up_to_date=False)
+    return Sync(operation, worktree, onto, source, incoming).merge(None)
+
+
+def _take_source(
+    operation: Operation,
+    worktree: Worktree,
+    onto: Onto,
+    source: Source,
+    message: str | None,
+    rebase: bool,
+) -> Synced:
+    head = onto.tip
     with trials.with_attributes_at(worktree.repo, source.ref, source.tip) as git:
         plan = plan_incoming(
             git, worktree, head, head if onto.ref == DETACHED else onto.ref, source
         )
         sync = Sync(operation, worktree, onto, source, plan)
-        new_head = sync.rebased(git) if request.rebase else None
-    if not new_head and plan.is_up_to_date:
-        new_head = head
-    if not new_head:
-        worktree.note_sync(head, source.tip, plan.replaced)
-    if not new_head and plan.merged.conflicts:
-        sync.leave_conflict(message)
-        conflicts = tuple(plan.merged.conflicts)
-        return Synced(None, None, conflicts, worktree.name, source.name, operation.id)
-    new_head = new_head or sync.merged(message)
-    if new_head == head:
-        return Synced(None, 0, (), worktree.name, source.name, operation.public_id)
-    if new_head != source.tip:
-        operation.will_publish(new_head)
-    return Synced(
-        new_head, len(sync.move_to(new_head)), (), worktree.name, source.name, operation.id
-    )
+        new_head = sync.rebased(git) if rebase else None
+    if new_head or plan.is_up_to_date:
+        return sync.end_at(new_head or head)
+    worktree.note_sync(head, source.tip, plan.replaced)
+    return sync.merge(message)
 
 
 class Sync(NamedTuple):
@@ -99,6 +136,24 @@ class Sync(NamedTuple):
     """The worktree's HEAD."""
     source: Source
     incoming: Incoming
+
+    def merge(self, message: str | None) -> Synced:
+        """Merges the source, or leaves the conflict in the worktree."""
+        worktree, source = self.worktree, self.source.name
+        message = message or f"Merge branch '{source}' into {worktree.branch or 'HEAD'}"
+        if conflicts := tuple(self.incoming.merged.conflicts):
+            self.leave_conflict(message)
+            return Synced(None, None, conflicts, worktree.name, source, self.operation.id)
+        return self.end_at(self.merged(message))
+
+    def end_at(self, commit: str) -> Synced:
+        """Makes that commit its HEAD, unless it is so already."""
+        name, source = self.worktree.name, self.source.name
+        if commit == self.onto.tip:
+            return Synced(None, 0, (), name, source, self.operation.public_id)
+        if commit != self.source.tip:
+            self.operation.will_publish(commit)
+        return Synced(commit, len(self.move_to(commit)), (), name, source, self.operation.id)
 
     def merged(self, message: str) -> str:
         """The commit that has both HEAD and the source."""
@@ -222,6 +277,16 @@ class Source(NamedTuple):
     tip: str
     ref: str | None
     """Its branch, local or remote, if it is one."""
+
+
+class Pushed(NamedTuple):
+    """The worktree's own branch on the remote, to which others have added."""
+
+    source: Source
+    shared: str
+    """The newest commit of it that the worktree has, or once had."""
+    of_target: str | None
+    """What they have merged from the target, which is no work of the worktree's."""
 
 
 class Incoming(NamedTuple):

@@ -25,6 +25,8 @@ class Lineage(NamedTuple):
     """The target of the lowest."""
     sources: Sequence[str] = ()
     """The commits that those had started from or taken in."""
+    start: str | None = None
+    """The full name of the branch, local or remote, that the lowest was told to start from."""
 
 
 class Discarded(NamedTuple):
@@ -57,7 +59,7 @@ def on_top_of(parent: Worktree) -> Lineage:
     """The lineage of a worktree that is stacked on this one."""
     below = load(parent)
     trunk = below.trunk if below.parents else parent.target
-    return Lineage([parent.id, *below.parents], trunk, sources(parent))
+    return Lineage([parent.id, *below.parents], trunk, sources(parent), below.start)
 
 
 def sources(worktree: Worktree) -> list[str]:

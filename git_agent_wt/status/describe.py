@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.uncommitted import Reading, Status
 from git_agent_wt.guard import activity, leases
-from git_agent_wt.state import last_turn, provided, queued, registry, setbacks
+from git_agent_wt.state import last_turn, provided, pull_request, queued, registry, setbacks
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.setbacks import Setback
 from git_agent_wt.state.worktree import Worktree
@@ -206,9 +206,21 @@ def _with_measures(subject: Subject, measures: Measures) -> Described:
         tests=TestLines(measures.tests_added, measures.tests_removed),
         target_conflicts=None if conflicts is None else tuple(conflicts),
         activity=_activity_of(worktree, _last_change(worktree, status)),
+        pull_request=_pull_request_of(worktree, status),
     )
     setback = setbacks.read(worktree) if measures.is_set_back else None
     return Described(subject, measures, _with_attention(worktree, described, bool(status), setback))
+
+
+def _pull_request_of(worktree: Worktree, status: Status | None) -> report.PullRequest | None:
+    """Checks count only for the commit that they ran on, and a pass only while nothing is added to it."""
+    if not (known := pull_request.read(worktree)):
+        return None
+    checks = None
+    if status and status.head == known.commit and (known.checks == "failed" or not status.paths):
+        checks = known.checks
+    as_of = report.moment(known.as_of)
+    return report.PullRequest(known.number, known.url, known.state, checks, known.review, as_of)
 
 
 def _status_of(worktree: Worktree, thorough: bool) -> Status | None:

@@ -152,6 +152,20 @@ def _was_denied(facts: Facts) -> Reason | None:
     return Reason("waiting", f"its agent was denied {some(facts.denied, 3)}")
 
 
+def _check_failed(facts: Facts) -> Reason | None:
+    request = facts.seen.pull_request
+    if not request or request.state != "open" or request.checks != "failed":
+        return None
+    return Reason("failed", f"a check failed on pull request #{request.number}")
+
+
+def _changes_are_requested(facts: Facts) -> Reason | None:
+    request = facts.seen.pull_request
+    if not request or request.state != "open" or request.review != "changes-requested":
+        return None
+    return Reason("waiting", f"changes are requested on pull request #{request.number}")
+
+
 def _is_pushed(facts: Facts) -> Reason | None:
     return Reason("pushed") if facts.seen.pushed else None
 
@@ -160,12 +174,14 @@ _OF_ITS_WORK: tuple[Callable[[Facts], Reason | None], ...] = (
     _has_landed,
     _did_not_land,
     _test_failed,
+    _check_failed,
     _run_failed,
     _was_cut_short,
     _lost_a_follow_up,
     _was_wiped,
     _has_conflicts,
     _was_denied,
+    _changes_are_requested,
     _is_pushed,
 )
 _REASONS = (_is_queued, _is_being_set_up, _agent_waits, _is_broken, _is_at_work, *_OF_ITS_WORK)

@@ -61,6 +61,18 @@ class Activity:
 
 
 @dataclass(frozen=True)
+class PullRequest:
+    """As last fetched."""
+
+    number: int
+    url: str
+    state: str
+    checks: str | None
+    review: str | None
+    as_of: datetime
+
+
+@dataclass(frozen=True)
 class Worktree:
     """A fact that could not be determined is None."""
 
@@ -108,6 +120,7 @@ class Worktree:
     """How often the tool has had its agent repair it. The next two are what that has cost."""
     fix_tokens: int | None = None
     fix_cost_usd: float | None = None
+    pull_request: PullRequest | None = None
 
 
 @dataclass(frozen=True)

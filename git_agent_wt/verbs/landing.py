@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from git_agent_wt.verbs.options import (
     ALL,
     DRY_RUN,
+    FETCH,
     FIX,
     GROUP,
     KEEP,
@@ -160,6 +161,7 @@ class SyncRequest(Verb):
         "Like all that a sync brings, it does not land with the worktree.",
         completes="refs",
     )
+    fetch: bool = FETCH
     message: str | None = MESSAGE
     owner: str | None = OWNER
 
@@ -191,9 +193,7 @@ class PushRequest(Verb):
     pr: bool = option(
         "--pr",
         "Then open a pull request, with `gh` or `glab`.",
-        """It is against the target, with a title and body from the agent's message or else the first
-        prompt, and the commits. If
-        neither is installed, or it fails, the address for opening one is printed.""",
+        "If one is open already, that is its address. See PULL REQUESTS.",
     )
     dry_run: bool = DRY_RUN
     owner: str | None = OWNER

@@ -119,6 +119,7 @@ FIX = option(
 GROUP = option(
     "--group G", "The group of attempts.", "The one to start in, or to act on.", completes="groups"
 )
+FETCH = option("--fetch", "Ask the remote first.", "See PULL REQUESTS.")
 HERE = option("--here", "Start in the worktree's counterpart of your subfolder.")
 JSON = option("--json", "Write exactly one JSON object to stdout.", "See OUTPUT.")
 KEEP = option("--keep", "Keep the worktree, and never sweep it.")

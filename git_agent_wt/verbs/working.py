@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from git_agent_wt.verbs.options import HERE, NAME, OWNER, Starting, Verb, argument, option
+from git_agent_wt.verbs.options import FETCH, HERE, NAME, OWNER, Starting, Verb, argument, option
 
 
 class EnterRequest(Starting):
@@ -32,12 +32,14 @@ class ListRequest(Verb):
     `status` does both."""
 
     size: bool = option("--size", "Also show the disk space that each takes.")
+    fetch: bool = FETCH
 
 
 class StatusRequest(Verb):
     """Show one worktree in detail, with its agent's answer, tokens and cost."""
 
     name: str | None = NAME
+    fetch: bool = FETCH
 
 
 class UiRequest(Verb):

@@ -116,10 +116,11 @@ def _register(worktree: Worktree, borrowed: Borrowed | None) -> None:
 def _note_lineage(worktree: Worktree, point: StartPoint) -> None:
     """Stores what lies below it. A fork also has all that its source may have content from."""
     below = [each for each in Worktree.load_all(worktree.repo) if each.branch == point.target]
-    found = lineage.on_top_of(below[0]) if below else lineage.Lineage()
+    found = lineage.on_top_of(below[0]) if below else lineage.Lineage(start=point.ref)
     if point.fork:
-        inherited = lineage.load(point.fork.source).sources
-        found = found._replace(sources=[*found.sources, *inherited] or ())
+        inherited = lineage.load(point.fork.source)
+        sources = [*found.sources, *inherited.sources]
+        found = found._replace(sources=sources or (), start=inherited.start)
     lineage.save(worktree, found)
 
 

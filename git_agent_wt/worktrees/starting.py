@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import config, names
+from git_agent_wt.git.calls import QUIET_FETCH
 from git_agent_wt.state import admins, registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.verbs.options import Starting
@@ -19,15 +20,6 @@ from git_agent_wt.wording import did_you_mean, shell
 if TYPE_CHECKING:
     from git_agent_wt.worktrees.borrowing import Borrowed
     from git_agent_wt.worktrees.versions import Fork
-
-_QUIET_FETCH = (
-    "--quiet",
-    "--no-tags",
-    "--no-write-fetch-head",
-    "--no-recurse-submodules",
-    "--no-auto-maintenance",
-    "--refmap=",
-)
 
 
 class StartPoint(NamedTuple):
@@ -41,6 +33,8 @@ class StartPoint(NamedTuple):
     fork: Fork | None = None
     borrowed: Borrowed | None = None
     """The existing branch that it works on."""
+    ref: str | None = None
+    """The full name of the ref that was given as its base."""
 
 
 def resolve(
@@ -55,7 +49,7 @@ def resolve(
     if base is not None:
         return _at_base(repo, base)
     if repo.config.base and not carry:
-        return StartPoint(commit_of(repo, repo.config.base, "agentwt.base"), repo.branch)
+        return _at_commit(repo, repo.config.base, "agentwt.base")
     if not repo.head:
         raise AgentwtError("no-commit", "there is no commit to start from; make a first commit")
     if not carry:
@@ -90,7 +84,7 @@ def _at_base(repo: Repo, base: str) -> StartPoint:
 
 def _at_revision(repo: Repo, revision: str) -> StartPoint:
     """Git's meaning wins over a worktree that is named after its branch."""
-    point = StartPoint(commit_of(repo, revision, "the base"), repo.branch)
+    point = _at_commit(repo, revision, "the base")
     for checkout in admins.checkouts(repo)[1:]:
         if checkout.branch == revision and checkout.path != repo.caller:
             stacking = shell("--base", checkout.path)
@@ -110,6 +104,16 @@ def _stacked(repo: Repo, name: str, not_a_commit: AgentwtError) -> StartPoint:
         raise AgentwtError("bad-revision", message, *hints)
     registry.require_folder(below)
     return _with_uncommitted_work(repo, below.folder, below.admin, below.branch or None)
+
+
+def _at_commit(repo: Repo, revision: str, source: str) -> StartPoint:
+    return StartPoint(commit_of(repo, revision, source), repo.branch, ref=ref_of(repo, revision))
+
+
+def ref_of(repo: Repo, revision: str) -> str | None:
+    """The full name of the ref that a revision means to the caller, if it means one."""
+    flags = ("--verify", "--quiet", "--symbolic-full-name", "--end-of-options")
+    return repo.caller_git("rev-parse", *flags, revision, ok=None).text or None
 
 
 def commit_of(repo: Repo, revision: str, source: str) -> str:
@@ -144,7 +148,7 @@ def _fetch_pull_request(repo: Repo, number: int) -> str:
         for remote in remotes:
             if listed := repo.git("ls-remote", "--", remote, github, gitlab).lines:
                 commit, ref = listed[0].split("\t")
-                repo.git("fetch", *_QUIET_FETCH, "--", remote, ref)
+                repo.git("fetch", *QUIET_FETCH, "--", remote, ref)
                 return commit_of(repo, commit, "the pull request")
     where = f"on {' or '.join(remotes)}" if remotes else "because the repository has no remote"
     raise AgentwtError("bad-revision", f"pull request {number} was not found {where}")

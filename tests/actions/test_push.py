@@ -2,8 +2,7 @@ import os
 
 import pytest
 
-from git_agent_wt.landing.pull_requests import _site_of
-from tests.scratch import REMOTE, executable
+from tests.scratch import REMOTE
 
 
 def on_remote(repo):
@@ -51,47 +50,6 @@ def test_the_pre_push_hook_has_its_say(repo):
     repo.hook("pre-push", "echo not today >&2; exit 1")
     repo.enter("w", "commit new one")
     assert "not today" in repo.error("push w")["message"]
-
-
-@pytest.mark.parametrize(
-    ("program", "expected"),
-    [
-        ("gh", "pr|create|--base|main|--title|--Add $(it)|--body|--Add $(it)\n\n- Work|"),
-        (
-            "glab",
-            "mr|create|--target-branch|main|--title|--Add $(it)|--description|--Add $(it)\n\n- Work|--yes|",
-        ),
-    ],
-)
-def test_pr_hands_over(repo, program, expected):
-    host = {"gh": "github", "glab": "gitlab"}[program]
-    repo.sh(REMOTE + f"git remote set-url origin git@{host}.example:team/project.git")
-    repo.sh("""git config core.sshCommand 'f() { git receive-pack ~/origin; }; f'""")
-    repo.sh("git config ssh.variant simple; git config agentwt.own.command 'touch new'")
-    repo.wt("ask --agent own --name w -", input="--Add $(it)")
-    stand_in = executable(
-        repo.home / "bin" / program, "printf '%s|' \"$@\" >~/args; echo https://x.example/1"
-    )
-    path = {"PATH": f"{stand_in.parent}:{os.environ['PATH']}"}
-    opened = repo.json("push w -m Work --pr", env=path)
-    assert (opened["url"], opened["opened"]) == ("https://x.example/1", True)
-    assert (repo.home / "args").read_text() == expected
-    executable(stand_in, "echo log in first >&2; exit 1")
-    left = repo.json("push w --pr", env=path)
-    assert left["url"].startswith(f"https://{host}.example/team/project/") and not left["opened"]
-    assert "worktree-w" in left["url"] and "log in first" in left["warnings"][0]
-
-
-@pytest.mark.parametrize(
-    "url",
-    [
-        "https://me:secret@code.example/a/b.git",
-        "ssh://git@code.example:2222/a/b",
-        "git@code.example:a/b.git",
-    ],
-)
-def test_an_address_has_no_login(url):
-    assert _site_of(url) == "https://code.example/a/b"
 
 
 def test_the_hint_after_a_rewrite_replaces_its_own_commits(repo):

@@ -12,7 +12,7 @@ from tests.scratch import REMOTE, git_shim
 WORKTREE = """
 name path branch base target state owner group port created command exit_code changes behind landed
 conflicts title agent activity git_dir common_dir attention ours test target_conflicts pushed bytes
-wiped why conflicts_with tests fix_rounds fix_tokens fix_cost_usd
+wiped why conflicts_with tests fix_rounds fix_tokens fix_cost_usd pull_request
 """
 RUN = "worktree outcome exit_code trash_id warnings ending reason ignored landing"
 ATTEMPT = """

@@ -4,7 +4,6 @@ import pytest
 
 from git_agent_wt.runs.commit_message import split
 from tests.clients.replay import SUCCESSES, answering, stand_in
-from tests.scratch import REMOTE, executable
 
 MESSAGE = "Add a cache\n\nIt was slow."
 
@@ -75,16 +74,15 @@ def test_the_message_of_an_agent_that_has_committed_is_not_given_to_later_work(r
     assert message_of(repo) == "Work from worktree w"
 
 
-@pytest.mark.parametrize(("message", "said"), [(MESSAGE, "It was slow."), (None, "- first")])
-def test_a_pull_request_has_the_message_and_no_follow_up(repo, message, said):
-    repo.sh(REMOTE)
+@pytest.mark.parametrize(
+    ("message", "text"),
+    [(MESSAGE, tuple(MESSAGE.split("\n\n"))), (None, ("Work from worktree w", ""))],
+)
+def test_a_pull_request_has_the_message_and_no_prompt(repo, forge, message, text):
     ask(repo, "first", message)
     ask(repo, "a secret", message)
-    executable(repo.home / "bin/gh", 'printf "%s|" "$@" >~/request')
-    repo.wt("push w --pr", env=stand_in(repo, "claude"))
-    request = (repo.home / "request").read_text()
-    assert said in request and "secret" not in request
-    assert f"--title|{'Add a cache' if message else 'first'}|" in request
+    repo.wt("push w --pr")
+    assert [(each.title, each.body) for each in forge.requests] == [text]
 
 
 @pytest.mark.parametrize("verb", ["merge --squash", "land --no-test", "commit", "sync"])
