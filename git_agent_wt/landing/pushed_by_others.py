@@ -22,19 +22,28 @@ def find(worktree: Worktree) -> Pushed | None:
     theirs, head = tips.get(to.tracking_ref), tips.get(worktree.ref)
     if not theirs or not head or git.is_ancestor(theirs, head):
         return None
-    made = foreign_commits.made_in(git, worktree)
-    ours = [*made, *_pushed_from_here(git, to)]
+    ours = [*foreign_commits.made_in(git, worktree), *_pushed_from_here(git, to)]
     listing = ("rev-list", "--right-only", "--cherry-pick", "--stdin", f"{head}...{theirs}")
     if not git(*listing, input=line_joined(f"^{commit}" for commit in ours)).lines:
         return None
-    is_tracked = remotes.upstream_of(worktree.repo, worktree.branch) == to
-    common = git.merge_base(theirs, head, *made)
-    if not common or (not is_tracked and git.is_ancestor(common, worktree.base)):
+    shared = git.merge_base(theirs, head, *ours)
+    if not shared or _is_a_namesake(worktree, to, theirs, shared):
         warning = f"{to.name} is left out: it has none of the commits of '{worktree.name}'"
         worktree.repo.reporter.tell("warning", warning)
         return None
     source = Source(to.name, theirs, to.tracking_ref)
-    return Pushed(source, git.merge_base(theirs, head, *ours), _of_target(worktree, to, theirs))
+    return Pushed(source, shared, _of_target(worktree, to, theirs))
+
+
+def _is_a_namesake(worktree: Worktree, to: RemoteBranch, theirs: str, shared: str) -> bool:
+    """Whether that is other work. A removed worktree of the same name may have left its upstream."""
+    git = worktree.repo.git
+    once_had = foreign_commits.former_tips(git, worktree, worktree.ref)
+    common = git.merge_base(theirs, worktree.ref, *once_had)
+    if common and not git.is_ancestor(common, worktree.base):
+        return False
+    is_tracked = remotes.upstream_of(worktree.repo, worktree.branch) == to
+    return not is_tracked or shared != common
 
 
 def _destination(worktree: Worktree) -> RemoteBranch | None:
