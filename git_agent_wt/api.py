@@ -275,10 +275,11 @@ class Repository:
         source: str | None = None,
         rebase: bool = False,
         message: str | None = None,
+        fetch: bool = False,
     ) -> Synced:
         """Brings the target, or `source`, into a worktree. Conflicts are left there, and are a result."""
         request = SyncRequest(
-            name=name, source=source, rebase=rebase, message=message, owner=self.owner
+            name=name, fetch=fetch, source=source, rebase=rebase, message=message, owner=self.owner
         )
         with self._opened() as repo:
             return sync.sync(repo, request)

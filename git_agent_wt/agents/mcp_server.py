@@ -77,6 +77,9 @@ def _entered(repo: Repo, worktree: report.Worktree, verb: str) -> Entered:
     )
 
 
+Fetch = Annotated[bool, Field(description="Ask the remote first.")]
+
+
 @tool(ADDS, EnterRequest, without="on pr branch sparse")
 async def enter_worktree(name: str | None = None, **options: Any) -> Entered:
     """Create a git worktree on a new branch, to work in without touching the user's checkout."""
@@ -126,9 +129,7 @@ def _what_became_of(repo: Repo, result: ExitResult) -> str:
 
 
 @tool(READS)
-async def list_worktrees(
-    fetch: Annotated[bool, Field(description="Ask the remote first.")] = False,
-) -> Listed:
+async def list_worktrees(fetch: Fetch = False) -> Listed:
     """List the worktrees, with their state and how much each has changed."""
 
     def listed(repo: Repo) -> Listed:
@@ -246,16 +247,18 @@ def _after_landing(result: LandResult) -> str:
 
 
 @tool(ADDS)
-async def sync_worktree(name: str) -> Synced:
+async def sync_worktree(name: str, fetch: Fetch = False) -> Synced:
     """Commit a worktree's work, and merge its target into it. Conflicts are left in its files."""
 
     def act(repo: Repo) -> Synced:
         select.several(repo, select.Selection([name], only_ours=True))
-        synced = sync.sync(repo, SyncRequest(name=name, owner=connection.claim(repo)))
+        request = SyncRequest(name=name, fetch=fetch, owner=connection.claim(repo))
+        synced = sync.sync(repo, request)
         message = f"It has all of {synced.source}."
         if synced.conflicts:
             folder = select.one(repo, name).folder
             message = f"Resolve the conflicts under {folder}, then call {landing_tool(repo)}."
+        message += "".join(f" Warning: {each}." for each in repo.reporter.warnings)
         return Synced(
             synced.commit, synced.conflicts, synced.operation, _with_warnings(repo, message)
         )
