@@ -23,7 +23,9 @@ case $AGENTWT_NAME in
 add-a-cache-2) sed -i.old -e '1s/^/from functools import lru_cache\n\n/' \
     -e 's/^def lookup/@lru_cache(maxsize=1024)\n&/' users.py; rm users.py.old
     printf 'def test_a_second_lookup_is_cached(queries):\n    lookup(7), lookup(7)\n' >test_users.py
-    printf '    assert len(queries) == 1\n' >>test_users.py ;;
+    printf '    assert len(queries) == 1\n' >>test_users.py
+    echo 'lookup() now keeps the last 1,024 users in an LRU cache, so a repeated lookup makes no query.'
+    echo 'Nothing clears it when a user changes: say if it should.' ;;
 retry-login) echo 'TIMEOUT = 30' >settings.py ;;
 drop-python-2) echo '{"hook_event_name": "Notification"}' | git agentwt hook agent; sleep 600 ;;
 document-api) echo 'The API' >api.md; sleep 600 ;;
@@ -61,7 +63,7 @@ async def draw(place: Path, size: tuple[int, int], theme: str) -> str:
     return re.sub(r"(?s)\s*@font-face \{.*?\}", "", drawn)  # so that it loads no font
 
 
-def main(file: str, columns: str = "160", rows: str = "23", theme: str = "textual-dark") -> None:
+def main(file: str, columns: str = "160", rows: str = "28", theme: str = "textual-dark") -> None:
     """Sets the scene, draws it, and stops its agents."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
         os.environ.update(HOME=os.path.realpath(home), GIT_CONFIG_NOSYSTEM="1")

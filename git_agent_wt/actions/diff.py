@@ -34,6 +34,13 @@ class Sides(NamedTuple):
         return self.git("diff", *flags, self.old, self.new, "--", *paths, **options)
 
 
+class Beginning(NamedTuple):
+    """All the files that differ, each with its size in a few characters, and part of the patch."""
+
+    files: dict[str, str]
+    patch: bytes
+
+
 @contextmanager
 def sides(repo: Repo, name: str | None = None, other: str | None = None) -> Iterator[Sides]:
     """From where its changes begin to `NAME[:WHEN]`, or from that to the other one."""
@@ -75,15 +82,31 @@ def show(between: Sides, options: Sequence[str], paths: Sequence[str]) -> int:
     return between.diff(options, paths, stdout=sys.stdout, stderr=sys.stderr, ok=None).status
 
 
-def beginning(repo: Repo, name: str, most_bytes: int) -> bytes:
-    """The start of a worktree's patch, in which large files count as binary. It stores no object."""
+def beginning(repo: Repo, name: str, most_bytes: int, first: str | None = None) -> Beginning:
+    """Its patch from the file `first` on, in which large files count as binary. It stores no object."""
     found = select.one_or_trashed(repo, name)
     with repo.git_with_scratch_objects() as git, tempfile.TemporaryFile() as patch:
         changes = versions.glance(git, found)
         git = git.with_config(f"core.bigFileThreshold={_LARGEST_SHOWN_FILE}")
-        git("diff", *_PLAIN, "--no-textconv", changes.start, changes.tree, "--", stdout=patch)
+        between = Sides(git, changes.start, changes.tree)
+        flags = (*_PLAIN, "--no-textconv")
+        files = _counted(between.diff([*flags, "--numstat", "-z"], ()).fields)
+        skip = [f"--skip-to={first}"] if first in files else []
+        between.diff([*flags, *skip], (), stdout=patch)
         patch.seek(0)
-        return patch.read(most_bytes)
+        return Beginning(files, patch.read(most_bytes))
+
+
+def _counted(numstat: Sequence[str]) -> dict[str, str]:
+    """A renamed file goes by its new path."""
+    fields = iter(numstat)
+    files = {}
+    for field in fields:
+        added, removed, path = field.split("\t", 2)
+        if not path:
+            _, path = next(fields), next(fields)
+        files[path] = "binary" if added == "-" else f"+{added} -{removed}"
+    return files
 
 
 def changed_files(between: Sides, paths: Sequence[str]) -> list[str]:

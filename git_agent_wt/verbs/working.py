@@ -43,18 +43,24 @@ class StatusRequest(Verb):
 
 
 class UiRequest(Verb):
-    """A live dashboard, which needs the extra `git-agentwt[ui]`. It has the rows of `list`, and the
-    selected worktree's diff, its log or answer, and its timeline. `?` explains its keys.
+    """A live dashboard, which needs the extra `git-agentwt[ui]`. It has the rows of `list`, and for
+    the selected one why it is or is not ready, its agent's summary, and its diff, log and timeline.
+    `?` explains its keys.
 
-    Tab goes through these, and the right arrow into them. Enter goes there as `switch` does, `e`
+    Tab goes through those three, `[` and `]` through the changed files, and the right arrow into
+    them, which below 120 columns gives them the whole screen. Enter goes there as `switch` does, `e`
     opens git's editor, `/` filters, `d` changes between dark and light, and `q` quits. It rings the
     bell when an agent starts waiting.
 
-    `a` asks or follows up, `n` asks in a new worktree, `t` tests, `m` merges, `x` removes, `r`
-    rewinds, `u` undoes, and `s` stops. Each shows what will happen and its command line, and takes
-    `y`. That command finishes even if you quit.
+    `v` opens `review`, and `f` does `list --fetch`. `a` attaches to the agent's own screen if it has
+    one, and otherwise follows up, after any running turn.
 
-    It shows the first 1,500 lines of a diff, and a file over 1 MiB as binary. Commands, commits and
+    `n` asks in a new worktree, `t` tests, `m` lands or merges, `M` lands all, `x` removes, `r`
+    rewinds, `u` undoes, and `s` stops. These and a follow-up show what will happen and their command
+    line, and take `y`. The command runs in the background, and finishes even if you quit. `o` shows
+    what the latest ones have said.
+
+    It shows 1,500 lines of a diff at a time, and a file over 1 MiB as binary. Commands, commits and
     agents' work show within a few seconds. An edit by hand shows after 5 seconds, or 40 times the
     processor time of a `list` if that is longer."""
 

@@ -144,6 +144,67 @@ async def test_names_come_first_and_keys_work_while_git_hangs(repo, monkeypatch)
         await user.sees("1 file")
 
 
+async def test_a_reviewer_sees_the_summary_and_steps_past_a_long_file(repo):
+    repo.hook(
+        "agent", "seq 2000 >a.long; mv b.txt moved; echo last >'z*'; echo I did it.", "../home"
+    )
+    repo.sh("git config agentwt.agent own; git config agentwt.own.command ~/agent")
+    repo.wt("ask --name w Count")
+    async with dashboard(repo) as user:
+        await user.sees("▸ a.long  +2000 -0")
+        await user.sees("ready: 4 files, not tested")
+        assert "I did it." in user.screen()
+        await user.press("right", "]")
+        await user.sees("rename to moved")
+        assert "ATTENTION" not in user.screen()
+        await user.press("]")
+        await user.sees("[ 3/3 ]")
+        assert "+last" in user.screen()
+        assert "rename to" not in user.screen()
+        await user.press("left")
+        await user.sees("ATTENTION")
+
+
+async def test_keys_work_during_a_landing_and_its_result_waits_for_the_reader(repo):
+    repo.agent("touch good", "--name good")
+    repo.agent("touch bad", "--name bad")
+    repo.git("config", "agentwt.test", f"{UNTIL_GO}; ! ls bad")
+    async with dashboard(repo) as user:
+        await user.sees("ready")
+        await user.accepts("M", "would land", "test run 1")
+        await user.press("n", *"half")
+        repo.go()
+        await user.until(lambda: "o shows it" in user.screen())
+        assert "half" in user.screen()
+        await user.press("escape", "o")
+        await user.sees("good  landed")
+        assert "bad   failed" in user.screen()
+    assert list(repo.states()) == ["bad"]
+
+
+async def test_rows_that_have_no_worktree(repo):
+    repo.hook("agent", "cat >said; grep -q Yes said || rm said; echo 'Drop it?'", "../home")
+    repo.sh("git config agentwt.agent own; git config agentwt.own.command ~/agent")
+    repo.each("ask --detach --name asks Tidy", "wait asks")
+    repo.enter("first", "touch one")
+    repo.wt("ask --detach --name later --after first Afterwards")
+    async with dashboard(repo) as user:
+        await user.sees("> Tidy")
+        for key in "]vmter":
+            await user.press(key)
+        await user.sees("Esc closes this")
+        await user.press("escape")
+        await user.accepts([*"aYes", "enter"], "Asks an agent in asks", "at work in asks")
+        await user.press("slash", *"later", "enter")
+        await user.sees("> Afterwards")
+        await user.press(*"]vmte", "enter")
+        await user.sees("it is not there yet: queued: waiting for first to land")
+        await user.press("s")
+        await user.sees("Ends the run in later")
+        await user.press("y")
+        await user.until(lambda: "later" not in repo.states())
+
+
 async def test_huge_binary_and_hostile_content(repo):
     script = r"""printf '\0\1' >a.bin; seq 3000000 >b.huge; printf '\033]0;x\007[/]\n' >c.txt; seq 99999 >d.long
     printf '\033[2J\033]52;c;AA\007[/b] logged\n'"""

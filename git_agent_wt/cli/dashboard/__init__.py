@@ -1,4 +1,4 @@
-"""The dashboard. Only `app` and `widgets` know of Textual."""
+"""The dashboard. `feed`, `pages` and `proposals` know nothing of Textual."""
 
 from __future__ import annotations
 

@@ -8,20 +8,30 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from git_agent_wt.cli import text
 from git_agent_wt.cli.terminal import CD_FILE_VARIABLE
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.calls import clean_environment
+from git_agent_wt.runs import screen
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system.locks import SPAWNING
 from git_agent_wt.wording import our_command
+from git_agent_wt.worktrees import select
 
+_OURSELVES = (sys.executable, "-P", "-m", "git_agent_wt")
 _REFUSED = 3
+_NOT_ALL_LANDED = 4
+_PROGRESS_SECONDS = 1.0
 _LAST_BYTES = 64_000
 
 
@@ -32,7 +42,7 @@ class ProposedCommand(NamedTuple):
     words: tuple[str, ...] = ()
     input: str = ""
     sums_up: str = "{}"
-    """What to say once it has succeeded. The braces stand for its stdout."""
+    """What to say once it has succeeded. The braces stand for its stdout, which is dropped without them."""
 
     @property
     def command_line(self) -> str:
@@ -48,8 +58,31 @@ class Said(NamedTuple):
     """Its result on one line, without its progress."""
 
 
+class Program(NamedTuple):
+    """One that takes over the terminal."""
+
+    name: str
+    command: Sequence[str]
+    place: Path
+    sums_up: str = ""
+
+    def run(self) -> int:
+        """Returns its exit status. After a failure, it first lets the user read what was printed."""
+        environment = {**clean_environment(), "PWD": str(self.place)}
+        before = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the program
+        try:
+            with SPAWNING:
+                process = subprocess.Popen(self.command, cwd=self.place, env=environment)
+            if process.wait():
+                os.write(1, b"Enter goes back to the dashboard. ")
+                os.read(0, _LAST_BYTES)
+            return process.returncode
+        finally:
+            signal.signal(signal.SIGINT, before)
+
+
 class Proposer:
-    """Makes proposals and carries them out. All its methods take time."""
+    """Makes proposals and carries them out. Whatever runs a command takes time."""
 
     def __init__(self, repo: Repo, shell_file: str | None) -> None:
         self._repo = repo
@@ -69,6 +102,21 @@ class Proposer:
         if not proposal.words:
             return proposal
         return proposal._replace(preview=f"{proposal.preview}\nThen it goes to the trash.")
+
+    def land_all(self, test: str | None = None) -> ProposedCommand:
+        """It is tried without the test, which shows who is left out and who conflicts."""
+        trial = self._run(("land", "--all", "--no-test", "--dry-run"))
+        if trial.status not in (0, _NOT_ALL_LANDED):
+            return ProposedCommand(trial.output)
+        preview = (
+            f"Tests them together on top of their target: {test or self._repo.config.test}\n"
+            f"Those that pass land and go to the trash. If all pass:\n\n{trial.output}"
+        )
+        return ProposedCommand(preview, ("land", "--all", *([f"--test={test}"] if test else [])))
+
+    def fetch(self) -> ProposedCommand:
+        """It changes no work, so it needs no preview."""
+        return ProposedCommand("", ("list", "--fetch"), sums_up="fetched")
 
     def remove(self, name: str) -> ProposedCommand:
         """If it holds work, the proposal shows that, and is to drop it."""
@@ -105,10 +153,17 @@ class Proposer:
             sums_up="the test has run; the log has its output",
         )
 
-    def ask(self, name: str | None, prompt: str) -> ProposedCommand:
+    def ask(self, name: str | None, prompt: str, queues: bool = False) -> ProposedCommand:
         """A follow-up in that worktree, or with no name a new one."""
         where = f"in {name}" if name else "in a new worktree"
         naming = (f"--name={name}",) if name else ()
+        if queues:
+            return ProposedCommand(
+                f"Asks the agent {where}, once its turn has ended:\n{prompt}",
+                ("ask", "--detach", *naming, "--queue", "-"),
+                prompt,
+                "a follow-up is queued in {}",
+            )
         return ProposedCommand(
             f"Asks an agent {where}:\n{prompt}",
             ("ask", "--detach", *naming, "-"),
@@ -116,33 +171,86 @@ class Proposer:
             "an agent is at work in {}",
         )
 
-    def carry_out(self, proposal: ProposedCommand) -> Said:
-        """Runs the proposal's command."""
-        said = self._run(proposal.words, proposal.input)
+    def has_screen(self, name: str) -> bool:
+        """Whether its agent is on a screen of its own. That is quickly seen."""
+        with suppress(AgentwtError, OSError):  # the follow-up will say what is wrong
+            worktree = select.live(self._repo, name)
+            return bool(worktree and screen.exists(worktree))
+        return False
+
+    def attach(self, name: str) -> Program:
+        """That screen."""
+        return Program("ask", (*_OURSELVES, "ask", f"--name={name}", "-i"), self._place)
+
+    def review(self, name: str) -> Program:
+        """The agent works on the comments in the background."""
+        command = (*_OURSELVES, "review", name, "--detach")
+        return Program("review", command, self._place, f"any comments have gone to {name}")
+
+    def edit(self, folder: Path) -> Program:
+        """As for git, the setting is shell code."""
+        editor = self._repo.git("var", "GIT_EDITOR").text
+        return Program(editor, ("/bin/sh", "-c", f"{editor} ."), folder)
+
+    def carry_out(self, proposal: ProposedCommand, tell: Callable[[str], None]) -> Said:
+        """Runs the proposal's command, and meanwhile tells how far it has got."""
+        has_result = "{}" in proposal.sums_up
+        try:
+            said = self._run(proposal.words, proposal.input, tell=tell, has_result=has_result)
+        except OSError as error:
+            return Said(1, str(error), "")
         return said._replace(summary=proposal.sums_up.format(said.summary))
+
+    @property
+    def _place(self) -> Path:
+        return self._repo.cwd if self._repo.cwd.is_dir() else self._repo.home
 
     def _tried(self, *words: str, place: Path | None = None) -> ProposedCommand:
         trial = self._run((*words, "--dry-run"), place=place)
         return ProposedCommand(trial.output, () if trial.status else words)
 
-    def _run(self, words: tuple[str, ...], typed: str = "", place: Path | None = None) -> Said:
-        callers = self._repo.cwd if self._repo.cwd.is_dir() else self._repo.home
-        with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+    def _run(
+        self,
+        words: tuple[str, ...],
+        typed: str = "",
+        place: Path | None = None,
+        tell: Callable[[str], None] = lambda progress: None,
+        has_result: bool = True,
+    ) -> Said:
+        with (
+            tempfile.TemporaryFile() as stdin,
+            tempfile.TemporaryFile() as stdout,
+            tempfile.TemporaryFile() as stderr,
+        ):
+            os.pwrite(stdin.fileno(), os.fsencode(typed), 0)
             with SPAWNING:
                 process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "git_agent_wt", *words],
-                    cwd=place or callers,
+                    [*_OURSELVES, *words],
+                    cwd=place or self._place,
                     env=self._environment,
-                    stdin=subprocess.PIPE,
+                    stdin=stdin,
                     stdout=stdout,
                     stderr=stderr,
                     start_new_session=True,
                 )
-            process.communicate(os.fsencode(typed))
-            result, remarks = _end_of(stdout), _end_of(stderr)
+            _follow(process, stderr, tell)
+            result, remarks = _end_of(stdout) if has_result else "", _end_of(stderr)
         return Said(process.returncode, f"{result}\n{remarks}".strip(), result.replace("\n", "; "))
 
 
+def _follow(process: subprocess.Popen[bytes], log: IO[bytes], tell: Callable[[str], None]) -> None:
+    """Tells its time and its latest line, until it ends."""
+    started = time.monotonic()
+    while process.poll() is None:
+        try:
+            process.wait(_PROGRESS_SECONDS)
+        except subprocess.TimeoutExpired:
+            latest = _end_of(log).rpartition("\n")[2]
+            tell(f"{text.age(time.monotonic() - started)}  {latest}")
+
+
 def _end_of(file: IO[bytes]) -> str:
-    file.seek(max(0, file.seek(0, os.SEEK_END) - _LAST_BYTES))
-    return text.program_output(file.read().decode(errors="replace")).strip()
+    """It leaves the offset alone, which the writer shares."""
+    start = max(0, os.fstat(file.fileno()).st_size - _LAST_BYTES)
+    end = os.pread(file.fileno(), _LAST_BYTES, start)
+    return text.program_output(end.decode(errors="replace")).strip()

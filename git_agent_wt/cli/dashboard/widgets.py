@@ -1,7 +1,8 @@
-"""The dashboard's parts: the rows on the left, one worktree on the right, and the small windows."""
+"""The dashboard's parts: the rows on the left, and one worktree on the right."""
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, get_args
 
@@ -9,19 +10,18 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
-from textual.screen import ModalScreen
-from textual.widgets import Input, OptionList, Static
+from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
 from git_agent_wt.actions.list import FailedRun, Waiting
 from git_agent_wt.actions.visit import MAIN
 from git_agent_wt.cli import listing, text
-from git_agent_wt.cli.dashboard.feed import Line, Tab
-from git_agent_wt.cli.dashboard.proposals import ProposedCommand
+from git_agent_wt.cli.dashboard.pages import Head, Item, Line, Page, Subject, Tab
 from git_agent_wt.cli.listing import ListRow
-from git_agent_wt.status.report import Worktree
 
 TABS: tuple[Tab, ...] = get_args(Tab)
+_FILES_IN_VIEW = 4
+_LINES_OF_A_FACT = 3
 _STYLES = {
     "error": "$text-error",
     "warning": "$text-warning",
@@ -78,14 +78,14 @@ class Worktrees(Vertical):
         super().__init__()
         self.choices = Choices(id="rows")
         self._header = Static(id="columns")
-        self._items: dict[str, Worktree | Waiting | FailedRun] = {}
+        self._items: dict[str, Item] = {}
 
     def compose(self) -> ComposeResult:
         yield self._header
         yield self.choices
 
     @property
-    def selected(self) -> Worktree | Waiting | FailedRun | None:
+    def selected(self) -> Item | None:
         """None on the main checkout."""
         return self._items.get(self.choices.key or "")
 
@@ -112,14 +112,14 @@ class Worktrees(Vertical):
         self.choices.show(choices, first if from_the_top else self.choices.key)
 
 
-def _key_of(item: Worktree | Waiting | FailedRun) -> str:
+def _key_of(item: Item) -> str:
     if isinstance(item, Waiting):
         return f"waiting {item.name}"
     return item.id if isinstance(item, FailedRun) else str(item.git_dir)
 
 
 class Details(Vertical):
-    """One of the tabs of one worktree."""
+    """One worktree: how it stands, what its agent says, and one of its tabs."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -127,46 +127,83 @@ class Details(Vertical):
         self.snapshots = Choices(id="snapshots")
         self._words = Static(id="words")
         self.scroller = VerticalScroll(self._words)
-        self._shown: tuple[object, list[Line]] = (None, [])
+        self.subject: Subject | None = None
+        """What the page is about."""
+        self._page = Page()
+        self._head = Head("")
 
     def compose(self) -> ComposeResult:
-        yield Static(id="tabs")
-        yield Static(id="about")
+        yield Static(id="head")
         yield self.scroller
         yield self.snapshots
 
-    @property
-    def subject(self) -> object:
-        """What the lines that it shows are about."""
-        return self._shown[0]
+    def on_resize(self) -> None:
+        self.show_head(self._head)
 
-    def show_head(self, about: Sequence[Line]) -> None:
-        """The tabs, and a line or two on the worktree."""
+    def file_beside(self, file: str | None, step: int) -> str | None:
+        """The changed file that comes so many after this one, or else after the first."""
+        paths = list(self._page.files)
+        place = paths.index(file) if file in paths else 0
+        return paths[(place + step) % len(paths)] if paths else None
+
+    def show_head(self, head: Head) -> None:
+        """All that does not scroll. The log has the whole of the summary."""
+        self._head = head
+        room = max(self.size.width, 20)
+        summary = [] if self.tab == "log" else [Line(head.summary)]
+        lines = [styled(head.title, "bold")]
+        for fact in (*head.facts, *summary):
+            parts = textwrap.wrap(fact.words, room, max_lines=_LINES_OF_A_FACT, placeholder=" …")
+            lines += [styled(part, fact.style) for part in parts]
+        lines += [self._tabs(), *self._files(room)]
+        self.query_one("#head", Static).update(Content("\n").join(lines))
+        self.scroller.display = self.tab != "timeline"
+        self.snapshots.display = self.tab == "timeline"
+
+    def _tabs(self) -> Content:
         tabs = [
             Content.styled(f" {tab} ", "reverse bold" if tab == self.tab else "") for tab in TABS
         ]
-        self.query_one("#tabs", Static).update(Content(" ").join(tabs))
-        lines = [styled(line.words, line.style) for line in about]
-        self.query_one("#about", Static).update(Content("\n").join(lines))
-        self.scroller.display = self.tab != "timeline"
-        self.snapshots.display = self.tab == "timeline"
-        self._words.set_class(self.tab == "diff", "unwrapped")
+        if len(self._page.files) > 1:
+            tabs.append(styled(f"[ {self._place + 1}/{len(self._page.files)} ]", "dim"))
+        return Content(" ").join(tabs)
 
-    def show(self, subject: object, lines: list[Line]) -> None:
+    @property
+    def _place(self) -> int:
+        """That of the file which the diff starts at."""
+        paths = list(self._page.files)
+        file = self.subject.file if self.subject else None
+        return paths.index(file) if file in paths else 0
+
+    def _files(self, room: int) -> list[Content]:
+        """That file and its neighbours. A long path loses its start."""
+        files = list(enumerate(self._page.files.items()))
+        first = max(min(self._place - 1, len(files) - _FILES_IN_VIEW), 0)
+        lines = []
+        for place, (path, size) in files[first : first + _FILES_IN_VIEW]:
+            end = text.cut(text.safe(path)[::-1], room - len(size) - 4)[::-1]
+            mark, style = ("▸", "bold") if place == self._place else (" ", None)
+            lines.append(styled(f"{mark} {end}  ", style) + styled(size, "dim"))
+        return lines
+
+    def show(self, subject: Subject | None, page: Page) -> None:
         """Newer lines on the same subject keep the reader's place."""
-        is_same = subject == self._shown[0]
-        if is_same and lines == self._shown[1]:
+        is_same = subject == self.subject
+        if is_same and page == self._page:
             return
-        is_first = not is_same or not self._shown[1]
-        self._shown = (subject, lines)
+        is_first = not is_same or not self._page.lines
+        self.subject, self._page = subject, page
+        self.show_head(self._head)
+        lines = page.lines
         if self.tab == "timeline":
             keys = [None if line.snapshot is None else str(line.snapshot) for line in lines]
             choices = [Choice(key, *line[:2]) for key, line in zip(keys, lines, strict=True)]
             self.snapshots.show(choices, _likely_goal(lines) if is_first else self.snapshots.key)
             return
         was_at_end = self.scroller.is_vertical_scroll_end
+        self._words.set_class(bool(page.files), "unwrapped")
         self._words.update(Content("\n").join(styled(line.words, line.style) for line in lines))
-        if self.tab == "log" and (is_first or was_at_end):
+        if not page.files and (is_first or was_at_end):
             self.scroller.scroll_end(animate=False)
         elif is_first:
             self.scroller.scroll_home(animate=False)
@@ -177,63 +214,3 @@ def _likely_goal(newest_first: Sequence[Line]) -> str | None:
     before_loss = [line for line in newest_first if line.before_loss]
     likely = before_loss or newest_first[1:] or newest_first
     return str(likely[0].snapshot) if likely else None
-
-
-class Notice(ModalScreen[None]):
-    """Some text, until a key closes it."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [("escape,enter,q,question_mark", "dismiss")]
-
-    def __init__(self, words: str) -> None:
-        super().__init__()
-        self._words = words
-
-    def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog"):
-            yield VerticalScroll(Static(Content(text.safe_lines(self._words))))
-            yield Static("Esc closes this", classes="keys")
-
-
-class Confirmation(ModalScreen[ProposedCommand | None]):
-    """Shows a proposal. Only `y` accepts it, and only once it is there to read."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [("y", "accept"), ("escape,n,q", "dismiss")]
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.proposal: ProposedCommand | None = None
-
-    def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog"):
-            yield VerticalScroll(Static("finding out what would happen…", id="preview"))
-            yield Static("Esc cancels", classes="keys", markup=False)
-
-    def show(self, proposal: ProposedCommand) -> None:
-        """Puts the proposal in place of the waiting text."""
-        self.proposal = proposal
-        self.query_one("#preview", Static).update(Content(text.safe_lines(proposal.preview)))
-        keys = f"y  {proposal.command_line}\nn  cancel" if proposal.words else "Esc closes this"
-        self.query_one(".keys", Static).update(Content(text.safe_lines(keys)))
-
-    def action_accept(self) -> None:
-        if self.proposal and self.proposal.words:
-            self.dismiss(self.proposal)
-
-
-class InputLine(ModalScreen[str | None]):
-    """Asks for one line."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss")]
-
-    def __init__(self, words: str) -> None:
-        super().__init__()
-        self._words = words
-
-    def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog"):
-            yield Static(Content(text.safe(self._words)))
-            yield Input()
-
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        event.stop()
-        self.dismiss(event.value.strip() or None)
