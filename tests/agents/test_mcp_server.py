@@ -104,6 +104,8 @@ def test_a_session(repo):
                 len(each["overlaps"])
                 for each in (await call(client, "compare_worktrees"))["attempts"]
             ] == [2] * 3
+            crossed = await call(client, "cross_test_worktrees", test="grep -qx y a.txt")
+            assert crossed["recommended"] == "y"
             assert len((await call(client, "list_worktrees"))["worktrees"]) == 3
             repo.sh("touch $(printf 'caf\\351')", cwd=repo.folder("x"))
             assert "caf\\xe9" in await refusal(client, "exit_worktree", name="x", action="remove")

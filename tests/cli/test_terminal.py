@@ -1,11 +1,12 @@
 """On a real terminal, under tmux."""
 
+import os
 import shlex
 import sys
 
 import pytest
 
-from tests.scratch import UNTIL_GO, eventually, require
+from tests.scratch import UNTIL_GO, eventually, executable, require
 
 PROMPT = "ready>"
 # Like a full-screen agent, it reads Ctrl-Z itself, tidies the screen and then stops.
@@ -239,3 +240,41 @@ def test_the_dashboard_edits_and_picks(repo, screen):
     terminal.shows("+edited")
     terminal.type("Enter")
     assert terminal.run("cat new") == ["edited"]
+
+
+def test_the_dashboard_lends_the_terminal_to_a_review(repo, screen):
+    repo.enter("w", "echo mine >new")
+    repo.wt("exit w --keep")
+    repo.hook("agent", "cat >~/prompt; echo Reworded.", "../home")
+    repo.hook("editor", 'echo Comment:; read line; echo "$line" >>"$1"; test "$line"', "../home")
+    repo.sh("git config agentwt.agent own; git config agentwt.own.command ~/agent")
+    repo.sh("git config core.editor ~/editor")
+    terminal = screen()
+    terminal.start("git agentwt ui")
+    terminal.shows("+mine")
+    terminal.type("v")
+    terminal.shows("Comment:")
+    terminal.type("Enter")
+    terminal.shows("Enter goes back")
+    terminal.type("Enter")
+    terminal.shows("review ended with exit status")
+    terminal.type("v")
+    terminal.until(lambda text: text.endswith("Comment:"))
+    terminal.type("Say whose", "Enter")
+    terminal.shows("Reworded.")
+    assert "Say whose" in (repo.home / "prompt").read_text()
+
+
+def test_the_dashboard_attaches_to_an_agent_that_has_a_screen(repo, screen, monkeypatch):
+    executable(repo.home / "bin/claude", f"echo On its screen; head -1 >answer; {UNTIL_GO}")
+    monkeypatch.setenv("PATH", f"{repo.home}/bin:{os.environ['PATH']}")
+    repo.wt("ask -i --detach --name w Hello")
+    terminal = screen()
+    terminal.start("git agentwt ui")
+    terminal.shows("w: Hello")
+    terminal.type("a")
+    terminal.shows("Ctrl-b d leaves it running")
+    terminal.type("Drop it", "Enter")
+    terminal.shows("Drop it")
+    terminal.type("C-b", "d")
+    terminal.shows("+Drop it")

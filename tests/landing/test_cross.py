@@ -53,6 +53,13 @@ def test_attempts_that_fail_one_another_have_no_winner(repo):
     assert "agentwt land" not in shown.err
 
 
+def test_long_names_give_way_to_numbers(repo):
+    start(repo, **{letter * 50: f"touch {letter}" for letter in "ab"})
+    table = repo.wt("compare --cross").out.split("\n\n")[1].split("\n")
+    assert table[0].split()[-2:] == ["1", "2"]
+    assert table[3].startswith("2 bbb") and max(map(len, table)) <= 80
+
+
 def test_attempts_are_tried_with_the_work_that_they_carried(repo):
     start(repo)
     repo.sh("echo carried >>a.txt")
