@@ -47,7 +47,7 @@ Choices, VerticalScroll { scrollbar-size-vertical: 1; }
 #keys { background: $panel; }
 #filter { border: none; padding: 0; display: none; }
 ModalScreen { align: center middle; }
-.dialog { width: 76; max-width: 100%; height: auto; max-height: 100%; padding: 0 1;
+.dialog { width: 100; max-width: 100%; height: auto; max-height: 100%; padding: 0 1;
           border: round $primary; background: $surface; }
 .dialog VerticalScroll { height: auto; max-height: 17; }
 .dialog .keys { margin-top: 1; text-style: bold; }
