@@ -211,8 +211,9 @@ async def test_huge_binary_and_hostile_content(repo):
     repo.wt("run --detach --name w -- sh -c", script)
     repo.wt("wait w")
     async with dashboard(repo) as user:
+        await user.until(lambda: user.screen().count("Binary files") == 2)
+        await user.press("]", "]")
         await user.sees(r"+\x1b]0;x\x07[/]")
-        assert user.screen().count("Binary files") == 2
         await user.press("right", "end")
         await user.sees("the rest: git agentwt diff w")
         await user.press("tab")
