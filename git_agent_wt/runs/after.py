@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.guard import landed, leases
+from git_agent_wt.guard import leases
 from git_agent_wt.state import queued, records
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -46,6 +46,8 @@ def _require_landed(removed: Found) -> None:
 
 
 def _had_landed(removed: Found) -> bool:
+    from git_agent_wt.guard import landed
+
     entry, worktree = removed.entry, removed.worktree
     if not entry or entry.untouched:
         return False

@@ -16,7 +16,7 @@ from git_agent_wt.state.queued import Queued
 from git_agent_wt.state.worktree import Claim, Run
 from git_agent_wt.system.locks import Lock
 from git_agent_wt.system.relay import Relay
-from git_agent_wt.worktrees import bring_back, create, locking, select
+from git_agent_wt.worktrees import create, locking, select
 
 
 class _Wait(NamedTuple):
@@ -61,6 +61,8 @@ def _line_for_the_worktree(job: Job) -> str:
 
 
 def _take_over(job: Job) -> Job | None:
+    from git_agent_wt.worktrees import bring_back
+
     current = job.worktree.reloaded()
     if current and leases.has_its_own_run(current):
         return None
