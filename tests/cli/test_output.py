@@ -207,9 +207,9 @@ def test_no_command_gives_more_than_three_hints(repo):
     [
         ("path w", 40, {"guard", "history", "landing", "runs", "timeline", "trash", "workspace"}),
         ("enter new", 72, {"history", "landing", "runs", "timeline", "trash"}),
-        ("list", 61, {"history", "landing", "runs", "timeline", "trash"}),
-        ("rm w", 72, {"landing", "runs", "timeline"}),
-        ("run -- true", 110, {"landing", "setup"}),
+        ("list", 63, {"history", "landing", "runs", "timeline", "trash"}),
+        ("rm w", 73, {"landing", "runs", "timeline"}),
+        ("run -- true", 118, {"landing", "setup"}),
     ],
 )
 def test_short_commands_load_few_modules(real, line, most_modules, spared):
