@@ -75,11 +75,13 @@ def review(repo: Repo, request: ReviewRequest, editor: Editor | None) -> Review:
         unsent = drafts.gather()
         fetched = remarks.fetch(worktree) if request.fetch else []
         # Before the look, so that a running agent's next edit can never count as reviewed.
-        counts = (editor or request.comments) and not request.dry_run
-        seen = snapshots.try_to_take(worktree, "manual", IN_REVIEW) if counts else None
+        is_a_look = bool(editor or request.comments) and not request.dry_run
+        seen = snapshots.try_to_take(worktree, "manual", IN_REVIEW) if is_a_look else None
         view = _look(worktree, request, is_whole=request.everything or bool(unsent))
         if editor:
-            said, points = _edit(worktree, drafts, view, unsent, fetched, editor)
+            if not (edited := _edit(worktree, drafts, view, unsent, fetched, editor)):
+                return Review(worktree.name, view.tests, [], [])
+            said, points = edited
         else:
             said, points = view.given, _only_trusted(worktree, dict(enumerate(fetched, start=1)))
             _keep_beside(worktree, drafts, unsent, [] if request.dry_run else said)
@@ -138,8 +140,8 @@ def _edit(
     unsent: Sequence[Comment],
     fetched: Sequence[Remark],
     editor: Editor,
-) -> tuple[list[Comment], dict[int, Remark]]:
-    """What was typed, and what was kept of the pull request's."""
+) -> tuple[list[Comment], dict[int, Remark]] | None:
+    """What was typed, and what was kept of the pull request's. As in git, emptying calls it off."""
     tell = worktree.repo.reporter.tell
     everything = our_command("review", worktree.name, "--all")
     if not view.rows and not unsent and not fetched:
@@ -151,7 +153,8 @@ def _edit(
     drafts.open_sheet(Sheet(_notes(worktree, view, unsent, fetched), view.rows))
     editor(drafts.editors_file)
     was_saved = drafts.was_saved()
-    reading = drafts.close_sheet()
+    if not (reading := drafts.close_sheet()):
+        return None
     if reading.damage:
         message = f"the diff itself was changed at {reading.damage}, so nothing was sent"
         raise AgentwtError("usage", message, *kept_hints(worktree.name, reading.comments))

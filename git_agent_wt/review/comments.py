@@ -69,7 +69,7 @@ def task(comments: Sequence[Comment], has_points: bool) -> str:
 def given(changes: OwnChanges, word: str) -> Comment:
     """The comment in `FILE:LINE:TEXT`. FILE and TEXT may both have colons in them."""
     splits = [
-        (word[: match.start()], match[1], word[match.end(1) + 1 :].strip())
+        (word[: match.start()], match[1], word[match.end(1) + 1 :].rstrip())
         for match in re.finditer(r"(?=:([0-9]{0,9}):)", word)
     ]
     if not splits or not splits[0][2]:

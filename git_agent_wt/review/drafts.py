@@ -75,15 +75,16 @@ class Drafts:
         """Whether the editor has written its file."""
         return self.editors_file.stat().st_mtime != _LONG_AGO
 
-    def close_sheet(self) -> Reading:
-        """Reads the editor's file, whose comments are then the unsent ones."""
+    def close_sheet(self) -> Reading | None:
+        """Reads the editor's file, whose comments are then the unsent ones. None if it was emptied."""
         try:
             saved = self.editors_file.read_text("utf-8-sig")
         except UnicodeDecodeError:
             message = f"the review is not in UTF-8: {self.editors_file}"
             raise AgentwtError("usage", message, "save it so, and review again") from None
-        reading = sheets.read(self._stored_sheet(), saved)
-        self.keep(reading.comments)
+        reading = sheets.read(self._stored_sheet(), saved) if saved.strip() else None
+        if reading:
+            self.keep(reading.comments)
         self.editors_file.unlink()
         self._sheet.unlink()
         return reading

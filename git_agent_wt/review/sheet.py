@@ -80,9 +80,7 @@ def _row_of(comment: Comment, rows: Sequence[Row]) -> int | None:
 
 
 def read(sheet: Sheet, saved: str) -> Reading:
-    """Finds the comments. An empty text has none, and no damage."""
-    if not saved.strip():
-        return Reading([])
+    """Finds the comments."""
     numbered, quotes = _without_notes(sheet, saved.removesuffix("\n").split("\n"))
     lines = [line for _, line in numbered]
     shown = [row.shown for row in sheet.rows]

@@ -111,6 +111,7 @@ def test_the_next_review_shows_only_its_own_news(repo, sync):
     assert shown(repo) == ""
     repo.sh("echo news >news", cwd=repo.folder())
     review(repo, "w --dry-run")
+    review(repo, saved="b''")
     review(repo, then="sys.exit(1)", status=1)
     review(repo)
     assert changed_lines(repo) == ["+news"]
@@ -166,6 +167,7 @@ def test_a_damaged_diff_sends_nothing_and_loses_nothing(repo):
     assert "not in UTF-8" in error["message"]
     path = repo.path / error["message"].partition(": ")[2]
     path.write_text(path.read_text("utf-16"))
+    assert review(repo, saved="b''")["comments"] == []
     assert places(review(repo)) == [("new", 3, "Why?")]
 
 
