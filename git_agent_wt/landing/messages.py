@@ -27,6 +27,16 @@ def plain_message(worktree: Worktree) -> str:
     return f"Work from worktree {worktree.name}"
 
 
+def repair_message(worktree: Worktree) -> str:
+    """The message for what a repair has added to earlier commits."""
+    return f"Fit worktree {worktree.name} to its target"
+
+
+def made_up(worktree: Worktree) -> list[str]:
+    """The messages that say nothing of their own. A rebase or a squash leaves them out."""
+    return [plain_message(worktree), repair_message(worktree)]
+
+
 def from_agent(worktree: Worktree, head: str) -> str | None:
     """The agent's message for the uncommitted work on `head`, unless a commit has it already."""
     last = last_turn.read(worktree.admin)
@@ -58,7 +68,7 @@ def summary(worktree: Worktree, own: Sequence[Commit], uncommitted: str | None) 
     last = last_turn.read(worktree.admin)
     whole = last.message if uncommitted == last.message else None
     whole = whole or of_the_whole(worktree, own)
-    left_out = [plain_message(worktree)]
+    left_out = made_up(worktree)
     if whole:
         left_out += [commits.subject_of(whole), *last.former_subjects]
     written = [

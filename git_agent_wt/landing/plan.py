@@ -12,8 +12,7 @@ from git_agent_wt.git import ancestry, commits, trees
 from git_agent_wt.git.calls import Git
 from git_agent_wt.history import branches
 from git_agent_wt.history.branches import Branch
-from git_agent_wt.landing import checks, replay
-from git_agent_wt.landing.messages import plain_message
+from git_agent_wt.landing import checks, messages, replay
 from git_agent_wt.landing.replay import Pick
 from git_agent_wt.landing.work import Work
 from git_agent_wt.state.repository import Repo
@@ -108,9 +107,9 @@ def folding(plan: Plan, has_message: bool) -> Plan:
     """
     if plan.style != "rebase" or len(plan.picks) < 2:
         return plan
-    made_up = plain_message(plan.work.worktree)
+    made_up = messages.made_up(plan.work.worktree)
     originals = commits.read(plan.target.git, [pick.original for pick in plan.picks])
-    stopgaps = {commit.id for commit in originals if commit.subject == made_up}
+    stopgaps = {commit.id for commit in originals if commit.subject in made_up}
     if has_message and plan.work.needs_commit:
         stopgaps.discard(plan.head)
     return plan._replace(picks=replay.folded(plan.picks, stopgaps), folds=True)

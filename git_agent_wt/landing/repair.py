@@ -5,6 +5,7 @@ The caller holds neither the turn to land nor a lock, only each worktree's landi
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -38,6 +39,8 @@ _MENDABLE = ("conflicts", "failed")
 _OWNER = "repair"
 """Of its syncs and rewinds, so that a plain `undo` passes over them to the landings."""
 _MOST_COMMITS = 20
+_IN_SCRATCH = re.compile(r"/[^\s'\"()]*/merge-test-[0-9a-f]+/")
+"""The folder in which the test ran. It has gone, and the agent must look in its own."""
 
 
 class Terms(NamedTuple):
@@ -291,7 +294,7 @@ def _failure(landing: Landing, purposes: str) -> Trouble:
     )
     evidence = {
         "What failed": landing.why,
-        "The end of its output": landing.output,
+        "The end of its output": _IN_SCRATCH.sub("", landing.output or ""),
         "What the other side was for": purposes,
     }
     return Trouble(task, evidence)

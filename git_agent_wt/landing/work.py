@@ -39,7 +39,7 @@ class Work(NamedTuple):
             return False
         if not worktree.repo.config.message_command:
             return False
-        # A repair of earlier commits keeps the plain message, by which a rebase folds it.
+        # A repair of earlier commits keeps a made-up message, by which a rebase folds it.
         return self.staged.head == worktree.base or not last_turn.read(worktree.admin).was_repair
 
     def described(self) -> Work:
@@ -83,7 +83,9 @@ def default_message(work: Work) -> str:
     """The message for uncommitted work. The first prompt describes a first commit, and no other."""
     is_first = work.staged.head == work.worktree.base
     title = messages.title_of(work.worktree) if is_first else None
-    return work.message or title or messages.plain_message(work.worktree)
+    is_repair = not is_first and last_turn.read(work.worktree.admin).was_repair
+    made_up = messages.repair_message if is_repair else messages.plain_message
+    return work.message or title or made_up(work.worktree)
 
 
 def check_message(message: str | None) -> None:

@@ -182,11 +182,11 @@ def _test_and_listen(job: Job, console: Console) -> tuple[Outcome, str]:
     """Also returns the end of the output. Nobody may be watching, so there is always a time limit."""
     timeout = job.options.timeout or job.worktree.repo.config.test_timeout
     job = job._replace(options=job.options._replace(timeout=timeout))
-    with mending.Transcript(console.stderr or 2) as transcript:
-        outcome = _test(job, console._replace(stderr=transcript.descriptor), transcript.pass_on)
+    with mending.Tee(console.stderr or 2) as tee:
+        outcome = _test(job, console._replace(stderr=tee.descriptor), tee.pass_on)
         if outcome.ending == "timed-out":
-            return outcome, f"{transcript.end()}\n[it was ended after {timeout:g} seconds]"
-        return outcome, transcript.end()
+            return outcome, f"{tee.end()}\n[it was ended after {timeout:g} seconds]"
+        return outcome, tee.end()
 
 
 def _launch(job: Job, console: Console) -> Launch:

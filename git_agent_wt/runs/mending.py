@@ -108,14 +108,14 @@ def _spent(worktree: Worktree) -> tuple[int, float]:
     return (said.tokens or 0, said.cost_usd or 0) if said else (0, 0)
 
 
-class Transcript:
+class Tee:
     """Takes a command's output, passes it on, and keeps it as evidence."""
 
     def __init__(self, onward: int) -> None:
         self._onward = onward
         self._passed_on = 0
 
-    def __enter__(self) -> Transcript:
+    def __enter__(self) -> Tee:
         self._file = tempfile.TemporaryFile()
         self.descriptor = self._file.fileno()
         return self

@@ -1,11 +1,14 @@
 """`--fix` and `ask --land`, with an agent that does what its prompt's first line says."""
 
 import json
+import os
+import signal
 
 import pytest
 
 from git_agent_wt import Repository
-from tests.scratch import UNTIL_GO, eventually, executable, require
+from tests.clients.replay import stand_in
+from tests.scratch import UNTIL_GO, eventually, executable, require, started_here
 
 NO_BAD = "test ! -e bad"
 
@@ -56,7 +59,7 @@ def test_work_that_never_passes_is_preserved(repo, repair, rounds):
 @pytest.mark.parametrize("style", ["--no-rebase", "--rebase"])
 def test_land_mends_a_conflict_and_a_clash_and_undo_takes_them_back(repo, style):
     locks = 'ls "$AGENTWT_MAIN/.git/agentwt/locks" >>~/locks'
-    agent(repo, f"{locks}; echo both >a.txt; rm -f caller", "! ls renamed caller")
+    agent(repo, f"{locks}; echo both >a.txt; rm -f caller", '! ls "$PWD/renamed" "$PWD/caller"')
     repo.wt("ask --name one 'touch renamed; echo one >a.txt'")
     repo.agent("echo two >a.txt", "--name two")
     repo.agent("touch child", "--name child --base two")
@@ -67,12 +70,19 @@ def test_land_mends_a_conflict_and_a_clash_and_undo_takes_them_back(repo, style)
     reply = repo.json(f"land one two child --fix {style}")
     assert outcomes(reply) == {"one": ("landed", 0), "two": ("landed", 1), "child": ("landed", 0)}
     assert "conflict:\n| a.txt\n" in prompts(repo) and "for:\n| touch renamed" in prompts(repo)
-    assert Repository.open(repo.path).land("three", fix=True).landings[0].fix_rounds == 1
+    assert (
+        Repository.open(repo.path)
+        .land("three", fix=True, rebase=style == "--rebase")
+        .landings[0]
+        .fix_rounds
+        == 1
+    )
     assert "output:\n| caller\n| renamed" in prompts(repo)
     held = {name.partition("-")[0] for name in (repo.home / "locks").read_text().split()}
     assert not held & {"landing", "merge", "name", "ticket"}
     repo.sh("ls renamed three child; grep both a.txt; test ! -e caller")
-    assert len(reply["operations"]) == 2
+    is_folded = "Fit worktree three to its target" not in repo.git("log", "--format=%s")
+    assert (is_folded, len(reply["operations"])) == (style == "--rebase", 2)
     repo.each("undo", "undo", "undo")
     assert (repo.git("rev-parse", "main"), len(repo.states())) == (before, 4)
 
@@ -165,3 +175,21 @@ def test_tasks_that_finish_together_share_a_run_and_stop_calls_one_off(real):
     assert set(outcomes(real.json("wait first two three")).values()) == {("landed", 0)}
     assert real.wt("wait two").out == "two: landed\n"
     assert ((real.home / "runs").read_text(), real.states()) == ("\n\n", {"stopped": "preserved"})
+
+
+def test_the_work_of_a_killed_supervisor_stays_for_land(real):
+    agent(real, "true", f"echo >>~/runs; {UNTIL_GO}")
+    real.wt("ask --name w --land --detach 'touch made'")
+    eventually((real.home / "runs").exists)
+    (supervisor,) = (pid for pid, line in started_here().items() if b" supervise " in line)
+    os.kill(supervisor, signal.SIGKILL)
+    real.go()
+    assert "did not land: its landing was cut short" in real.wt("wait w").out
+    assert outcomes(real.json("land --all")) == {"w": ("landed", 0)}
+
+
+def test_status_has_what_the_repairs_cost(repo, monkeypatch):
+    monkeypatch.setenv("PATH", stand_in(repo, "claude", script="echo >>lines")["PATH"])
+    seen = repo.json("ask --name w --fix --test 'test $(wc -l <lines) = 2' go")["worktree"]
+    assert seen["fix_rounds"] == 1 and 0 < seen["fix_tokens"] < seen["agent"]["tokens"]
+    assert f"1 round, {seen['fix_tokens']:,} tokens" in repo.wt("status w").out
