@@ -233,3 +233,14 @@ async def test_an_agent_without_a_worktree_is_answered_and_removed(repo):
         await user.sees("answered, and changed")
         await user.accepts("x", "would remove q", "removed q")
     assert repo.json("list")["waiting"] == []
+
+
+async def test_a_key_fetches(repo):
+    repo.enter("w")
+    repo.sh("git clone -q --bare . ~/origin; git remote add origin ~/origin")
+    async with dashboard(repo) as user:
+        await user.sees("main checkout")
+        assert not repo.git("branch", "--remotes")
+        await user.press("f")
+        await user.sees("fetched")
+    assert "origin/main" in repo.git("branch", "--remotes")

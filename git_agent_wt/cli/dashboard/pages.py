@@ -107,6 +107,8 @@ def _facts(item: Worktree | FailedRun) -> Iterator[Line]:
         yield Line(f"{item.attention}: {_why(item)}", listing.STYLES.get(item.attention))
         if warning := listing.warning(item):
             yield Line(warning, "warning")
+        if request := listing.pull_request(item):
+            yield Line(request)
         if tests := listing.test_lines(item.tests):
             yield Line(tests, "warning" if item.tests.removed else None)
 

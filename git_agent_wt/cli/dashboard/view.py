@@ -178,6 +178,7 @@ class View(App[str]):
 
     def on_key(self) -> None:
         self._has_moved = True
+        self.rows.lost = None
 
     @on(OptionList.OptionHighlighted, "#rows")
     def _follow_cursor(self) -> None:

@@ -79,6 +79,8 @@ class Worktrees(Vertical):
         self.choices = Choices(id="rows")
         self._header = Static(id="columns")
         self._items: dict[str, Item] = {}
+        self.lost: str | None = None
+        """The row that went from under the cursor. One is gone for a moment while it is cleaned up."""
 
     def compose(self) -> ComposeResult:
         yield self._header
@@ -109,13 +111,22 @@ class Worktrees(Vertical):
         self._items = {_key_of(row.item): row.item for row in rows}
         self._header.update(styled(header, "bold"))
         first = next((each.key for each in choices if each.key), None)
-        self.choices.show(choices, first if from_the_top else self.choices.key)
+        self.choices.show(choices, first if from_the_top else self._cursor())
+
+    def _cursor(self) -> str | None:
+        cursor = self.choices.key
+        if self.lost in self._items:
+            cursor, self.lost = self.lost, None
+        elif cursor != MAIN and cursor not in self._items:
+            self.lost = cursor
+        return cursor
 
 
 def _key_of(item: Item) -> str:
-    if isinstance(item, Waiting):
-        return f"waiting {item.name}"
-    return item.id if isinstance(item, FailedRun) else str(item.git_dir)
+    """A conversation has the same one with and without its worktree."""
+    if isinstance(item, FailedRun):
+        return item.id
+    return f"ours {item.name}" if isinstance(item, Waiting) or item.ours else str(item.git_dir)
 
 
 class Details(Vertical):
