@@ -6,11 +6,9 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.state.worktree import PULL_REQUEST, Worktree
 from git_agent_wt.system import stored
 
-_FILE = "agentwt/pull-request.json"
-"""In the admin folder."""
 _FORMAT = stored.Format(version=1)
 
 State = Literal["open", "merged", "closed"]
@@ -37,14 +35,14 @@ _SCHEMA = stored.Schema(PullRequest)
 def note(worktree: Worktree, request: PullRequest | None) -> None:
     """Stores it, or that there is none."""
     if request:
-        _FORMAT.write(worktree.admin / _FILE, request._asdict())
+        _FORMAT.write(worktree.admin / PULL_REQUEST, request._asdict())
     else:
-        (worktree.admin / _FILE).unlink(missing_ok=True)
+        (worktree.admin / PULL_REQUEST).unlink(missing_ok=True)
 
 
 def read(worktree: Worktree) -> PullRequest | None:
     """The latest that was stored."""
-    path = worktree.admin / _FILE
+    path = worktree.admin / PULL_REQUEST
     with suppress(AgentwtError):
         if fields := _FORMAT.read(path):
             return PullRequest(**_SCHEMA.check(path, fields))

@@ -19,6 +19,8 @@ from git_agent_wt.system import files
 T = TypeVar("T")
 LOG = "agentwt/log"
 """In the admin folder, so that it goes to the trash and back with the worktree."""
+PULL_REQUEST = "agentwt/pull-request.json"
+"""Likewise. Few worktrees have one, and only those need `state/pull_request.py`."""
 _OF_A_RUN = (
     "run",
     "command",

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.uncommitted import Reading, Status
 from git_agent_wt.guard import activity, leases
-from git_agent_wt.state import last_turn, provided, pull_request, queued, registry, setbacks
+from git_agent_wt.state import last_turn, provided, queued, registry, setbacks
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.setbacks import Setback
-from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.state.worktree import PULL_REQUEST, Worktree
 from git_agent_wt.status import reasons, report
 from git_agent_wt.status.report import Changes, State, TestLines
 
@@ -214,6 +214,10 @@ def _with_measures(subject: Subject, measures: Measures) -> Described:
 
 def _pull_request_of(worktree: Worktree, status: Status | None) -> report.PullRequest | None:
     """Checks count only for the commit that they ran on, and a pass only while nothing is added to it."""
+    if not (worktree.admin / PULL_REQUEST).exists():
+        return None
+    from git_agent_wt.state import pull_request
+
     if not (known := pull_request.read(worktree)):
         return None
     checks = None
