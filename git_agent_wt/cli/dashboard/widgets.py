@@ -136,6 +136,7 @@ class Details(Vertical):
         super().__init__()
         self.tab: Tab = "diff"
         self.snapshots = Choices(id="snapshots")
+        self._top = Static(id="head")
         self._words = Static(id="words")
         self.scroller = VerticalScroll(self._words)
         self.subject: Subject | None = None
@@ -144,7 +145,7 @@ class Details(Vertical):
         self._head = Head("")
 
     def compose(self) -> ComposeResult:
-        yield Static(id="head")
+        yield self._top
         yield self.scroller
         yield self.snapshots
 
@@ -167,7 +168,7 @@ class Details(Vertical):
             parts = textwrap.wrap(fact.words, room, max_lines=_LINES_OF_A_FACT, placeholder=" …")
             lines += [styled(part, fact.style) for part in parts]
         lines += [self._tabs(), *self._files(room)]
-        self.query_one("#head", Static).update(Content("\n").join(lines))
+        self._top.update(Content("\n").join(lines))
         self.scroller.display = self.tab != "timeline"
         self.snapshots.display = self.tab == "timeline"
 
