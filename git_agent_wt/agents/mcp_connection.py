@@ -50,6 +50,8 @@ _SELF_EVIDENT = (
     "squash",
 )
 _CHECKED = ("type", "enum", "required")
+_NOT_SPELT_OUT = ("PullRequest", "TestLines")
+"""Parts of a worktree that a schema only calls objects."""
 
 
 class _Server(MCPServer):
@@ -67,6 +69,8 @@ def _bare(schema: dict[str, Any], definitions: dict[str, Any] | None = None) -> 
     definitions = definitions or schema.get("$defs", {})
     if "$ref" in schema:
         schema = definitions[schema["$ref"].rpartition("/")[2]]
+    if schema.get("title") in _NOT_SPELT_OUT:
+        return {"type": "object"}
     bare = {key: value for key, value in schema.items() if key in _CHECKED}
     if "properties" in schema:
         fields = schema["properties"].items()

@@ -77,9 +77,6 @@ def _entered(repo: Repo, worktree: report.Worktree, verb: str) -> Entered:
     )
 
 
-Fetch = Annotated[bool, Field(description="Ask the remote first.")]
-
-
 @tool(ADDS, EnterRequest, without="on pr branch sparse")
 async def enter_worktree(name: str | None = None, **options: Any) -> Entered:
     """Create a git worktree on a new branch, to work in without touching the user's checkout."""
@@ -129,7 +126,7 @@ def _what_became_of(repo: Repo, result: ExitResult) -> str:
 
 
 @tool(READS)
-async def list_worktrees(fetch: Fetch = False) -> Listed:
+async def list_worktrees(fetch: bool = False) -> Listed:
     """List the worktrees, with their state and how much each has changed."""
 
     def listed(repo: Repo) -> Listed:
@@ -247,7 +244,7 @@ def _after_landing(result: LandResult) -> str:
 
 
 @tool(ADDS)
-async def sync_worktree(name: str, fetch: Fetch = False) -> Synced:
+async def sync_worktree(name: str, fetch: bool = False) -> Synced:
     """Commit a worktree's work, and merge its target into it. Conflicts are left in its files."""
 
     def act(repo: Repo) -> Synced:
