@@ -24,7 +24,7 @@ from git_agent_wt.worktrees import select, starting
 
 def prepare(repo: Repo, order: Order, detached: bool = False) -> Job:
     """Checks the order and gets its worktree."""
-    wanted = starting.checked(repo, order.name, order.how)
+    wanted = starting.checked(repo, order.name, order.how, order.point)
     return job.prepare(repo, wanted, order, detached)
 
 
@@ -118,8 +118,11 @@ def _order(repo: Repo, request: AskRequest, name: str, prompt: str, agent: str |
     )
     if wanted.full_access and not request.confine:
         request = confine.where_possible(repo, request)
-    how = _going_on(repo, name, request, earlier)
-    return Order([wanted.agent], name, how, wanted, queue=request.queue)
+    how, point = request.replace(resume=bool(earlier)), None
+    if earlier and not earlier.reloaded() and (parted := conversations.find(repo, name)):
+        how = parted.repeated_in(request)
+        point = starting.point_for(repo, how, earlier.target)
+    return Order([wanted.agent], name, how, wanted, queue=request.queue, point=point)
 
 
 def with_screen(repo: Repo, request: AskRequest) -> Worktree | None:
@@ -196,10 +199,3 @@ def _earlier(repo: Repo, name: str) -> tuple[Worktree | None, LastTurn | None]:
     if entry := store.resumable(repo, name):
         return Worktree(repo, entry.stored), last_turn.read(entry.admin(repo))
     return None, None
-
-
-def _going_on(repo: Repo, name: str, request: AskRequest, earlier: Worktree | None) -> AskRequest:
-    """The request as one that resumes the earlier worktree, or makes an unchanged one anew."""
-    if earlier and not earlier.reloaded() and (parted := conversations.find(repo, name)):
-        return parted.repeated_in(request)
-    return request.replace(resume=bool(earlier))

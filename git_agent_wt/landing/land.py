@@ -73,11 +73,15 @@ def in_turn(
     caller: Caller,
     selected: Sequence[Worktree],
     is_wanted: Callable[[Worktree], object] = lambda worktree: True,
+    meanwhile: Callable[[], None] | None = None,
 ) -> LandResult:
-    """One operation, for a caller that has the turn. One that is no longer wanted drops out."""
+    """One operation, for a caller that has the turn. One that is no longer wanted drops out.
+
+    `meanwhile` is called during the tests, and may raise to call it all off.
+    """
     command = _test_command(repo, request)
     style = planning.style_for(repo, request.squash, request.rebase, request.no_rebase)
-    with _verdicts(repo, request, command) as verdicts:
+    with _verdicts(repo, request, command, meanwhile) as verdicts:
         guards_tests = command and not request.accept_tests
         tests = TestFiles(repo.config, command) if guards_tests else None
         rules = Rules(style, bool(request.message), verdicts, tests)
@@ -126,12 +130,15 @@ def _require_landable(chosen: Candidates, caller: Caller) -> None:
 
 
 @contextmanager
-def _verdicts(repo: Repo, request: LandRequest, command: str | None) -> Iterator[Verdicts | None]:
+def _verdicts(
+    repo: Repo, request: LandRequest, command: str | None, meanwhile: Callable[[], None] | None
+) -> Iterator[Verdicts | None]:
     if not command:
         yield None
         return
     timeout = repo.config.test_timeout if request.timeout is None else request.timeout
     with scratch.opened(repo, command, timeout) as place:
+        place.meanwhile = meanwhile
         yield Verdicts(repo, command, place, request.dry_run)
 
 

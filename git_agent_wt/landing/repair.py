@@ -61,8 +61,8 @@ def until_landed(
             again = [repairs[name].worktree for name in mended]
             result = _followed_by(result, landed_or_blocked(land_again, again))
     except BaseException:
-        for each in repairs.values():
-            each.take_back("was interrupted")
+        for name in repairs.keys() & {each.name for each in result.stayed}:
+            repairs[name].take_back("was interrupted")
         raise
     landings = [
         repairs[each.name].last_word(each) if each.name in repairs else each
@@ -235,7 +235,6 @@ class _Repair:
         order = job.follow_up(worktree, trouble, how)
         files_before = staging.take(worktree)
         prepared = job.prepare(repo, starting.checked(repo, worktree.name, order.how), order)
-        prepared = prepared._replace(since=0)  # ahead of the tasks that have not begun
         prepared = prepared._replace(since=0)  # or the target would move on while it queues
         self.worktree = prepared.worktree
         self._turns += 1

@@ -10,7 +10,7 @@ import copy
 import os
 import tempfile
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, NamedTuple
 
@@ -64,6 +64,8 @@ class Scratch:
         self._repo = repo
         self._command = command
         self.timeout = timeout
+        self.meanwhile: Callable[[], None] | None = None
+        """Called many times a second during a test. If it raises, the test is ended."""
         self._log = log
         self._job: Job | None = None
         self._last_second = 0
@@ -164,6 +166,7 @@ class Scratch:
             timeout=self.timeout,
             run=record.run,
             lease=ready.lease.descriptor,
+            meanwhile=self.meanwhile,
         )
 
     def _output(self) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 
+from git_agent_wt.guard import leases
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing import land, queue, repair
 from git_agent_wt.landing.outcomes import LandResult
@@ -18,6 +19,10 @@ from git_agent_wt.status.report import Landing
 from git_agent_wt.verbs.landing import LandRequest
 from git_agent_wt.wording import our_command
 from git_agent_wt.worktrees import select
+
+
+class _Stopped(Exception):
+    """The task that has the turn was stopped. The next in line takes over the others."""
 
 
 def land_task(job: Job, ending: Ending | None) -> Landing:
@@ -57,9 +62,9 @@ def _wish_and_wait(worktree: Worktree, wish: Wish) -> LandResult:
     """Waits until someone has answered the wish, or else for the turn to do that."""
     wishes.post(worktree, wish)
     turn = queue.turn_unless(worktree.repo, lambda: not wishes.pending(worktree))
-    with turn or nullcontext():
-        if turn and not _grant(_alike(worktree, wish), wish):
-            _grant([worktree], wish)
+    with turn or nullcontext(), suppress(_Stopped):
+        if turn and not _grant(worktree, _alike(worktree, wish), wish):
+            _grant(worktree, [worktree], wish)
     found = select.again(worktree)
     landing = wishes.outcome(found)
     if not landing or found.worktree.record.run != wish.run:
@@ -77,13 +82,23 @@ def _alike(own: Worktree, wish: Wish) -> list[Worktree]:
     ]
 
 
-def _grant(worktrees: Sequence[Worktree], wish: Wish) -> bool:
+def _obey_stop(own: Worktree) -> None:
+    if leases.was_stopped(own):
+        raise _Stopped
+
+
+def _grant(own: Worktree, worktrees: Sequence[Worktree], wish: Wish) -> bool:
     """Lands them, and answers each. False if an error of the whole call may be the fault of one."""
     if not worktrees:
         return True
     request = LandRequest(everything=True, test=wish.test, keep=wish.keep)
     in_turn = partial(
-        land.in_turn, worktrees[0].repo, request, Caller(None), is_wanted=wishes.pending
+        land.in_turn,
+        own.repo,
+        request,
+        Caller(None),
+        is_wanted=wishes.pending,
+        meanwhile=partial(_obey_stop, own),
     )
     result = repair.landed_or_blocked(in_turn, worktrees)
     if not result.target and result.stayed and len(worktrees) > 1:

@@ -11,6 +11,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe
 from git_agent_wt.system import files
+from git_agent_wt.trash import conversations, store
 from git_agent_wt.worktrees import select
 from git_agent_wt.worktrees.select import Found
 
@@ -22,11 +23,11 @@ def checked(repo: Repo, name: str, after: Sequence[str]) -> dict[str, str]:
     awaited = {}
     for word in after:
         found = select.one_or_removed(repo, word)
-        if found.removed:
-            _require_landed(found)
-        else:
+        if _may_yet_land(found):
             _refuse_a_cycle(found.worktree, [name])
             awaited[found.worktree.id] = found.worktree.name
+        else:
+            _require_landed(found)
     return awaited
 
 
@@ -36,13 +37,46 @@ def _refuse_a_cycle(worktree: Worktree, chain: Sequence[str]) -> None:
         cycle = " after ".join([*chain, worktree.name])
         raise AgentwtError("usage", f"they would wait for one another: {cycle}")
     for awaited in {each for run in queued.waiting(worktree) for each in run.after or ()}:
-        if further := Worktree.with_id(worktree.repo, awaited):
-            _refuse_a_cycle(further, [*chain, worktree.name])
+        further = _look_up(_known_as(worktree.repo, awaited, worktree.name))
+        if _may_yet_land(further):
+            _refuse_a_cycle(further.worktree, [*chain, worktree.name])
+
+
+def _known_as(repo: Repo, worktree_id: str, name: str) -> Worktree:
+    """Stands for that worktree, which may have gone."""
+    record = Worktree.stand_in(repo, repo.home).record
+    return Worktree(repo, record._replace(id=worktree_id, name=name))
+
+
+def _look_up(earlier: Worktree) -> Found:
+    """One that made nothing goes on as the next of its name, which is where an answer goes."""
+    repo = earlier.repo
+    if current := earlier.reloaded() or Worktree.with_id(repo, earlier.id):
+        return Found(current)
+    found = select.again(earlier)
+    if found.entry and found.entry.reason == "unchanged":
+        # An answer empties the entry only once its worktree is there, so that is looked for last.
+        latest = select.one_or_removed(repo, found.worktree.name)
+        current = select.named(repo, found.worktree.name)
+        return Found(current) if current else latest
+    return found
+
+
+def _may_yet_land(found: Found) -> bool:
+    """Whether it is there, or its agent waits for an answer."""
+    if not found.entry:
+        return not found.removed
+    parted = conversations.in_entry(found.worktree.repo, found.entry)
+    return bool(parted and parted.conversation.waits_because)
 
 
 def _require_landed(removed: Found) -> None:
-    if not _had_landed(removed):
-        raise AgentwtError("not-found", f"'{removed.worktree.name}' was removed without landing")
+    if _had_landed(removed):
+        return
+    entry = removed.entry
+    is_idle = entry and entry.reason == "unchanged" and entry.stored.ending == "succeeded"
+    why = "changed nothing, so it has nothing to land" if is_idle else "was removed without landing"
+    raise AgentwtError("not-found", f"'{removed.worktree.name}' {why}")
 
 
 def _had_landed(removed: Found) -> bool:
@@ -60,9 +94,8 @@ class Awaited:
     """A worktree that should land. Git is asked only when its record or its target has changed."""
 
     def __init__(self, repo: Repo, worktree_id: str, name: str) -> None:
-        gone = Worktree.stand_in(repo, repo.home).record._replace(id=worktree_id, name=name)
-        self._worktree = Worktree.with_id(repo, worktree_id) or Worktree(repo, gone)
-        self._signs = self._files_to_watch()
+        self._worktree = _known_as(repo, worktree_id, name)
+        self._signs: list[str] = []
         self._seen: object = None
 
     def has_landed(self) -> bool:
@@ -71,13 +104,16 @@ class Awaited:
         if now == self._seen:
             return False
         self._seen = now
-        earlier = self._worktree
-        current = earlier.reloaded() or Worktree.with_id(earlier.repo, earlier.id)
-        if not current:
-            _require_landed(select.again(earlier))
+        found = _look_up(self._worktree)
+        if not _may_yet_land(found):
+            _require_landed(found)
             return True
+        current = found.worktree
+        self._signs = _files_to_watch(found)
+        if found.removed:
+            self._worktree = _known_as(current.repo, current.id, current.name)  # with no run
+            return False
         self._worktree = current
-        self._signs = self._files_to_watch()
         if current.record.intent or leases.is_running(current):
             return False
         described = describe.describe(current)
@@ -85,10 +121,17 @@ class Awaited:
             raise AgentwtError("run-failed", f"the run of '{current.name}' was killed")
         return bool(described.landed)
 
-    def _files_to_watch(self) -> list[str]:
-        worktree = self._worktree
-        repo = worktree.repo
-        target = worktree.target_ref or f"refs/heads/{repo.default_branch}"
-        refs = ["reftable/tables.list"] if repo.reftable else [target, "packed-refs"]
-        own = records.file_of(repo, worktree.key) if worktree.is_ours else worktree.admin / "gitdir"
-        return [str(own), *(f"{repo.common}/{each}" for each in refs)]
+
+def _files_to_watch(found: Found) -> list[str]:
+    worktree = found.worktree
+    repo = worktree.repo
+    own = records.file_of(repo, worktree.key) if worktree.is_ours else worktree.admin / "gitdir"
+    if found.entry:
+        stages: list[store.Stage] = ["entry", "receipt"]
+        return [
+            str(own),
+            *(str(store.description_of(repo, found.entry.id, each)) for each in stages),
+        ]
+    target = worktree.target_ref or f"refs/heads/{repo.default_branch}"
+    refs = ["reftable/tables.list"] if repo.reftable else [target, "packed-refs"]
+    return [str(own), *(f"{repo.common}/{each}" for each in refs)]

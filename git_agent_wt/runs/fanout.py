@@ -83,8 +83,8 @@ def _task(task: str) -> tuple[str, list[str]]:
 
 
 def _requests(repo: Repo, orders: Sequence[Order]) -> list[Request]:
-    """A checked request for each attempt. They share one start point."""
-    point = None
+    """A checked request for each attempt. They share one start point, unless they bring their own."""
+    shared = None
     requests = []
     for order in orders:
         start = order.how
@@ -97,7 +97,8 @@ def _requests(repo: Repo, orders: Sequence[Order]) -> list[Request]:
             message = f"each attempt needs a branch of its own: put {_NAME} in --branch"
             raise AgentwtError("usage", message)
         branch = start.branch and start.branch.replace(_NAME, str(order.name))
-        point = point or starting.point_of(repo, start)
+        if not (point := order.point):
+            point = shared = shared or starting.point_of(repo, start)
         requests.append(starting.checked(repo, order.name, start.replace(branch=branch), point))
     return requests
 

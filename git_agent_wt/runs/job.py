@@ -20,7 +20,7 @@ from git_agent_wt.system.locks import Lock
 from git_agent_wt.trash import conversations
 from git_agent_wt.verbs.running import Running
 from git_agent_wt.worktrees import create, locking
-from git_agent_wt.worktrees.starting import Request
+from git_agent_wt.worktrees.starting import Request, StartPoint
 
 TURN_TO_END = "the running turn to end"
 
@@ -52,6 +52,8 @@ class Order(NamedTuple):
     """It is one of a backlog, and no attempt at what the others do."""
     queue: bool = False
     """If the worktree has a run, it waits for that."""
+    point: StartPoint | None = None
+    """Where an answer's new worktree starts."""
 
 
 class FollowUp(NamedTuple):

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import NamedTuple
 
+from git_agent_wt.git import trees
 from git_agent_wt.guard import leases
 from git_agent_wt.runs import asking, confine, mending, outside_changes, queueing, testing, verdict
 from git_agent_wt.runs.job import Job
@@ -164,6 +165,8 @@ def _test_and_mend(job: Job, console: Console) -> Outcome:
         failed = outcome.test
         if not failed or failed.passed or queueing.is_called_off(job, console.relay):
             break
+        if trees.tree_of(worktree.repo.git, worktree.base) in failed.trees:
+            break  # the failure is not its work's, and it may be waiting for an answer
         worktree.repo.reporter.tell("note", "the test has failed; giving it back to the agent")
         question = mending.question(worktree, mending.failed_test(failed.command, output))
         asking.put(worktree, question, job.subfolder)

@@ -58,7 +58,7 @@ def note_options(worktree: Worktree, start: Starting, full_access: bool) -> None
 def find(repo: Repo, name: str) -> Parted | None:
     """The one that a follow-up of that name would continue, if no worktree is called that."""
     entry = store.find(repo, name, "entry", "receipt")
-    return _parted(repo, entry) if entry and store.is_called(entry, name) else None
+    return in_entry(repo, entry) if entry and store.is_called(entry, name) else None
 
 
 def waiting(repo: Repo, entries: list[Entry]) -> list[Parted]:
@@ -67,14 +67,15 @@ def waiting(repo: Repo, entries: list[Entry]) -> list[Parted]:
     found = []
     for entry in entries:
         key = names.key(entry.stored.name)
-        parted = _parted(repo, entry)
+        parted = in_entry(repo, entry)
         if parted and parted.conversation.waits_because and key not in taken:
             found.append(parted)
         taken.add(key)
     return found[::-1]
 
 
-def _parted(repo: Repo, entry: Entry) -> Parted | None:
+def in_entry(repo: Repo, entry: Entry) -> Parted | None:
+    """The one that the entry holds, if it does."""
     said = Worktree(repo, entry.stored).conversation
     made_nothing = entry.reason == "unchanged" and store.is_empty(entry)
     if made_nothing and said and (said.has_begun or said.answer or said.waits_because):

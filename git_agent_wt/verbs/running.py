@@ -110,9 +110,11 @@ class AskRequest(Running):
     `--after`, is queued: `list` says what for, and `stop` or `rm` cancels it. Its worktree is there
     at once, and when its turn comes is moved to where the target is then, and set up. The start
     stays where `--base`, `--pr`, `--carry` or `--on` has put it, and attempts keep their one base.
+    `--after` also waits for an agent that is listed as waiting for an answer.
 
     A conversation outlives its unchanged worktree for `agentwt.trashDays`. A follow-up then gets a
-    new worktree, with the earlier options for where to start unless it gives its own.
+    new worktree, with the earlier target, and the earlier options for where to start unless it
+    gives its own.
 
     A warning names what the client denied the agent, and the worktree is then `waiting` until a
     later turn. A client that fails, as for want of turns, budget, service or a login, or that exits

@@ -169,6 +169,20 @@ def point_of(repo: Repo, start: Starting) -> StartPoint:
     return resolve(repo, start.base, start.pr, start.carry)
 
 
+def point_for(repo: Repo, start: Starting, target: str | None) -> StartPoint:
+    """Like `point_of`, as if the caller were on the branch `target`. What it carries stays on its own."""
+    point = point_of(repo, start)
+    is_the_callers = point.target == repo.branch and not (start.carry or point.borrowed)
+    if not is_the_callers or target in (None, point.target):
+        return point
+    ref = f"refs/heads/{target}"
+    if not (tip := repo.git.ids(ref).get(ref)):
+        repo.reporter.tell("warning", f"its earlier target, {target}, is gone")
+        return point
+    is_at_head = not any((start.base, start.pr, repo.config.base))
+    return StartPoint(tip, target) if is_at_head else point._replace(target=target)
+
+
 def shapes_a_new_worktree(start: Starting) -> bool:
     """Whether any option was given that a resumed worktree cannot follow."""
     return any((start.base, start.pr, start.branch, start.carry, start.sparse, start.on))

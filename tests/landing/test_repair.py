@@ -177,6 +177,40 @@ def test_tasks_that_finish_together_share_a_run_and_stop_calls_one_off(real):
     assert ((real.home / "runs").read_text(), real.states()) == ("\n\n", {"stopped": "preserved"})
 
 
+def test_stop_ends_the_test_of_a_tasks_own_landing(real):
+    agent(real, "true", f"test ! -e slow || {{ echo >>~/runs; {UNTIL_GO}; }}")
+    real.wt("ask --name w --land --detach 'touch slow'")
+    eventually((real.home / "runs").exists)
+    real.wt("ask --name next --land --detach 'touch next'")
+    assert outcomes(real.json("stop w")) == {"w": ("skipped", 0)}
+    assert outcomes(real.json("wait next")) == {"next": ("landed", 0)}
+    assert real.states() == {"w": "preserved"}
+
+
+def test_an_agent_that_only_asks_is_not_blamed_for_its_target(repo):
+    agent(repo, "rm bad")
+    repo.sh("commit bad bad")
+    reply = repo.json("ask --name w --fix --land 'echo Sure?'", status=4)
+    assert (repairs(repo), reply["outcome"]) == (0, "auto-cleaned")
+
+
+def test_a_repair_is_not_taken_back_over_a_later_run(repo):
+    later = "git agentwt run --name w --resume -- touch later"
+    agent(repo, "echo >>tried", f"{NO_BAD} || {{ test ! -e tried || {later}; false; }}")
+    repo.wt("ask --name w 'touch bad'")
+    repo.git("config", "agentwt.fixRounds", "1")
+    repo.wt("land w --fix", status=4)
+    assert (repo.folder() / "later").exists()
+
+
+def test_ctrl_c_takes_back_only_the_repairs_that_have_not_landed(repo):
+    agent(repo, "test -e b || exec rm bad; test ! -e tried || kill -INT $PPID; touch tried")
+    repo.each("ask --name a 'touch bad a'", "ask --name b 'touch bad b'")
+    repo.wt("land a b --fix --keep", status=130)
+    assert (repo.path / "a").exists() and not (repo.folder("a") / "bad").exists()
+    assert not (repo.folder("b") / "tried").exists()
+
+
 def test_the_work_of_a_killed_supervisor_stays_for_land(real):
     agent(real, "true", f"echo >>~/runs; {UNTIL_GO}")
     real.wt("ask --name w --land --detach 'touch made'")

@@ -64,6 +64,15 @@ def test_the_new_worktree_starts_as_the_first_did(repo, start):
     assert described("q") == expected
 
 
+@pytest.mark.parametrize("answer", ["--name q Yes", "--task q=Yes"])
+def test_an_answer_lands_where_the_question_would_have(repo, answer):
+    repo.wt("ask --name q --agent codex Well?")
+    repo.sh("git switch -qc elsewhere; commit private private")
+    stand_in(repo, "codex", script=f"{EDIT}; test ! -e private")
+    repo.wt(f"ask --land --test true {answer}")
+    assert repo.git("diff", "--name-status", "elsewhere", "main") == "A\tmade\nD\tprivate"
+
+
 def test_one_that_nobody_heard_waits_until_it_is_answered(repo):
     repo.wt("ask --detach --name q --agent codex Well?")
     repo.wt("wait q")

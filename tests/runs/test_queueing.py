@@ -106,6 +106,23 @@ def test_after_gives_up_on_what_is_removed_and_refuses_what_cannot_be(repo):
     assert (started(repo), repo.states()) == ([], {})
 
 
+def test_after_waits_for_a_task_that_asks_until_its_answer_has_landed(repo):
+    repo.wt("ask --detach --name a", f"{UNTIL_GO}; echo Sure?")
+    repo.wt("run --detach --name b --after a -- cp new copy")
+    repo.go()
+    repo.each("wait a", "ask --detach --name a 'echo Really?'", "wait a")
+    assert "a after b after a" in repo.error("ask --name a --after b x", status=125)["message"]
+    repo.wt("ask --name a --land --test true 'touch new'")
+    assert repo.json("wait b")["runs"][0]["ending"] == "succeeded"
+
+
+def test_after_gives_up_on_a_question_that_is_removed(repo):
+    repo.each("ask --detach --name a 'echo Sure?'", "wait a")
+    repo.each("run --detach --name b --after a -- true", "rm a")
+    [warning] = repo.json("wait b")["runs"][0]["warnings"]
+    assert warning == "it never started: 'a' changed nothing, so it has nothing to land"
+
+
 def test_queued_follow_ups_run_in_order_though_the_first_turn_changed_nothing(repo):
     repo.wt("ask --detach --name w", UNTIL_GO)
     for word in ("one", "two"):
