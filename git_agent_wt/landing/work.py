@@ -83,9 +83,15 @@ def default_message(work: Work) -> str:
     """The message for uncommitted work. The first prompt describes a first commit, and no other."""
     is_first = work.staged.head == work.worktree.base
     title = messages.title_of(work.worktree) if is_first else None
+    return work.message or title or made_up_message(work)
+
+
+def made_up_message(work: Work) -> str:
+    """A message that has nothing of a prompt in it."""
+    is_first = work.staged.head == work.worktree.base
     is_repair = not is_first and last_turn.read(work.worktree.admin).was_repair
     made_up = messages.repair_message if is_repair else messages.plain_message
-    return work.message or title or made_up(work.worktree)
+    return made_up(work.worktree)
 
 
 def check_message(message: str | None) -> None:

@@ -181,12 +181,13 @@ class PushRequest(Verb):
     """Commit a worktree's pending work, and push its branch: to its upstream, or else under its own
     name. It never forces: if the remote's branch has other commits, it exits 4.
 
-    Without `-m`, the message is as for `merge`. The remote is the one that git would push to, else
-    the target's, `origin`, or the only one. It never pushes to the target, the default branch or
-    their upstreams. It refuses a branch that holds carried work, or that of a worktree which was
-    removed unlanded, also after a rebase, amend or squash. It warns of other unpushed commits that
-    go along. `--dry-run` lists the commits that the remote lacked at the last fetch. A push cannot
-    be undone."""
+    Without `-m`, the message is as for `merge`, but never the prompt. A commit that `sync`, `merge`
+    or `land` has made earlier keeps its message, which may be the prompt's first line. The remote
+    is the one that git would push to, else the target's, `origin`, or the only one. It never pushes
+    to the target, the default branch or their upstreams. It refuses a branch that holds carried
+    work, or that of a worktree which was removed unlanded, also after a rebase, amend or squash. It
+    warns of other unpushed commits that go along. `--dry-run` lists the commits that the remote
+    lacked at the last fetch. A push cannot be undone."""
 
     name: str | None = NAME
     message: str | None = MESSAGE

@@ -4,6 +4,7 @@ import pytest
 
 from git_agent_wt.runs.commit_message import split
 from tests.clients.replay import SUCCESSES, answering, stand_in
+from tests.scratch import REMOTE
 
 MESSAGE = "Add a cache\n\nIt was slow."
 
@@ -83,6 +84,18 @@ def test_a_pull_request_has_the_message_and_no_prompt(repo, forge, message, text
     ask(repo, "a secret", message)
     repo.wt("push w --pr")
     assert [(each.title, each.body) for each in forge.requests] == [text]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [("", "Work from worktree w"), ("false", "Work from worktree w"), ("echo Said", "Said")],
+)
+def test_push_commits_nothing_under_the_prompt(repo, command, message):
+    repo.sh(REMOTE)
+    repo.git("config", "agentwt.messageCommand", command)
+    ask(repo, "a secret", message=None)
+    repo.wt("push w")
+    assert message_of(repo, "origin/worktree-w") == message
 
 
 @pytest.mark.parametrize("verb", ["merge --squash", "land --no-test", "commit", "sync"])
