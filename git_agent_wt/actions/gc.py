@@ -7,13 +7,14 @@ import time
 from contextlib import suppress
 
 from git_agent_wt.errors import AgentwtError, explain
+from git_agent_wt.git.calls import line_joined
 from git_agent_wt.git.config import DAY
 from git_agent_wt.guard import findings
 from git_agent_wt.guard.activity import is_idle
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal
 from git_agent_wt.landing import rehearsal, verdicts
-from git_agent_wt.state import others, records
+from git_agent_wt.state import lineage, others, records
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe
@@ -43,6 +44,8 @@ def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[ExitResult]
     repo.chores.discard("shrink")
     journal.expire(repo)
     _forget_vanished_others(repo)
+    with suppress(AgentwtError):  # in doubt, the notes stay
+        _forget_vanished_commits(repo)
     rehearsal.sweep(repo)
     verdicts.expire(repo)
     if repo.config.deps or (repo.state / "deps").exists():
@@ -111,6 +114,23 @@ def _forget_vanished_others(repo: Repo) -> None:
                 timeline.delete()
                 repo.git.update_refs("forget", f"delete {record.base_ref}")
                 records.delete(repo, record.key)
+
+
+def _forget_vanished_commits(repo: Repo) -> None:
+    """Drops each note of discarded commits that neither git nor a timeline has any more."""
+    if not (notes := lineage.removal_notes(repo)):
+        return
+    noted = line_joined(commit for note in notes.values() for commit in note.commits)
+    # With --missing, a partial clone does not ask its remote for them.
+    flags = ("--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin")
+    existing = set(repo.git("rev-list", *flags, input=noted).lines)
+    unused = [path for path, note in notes.items() if existing.isdisjoint(note.commits)]
+    if not unused:
+        return
+    packed = {oid for timeline in Timeline.all(repo) for oid in timeline.packed_objects()}
+    for path in unused:
+        if packed.isdisjoint(notes[path].commits):
+            path.unlink(missing_ok=True)
 
 
 def _sweep_leftovers(repo: Repo) -> None:

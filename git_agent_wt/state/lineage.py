@@ -6,6 +6,7 @@ Release 1.1 drops record keys that it does not know, so these have files of thei
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.state.repository import Repo
@@ -119,12 +120,16 @@ def note_removal(worktree: Worktree, unlanded: list[str]) -> None:
 
 def discarded(repo: Repo) -> dict[str, str]:
     """For each discarded commit, its worktree's name. One that was restored does not count."""
+    return {commit: note.name for note in removal_notes(repo).values() for commit in note.commits}
+
+
+def removal_notes(repo: Repo) -> dict[Path, Discarded]:
+    """What `note_removal` has stored, by file, apart from the worktrees that are back."""
     folder = repo.state / "discarded"
     restored = {f"{each.id}.json" for each in Worktree.load_all(repo)}
-    found: dict[str, str] = {}
+    found = {}
     for name in files.names_in(folder):
         is_meant = name.endswith(".json") and name not in restored
         if is_meant and (fields := _FORMAT.read(folder / name)):
-            gone = Discarded(**_DISCARDED.check(folder / name, fields))
-            found |= dict.fromkeys(gone.commits, gone.name)
+            found[folder / name] = Discarded(**_DISCARDED.check(folder / name, fields))
     return found

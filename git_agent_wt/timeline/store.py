@@ -132,6 +132,13 @@ class Timeline:
             for name in files.names_in(self.folder / "packs"):
                 git("unpack-objects", "-q", input=(self.folder / "packs" / name).read_bytes())
 
+    def packed_objects(self) -> set[str]:
+        """The ids of all that `bring_back_objects` could put in the repository."""
+        packs = self.folder / "packs"
+        with self.lock(), self.repo.git_with_scratch_objects() as git:
+            names = files.names_in(packs)
+            return {oid for name in names for oid, _ in _load_pack(git, packs / name)}
+
     def size(self) -> int:
         """The bytes that it takes, as noted along the way."""
         try:

@@ -1,3 +1,5 @@
+import json
+
 from tests.scratch import REMOTE, UNTIL_GO, eventually
 
 
@@ -57,3 +59,18 @@ def test_auto_runs_in_the_background_once_in_each_interval(repo):
     repo.wt("gc --auto")
     repo.settle()
     assert repo.folder("next").exists()
+
+
+def test_a_note_of_discarded_commits_stays_while_they_can_come_back(repo):
+    repo.sh(REMOTE)
+    for name in ("gone", "packed", "tagged"):
+        repo.enter(name, f"commit {name} {name}")
+    packed = repo.git("rev-parse", "worktree-packed")
+    repo.enter("w", f"git merge -q {packed}; git agentwt snapshot; git reset -q --hard main")
+    repo.sh("git tag kept worktree-tagged; rm .git/worktrees/*/ORIG_HEAD")
+    repo.each("rm -f gone packed tagged", "trash --empty -f")
+    repo.purge()
+    repo.git("cat-file", "-e", packed, status=1)
+    repo.wt("gc")
+    notes = [json.loads(path.read_text()) for path in repo.state.glob("discarded/*")]
+    assert {note["name"] for note in notes} == {"packed", "tagged"}
