@@ -105,11 +105,15 @@ class GitHub(Project):
         return [page["data"]["repository"]["pullRequest"] for page in pages]
 
     def _has_push_access(self, member: str) -> bool:
-        """A member may only be able to read. GitHub tells that just to those who can write."""
-        with suppress(calls.Refused):
+        """A member may only be able to read. GitHub tells that just to those who can write.
+
+        If it fails for another reason, such as a rate limit, the member counts as a stranger.
+        """
+        try:
             answer = self.api(f"repos/{self.site.path}/collaborators/{quote(member)}/permission")
-            return json.loads(answer)["permission"] in ("admin", "write")
-        return True
+        except calls.Refused as refusal:
+            return "must have push access" in str(refusal).lower()
+        return json.loads(answer)["permission"] in ("admin", "write")
 
     def _log(self, job: int) -> str:
         """A new `gh` prints a coloured log only with a flag that an old one lacks."""

@@ -71,7 +71,7 @@ class GitLab(Project):
     def propose(self, proposal: Proposal) -> str:
         flags = ["--target-branch", proposal.base] if proposal.base else []
         # A line such as "/merge" would be a command to GitLab, and "-" would open an editor.
-        body = re.sub(r"(?m)^(?=/)|\A(?=-\Z)", r"\\", proposal.body)
+        body = re.sub(r"(?m)^(?=/)|\A(?=-\Z)", r"\\", proposal.body.replace("\r", ""))
         flags += ["--title", proposal.title, "--description", body, "--yes"]
         flags += ["--source-branch", proposal.branch]
         if self.site.host:

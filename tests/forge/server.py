@@ -179,6 +179,8 @@ def _github(forge, path, asked):
     if found := re.fullmatch(rf"/repos/{PROJECT}/actions/jobs/(\d+)/logs", path):
         return forge.log(int(found[1]))
     if found := re.fullmatch(rf"/repos/{PROJECT}/collaborators/(\w+)/permission", path):
+        if found[1] == "untold":
+            raise ValueError("Must have push access to view collaborator permission.")
         return {"permission": {"writer": "write", "reader": "read"}[found[1]]}
     raise LookupError
 

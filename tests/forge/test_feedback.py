@@ -1,6 +1,8 @@
 import json
 import sys
 
+import pytest
+
 from tests.forge.server import Note
 
 ASKING = """
@@ -40,3 +42,12 @@ def test_it_has_what_is_unresolved_and_who_can_write(repo, forge):
     assert failed == [["test", "\n".join(f"step {n}" for n in range(440, 500))]]
     repo.sh("commit new two", cwd=repo.folder())
     assert feedback(repo) == [comments, []]
+
+
+@pytest.mark.parametrize("forge", ["gh"], indirect=True)
+def test_a_member_is_no_writer_just_because_the_question_fails(repo, forge):
+    repo.enter("w", "commit new one")
+    notes = [Note("One", author="untold"), Note("Two", author="unknown")]
+    forge.add("worktree-w", repo.git("rev-parse", "worktree-w"), notes=notes)
+    comments, _ = feedback(repo)
+    assert [each[3:] for each in comments] == [["untold", True], ["unknown", False]]

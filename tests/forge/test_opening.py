@@ -18,6 +18,13 @@ def test_a_second_push_gives_the_same_address(repo, forge):
     assert (second["url"], second["opened"], second["warnings"]) == (first["url"], True, [])
 
 
+@pytest.mark.parametrize("forge", ["glab"], indirect=True)
+def test_a_carriage_return_hides_no_command_to_gitlab(repo, forge):
+    repo.enter("w", "touch new")
+    repo.wt("push w --pr -m", "Add it\n\nWhy.\n\r/merge")
+    assert [each.body for each in forge.requests] == ["Why.\n\\/merge"]
+
+
 DEVELOP = "git switch -qc develop; commit d d; git push -q origin develop; git switch -q main; "
 LOW = "git agentwt enter low; (cd .agentwt/low; commit low low); "
 STARTS = {
