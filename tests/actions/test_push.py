@@ -75,6 +75,8 @@ def test_discarded_work_below_it_is_not_published(repo, leaving):
 
 
 SQUASH = "git reset -q --soft main; git commit -qm squashed"
+EMPTY_THE_TRASH = """git agentwt trash --empty -f; git reflog expire --expire=now --all
+git gc -q --prune=now; git agentwt gc"""
 WAYS_TO_HOLD_IT = {
     "rebased": "commit later x; git agentwt sync w --rebase; N=w",
     "stacked": "git agentwt enter top --base w; N=top",
@@ -85,6 +87,12 @@ WAYS_TO_HOLD_IT = {
     "squashed below": f"(cd .agentwt/w; {SQUASH}); git agentwt enter top --base w; N=top",
     "above a landed one": "git agentwt enter top --base w; git agentwt merge w --squash; N=top",
     "restored": "git agentwt rename w v; git agentwt rm v -f; git agentwt restore v; N=v",
+    "a removal undone": "git agentwt rm w -f; git agentwt undo; N=w",
+    "a merge undone": "git agentwt merge w --squash; git agentwt undo; N=w",
+    "a kept merge undone": "git agentwt merge w --keep; git agentwt undo; N=w",
+    "the trash emptied": f"{EMPTY_THE_TRASH}; N=w",
+    "squashed, and the trash emptied": f"(cd .agentwt/w; {SQUASH}); {EMPTY_THE_TRASH}; N=w",
+    "above an emptied one": f"git agentwt enter top --base w; git agentwt rm w -f; {EMPTY_THE_TRASH}; N=top",
 }
 
 
@@ -111,6 +119,22 @@ def test_carried_work_goes_out_once_it_is_committed(repo):
     repo.enter("w", "commit new one", "--carry")
     repo.sh("git add notes; git commit -qm Notes; git agentwt sync w --rebase")
     assert "1 commit from outside it: Notes" in repo.json("push w")["warnings"][0]
+
+
+def test_a_parent_whose_removal_was_undone_is_not_discarded(repo):
+    repo.sh(REMOTE)
+    repo.enter("low", "commit low Low")
+    repo.enter("w", "commit new one", "--base low")
+    repo.each("rm low -f", "undo")
+    assert "1 commit of worktree 'low'" in repo.json("push w")["warnings"][0]
+
+
+def test_a_parent_whose_landing_was_undone_can_be_discarded(repo):
+    repo.sh(REMOTE)
+    repo.enter("low", "commit secret private")
+    repo.enter("w", "commit new one", "--base low")
+    repo.each("merge low", "undo", "rm low -f")
+    assert "of a removed worktree" in repo.error("push w", status=4)["message"]
 
 
 def test_a_fork_may_publish_what_its_discarded_source_made(repo):

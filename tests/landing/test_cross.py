@@ -77,6 +77,32 @@ def test_attempts_that_conflict_with_their_target_are_tried_on_their_start(repo)
     assert "git agentwt sync one" in shown.err
 
 
+def test_stacked_attempts_are_tried_on_their_parent(repo):
+    start(repo)
+    repo.enter("low", "commit tests/low 'grep -q low below'; commit below low")
+    repo.agent(makes("one"), "--name one --base low --group g")
+    repo.agent(f"{makes('one', 'two')}; rm below", "--name breaks --base low --group g")
+    reply = repo.json("compare one breaks --cross")
+    assert (reply["recommended"], reply["cross"]["breaks"]["breaks"]) == ("one", "failed")
+
+
+def test_a_sparse_attempt_is_tried_with_what_it_left_out(repo):
+    start(repo)
+    repo.agent("echo one >>code", "--name sparse --sparse src --group g")
+    repo.agent("echo 'grep -q one code' >tests/new", "--name tester --group g")
+    reply = repo.json("compare --cross")
+    assert (reply["recommended"], reply["cross"]["base"]["sparse"]) == ("sparse", "passed")
+
+
+def test_an_attempt_on_a_borrowed_branch_is_tried_and_the_branch_stays(repo):
+    start(repo, part=makes("one"))
+    repo.git("branch", "feat")
+    repo.agent(makes("one", "two"), "--name whole --on feat")
+    branches = repo.git("for-each-ref", "refs/heads")
+    assert repo.json("compare part whole --cross")["recommended"] == "whole"
+    assert repo.git("for-each-ref", "refs/heads") == branches
+
+
 def test_what_it_refuses(repo):
     start(repo, **{f"w{number}": f"touch f{number}" for number in range(9)})
     assert "at most 8" in repo.json("compare --cross", status=2)["error"]["message"]
