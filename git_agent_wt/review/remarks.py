@@ -87,7 +87,9 @@ def kept(remarks: Sequence[Remark], left: Mapping[int, Sequence[str]]) -> dict[i
     found = {}
     for number, remark in enumerate(remarks, start=1):
         heading, *lines = left.get(number) or [""]
-        if heading == remark.heading and lines:
+        if typed_after_it := heading.removeprefix(remark.heading).strip():
+            lines.append(typed_after_it)
+        if heading.startswith(remark.heading) and lines:
             found[number] = remark._replace(lines=lines)
     return found
 
