@@ -74,7 +74,7 @@ def test_a_clash_names_the_partner():
 
 
 @pytest.mark.parametrize("each", [False, True])
-def test_a_red_target_blames_nobody_and_a_fix_lands(each):
+def test_the_search_blames_nobody_for_a_red_target(each):
     assert decide(NAMES, {}, World(target_needs="absent"), each) == ((), {}, True)
     assert sorted(decide(NAMES, {}, World(target_needs="w05"), each).landed) == NAMES
 
