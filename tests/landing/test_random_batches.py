@@ -1,5 +1,6 @@
 """`land` on seeded batches with culprits, clashing pairs, conflicts, stacks, flakes and a target that moves."""
 
+import os
 import random
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import pytest
 from tests.landing.oracle import Oracle, state
 from tests.landing.test_land import finish, land
 
+MORE_SEEDS = range(3, 3 + int(os.environ.get("STRESS_HISTORIES", 100)))
 EDITS = {
     "good": "touch NAME",
     "culprit": "touch NAME bad",
@@ -72,7 +74,7 @@ def rightful_outcome(oracle, member, landed, result):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.stress) for seed in range(3, 30))]
+    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.stress) for seed in MORE_SEEDS)]
 )
 def test_a_random_batch(repo, home, seed):
     chance = random.Random(seed)

@@ -11,6 +11,7 @@ import pytest
 
 from tests.scratch import eventually, executable, started_here
 
+HISTORIES = int(os.environ.get("STRESS_HISTORIES", 100))
 PLAIN = ["alpha", "beta", "gamma", "delta", "epsilon", "flawed"]
 MENDABLE = [*PLAIN, "left", "right", "rename", "caller"]
 TASKS = [*MENDABLE, "hopeless", "question"]
@@ -67,7 +68,7 @@ def test_a_backlog_is_worked_off_with_nobody_watching(real):
 
 
 @pytest.mark.stress
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(1 + HISTORIES // 25))
 def test_killing_its_supervisors_loses_nothing(real, seed):
     chance = random.Random(seed)
     real.git("config", "agentwt.jobs", str(chance.choice([3, 12])))
