@@ -74,6 +74,8 @@ def _finish(out: Terminal, repo: Repo, orders: str, so_far: str) -> None:
     _load(_FOR_A_SUPERVISOR)
     job, outcome = detach.take_over_late(repo, orders, so_far)
     if not outcome:
+        if job.question and (said := job.worktree.conversation) and said.answer:
+            out.lines(said.answer.strip())  # release 1.1 writes it only after the test
         verdicts.attend(out, job, lifecycle.Console())
         return
     with job.lease:

@@ -78,8 +78,12 @@ def stem_of(prompt: str) -> str:
     """The first words that matter, of its first line that has any. It may be empty."""
     filler = _FILLER.split()
     for line in prompt[:1000].lower().splitlines():
-        words = [word for word in re.findall(r"[^\W_]+", line) if word not in filler]
-        if words := list(dropwhile(lambda word: word in ("a", "an"), words)):
+        said = re.findall(r"[^\W_]+", line)
+        words = [word for word in said if word not in filler]
+        words = list(dropwhile(lambda word: word in ("a", "an"), words))
+        if len(words) == 1:  # too little to go by, so it takes the next one along
+            words = said[said.index(words[0]) :][:2]
+        if words:
             return "-".join(words[:_WORDS_IN_A_NAME])[:_LONGEST_STEM].strip("-")
     return ""
 

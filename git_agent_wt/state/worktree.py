@@ -194,6 +194,11 @@ class Worktree:
         return self.repo.timelines / self.id
 
     @property
+    def timeline_lock(self) -> str:
+        """The name of its timeline's lock."""
+        return f"timeline-{self.id}"
+
+    @property
     def first_commit(self) -> str:
         """Where its branch began."""
         return self.record.forked_at or self.base

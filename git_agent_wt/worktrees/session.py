@@ -131,6 +131,16 @@ def watching(worktree: Worktree, lease: Path) -> Iterator[None]:
         if group:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(group, signal.SIGKILL)
+            _delete_its_lock_file(worktree)
+
+
+def _delete_its_lock_file(worktree: Worktree) -> None:
+    """A watcher that is killed in the middle of a look leaves that behind."""
+    repo = worktree.repo
+    if repo.lock_path(worktree.timeline_lock).exists():
+        with suppress(AgentwtError, OSError):
+            if lock := repo.try_lock(worktree.timeline_lock, timeout=1):
+                lock.release()
 
 
 def snapshot_before(worktree: Worktree, is_fresh: bool, label: str = "the run") -> None:
