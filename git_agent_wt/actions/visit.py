@@ -19,19 +19,24 @@ from git_agent_wt.worktrees import select
 
 if TYPE_CHECKING:
     from git_agent_wt.status import report
+    from git_agent_wt.worktrees.create import Obtained
 
 BACK = "-"
 MAIN = "@"
 
 
-def enter(repo: Repo, request: EnterRequest) -> report.Worktree:
+def obtain(repo: Repo, request: EnterRequest) -> Obtained:
     """Makes or resumes a worktree for the caller to work in. With no name, one is made up."""
-    from git_agent_wt.status import describe
     from git_agent_wt.worktrees import create, starting
 
-    obtained = create.obtain(
-        repo, starting.checked(repo, request.name, request), Claim(request.owner)
-    )
+    return create.obtain(repo, starting.checked(repo, request.name, request), Claim(request.owner))
+
+
+def enter(repo: Repo, request: EnterRequest) -> report.Worktree:
+    """Like `obtain`, and describes the worktree."""
+    from git_agent_wt.status import describe
+
+    obtained = obtain(repo, request)
     if obtained.resumed:
         return describe.describe(obtained.worktree)
     return describe.just_made(obtained.worktree)
@@ -87,14 +92,13 @@ def _existing(repo: Repo, word: str) -> Destination | None:
 
 
 def _made(repo: Repo, word: str, owner: str | None) -> Destination:
-    from git_agent_wt.worktrees import borrowing, create, starting
+    from git_agent_wt.worktrees import borrowing
 
     if not (branch := borrowing.find(repo, word)):
         raise _nowhere(repo, word, borrowing.known(repo))
     if existing := _existing(repo, branch.name):  # the word was `REMOTE/BRANCH`
         return existing
-    wanted = starting.checked(repo, None, EnterRequest(on=word, owner=owner))
-    worktree = create.obtain(repo, wanted, Claim(owner)).worktree
+    worktree = obtain(repo, EnterRequest(on=word, owner=owner)).worktree
     repo.reporter.tell("note", f"made worktree '{worktree.name}' for the branch {worktree.branch}")
     folder = worktree.folder
     return Destination(worktree.name, folder, repo.counterpart_in(folder), created=True)

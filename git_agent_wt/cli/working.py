@@ -27,12 +27,16 @@ if TYPE_CHECKING:
 
 
 def do_enter(out: Terminal, request: EnterRequest) -> None:
-    from git_agent_wt.actions.visit import enter
+    from git_agent_wt.actions import visit
 
     with out.repo() as repo:
-        out.reply["worktree"] = worktree = enter(repo, request)
-    out.shell.move_to(repo.counterpart_in(worktree.path))
-    out.path(worktree.path)
+        if out.json:
+            out.reply["worktree"] = worktree = visit.enter(repo, request)
+            folder = worktree.path
+        else:
+            folder = visit.obtain(repo, request).worktree.folder
+    out.shell.move_to(repo.counterpart_in(folder))
+    out.path(folder)
 
 
 def do_list(out: Terminal, request: ListRequest) -> None:

@@ -31,6 +31,10 @@ def standing(repo):
     return worktree["attention"], worktree["why"]
 
 
+def has_tmux():
+    return any(line.startswith(b"tmux") for line in started_here().values())
+
+
 def start(repo, options=""):
     repo.wt(f"ask -i --detach --name w {options} Hello")
     eventually((repo.home / "variables").exists)
@@ -59,9 +63,10 @@ def test_it_is_answered_and_outlives_the_terminal(repo, monkeypatch):
 def test_stop_ends_it_and_keeps_its_work(repo):
     start(repo)
     (repo.folder() / "work").touch()
+    assert has_tmux()
     (run,) = repo.json("stop w")["runs"]
     assert (run["ending"], run["outcome"]) == ("interrupted", "preserved")
-    assert "tmux" not in str(started_here())
+    assert not has_tmux()
 
 
 def test_a_session_that_is_killed_keeps_its_work(repo):
