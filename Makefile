@@ -12,7 +12,7 @@ CHECK_PYTHON := $(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exi
 .PHONY: help demo screenshot man test lint stress mutants clients bench install uninstall clean
 
 help:
-	@echo "make demo     play the main stories on a scratch clone"
+	@echo "make demo     play a backlog with a scripted agent"
 	@echo "make test     run the tests (also: lint, stress, mutants, clients, bench)"
 	@echo "make install  install the command and its man page under $(PREFIX)"
 

@@ -1,74 +1,81 @@
 #!/bin/sh
-# Plays the main stories on a scratch clone of this repository. `make demo` runs it.
+# Plays a backlog in a scratch repository, with a script for an agent. `make demo` runs it.
 set -eu
 
-project=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 # The tool's background work may still be using it for a moment.
 trap 'cd /; rm -rf "$scratch" 2>/dev/null || { sleep 2; rm -rf "$scratch"; }' EXIT
-
-if [ -e "$project/.git" ]; then
-	git clone -q "$project" "$scratch/demo"
-else
-	git init -q "$scratch/demo"
-	cp "$project/README.md" "$project/Makefile" "$scratch/demo"
-fi
 export GIT_CONFIG_GLOBAL="$scratch/gitconfig" GIT_CONFIG_NOSYSTEM=1 GIT_PAGER=cat
-git config --global user.name Demo
-git config --global user.email demo@example.com
-cd "$scratch/demo"
-git checkout -q -B main
-git add -A
-git commit -q --allow-empty -m "Start the demo"
 
-story() { printf '\n=== %s\n' "$1"; }
+# The agent gets its prompt on stdin, and prints its answer.
+cat >"$scratch/agent" <<'END'
+case $(cat) in
+*"Make it pass"*)
+	echo 'hello Ada; echo Bye' >bin/farewell
+	echo 'The farewell now calls hello.' ;;
+Rename*)
+	echo 'hello() { echo "Hello, $1"; }' >lib.sh
+	echo 'hello world' >bin/welcome
+	echo 'Renamed it, and its one caller.' ;;
+Add*)
+	echo 'greet Ada; echo Bye' >bin/farewell
+	echo 'Added bin/farewell, which calls greet.' ;;
+Drop*)
+	echo 'Should Windows XP go too?' ;;
+esac
+END
+
+git init -q -b main "$scratch/demo"
+cd "$scratch/demo"
+git config user.name Demo
+git config user.email demo@example.com
+git config agentwt.agent scripted
+git config agentwt.scripted.command "sh '$scratch/agent'"
+git config agentwt.test 'sh test.sh'
+git config agentwt.mergeStyle rebase
+mkdir bin
+cat >lib.sh <<'END'
+greet() { echo "Hello, $1"; }
+END
+cat >test.sh <<'END'
+for program in bin/*; do sh -ec ". ./lib.sh; . $program" >/dev/null || exit; done
+END
+cat >TODO.md <<'END'
+- [ ] Rename greet to hello
+- [ ] Add a farewell
+- [ ] Drop old systems
+END
+echo 'greet world' >bin/welcome
+git add -A
+git commit -qm "Start the demo"
+
+say() { printf '\n# %s\n' "$1"; }
 
 # show STATUS LINE: prints the line, runs it, and stops the demo unless it exits with that status.
 show() {
-	printf '\n$ %s\n' "$2"
+	printf '$ %s\n' "$2"
 	status=0
 	sh -c "$2" 2>&1 || status=$?
 	[ "$status" -eq "$1" ] || { echo "the demo expected exit status $1, and got $status" >&2; exit 1; }
 }
 
-story "A safe experiment"
-show 0 "echo 'my own edit' >>Makefile"
-show 0 "git agentwt run --name rewrite -- sh -c 'echo Rewritten >README.md'"
-show 0 "git status --short"
-show 3 "git agentwt rm rewrite"
-show 0 "git agentwt rm rewrite -f"
-git checkout -q Makefile
+say "A backlog. Each task gets an agent, in a worktree of its own."
+show 0 "cat TODO.md"
+show 0 "git agentwt ask --tasks TODO.md --group todo --detach"
+git agentwt wait --group todo >/dev/null 2>&1
 
-story "Three approaches at once"
-show 0 "for name in redis memory disk; do
-    git agentwt run --name \$name -- sh -c \"echo \$name >cache.txt\" 2>&1 | tail -1 &
-  done; wait"
+say "Later, two are done, and one has a question."
 show 0 "git agentwt list"
-git agentwt rm --all --force >/dev/null 2>&1
 
-story "A clean failure"
-show 0 "git agentwt run -- true"
-show 1 "git agentwt run --name flop -- sh -c 'echo half done >notes.txt; exit 1'"
-show 0 "cat \"\$(git agentwt restore flop)/notes.txt\""
+say "The two merge cleanly, but one calls what the other has renamed."
+show 4 "git agentwt land --all"
 
-story "An agent wrecks its own work"
-show 0 "git agentwt run --name oops -- sh -c 'echo An hour of work >plan.txt; sleep 3; git clean -fdq'"
-show 0 "git agentwt timeline oops"
-show 0 "git agentwt rewind oops"
-show 0 "cat .agentwt/oops/plan.txt"
+say "The failure goes back to its agent. The mended work is tested, and lands."
+show 0 "git agentwt land --all --fix"
+show 0 "git log --format=%s"
 
-story "Fan out, compare, land the winner"
-show 0 "git agentwt fanout --test 'grep -q expire cache.txt' \\
-    --task 'lru=printf \"evict\\nexpire\\n\" >cache.txt' \\
-    --task 'ttl=echo expire >cache.txt' \\
-    --task 'none=echo forever >cache.txt'"
-show 0 "git agentwt diff lru"
-show 0 "git agentwt merge lru --squash -m 'Add a cache' --discard-others"
-show 0 "git log -1 --stat --format=%s"
+say "One undo takes a landing back, and the worktree returns."
 show 0 "git agentwt undo"
+show 0 "git log --format=%s"
 
-story "Any branch, any worktree"
-show 0 "git branch review && git agentwt switch review | cat"
-show 0 "git worktree add -q -b by-hand ../by-hand && echo notes >../by-hand/notes.txt"
-show 0 "git agentwt list"
-show 3 "git agentwt rm by-hand"
+say "All of it unattended: git agentwt ask --tasks TODO.md --land --fix --detach"
