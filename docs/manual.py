@@ -15,22 +15,28 @@ TIME = "TIME is a number of seconds, or a number with one of the units s, m, h, 
 def updated(page):
     """The page with both sections written anew."""
     before, _, rest = page.partition(".SH COMMANDS\n")
-    _, title, after = rest.partition(".SH VERDICTS\n")
+    _, title, after = rest.partition(".SH HOW A RUN ENDS\n")
     lines = [".SH COMMANDS", NOTICE, *commands(), ".SH OPTIONS", NOTICE, *roff(TIME), *options()]
     return before + "\n".join(lines) + "\n" + title + after
 
 
 def commands():
-    for name in verbs.VERBS:
-        request = verbs.request_type(name)
-        parameters = request.parameters().values()
-        paragraphs = request.__doc__.split("\n\n")
-        for alias, meant in verbs.ALIASES.items():
-            if meant == name:
-                paragraphs[-1] += f" Alias: `{alias}`."
-        if flags := [long_flag(each) for each in parameters if each.flags]:
-            paragraphs.append(f"Options: {' '.join(flags)}")
-        yield from entry([name, *(each.value for each in parameters if not each.flags)], paragraphs)
+    for title, names in verbs.SECTIONS.items():
+        yield f".SS {title}"
+        for name in names:
+            yield from command(name)
+
+
+def command(name):
+    request = verbs.request_type(name)
+    parameters = request.parameters().values()
+    paragraphs = request.__doc__.split("\n\n")
+    for alias, meant in verbs.ALIASES.items():
+        if meant == name:
+            paragraphs[-1] += f" Alias: `{alias}`."
+    if flags := [long_flag(each) for each in parameters if each.flags]:
+        paragraphs.append(f"Options: {' '.join(flags)}")
+    yield from entry([name, *(each.value for each in parameters if not each.flags)], paragraphs)
 
 
 def options():

@@ -19,7 +19,9 @@ from git_agent_wt.verbs.options import (
 
 class RmRequest(Verb):
     """Move worktrees and their branches to the trash, unless that would lose work. `restore` brings
-    one back. The same as `exit --remove`."""
+    one back.
+
+    It is the same as `exit --remove`. See THE GUARD for what it refuses."""
 
     names: Sequence[str] = NAMES
     everything: bool = ALL
@@ -36,18 +38,22 @@ class RmRequest(Verb):
     )
     force: int = option(
         "-f --force --discard-changes",
-        "Go ahead despite work at risk; twice: also though it is in use.",
+        "Remove it even with work in it; given twice, even if it is in use.",
         "See THE GUARD.",
         repeatable=True,
     )
     allow: Sequence[str] = option(
-        "--allow KIND", "Override just this kind of finding.", repeatable=True, completes="findings"
+        "--allow KIND",
+        "Override only this kind of refusal.",
+        "See THE GUARD.",
+        repeatable=True,
+        completes="findings",
     )
     no_verify: bool = option(
         "--no-verify", "Skip the `pre-remove` hook, and go on if teardown fails."
     )
     keep_branch: bool = option(
-        "--keep-branch", "Remove only the folder.", "Its commits are then no finding."
+        "--keep-branch", "Remove only the folder.", "Its commits are then not at risk."
     )
     dry_run: bool = DRY_RUN
     owner: str | None = OWNER
@@ -58,33 +64,36 @@ class RmRequest(Verb):
 
 
 class ExitRequest(RmRequest):
-    """Keep worktrees, which releases them from their owner and shields them from `gc`. With
-    `--remove`, move folder and branch to the trash if the guard allows.
+    """Finish with worktrees that you have entered. They are kept: they lose their owner, and `gc`
+    leaves them alone. With `--remove`, it does what `rm` does.
 
-    With several it carries on past refusals."""
+    If one of several is refused, it goes on with the rest."""
 
     keep: bool = KEEP
     remove: bool = option("--remove", "Remove instead of keeping.")
 
 
 class CheckRequest(Verb):
-    """Ask the guard about any linked worktree, ours or not. It exits 3 if there are findings.
+    """Say what removing a worktree would lose, and remove nothing. It exits 3 if `rm` would refuse.
 
-    For one that the tool did not make, commits that only its branch has count too, since another
-    tool may delete that."""
+    It takes any linked worktree. For one that the tool did not make, commits that only its branch
+    has count too, since another tool may delete that branch."""
 
     name: str | None = argument("[NAME|PATH]")
     owner: str | None = OWNER
 
 
 class GcRequest(Verb):
-    """Remove worktrees that have landed or lain idle, if the tool made them, the guard passes them
-    and they were not kept. Also mend interrupted commands, shrink and expire the trash, and expire
-    kept dependencies.
+    """Move worktrees that have landed or lain idle to the trash. It never takes one that holds work
+    found nowhere else, that you chose to keep, or that the tool did not make.
 
-    Preserved ones whose changes have all landed on the target or its upstream go at once, and so do
-    crashed ones with no changes. The others go after `agentwt.idleDays` with no command, commit or
-    file change."""
+    One that a run left goes at once if all its changes are on the target or its upstream. So does
+    one with no changes whose run was killed. The others go after `agentwt.idleDays` with no
+    command, commit or file change. One whose folder is missing stays, since its disk may only be
+    away.
+
+    It also mends interrupted commands, shrinks the trash, and deletes expired trash and cached
+    dependencies."""
 
     dry_run: bool = DRY_RUN
     auto: bool = option(
@@ -95,17 +104,20 @@ class GcRequest(Verb):
 
 
 class RestoreRequest(Verb):
-    """Bring back a removed worktree with its files, modes, index, branch, reflog and any paused
-    operation, or rebuild a missing one. Then run set-up again, and print its path.
+    """Bring back a removed worktree as it was, and print its path. If its folder was deleted
+    without the tool, rebuild it from its snapshots.
 
-    NAME means the latest entry of that name that holds something. A missing worktree is rebuilt
-    from its branch and the newest snapshot that holds work, without its ignored files."""
+    From the trash come its files, modes, index, branch, reflog and any paused rebase or merge.
+    Set-up then runs again. NAME means the latest entry of that name that holds something.
+
+    A deleted folder is rebuilt from its branch and the newest snapshot that holds work, without its
+    ignored files."""
 
     name: str = argument("NAME|ID", required=True, completes="trash")
     new_name: str | None = option(
         "--as NAME",
         "Restore under another name.",
-        "Unless its branch is yours, that is named after it too.",
+        "A branch that the tool made gets that name too.",
     )
     owner: str | None = OWNER
 
@@ -116,6 +128,6 @@ class TrashRequest(Verb):
     empty: bool = option(
         "--empty",
         "Delete everything in the trash for good.",
-        "The journal goes with it. It asks on a terminal, and elsewhere needs `--force`.",
+        "Nothing earlier can then be undone. It asks on a terminal, and elsewhere needs `--force`.",
     )
     force: bool = option("-f --force", "Empty it without asking.")

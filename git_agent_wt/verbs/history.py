@@ -8,39 +8,41 @@ from git_agent_wt.verbs.options import DRY_RUN, NAME, OWNER, PATHS, Verb, argume
 
 
 class UndoRequest(Verb):
-    """Reverse one `merge`, `apply`, `sync`, `commit`, `rewind`, `rename` or `rm`: your latest, that
-    of worktree NAME, or operation ID. Again, it is the one before. An undo is recorded too, so
-    `undo` with its ID is a redo.
+    """Take back your latest `land`, `merge`, `apply`, `sync`, `commit`, `rewind`, `rename` or `rm`.
+    Run it again for the one before. With NAME, or inside a worktree, it is that worktree's latest.
+    ID comes from `--list`, and undoing an undo is a redo.
 
-    Inside a worktree that the tool made, it is that worktree's latest. Otherwise it is the latest
-    that was asked for under your `--owner`, and never an automatic clean-up. A worktree that held
-    nothing does not come back; its `rm` is only passed.
+    Your latest is the latest under your `--owner`, and never an automatic clean-up. Being inside a
+    worktree counts only if the tool made it. A caller that names another owner is refused.
 
-    After a merge, the target and its checkout go back, your own edits stay, and the worktree and
-    the discarded attempts return with their work unlanded. If something that the operation wrote
-    has changed since, or a remote branch has its commit, nothing changes, it exits 4, and the hint
-    gives the `git revert`. A caller that names another owner is refused."""
+    After `land` or `merge`, the target and its checkout go back, and your own edits stay. The
+    worktrees and any discarded attempts return, with their work unlanded. A worktree that held
+    nothing does not come back, though its removal counts as one step.
+
+    If something that the command wrote has changed since, or a remote branch has its commit, `undo`
+    changes nothing and exits 4. The hint then gives the `git revert`."""
 
     name: str | None = argument("[NAME|ID]")
-    listing: bool = option("--list", "Show the journal, newest first.")
+    listing: bool = option("--list", "Show what was done, newest first, with IDs.")
     dry_run: bool = DRY_RUN
     owner: str | None = OWNER
 
 
 class RewindRequest(Verb):
-    """Put a worktree's files, index and HEAD back as they were at a snapshot, or only the files at
-    each PATH. WHEN is a snapshot's number or label, or an age such as `5m`. With no WHEN it goes to
-    just before the latest loss of work that has not been rewound, or else one snapshot back, and says
-    which.
+    """Put a worktree back as it was at a snapshot: its files, index and HEAD, or only each PATH.
+    WHEN is a number or label from `timeline`, or an age such as `5m`. Without WHEN, it goes to just
+    before the latest loss of work, or else one snapshot back.
 
-    See THE TIMELINE. It takes a snapshot first, and `undo` reverses it. It deletes only files which
-    that snapshot holds, and none that is ignored, now or by the rules of then. A worktree in the
-    trash is restored first, and a missing one rebuilt. It is refused while a run is alive there,
-    and without PATH during a paused rebase or its kin.
+    It says which snapshot it chose, and passes over a loss that was rewound already. It takes a
+    snapshot first, so `undo` reverses it. It deletes only files which that snapshot holds, and none
+    that is ignored now or was then. A worktree that is in the trash, or whose folder is missing, is
+    restored first.
 
-    It names the commits that it takes off the branch, and the files that are no longer ignored,
-    which count as no change until they are edited or added. Rather than take commits that were made
-    elsewhere off a branch of yours, it detaches HEAD."""
+    It refuses while a run is alive there. During a paused rebase or the like, it needs a PATH.
+
+    It names the commits that it takes off the branch. If the branch is yours and has got commits
+    from elsewhere, it leaves the branch alone and detaches HEAD. It also names files that are no
+    longer ignored; they count as no change until they are edited or added. See THE TIMELINE."""
 
     name: str | None = argument("[NAME[:WHEN]]")
     paths: Sequence[str] = PATHS
@@ -49,9 +51,10 @@ class RewindRequest(Verb):
 
 
 class TimelineRequest(Verb):
-    """Show a worktree's snapshots, oldest first: when and why each was taken, how many files its
-    changes touched then, and what had changed since the one before. `LOST` marks where work
-    vanished. The worktree may be in the trash."""
+    """Show a worktree's snapshots, oldest first, for `rewind`. `LOST` marks where work vanished.
+
+    Each has its time, its cause, how many files the worktree had changed by then, and what is new
+    since the one before. The worktree may be in the trash."""
 
     name: str | None = NAME
 

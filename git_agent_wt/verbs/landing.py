@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from git_agent_wt.verbs.options import (
-    ALL,
     DRY_RUN,
     FETCH,
     FIX,
@@ -25,14 +24,14 @@ MESSAGE = option("-m --message MSG", "The commit message.")
 REBASE = option(
     "--rebase",
     "Put its own commits on top of the target, in a straight line.",
-    """That holds after a `sync` too. If one of them conflicts and the whole does not, nothing
+    """That holds after a `sync` too. If one commit conflicts though their sum does not, nothing
     changes and it exits 4. `sync --rebase` leaves any other conflict as a paused merge.""",
 )
 
 
 class DiffRequest(Verb):
-    """Show a worktree's changes, committed or not, or how OTHER differs from it, through git's own
-    diff, colours and pager.
+    """Show a worktree's changes, committed or not, or how OTHER differs from it. It takes the
+    options of `git diff`, and uses its colours and pager.
 
     Paths are relative to your directory. Like `compare`, it is safe beside a running agent."""
 
@@ -52,7 +51,7 @@ class Merging(Verb):
         completes="refs",
     )
     rebase: bool = REBASE
-    no_rebase: bool = option("--no-rebase", "Use the style `merge`, whatever the settings say.")
+    no_rebase: bool = option("--no-rebase", "Merge as git does, whatever the settings say.")
     squash: bool = option(
         "--squash",
         "Land everything as one commit.",
@@ -63,8 +62,8 @@ class Merging(Verb):
     discard_others: bool = option(
         "--discard-others",
         "Then remove the finished attempts of its group.",
-        """Once it has landed, the preserved and crashed ones go to the trash. `land` spares those
-        that were asked another prompt.""",
+        """Once it has landed, those whose run has ended or was killed go to the trash, unless you
+        chose to keep them. `land` spares those that were given another prompt.""",
     )
     dry_run: bool = DRY_RUN
     owner: str | None = OWNER
@@ -73,24 +72,27 @@ class Merging(Verb):
 
 
 class MergeRequest(Merging):
-    """Land a worktree's own changes, committed or not, on its target, then remove it. A conflict,
-    an edit of yours in the way, or a failed test changes nothing and exits 4. Several land in
-    order.
+    """Merge a worktree's changes, committed or not, into its target, the branch that it was made
+    from. Then remove the worktree. Nothing is tested unless you give `--test`.
 
-    The result is what git's own merge or rebase would give in the target's checkout, under its
-    identity, signing, attributes and hooks. Uncommitted work is committed first, without `-m` as
-    COMMIT MESSAGES says, and its new
-    files are named. The target's checkout is updated, your other edits stay, and your branch is
-    never switched. The style `merge` fast-forwards if the target has not moved, and otherwise makes
-    a merge commit. If the target lacks something else that the worktree has, such as its base, only
-    the worktree's own commits are replayed. Where those do not add up to its changes, they land as
-    one commit.
+    A conflict, an edit of yours in the way, or a failed test changes nothing and exits 4.
 
-    Of several, each lands on the result of the last and as an operation of its own. One that
-    conflicts, or fails a hook, its set-up or the test, is skipped with those stacked on it, and the
-    exit status is then 4. Concurrent merges queue.
+    The result is what git's own merge or rebase would give in the target's checkout, with the same
+    identity, signing, attributes and hooks. Uncommitted work is committed first (see COMMIT
+    MESSAGES), and its new files are named. The target's checkout is updated, your other edits stay,
+    and your branch is never switched.
+
+    By default it fast-forwards if it can, and otherwise makes a merge commit. If the worktree has
+    other commits that the target lacks, such as its base, only its own are copied over. Where the
+    copies would not add up to its changes, those land as one commit.
+
+    Several worktrees land in order, each with an `undo` of its own. One that conflicts, or fails a
+    hook, its set-up or the test, is skipped with those stacked on it, and the exit status is then
+    4. Merges that run at once take turns.
+
     It warns if a test has failed on these very files, and before it commits in a folder that a
-    process has open. A merge that landed is a success even if the worktree cannot be removed."""
+    process has open. A merge that has landed is a success even if the worktree cannot be
+    removed."""
 
     test: str | None = TEST
     quiet: bool = False
@@ -98,15 +100,16 @@ class MergeRequest(Merging):
 
 
 class LandRequest(Merging):
-    """Test worktrees together on top of their target, and land all that pass. The target only ever
-    moves to a tree that passed, and one `undo` takes the whole call back.
+    """Test worktrees together on top of their target, the branch that they were made from. Merge
+    and remove all that pass, and say why the rest stayed. The test is `--test`, else
+    `agentwt.test`.
 
-    It is `merge` for work that you have not tested yourself, with the same commits and hooks. The
-    test is `--test`, else `agentwt.test`. It exits 0 if all landed or there was nothing to land,
-    and 4 otherwise. It takes at most 256 worktrees, of one target; a stack counts as one. See
-    LANDING for the outcomes, and for who is blamed."""
+    The target only ever moves to code that passed, and one `undo` takes the whole call back; with
+    `--fix` it can take more. The commits and hooks are those of `merge`. It exits 0 if all landed
+    or there was nothing to land, and 4 otherwise. It takes at most 256 worktrees, all with one
+    target; in a stack, the lowest one's target counts. See LANDING."""
 
-    everything: bool = ALL
+    everything: bool = option("--all", "Every finished worktree.", "See LANDING.")
     group: str | None = GROUP
     test: str | None = TEST
     no_test: bool = option("--no-test", "Land without a test.")
@@ -133,11 +136,11 @@ class LandRequest(Merging):
 
 
 class ApplyRequest(Verb):
-    """Put a worktree's changes, or those to each PATH, in your checkout as unstaged edits, all or
-    nothing. The worktree stays.
+    """Copy a worktree's changes, or only those to each PATH, into your checkout as unstaged edits.
+    Either all apply or none does. The worktree stays.
 
-    A change of a submodule, or a deletion outside your sparse checkout, can only be merged, and
-    exits 4."""
+    It cannot apply a change to a submodule, or a deletion outside your sparse checkout, and then
+    exits 4. Use `merge` for those."""
 
     name: str = argument("NAME[:WHEN]", required=True)
     paths: Sequence[str] = PATHS
@@ -145,13 +148,15 @@ class ApplyRequest(Verb):
 
 
 class SyncRequest(Verb):
-    """Commit uncommitted work, and merge the target into the worktree. It finds the conflicts that
-    `merge` would, leaves them there, and exits 4.
+    """Bring a worktree up to date: commit its work, and merge its target into it. Conflicts are
+    left there for you or an agent to resolve, and it exits 4.
 
-    Once each of their files is edited and has no markers, or is given to `git add`, `merge` or
-    `commit` concludes the merge. What the target has dropped since, as by an amend, goes from the
-    worktree too; what it never had, such as carried work, stays. Clean submodules follow, from your
-    own copies, and set-up's edit of a tracked file gives way to the target's."""
+    They are the conflicts that `merge` would meet. Edit each file until it has no markers, or give
+    it to `git add`; `land`, `merge` or `commit` then concludes the merge.
+
+    What the target has dropped since, as by an amend, goes from the worktree too. What it never
+    had, such as carried work, stays. Clean submodules follow, from your own copies. If set-up has
+    edited a tracked file, the target's version wins."""
 
     name: str | None = NAME
     rebase: bool = REBASE
@@ -167,8 +172,8 @@ class SyncRequest(Verb):
 
 
 class CommitRequest(Verb):
-    """Commit a worktree's pending work on its branch, ready to push. It needs `-m`, unless its
-    agent has given a message or `agentwt.messageCommand` is set.
+    """Commit a worktree's uncommitted work on its branch. It needs `-m`, unless its agent has given
+    a message or `agentwt.messageCommand` is set.
 
     After `--carry` the branch also holds what was carried, with a warning."""
 
@@ -178,16 +183,21 @@ class CommitRequest(Verb):
 
 
 class PushRequest(Verb):
-    """Commit a worktree's pending work, and push its branch: to its upstream, or else under its own
-    name. It never forces: if the remote's branch has other commits, it exits 4.
+    """Commit a worktree's uncommitted work, and push its branch. It never forces, and never pushes
+    to the target. A push cannot be undone.
 
-    Without `-m`, the message is as for `merge`, but never the prompt. A commit that `sync`, `merge`
-    or `land` has made earlier keeps its message, which may be the prompt's first line. The remote
-    is the one that git would push to, else the target's, `origin`, or the only one. It never pushes
-    to the target, the default branch or their upstreams. It refuses a branch that holds carried
-    work, or that of a worktree which was removed unlanded, also after a rebase, amend or squash. It
-    warns of other unpushed commits that go along. `--dry-run` lists the commits that the remote
-    lacked at the last fetch. A push cannot be undone."""
+    The branch goes to its upstream, or else under its own name. The remote is the one that git
+    would push to, else the target's, `origin`, or the only one. The default branch, and its
+    upstream and the target's, are never pushed to either. If the remote's branch has other commits,
+    it exits 4.
+
+    It refuses a branch that holds work from `--carry`, or from a worktree that was removed without
+    landing, even after a rebase, amend or squash. It warns of other unpushed commits that go along.
+    `--dry-run` lists the commits that the remote lacked at the last fetch.
+
+    Without `-m`, the message is as COMMIT MESSAGES says, but never the prompt. A commit that
+    `sync`, `merge` or `land` made earlier keeps its message, which may be the prompt's first
+    line."""
 
     name: str | None = NAME
     message: str | None = MESSAGE

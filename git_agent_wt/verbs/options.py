@@ -105,11 +105,11 @@ NAME = argument("[NAME]")
 NAMES = argument("[NAME]...", repeatable=True)
 PATHS = argument("[-- PATH...]", repeatable=True)
 
-ALL = option("--all", "Every worktree that the tool made.", "`land` takes only the finished ones.")
+ALL = option("--all", "Every worktree that the tool made.")
 DRY_RUN = option(
     "--dry-run",
     "Say what would happen, and change nothing.",
-    "No hook runs. `land` does run the set-up and the test, in scratch.",
+    "No hook runs. `land` does run the set-up and the test, in a scratch worktree.",
 )
 FIX = option(
     "--fix",
@@ -117,27 +117,30 @@ FIX = option(
     "That happens at most `agentwt.fixRounds` times. See REPAIRS.",
 )
 GROUP = option(
-    "--group G", "The group of attempts.", "The one to start in, or to act on.", completes="groups"
+    "--group G",
+    "The group: worktrees that were started together.",
+    "Start in it, or act on all of it.",
+    completes="groups",
 )
-FETCH = option("--fetch", "Ask the remote first.", "See PULL REQUESTS.")
-HERE = option("--here", "Start in the worktree's counterpart of your subfolder.")
+FETCH = option("--fetch", "Fetch from the remote first.", "See PULL REQUESTS.")
+HERE = option("--here", "Start in the same subfolder that you are in.")
 JSON = option("--json", "Write exactly one JSON object to stdout.", "See OUTPUT.")
-KEEP = option("--keep", "Keep the worktree, and never sweep it.")
+KEEP = option("--keep", "Keep the worktree until you remove it.")
 OWNER = option(
     "--owner ID",
-    "Who you are; an entered worktree is its owner's.",
-    "The default is `AGENTWT_OWNER`.",
+    "Who you are, where several callers share a repository.",
+    "Others cannot remove a worktree that you have entered. The default is `AGENTWT_OWNER`.",
     variable="AGENTWT_OWNER",
 )
 TEST = option(
     "--test CMD",
     "A shell command that must exit 0.",
-    """Files that it leaves in a worktree count as changes, unless they are ignored. `run` and
-    `fanout` run it after CMD succeeds, `compare` in each attempt, and `merge` and `land` in a scratch
-    worktree with the merged result. Where a lock file has changed, `agentwt.deps` installs again
-    first. If it fails for `merge`, what it wrote is in the trash. Workspace packages and
-    editable installs are led to the worktree's code, with a warning where the main checkout's may
-    load even so.""",
+    """`ask`, `run` and `fanout` run it once the work has succeeded, and `compare` in each attempt.
+    Files that it leaves there count as changes, unless they are ignored. `land` and `merge` run it
+    on the merged result, in a scratch worktree; if it fails for `merge`, what it wrote is in the
+    trash. Where a lock file has changed, `agentwt.deps` installs again first. Workspace packages and
+    editable installs are pointed at the worktree's code, with a warning where the main checkout's
+    may load even so.""",
 )
 
 
@@ -147,20 +150,21 @@ class Starting(Verb):
     on: str | None = option(
         "--on BRANCH",
         "Work on an existing branch that no checkout has.",
-        """A remote's branch, as BRANCH or REMOTE/BRANCH, gets a local one that tracks it. A local
-        one that is behind its upstream is used as it is, with a warning; REMOTE/BRANCH
-        fast-forwards it first, if it can. The tool never deletes the branch, and a failed run that
-        has moved it is preserved. A run that leaves it without commits that it came with warns of
-        that. The base is its tip at the start, and the name by default its name; with `ask`, the
-        prompt's first words. There is no target; `merge --into` lands the whole branch.""",
+        """The tool never deletes that branch. The base is its tip, and the worktree is named after
+        it; with `ask`, after the prompt. There is no target, so `merge --into` lands the whole
+        branch. A remote's branch, as BRANCH or REMOTE/BRANCH, gets a local one that tracks it. A
+        local one that is behind its upstream is used as it is, with a warning; REMOTE/BRANCH
+        fast-forwards it first, if it can. A failed run that has moved the branch is preserved, and
+        a run that drops commits from it warns.""",
         completes="branches",
     )
     base: str | None = option(
         "--base REV",
         "Start from this commit, worktree, or snapshot NAME:WHEN.",
-        """A worktree's NAME, where git knows no such revision, stacks on that worktree: its
-        uncommitted work is carried, and its branch is the target. `NAME:WHEN` forks that snapshot:
-        the new worktree takes NAME's base and target, with the snapshot's changes as its own.""",
+        """With a worktree's NAME, the new one is stacked on it: it starts with that one's work,
+        committed or not, and has its branch as the target. If git knows a revision of that name,
+        the revision wins. With `NAME:WHEN`, the new one takes NAME's base and target, and the
+        snapshot's changes become its own.""",
         completes="refs",
     )
     pr: int | None = option(
@@ -173,12 +177,12 @@ class Starting(Verb):
     carry: bool = option(
         "--carry",
         "Start from the checkout's uncommitted work.",
-        "It takes a snapshot, untracked files included, and touches nothing.",
+        "Untracked files come along, and your checkout is not touched.",
     )
     branch: str | None = option("--branch B", "The new branch, instead of worktree-NAME.")
     sparse: Sequence[str] = option(
         "--sparse DIR",
-        "Check out only this folder and the top's files.",
+        "Check out only this folder, and the files at the top.",
         "Git turns on `extensions.worktreeConfig` for it.",
         repeatable=True,
     )

@@ -15,12 +15,12 @@ class ReviewRequest(Verb):
 
     The next review shows only what the worktree itself has changed since, not what a `sync` has
     brought. Lock files, generated and binary files are summarised. `--dry-run` prints the prompt.
-    With no terminal and no editor set, it needs `-c` or `--fetch`.
+    If there is neither a terminal nor an editor set, it needs `-c` or `--fetch`.
 
     A running agent gets the comments when its turn has ended, and a worktree with no conversation
     gets `agentwt.agent`. Comments are kept until a turn with them has succeeded, and the next
-    review offers them again. That also holds if the editor fails, or the diff itself was changed,
-    which exits 2 and says where."""
+    review offers them again. That also holds if the editor fails. If you change the diff itself,
+    it says where, keeps the comments and exits 2."""
 
     name: str | None = NAME
     comments: Sequence[str] = option(

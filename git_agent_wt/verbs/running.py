@@ -24,7 +24,7 @@ COMMAND = argument("-- CMD [ARG]...", repeatable=True, completes=None)
 COUNT = option(
     "-n --count COUNT",
     "Make this many attempts.",
-    "They are named GROUP-1, GROUP-2 and so on. For `ask`, this many for each agent.",
+    "They are named GROUP-1, GROUP-2 and so on. `ask` makes this many for each agent.",
     between=(1, 256),
 )
 DETACH = option(
@@ -52,16 +52,16 @@ class Running(Starting):
     timeout: float | None = TIMEOUT
     on_failure: Literal["clean", "keep"] | None = option(
         "--on-failure",
-        "Whether a failed run's work goes to the trash or is preserved.",
+        "Move a failed run's work to the trash, or keep it.",
         choices=("clean", "keep"),
     )
     keep: bool = KEEP
     detach: bool = DETACH
     confine: bool = option(
         "--confine",
-        "Make other checkouts read-only to CMD (Linux).",
-        """That is the main checkout, the other worktrees, and the repository's config and hooks.
-        It needs bubblewrap, and refuses to start without. It guards against accidents only.""",
+        "Let it write to no other checkout (Linux).",
+        """The main checkout, the other worktrees, and the repository's config and hooks are
+        read-only. It needs bubblewrap, and guards against accidents only.""",
     )
     after: Sequence[str] = option(
         "--after NAME",
@@ -79,15 +79,17 @@ class Running(Starting):
 
 
 class RunRequest(Running):
-    """Make a worktree, and run CMD there without a shell. The worktree is preserved if CMD changes
-    something and succeeds or is interrupted. Otherwise it is cleaned up, and any work goes to the
+    """Make a worktree, and run CMD there without a shell. The worktree stays if CMD changes
+    something, and succeeds or is interrupted. Otherwise it is cleaned up, and any work goes to the
     trash.
 
-    VERDICTS has the rules. The terminal, open file descriptors and signals pass through, and the
-    terminal's title names the worktree meanwhile. If the worktree cannot be made, CMD never starts.
-    Afterwards it warns if the main checkout, the shared config, the hooks or a linked folder
-    changed meanwhile, and reverts nothing. It also warns of work that was left on the stash, which
-    all checkouts share."""
+    HOW A RUN ENDS has the rules. The terminal, open file descriptors and signals pass through, and
+    the terminal's title names the worktree meanwhile. If the worktree cannot be made, CMD never
+    starts.
+
+    Afterwards it warns if the main checkout, the shared config, the hooks or a linked folder has
+    changed, but reverts nothing. It also warns of work left on the stash, which all checkouts
+    share."""
 
     parsing = {"allow_interspersed_args": False}
     command: Sequence[str] = COMMAND
@@ -96,34 +98,35 @@ class RunRequest(Running):
 
 
 class AskRequest(Running):
-    """Give a prompt to an agent, or to several, each in a worktree of its own. The answer goes to
-    stdout. With `-` the prompt, of up to 8 MiB, is read from stdin. A `--name` that exists, also in
-    the trash, continues that conversation there.
+    """Give a prompt to an agent in a new worktree, and print its answer. With the `--name` of an
+    earlier one, continue that conversation. `-n` makes several attempts at one prompt, and
+    `--tasks` hands over a backlog, with a worktree for each task.
 
-    So does `--on` with a branch that has a worktree. It is a `run`, or with several agents or `-n`
-    a `fanout`, for which the tool writes the client's command line. Each tool call and the marker
-    go to stderr. The agent starts in your subfolder. Without `--name`, the name comes from the
-    prompt's first words that matter. The first prompt is the worktree's title.
+    It is a `run`, or with several agents or `-n` a `fanout`, for which the tool writes the agent's
+    command line. The agent starts in your subfolder, and its tool calls go to stderr. With `-`, the
+    prompt is read from stdin, up to 8 MiB. The first prompt is the worktree's title, and without
+    `--name` its main words are the name.
 
-    `--task` and `--tasks` hand over a backlog of at most 256 tasks: a worktree for each, all in one
-    group, and none a rival of another. A run that has to wait, for `-j`, `agentwt.jobs` or
-    `--after`, is queued: `list` says what for, and `stop` or `rm` cancels it. Its worktree is there
-    at once, and when its turn comes is moved to where the target is then, and set up. The start
-    stays where `--base`, `--pr`, `--carry` or `--on` has put it, and attempts keep their one base.
-    `--after` also waits for an agent that is listed as waiting for an answer.
+    `--name` also continues a conversation that is in the trash, and `--on` that of the branch's
+    worktree. An agent that changes nothing leaves no worktree, but its conversation stays for
+    `agentwt.trashDays`. A follow-up then gets a new worktree with the earlier target, and the
+    earlier options for where to start unless you give others.
 
-    A conversation outlives its unchanged worktree for `agentwt.trashDays`. A follow-up then gets a
-    new worktree, with the earlier target, and the earlier options for where to start unless it
-    gives its own.
+    A backlog has at most 256 tasks, all in one group. A run that has to wait, for `-j`,
+    `agentwt.jobs` or `--after`, is queued: `list` says what for, and `stop` or `rm` cancels it. Its
+    worktree is made at once. When its turn comes, it moves to where the target is by then, and is
+    set up. It does not move if `--base`, `--pr`, `--carry` or `--on` chose its start, or if it is
+    one of several attempts. `--after` also waits for an agent that `list` shows as waiting for an
+    answer.
 
-    A warning names what the client denied the agent, and the worktree is then `waiting` until a
-    later turn. A client that fails, as for want of turns, budget, service or a login, or that exits
-    in the middle of its turn, was cut short: any work is preserved, and it exits 1. One that has
+    If the client denies the agent something, a warning names it, and the worktree reads `waiting`
+    until a later turn. If the client runs out of turns or budget, has no service or login, or exits
+    in mid-turn, the run was cut short: any work is preserved, and it exits 1. A client that has
     lost the conversation starts a new one."""
 
     words: Sequence[str] = argument("PROMPT|-", repeatable=True)
     name: str | None = option(
-        "--name NAME", "The worktree's name.", completes="worktrees", once=True
+        "--name NAME", "The worktree to make, or to follow up in.", completes="worktrees", once=True
     )
     tasks: Sequence[str] = option(
         "--task NAME=PROMPT", "A task, with a worktree of its own.", repeatable=True
@@ -153,9 +156,9 @@ class AskRequest(Running):
     jobs: int | None = JOBS
     access: str | None = option(
         "--access",
-        "Let it edit, or run any command.",
-        """With `edit`, the agent may edit its worktree unattended. With `full` it is confined
-        where that can be had.""",
+        "Let it only edit, or also run any command.",
+        """With `edit`, the agent may edit its worktree unattended. `full` also means `--confine`,
+        where bubblewrap works.""",
         choices=("edit", "full"),
     )
     fix: bool = FIX
@@ -164,11 +167,12 @@ class AskRequest(Running):
         "Land each task as it finishes, if it passes.",
         """The test is `--test`, else `agentwt.test`. It lands what `land --all` would, and so
         nothing that was cut short, denied or held. Tasks that finish together share a test run.
-        With rivals it is a usage error. It exits 4 if work stays, and `wait` says how it went.""",
+        It cannot pick among several attempts at one prompt. It exits 4 if work stays, and `wait`
+        says how it went.""",
     )
     interactive: bool = option(
         "-i --interactive",
-        "Open the client's own screen.",
+        "Open the agent's own screen.",
         """The prompt is then optional, and at most 120 kB. With `--detach` the screen is in a
         private session of tmux (3.2 or newer), and `ask --name NAME -i` attaches to it. Ctrl-b d,
         or closing the terminal, leaves it running; `stop` ends it. A screen that has not changed
@@ -181,12 +185,12 @@ class AskRequest(Running):
 
 
 class FanoutRequest(Running):
-    """Run several attempts from one base and in one group, then show the comparison. One of
-    `--name`, `-n` and `--task` says which. `{name}` in CMD's arguments and in `--branch` becomes
-    the attempt's name. Ctrl-C stops them all and preserves their changes.
+    """Run a command several times side by side, each in a worktree of its own, and then compare the
+    attempts. Say which attempts with `-n`, `--name` or `--task`.
 
-    Each is an ordinary run, with its own verdict and log, and no input. All worktrees are checked
-    out before any attempt starts."""
+    `{name}` in CMD's arguments and in `--branch` becomes the attempt's name. Each is an ordinary
+    `run`, with its own log and no input. They share one base and one group, and all are checked out
+    before any starts. Ctrl-C stops them all and preserves their changes."""
 
     parsing = {"allow_interspersed_args": False}
     command: Sequence[str] = COMMAND
@@ -204,12 +208,13 @@ class FanoutRequest(Running):
 
 
 class CompareRequest(Verb):
-    """Show files, lines, run time, exit status, test result, conflicts with the target, and which
-    attempts touch the same files. With no names, the latest group made from your branch, else all
-    worktrees. The test defaults to `agentwt.test`.
+    """Show attempts side by side: their size, run time, test result and conflicts, and which touch
+    the same files. With no names, it takes the latest group made from your branch, or else all
+    worktrees.
 
-    Below that come each agent's answer, tokens and cost. Tests run in parallel and write to each
-    attempt's log. A stored result is shown only while the content that it tested is unchanged."""
+    Below that come each agent's answer, tokens and cost. The test defaults to `agentwt.test`. Tests
+    run in parallel, and write to each attempt's log. An earlier result is shown only while the
+    files that it tested are unchanged."""
 
     names: Sequence[str] = NAMES
     everything: bool = ALL
@@ -226,7 +231,7 @@ class CompareRequest(Verb):
 
 
 class WaitRequest(Verb):
-    """Wait until runs have ended, and show their verdicts. It exits 0 however they ended."""
+    """Wait until runs have ended, and show how each one did. It exits 0 however they ended."""
 
     names: Sequence[str] = NAMES
     group: str | None = GROUP
@@ -240,7 +245,8 @@ class WaitRequest(Verb):
 
 
 class LogsRequest(Verb):
-    """Print what a detached run, an attempt or a compared test wrote, and each turn of an agent.
+    """Print a worktree's log: each turn of its agent, and what a detached run, an attempt, a test
+    by `compare` or a failed test by `land` wrote.
 
     A log grows across `--resume`, and stays readable until the trash expires. `--json` refuses one
     of more than 32 MiB."""

@@ -30,27 +30,28 @@ class InitRequest(Verb):
 
 
 class InstallRequest(Verb):
-    """Install each TARGET: `hooks` in this repository; `shell` (the function `awt`), `completion`
-    or `man` in your home; or the MCP server for `claude-code`, `qwen`, `codex`, `gemini` or
-    `cursor`. It can be repeated, and keeps everything else.
+    """Install each TARGET. `shell` adds `awt`, which is `git agentwt` with the power to `cd`.
+    `completion` and `man` go to your home, and `hooks` to this repository. An agent client, such as
+    `claude-code`, gets the MCP server. It is safe to repeat.
 
-    `hooks` are our two (see HOOKS), `completion` is for bash, zsh and fish, and `man` is this page.
-    `shell` adds `awt` to those of these shells that are installed, with a line in `.bashrc` and
-    `.zshrc`. It is `git agentwt` with the power to `cd`, and has its own completion. With it,
-    `merge`, `rm` and `rename` take you out of a folder that goes.
+    The clients are `claude-code`, `qwen`, `codex`, `gemini` and `cursor`. Each gets the MCP server
+    and the tool's hooks in the project's client settings, and no other line there changes. A file
+    that cannot be rewritten faithfully is left alone: the snippet to paste is printed, and it exits
+    1.
 
-    A client gets the MCP server and our hooks in the project's client settings, and no other line
-    there changes. A file that cannot be rewritten faithfully is left alone: the snippet to paste is
-    printed, and it exits 1."""
+    `shell` and `completion` serve bash, zsh and fish. `shell` sets up those that are installed,
+    with a line in `.bashrc` and `.zshrc`. `awt` has its own completion, and with it `merge`, `rm`
+    and `rename` take you out of a folder that goes. For `hooks`, see HOOKS."""
 
     targets: Sequence[str] = argument("TARGET...", required=True, repeatable=True, choices=TARGETS)
     for_user: bool = GLOBAL
 
 
 class UninstallRequest(Verb):
-    """Undo `install`. It keeps all work, and says what remains. The TARGET `all` means all of
-    those, so the completion and the manual in your home too. It also releases our git locks, and
-    drops the pool and the kept dependencies."""
+    """Take out what `install` put in. It keeps all work, and says what remains.
+
+    The TARGET `all` includes the completion and the manual in your home. It also releases the
+    tool's git locks, and deletes the pool and the cached dependencies."""
 
     targets: Sequence[str] = argument(
         "TARGET...", required=True, repeatable=True, choices=(*TARGETS, "all")
@@ -64,8 +65,10 @@ class DoctorRequest(Verb):
 
 
 class PoolRequest(Verb):
-    """Report the spare checkouts that make `enter` quick in a large repository, and the size of the
-    dependencies that are kept for reuse. Each spare takes the disk space of a checkout."""
+    """Show or set how many spare checkouts wait to become worktrees. They make a new worktree quick
+    in a large repository, and each takes the disk space of a checkout.
+
+    It also shows the size of the dependencies that are cached for reuse."""
 
     size: int | None = option(
         "--size N",
@@ -83,13 +86,14 @@ class McpRequest(Verb):
 
 
 class HookRequest(Verb):
-    """Serve a client's hook, which sends JSON on stdin. `snapshot` takes one of the worktree at
-    `cwd`. `agent` does that before a tool call, and notes from each event whether the agent works
-    or waits. `claude-code` makes and removes that client's worktrees.
+    """Serve an agent client's hook, which sends JSON on stdin. Clients call this; see `install`.
 
-    The first two label the snapshot from `tool_name` and `tool_input`, and always exit 0.
-    `claude-code` serves `WorktreeCreate`, `WorktreeRemove` and `SessionEnd`; the name `pr-N` is
-    fetched as with `--pr`."""
+    `snapshot` takes one of the worktree at `cwd`. `agent` does that before a tool call, and notes
+    from each event whether the agent works or waits. Both label the snapshot from `tool_name` and
+    `tool_input`, and always exit 0.
+
+    `claude-code` makes and removes that client's worktrees, on `WorktreeCreate`, `WorktreeRemove`
+    and `SessionEnd`. The name `pr-N` is fetched as with `--pr`."""
 
     has_json = False
     kind: str = argument("", required=True, choices=("agent", "claude-code", "snapshot"))

@@ -8,28 +8,33 @@ from git_agent_wt.verbs.options import FETCH, HERE, NAME, OWNER, Starting, Verb,
 
 
 class EnterRequest(Starting):
-    """Make a worktree, and print its absolute path once it is complete. As `awt enter` it also
-    takes your shell there.
+    """Make a worktree to work in yourself, and print its absolute path once it is ready. As `awt
+    enter` it also takes your shell there.
 
-    In a checkout of up to about 20,000 files, a note counts your uncommitted changes that stayed
-    behind."""
+    Your uncommitted changes stay behind, unless you give `--carry`. A note counts them, in a
+    checkout of up to about 20,000 files."""
 
     name: str | None = NAME
 
 
 class ListRequest(Verb):
-    """Show each worktree's attention, changes, commits behind its target, test result, last
-    activity, and title or command; a wide terminal adds branch and agent.
+    """Show the worktrees, those that need you first, each with a word for how it stands and the
+    reason.
+
+    "What list says", above, explains the words. A row also has the changes, the commits behind the
+    target, the test result, the last activity, and the title or command. A wide terminal adds the
+    branch and the agent. A stack is indented, and placed by its most urgent member.
 
     An agent that changed nothing has no worktree. If it ran detached or as one of several, or was
-    denied something, it is listed as waiting, with its last line, until `ask --name` answers it or
+    denied something, it is listed as `waiting`, with its last line. `ask --name` answers it, and
     `rm` ends its conversation.
 
-    Those that need you come first, and a stack is indented, where its most urgent member would be.
-    Below come those that are being made, those that the tool did not make, and the last day's wiped
-    runs and failed ones that left work or a log, unless the name is in use again. For speed, its
-    counts leave out edits that index flags hide from git, and it tries no merge of a running one;
-    `status` does both."""
+    Further down are worktrees that are being made, and those that the tool did not make. Last come
+    the past day's runs that wiped their work, or failed and left work or a log, unless the name is
+    in use again.
+
+    For speed, it does not count edits that index flags hide from git, and does not try a running
+    worktree for conflicts. `status` does both."""
 
     size: bool = option("--size", "Also show the disk space that each takes.")
     fetch: bool = FETCH
@@ -43,22 +48,21 @@ class StatusRequest(Verb):
 
 
 class UiRequest(Verb):
-    """A live dashboard, which needs the extra `git-agentwt[ui]`. It has the rows of `list`, and for
-    the selected one why it is or is not ready, its agent's summary, and its diff, log and timeline.
-    `?` explains its keys.
+    """Show `list` as a live dashboard, with the selected worktree's summary, diff, log and
+    timeline. `?` explains its keys. It needs the extra `git-agentwt[ui]`.
 
-    Tab goes through those three, `[` and `]` through the changed files, and the right arrow into
-    them, which below 120 columns gives them the whole screen. Enter goes there as `switch` does, `e`
-    opens git's editor, `/` filters, `d` changes between dark and light, and `q` quits. It rings the
-    bell when an agent starts waiting.
+    Tab goes through diff, log and timeline. `[` and `]` go through the changed files, and the right
+    arrow into them; below 120 columns they then fill the screen. Enter goes to the worktree as
+    `switch` does, `e` opens git's editor, `/` filters, `d` changes between dark and light, and `q`
+    quits. It rings the bell when an agent starts waiting.
 
-    `v` opens `review`, and `f` does `list --fetch`. `a` attaches to the agent's own screen if it has
-    one, and otherwise follows up, after any running turn.
+    `v` opens `review`, and `f` does `list --fetch`. `a` attaches to the agent's own screen if it
+    has one, and otherwise follows up, after any running turn.
 
     `n` asks in a new worktree, `t` tests, `m` lands or merges, `M` lands all, `x` removes, `r`
-    rewinds, `u` undoes, and `s` stops. These and a follow-up show what will happen and their command
-    line, and take `y`. The command runs in the background, and finishes even if you quit. `o` shows
-    what the latest ones have said.
+    rewinds, `u` undoes, and `s` stops. These and a follow-up first show their command line and what
+    it will do, and wait for `y`. The command runs in the background, and finishes even if you quit.
+    `o` shows what the latest ones have said.
 
     It shows 1,500 lines of a diff at a time, and a file over 1 MiB as binary. Commands, commits and
     agents' work show within a few seconds. An edit by hand shows after 5 seconds, or 40 times the
@@ -68,13 +72,12 @@ class UiRequest(Verb):
 
 
 class SwitchRequest(Verb):
-    """Go to a worktree, to the checkout that has BRANCH, back to the one that the last `switch`
-    left (`-`), or to the main checkout (`@`). With no argument, `ui` is the picker. Called as
-    `awt switch` (see `install`), it moves your shell.
+    """Go to a worktree or a branch, back to where you were (`-`), or to the main checkout (`@`).
+    With no argument, pick one in `ui`. It opens a new shell there; after `install shell`, `awt
+    switch` moves your own.
 
-    Otherwise it opens a new shell on a terminal, and elsewhere prints the path. You stay in your
-    subfolder, as far as it exists there. A branch that has no worktree gets one, as by
-    `enter --on`."""
+    Without a terminal it prints the path. You stay in your subfolder, as far as it exists there. A
+    branch that no checkout has gets a worktree, as with `enter --on`."""
 
     name: str | None = argument("[NAME|BRANCH|-|@]")
     owner: str | None = OWNER
@@ -87,7 +90,8 @@ class PathRequest(Verb):
 
 
 class ExecRequest(Verb):
-    """Run CMD, or your shell, in a worktree. There is no verdict, but there are snapshots."""
+    """Run CMD, or your shell, in an existing worktree. Snapshots are taken meanwhile, and the
+    worktree stays however CMD ends."""
 
     has_json = False
     name: str | None = NAME
