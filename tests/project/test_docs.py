@@ -12,10 +12,21 @@ from git_agent_wt.agents.mcp_server import server
 from git_agent_wt.errors import Code
 from git_agent_wt.git.config import settings
 from git_agent_wt.guard.findings import Kind
-from tests.scratch import PROJECT
+from tests.scratch import PROJECT, executable
 
 PAGE = (PROJECT / "man/git-agentwt.1").read_text().replace("\\-", "-")
 SECTIONS = dict(part.split("\n", 1) for part in PAGE.split("\n.SH ")[1:])
+README = (PROJECT / "README.md").read_text()
+DAY, _INSTALLING, OTHER_COMMANDS = re.findall(r"(?s)```sh\n(.*?)```", README)
+AGENT_OF_THE_DAY = """
+case $AGENTWT_NAME:$(cat) in
+drop-node-6:*"Yes, drop it"*) echo dropped >node.txt ;;
+drop-node-6:*) echo 'Really?' ;;
+rename-signer:*"Keep the old name"*) git checkout -q main tests; echo signer >>names.txt ;;
+rename-signer:*) echo sealer >names.txt; echo 'grep sealer names.txt' >tests/names.sh ;;
+*) echo done >"$AGENTWT_NAME.txt" ;;
+esac
+"""
 
 
 def items(section):
@@ -30,7 +41,7 @@ def test_the_man_page_is_up_to_date():
 def test_the_table_of_mcp_tools_has_every_argument():
     """A verb's new option reaches its tool unless `without` names it, so this is the reminder."""
     section = (
-        (PROJECT / "docs/agents.md").read_text().partition("## MCP tools")[2].split("\n## ")[0]
+        (PROJECT / "docs/scripting.md").read_text().partition("## MCP tools")[2].split("\n## ")[0]
     )
     rows = re.findall(r"(?m)^\| `(\w+)` \|(.*?)\|", re.sub(r"\(.*?\)", "", section))
     documented = {tool: set(re.findall(r"`(\w+)\??`", arguments)) for tool, arguments in rows}
@@ -53,21 +64,55 @@ def test_the_readmes_sessions(repo):
             if line
         ]
 
-    sessions = re.findall(r"(?s)```console\n(.*?)```", (PROJECT / "README.md").read_text())
+    sessions = re.findall(r"(?s)```console\n(.*?)```", README)
     steps = re.findall(r"(?m)^\$ ((?:.*\\\n)*.*)\n((?:[^$].*\n)*)", "".join(sessions))
     assert len(steps) > 4
     for line, shown in steps:
         assert steady(repo.sh(f"exec 2>&1; {line}", status=None)) == steady(shown)
 
 
-def test_the_readmes_other_commands(repo):
-    repo.sh("git config agentwt.test true")
-    repo.hook("claude", 'echo "$$" >>a.txt', "../home/bin")
-    blocks = re.findall(r"(?s)```sh\n(.*?)```", (PROJECT / "README.md").read_text())
-    script = "".join(block for block in blocks if not block.startswith("make"))
-    said = repo.sh("PATH=~/bin:$PATH\n" + script.replace("git agentwt ui", "git agentwt list"))
-    assert "landed 1 of 1 on main" in said and repo.git("show", "main:a.txt") == "a"
-    assert (len(repo.states()), repo.json("pool")["ready"]) == (3, 2)
+def test_the_readmes_day(repo, home):
+    executable(home / "bin/claude", AGENT_OF_THE_DAY)
+    executable(home / "bin/comment", 'echo "Keep the old name" | cat - "$1" >~/new; cp ~/new "$1"')
+    repo.sh("""
+    commit names.txt signer; commit tests/names.sh 'grep signer names.txt'
+    commit TODO.md "$(printf -- '- %s\\n' 'Add docs' 'Drop Node 6' 'Rename signer')"
+    git config agentwt.test 'sh tests/names.sh'
+    """)
+    hand_over, look, *rest = DAY.splitlines()
+
+    def play(line):
+        return repo.sh(f"export PATH=~/bin:$PATH GIT_EDITOR=comment; {line}")
+
+    repo.wt("wait", *play(hand_over).split())
+    rows = [line.split()[:2] for line in play(look).splitlines()[1:-1]]
+    assert rows == [["drop-node-6", "waiting"], ["rename-signer", "waiting"]]
+    play("\n".join(rest))
+    assert repo.sh("cat add-docs.txt node.txt names.txt").split() == [
+        "done",
+        "dropped",
+        "sealer",
+        "signer",
+    ]
+    repo.wt("undo")
+    assert (repo.sh("cat names.txt"), list(repo.states())) == ("signer", ["rename-signer"])
+
+
+def test_the_readmes_other_commands(repo, home):
+    executable(home / "bin/claude", 'echo "$AGENTWT_NAME" >a.txt')
+    repo.sh("git config agentwt.test true; git agentwt init --yes")
+    repo.sh("PATH=~/bin:$PATH\n" + OTHER_COMMANDS.replace("git agentwt ui", "git agentwt list"))
+    assert repo.git("show", "main:a.txt") == "add-a-cache-2"
+    assert (len(repo.states()), repo.json("pool")["ready"]) == (1, 2)
+
+
+def test_links_lead_somewhere():
+    for page in [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([^#)]*)#?(.*?)\)", page.read_text()):
+            text = (page.parent / (file or page.name)).read_text()
+            headings = re.findall(r"(?m)^#+ (.*)", text.lower())
+            anchors = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+            assert not anchor or anchor in anchors, f"{page.name} links to {file}#{anchor}"
 
 
 def test_the_screenshot(repo, home):
@@ -77,13 +122,18 @@ def test_the_screenshot(repo, home):
 
 
 def test_the_python_example(repo):
-    (example,) = re.findall(r"(?s)```python\n(.*?)```", (PROJECT / "docs/agents.md").read_text())
+    (example,) = re.findall(r"(?s)```python\n(.*?)```", (PROJECT / "docs/scripting.md").read_text())
     assert repo.run(sys.executable, "-c", example).out.endswith("conflicts in ('hello.txt',)\n")
 
 
 def test_the_demo(repo):
     played = repo.run("sh", PROJECT / "docs/demo.sh").out
-    assert "merged lru into main" in played and "\nAn hour of work\n" in played
+    assert "Should Windows XP go too?" in played
+    assert re.search(r"(?s)greet: .*not found.* failed .* landed +after 1 round of repair", played)
+    before, after = (
+        log.splitlines() for log in re.findall(r"(?s)\$ git log .*?\n(.*?)\n\n", played)
+    )
+    assert len(before) == 3 and after == before[1:]
 
 
 def test_the_architecture_names_modules_that_exist():
