@@ -23,7 +23,7 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.verbs.landing import ApplyRequest
 from git_agent_wt.wording import merge_command, our_command, shell
-from git_agent_wt.worktrees import locking, versions
+from git_agent_wt.worktrees import locking, permission, versions
 from git_agent_wt.worktrees.select import Found
 
 
@@ -58,7 +58,7 @@ def _changes(found: Found, moment: str | None, caller: Caller) -> OwnChanges:
     """A snapshot is complete even while a run goes on."""
     if found.removed or moment is not None:
         if not found.removed:
-            locking.require_owner(found.worktree, "applied", caller)
+            permission.require_owner(found.worktree, "applied", caller)
         return versions.read(found, moment)
     with locking.held(found.worktree) as worktree:
         staged = works.take(worktree, "applied", caller).staged

@@ -9,7 +9,7 @@ from git_agent_wt.git.config import Config
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.verbs.setup import PoolRequest
 from git_agent_wt.workspace import dependencies, kept, places, spares
-from git_agent_wt.worktrees import starting
+from git_agent_wt.worktrees import recover, starting
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ def _resize(repo: Repo, size: int) -> None:
     spares.store_size(repo, size)
     with repo.lock_registry():
         places.hide_root(repo)
+        recover.note_location(repo)
     with spares.lock(repo):
         dependencies.keep_ahead(repo, commit)
         spares.resize(repo, size, commit)

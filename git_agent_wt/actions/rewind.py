@@ -19,7 +19,7 @@ from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.timeline.when import ChosenPaths
 from git_agent_wt.verbs.history import RewindRequest
 from git_agent_wt.wording import our_command, shell, some
-from git_agent_wt.worktrees import bring_back, going_back, locking, select, versions
+from git_agent_wt.worktrees import bring_back, going_back, locking, permission, select, versions
 from git_agent_wt.worktrees.going_back import Effects
 from git_agent_wt.worktrees.select import Found
 
@@ -72,9 +72,9 @@ def rewind(repo: Repo, request: RewindRequest, own_run: str | None = None) -> Re
         worktree = _brought_back(found, current, caller) if is_away else current
         if not worktree or worktree.id != found.worktree.id:
             raise select.not_found(repo, found.worktree.name)
-        locking.require_permitted(worktree, "rewound", caller)
+        permission.require_permitted(worktree, "rewound", caller)
         if not request.paths:
-            locking.require_at_rest(worktree, "rewound")
+            permission.require_at_rest(worktree, "rewound")
         now = snapshots.take(worktree, "write", "rewind")
         goal = goal or _default_goal(worktree)
         plan = Rewind.between(worktree, now.moment, goal.moment)
@@ -146,7 +146,7 @@ def _brought_back(found: Found, current: Worktree | None, caller: Caller) -> Wor
     if found.entry:
         current = bring_back.from_trash(repo, found.entry.id, found.worktree.name, caller.owner)
     elif current:
-        locking.require_permitted(current, "rewound", caller)
+        permission.require_permitted(current, "rewound", caller)
     if current and (failure := bring_back.make_ready(current)):
         repo.reporter.tell("warning", failure)
     return current

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from git_agent_wt.changes import own_changes
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.landing import syncing
 from git_agent_wt.landing import work as works
 from git_agent_wt.landing.syncing import Source, Synced
 from git_agent_wt.runs import mending
+from git_agent_wt.state import lineage
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.verbs.landing import SyncRequest
@@ -74,7 +74,7 @@ def _source(worktree: Worktree, revision: str | None) -> Source:
     if revision is not None:
         tip = starting.commit_of(repo, revision, "--from")
         return Source(revision, tip, starting.ref_of(repo, revision))
-    if tip_of_target := own_changes.target_tip(repo.git, worktree):
+    if tip_of_target := lineage.target_tip(repo.git, worktree):
         return Source(str(worktree.target), tip_of_target, worktree.target_ref)
     why = f"its target, {worktree.target}, is gone" if worktree.target else worktree.why_no_target
     hint = f"name one: {our_command('sync', worktree.name, '--from')} REV"

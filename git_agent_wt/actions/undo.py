@@ -29,6 +29,7 @@ from git_agent_wt.worktrees import (
     locking,
     moving,
     new_name,
+    permission,
     remove,
     select,
 )
@@ -251,7 +252,7 @@ def _require_possible(
     caller: Caller,
 ) -> None:
     for worktree_id in _edited_ids(repo, entry) & live.keys():
-        locking.require_permitted(live[worktree_id], "changed back", caller)
+        permission.require_permitted(live[worktree_id], "changed back", caller)
     reverse.require_reversible(repo, entry)
     policy = _policy(caller)._replace(dry_run=True)
     results = [remove.remove(worktree, policy, "removed") for worktree in leaving]

@@ -15,6 +15,7 @@ from git_agent_wt.changes import foreign_commits
 from git_agent_wt.git import ancestry, commits, trees
 from git_agent_wt.git.ancestry import Graph
 from git_agent_wt.git.calls import Git
+from git_agent_wt.state import lineage
 from git_agent_wt.state.worktree import Worktree
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ class OwnChanges:
 
 def at(git: Git, worktree: Worktree, head: str, tree: str) -> OwnChanges:
     """The changes of a worktree that had this HEAD and these files, against its target of now."""
-    return OwnChanges(git, worktree, head, tree, target_tip(git, worktree))
+    return OwnChanges(git, worktree, head, tree, lineage.target_tip(git, worktree))
 
 
 def live(git: Git, worktree: Worktree, staged: Staged) -> OwnChanges:
@@ -272,11 +273,6 @@ def straight_spans(git: Git, heads: Sequence[tuple[Worktree, str]], target: str)
             is_natural = start not in graph and not foreign_commits.may_have_arrived(worktree)
             found[worktree.id] = Span(start, line[::-1], is_natural)
     return found
-
-
-def target_tip(git: Git, worktree: Worktree) -> str | None:
-    """The commit that its target is at, if it has a target."""
-    return git.ids(worktree.target_ref).get(worktree.target_ref) if worktree.target_ref else None
 
 
 def _as_concluded(git: Git, worktree: Worktree, head: str) -> str:

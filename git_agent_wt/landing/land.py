@@ -34,7 +34,7 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import Landing
 from git_agent_wt.verbs.landing import LandRequest
 from git_agent_wt.wording import some
-from git_agent_wt.worktrees import locking, select
+from git_agent_wt.worktrees import permission, select
 from git_agent_wt.worktrees.exits import Policy
 from git_agent_wt.worktrees.select import Selection
 
@@ -126,7 +126,7 @@ def _test_command(repo: Repo, request: LandRequest) -> str | None:
 def _require_landable(chosen: Candidates, caller: Caller) -> None:
     for worktree in chosen.worktrees:
         registry.require_folder(worktree)
-        locking.require_permitted(worktree, "landed", caller)
+        permission.require_permitted(worktree, "landed", caller)
 
 
 @contextmanager

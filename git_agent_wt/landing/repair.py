@@ -31,7 +31,7 @@ from git_agent_wt.verbs.landing import SyncRequest
 from git_agent_wt.verbs.running import Running
 from git_agent_wt.wording import count, our_command
 from git_agent_wt.workspace import ecosystems, supervisor
-from git_agent_wt.worktrees import going_back, locking, starting
+from git_agent_wt.worktrees import going_back, locking, permission, starting
 
 LandAgain = Callable[[Sequence[Worktree]], LandResult]
 
@@ -184,7 +184,7 @@ class _Repair:
         has_another_owner = leases.owner_of(worktree) not in (None, self._terms.owner)
         if has_another_owner or worktree.record.run != self.worktree.record.run:
             raise AgentwtError("refused", "someone else is at work there")
-        locking.require_permitted(worktree, "repaired", Caller(self._terms.owner))
+        permission.require_permitted(worktree, "repaired", Caller(self._terms.owner))
 
     def _round(self, landing: Landing, target: str) -> None:
         repo = self.worktree.repo

@@ -13,7 +13,7 @@ from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing import checks, messages
 from git_agent_wt.state import last_turn, registry
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.worktrees import locking
+from git_agent_wt.worktrees import permission
 
 
 class Work(NamedTuple):
@@ -67,8 +67,8 @@ class Work(NamedTuple):
 def take(worktree: Worktree, verb: str, caller: Caller) -> Work:
     """Reads the work, or raises if the caller may not have it or a commit would not hold it all."""
     registry.require_folder(worktree)
-    locking.require_permitted(worktree, verb, caller)
-    is_merging = locking.require_at_rest(worktree, verb)
+    permission.require_permitted(worktree, verb, caller)
+    is_merging = permission.require_at_rest(worktree, verb)
     staged = staging.take(worktree)
     checks.require_whole(worktree, staged, verb)
     uncommitted = []

@@ -32,6 +32,8 @@ class Outside(NamedTuple):
     """The main checkout, the shared config, the hooks and the linked folders at one moment."""
 
     status: Status | None
+    plain_index: str | None
+    """The index file's signature, if it hides no file from a status."""
     checkout: dict[str, object]
     config: str
     """The text of its file."""
@@ -41,19 +43,21 @@ class Outside(NamedTuple):
     """The ids in the journal."""
 
 
-def look(repo: Repo) -> Outside:
-    """Takes the snapshot that `warn` compares with."""
+def look(repo: Repo, plain_index: str | None = None) -> Outside:
+    """Takes the snapshot that `warn` compares with. An index that is still plain spares a call."""
     status = None
+    index = files.signature(repo.common / "index")
     if repo.main:
         with suppress(AgentwtError):
-            status = Reading(repo.main, repo.common).wait()
+            status = Reading(repo.main, repo.common, thorough=index != plain_index).wait()
+    plain_index = index if status and not status.flagged else None
     checkout = _file_states(repo, status) if status else {}
     hooks = _hook_signatures(repo)
     source = repo.source or repo.home
     linked = {path: provided.fingerprint((source / path).resolve()) for path in repo.config.link}
     operations = set(files.names_in(repo.state / "journal"))
     config = files.read_line(repo.common / "config") or ""
-    return Outside(status, checkout, config, hooks, linked, operations)
+    return Outside(status, plain_index, checkout, config, hooks, linked, operations)
 
 
 def _file_states(repo: Repo, status: Status) -> dict[str, object]:
@@ -76,7 +80,7 @@ def _hook_signatures(repo: Repo) -> dict[str, str | None]:
 def warn(worktree: Worktree, before: Outside) -> None:
     """Warns of each kind of thing that has changed since the snapshot."""
     repo = worktree.repo
-    after = look(repo)
+    after = look(repo, before.plain_index)
     # `git push -u` records the upstream of the worktree's own branch.
     own_keys = f"branch.{worktree.branch}."
     keys = [

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from git_agent_wt.changes import own_changes
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.guard import findings, inspection, leases
 from git_agent_wt.guard.findings import Finding
@@ -61,12 +60,14 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
         seen = inspection.inspect(worktree, caller)
         if outcome.test:
             worktree.note_test(outcome.test)
-        described = describe.describe(worktree, seen.status)
+        described = None
+        if not _has_plainly_nothing(worktree, seen):
+            described = describe.describe(worktree, seen.status)
         _warn_if_off_its_branch(worktree, seen)
         lost_files = _end_timeline(worktree, seen)
         lost_commits = _warn_of_dropped_commits(worktree, seen)
         outcome = outcome._replace(lost_work=lost_files or lost_commits)
-        changes = described.changes
+        changes = described.changes if described else Changes(0, 0)
         worktree.finish_run(outcome, changes.commits, changes.files)
         changed = any((changes.commits, changes.files, seen.kinds & findings.CHANGES))
         is_unwanted = not changed or _is_a_failure_to_clean(job, outcome)
@@ -82,10 +83,19 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
         return replace(result, trash_id=trash_id, ignored=removal.ignored)
 
 
+def _is_as_checked_out(worktree: Worktree, seen: Inspection) -> bool:
+    return bool(seen.status and not seen.status.paths and seen.status.head == worktree.base)
+
+
+def _has_plainly_nothing(worktree: Worktree, seen: Inspection) -> bool:
+    """Whether the guard's look is enough to say that it has no changes."""
+    is_ours_alone = not worktree.record.borrows_branch and seen.tips == {worktree.base}
+    return is_ours_alone and not seen.findings and _is_as_checked_out(worktree, seen)
+
+
 def _end_timeline(worktree: Worktree, seen: Inspection) -> bool:
     """Takes the run's last snapshot. Warns, and gives True, if it has much less than it had."""
-    is_as_checked_out = seen.status and not seen.status.paths and seen.status.head == worktree.base
-    if is_as_checked_out and not worktree.timeline_folder.exists():
+    if _is_as_checked_out(worktree, seen) and not worktree.timeline_folder.exists():
         return False
     if not worktree.folder.exists():
         warning = f"the run's folder is gone; get it back: {our_command('restore', worktree.name)}"
@@ -110,6 +120,10 @@ def _warn_of_dropped_commits(worktree: Worktree, seen: Inspection) -> bool:
     status = seen.status
     if not status or not status.head or status.branch != worktree.branch:
         return False
+    if not worktree.record.borrows_branch:
+        return False
+    from git_agent_wt.changes import own_changes
+
     with suppress(AgentwtError):
         if dropped := own_changes.dropped_commits(worktree, status.head):
             lost = f"{worktree.branch} has lost {count(len(dropped), 'commit')} that it came with"
@@ -184,8 +198,13 @@ def _clean_up(
 
 
 def _preserve(
-    job: Job, worktree: Worktree, outcome: Outcome, described: report.Worktree, reason: str | None
+    job: Job,
+    worktree: Worktree,
+    outcome: Outcome,
+    described: report.Worktree | None,
+    reason: str | None,
 ) -> RunResult:
+    described = described or describe.describe(worktree)
     if job.stays_owned and worktree.record.owner:
         worktree.activate()
     else:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from git_agent_wt.git.calls import Git
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files, stored
@@ -133,3 +134,8 @@ def removal_notes(repo: Repo) -> dict[Path, Discarded]:
         if is_meant and (fields := _FORMAT.read(folder / name)):
             found[folder / name] = Discarded(**_DISCARDED.check(folder / name, fields))
     return found
+
+
+def target_tip(git: Git, worktree: Worktree) -> str | None:
+    """The commit that its target is at, if it has a target."""
+    return git.ids(worktree.target_ref).get(worktree.target_ref) if worktree.target_ref else None

@@ -18,7 +18,7 @@ from git_agent_wt.changes import own_changes
 from git_agent_wt.git import index, trees
 from git_agent_wt.git.calls import Git
 from git_agent_wt.git.uncommitted import MERGE_NOTES, Status
-from git_agent_wt.state import provided
+from git_agent_wt.state import lineage, provided
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.timeline import losses
@@ -114,7 +114,7 @@ def _paths_between(git: Git, start: str, head: str) -> list[str]:
 def _own_committed_paths(worktree: Worktree, head: str) -> list[str]:
     """What its own commits change, without what a sync has brought in."""
     with worktree.repo.git_with_scratch_objects() as git:
-        target = own_changes.target_tip(git, worktree)
+        target = lineage.target_tip(git, worktree)
         start = own_changes.span(git, worktree, head, target).start
         return _paths_between(git, start, head)
 

@@ -113,10 +113,9 @@ def _fits(worktree: Worktree, spare: Path, commit: str) -> bool:
     if (spare / _READY).stat().st_mode != (worktree.folder / ".git").stat().st_mode:
         return False
     try:
-        changed = trees.differences(worktree.git, commit, "HEAD")
+        return not trees.differences(worktree.git, commit, "HEAD", [":(glob)**/.gitattributes"])
     except AgentwtError:
         return False
-    return not any(os.path.basename(each.path) == ".gitattributes" for each in changed)
 
 
 def lock(repo: Repo) -> Lock:

@@ -12,7 +12,6 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.git.calls import Call
 from git_agent_wt.git.uncommitted import LOOKING
-from git_agent_wt.guard import leases
 from git_agent_wt.state import lineage, records, registry
 from git_agent_wt.state.records import Record
 from git_agent_wt.state.repository import Repo
@@ -185,8 +184,7 @@ def move_to_its_target(worktree: Worktree) -> None:
     """
     with locking.held(worktree):
         earlier = worktree.base
-        ref = worktree.target_ref
-        tip = worktree.repo.git.ids(ref).get(ref) if ref else None
+        tip = lineage.target_tip(worktree.repo.git, worktree)
         if not tip or tip == earlier or worktree.git.ids("HEAD").get("HEAD") != earlier:
             return
         worktree.git("reset", "--quiet", "--keep", "--no-recurse-submodules", tip, "--")
@@ -223,6 +221,7 @@ def obtain(repo: Repo, request: Request, claim: Claim, defer_setup: bool = False
 def _resume(
     repo: Repo, request: Request, claim: Claim, existing: Worktree | None
 ) -> Obtained | None:
+    from git_agent_wt.guard import leases
     from git_agent_wt.worktrees import bring_back
 
     if existing:

@@ -14,7 +14,7 @@ from git_agent_wt.history import journal, recording
 from git_agent_wt.state import admins, registry
 from git_agent_wt.state.worktree import Worktree, with_branch
 from git_agent_wt.system import files
-from git_agent_wt.worktrees import locking, name_clashes, renaming, select
+from git_agent_wt.worktrees import locking, name_clashes, permission, renaming, select
 
 
 class Goal(NamedTuple):
@@ -53,8 +53,8 @@ def give(
 
 def _require_movable(worktree: Worktree, caller: Caller) -> None:
     registry.require_folder(worktree)
-    locking.require_permitted(worktree, "renamed", caller)
-    locking.require_at_rest(worktree, "renamed")
+    permission.require_permitted(worktree, "renamed", caller)
+    permission.require_at_rest(worktree, "renamed")
     if found := _obstacles(worktree):
         raise RefusedError(f"worktree '{worktree.name}' was not renamed: {summary(found)}", found)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from git_agent_wt.changes import own_changes
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import ancestry
 from git_agent_wt.state import lineage
@@ -54,7 +53,7 @@ def _leave_forgotten_parent(child: Worktree, live: Sequence[Worktree]) -> None:
     """A parent that has left the trash too may have left its branch's name to a stranger."""
     ids = lineage.parent_ids(child)
     is_a_strangers = child.target in [each.branch for each in live]
-    if not ids or (own_changes.target_tip(child.repo.git, child) and not is_a_strangers):
+    if not ids or (lineage.target_tip(child.repo.git, child) and not is_a_strangers):
         return
     branches = {each.id: each.branch for each in live}
     lower = [branches[each] for each in ids if each in branches]
@@ -73,7 +72,7 @@ def _unlanded_commits(worktree: Worktree, entry: Entry) -> list[str]:
         *(record.brought_in or ()),
         *(tip for tip, _ in record.landings or ()),
     ]
-    if target := own_changes.target_tip(git, worktree):
+    if target := lineage.target_tip(git, worktree):
         foreign.append(target)
     return list(ancestry.read(git, filter(None, tips), foreign))
 

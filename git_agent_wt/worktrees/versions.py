@@ -18,7 +18,7 @@ from git_agent_wt.git.calls import Git, line_joined
 from git_agent_wt.git.uncommitted import copy_index, looking
 from git_agent_wt.history import from_tree
 from git_agent_wt.history.edits import Place
-from git_agent_wt.state import provided, registry
+from git_agent_wt.state import lineage, provided, registry
 from git_agent_wt.state.records import Record
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -94,7 +94,7 @@ class Fork(NamedTuple):
     def base(self) -> str:
         """The commit from which the snapshot's changes are measured."""
         git = self.source.repo.git
-        target = own_changes.target_tip(git, self.source)
+        target = lineage.target_tip(git, self.source)
         return own_changes.base_against(git, self.source, self.moment.snapshot.head, target)
 
     def put_on(self, record: Record) -> Record:

@@ -167,7 +167,7 @@ MOST_GIT_CALLS = {
     "__complete rm w": 0,
     "list": 7,
     "exit w --remove": 7,
-    "run -- true": 18,
+    "run -- true": 16,
 }
 
 

@@ -18,6 +18,15 @@ def test_a_change_outside_the_worktree_is_named(repo, script):
     )
 
 
+@pytest.mark.parametrize("is_hidden_before", [True, False])
+def test_a_file_that_the_index_hides_is_named_too(repo, is_hidden_before):
+    hide = "git update-index --assume-unchanged a.txt"
+    repo.sh(hide if is_hidden_before else "true")
+    script = f'cd "$AGENTWT_MAIN"; {"true" if is_hidden_before else hide}; echo x >>a.txt'
+    (warning,) = repo.agent(script)["warnings"]
+    assert "the main checkout changed during the run: a.txt." in warning
+
+
 def test_our_own_merges_and_a_clients_approvals_are_no_straying(repo):
     repo.enter("a", "commit new new; echo edit >a.txt")
     ours = "git agentwt merge a; mkdir .claude; touch .claude/settings.local.json"

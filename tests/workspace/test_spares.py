@@ -9,6 +9,7 @@ MEANWHILE = {
     "a mode": ("chmod 600 $SPARE/tree/a.txt", True),
     "an added file": ("echo s >$SPARE/tree/src/.env", False),
     "attributes": ("commit .gitattributes '*.txt eol=crlf'", False),
+    "attributes of a folder": ("commit src/.gitattributes '* eol=crlf'", False),
     "private attributes": ("echo '*.txt eol=crlf' >.git/info/attributes", False),
     "line endings": ("git config core.autocrlf true", False),
     "half built": ("rm $SPARE/spare.json", False),
