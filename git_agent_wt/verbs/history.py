@@ -23,7 +23,9 @@ class UndoRequest(Verb):
     changes nothing and exits 4. The hint then gives the `git revert`."""
 
     name: str | None = argument("[NAME|ID]")
-    listing: bool = option("--list", "Show what was done, newest first, with IDs.")
+    listing: bool = option(
+        "--list", "Show what was done, newest first, with IDs.", "A `land` is listed as a merge."
+    )
     dry_run: bool = DRY_RUN
     owner: str | None = OWNER
 

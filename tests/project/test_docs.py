@@ -137,7 +137,10 @@ def test_the_demo(repo):
 
 
 def test_the_architecture_names_modules_that_exist():
-    named = re.findall(r"`([a-z_/]+(?:\.py|/))`", (PROJECT / "docs/architecture.md").read_text())
+    pages = "".join(
+        (PROJECT / "docs" / name).read_text() for name in ("architecture.md", "storage.md")
+    )
+    named = re.findall(r"`([a-z_/]+(?:\.py|/))`", pages)
     homes = [PROJECT / "git_agent_wt", PROJECT, PROJECT / "tests", PROJECT / "tests/project"]
     modules = [name for name in named if name.endswith(".py")]
     assert len(modules) > 40
