@@ -38,7 +38,7 @@ SECTIONS = {
         "switch": Blurb("working", "Go to a worktree or a branch", "redis"),
         "land": Blurb("landing", "Test worktrees, merge what passes", "--all --fix"),
         "rm": Blurb("cleaning", "Remove, unless work would be lost", "redis"),
-        "undo": Blurb("history", "Take back a land, an rm and more"),
+        "undo": Blurb("history", "Take back your last land, rm, etc."),
         "rewind": Blurb("history", "Get back what an agent destroyed", "redis:5m"),
     },
     "Work in a worktree": {

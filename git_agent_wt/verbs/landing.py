@@ -204,7 +204,7 @@ class PushRequest(Verb):
     pr: bool = option(
         "--pr",
         "Then open a pull request, with `gh` or `glab`.",
-        "If one is open already, that is its address. See PULL REQUESTS.",
+        "If one is open already, it prints that one's address. See PULL REQUESTS.",
     )
     dry_run: bool = DRY_RUN
     owner: str | None = OWNER

@@ -189,7 +189,7 @@ class Starting(Verb):
     resume: bool = option(
         "--resume",
         "Reuse the worktree of that name, from the trash if need be.",
-        """It gets the included files and the dependencies that it lacks. If there is none, make
-        it; only then do the options for a new worktree apply.""",
+        """It gets the included files and the dependencies that it lacks. If there is no such
+        worktree, it is made; only then do the options for a new one apply.""",
     )
     owner: str | None = OWNER

@@ -134,8 +134,8 @@ class AskRequest(Running):
     task_files: Sequence[str] = option(
         "--tasks FILE",
         "A task for each item of this Markdown list.",
-        """That is each top-level item, with the lines under it. Ticked items are skipped. A file
-        with no list has a task a line, but for headings. It is UTF-8, and `-` is stdin.""",
+        """That is each top-level item, with the lines under it. Ticked items are skipped. In a file
+        with no list, each line but a heading is a task. It is UTF-8, and `-` is stdin.""",
         repeatable=True,
     )
     prompts: Sequence[str] | Mapping[str, str] = ()
