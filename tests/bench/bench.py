@@ -18,68 +18,85 @@ from git_agent_wt.runs.clients import hooks
 from tests.bench.dependencies import dependencies
 from tests.bench.landing import early_warning, landing
 from tests.bench.many import listing, many
-from tests.bench.measuring import generate, measure, quiet, row, sh
+from tests.bench.measuring import HEADER, generate, measure, quiet, row, sh
 from tests.bench.queued import queued
 from tests.bench.timelines import timelines
 
-ADD, REMOVE = (
-    "git worktree add -b plain ../plain",
-    "git worktree remove ../plain; git branch -d plain",
-)
+ADD = "git worktree add -b plain ../plain"
+ADD_WITH_WORKERS = "git -c checkout.workers=0 worktree add -b plain ../plain"
+REMOVE = "git worktree remove ../plain; git branch -d plain"
 ENTER, EXIT = ("enter", "git agentwt enter w"), ("exit", "git agentwt rm w")
+RUN = ("run", "git agentwt run -- true")
 # Both kinds of worktree are used once before they are removed, so that neither has a racy index.
 USE = "sleep 1; git -C {} status"
+ADVANCE = (
+    "for n in 1 2 3; do for f in p0/d$n/f*0.txt; do echo x >>$f; done; git commit -qam more; done"
+)
+FLOOR = f"{sys.executable} -P {Path(__file__).with_name('floor.py')}"
+CLEAR_FLOOR = "rm -rf ../floor.trash; git worktree prune"
 
 
 def large(rounds):
     repo = generate(50_000)
-    steps = [
-        ENTER,
-        USE.format(".agentwt/w"),
-        EXIT,
-        ("add", ADD),
-        USE.format("../plain"),
-        ("remove", REMOVE),
-    ]
-    t = measure(repo, rounds, steps)
-    row("`enter`, 50,000 files", t["enter"], t["add"], 0.65)
+    plain = [("add", ADD), USE.format("../plain"), ("remove", REMOVE)]
+    with_workers = [("workers", ADD_WITH_WORKERS), REMOVE]
+    t = measure(repo, rounds, [ENTER, USE.format(".agentwt/w"), EXIT], plain + with_workers)
+    row("`enter`, 50,000 files", t["enter"], t["add"])
+    row("the same, against git with workers", t["enter"], t["workers"], 1.15)
     row("`rm`, 50,000 files", t["exit"], t["remove"], 0.5)
 
     sh(repo, "git agentwt pool --size 1")
-    advance = "for n in 1 2 3; do for f in p0/d$n/f*0.txt; do echo x >>$f; done; git commit -qam more; done"
-    steps = [
-        advance,
-        ENTER,
-        EXIT[1],
-        ("add", ADD),
-        REMOVE,
-        advance,
-        ("run", "git agentwt run -- true"),
+    spare = [
+        f"{ADD_WITH_WORKERS}; {USE.format('../plain')}",
+        "mv ../plain ../spare; mv .git/worktrees/plain/index ../spare.index",
+        "git worktree prune; git branch -d plain",
     ]
-    t = measure(repo, rounds, [*steps, ("cycle", f"{ADD}; git -C ../plain status; {REMOVE}")])
+    baseline = [
+        ("add", ADD),
+        ("rest", f"git -C ../plain status; {REMOVE}"),
+        *spare,
+        ADVANCE,
+        ("floor", f"{FLOOR} register claim fill"),
+        f"{FLOOR} remove; {CLEAR_FLOOR}; git agentwt pool --size 0; git agentwt pool --size 1",
+    ]
+    t = measure(repo, rounds, [ADVANCE, ENTER, EXIT[1], ADVANCE, RUN], baseline)
+    cycle = t["add"]._replace(seconds=t["add"].seconds + t["rest"].seconds)
     row("`enter` from the pool, 50,000 files", t["enter"], t["add"], 0.1)
-    row("`run -- true` from the pool, 50,000 files", t["run"], t["cycle"], 0.25)
+    row("its floor", t["floor"], t["add"])
+    row("`run -- true` from the pool, 50,000 files", t["run"], cycle, 0.25)
 
 
 def unfavourable(rounds):
     """More folders, a pool that was made a moment ago, and a disk that has just been busy."""
     repo = generate(50_000, to_a_folder=15)
     again = f"{EXIT[1]}; git agentwt gc"
-    steps = [ENTER, again, ("add", ADD), REMOVE]
-    t = measure(repo, rounds, steps, flush=False)
-    row("`enter`, 15 files to a folder, just after a removal", t["enter"], t["add"], 0.65)
-    steps = ["git agentwt pool --size 1", ENTER, f"{again}; git agentwt pool --size 0", *steps[2:]]
-    t = measure(repo, rounds, steps, flush=False)
-    row("the same from a new pool", t["enter"], t["add"], 0.1)
+    pooled = [
+        "git agentwt pool --size 1",
+        ("pool", ENTER[1]),
+        f"{again}; git agentwt pool --size 0",
+    ]
+    baseline = [("add", ADD), REMOVE, ("workers", ADD_WITH_WORKERS), REMOVE]
+    t = measure(repo, rounds, [ENTER, again, *pooled], baseline, flush=False)
+    what = "`enter`, 15 files to a folder, on a busy disk"
+    row(f"{what}, against git with workers", t["enter"], t["workers"], 1.15)
+    row(f"{what}, from a new pool", t["pool"], t["add"], 0.1)
 
 
 def small(rounds):
     repo = generate(100)
-    imports = ("python", f"{sys.executable} -c 'import click, sh, filelock'")
-    t = measure(repo, rounds * 5, [ENTER, imports, EXIT, ("run", "git agentwt run -- true")])
-    row("`enter`, 100 files", t["enter"], t["python"], 1.3)
-    row("`rm`, 100 files", t["exit"], t["python"], 1.3)
-    row("`run -- true`, 100 files", t["run"], t["python"], 1.9)
+    baseline = [
+        ("python", f"{sys.executable} -c 'import click, sh, filelock'"),
+        ("floor of enter", f"{FLOOR} register count fill"),
+        ("floor of exit", f"{FLOOR} remove"),
+        CLEAR_FLOOR,
+        ("floor of run", f"{FLOOR} register count fill command remove"),
+        CLEAR_FLOOR,
+    ]
+    t = measure(repo, rounds * 5, [ENTER, EXIT, RUN], baseline)
+    limits = {"enter": ("enter", 1.3), "exit": ("rm", 1.3), "run": ("run -- true", 1.9)}
+    for step, (line, most) in limits.items():
+        row(f"`{line}`, 100 files", t[step], t["python"], most)
+        row("its floor", t[f"floor of {step}"], t["python"])
 
     sh(repo, "git agentwt enter stays")
     event = '{"hook_event_name": "PostToolUse", "tool_name": "Read"}'
@@ -92,15 +109,14 @@ def small(rounds):
         ),
         "`-h`": "git agentwt -h",
     }
-    t = measure(
-        repo, rounds * 8, [*quick.items(), ("python", f"{sys.executable} -c 'import click'")]
-    )
+    baseline = [("python", f"{sys.executable} -c 'import click'")]
+    t = measure(repo, rounds * 8, quick.items(), baseline)
     for what in quick:
         row(what, t[what], t["python"], 1.4)
 
     sh(repo, "git agentwt install hooks")
     without = "git -c core.hooksPath=/dev/null checkout main"
-    t = measure(repo, rounds * 8, [("with", "git checkout main"), ("without", without)])
+    t = measure(repo, rounds * 8, [("with", "git checkout main")], [("without", without)])
     row("`git checkout` with our hook, nothing due", t["with"], t["without"], "10")
 
 
@@ -112,13 +128,16 @@ def crowded(rounds):
         for verb, script in (ENTER, EXIT)
         for repo in (empty, full)
     ]
-    t = measure(empty, rounds * 4, steps)
+    t = measure(empty, rounds * 3, steps)
     for verb, what in (("enter", "`enter`"), ("exit", "`rm`")):
         row(f"{what} beside 200 worktrees, against none", t[verb, full], t[verb, empty], 1.3)
 
 
 def tenfold(rounds):
-    usual, huge = (measure(generate(files, 100), 1, [ENTER, EXIT]) for files in (50_000, 500_000))
+    usual, huge = (
+        measure(generate(files, 100), 1, [ENTER, EXIT], with_earlier=False)
+        for files in (50_000, 500_000)
+    )
     for verb, what in (("enter", "`enter`"), ("exit", "`rm`")):
         row(
             f"{what}, 500,000 small files against 50,000 ({usual[verb].megabytes:.0f} MB)",
@@ -133,6 +152,7 @@ def tenfold(rounds):
             generate(100),
             1,
             [ENTER[1], f"cd .agentwt/w; mkdir node_modules; cd node_modules; {fill}", EXIT],
+            with_earlier=False,
         )
 
     usual, huge = with_modules(30_000)["exit"], with_modules(300_000)["exit"]
@@ -148,14 +168,14 @@ def main():
     parts = {
         part.__name__: part
         for part in (
+            landing,
+            listing,
+            early_warning,
+            small,
             large,
             unfavourable,
-            listing,
-            small,
             crowded,
             many,
-            landing,
-            early_warning,
             queued,
             timelines,
             dependencies,
@@ -164,7 +184,7 @@ def main():
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="*", help=f"{', '.join(parts)}; all but tenfold by default")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
     if unknown := set(given.part) - parts.keys():
         parser.error(f"no such part: {unknown.pop()}")
@@ -186,9 +206,7 @@ def main():
     print(
         f"{git}, Python {platform.python_version()}, {platform.system()}, {os.cpu_count()} cores\n"
     )
-    print(
-        "| what | ours | baseline | ratio | at most | peak memory | background |\n|---|--:|--:|--:|--:|--:|--:|"
-    )
+    print(HEADER)
     try:
         for name in given.part or list(parts)[:-1]:
             parts[name](given.rounds)

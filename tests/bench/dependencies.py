@@ -66,23 +66,22 @@ def dependencies(rounds):
         sh(repo, f"{locking}; rm -rf node_modules .venv; git add -A; git commit -qm dependencies")
         sh(repo, f"git config agentwt.deps {kind}; git config agentwt.root ../{{repo}}.agentwt")
         sh(repo, f"{ENTER}; {REMOVE}")  # fills the installer's cache
-        steps = [
+        plain = [
             ("plain", f"git worktree add --detach ../plain; cd ../plain; {install}"),
             "git worktree remove -f ../plain",
-            ("ours", ENTER),
-            REMOVE,
         ]
         if kind == "npm":
-            reuse(repo, rounds, steps)
+            reuse(repo, rounds, plain)
         else:
-            t = measure(repo, rounds, steps)
+            t = measure(repo, rounds, [("ours", ENTER), REMOVE], plain)
             row(f"`enter` with {kind}", t["ours"], t["plain"], 1.15)
 
 
-def reuse(repo, rounds, steps):
+def reuse(repo, rounds, plain):
     first = ["rm -r .git/agentwt/deps", ("first", ENTER), REMOVE]
+    later = [("later", ENTER), REMOVE]
     pooled = ["git agentwt pool --size 1", ("pool", ENTER), REMOVE, "git agentwt pool --size 0"]
-    t = measure(repo, rounds, [*steps, *first, *pooled])
+    t = measure(repo, rounds, [*first, *later, *pooled], plain)
     row("`enter` with npm, the first time", t["first"], t["plain"], 1.15)
-    row("`enter` with npm, later", t["ours"], t["plain"], 0.25)
+    row("`enter` with npm, later", t["later"], t["plain"], 0.25)
     row("`enter` with npm, from the pool", t["pool"], t["plain"], 0.10)

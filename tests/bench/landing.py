@@ -1,29 +1,17 @@
 """`land` against release 1.1's `merge --test`, and what the early warning adds to `list`."""
 
-import sys
 from pathlib import Path
 
-from tests.bench.measuring import figure, generate, measure, row, sh
-from tests.scratch import PROJECT
+from tests.bench.measuring import as_earlier, figure, generate, measure, row, sh
 
-RELEASE_1_1 = "ad23391"
 NAMES = " ".join(f"w{number}" for number in range(1, 17))
 TEST = "--test 'echo >>~/runs; sleep 1; test ! -e bad'"
 
 
-def released():
-    """The command that runs release 1.1, from the project's history."""
-    folder = Path.home() / "release"
-    folder.mkdir()
-    sh(folder, f"git -C {PROJECT} archive {RELEASE_1_1} git_agent_wt hooks man | tar -x")
-    sh(folder, f"mv hooks man git_agent_wt; {sys.executable} -m compileall .")
-    return f"PYTHONPATH={folder} {sys.executable} -P -m git_agent_wt"
-
-
-def finished(tool):
-    """A script in which 16 agents each commit a file of their own."""
-    work = "sh -c 'echo $0 >>$0; git add $0; git commit -qm $0' $w"
-    return f"for w in {NAMES}; do {tool} run --name $w -- {work}; done; : >~/runs"
+# 16 agents each commit a file of their own.
+WORK = "sh -c 'echo $0 >>$0; git add $0; git commit -qm $0' $w"
+FINISH = f"for w in {NAMES}; do git agentwt run --name $w -- {WORK}; done; : >~/runs"
+LAND = f"git agentwt land --all {TEST}"
 
 
 def runs():
@@ -31,20 +19,18 @@ def runs():
 
 
 def landing(rounds):
-    old, new = released(), "git agentwt"
     theirs, repo = generate(100), generate(100)
+    there = f"{as_earlier()} cd {theirs}"
     steps = [
-        f"cd {theirs}; {finished(old)}",
-        ("merge", f"cd {theirs}; {old} merge {NAMES} {TEST}"),
-        finished(new),
-        ("land", f"{new} land --all {TEST}"),
+        f"{there}; {FINISH}",
+        ("merge", f"{there}; git agentwt merge {NAMES} {TEST}"),
+        FINISH,
+        ("land", LAND),
     ]
-    t = measure(repo, rounds, steps)
+    t = measure(repo, rounds, steps, with_earlier=False)
     row("`land`, 16 green worktrees, against 1.1's `merge --test`", t["land"], t["merge"], 0.2)
-    figure("its CPU time", t["land"].cpu_seconds, None, "s")
-    figure("that of 1.1", t["merge"].cpu_seconds, None, "s")
     figure("its test runs", runs(), 1, "")
-    sh(repo, f"{finished(new)}; touch .agentwt/w11/bad; {new} land --all {TEST} || [ $? = 4 ]")
+    sh(repo, f"{FINISH}; touch .agentwt/w11/bad; {LAND} || [ $? = 4 ]")
     figure("test runs for one culprit among 16", runs(), 8, "")
 
 
@@ -64,7 +50,7 @@ def early_warning(rounds):
         "many": with_pairs(200, share_a_file=True),
     }
     steps = [(name, f"cd {repo}; git agentwt list") for name, repo in repos.items()]
-    t = measure(Path.home(), rounds * 3, steps)
+    t = measure(Path.home(), rounds * 3, steps, with_earlier=False)
     row(
         "a cached `list`, 20 worktrees that conflict in pairs, against none",
         t["pairs"],

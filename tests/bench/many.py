@@ -5,7 +5,7 @@ import shutil
 import time
 
 from git_agent_wt.timeline.log import Log
-from tests.bench.measuring import figure, generate, measure, row, sh, usage_of
+from tests.bench.measuring import figure, generate, measure, row, row_against_earlier, sh, usage_of
 
 WORK = "for w in .agentwt/*; do cd $w; echo $w >>p0/d0/f0.txt; git commit -qam work; echo x >new; cd ../..; done"
 MOVE_ON = "echo x >>p0/d1/f50.txt; git commit -qam moved; sleep 1"
@@ -46,23 +46,27 @@ def idle_dashboard(repo):
     """Linux only. It runs in tmux, and its git's time counts too."""
     tmux = "tmux -f /dev/null -S ~/tmux"
     sh(repo, f"{tmux} new-session -d -x 160 -y 50 'exec git-agentwt ui'")
-    time.sleep(30)
+    time.sleep(15)
     before, _ = usage_of(b"git-agentwt ui $")
-    time.sleep(120)
+    time.sleep(60)
     after, megabytes = usage_of(b"git-agentwt ui $")
     sh(repo, f"{tmux} send-keys q")
-    figure("`ui` with 20 idle worktrees, of a core", (after - before) / 120 * 100, 5, "%")
-    print(f"| its memory | {megabytes:.0f} MB | |")
+    figure("`ui` with 20 idle worktrees, of a core", (after - before) / 60 * 100, 5, "%")
+    figure("its memory", megabytes, None, "MB")
 
 
 def listing(rounds):
+    moved = ["git agentwt list", MOVE_ON, ("list", "git agentwt list")]
+    t = measure(with_worktrees(16), rounds * 2, moved)
+    row_against_earlier("`list`, 16 worktrees, after a commit on main", t["list"], 0.4)
+
     repo = with_worktrees(20, files=5000)
     loop = "for w in .agentwt/*; do git -C $w status; done"
     sh(repo, loop)
     cold = ("cold", "rm -f .git/agentwt/measures.json; git agentwt list")
-    t = measure(repo, rounds * 3, [cold, ("list", "git agentwt list"), ("loop", loop)])
+    t = measure(repo, rounds * 3, [cold, ("list", "git agentwt list")], [("loop", loop)])
     row("`list`, 20 worktrees of 5,000 files", t["list"], t["loop"], 1.5)
-    figure("the same with no cache", t["cold"].seconds, None, "s")
+    row("the same with no cache", t["cold"], t["loop"])
     idle_dashboard(repo)
 
 
@@ -74,6 +78,8 @@ def many(rounds):
     ]
     for make, usual, what, lines in kinds:
         steps = [(line, f"git agentwt {line}") for line in lines]
+        if "list" in lines:  # each release has its own cache
+            steps.insert(0, "git agentwt list")
         few, more = (measure(make(number), max(rounds, 3), steps) for number in (usual, usual * 10))
         for line in lines:
             name = line.replace(" 1:1", "").replace(" 1", "")

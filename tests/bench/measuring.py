@@ -9,10 +9,15 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.scratch import eventually, started_here
+from tests.scratch import PROJECT, eventually, started_here
+
+EARLIER_RELEASE = "ad23391"
+HEADER = """| what | ours | baseline | ratio | at most | of 1.1 | peak memory | background |
+|---|--:|--:|--:|--:|--:|--:|--:|"""
 
 
 class Timing(NamedTuple):
@@ -20,6 +25,19 @@ class Timing(NamedTuple):
     megabytes: float
     background: float
     cpu_seconds: float
+    earlier: float | None = None
+    """The seconds of release 1.1."""
+
+
+@cache
+def as_earlier():
+    """The shell code after which `git agentwt` is release 1.1, from the project's history."""
+    folder = Path.home() / "release"
+    folder.mkdir()
+    sh(folder, f"git -C {PROJECT} archive {EARLIER_RELEASE} git_agent_wt hooks man | tar -x")
+    sh(folder, f"mv hooks man git_agent_wt; {sys.executable} -m compileall .")
+    sh(folder, f"PYTHONPATH={folder} git agentwt --version | grep -F 1.1.0")
+    return f"export PYTHONPATH={folder}; "
 
 
 def sh(repo, script):
@@ -74,48 +92,71 @@ def generate(files, size=5000, to_a_folder=50):
     return repo
 
 
-def measure(repo, rounds, steps, flush=True):
-    """Plays the steps in order, again and again. One that is a pair is timed, under its name."""
-    timings = defaultdict(list)
+def measure(repo, rounds, steps, baseline=(), flush=True, with_earlier=True):
+    """Plays the steps and the baseline's, again and again. A pair is timed, under its name.
+
+    Release 1.1 plays the steps too, in the same repository. The two take turns at going first.
+    """
+    ours, earlier = defaultdict(list), defaultdict(list)
+    players = [(ours, ""), (earlier, as_earlier())] if with_earlier else [(ours, "")]
     for _ in range(rounds):
-        for step in steps:
-            if isinstance(step, str):
-                quiet()
-                sh(repo, step)
-            else:
-                timings[step[0]].append(timed(repo, step[1], flush))
+        for timings, prefix in players:
+            play(repo, steps, timings, prefix, flush)
+        play(repo, baseline, ours, "", flush)
+        players.reverse()
+    return {name: summary(each, earlier[name]) for name, each in ours.items()}
+
+
+def play(repo, steps, timings, prefix, flush):
+    for step in steps:
+        if isinstance(step, str):
+            quiet()
+            sh(repo, prefix + step)
+        else:
+            timings[step[0]].append(timed(repo, prefix + step[1], flush))
+
+
+def summary(timings, earlier):
     median = statistics.median
-    return {
-        name: Timing(
-            median(t.seconds for t in each),
-            max(t.megabytes for t in each),
-            median(t.background for t in each),
-            median(t.cpu_seconds for t in each),
-        )
-        for name, each in timings.items()
-    }
+    return Timing(
+        median(t.seconds for t in timings),
+        max(t.megabytes for t in timings),
+        median(t.background for t in timings),
+        median(t.cpu_seconds for t in timings),
+        median(t.seconds for t in earlier) if earlier else None,
+    )
 
 
-def row(what, ours, baseline, most):
+def row(what, ours, baseline, most=None):
     """`most` is a ratio, or a string of milliseconds that may be added."""
     if isinstance(most, str):
         value, limit = (ours.seconds - baseline.seconds) * 1000, float(most)
-        shown = f"{value:+.0f} ms | +{most} ms"
+        shown = [f"{value:+.0f} ms", f"+{most} ms"]
     else:
         value, limit = ours.seconds / baseline.seconds, most
-        shown = f"{value:.3g}× | {most:g}×"
-    times = f"{ours.seconds * 1000:,.0f} ms | {baseline.seconds * 1000:,.0f} ms"
-    missed = " (missed)" * (value > limit)
-    print(
-        f"| {what} | {times} | {shown}{missed} | {ours.megabytes:.0f} MB | {ours.background:.1f} s |",
-        flush=True,
-    )
+        shown = [f"{value:.3g}×", f"{most:g}×" if most else ""]
+    if limit and value > limit:
+        shown[1] += " (missed)"
+    cells = [
+        what,
+        f"{ours.seconds * 1000:,.0f} ms",
+        f"{baseline.seconds * 1000:,.0f} ms",
+        *shown,
+        f"{ours.seconds / ours.earlier:.2f}×" if ours.earlier else "",
+        f"{ours.megabytes:.0f} MB",
+        f"{ours.background:.1f} s",
+    ]
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def row_against_earlier(what, ours, most):
+    row(what, ours, ours._replace(seconds=ours.earlier), most)
 
 
 def figure(what, value, most, unit):
     missed = " (missed)" if most is not None and value > most else ""
     limit = "" if most is None else f"{most:g} {unit}"
-    print(f"| {what} | {value:.3g} {unit}{missed} | {limit} |", flush=True)
+    print(f"| {what} | {value:.3g} {unit} | {limit}{missed} |", flush=True)
 
 
 def usage_of(pattern):

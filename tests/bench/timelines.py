@@ -52,9 +52,9 @@ def watching(repo, rounds):
 
 # In one process, and told the path as a watcher is, since a thousand commands would take too long.
 THOUSAND = """
-from git_agent_wt.repo.reporter import Reporter
-from git_agent_wt.repo.repository import Repo
-from git_agent_wt.repo.worktree import Worktree
+from git_agent_wt.system.reporter import Reporter
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.timeline import snapshots
 
 worktree = Worktree.load(Repo(None, Reporter()), "w")
@@ -74,13 +74,14 @@ def timelines(rounds):
         ("50,000 files", repo, rounds),
     ):
         off = "git -c agentwt.timelineSize=0 agentwt run -- true"
-        t = measure(place, times, [("on", "git agentwt run -- true"), ("off", off)])
+        t = measure(
+            place, times, [("on", "git agentwt run -- true"), ("off", off)], with_earlier=False
+        )
         row(f"`run -- true`, {what}, against no timeline", t["on"], t["off"], 1.1)
     sh(repo, "git agentwt pool --size 0")
-    print("\n| timeline, 50,000 files | measured | at most |\n|---|--:|--:|")
     watching(repo, rounds)
     subprocess.run([sys.executable, "-c", THOUSAND], cwd=repo, check=True)
     blocks = sum(path.lstat().st_blocks for path in repo.glob(".git/agentwt/timelines/**/*"))
     figure("1,000 snapshots of small edits, on disk", blocks * 512 / 2**20, 20, "MB")
-    listed = measure(repo, rounds, [("list", "git agentwt timeline w")])["list"]
+    listed = measure(repo, rounds, [("list", "git agentwt timeline w")], with_earlier=False)["list"]
     figure("`timeline` of those", listed.seconds, 1, "s")
