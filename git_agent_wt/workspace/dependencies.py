@@ -129,6 +129,18 @@ def _install_at(site: _Site, project: Project, lock_file: Path) -> None:
             return
         kept.take_out(site.top, about.places)
     site.run(project.install_command(lock_file), project.folder)
+    if project.ecosystem.into == MODULES:
+        _warn_of_shared_packages(site, project)
+
+
+def _warn_of_shared_packages(site: _Site, project: Project) -> None:
+    """An installer's settings may have it link packages to a store, whatever it was told."""
+    top = site.top.resolve()
+    for manifest in (top / project.folder / MODULES).glob(f"*/{_MANIFEST}"):
+        if manifest.stat().st_nlink > 1 or not manifest.resolve().is_relative_to(top):
+            shared = f"{project} has linked {manifest.parent.name} to a store or another folder"
+            site.repo.reporter.warn_once(f"{shared}, so an edit to it reaches other checkouts")
+            return
 
 
 def _keep_one_ahead(site: _Site, project: Project) -> None:

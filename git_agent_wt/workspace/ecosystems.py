@@ -58,6 +58,7 @@ class Ecosystem(NamedTuple):
 
 # With one of these set, an installer would write into the main checkout's environment.
 _OWN_PYTHON = "env -u VIRTUAL_ENV -u CONDA_PREFIX -u UV_PROJECT_ENVIRONMENT"
+PNPM_COPIES = "--package-import-method=clone-or-copy --config.enable-global-virtual-store=false"
 
 # Of two lock files in one folder that install into the same place, the earlier row wins.
 # pnpm, bun and uv would make hard links, through which one worktree's edit reaches all others.
@@ -66,7 +67,7 @@ _ROWS = (
         "pnpm",
         "pnpm",
         ("pnpm-lock.yaml",),
-        "pnpm install --frozen-lockfile --package-import-method=clone-or-copy",
+        f"pnpm install --frozen-lockfile {PNPM_COPIES}",
         MODULES,
     ),
     Ecosystem(

@@ -99,6 +99,27 @@ def test_no_worktree_can_change_anothers_packages(repo, registry, kind):
         repo.sh("echo 'throw 1' >>node_modules/plain/index.js", cwd=folder)
 
 
+def test_pnpms_global_virtual_store_is_not_shared_either(repo, registry):
+    repo.sh("commit pnpm-workspace.yaml 'enableGlobalVirtualStore: true'")
+    javascript(repo, registry, "pnpm")
+    folder, _ = entered(repo, "w", env={"CI": ""})
+    assert (folder / "node_modules/plain").resolve().is_relative_to(folder)
+    assert repo.sh("pnpm exec plain", cwd=folder).endswith("plain")
+    assert (folder / "node_modules/plain").resolve().is_relative_to(folder)
+
+
+@pytest.mark.parametrize(
+    "linking", ["ln -s ~/store node_modules/p", "cp -al ~/store node_modules/p"]
+)
+def test_a_package_that_is_shared_even_so_is_warned_of(repo, linking):
+    repo.sh(
+        "commit bun.lock b; git config agentwt.deps bun; mkdir ~/store; touch ~/store/package.json"
+    )
+    installer = executable(repo.home / "shim/bun", f"mkdir node_modules; {linking}")
+    reply = repo.json("enter w", env={"PATH": f"{installer.parent}:{os.environ['PATH']}"})
+    assert "bun has linked p to a store" in reply["warnings"][0]
+
+
 CHANGES = {
     "the lock file": "echo >>package-lock.json; git commit -qam lock",
     "a member's manifest": "echo >>lib/package.json; git commit -qam member",
