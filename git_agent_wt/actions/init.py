@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import config
-from git_agent_wt.setup import guesses, settings_files
+from git_agent_wt.setup import guesses, projects, recipes, settings_files
 from git_agent_wt.setup.guesses import Guess
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.verbs.setup import InitRequest
 from git_agent_wt.wording import shell
 from git_agent_wt.workspace import advice, ecosystems
+
+_INCLUDE = "agentwt.include"
 
 
 class SettingsPlan(NamedTuple):
@@ -38,14 +40,15 @@ def plan(repo: Repo, request: InitRequest) -> SettingsPlan:
     if not top:
         raise AgentwtError("unsupported", "init looks at a checkout's files; run it in one")
     source, copied = _copied(repo, top, request.share)
-    proposed = [*copied, *_guessed(repo, top, copied, request.inside)]
-    _check(proposed)
+    settings_files.name_those_not_read(repo, top, source)
+    proposed = [each for each in copied if each.key != _INCLUDE]
+    proposed += _guessed(repo, top, copied, request.inside)
+    proposed += _includes(repo, top, [each for each in copied if each.key == _INCLUDE])
+    _require_valid(proposed)
     wanted = _by_key(proposed)
     changes = [each for each in proposed if wanted[each.key] != _present(repo, each.key)]
     changes = [_naming_what_goes(each, _present(repo, each.key), wanted) for each in changes]
-    shared = {key: wanted.get(key) or _present(repo, key) for key in settings_files.SHARED}
-    shared = {key: values for key, values in shared.items() if request.share and values}
-    return SettingsPlan(top, changes, shared, source)
+    return SettingsPlan(top, changes, _shared(repo, top, wanted) if request.share else {}, source)
 
 
 def _naming_what_goes(change: Guess, present: list[str], wanted: dict[str, list[str]]) -> Guess:
@@ -54,6 +57,18 @@ def _naming_what_goes(change: Guess, present: list[str], wanted: dict[str, list[
     if not dropped or [change.value] != wanted[change.key][-1:]:
         return change
     return replace(change, why=f"{change.why}; it replaces {shell(*dropped)}")
+
+
+def _shared(repo: Repo, top: Path, wanted: dict[str, list[str]]) -> dict[str, list[str]]:
+    """What `--share` writes. It says which values in the team's file that replaces."""
+    shared = {}
+    for key, before in settings_files.in_team_file(top).items():
+        if values := wanted.get(key) or _present(repo, key):
+            shared[key] = values
+            if dropped := [value for value in before if value not in values]:
+                change = f"{key} = {shell(*values)} replaces {shell(*dropped)}"
+                repo.reporter.tell("note", f"in {settings_files.NAME}, {change}")
+    return shared
 
 
 def apply(repo: Repo, plan: SettingsPlan) -> None:
@@ -74,47 +89,71 @@ def _copied(repo: Repo, top: Path, share: bool) -> tuple[str | None, list[Guess]
         return settings_files.of_other_tools(repo, top)
     proposals = list(settings_files.read_team_file(repo, top))
     if share:  # then the user's own settings are the newer ones
-        proposals = [each for each in proposals if not _present(repo, each.key)]
+        proposals = [
+            each for each in proposals if _is_exclusion(each) or not _present(repo, each.key)
+        ]
     return settings_files.NAME, proposals
 
 
 def _guessed(repo: Repo, top: Path, copied: list[Guess], inside: bool) -> list[Guess]:
     spelt_out = _by_key(copied)
+
+    def is_open(key: str) -> bool:
+        return key not in spelt_out and repo.config.get(key) is None
+
     setup = spelt_out.get("agentwt.setup", repo.config.setup)
-    found = guesses.find_projects(top)
+    found = projects.find(top, repo.reporter)
+    commands = recipes.of(top, found, repo.reporter)
     guessed = []
     if "agentwt.deps" not in spelt_out:
-        guessed += _still_valid(repo, top, guesses.dependencies(repo, top, found, setup))
-    guessed += _added(repo, "agentwt.include", guesses.included_files(top), spelt_out)
+        guessed += _still_valid(repo, top, guesses.dependencies(repo, top, found.locked, setup))
+    guessed += guesses.installs(repo, top, commands.installs, setup)
     if inside or "agentwt.root" not in spelt_out:
         guessed += guesses.place_for_worktrees(repo, inside)
-    singles = [guesses.test_command(top, found), *guesses.agent()]
-    if setup or found:
-        singles.append(guesses.time_limit())
-    for each in filter(None, singles):
-        if each.key not in spelt_out and repo.config.get(each.key) is None:
-            guessed.append(each)
+    if is_open("agentwt.test"):
+        guessed += guesses.test_command(repo, top, commands.tests)
+    if is_open("agentwt.agent"):
+        guessed += guesses.agent()
+    if is_open("agentwt.setupTimeout") and (setup or found.locked or commands.installs):
+        guessed.append(guesses.time_limit())
     return guessed
 
 
 def _still_valid(repo: Repo, top: Path, found: Iterable[Guess]) -> list[Guess]:
-    """The values of `agentwt.deps`, without those whose lock file has gone."""
+    """The values of `agentwt.deps` and these new ones, without those whose lock file has gone."""
     gone = {str(each) for each in ecosystems.configured(repo) if not each.lock_file(top)}
-    proposals = _added(repo, "agentwt.deps", found, {})
-    return [each for each in proposals if each.value not in gone]
+    return [each for each in (*_as_set(repo, "agentwt.deps"), *found) if each.value not in gone]
 
 
-def _added(
-    repo: Repo, key: str, found: Iterable[Guess], spelt_out: dict[str, list[str]]
-) -> list[Guess]:
-    """A repeatable setting's present values and these further ones, unless a file has them."""
-    proposals = {value: Guess(key, value, "as it is set now") for value in _present(repo, key)}
-    for each in found:
-        proposals.setdefault(each.value, each)
-    return [each for each in proposals.values() if each.value not in spelt_out.get(key, ())]
+def _includes(repo: Repo, top: Path, copied: list[Guess]) -> list[Guess]:
+    """The present patterns, between new ones and new exclusions: the last that matches decides."""
+    present = _as_set(repo, _INCLUDE)
+    try:
+        copied = [*copied, *settings_files.exclusions(repo, top)]
+    except AgentwtError as error:
+        warning = f"{error.message}; as it may exclude some, no files to copy are proposed"
+        repo.reporter.tell("warning", warning)
+        return present
+    guessed = guesses.included_files(repo, top, [each.value for each in (*present, *copied)])
+    known = {each.value for each in present}
+    new = list(
+        {each.value: each for each in (*guessed, *copied) if each.value not in known}.values()
+    )
+    end = len(new)
+    while end and _is_exclusion(new[end - 1]):
+        end -= 1
+    return [*new[:end], *present, *new[end:]]
 
 
-def _check(proposed: list[Guess]) -> None:
+def _is_exclusion(proposal: Guess) -> bool:
+    return proposal.key == _INCLUDE and proposal.value.startswith("!")
+
+
+def _as_set(repo: Repo, key: str) -> list[Guess]:
+    return [Guess(key, value, "as it is set now") for value in _present(repo, key)]
+
+
+def _require_valid(proposed: list[Guess]) -> None:
     """Raises for a value that would stop a later command."""
     for each in proposed:
         try:

@@ -42,11 +42,35 @@ def do_init(out: Terminal, request: InitRequest) -> None:
         out.reply = {"settings": plan.settings, "applied": False}
         _show_plan(out, plan)
         has_changes = bool(plan.settings or plan.shared)
-        if has_changes and not request.yes and not _is_confirmed(out, request):
-            return
-        init.apply(repo, plan)
-    out.reply["applied"] = has_changes
-    out.line("saved" if has_changes else "nothing to change", "good")
+        is_agreed = not has_changes or request.yes or _is_confirmed(out, request)
+        if is_agreed:
+            init.apply(repo, plan)
+            out.reply["applied"] = has_changes
+            out.line("saved" if has_changes else "nothing to change", "good")
+        has_test = repo.config.test or any(each.key == "agentwt.test" for each in plan.settings)
+    if request.check:
+        _check(out, is_agreed)
+    elif is_agreed and has_test:
+        out.tell("hint", f"to see that the settings work: {our_command('init', '--check')}")
+
+
+def _check(out: Terminal, is_agreed: bool) -> None:
+    import textwrap
+
+    from git_agent_wt.setup import trial
+
+    if not is_agreed:
+        out.tell("note", "checking the settings as they are saved, without those changes")
+    with out.repo() as repo:  # anew, for the settings that have just been saved
+        tried, error = trial.run(repo)
+    out.reply["check"] = tried
+    for key in tried.passed:
+        out.line(f"passed  {key}", "good")
+    if error:
+        out.line(f"failed  {tried.failed}", "error")
+        out.tell("output", "" if out.json else textwrap.indent(tried.output or "", "  "))
+        raise error
+    out.line(f"a new worktree of {tried.commit[:7]} is set up and passes the test")
 
 
 def _show_plan(out: Terminal, plan: SettingsPlan) -> None:
@@ -63,13 +87,15 @@ def _show_plan(out: Terminal, plan: SettingsPlan) -> None:
 
 def _is_confirmed(out: Terminal, request: InitRequest) -> bool:
     if not out.can_ask:
-        flags = {"--share": request.share, "--inside": request.inside}
+        flags = {"--share": request.share, "--inside": request.inside, "--check": request.check}
         given = [flag for flag, is_on in flags.items() if is_on]
         out.tell("hint", f"nothing was written; to do so: {our_command('init', *given, '-y')}")
         return False
-    if not click.confirm("Save these settings?", err=True):
+    question = "Save these settings, and run them?" if request.check else "Save these settings?"
+    is_confirmed = click.confirm(question, err=True)
+    if not is_confirmed and not request.check:
         raise AgentwtError("interrupted", "nothing was written")
-    return True
+    return is_confirmed
 
 
 def do_install(out: Terminal, request: InstallRequest) -> None:

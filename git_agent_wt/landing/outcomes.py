@@ -162,7 +162,7 @@ class Outcomes:
             )
         self._logs[name] = (worktree, f"[land: {why}]\n{run.output}")
         hint = self._hint(name, stayed.outcome)
-        return Landing(name, stayed.outcome, partners, why, hint, output=_end_of(run.output))
+        return Landing(name, stayed.outcome, partners, why, hint, output=end_of(run.output))
 
     def _of_error(self, worktree: Worktree, error: AgentwtError, others: Sequence[str]) -> Landing:
         name = worktree.name
@@ -174,7 +174,7 @@ class Outcomes:
         if isinstance(error, RefusedError) and {each.kind for each in error.findings} <= _CLAIMS:
             return Landing(name, "skipped", why=why)
         self._logs[name] = (worktree, "\n".join([f"[land: {why}]", rest, *error.hints, ""]))
-        return Landing(name, "failed", (), why, self._hint(name, "failed"), output=_end_of(rest))
+        return Landing(name, "failed", (), why, self._hint(name, "failed"), output=end_of(rest))
 
     def _of_conflict(
         self, worktree: Worktree, error: ConflictError, why: str, others: Sequence[str]
@@ -195,7 +195,7 @@ class Outcomes:
         return Landing(name, "conflicts", tuple(others), why, hint, conflicts=error.paths)
 
     def _target_output(self) -> str | None:
-        return _end_of(self._stacks.failure(self._stacks.tree(())).output)
+        return end_of(self._stacks.failure(self._stacks.tree(())).output)
 
     def _hint(self, name: str, outcome: str) -> str:
         if outcome == "held":
@@ -207,7 +207,8 @@ def _new_tip(merges: Sequence[MergeResult]) -> str | None:
     return next((merge.commit for merge in reversed(merges) if merge.commit), None)
 
 
-def _end_of(output: str) -> str | None:
+def end_of(output: str) -> str | None:
+    """As much of a run's output as is shown unasked."""
     lines = output[-_SHOWN_CHARACTERS:].rstrip().split("\n")
     return "\n".join(lines[-_SHOWN_LINES:]) or None
 

@@ -68,6 +68,7 @@ class Scratch:
         """Called many times a second during a test. If it raises, the test is ended."""
         self._log = log
         self._job: Job | None = None
+        self._name: str | None = None
         self._last_second = 0
 
     def run(self, tree: str, parent: str) -> TestRun:
@@ -102,17 +103,25 @@ class Scratch:
         if keep_output and removal.trash_id and not removal.untouched:
             return removal
         if removal.trash_id:
-            with store.lock(self._repo, removal.trash_id):
-                if entry := store.load(self._repo, removal.trash_id):
-                    store.erase(self._repo, entry)
+            self._erase(removal.trash_id)
         return None
+
+    def erase_unfinished(self) -> None:
+        """Erases the trash entry of a worktree whose set-up failed or was interrupted."""
+        if self._name and not self._job and (entry := store.find(self._repo, self._name)):
+            self._erase(entry.id)
+
+    def _erase(self, trash_id: str) -> None:
+        with store.lock(self._repo, trash_id):
+            if entry := store.load(self._repo, trash_id):
+                store.erase(self._repo, entry)
 
     def _ready_at(self, commit: str) -> Job:
         """A set-up that fails is tried again in a new worktree, lest a leftover be the cause."""
         if self._job and not self._has_switched(self._job.worktree, commit):
             self.remove()
         if not self._job:
-            name = names.generate("merge-test")
+            self._name = name = names.generate("merge-test")
             how = Running(group=name)
             wanted = starting.checked(self._repo, name, how, StartPoint(commit, None, scratch=True))
             order = Order(supervisor.in_shell(self._command), name, how)

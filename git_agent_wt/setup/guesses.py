@@ -2,36 +2,38 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from pathlib import Path
 
 from git_agent_wt.git.calls import Git
 from git_agent_wt.runs.clients import catalog
+from git_agent_wt.setup.recipes import Command
 from git_agent_wt.state import registry
 from git_agent_wt.state.repository import DEFAULT_ROOT, Repo
-from git_agent_wt.wording import shell
-from git_agent_wt.workspace import places
-from git_agent_wt.workspace.ecosystems import ECOSYSTEMS, MODULES, Ecosystem, Project
+from git_agent_wt.wording import shell, some
+from git_agent_wt.workspace import includes, places
+from git_agent_wt.workspace.ecosystems import Project
 
 _BESIDE = "../{repo}.agentwt"
 _LOCAL_SETTINGS = re.compile(
-    r"\.env(\..+)?|.+\.env|\.envrc|\.dev\.vars|\.npmrc|local\.settings\.json|local_settings\.py"
-    r"|master\.key|docker-compose\.override\.ya?ml|compose\.override\.ya?ml"
+    r"\.env(\..+)?|.+\.env|\.envrc|\.dev\.vars|local\.settings\.json|local_settings\.py"
+    r"|master\.key|(docker-)?compose\.override\.ya?ml"
+    r"|\.npmrc|\.yarnrc(\.yml)?|(bunfig|uv|poetry)\.toml|local\.properties"
 )
-_DEEPEST = 2
-# A lock file in such a folder is test data, or belongs to something that few work on.
-_ASIDE = re.compile(
-    r"(?i)[._]*(tests?|testdata|fixtures?|examples?|samples?|templates?|bench(es|marks?)?|fuzz"
-    r"|docs?|vendor|third.party|node_modules)_*|\..+"
-)
-_SCRIPT = r'"test"\s*:\s*"(?!echo \\"Error)'
+_IN_A_FOLDER = re.compile(r"(^|/)(\.bundle/config|\.cargo/config\.toml)$")
+
+
+@dataclass(frozen=True)
+class Guess:
+    """A value for a setting, and the reason for it. A repeatable setting has one for each value."""
+
+    key: str
+    value: str
+    why: str
 
 
 def dependencies(
@@ -39,31 +41,78 @@ def dependencies(
 ) -> Iterator[Guess]:
     """A value for each project that can be installed here, unless a `setup` command does that."""
     for project in projects:
-        program = project.ecosystem.program
         lock_file = os.path.relpath(str(project.lock_file(top)), top)
+        if str(project) in repo.config.deps:
+            continue
         if any(_installs(command, project) for command in setup):
             repo.reporter.tell("note", f"{lock_file} is left to agentwt.setup, which installs it")
-        elif not shutil.which(program):
-            repo.reporter.tell("warning", f"{lock_file} is left out: {program} is not on PATH")
-        else:
+        elif _has_installer(repo, project, lock_file):
             yield Guess("agentwt.deps", str(project), f"install what {lock_file} lists")
+
+
+def installs(
+    repo: Repo, top: Path, commands: Mapping[Project, Command], setup: Sequence[str]
+) -> Iterator[Guess]:
+    """A set-up command for what no lock file provides. Beside other `setup`, it is only named."""
+    for project, command in commands.items():
+        source = os.path.relpath(command.source, top)
+        if any(_installs(each, project) for each in setup):
+            continue
+        why = f"install the dependencies that no lock file provides, going by {source}"
+        if project.place in repo.config.link:
+            repo.reporter.tell("note", f"{source} is left out: agentwt.link has {project.place}")
+        elif setup:
+            adding = shell("git", "config", "--add", "agentwt.setup", command.code)
+            repo.reporter.tell("warning", f"agentwt.setup does not {why}; to do so: {adding}")
+        elif _has_installer(repo, project, source):
+            yield Guess("agentwt.setup", command.code, why)
+
+
+def _has_installer(repo: Repo, project: Project, file: str) -> bool:
+    program = project.ecosystem.program
+    if not (is_there := bool(shutil.which(program))):
+        repo.reporter.tell("warning", f"{file} is left out: {program} is not on PATH")
+    return is_there
 
 
 def _installs(command: str, project: Project) -> bool:
     ecosystem = project.ecosystem
     installing = rf"\b({ecosystem.name}|{ecosystem.program})3? (ci|i|install|sync|fetch|mod)\b"
     is_in_its_folder = project.folder == "." or project.folder in command
-    return is_in_its_folder and bool(re.search(installing, command))
+    names_its_file = (project.requirements or "") in command
+    return is_in_its_folder and names_its_file and bool(re.search(installing, command))
 
 
-def included_files(top: Path) -> Iterator[Guess]:
-    """A pattern for each ignored `.env` file and its kin, outside ignored folders."""
+def test_command(repo: Repo, top: Path, tests: Sequence[Command]) -> Iterator[Guess]:
+    """One command that runs the tests of every project."""
+    if not tests:
+        repo.reporter.tell("note", "no test was found; land needs one: git config agentwt.test CMD")
+        return
+    sources = ", ".join(os.path.relpath(test.source, top) for test in tests)
+    yield Guess("agentwt.test", " && ".join(test.code for test in tests), f"going by {sources}")
+
+
+def included_files(repo: Repo, top: Path, patterns: Sequence[str]) -> Iterator[Guess]:
+    """A pattern for each ignored `.env` file and its kin, unless one of `patterns` excludes it."""
     flags = ("--others", "--ignored", "--exclude-standard", "--directory")
-    for path in Git.at(top)("ls-files", "-z", *flags).fields:
-        is_wanted = _LOCAL_SETTINGS.fullmatch(os.path.basename(path)) and path.isprintable()
-        if is_wanted and (top / path).is_file():
-            why = "git ignores it, so a new worktree would lack it"
-            yield Guess("agentwt.include", registry.literal_pattern(path), why)
+    found = [
+        path
+        for listed in Git.at(top)("ls-files", "-z", *flags).fields
+        for path in (listed, f"{listed}config", f"{listed}config.toml")
+        if _is_local_settings(path) and (top / path).is_file()
+    ]
+    exclusions = [each for each in patterns if each.startswith("!")]
+    allowed = includes.without_excluded(top, found, exclusions)
+    if excluded := [path for path in found if path not in allowed]:
+        repo.reporter.tell("note", f"not copied, because of an exclusion: {some(excluded)}")
+    for path in dict.fromkeys(allowed):
+        why = "git ignores it, so a new worktree would lack it"
+        yield Guess("agentwt.include", registry.literal_pattern(path), why)
+
+
+def _is_local_settings(path: str) -> bool:
+    is_known = _LOCAL_SETTINGS.fullmatch(os.path.basename(path)) or _IN_A_FOLDER.search(path)
+    return bool(is_known) and path.isprintable()
 
 
 def place_for_worktrees(repo: Repo, inside: bool) -> Iterator[Guess]:
@@ -95,111 +144,3 @@ def agent() -> Iterator[Guess]:
 def time_limit() -> Guess:
     """A limit that no sound set-up comes near."""
     return Guess("agentwt.setupTimeout", "30m", "a set-up that hangs must not wait for ever")
-
-
-@dataclass(frozen=True)
-class Guess:
-    """A value for a setting, and the reason for it. A repeatable setting has one for each value."""
-
-    key: str
-    value: str
-    why: str
-
-
-class _TestRule(NamedTuple):
-    """A test command, and the text in one of the project's files that calls for it."""
-
-    ecosystem: str
-    pattern: str
-    files: tuple[str, ...]
-    command: str
-
-
-_TESTS = (
-    _TestRule("npm", _SCRIPT, ("package.json",), "npm test"),
-    _TestRule("pnpm", _SCRIPT, ("package.json",), "pnpm test"),
-    _TestRule("yarn", _SCRIPT, ("package.json",), "yarn test"),
-    _TestRule("bun", _SCRIPT, ("package.json",), "bun run test"),
-    _TestRule("uv", "pytest", ("uv.lock",), "uv run --frozen pytest"),
-    _TestRule("poetry", "pytest", ("poetry.lock",), ".venv/bin/python -m pytest"),
-    _TestRule("pipenv", "pytest", ("Pipfile.lock",), ".venv/bin/python -m pytest"),
-    _TestRule("pip", "pytest", ECOSYSTEMS["pip"].lock_files, ".venv/bin/python -m pytest"),
-    _TestRule("cargo", "", ("Cargo.toml",), "cargo test --workspace"),
-    _TestRule("go", "", ("go.mod",), "go test ./..."),
-    _TestRule("bundler", "rspec", ("Gemfile.lock",), "bundle exec rspec"),
-    _TestRule("bundler", "test", ("Rakefile",), "bundle exec rake test"),
-    _TestRule("composer", _SCRIPT, ("composer.json",), "composer test"),
-)
-# For a project with no lock file.
-_OTHER_TESTS = (
-    _TestRule("", r"(?m)^test\s*:", ("Makefile",), "make test"),
-    _TestRule("", "", ("Cargo.toml",), "cargo test --workspace"),
-    _TestRule("", "", ("go.mod",), "go test ./..."),
-    _TestRule("", _SCRIPT, ("package.json",), "npm test"),
-)
-
-
-def find_projects(top: Path) -> list[Project]:
-    """A project for each tracked lock file, outer folders first."""
-    names = [name for row in ECOSYSTEMS.values() for name in row.lock_files]
-    listed = Git.at(top)("ls-files", "-z", "--", *(f":(glob)**/{name}" for name in names)).fields
-    paths = {PurePosixPath(path) for path in listed if (top / path).is_file()}
-    folders = sorted({path.parent for path in paths}, key=lambda each: (len(each.parts), each))
-    found: list[Project] = []
-    for folder in filter(_is_worked_on, folders):
-        present = {path.name for path in paths if path.parent == folder}
-        found += _projects_in(top, str(folder), present)
-    return found
-
-
-def _is_worked_on(folder: PurePosixPath) -> bool:
-    is_aside = any(_ASIDE.fullmatch(part) for part in folder.parts)
-    return len(folder.parts) <= _DEEPEST and not is_aside and str(folder).isprintable()
-
-
-def _projects_in(top: Path, folder: str, present: set[str]) -> Iterator[Project]:
-    """Of the installers that fill the same place, only the one that the project prefers."""
-    declared = _package_manager(top / folder)
-    rows = [row for row in ECOSYSTEMS.values() if present.intersection(row.lock_files)]
-    rows.sort(key=lambda row: row.into != MODULES or row.name != declared)
-    chosen: dict[str, Ecosystem] = {}
-    for row in rows:
-        chosen.setdefault(row.into or row.name, row)
-    for row in chosen.values():
-        if row.name == "pip":
-            yield from (Project(row, folder, name) for name in row.lock_files if name in present)
-        else:
-            yield Project(row, folder)
-
-
-def _package_manager(folder: Path) -> str | None:
-    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-        manifest = json.loads((folder / "package.json").read_bytes())
-        return str(manifest["packageManager"]).partition("@")[0]
-    return None
-
-
-def test_command(top: Path, projects: Sequence[Project]) -> Guess | None:
-    """One command that runs the tests of every project."""
-    found: dict[str, str] = {}
-    for project in projects:
-        tests = [test for test in _TESTS if test.ecosystem == project.ecosystem.name]
-        found |= _first_that_applies(top, project.folder, tests)
-    found = found or _first_that_applies(top, ".", _OTHER_TESTS)
-    if not found:
-        return None
-    return Guess("agentwt.test", " && ".join(found), f"going by {', '.join(found.values())}")
-
-
-def _first_that_applies(top: Path, folder: str, tests: Sequence[_TestRule]) -> dict[str, str]:
-    """Its command as it is run from the top, with the file that calls for it."""
-    for test in tests:
-        for name in test.files:
-            path = top / folder / name
-            if path.is_file() and re.search(test.pattern.encode(), path.read_bytes()):
-                return {_from_top(folder, test.command): os.path.relpath(path, top)}
-    return {}
-
-
-def _from_top(folder: str, command: str) -> str:
-    return command if folder == "." else f"(cd {shell(f'./{folder}')} && {command})"

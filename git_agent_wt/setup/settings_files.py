@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import sys
 import tomllib
@@ -21,7 +22,7 @@ from git_agent_wt.git.config import Config
 from git_agent_wt.setup.guesses import Guess
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import stored
-from git_agent_wt.wording import shell
+from git_agent_wt.wording import shell, some
 
 _LARGEST = 1 << 20
 NAME = ".agentwt.gitconfig"
@@ -30,9 +31,19 @@ SHARED = tuple(
     f"agentwt.{name}"
     for name in (
         *("deps", "include", "link", "sparse", "submodules", "disposable"),
-        *("setup", "teardown", "setupTimeout", "test", "mergeStyle"),
+        *("setup", "teardown", "setupTimeout", "test", "testTimeout", "testFiles", "mergeStyle"),
     )
 )
+_GTR = ".gtrconfig"
+# The files of worktree tools whose settings are not read.
+_UNREAD = (
+    *(".config/wt.toml", ".wtp.yml", ".workmux.yaml"),
+    *(".superset/config.json", "phantom.config.json"),
+)
+_CHANGES_THE_SHELL = re.compile(r"\s*((cd|export|source|\.) [^;&|]+|\w+=(\S*|\".*\"|'.*'))\s*")
+
+_Settings = dict[str, Any]
+"""A file's values, by their dotted keys. A reader takes out those that it takes over."""
 
 
 class _Found(NamedTuple):
@@ -43,39 +54,67 @@ class _Found(NamedTuple):
     include: Sequence[str] = ()
 
 
-def _cursor(path: Path) -> _Found:
-    settings = json.loads(_text_of(path))
-    setup = settings.get("setup-worktree-unix") or settings.get("setup-worktree") or []
-    if not isinstance(setup, str):
-        return _Found(setup)
-    runner = "" if os.access(path.parent / setup, os.X_OK) else "bash "
-    return _Found([f'{runner}"$AGENTWT_MAIN"/{shell(f".cursor/{setup}")}'])
+def _cursor(settings: _Settings, folder: Path) -> _Found:
+    steps = settings.pop("setup-worktree-unix", None) or settings.pop("setup-worktree", None) or []
+    if isinstance(steps, str):
+        runner = "" if os.access(folder / steps, os.X_OK) else "bash "
+        return _Found([f'{runner}"$AGENTWT_MAIN"/{shell(f".cursor/{steps}")}'])
+    if any(map(_CHANGES_THE_SHELL.fullmatch, steps)):  # so they are meant to share one
+        steps = [" &&\n".join(step.strip(" \n;") for step in steps if step.strip())]
+    return _Found(_under("bash", *steps))
 
 
-def _conductor(path: Path) -> _Found:
-    parse = json.loads if path.suffix == ".json" else tomllib.loads
-    scripts = parse(_text_of(path)).get("scripts", {})
+def _conductor(settings: _Settings, folder: Path) -> _Found:
     program = "zsh" if shutil.which("zsh") else "bash"
-    return _Found(_under(program, scripts.get("setup")), _under(program, scripts.get("archive")))
-
-
-def _codex(path: Path) -> _Found:
-    settings = tomllib.loads(_text_of(path))
-
-    def script(name: str) -> Any:
-        table = settings.get(name, {})
-        return table.get(sys.platform, {}).get("script") or table.get("script")
-
-    return _Found(_under("bash", script("setup")), _under("bash", script("cleanup")))
-
-
-def _gtr(path: Path) -> _Found:
-    values = _git_config(path).values
     return _Found(
-        _under("bash", *values.get("hooks.postcreate", ())),
-        _under("bash", *values.get("hooks.preremove", ())),
-        [f"/{pattern.removeprefix('./')}" for pattern in values.get("copy.include", ())],
+        _under(program, settings.pop("scripts.setup", None)),
+        _under(program, settings.pop("scripts.archive", None)),
     )
+
+
+def _codex(settings: _Settings, folder: Path) -> _Found:
+    def script(name: str) -> list[str]:
+        for_this_system = settings.pop(f"{name}.{sys.platform}.script", None)
+        return _under("bash", for_this_system or settings.pop(f"{name}.script", None))
+
+    return _Found(script("setup"), script("cleanup"))
+
+
+def _gtr(settings: _Settings, folder: Path) -> _Found:
+    """Its exclusions are for `exclusions`. An installation is made anew, and not copied."""
+    folders = settings.pop("copy.includedirs", [])
+    installations = [name for name in folders if re.search(r"node_modules|venv", name)]
+    for name in installations:
+        settings[f"copy.includedirs = {name}"] = name
+    for key in ("copy.exclude", "copy.excludedirs"):
+        settings.pop(key, None)
+    return _Found(
+        _under("bash", *settings.pop("hooks.postcreate", ())),
+        _under("bash", *settings.pop("hooks.preremove", ())),
+        [f"/{pattern.removeprefix('./')}" for pattern in settings.pop("copy.include", ())]
+        + [
+            f"{name.removeprefix('./').rstrip('/')}/"
+            for name in folders
+            if name not in installations
+        ],
+    )
+
+
+def exclusions(repo: Repo, top: Path) -> list[Guess]:
+    """What gtr keeps out of worktrees, whichever file the other settings come from.
+
+    It raises if that cannot be known.
+    """
+    in_file = _git_config(top / _GTR).values if (top / _GTR).is_file() else {}
+    found = []
+    for key in ("copy.exclude", "copy.excludedirs"):
+        for pattern in filter(
+            None, [*in_file.get(key, ()), *repo.config.values.get(f"gtr.{key}", ())]
+        ):
+            # Its `*` also matches a slash.
+            pattern = re.sub(r"^\*(?=/)|(?<=/)\*(?!\*)", "**/*", pattern).removeprefix("./")
+            found.append(Guess("agentwt.include", f"!{pattern}", f"gtr excludes it ({key})"))
+    return found
 
 
 def _under(program: str, *scripts: str | None) -> list[str]:
@@ -85,7 +124,7 @@ def _under(program: str, *scripts: str | None) -> list[str]:
 
 class _Tool(NamedTuple):
     name: str
-    read: Callable[[Path], _Found]
+    read: Callable[[_Settings, Path], _Found]
     variables: dict[str, str]
     """The variables that its scripts expect, each with ours of the same meaning."""
 
@@ -109,7 +148,7 @@ _TOOLS = {
         _codex,
         {"CODEX_SOURCE_TREE_PATH": "AGENTWT_MAIN", "CODEX_WORKTREE_PATH": "AGENTWT_PATH"},
     ),
-    ".gtrconfig": _Tool(
+    _GTR: _Tool(
         "gtr",
         _gtr,
         {"REPO_ROOT": "AGENTWT_MAIN", "WORKTREE_PATH": "AGENTWT_PATH", "BRANCH": "AGENTWT_BRANCH"},
@@ -124,24 +163,53 @@ def of_other_tools(repo: Repo, top: Path) -> tuple[str | None, list[Guess]]:
     """
     for name, tool in _TOOLS.items():
         try:
-            if (top / name).is_file() and (proposals := _read(tool, top, name)):
+            if (top / name).is_file() and (proposals := _read(repo, tool, top, name)):
                 return name, proposals
         except AgentwtError as error:
             repo.reporter.tell("warning", f"{error.message}; its set-up is left out")
     return None, []
 
 
-def _read(tool: _Tool, top: Path, name: str) -> list[Guess]:
+def name_those_not_read(repo: Repo, top: Path, source: str | None) -> None:
+    """Says which files were passed over, because `source` came first or their form is unknown."""
+    order = [NAME, *_TOOLS]
+    later = order[order.index(source) + 1 :] if source else []
+    for name in (*later, *_UNREAD):
+        if (top / name).is_file():
+            why = f"{source} comes first" if name in later else "init cannot read that tool's files"
+            repo.reporter.tell("note", f"the set-up in {name} is not taken over: {why}")
+
+
+def _read(repo: Repo, tool: _Tool, top: Path, name: str) -> list[Guess]:
     path = top / name
     try:
-        proposals = list(_proposals(tool, tool.read(path), f"from {tool.name}'s {name}"))
+        settings = _settings_in(path)
+        found = tool.read(settings, path.parent)
+        proposals = list(_proposals(tool, found, f"from {tool.name}'s {name}"))
     except ValueError as error:
         raise _unreadable(path, error) from None
     except (TypeError, AttributeError, RecursionError):
         raise _unreadable(path, "its settings have an unexpected shape") from None
     if not stored.are_arguments(*(each.value for each in proposals)):
         raise _unreadable(path, "it holds a NUL, or a character that your locale lacks")
+    if left := [key for key, value in settings.items() if value]:
+        repo.reporter.tell("note", f"not taken over from {name}: {some(left, 20)}")
     return proposals
+
+
+def _settings_in(path: Path) -> _Settings:
+    if path.name == _GTR:
+        return _git_config(path).values
+    parse = json.loads if path.suffix == ".json" else tomllib.loads
+    return dict(_flattened(parse(_text_of(path))))
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
 
 
 def _proposals(tool: _Tool, found: _Found, why: str) -> Iterator[Guess]:
@@ -190,6 +258,12 @@ def read_team_file(repo: Repo, top: Path) -> Iterator[Guess]:
             continue
         for value in config.in_effect(spellings[key], values):
             yield Guess(spellings[key], value, f"from {NAME}")
+
+
+def in_team_file(top: Path) -> dict[str, list[str]]:
+    """The values of the settings in it that `--share` writes."""
+    values = _git_config(top / NAME).values if (top / NAME).is_file() else {}
+    return {key: config.in_effect(key, values.get(key.lower(), [])) for key in SHARED}
 
 
 def write_team_file(repo: Repo, top: Path, settings: Mapping[str, Sequence[str]]) -> None:

@@ -17,10 +17,19 @@ class InitRequest(Verb):
 
     It finds the project's dependencies, ignored `.env` files, test command and best place for
     worktrees, the installed agents, and set-up that was written for Cursor, Conductor, Codex or
-    gtr. Without a terminal or `--yes` it only shows the settings. Run again, it shows what would
-    change. What a file spells out replaces a setting of yours; a guess never does."""
+    gtr. It says what it sees and does not take over. Without a terminal or `--yes` it only shows
+    the settings. Run again, it shows what would change. What a file spells out replaces a setting
+    of yours, whose old value is shown; a guess never does."""
 
     yes: bool = option("-y --yes", "Write the plan without asking.")
+    check: bool = option(
+        "--check",
+        "Then set up a scratch worktree, and run the test.",
+        """`init` does that as `land` would, on the commit that a new worktree would get, and within
+        `agentwt.setupTimeout` and `agentwt.testTimeout`. Only saved settings are run, never a plan
+        that was not agreed to. A failure names the setting to change, and exits 1 for the set-up
+        or 4 for the test.""",
+    )
     share: bool = option(
         "--share", "Also write the project's settings to the team's `.agentwt.gitconfig`."
     )

@@ -10,7 +10,7 @@ import codecs
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
@@ -114,6 +114,11 @@ def _matching(repo: Repo, source: Path) -> list[str]:
         patterns += _patterns(pattern_file)
     if not patterns:
         return []
+    last_exclusions = takewhile(lambda each: each.startswith("!"), reversed(repo.config.include))
+    return without_excluded(source, _matched_by(source, patterns), list(last_exclusions))
+
+
+def _matched_by(source: Path, patterns: bytes) -> list[str]:
     git = Git.at(source)
     with files.scratch_folder() as scratch:
         (scratch / "patterns").write_bytes(patterns)
@@ -122,6 +127,23 @@ def _matching(repo: Repo, source: Path) -> list[str]:
     # Git lists a folder whose every file matches, and may list those files too.
     seen = set(listed)
     return [path for path in listed if seen.isdisjoint(files.ancestors(path))]
+
+
+def without_excluded(source: Path, paths: list[str], exclusions: Sequence[str]) -> list[str]:
+    """The paths, less what these `!` patterns match. Git would not look inside a matching folder."""
+    if not paths or not exclusions:
+        return paths
+    excluded = set(_matched_by(source, line_joined(each[1:] for each in exclusions)))
+    holders = {folder for path in excluded for folder in files.ancestors(path)}
+
+    def allowed(path: str) -> Iterator[str]:
+        if path in holders:
+            for name in files.names_in(source / path):
+                yield from allowed(f"{path}/{name}")
+        elif excluded.isdisjoint([path, *files.ancestors(path)]):
+            yield path
+
+    return [each for path in paths for each in allowed(path)]
 
 
 def _patterns(path: Path) -> bytes:

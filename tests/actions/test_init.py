@@ -3,33 +3,19 @@ import os
 
 import pytest
 
-from tests.scratch import executable, picture
+from tests.scratch import picture
+from tests.setup.plans import planned, programs  # noqa: F401
 
 TEAM = ".agentwt.gitconfig"
-
-
-@pytest.fixture(autouse=True)
-def programs(home, monkeypatch):
-    """`init` only asks whether they are installed."""
-    for name in ("npm", "pnpm", "yarn", "uv", "cargo", "claude"):
-        executable(home / "bin" / name, "true")
-    monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}")
-
-
-def planned(repo, flags=""):
-    values = {}
-    for each in repo.json(f"init {flags}")["settings"]:
-        assert each["why"]
-        values.setdefault(each["key"].removeprefix("agentwt."), []).append(each["value"])
-    return values
 
 
 def test_several_ecosystems_in_one_repository(repo):
     repo.sh("""
         commit package.json '{"packageManager": "yarn@1.22.0", "scripts": {"test": "jest"}}'
         commit yarn.lock y; commit pnpm-lock.yaml stale
+        commit api/pyproject.toml '[project]'
         commit api/uv.lock pytest; commit api/requirements.txt exported
-        commit 'odd name/Cargo.lock' c; commit 'odd name/Cargo.toml' c
+        commit 'odd name/Cargo.lock' c; commit 'odd name/Cargo.toml' '[package]'
         commit tests/fixtures/package-lock.json data
         mkdir node_modules; touch .env api/.env node_modules/.env
     """)
@@ -57,6 +43,7 @@ def test_several_ecosystems_in_one_repository(repo):
 
 
 def test_a_second_time_shows_what_would_change_and_keeps_the_users_own(repo):
+    repo.sh("commit package.json {}")
     repo.sh("commit package-lock.json n; commit Makefile test:; git config agentwt.test mine")
     repo.wt("init --yes")
     repo.sh("git rm -q package-lock.json; commit pnpm-lock.yaml p")
@@ -179,3 +166,13 @@ def test_a_value_that_is_replaced_is_named(repo):
     )
     (change,) = [each for each in repo.json("init")["settings"] if each["key"] == "agentwt.test"]
     assert change["why"].endswith("it replaces 'make mine'")
+
+
+def test_sharing_names_what_it_replaces_in_the_teams_file_and_keeps_its_exclusions(repo):
+    repo.sh(f"""
+        git config -f {TEAM} agentwt.test theirs; git config -f {TEAM} agentwt.include '!live.key'
+        git config agentwt.test mine; git config agentwt.include '*.key'
+    """)
+    assert "agentwt.test = mine replaces theirs" in repo.wt("init --share").err
+    repo.wt("init --share --yes")
+    assert repo.git("config", "-f", TEAM, "--get-all", "agentwt.include") == "*.key\n!live.key"
