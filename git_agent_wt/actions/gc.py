@@ -13,8 +13,8 @@ from git_agent_wt.guard import findings
 from git_agent_wt.guard.activity import is_idle
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal
-from git_agent_wt.landing import rehearsal, verdicts
-from git_agent_wt.state import lineage, others, records
+from git_agent_wt.landing import rehearsal
+from git_agent_wt.state import lineage, others, records, verdicts
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe

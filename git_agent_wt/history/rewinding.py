@@ -226,7 +226,7 @@ def has_commits_of_others(worktree: Worktree, then: SnapshotRecord, tip: str | N
 
 def commits_since(worktree: Worktree, then: Moment, *tips: str) -> list[str]:
     """The commits up to these tips that the snapshot's HEAD lacks, newest first."""
-    if not tips:
+    if set(tips) <= {then.snapshot.head}:
         return []
     return worktree.repo.git(
         "rev-list", "--ignore-missing", *tips, f"^{then.snapshot.head}", "--"

@@ -8,31 +8,12 @@ from __future__ import annotations
 
 import hashlib
 import time
-from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
 
-from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git.config import DAY
 from git_agent_wt.landing.scratch import Scratch, TestRun
 from git_agent_wt.landing.search import Tally
+from git_agent_wt.state import verdicts
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.system import files, stored
-
-_FORMAT = stored.Format(version=1)
-_FOLDER = "verdicts"
-
-
-class _Remembered(NamedTuple):
-    time: float
-    failures: int
-    """None at all for a pass."""
-    status: int | None
-    failure: str
-    output: str
-
-
-_SCHEMA = stored.Schema(_Remembered)
+from git_agent_wt.state.verdicts import Verdict
 
 
 class Verdicts:
@@ -68,47 +49,26 @@ class Verdicts:
             run = self._scratch.run(tree, self._parent)
         self.latest[tree] = run
         if run.passed:
-            self._remember(tree, _Remembered(time.time(), 0, 0, "", ""))
+            verdicts.remember(self._repo, self._key(tree), Verdict(time.time(), 0, 0, "", ""))
         elif self._is_dry_run:
-            self._remember(tree, _Remembered(time.time(), self._tally.failures[tree] + 1, *run))
+            failed = Verdict(time.time(), self._tally.failures[tree] + 1, *run)
+            verdicts.remember(self._repo, self._key(tree), failed)
         return run.passed
 
-    def _remember(self, tree: str, verdict: _Remembered) -> None:
-        with suppress(OSError):  # it is then tested again
-            _FORMAT.write(self._file(tree), verdict._asdict())
-
     def _recall(self, tree: str) -> None:
-        if tree in self.latest or not (verdict := _read(self._file(tree))):
+        if tree in self.latest or not (verdict := verdicts.read(self._repo, self._key(tree))):
             return
         if verdict.failures and self._is_dry_run:
             return
         self.latest[tree] = TestRun(verdict.status, verdict.failure, verdict.output)
         if verdict.failures:
             self._tally.failures[tree] = verdict.failures
-            self._file(tree).unlink(missing_ok=True)
+            verdicts.forget(self._repo, self._key(tree))
         else:
             self._tally.passed.add(tree)
 
-    def _file(self, tree: str) -> Path:
+    def _key(self, tree: str) -> str:
         config = self._repo.config
         set_up = (config.deps, config.setup, config.include, config.link, config.sparse)
         facts = ascii((tree, self.command, self._scratch.timeout, set_up, config.submodules))
-        return self._repo.state / _FOLDER / hashlib.sha256(facts.encode()).hexdigest()[:32]
-
-
-def _read(path: Path) -> _Remembered | None:
-    """None if it is absent, damaged or too old."""
-    with suppress(AgentwtError):
-        if fields := _FORMAT.read(path):
-            verdict = _Remembered(**_SCHEMA.check(path, fields))
-            if 0 <= time.time() - verdict.time < DAY:
-                return verdict
-    return None
-
-
-def expire(repo: Repo) -> None:
-    """Deletes the verdicts that no longer count."""
-    folder = repo.state / _FOLDER
-    for name in files.names_in(folder):
-        if not name.startswith(".") and not _read(folder / name):
-            (folder / name).unlink(missing_ok=True)
+        return hashlib.sha256(facts.encode()).hexdigest()[:32]

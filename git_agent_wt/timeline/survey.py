@@ -88,7 +88,7 @@ def look(
     )
     reader.save_signatures()
 
-    own_committed = _own_committed_paths(worktree, head) if committed else []
+    own_committed = _own_committed_paths(worktree, head, committed) if committed else []
     uncommitted = provided.without_provided(status, worktree.folder, worktree.admin).paths
     marks = {PROVIDED + path: "" for path in set(status.paths).difference(uncommitted)}
     state = State(
@@ -111,12 +111,12 @@ def _paths_between(git: Git, start: str, head: str) -> list[str]:
     return [change.path for change in trees.differences(git, start, head)]
 
 
-def _own_committed_paths(worktree: Worktree, head: str) -> list[str]:
+def _own_committed_paths(worktree: Worktree, head: str, since_base: list[str]) -> list[str]:
     """What its own commits change, without what a sync has brought in."""
+    target = lineage.target_tip(worktree.repo.git, worktree)
     with worktree.repo.git_with_scratch_objects() as git:
-        target = lineage.target_tip(git, worktree)
         start = own_changes.span(git, worktree, head, target).start
-        return _paths_between(git, start, head)
+        return since_base if start == worktree.base else _paths_between(git, start, head)
 
 
 def _merge_notes(worktree: Worktree) -> dict[str, str]:

@@ -206,10 +206,11 @@ def test_no_command_gives_more_than_three_hints(repo):
     ("line", "most_modules", "spared"),
     [
         ("path w", 40, {"guard", "history", "landing", "runs", "timeline", "trash", "workspace"}),
-        ("enter new", 72, {"history", "landing", "runs", "timeline", "trash"}),
+        ("enter new", 55, {"guard", "status", "history", "landing", "runs", "timeline", "trash"}),
         ("list", 63, {"history", "landing", "runs", "timeline", "trash"}),
-        ("rm w", 73, {"landing", "runs", "timeline"}),
-        ("run -- true", 118, {"landing", "setup"}),
+        ("gc", 105, {"runs", "setup"}),
+        ("rm w", 70, {"changes", "landing", "runs", "timeline"}),
+        ("run -- true", 112, {"landing", "setup"}),
     ],
 )
 def test_short_commands_load_few_modules(real, line, most_modules, spared):
