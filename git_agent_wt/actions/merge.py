@@ -17,7 +17,7 @@ from git_agent_wt.landing.plan import Plan
 from git_agent_wt.landing.publish import MergeResult, Terms
 from git_agent_wt.landing.queue import Hold
 from git_agent_wt.runs import mending, testing
-from git_agent_wt.state import setbacks
+from git_agent_wt.state import lineage, setbacks
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.setbacks import Setback
 from git_agent_wt.state.worktree import Worktree
@@ -66,10 +66,9 @@ def merge_each(repo: Repo, request: MergeRequest) -> Iterator[MergeResult | Skip
 
 
 def _require_landed_parent(worktree: Worktree, stayed: Sequence[Worktree]) -> None:
-    for parent in stayed:
-        if parent.branch == worktree.target:
-            why = f"it is stacked on '{parent.name}', which did not land"
-            raise ConflictError(f"worktree '{worktree.name}' was not merged: {why}", [])
+    if parent := lineage.parent_among(worktree, stayed):
+        why = f"it is stacked on '{parent.name}', which did not land"
+        raise ConflictError(f"worktree '{worktree.name}' was not merged: {why}", [])
 
 
 class _Merger:

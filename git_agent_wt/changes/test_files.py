@@ -98,9 +98,5 @@ def _count(git: Git, old: str, new: str, changes: Collection[Difference]) -> dic
     if not changes:
         return {}
     wanted = {change.path for change in changes}
-    counts = {}
-    for field in git(*trees.DIFF, "--no-renames", "--numstat", "-z", old, new).fields:
-        added, removed, path = field.split("\t", 2)
-        if path in wanted:
-            counts[path] = Lines(1, 1) if added == "-" else Lines(int(added), int(removed))
-    return counts
+    counts = trees.line_counts(git, old, new)
+    return {path: Lines(*(lines or (1, 1))) for path, lines in counts.items() if path in wanted}

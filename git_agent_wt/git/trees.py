@@ -140,13 +140,18 @@ def parse_differences(fields: Sequence[str]) -> list[Difference]:
     return changes
 
 
-def distances(git: Git, old: str, new: str) -> dict[str, int]:
-    """For each path that differs, one more than the number of lines that do."""
+def line_counts(git: Git, old: str, new: str) -> dict[str, tuple[int, int] | None]:
+    """For each path that differs, the lines added and removed. None for a binary file."""
     found = {}
     for field in git(*DIFF, "--no-renames", "--numstat", "-z", old, new).fields:
         added, removed, path = field.split("\t", 2)
-        found[path] = 1 if added == "-" else 1 + int(added) + int(removed)
+        found[path] = None if added == "-" else (int(added), int(removed))
     return found
+
+
+def distances(git: Git, old: str, new: str) -> dict[str, int]:
+    """For each path that differs, one more than the number of lines that do."""
+    return {path: 1 + sum(lines or ()) for path, lines in line_counts(git, old, new).items()}
 
 
 def size(git: Git, old: str, new: str) -> Size:

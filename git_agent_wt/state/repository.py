@@ -229,6 +229,11 @@ class Repo:
         """Whether refs are stored in a reftable, and so cannot be read as files."""
         return (self.common / "reftable").is_dir()
 
+    @staticmethod
+    def timeline_lock(worktree_id: str) -> str:
+        """The name of the lock of that worktree's timeline."""
+        return f"timeline-{worktree_id}"
+
     def lock_path(self, name: str) -> Path:
         """The file of the lock with that name."""
         return self.state / "locks" / name

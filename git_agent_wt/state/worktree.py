@@ -194,11 +194,6 @@ class Worktree:
         return self.repo.timelines / self.id
 
     @property
-    def timeline_lock(self) -> str:
-        """The name of its timeline's lock."""
-        return f"timeline-{self.id}"
-
-    @property
     def first_commit(self) -> str:
         """Where its branch began."""
         return self.record.forked_at or self.base
@@ -261,7 +256,12 @@ class Worktree:
             return False
         if ours.title and theirs.title and ours.title != theirs.title:
             return False
-        return not any((each.admin / _TASK).exists() for each in (self, other))
+        return not self.is_a_task and not other.is_a_task
+
+    @property
+    def is_a_task(self) -> bool:
+        """Whether `note_task` has said so."""
+        return (self.admin / _TASK).exists()
 
     def note_task(self) -> None:
         """Says that it is a task of a backlog, which has no rivals whatever its title."""

@@ -69,11 +69,11 @@ class Timeline:
 
     def lock(self) -> Lock:
         """Lets one caller at a time change it, or read its files."""
-        return self.repo.lock(f"timeline-{self.id}", "a timeline")
+        return self.repo.lock(self.repo.timeline_lock(self.id), "a timeline")
 
     def try_lock(self) -> Lock | None:
         """Like `lock`, but gives None at once if another caller has it."""
-        return self.repo.try_lock(f"timeline-{self.id}")
+        return self.repo.try_lock(self.repo.timeline_lock(self.id))
 
     def make_folders(self) -> None:
         """They are private, as the files in them may be."""

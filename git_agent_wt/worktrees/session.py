@@ -137,9 +137,10 @@ def watching(worktree: Worktree, lease: Path) -> Iterator[None]:
 def _delete_its_lock_file(worktree: Worktree) -> None:
     """A watcher that is killed in the middle of a look leaves that behind."""
     repo = worktree.repo
-    if repo.lock_path(worktree.timeline_lock).exists():
+    name = repo.timeline_lock(worktree.id)
+    if repo.lock_path(name).exists():
         with suppress(AgentwtError, OSError):
-            if lock := repo.try_lock(worktree.timeline_lock, timeout=1):
+            if lock := repo.try_lock(name, timeout=1):
                 lock.release()
 
 
