@@ -13,7 +13,16 @@ from git_agent_wt.actions.list import overview
 from git_agent_wt.actions.undo import UndoResult, operations
 from git_agent_wt.actions.undo import undo as undo_one
 from git_agent_wt.agents import mcp_runs as mcp_runs  # which registers its tools
-from git_agent_wt.agents.mcp_connection import ADDS, READS, REMOVES, call, connection, server, tool
+from git_agent_wt.agents.mcp_connection import (
+    ADDS,
+    FETCHES,
+    READS,
+    REMOVES,
+    call,
+    connection,
+    server,
+    tool,
+)
 from git_agent_wt.agents.mcp_results import (
     Compared,
     Crossed,
@@ -126,11 +135,11 @@ def _what_became_of(repo: Repo, result: ExitResult) -> str:
 
 
 @tool(READS)
-async def list_worktrees(fetch: bool = False) -> Listed:
+async def list_worktrees() -> Listed:
     """List the worktrees, with their state and how much each has changed."""
 
     def listed(repo: Repo) -> Listed:
-        found = overview(repo, fetch=fetch)
+        found = overview(repo)
         waiting = [asdict(each) for each in found.waiting]
         return Listed(found.worktrees, waiting, repo.reporter.warnings)
 
@@ -243,7 +252,7 @@ def _after_landing(result: LandResult) -> str:
     return " ".join(dict.fromkeys(steps))
 
 
-@tool(ADDS)
+@tool(FETCHES)
 async def sync_worktree(name: str, fetch: bool = False) -> Synced:
     """Commit a worktree's work, and merge its target into it. Conflicts are left in its files."""
 

@@ -28,6 +28,12 @@ def test_the_schemas_are_no_larger_than_those_of_release_1_1():
     assert len(json.dumps(sent, separators=(",", ":"))) <= SCHEMA_BYTES_OF_RELEASE_1_1
 
 
+def test_a_tool_that_can_fetch_is_marked_as_writing_and_reaching_out():
+    tools = anyio.run(server.list_tools)
+    marks = [each.annotations for each in tools if "fetch" in each.input_schema["properties"]]
+    assert [(each.read_only_hint, each.open_world_hint) for each in marks] == [(False, True)]
+
+
 def test_through_mcp(repo, shell):
     async def session():
         async with connect(repo) as client:
