@@ -104,10 +104,12 @@ def _leases_of(worktree: Worktree) -> list[Path]:
 
 
 def take_landing_lease(worktree: Worktree, patience: float = 0) -> locks.Lock | None:
-    """None if someone else has it. A holder that was killed may have left a note to stop in it."""
+    """None if someone else has it. A note to stop passes to it from the lease of the run."""
     lease = worktree.repo.try_lock(_landing_lease(worktree), patience)
     if lease:
-        os.ftruncate(lease.descriptor, 0)
+        os.ftruncate(lease.descriptor, 0)  # a holder that was killed may have left one
+        if was_stopped(worktree):
+            os.ftruncate(lease.descriptor, 1)
     return lease
 
 

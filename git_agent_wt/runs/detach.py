@@ -44,6 +44,7 @@ def detach(job: Job) -> RunResult:
         "follows_target": job.follows_target,
         "follow_up": job.follow_up,
         "ticket": job.ticket and [job.ticket.path.name, job.ticket.descriptor],
+        "lender": job.lender,
     }
     with log_file.appending(worktree) as log:
         keep = [lock.descriptor for lock in handed]
@@ -80,6 +81,7 @@ def take_over(repo: Repo, encoded_orders: str) -> Job:
         follows_target=orders.get("follows_target", False),
         follow_up=follow_up and FollowUp(*follow_up),
         ticket=ticket and Lock(repo.lock_path(ticket[0]), ticket[1]),
+        lender=orders.get("lender"),
     )
 
 

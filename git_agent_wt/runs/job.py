@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
-from git_agent_wt.guard import leases
+from git_agent_wt.guard import leases, processes
 from git_agent_wt.runs import after, asking, confine, mending, testing
 from git_agent_wt.runs.asking import Question
 from git_agent_wt.runs.clients import catalog
@@ -16,6 +17,7 @@ from git_agent_wt.state import queued
 from git_agent_wt.state.queued import Queued
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Claim, Run, Worktree
+from git_agent_wt.system import locks
 from git_agent_wt.system.locks import Lock
 from git_agent_wt.trash import conversations
 from git_agent_wt.verbs.running import Running
@@ -88,6 +90,8 @@ class Job(NamedTuple):
     """Set for as long as the worktree is still another run's."""
     ticket: Lock | None = None
     """For the first line that it stands in, if its caller has taken that."""
+    lender: str | None = None
+    """The run of the agent that has asked for it, if that has a place under `agentwt.jobs`."""
 
     @property
     def run(self) -> str:
@@ -127,13 +131,13 @@ def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) 
             obtained = create.obtain(repo, request, claim, sets_up_later)
             job = Job(obtained.worktree, lease, options, obtained.resumed, obtained.was_entered)
             queued.forget_ended(job.worktree)
+            if order.is_a_task:
+                job.worktree.note_task()
             if order.question:
                 if not obtained.resumed:
                     conversations.take_over(job.worktree)
                 asking.put(job.worktree, order.question, subfolder)
                 conversations.note_options(job.worktree, how, order.question.full_access)
-        if order.is_a_task:
-            job.worktree.note_task()
     except BaseException:
         lease.release()
         raise
@@ -143,7 +147,19 @@ def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) 
         since=time.time(),
         after=awaited,
         follows_target=not job.reused and _starts_at_its_target(repo, how),
+        lender=_lender(repo),
     )
+
+
+def placed(run: str) -> str:
+    """The name of the lease which says that a run has a place under `agentwt.jobs`."""
+    return f"placed-{run}"
+
+
+def _lender(repo: Repo) -> str | None:
+    caller = os.environ.get(processes.RUN_MARK, "")
+    has_a_place = caller.isalnum() and locks.is_held(repo.lock_path(placed(caller)))
+    return caller if has_a_place else None
 
 
 def _queue_behind_its_run(repo: Repo, order: Order, note: Queued) -> Worktree | None:

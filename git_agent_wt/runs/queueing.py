@@ -10,7 +10,7 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import leases
 from git_agent_wt.runs import after, asking
-from git_agent_wt.runs.job import TURN_TO_END, Job
+from git_agent_wt.runs.job import TURN_TO_END, Job, placed
 from git_agent_wt.state import queued, tickets
 from git_agent_wt.state.queued import Queued
 from git_agent_wt.state.worktree import Claim, Run
@@ -108,6 +108,8 @@ def _wait_for_all(job: Job, relay: Relay | None, held: ExitStack) -> None:
                 held.callback(got.release)  # not shared with git, whose daemons outlive a kill
     finally:
         _note(job, None)
+    if _places_for(job):
+        held.callback(job.worktree.repo.lock(placed(job.run), "a place").release)
     if job.follows_target:
         create.move_to_its_target(job.worktree)
 
@@ -132,17 +134,22 @@ def _waits(job: Job) -> list[_Wait]:
             _Wait("a free place (-j)", job.slots[0], partial(tickets.any_of, repo, job.slots))
         )
     if places := _places_for(job):
+        line = f"agents-{job.lender}" if job.lender else "agents"
         waits.append(
-            _Wait("a free place (agentwt.jobs)", "agents", partial(tickets.any_of, repo, places))
+            _Wait("a free place (agentwt.jobs)", line, partial(tickets.any_of, repo, places))
         )
     return waits
 
 
 def _places_for(job: Job) -> list[str]:
-    """The locks of which it must hold one. An agent on its own screen has a person, and needs none."""
+    """The locks of which it must hold one. An agent on its own screen has a person, and needs none.
+
+    An agent may wait for those that it has asked, so it lends its own place to one at a time.
+    """
     if not job.question or job.question.on_screen or job.is_at_its_test:
         return []
-    return [f"place-{each}" for each in range(job.worktree.repo.config.jobs)]
+    places = [f"place-{each}" for each in range(job.worktree.repo.config.jobs)]
+    return [f"place-of-{job.lender}", *places] if places and job.lender else places
 
 
 def _ticket(job: Job, line: str) -> Lock:

@@ -51,6 +51,7 @@ def note_options(worktree: Worktree, start: Starting, full_access: bool) -> None
     """Stores what a follow-up needs to know, if it should find the worktree cleaned up."""
     options = {field: value for field in _SHAPING if (value := getattr(start, field))}
     options["access"] = "full" if full_access else "edit"
+    options["is_a_task"] = worktree.is_a_task
     if said := worktree.conversation:
         worktree.note_conversation(said._replace(options=options))
 
@@ -78,9 +79,11 @@ def in_entry(repo: Repo, entry: Entry) -> Parted | None:
     """The one that the entry holds, if it does."""
     said = Worktree(repo, entry.stored).conversation
     made_nothing = entry.reason == "unchanged" and store.is_empty(entry)
-    if made_nothing and said and (said.has_begun or said.answer or said.waits_because):
-        return Parted(entry, said)
-    return None
+    if not made_nothing or not said:
+        return None
+    if entry.stored.state == "running" and not entry.stored.ending:  # and `gc` has swept it
+        said = said._replace(waits_because="its run was killed before it changed anything")
+    return Parted(entry, said) if said.has_begun or said.answer or said.waits_because else None
 
 
 def take_over(worktree: Worktree) -> None:
@@ -90,6 +93,8 @@ def take_over(worktree: Worktree) -> None:
     with store.lock(worktree.repo, parted.entry.id):  # shrinking moves the log
         conversation = parted.conversation._replace(waits_because=None)
         worktree.note_question(conversation, parted.entry.stored.title or "")
+        if (conversation.options or {}).get("is_a_task"):
+            worktree.note_task()
         if (log := parted.entry.log(worktree.repo)).exists():
             worktree.log.parent.mkdir(exist_ok=True)
             shutil.copy(log, worktree.log)

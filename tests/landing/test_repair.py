@@ -1,5 +1,6 @@
 """`--fix` and `ask --land`, with an agent that does what its prompt's first line says."""
 
+import fcntl
 import json
 import os
 import signal
@@ -185,6 +186,30 @@ def test_stop_ends_the_test_of_a_tasks_own_landing(real):
     assert outcomes(real.json("stop w")) == {"w": ("skipped", 0)}
     assert outcomes(real.json("wait next")) == {"next": ("landed", 0)}
     assert real.states() == {"w": "preserved"}
+
+
+def test_a_stop_between_the_verdict_and_the_landing_calls_that_off(real):
+    """The test holds the landing's lease, which keeps the task in that gap."""
+    agent(real, "true")
+    real.wt("ask --name w --land --detach", f"{UNTIL_GO}; touch made")
+    record = real.state / "records/w.json"
+    run_lease = real.state / f"locks/run-{json.loads(record.read_text())['run']}"
+    with (real.state / f"locks/lander-{real.admin().name}").open("w") as lease:
+        fcntl.flock(lease, fcntl.LOCK_EX)
+        real.go()
+        eventually(lambda: json.loads(record.read_text())["state"] == "preserved")
+        stopping = real.start("stop w --json")
+        eventually(lambda: run_lease.stat().st_size and os.fstat(lease.fileno()).st_size)
+    assert outcomes(json.loads(stopping.communicate()[0])) == {"w": ("skipped", 0)}
+    assert real.states() == {"w": "preserved"}
+
+
+def test_the_repair_of_a_task_has_the_place_of_the_agent_that_waits_for_it(repo):
+    agent(repo, "echo both >a.txt")
+    repo.sh("git config agentwt.jobs 1; commit a.txt theirs")
+    asking = "git agentwt ask --land --fix --base main~1 --task 'w=echo mine >a.txt'"
+    repo.wt("ask --name outer --timeout 2m", f'cd "$AGENTWT_MAIN" && {asking}')
+    assert (repairs(repo), repo.sh("cat a.txt")) == (1, "both")
 
 
 def test_an_agent_that_only_asks_is_not_blamed_for_its_target(repo):

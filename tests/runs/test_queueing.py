@@ -64,6 +64,18 @@ def test_tasks_queue_across_callers_in_order_and_start_from_the_target_as_it_is_
     assert (runs["c"]["outcome"], runs["c"]["trash_id"]) == ("auto-cleaned", None)
 
 
+def test_an_agent_lends_its_place_to_those_that_it_asks_one_at_a_time(repo):
+    repo.git("config", "agentwt.jobs", "1")
+    alone = "mkdir ~/busy && touch $AGENTWT_NAME && rmdir ~/busy"
+    tasks = f"--task 'b={alone}' --task 'c={alone}'"
+    repo.wt("ask --detach --name a", f"{UNTIL_GO}; git agentwt ask {tasks}; echo end >>~/started")
+    repo.wt("ask --detach --name other true")
+    repo.go()
+    repo.wt("wait a other --timeout 2m")
+    assert started(repo) == ["a", "b", "c", "end", "other"]
+    assert (repo.folder("b") / "b").exists() and (repo.folder("c") / "c").exists()
+
+
 def test_a_killed_supervisor_holds_nobody_up(repo):
     repo.git("config", "agentwt.jobs", "1")
     hold(repo)
@@ -164,6 +176,13 @@ def test_wait_any_returns_with_the_first_to_end(repo):
     runs = repo.json("wait --any --group g")["runs"]
     assert [run["outcome"] for run in runs] == ["running", "preserved"]
     assert repo.error("wait --any --timeout 0", status=124)["message"] == "still running: slow"
+
+
+def test_tasks_with_one_title_are_no_rivals_once_they_are_answered_either(repo):
+    repo.wt("ask --group g --task 'a=echo Which?' --task 'b=echo Which?'")
+    repo.each("gc", "ask --name a 'echo Sure?'", "ask --name a 'touch a'", "ask --name b 'touch b'")
+    landings = repo.json("land --no-test --group g")["landings"]
+    assert [each["outcome"] for each in landings] == ["landed", "landed"]
 
 
 def test_tasks_with_one_title_are_no_rivals(repo):
