@@ -188,15 +188,18 @@ def _by_hand(worktree: Worktree, remote: str, *arguments: str) -> str:
 
 
 def _push(worktree: Worktree, to: RemoteBranch, head: str) -> Result:
-    """Runs the push. With both ends of the refspec given, no setting can force the push or lead it elsewhere."""
+    """Pushes the commit that was checked, and not the branch, which may have moved since.
+
+    With both ends of the refspec given, no setting can force the push or lead it elsewhere.
+    """
     git = git_hooks.with_users_hooks(worktree, worktree.git)
     git = git.with_config(*remotes.settings(worktree.repo, to.remote))
-    flags = ["--porcelain", "--no-follow-tags"]
-    if to.becomes_upstream:
-        flags.append("--set-upstream")
-    result = git("push", *flags, "--", to.remote, f"{worktree.ref}:{to.ref}", ok=None)
+    flags = ("--porcelain", "--no-follow-tags")
+    result = git("push", *flags, "--", to.remote, f"{head}:{to.ref}", ok=None)
     if not result.status:
         worktree.repo.reporter.tell("output", result.stderr)
+        if to.becomes_upstream:
+            _set_upstream(worktree, to)
         return result
     failed = f"worktree '{worktree.name}' was not pushed"
     if "\t[rejected]" in result.text:
@@ -204,6 +207,17 @@ def _push(worktree: Worktree, to: RemoteBranch, head: str) -> Result:
         message = f"{failed}: {to.remote} has commits on that branch which it lacks"
         raise ConflictError(message, [], *hints)
     raise AgentwtError("git-failed", f"{failed}:\n{(result.stderr + result.text).strip()}")
+
+
+def _set_upstream(worktree: Worktree, to: RemoteBranch) -> None:
+    """As `push --set-upstream` does for a branch. The push stands even if this fails."""
+    repo = worktree.repo
+    try:
+        with repo.lock_registry():  # git gives up at once if another is writing its config
+            for key, value in (("remote", to.remote), ("merge", to.ref)):
+                repo.git("config", "--replace-all", "--", f"branch.{worktree.branch}.{key}", value)
+    except AgentwtError as error:
+        repo.reporter.tell("warning", f"{to.name} was not made the upstream: {error.message}")
 
 
 def _ways_to_catch_up(

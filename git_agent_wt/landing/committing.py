@@ -11,7 +11,7 @@ from git_agent_wt.git.uncommitted import MERGE_NOTES
 from git_agent_wt.history import journal, recording, writer
 from git_agent_wt.history.edits import Edit, Place, Side, head_ref
 from git_agent_wt.history.journal import Operation
-from git_agent_wt.landing.work import Work, default_message, made_up_message
+from git_agent_wt.landing.work import Work, default_message
 from git_agent_wt.state import git_hooks
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import count, some
@@ -29,17 +29,14 @@ class Committed:
 
 
 def commit_all(work: Work, message: str | None, owner: str | None) -> Committed:
-    """Commits whatever is uncommitted, as an operation of its own.
-
-    That commit is there to be pushed, so the user's prompt is never its message.
-    """
+    """Commits whatever is uncommitted, as an operation of its own."""
     worktree = work.worktree
     repo = worktree.repo
     worktree.touch()
     if not work.needs_commit:
         return Committed(None, 0, worktree.name)
     if not message:
-        work = work._replace(message=work.described().message or made_up_message(work))
+        work = work.described_for_others()
     with recording.recorded(repo, journal.new_entry("commit", [worktree], owner)) as operation:
         made = commit(operation, work, message, decisive=True)
     files = len(trees.differences(repo.git, work.staged.head, made))

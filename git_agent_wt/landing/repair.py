@@ -49,6 +49,8 @@ class Terms(NamedTuple):
     owner: str | None
     timeout: float | None = None
     confine: bool = False
+    lender: str | None = None
+    """That of the task's own job, which a detached supervisor could not find out."""
 
 
 def until_landed(
@@ -219,7 +221,7 @@ class _Repair:
             return ()  # a sync would only commit the broken work
         request = SyncRequest(owner=self._terms.owner)
         try:
-            return syncing.bring_in(worktree, source, request, _OWNER).conflicts
+            return syncing.bring_in(worktree, source, request, _OWNER, is_landing=True).conflicts
         except AgentwtError as error:
             if isinstance(error, ConflictError) and set(error.paths) == set(landing.conflicts):
                 return error.paths  # they were in its files already
@@ -236,6 +238,7 @@ class _Repair:
         files_before = staging.take(worktree)
         prepared = job.prepare(repo, starting.checked(repo, worktree.name, order.how), order)
         prepared = prepared._replace(since=0)  # or the target would move on while it queues
+        prepared = prepared._replace(lender=prepared.lender or terms.lender)
         self.worktree = prepared.worktree
         self._turns += 1
         with mending.counted(self.worktree), log_file.appending(self.worktree) as log:

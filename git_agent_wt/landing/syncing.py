@@ -46,13 +46,14 @@ def bring_in(
     request: SyncRequest,
     by: str | None,
     pushed: Pushed | None = None,
+    is_landing: bool = False,
 ) -> Synced:
     """Commits the work, and merges or rebases, as an operation of `by`. The caller holds the worktree."""
     repo = worktree.repo
     work = works.take(worktree, "synced", Caller(request.owner))
     worktree.touch()
     if not request.message:
-        work = work.described()
+        work = work.described() if is_landing else work.described_for_others()
     with recording.recorded(repo, journal.new_entry("sync", [worktree], by)) as operation:
         synced = _sync(operation, work, source, request, pushed)
         checkout.follow_submodules(worktree, work.staged.head)

@@ -52,7 +52,7 @@ def _land_and_mend(job: Job, wish: Wish) -> tuple[Landing, Wish]:
     first = wish
     result = land_again([job.worktree])
     if job.options.fix:
-        terms = repair.Terms(None, job.options.timeout, job.options.confine)
+        terms = repair.Terms(None, job.options.timeout, job.options.confine, job.lender)
         result = repair.until_landed(result, [job.worktree], land_again, terms)
     is_taken_back = select.again(job.worktree).worktree.record.run == first.run
     return result.landings[0], first if is_taken_back else wish

@@ -49,6 +49,10 @@ class Work(NamedTuple):
         message = messages.from_command(self.worktree, self.staged.head, self.staged.tree)
         return self._replace(message=message)
 
+    def described_for_others(self) -> Work:
+        """Like `described`, for a commit that may be pushed: the prompt is never its message."""
+        return self._replace(message=self.described().message or made_up_message(self))
+
     def as_commit(self) -> str:
         """HEAD, or a private commit like the one that committing the work would make."""
         if not self.needs_commit:

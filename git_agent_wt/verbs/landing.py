@@ -193,11 +193,11 @@ class PushRequest(Verb):
 
     It refuses a branch that holds work from `--carry`, or from a worktree that was removed without
     landing, even after a rebase, amend or squash. It warns of other unpushed commits that go along.
-    `--dry-run` lists the commits that the remote lacked at the last fetch.
+    `--dry-run` lists the commits that the remote lacked at the last fetch. What goes out is the
+    commit that was checked, so a `pre-push` hook gets its id as the local ref.
 
     Without `-m`, the message is as COMMIT MESSAGES says, but never the prompt. A commit that
-    `sync`, `merge` or `land` made earlier keeps its message, which may be the prompt's first
-    line."""
+    `merge` or `land` made earlier keeps its message, which may be the prompt's first line."""
 
     name: str | None = NAME
     message: str | None = MESSAGE

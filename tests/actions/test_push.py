@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.scratch import REMOTE
+from tests.scratch import REMOTE, just_before
 
 
 def on_remote(repo):
@@ -50,6 +50,25 @@ def test_the_pre_push_hook_has_its_say(repo):
     repo.hook("pre-push", "echo not today >&2; exit 1")
     repo.enter("w", "commit new one")
     assert "not today" in repo.error("push w")["message"]
+
+
+def test_a_commit_that_is_made_after_the_check_stays_behind(repo):
+    repo.sh(REMOTE)
+    repo.hook("pre-push", "cat >~/offered")
+    repo.enter("w", "commit new one")
+    racing = just_before(repo, "push --porcelain", "cd .agentwt/w; commit secret late")
+    commit = repo.json("push w", env=racing)["commit"]
+    assert on_remote(repo) == "main first\nworktree-w one"
+    assert repo.git("log", "--format=%s", "worktree-w@{u}..worktree-w") == "late"
+    assert (repo.home / "offered").read_text().split()[1:3] == [commit, "refs/heads/worktree-w"]
+
+
+def test_a_push_stands_if_its_upstream_cannot_be_set(repo):
+    repo.sh(REMOTE)
+    repo.enter("w", "commit new one")
+    (repo.path / ".git/config.lock").touch()
+    assert "not made the upstream" in repo.json("push w")["warnings"][0]
+    assert on_remote(repo) == "main first\nworktree-w one"
 
 
 def test_the_hint_after_a_rewrite_replaces_its_own_commits(repo):

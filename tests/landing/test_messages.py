@@ -98,6 +98,14 @@ def test_push_commits_nothing_under_the_prompt(repo, command, message):
     assert message_of(repo, "origin/worktree-w") == message
 
 
+def test_a_sync_leaves_no_prompt_for_a_later_push(repo):
+    repo.sh(REMOTE)
+    ask(repo, "a secret", message=None)
+    repo.sh("commit other x")
+    repo.each("sync w", "push w")
+    assert message_of(repo, "origin/worktree-w^") == "Work from worktree w"
+
+
 @pytest.mark.parametrize("verb", ["merge --squash", "land --no-test", "commit", "sync"])
 def test_the_command_describes_work_that_has_no_message(repo, verb):
     is_queue_free = f"flock -n {repo.path}/.git/agentwt/locks/merge true"
