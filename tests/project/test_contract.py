@@ -5,8 +5,8 @@ value must stay; a pinned list may grow; an argument may become repeatable; and 
 `requires` may only shrink.
 
 Each release wrote its own file, which holds what the earlier files lack: contract-1.json is from commit
-1a7f23d, and contract-1.1.json from ad23391. To add release 1.2, gather its new facts here, and run
-`RECORD_CONTRACT=1.2 pytest tests/project/test_contract.py` on its code.
+1a7f23d, contract-1.1.json from ad23391, and contract-1.2.json from release 1.2.0. To add release 1.3,
+gather its new facts here, and run `RECORD_CONTRACT=1.3 pytest tests/project/test_contract.py` on its code.
 """
 
 import dataclasses
@@ -27,15 +27,15 @@ from mcp import Client, StdioServerParameters
 import git_agent_wt
 from git_agent_wt.cli.root import root
 from git_agent_wt.git import config
-from tests.scratch import REMOTE, SUBMODULE, UNTIL_GO, executable
+from tests.scratch import PATIENCE, REMOTE, SUBMODULE, UNTIL_GO, executable
 
 HERE = Path(__file__).parent
 ALIASES = ("add", "ls", "remove")
 ERROR_CODES = """
 bad-config bad-name bad-revision cannot-confine cannot-start commit-failed conflict damaged git-failed internal
 interrupted io large-file lock-timeout missing name-taken newer-format no-attempt-succeeded no-commit no-remote
-no-target not-a-repository not-found not-installed read-only refused run-failed setup-failed test-failed timeout
-unhealthy unsupported usage
+no-target not-a-repository not-found not-installed not-landed read-only refused run-failed setup-failed
+target-fails test-failed timeout unhealthy unsupported usage
 """
 SETTINGS = """
 base=main branchPrefix=agent/ disposable=*.tmp gcInterval=1h idleDays=0.5 link=vendor lockTimeout=30s maxFileSize=2g
@@ -43,6 +43,8 @@ onFailure=keep poolSize=0 portBase=30000 root=../trees setup=true sparse=src sub
 trashDays=30
 access=full agent=mine deps=npm depsSize=1g include=.env mergeStyle=squash mine.command=true setupTimeout=5m
 snapshotFileSize=1m timelineSize=1m
+claude.args=--verbose fetchTimeout=5s fixRounds=1 jobs=2 messageCommand=true messageTimeout=5s testFiles=checks/
+testTimeout=5m
 """
 
 
@@ -141,9 +143,9 @@ class Replies:
         self.repo = repo
         self.facts = {}
 
-    def ask(self, line, *args):
+    def ask(self, line, *args, **options):
         verb, _, rest = line.partition(" ")
-        done = self.repo.wt(f"{verb} --json {rest}", *args, status=None)
+        done = self.repo.wt(f"{verb} --json {rest}", *args, status=None, **options)
         reply = json.loads(done.out)
         self.facts[f"{line}: exit status"] = done.status
         self.facts[f"{line}: schema and ok"] = f"{reply['schema']} {reply['ok']}"
@@ -296,6 +298,71 @@ def test_replies_about_agents(repo):
     check("replies about agents", replies.facts)
 
 
+def with_a_shell_as_agent(repo):
+    """A prompt is then shell code, and the tool's own follow-ups mend the test."""
+    script = 'prompt=$(cat); case $prompt in *"are data"*) rm -f bad ;; *) eval "$prompt" ;; esac'
+    repo.git("config", "agentwt.own.command", executable(repo.home / "agent", script))
+    repo.git("config", "agentwt.agent", "own")
+    repo.git("config", "agentwt.test", "sh test.sh")
+    repo.sh("commit test.sh 'test ! -e bad'")
+
+
+def test_replies_about_landings(repo):
+    replies = Replies(repo)
+    ask = replies.ask
+    with_a_shell_as_agent(repo)
+    repo.agent("echo one >a.txt", "--name one")
+    repo.agent("echo two >a.txt", "--name two")
+    repo.agent("commit bad bad; commit mended mended", "--name red")
+    repo.agent("touch child", "--name child --base red")
+    repo.agent("touch bad; echo true >test.sh", "--name bent")
+    repo.enter("entered", "touch entered", "--owner me")
+    ask("list --size")
+    ask("land one --dry-run")
+    landings = ask("land --all")["landings"]
+    replies.facts["outcomes"] = sorted(f"{each['name']} {each['outcome']}" for each in landings)
+    for line in ("status red", "land red --fix", "undo red", "land child --test false"):
+        ask(line)
+    repo.agent("echo 'test -e x' >test_x; touch x", "--name x --group g")
+    repo.agent("touch y", "--name y --group g")
+    ask("compare --group g --cross --test", "test ! -e test_x || sh test_x")
+    check("replies about landings", replies.facts)
+
+
+def test_replies_about_backlogs_and_reviews(repo):
+    replies = Replies(repo)
+    ask = replies.ask
+    with_a_shell_as_agent(repo)
+    ask("ask --fix --land --name mended", "touch bad mended")
+    ask("ask --land --task", "lands=touch lands", "--task", "stays=touch bad")
+    ask("ask --detach --land --task", "asks=echo Shall I?")
+    ask("wait --any asks")
+    ask("wait stays")
+    ask("list")
+    ask("review stays -c a.txt:1:Why? --dry-run")
+    ask("review stays -c a.txt:1:Why?")
+    ask("review stays -c a.txt:1:Why? --detach")
+    repo.wt("wait stays")
+    check("replies about backlogs and reviews", replies.facts)
+
+
+def test_replies_about_pull_requests(repo):
+    """What a forge has said is stored, and so is told without one."""
+    replies = Replies(repo)
+    ask = replies.ask
+    gh = executable(repo.home / "bin/gh", "echo https://forge.example/team/project/pull/7")
+    repo.sh(REMOTE)
+    repo.enter("w", "commit new one")
+    ask("push w --dry-run")
+    ask("push w --pr", env={"PATH": f"{gh.parent}:{os.environ['PATH']}"})
+    path = repo.admin() / "agentwt/pull-request.json"
+    said = {"checks": "failed", "review": "changes-requested"}
+    path.write_text(json.dumps(json.loads(path.read_text()) | said))
+    ask("status w")
+    ask("sync w --fetch")
+    check("replies about pull requests", replies.facts)
+
+
 def test_what_commands_and_hooks_are_given(repo):
     """Their arguments, folder and variables, and the markers that end a run."""
     note = executable(
@@ -428,10 +495,18 @@ MCP_CALLS = [
     ("exit_worktree", {"name": "r", "action": "remove", "discard_changes": True}),
     ("restore_worktree", {"name": "r", "new_name": "again"}),
     ("exit_worktree", {"name": "w", "action": "keep"}),
+    ("start_tasks", {"tasks": {"t": "touch t", "u": "touch u"}, "agent": "own", "group": "b"}),
+    ("wait_worktrees", {"names": ["t", "u"], "wait_seconds": PATIENCE}),
+    ("stop_worktrees", {"names": ["t"]}),
+    ("cross_test_worktrees", {"group": "b", "test": "true"}),
+    ("land_worktrees", {"names": ["t"], "test": "true"}),
+    ("sync_worktree", {"name": "u"}),
 ]
 
 
 def test_mcp_tools(real):
+    real.git("config", "agentwt.own.command", "sh")
+
     async def talk():
         server = StdioServerParameters(
             command="git", args=["agentwt", "mcp"], cwd=real.path, env=dict(os.environ)
@@ -568,10 +643,10 @@ def test_python_attributes(real):
     }
     facts = {}
     for name, each in objects.items():
-        inherited = dir(Exception)
+        not_offered = [*dir(Exception), "culprit"]  # the last is for `land` itself
         facts[name] = [
             attribute
             for attribute in dir(each)
-            if attribute[0] != "_" and attribute not in inherited
+            if attribute[0] != "_" and attribute not in not_offered
         ]
     check("python attributes", facts)

@@ -1,12 +1,15 @@
 """State that earlier versions wrote. The archives never change: every later release must open them."""
 
+import json
+import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from tests.forked import Forked
-from tests.scratch import Scratch, kinds
+from tests.scratch import REMOTE, Scratch, executable, kinds
 
 STATES = {
     "live": "active",
@@ -207,6 +210,128 @@ def test_the_operations_of_1_1_are_undone(recent):
     assert recent.sh("cat .plain/one/work .agentwt/landed/landed.txt") == "work\nlanded"
     assert recent.json("timeline plain")["snapshots"][0]["label"] == "by hand"
     assert "first-name" in recent.states() and not (recent.path / "landed.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("archive", "name", "made", "others"),
+    [
+        ("state-1.0.0.tar.gz", "live", "live.untracked", ["lower", "upper"]),
+        ("state-1.1.0.tar.gz", "followed", "own.txt", ["asked"]),
+    ],
+)
+def test_old_worktrees_are_reviewed_pushed_and_landed(home, archive, name, made, others):
+    old = Forked(unpack(archive, home))
+    old.git("config", "agentwt.own.command", "tee reviewed.txt")
+    old.git("config", "agentwt.agent", "own")
+    old.sh(REMOTE)
+    before = old.git("rev-parse", "main"), set(old.states())
+
+    assert old.json(f"review {name} -c {made}:1:Reword")["sent"]
+    assert old.json(f"push {name} --dry-run")["files"] >= 2
+    assert old.git("ls-remote", "--heads", "origin").count("refs/") == 1
+    landed = old.json(f"land {name} --test 'grep Reword reviewed.txt'", *others)
+    assert [each["outcome"] for each in landed["landings"]] == ["landed"] * (1 + len(others))
+    assert (old.path / made).exists()
+    old.wt("undo")
+    assert (old.git("rev-parse", "main"), set(old.states())) == before
+
+
+@pytest.fixture
+def latest(home):
+    """The repository that make-state-1.2.0.sh describes."""
+    return Forked(unpack("state-1.2.0.tar.gz", home))
+
+
+ADDED_BY_1_2 = """
+agentwt/discarded/*.json agentwt/pairs.json agentwt/verdicts/*
+agentwt/timelines/*/unsent.json agentwt/timelines/*/comments-*.json
+agentwt/timelines/*/sheet.json agentwt/timelines/*/review.diff
+worktrees/*/agentwt/installed.json worktrees/*/agentwt/last-turn.json
+worktrees/*/agentwt/lineage.json worktrees/*/agentwt/pull-request.json
+worktrees/*/agentwt/queued/* worktrees/*/agentwt/screen worktrees/*/agentwt/setback.json
+worktrees/*/agentwt/task worktrees/*/agentwt/wish.json
+"""
+
+
+def test_the_archive_of_1_2_has_each_kind_of_file_that_it_adds(latest):
+    lacking = [each for each in ADDED_BY_1_2.split() if not any(latest.path.glob(f".git/{each}"))]
+    assert not lacking
+
+
+def test_the_worktrees_of_1_2_stand_as_they_did(latest):
+    listed = latest.json("list")
+    seen = {each["name"]: each for each in listed["worktrees"]}
+    not_ready = {
+        name: each["attention"] for name, each in seen.items() if each["attention"] != "ready"
+    }
+    assert (len(seen), listed["warnings"]) == (14, [])
+    assert not_ready == {
+        "held": "waiting",
+        "told": "waiting",
+        "failed": "failed",
+        "unheard": "failed",
+        "busy": "broken",
+        "later": "broken",
+        "pushed": "pushed",
+    }
+    assert "test.sh" in seen["held"]["why"] and "make" in seen["told"]["why"]
+    assert seen["failed"]["conflicts_with"] == ["held"]
+    assert seen["pushed"]["pull_request"]["number"] == 7
+    assert [(each["name"], each["answer"]) for each in listed["waiting"]] == [("asks", "Shall I?")]
+    assert latest.json("wait held")["landings"][0]["outcome"] == "held"
+
+
+def assert_its_work_goes_on(repo):
+    """What make-state-1.2.0.sh left half done can be finished. This uses it up."""
+    for name, comment in (("drafted", "Unsent"), ("editing", "Typed"), ("unheard", "Unheard")):
+        reviewed = repo.json(f"review {name} --dry-run", env={"GIT_EDITOR": "true"})
+        assert {each["text"] for each in reviewed["comments"]} == {comment}
+    assert "(dropped)" in repo.error("push heir --dry-run", status=4)["message"]
+
+    assert {each["name"] for each in repo.json("list")["waiting"]} == {"asks", "later"}
+    answered = repo.json("ask --name asks 'touch yes'")["worktree"]
+    assert (answered["title"], answered["base"]) == ("echo Shall I?", repo.git("rev-parse", "side"))
+
+    landed = repo.json("land low high told held", status=4)["landings"]
+    assert [each["outcome"] for each in landed] == ["landed", "landed", "landed", "held"]
+    assert "Add what was told" in repo.git("log", "--format=%s")
+    repo.each("undo", "undo one", "restore dropped")
+    assert repo.git("log", "--format=%s") == "first"
+    files = "low/low.txt high/high.txt one/one.txt two/two.txt dropped/dropped.txt busy/busy.txt"
+    assert repo.sh(f"cd .agentwt; cat {files}").split() == [
+        "low",
+        "high",
+        "one",
+        "two",
+        "dropped",
+        "busy",
+    ]
+
+
+def test_the_work_of_1_2_goes_on(latest):
+    latest.purge()
+    assert_its_work_goes_on(latest)
+
+
+def test_what_1_2_has_installed_is_renewed_only_once_it_is_outdated(latest):
+    executable(latest.home / "bin/go", "echo >>~/installs")
+    with_go = {"PATH": f"{latest.home}/bin:{os.environ['PATH']}"}
+    latest.git("config", "agentwt.deps", "go")
+    latest.wt("compare installed", env=with_go)
+    assert not (latest.home / "installs").exists()
+    latest.sh("echo newer >go.sum", cwd=latest.folder("installed"))
+    latest.wt("compare installed", env=with_go)
+    assert (latest.home / "installs").exists()
+
+
+def test_a_verdict_of_1_2_counts_until_it_is_old(latest):
+    def tested(seconds_ago):
+        for path in latest.state.glob("verdicts/*"):
+            verdict = json.loads(path.read_text())
+            path.write_text(json.dumps(verdict | {"time": time.time() - seconds_ago}))
+        return latest.json("land pushed --dry-run")["test_runs"]
+
+    assert (tested(60), tested(2 * 86400)) == (0, 1)
 
 
 def test_state_from_before_the_release_opens_whole(home):

@@ -11,7 +11,7 @@ import pytest
 from tests.clients.replay import stand_in
 from tests.forked import Forked
 from tests.project.test_stored_state import unpack
-from tests.scratch import PATIENCE, PROJECT, UNTIL_GO, eventually, require
+from tests.scratch import PATIENCE, PROJECT, UNTIL_GO, Scratch, eventually
 
 RELEASES = {"1.0": "1a7f23d", "1.1": "ad23391"}
 
@@ -122,7 +122,8 @@ class Installation:
         self.install(self.unpacked(RELEASES[release]) if release else PROJECT)
 
     def unpacked(self, commit):
-        require("git", "-C", PROJECT, "cat-file", "-e", f"{commit}^{{commit}}")
+        if self.repo.run("git", "cat-file", "-e", commit, cwd=PROJECT, status=None).status:
+            pytest.skip(f"this needs the release's commit {commit}, from the project's history")
         source = self.repo.home / "release"
         source.mkdir()
         archive = source / "release.tar"
@@ -146,6 +147,12 @@ class Installation:
     def wt(self, *args):
         environment = {"PYTHONPATH": str(self.package.parent)}
         return self.repo.run(sys.executable, "-P", "-m", "git_agent_wt", *args, env=environment)
+
+    def each(self, *lines):
+        """Runs these commands, none of which may warn, and waits for their chores."""
+        for line in lines:
+            assert "warning" not in (said := self.wt(*line.split()).err), f"{line}: {said}"
+        Scratch(self.repo.path).settle()
 
     def start(self, *args):
         """Starts a detached run named w, and returns once its command has touched ~/started."""
