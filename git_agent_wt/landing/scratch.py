@@ -68,7 +68,6 @@ class Scratch:
         """Called many times a second during a test. If it raises, the test is ended."""
         self._log = log
         self._job: Job | None = None
-        self._name: str | None = None
         self._last_second = 0
 
     def run(self, tree: str, parent: str) -> TestRun:
@@ -106,11 +105,6 @@ class Scratch:
             self._erase(removal.trash_id)
         return None
 
-    def erase_unfinished(self) -> None:
-        """Erases the trash entry of a worktree whose set-up failed or was interrupted."""
-        if self._name and not self._job and (entry := store.find(self._repo, self._name)):
-            self._erase(entry.id)
-
     def _erase(self, trash_id: str) -> None:
         with store.lock(self._repo, trash_id):
             if entry := store.load(self._repo, trash_id):
@@ -121,13 +115,22 @@ class Scratch:
         if self._job and not self._has_switched(self._job.worktree, commit):
             self.remove()
         if not self._job:
-            self._name = name = names.generate("merge-test")
-            how = Running(group=name)
-            wanted = starting.checked(self._repo, name, how, StartPoint(commit, None, scratch=True))
-            order = Order(supervisor.in_shell(self._command), name, how)
-            self._job = job.prepare(self._repo, wanted, order)
+            self._job = self._made_at(commit)
             self._last_second = int(time.time())
         return self._job
+
+    def _made_at(self, commit: str) -> Job:
+        """If its set-up fails or is interrupted, not even a trash entry is left."""
+        name = names.generate("merge-test")
+        how = Running(group=name)
+        wanted = starting.checked(self._repo, name, how, StartPoint(commit, None, scratch=True))
+        order = Order(supervisor.in_shell(self._command), name, how)
+        try:
+            return job.prepare(self._repo, wanted, order)
+        except BaseException:
+            if entry := store.find(self._repo, name):
+                self._erase(entry.id)
+            raise
 
     def _has_switched(self, worktree: Worktree, commit: str) -> bool:
         run = str(worktree.record.run)

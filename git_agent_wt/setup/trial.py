@@ -41,12 +41,11 @@ def run(repo: Repo) -> tuple[Trial, AgentwtError | None]:
     command = testing.required(repo, None, "there is no test to check")
     commit = starting.resolve(repo).base
     keys = [key for key, on in ((_DEPS, repo.config.deps), (_SETUP, repo.config.setup)) if on]
-    with scratch.opened(repo, command, repo.config.test_timeout) as place:
-        try:
-            with repo.reporter.progress("setting up and testing a scratch worktree"):
-                ran = place.run(trees.tree_of(repo.git, commit), commit)
-        finally:
-            place.erase_unfinished()
+    with (
+        scratch.opened(repo, command, repo.config.test_timeout) as place,
+        repo.reporter.progress("setting up and testing a scratch worktree"),
+    ):
+        ran = place.run(trees.tree_of(repo.git, commit), commit)
     if ran.passed:
         return Trial(commit, [*keys, _TEST], None, None), None
     failed = _TEST

@@ -155,10 +155,11 @@ def test_a_test_that_switches_branch_moves_no_branch_of_the_users(repo):
 def test_a_broken_setup_is_blamed_on_its_cause(repo):
     for name in ("first", "bad", "third"):
         finish(repo, name, f"touch {name}")
-    repo.git("config", "agentwt.setup", NO_BAD)
+    repo.git("config", "agentwt.setup", f"touch left-by-setup; {NO_BAD}")
     reply = land(repo, "--all", "true", status=4)
     assert "agentwt.setup failed" in reply["landings"][1]["why"]
     assert files(repo) == {"first", "third"}
+    assert sorted(repo.trashed()) == ["first", "third"]
 
 
 def test_one_that_a_hook_rejects_drops_out_and_the_rest_is_tested(repo):
