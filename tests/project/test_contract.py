@@ -280,6 +280,15 @@ def test_replies_about_branches(repo):
     check("replies about branches", replies.facts)
 
 
+def test_replies_about_checked_settings(repo):
+    replies = Replies(repo)
+    repo.git("config", "agentwt.test", "true")
+    replies.ask("init --check --yes")
+    repo.git("config", "agentwt.test", "echo wrong; false")
+    replies.ask("init --check")
+    check("replies about checked settings", replies.facts)
+
+
 def test_replies_about_agents(repo):
     replies = Replies(repo)
     ask = replies.ask
