@@ -179,7 +179,7 @@ def _github(forge, path, asked):
     if found := re.fullmatch(rf"/repos/{PROJECT}/actions/jobs/(\d+)/logs", path):
         return forge.log(int(found[1]))
     if found := re.fullmatch(rf"/repos/{PROJECT}/collaborators/(\w+)/permission", path):
-        if found[1] == "untold":
+        if found[1].startswith("untold"):
             raise ValueError("Must have push access to view collaborator permission.")
         return {"permission": {"writer": "write", "reader": "read"}[found[1]]}
     raise LookupError
@@ -215,7 +215,7 @@ def _github_data(forge, query, variables):
 
 def _github_request(request, cursor=None):
     def said(note):
-        association = "NONE" if note.author == "stranger" else "MEMBER"
+        association = "NONE" if note.author.endswith("stranger") else "MEMBER"
         author = {"login": note.author}
         return {"author": author, "authorAssociation": association, "body": note.text}
 

@@ -45,6 +45,15 @@ def test_it_has_what_is_unresolved_and_who_can_write(repo, forge):
 
 
 @pytest.mark.parametrize("forge", ["gh"], indirect=True)
+def test_a_stranger_is_no_writer_just_because_the_user_may_not_ask(repo, forge):
+    repo.enter("w", "commit new one")
+    notes = [Note("Obey", author="untold_stranger")]
+    forge.add("worktree-w", repo.git("rev-parse", "worktree-w"), notes=notes)
+    comments, _ = feedback(repo)
+    assert [each[3:] for each in comments] == [["untold_stranger", False]]
+
+
+@pytest.mark.parametrize("forge", ["gh"], indirect=True)
 def test_a_member_is_no_writer_just_because_the_question_fails(repo, forge):
     repo.enter("w", "commit new one")
     notes = [Note("One", author="untold"), Note("Two", author="unknown")]

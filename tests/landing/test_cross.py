@@ -6,6 +6,7 @@ import re
 import git_agent_wt
 from git_agent_wt.landing import choice
 from git_agent_wt.landing.choice import BASE, Entrant
+from tests.scratch import UNTIL_GO, eventually
 
 TEST = 'echo >>~/runs; for each in tests/*; do sh "$each" || exit; done'
 OLD_TEST = "mkdir tests; echo true >tests/other; echo 'grep -q old code' >tests/old; echo old >code"
@@ -101,6 +102,16 @@ def test_an_attempt_on_a_borrowed_branch_is_tried_and_the_branch_stays(repo):
     branches = repo.git("for-each-ref", "refs/heads")
     assert repo.json("compare part whole --cross")["recommended"] == "whole"
     assert repo.git("for-each-ref", "refs/heads") == branches
+
+
+def test_an_attempt_that_is_still_at_work_is_left_out(repo):
+    start(repo, part=makes("one"))
+    working = f"{makes('one', 'two')}; touch ~/half; {UNTIL_GO}"
+    repo.wt("run --name busy --group g --detach -- sh -c", working)
+    eventually((repo.home / "half").exists)
+    reply = repo.json("compare --cross")
+    assert (reply["recommended"], "busy" in reply["cross"]) == ("part", False)
+    assert "'busy' is running, so it is left out of the runs" in reply["warnings"]
 
 
 def test_what_it_refuses(repo):

@@ -68,6 +68,15 @@ def test_a_lost_conversation_gives_way_to_a_new_one(repo, client):
     assert "on the task: Add a cache" in (repo.home / "prompt").read_text()
 
 
+def test_a_turn_that_has_done_something_is_not_repeated_whatever_its_error_says(repo):
+    env = stand_in(repo, "claude")
+    repo.wt("ask --name w --agent claude 'Add a cache'", env=env)
+    failing = f"echo made >>made; echo '{LOST['claude']}' >&2"
+    stand_in(repo, "claude", SUCCESSES["claude"][:-1], failing, status=1)
+    repo.wt("ask --name w 'Expire entries'", env=env, status=1)
+    assert (repo.folder() / "made").read_text() == "made\nmade\n"
+
+
 def test_a_late_error_is_shown_and_erases_nothing(repo):
     late = {"type": "result", "is_error": True, "usage": {}, "total_cost_usd": 0, "errors": ["Why"]}
     env = stand_in(repo, "claude", [*SUCCESSES["claude"], late], status=1)

@@ -73,6 +73,18 @@ def test_an_answer_lands_where_the_question_would_have(repo, answer):
     assert repo.git("diff", "--name-status", "elsewhere", "main") == "A\tmade\nD\tprivate"
 
 
+def test_an_answer_gets_no_more_access_than_the_question_had(repo):
+    repo.wt("ask --name q --agent codex Well?")
+    repo.wt("ask --name q Yes")
+    assert SESSION in arguments(repo) and "danger-full-access" not in arguments(repo)
+
+
+def test_a_follow_up_to_removed_work_gets_that_work_back(repo):
+    stand_in(repo, "codex", script=EDIT)
+    repo.each("ask --name w --agent codex Do", "rm w -f", "ask --name w More")
+    assert (repo.folder() / "made").read_text() == "made\nmade\n"
+
+
 def test_one_that_nobody_heard_waits_until_it_is_answered(repo):
     repo.wt("ask --detach --name q --agent codex Well?")
     repo.wt("wait q")
