@@ -12,7 +12,7 @@ from git_agent_wt.history.edits import Edit, Side
 from git_agent_wt.history.journal import JournalEntry, Operation
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
-from git_agent_wt.wording import shell
+from git_agent_wt.wording import our_command, shell
 
 
 def require_reversible(repo: Repo, entry: JournalEntry) -> None:
@@ -48,12 +48,24 @@ def reverse(operation: Operation, entry: JournalEntry) -> None:
 
 
 def refusal(repo: Repo, entry: JournalEntry, reason: str, paths: Sequence[str]) -> ConflictError:
-    """The error for an undo that cannot be done, with the `git revert` that comes nearest."""
-    hints = []
-    for edit in journal.edits_of(repo, entry):
-        if edit.after.refs.get(_moved_ref(edit)) == entry.made and entry.made:
-            hints = [f"take it back with a new commit: {_revert_command(repo, edit)}"]
+    """The error for an undo that cannot be done, with the way that comes nearest."""
+    hints = _ways_back(repo, entry, paths)
     return ConflictError(f"{entry.kind} {entry.id} was not undone: {reason}", paths, *hints)
+
+
+def _ways_back(repo: Repo, entry: JournalEntry, in_the_way: Sequence[str]) -> list[str]:
+    if entry.kind == "sync":  # a revert of it would land, and undo the target's commits there
+        name = next(iter(entry.names.values()))
+        return [f"find the snapshot to rewind to: {our_command('timeline', name)}"]
+    edits = journal.edits_of(repo, entry)
+    moves = [edit for edit in edits if edit.after.refs.get(_moved_ref(edit)) == entry.made]
+    if not entry.made or not moves:
+        return []
+    if in_the_way and moves[-1].after.files.keys() >= set(in_the_way):  # git would refuse too
+        return [
+            f"set your edits aside, as with git stash, and then: {our_command('undo', entry.id)}"
+        ]
+    return [f"take it back with a new commit: {_revert_command(repo, moves[-1])}"]
 
 
 def _changed_since(repo: Repo, edit: Edit) -> list[str]:

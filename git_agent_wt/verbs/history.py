@@ -20,7 +20,7 @@ class UndoRequest(Verb):
     nothing does not come back, though its removal counts as one step.
 
     If something that the command wrote has changed since, or a remote branch has its commit, `undo`
-    changes nothing and exits 4. The hint then gives the `git revert`."""
+    changes nothing and exits 4. The hint then gives the nearest way back, such as a `git revert`."""
 
     name: str | None = argument("[NAME|ID]")
     listing: bool = option(

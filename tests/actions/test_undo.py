@@ -129,6 +129,24 @@ def test_when_it_is_too_late_the_hint_reverts(repo, case):
     assert repo.sh(f"{hint.partition(':')[2]} >&2; test ! -e new; cat a.txt c.txt") == "a\nc"
 
 
+def test_an_edit_in_the_way_is_to_be_set_aside(repo):
+    repo.enter("w", "echo agent >a.txt")
+    repo.wt("merge w")
+    repo.sh("echo mine >>a.txt")
+    hint = repo.error("undo", status=4)["hint"]
+    assert repo.sh(f"git stash -q; {hint.partition(':')[2]} >&2; cat a.txt") == "a"
+
+
+def test_a_sync_is_never_to_be_reverted(repo):
+    """That commit would land, and take the target's own work off the target."""
+    folder = repo.enter("w", "commit new new")
+    repo.sh("commit theirs theirs")
+    repo.wt("sync w")
+    repo.sh("commit later later", cwd=folder)
+    hint = repo.error("undo", status=4)["hint"]
+    assert "before sync" in repo.sh(hint.partition(":")[2])
+
+
 def test_it_follows_the_target_to_another_checkout(repo, home):
     repo.enter("w", "echo agent >a.txt")
     repo.wt("merge w")
