@@ -45,6 +45,7 @@ class Outside(NamedTuple):
 
 def look(repo: Repo, plain_index: str | None = None) -> Outside:
     """Takes the snapshot that `warn` compares with. An index that is still plain spares a call."""
+    operations = set(files.names_in(repo.state / "journal"))  # first, so all of these show below
     status = None
     index = files.signature(repo.common / "index")
     if repo.main:
@@ -55,7 +56,6 @@ def look(repo: Repo, plain_index: str | None = None) -> Outside:
     hooks = _hook_signatures(repo)
     source = repo.source or repo.home
     linked = {path: provided.fingerprint((source / path).resolve()) for path in repo.config.link}
-    operations = set(files.names_in(repo.state / "journal"))
     config = files.read_line(repo.common / "config") or ""
     return Outside(status, plain_index, checkout, config, hooks, linked, operations)
 
@@ -132,7 +132,7 @@ def _changes_in_checkout(repo: Repo, before: Outside, after: Outside) -> list[st
     new = after.status
     if old and not new:
         return ["git can no longer read it"]
-    ours = _our_edits(repo, after.operations - before.operations)
+    ours = _our_edits(repo, before.operations)
     expected = {path for edit in ours for path in (*edit.after.files, *edit.after.entries)}
     expected |= _CLIENTS_OWN
     paths = set(_changed(before.checkout, after.checkout))
@@ -143,28 +143,32 @@ def _changes_in_checkout(repo: Repo, before: Outside, after: Outside) -> list[st
     return [*sorted(paths - expected), f"HEAD (now {new.branch or 'detached'} at {new.head[:7]})"]
 
 
-def _our_edits(repo: Repo, operations: set[str]) -> list[Edit]:
-    """What these merges and their kin wrote in the main checkout, in order."""
+def _our_edits(repo: Repo, earlier: set[str]) -> list[Edit]:
+    """What later merges and their kin write in the main checkout, in order. They may be under way."""
+    stages = [repo.state / "underway", repo.state / "journal"]  # in the order that they move
+    operations = {each for stage in stages for each in files.names_in(stage)} - earlier
     if not operations:
         return []
     from git_agent_wt.history import journal
 
     edits = []
     with suppress(AgentwtError):
-        entries = filter(None, (journal.read(journal.folder_of(repo, each)) for each in operations))
-        for entry in sorted(entries, key=lambda entry: entry.time):
+        entries = [
+            journal.read(stages[0] / each) or journal.read(stages[1] / each) for each in operations
+        ]
+        for entry in sorted(filter(None, entries), key=lambda entry: entry.time):
             edits += journal.edits_of(repo, entry)
     return [edit for edit in edits if edit.place and edit.place.git_dir == repo.common]
 
 
 def _is_explained(old: Status, new: Status, ours: list[Edit]) -> bool:
-    """Whether HEAD is where our own edits, if there were any, have left it."""
+    """Whether HEAD is where it was, or where one of our own edits has taken it from there."""
     ref = f"refs/heads/{old.branch}"
-    head = old.head
+    heads = {old.head}
     for edit in ours:
-        if edit.before.refs.get(ref) == head:
-            head = edit.after.refs.get(ref)
-    return (head, old.branch) == (new.head, new.branch)
+        if edit.before.refs.get(ref) in heads:
+            heads.add(edit.after.refs.get(ref))
+    return new.head in heads and old.branch == new.branch
 
 
 def _changed(before: Mapping[str, object], after: Mapping[str, object]) -> list[str]:

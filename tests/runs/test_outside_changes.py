@@ -1,4 +1,8 @@
+import json
+
 import pytest
+
+from tests.scratch import UNTIL_GO, eventually
 
 OUTSIDE_WRITES = {
     'echo x >>"$AGENTWT_MAIN/a.txt"': "the main checkout changed during the run: a.txt.",
@@ -45,3 +49,16 @@ def test_work_that_is_left_on_the_stash(repo):
     assert any(
         "on the stash" in each for each in repo.agent("echo x >a.txt; git stash -q")["warnings"]
     )
+
+
+def test_a_merge_of_ours_that_has_not_ended_is_no_straying(real):
+    real.enter("a", "commit new new")
+    real.git("config", "agentwt.teardown", f"test ! -e new || {{ touch ~/moved; {UNTIL_GO}; }}")
+    script = "touch made ~/begun; until [ -e ~/moved ]; do sleep 0.05; done"
+    run = real.start("run --name w --json -- sh -c", script)
+    eventually((real.home / "begun").exists)
+    merge = real.start("merge a")
+    reply = json.loads(run.communicate()[0])
+    real.go()
+    merge.communicate()
+    assert (reply["warnings"], merge.returncode) == ([], 0)
