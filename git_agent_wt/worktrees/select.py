@@ -191,6 +191,15 @@ def not_found(repo: Repo, name: str) -> AgentwtError:
     """The error for a name that no worktree has. It says so if the trash has one."""
     if removed := was_removed(repo, name):
         return removed
+    from git_agent_wt.trash import conversations
+
+    if conversations.find(repo, name):
+        return AgentwtError(
+            "not-found",
+            f"'{name}' has no worktree, since its agent changed nothing",
+            f"see what it said: {our_command('logs', name)}",
+            f"answer it: {our_command('ask', '--name', name)} PROMPT",
+        )
     message = f"there is no worktree '{name}'{did_you_mean(name, all_names(repo))}"
     return AgentwtError("not-found", message, f"see them: {our_command('list')}")
 

@@ -133,3 +133,9 @@ def test_a_task_that_asks_is_answered_and_lands(repo):
     repo.wt("ask --name q --land Yes")
     assert SESSION in arguments(repo) and (repo.path / "made").exists()
     assert waiting(repo) == {}
+
+
+def test_status_says_where_a_conversation_without_a_worktree_is(repo):
+    repo.wt("ask --name q --agent codex", "Drop Node 6?")
+    said = repo.wt("status q", status=1).err
+    assert "git agentwt logs q" in said and "git agentwt ask --name q" in said
