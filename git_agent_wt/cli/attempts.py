@@ -64,17 +64,23 @@ def _follow_and_compare(
     finished = _until_done(out, repo, started)
     ended = [select.again(worktree) for worktree in started]
     out.reply["attempts"] = measured = compare.compare(repo, ended, default_test=False)
-    table(out, measured)
+    results = list(map(verdict.result_of, started)) if first.how.land else []
+    landed = {
+        each.worktree.name for each in results if each.landing and each.landing.outcome == "landed"
+    }
+    if rest := [each for each in measured if each.name not in landed]:
+        table(out, rest)
     for attempt in measured:
+        if attempt.name in landed:
+            _what_it_said(out, attempt)
         if attempt.error:
             out.tell("warning", f"cannot tell the changes of '{attempt.name}': {attempt.error}")
-    backlog = first.how.group if first.is_a_task and not first.how.land else None
-    next_steps(out, repo, measured, compare.group_of_rivals(repo, ended), backlog)
-    stayed = (
-        verdicts.report_landings(out, list(map(verdict.result_of, started)))
-        if first.how.land
-        else []
-    )
+    stayed = []
+    if first.how.land:
+        stayed = verdicts.report_landings(out, results)
+    else:
+        backlog = first.how.group if first.is_a_task else None
+        next_steps(out, repo, measured, compare.group_of_rivals(repo, ended), backlog)
     if not finished:
         message = "interrupted; the attempts were stopped, and their changes preserved"
         raise AgentwtError("interrupted", message)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from git_agent_wt.changes import own_changes
+from git_agent_wt.changes import foreign_commits, own_changes
 from git_agent_wt.errors import ConflictError
 from git_agent_wt.git import trees
 from git_agent_wt.guard import processes
@@ -66,6 +67,10 @@ def shape(plan: Plan) -> None:
             tell("hint", f"to land the base itself: {shell('git', 'merge', worktree.branch)}")
     elif worktree.target not in (None, target.name) and not plan.span.is_natural:
         tell("note", f"only what {worktree.target} lacks lands, without what came from there")
+    if reverts := _reverts_of_its_work(plan):
+        again = shell("git", "revert", *(each[:12] for each in reverts))
+        news = f"{target.name} has reverted its earlier work, which does not land again"
+        tell("warning", f"{news}; to bring that back: {again}")
     if plan.shape == "one-commit" and plan.style != "squash" and len(plan.span.commits) > 1:
         tell("note", f"its commits do not apply to {target.name} one by one, so they land as one")
 
@@ -99,6 +104,39 @@ def lacks_the_base(plan: Plan) -> bool:
     if plan.span.is_natural or record.carried or record.former_tips or record.borrows_branch:
         return False
     return not plan.target.git.is_ancestor(worktree.base, plan.target.tip)
+
+
+def only_carried(work: Work, target: Branch, conflicts: Sequence[str]) -> list[str]:
+    """The files that conflict because of carried work, since the target has not changed them."""
+    worktree, git = work.worktree, work.worktree.repo.git
+    if not worktree.record.carried or not (shared := git.merge_base(work.staged.head, target.tip)):
+        return []
+    carried = {each.path for each in trees.differences(git, f"{worktree.base}^", worktree.base)}
+    carried -= {each.path for each in target.changes_to(shared)}
+    return [path for path in conflicts if path in carried]
+
+
+def _reverts_of_its_work(plan: Plan) -> list[str]:
+    """The target's commits that took back an earlier landing of it, and still stand."""
+    worktree, git = plan.work.worktree, plan.target.repo.git
+    if plan.span.start == worktree.base:
+        return []
+    flags = ("-z", "--no-show-signature", "--format=%H %b", "--grep=^This reverts commit")
+    reverts: dict[str, str] = {}  # newest first, each with the commit that it takes back
+    for entry in git("log", *flags, plan.target.tip, f"^{worktree.base}", "--").fields:
+        revert, _, body = entry.partition(" ")
+        found = re.search(r"(?m)^This reverts commit ([0-9a-f]{40,})", body)
+        if found and revert not in reverts.values():
+            reverts[revert] = found[1]
+    if not reverts:
+        return []
+    own = foreign_commits.made_in(git, worktree)
+    own |= {result for _, result in worktree.record.landings or ()}
+    return [
+        revert
+        for revert, commit in reverts.items()
+        if own.intersection(git.ids(commit, f"{commit}^2").values())
+    ]
 
 
 def sync_command(worktree: Worktree, source: str) -> str:

@@ -14,6 +14,7 @@ from git_agent_wt.changes.test_files import TestFiles
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard import leases
 from git_agent_wt.guard.inspection import Caller
+from git_agent_wt.history.branches import NoRoom
 from git_agent_wt.history.writer import ChangedMeanwhile
 from git_agent_wt.landing import candidates, explain, publish, queue, scratch, search
 from git_agent_wt.landing import plan as planning
@@ -40,7 +41,7 @@ from git_agent_wt.worktrees.select import Selection
 
 
 class _StartAgain(Exception):
-    """Publishing has shown that the decision does not hold."""
+    """A worktree has dropped out, so the decision does not hold."""
 
 
 def land(repo: Repo, request: LandRequest, own_run: str | None = None) -> LandResult:
@@ -101,7 +102,8 @@ def _with_repairs(
     with ExitStack() as held:
         ours = []
         for worktree in filter(None, (each.reloaded() for each in selected)):
-            if worktree.name in stayed and (lease := leases.take_landing_lease(worktree)):
+            is_for_an_agent = worktree.is_ours and worktree.name in stayed
+            if is_for_an_agent and (lease := leases.take_landing_lease(worktree)):
                 held.enter_context(lease)
                 ours.append(worktree)
         return repair.until_landed(result, ours, land_again, repair.Terms(owner))
@@ -174,7 +176,7 @@ class _Lander:
         self._expected = _ids(selected) if _is_by_name(request) else set()
         """The ids of those that were named or ever chosen. The result accounts for each."""
         self._rejected: dict[str, AgentwtError] = {}
-        """Those that failed while their commits were made. They get no second try."""
+        """Those whose commits could not be made, or have no room. They get no second try."""
 
     def land(self) -> LandResult:
         names = some([each.name for each in self._selected], 3)
@@ -259,9 +261,24 @@ class _Lander:
         whole = self._mergeable(stacks, names)
         if len(whole) == len(names) and stacks.adds_nothing(whole):
             return Decision(whole, {}, target_fails=False)
-        _require_room(stacks, whole)
+        self._require_room(stacks, whole)
         with hold.released():
             return search.decide(names, self._chosen.parents, stacks, self._request.each, doubted)
+
+    def _require_room(self, stacks: Stacks, stack: Stack) -> None:
+        """Before any test: one that the target's checkout could not take drops out."""
+        if not stack:
+            return
+        target = stacks.target
+        try:
+            target.require_room(target.changes_to(stacks.tree(stack)))
+        except ConflictError as error:
+            touching = stacks.touching(stack, error.paths)
+            if touching and isinstance(error, NoRoom):
+                self._rejected[touching[0].work.worktree.name] = error
+                raise _StartAgain from None
+            with explain.refusals(stacks.plans(stack)[0].work, target):
+                raise
 
     def _take_work(
         self, worktrees: Sequence[Worktree]
@@ -330,16 +347,3 @@ class _Lander:
         why = f"once the hooks have rewritten its files, {run.failure}\n{run.output}"
         self._rejected[culprit.work.worktree.name] = AgentwtError("test-failed", why)
         raise _StartAgain
-
-
-def _require_room(stacks: Stacks, stack: Stack) -> None:
-    """Raises, before any test, if the target's checkout could not take the whole stack."""
-    if not stack:
-        return
-    target = stacks.target
-    try:
-        target.require_room(target.changes_to(stacks.tree(stack)))
-    except ConflictError as error:
-        plan = (stacks.touching(stack, error.paths) or stacks.plans(stack))[0]
-        with explain.refusals(plan.work, target):
-            raise

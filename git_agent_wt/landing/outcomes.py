@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard.findings import RefusedError
+from git_agent_wt.history.branches import NoRoom
 from git_agent_wt.landing import checks, explain
 from git_agent_wt.landing.plan import CommitsConflict
 from git_agent_wt.landing.publish import MergeResult
@@ -152,8 +153,7 @@ class Outcomes:
             return Landing(name, "blocked", partners, f"it is stacked on {stayed.partner}", hint)
         if stayed.outcome == "conflicts":
             error = self._stacks.errors[stayed.stack]
-            touching = self._stacks.touching(stayed.stack[:-1], getattr(error, "paths", ()))
-            return self._of_error(worktree, error, [plan.work.worktree.name for plan in touching])
+            return self._of_error(worktree, error, self._stacks.in_conflict_with(stayed.stack))
         run = self._stacks.failure(self._stacks.tree(stayed.stack))
         why = f"with {stayed.partner or self._target.name}, {run.failure}"
         if stayed.outcome == "held":
@@ -169,6 +169,9 @@ class Outcomes:
         first, _, rest = error.message.partition("\n")
         why = first.removeprefix(f"worktree '{name}' was not landed: ")
         why = why.removeprefix(f"worktree '{name}' was not merged: ").removesuffix(":")
+        if isinstance(error, NoRoom):
+            why = f"{why}: {some(error.paths, 3)}; commit or move them first"
+            return self._left_to_the_user(name, why, error.paths)
         if isinstance(error, ConflictError):
             return self._of_conflict(worktree, error, why, others)
         if isinstance(error, RefusedError) and {each.kind for each in error.findings} <= _CLAIMS:
@@ -180,6 +183,10 @@ class Outcomes:
         self, worktree: Worktree, error: ConflictError, why: str, others: Sequence[str]
     ) -> Landing:
         name = worktree.name
+        work = self._works.get(name)
+        if work and (carried := explain.only_carried(work, self._target, error.paths)):
+            why = f"it builds on your uncommitted work in {some(carried, 3)}; commit that first"
+            return self._left_to_the_user(name, why, error.paths)
         hint = explain.sync_command(worktree, self._target.name)
         if isinstance(error, CommitsConflict):
             hint = our_command("land", name, "--squash", *self._options)
@@ -193,6 +200,11 @@ class Outcomes:
         if isinstance(error, checks.MarkersLeft):
             why = f"{why}; {checks.MEANT_MARKERS}"
         return Landing(name, "conflicts", tuple(others), why, hint, conflicts=error.paths)
+
+    def _left_to_the_user(self, name: str, why: str, paths: Sequence[str]) -> Landing:
+        """Neither a sync nor its agent can help, so it gets no repair."""
+        hint = our_command("land", name, *self._options)
+        return Landing(name, "blocked", why=why, hint=hint, conflicts=tuple(paths))
 
     def _target_output(self) -> str | None:
         return end_of(self._stacks.failure(self._stacks.tree(())).output)

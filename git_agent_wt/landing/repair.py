@@ -12,8 +12,9 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from git_agent_wt.changes import staging
+from git_agent_wt.changes import own_changes, staging
 from git_agent_wt.errors import AgentwtError, ConflictError, explain
+from git_agent_wt.git import trees
 from git_agent_wt.guard import leases
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import branches
@@ -152,7 +153,7 @@ class _Repair:
         """One that is as it was before has the outcome that it had before."""
         if self._failure:
             landing = self._before.landing if self._before else landing
-            hint = our_command("timeline", landing.name) if self._turns else None
+            hint = our_command("logs", landing.name) if self._turns else None
             landing = replace(landing, why=self._with_failure(landing.why), hint=hint)
         return replace(landing, fix_rounds=self._turns)
 
@@ -245,8 +246,12 @@ class _Repair:
             ended = lifecycle.execute(prepared, lifecycle.Console(stdout=log, stderr=log))
         if ended.ending != "succeeded":
             raise _Failed("was cut short")
-        if _contents(staging.take(self.worktree)) == _contents(files_before):
+        files = staging.take(self.worktree)
+        if _contents(files) == _contents(files_before):
             raise _Failed("changed nothing")
+        start = own_changes.live(repo.git, self.worktree, files).start
+        if files.tree == trees.tree_of(repo.git, start):  # which would pass any test
+            raise _Failed("dropped all of its work")
 
 
 def _contents(staged: staging.Staged) -> object:

@@ -98,6 +98,22 @@ class Stacks:
             if any(change.path in paths for change in plan.target.changes_to(plan.tree))
         ]
 
+    def in_conflict_with(self, stack: Stack) -> list[str]:
+        """The members with which the last one has a conflict that the target alone does not give."""
+        name = stack[-1]
+        paths = self._conflicts(stack) - self._conflicts((name,))
+        touching = [plan.work.worktree.name for plan in self.touching(stack[:-1], list(paths))]
+        if len(touching) < 2:
+            return touching
+        return [
+            other
+            for other in touching
+            if not self.fits((other,)) or paths & self._conflicts((other, name))
+        ]
+
+    def _conflicts(self, stack: Stack) -> set[str]:
+        return set() if self.fits(stack) else set(getattr(self.errors[stack], "paths", ()))
+
     def _plan(self, stack: Stack) -> Plan:
         below = stack[:-1]
         if below not in self._tips:

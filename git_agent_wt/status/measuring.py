@@ -193,7 +193,7 @@ class Measurer:
                 pushed=self._is_pushed(worktree, head),
                 is_complete=landed is not None,
             )
-        may_conflict = behind and paths and not measures.landed
+        may_conflict = (behind or worktree.record.carried) and paths and not measures.landed
         if target and try_merging and not may_conflict:
             return measures._replace(target_conflicts=[])
         return measures

@@ -113,3 +113,36 @@ def test_a_dry_run_that_timed_out_does_not_count_against_a_longer_limit(repo):
     land(repo, "w --dry-run --timeout 1", test, status=4)
     repo.go()
     land(repo, "w", test)
+
+
+def test_an_edit_of_the_users_keeps_back_only_those_in_its_way(repo):
+    finish(repo, "w", "echo its >a.txt")
+    finish(repo, "child", "touch child", "--base w")
+    finish(repo, "other", "touch other")
+    repo.sh("echo mine >a.txt")
+    reply = land(repo, "--all", status=4)
+    assert reply["outcomes"] == {"w": "blocked", "child": "blocked", "other": "landed"}
+    assert "a.txt; commit or move them" in reply["landings"][0]["why"]
+    assert (repo.sh("cat a.txt"), reply["test_runs"]) == ("mine", 1)
+
+
+def test_a_conflict_is_not_blamed_on_another_change_of_the_same_file(repo):
+    repo.sh("seq 30 >long; git add long; git commit -qm long")
+    for name, line in {"far": 30, "near": 15, "rival": 15, "late": 1}.items():
+        finish(repo, name, f"sed -i.old {line}s/$/{name}/ long; rm long.old")
+    repo.sh("sed -i.old 1s/$/main/ long; git commit -qam main")
+    reply = land(repo, "--all", status=4)
+    assert (reply["outcomes"]["late"], reply["with"]) == ("conflicts", {"rival": ["near"]})
+
+
+@pytest.mark.parametrize("style", ["--no-rebase", "--squash"])
+def test_work_that_was_reverted_is_not_passed_off_as_landed(repo, style):
+    finish(repo, "w", "commit new new")
+    repo.sh("commit before before")
+    land(repo, f"w {style}")
+    repo.sh("commit after after")
+    repo.sh(repo.error("undo", status=4)["hint"].partition(":")[2])
+    repo.wt("restore w")
+    (warning,) = land(repo, "w --keep")["warnings"]
+    repo.sh(f"{warning.partition('bring that back:')[2]}; test -e new")
+    assert land(repo, "w")["warnings"] == []

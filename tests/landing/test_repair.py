@@ -94,6 +94,7 @@ def test_land_mends_a_conflict_and_a_clash_and_undo_takes_them_back(repo, style)
         ("true", 1, "changed nothing"),
         ("echo ok >a.txt; touch bad; echo >>tried", 2, "did not help in 2 rounds"),
         ("echo ok >a.txt; touch tried; exit 1", 1, "was cut short"),
+        ("echo theirs >a.txt; rm loose", 1, "dropped all of its work"),
     ],
 )
 def test_a_repair_that_fails_leaves_the_worktree_as_it_was(repo, repair, rounds, why):
@@ -110,6 +111,7 @@ def test_a_repair_that_fails_leaves_the_worktree_as_it_was(repo, repair, rounds,
     reply = repo.json("land w --fix", status=4)
     assert outcomes(reply) == {"w": ("conflicts", rounds)} and why in reply["landings"][0]["why"]
     assert standing() == before
+    assert reply["landings"][0]["hint"] == "git agentwt logs w"
     changed = {path for each in repo.json("timeline w")["snapshots"] for path in each["changed"]}
     assert ("tried" in changed) == ("tried" in repair)
 
@@ -252,3 +254,29 @@ def test_status_has_what_the_repairs_cost(repo, monkeypatch):
     seen = repo.json("ask --name w --fix --test 'test $(wc -l <lines) = 2' go")["worktree"]
     assert seen["fix_rounds"] == 1 and 0 < seen["fix_tokens"] < seen["agent"]["tokens"]
     assert f"1 round, {seen['fix_tokens']:,} tokens" in repo.wt("status w").out
+
+
+def test_a_conflict_with_carried_work_is_left_to_the_user(repo):
+    agent(repo, "true")
+    repo.sh("echo mine >>a.txt")
+    reply = repo.json("ask --name w --carry --land --fix 'echo its >>a.txt'", status=4)
+    (landing,) = reply["landings"]
+    assert landing["outcome"] == "blocked"
+    assert landing["why"] == "it builds on your uncommitted work in a.txt; commit that first"
+    assert repo.json("list")["worktrees"][0]["attention"] == "conflicts"
+    assert repo.sh(f"git commit -qam mine; {landing['hint']} >&2; cat a.txt") == "a\nmine\nits"
+
+
+def test_a_plain_worktree_keeps_the_hint_that_helps(repo):
+    agent(repo, "true")
+    repo.sh("git worktree add -q ../plain; echo its >../plain/a.txt; commit a.txt theirs")
+    said = repo.wt("land plain --fix", status=4)
+    assert "next: git agentwt sync plain" in said.out and "repairing" not in said.err
+
+
+def test_tasks_that_landed_are_not_shown_as_empty_attempts(repo):
+    agent(repo, "true")
+    said = repo.wt("ask --task 'one=touch one' --task 'two=touch bad' --land", status=4)
+    assert "one: landed" in said.err and "cleaned" not in said.out
+    hints = [line for line in said.err.splitlines() if line.startswith("hint")]
+    assert hints == ["hint: next: git agentwt logs two"]
