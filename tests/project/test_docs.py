@@ -100,7 +100,7 @@ def test_the_readmes_day(repo, home):
 
 def test_the_readmes_other_commands(repo, home):
     executable(home / "bin/claude", 'echo "$AGENTWT_NAME" >a.txt')
-    repo.sh("git config agentwt.test true; git agentwt init --yes")
+    repo.sh("git config agentwt.test true; git agentwt init --check --yes")
     repo.sh("PATH=~/bin:$PATH\n" + OTHER_COMMANDS.replace("git agentwt ui", "git agentwt list"))
     assert repo.git("show", "main:a.txt") == "add-a-cache-2"
     assert (len(repo.states()), repo.json("pool")["ready"]) == (1, 2)
