@@ -48,3 +48,8 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     near = [each for each in words if word and each.startswith(word)]
     near = near or difflib.get_close_matches(word[:300], words, n=1, cutoff=0.7)
     return f"; did you mean {near[0]}?" if near else ""
+
+
+def test_lines(added: int | None, removed: int | None) -> str:
+    """What a worktree does to the tests."""
+    return f"adds {count(added or 0, 'line')} of tests and removes {removed}"

@@ -24,7 +24,7 @@ from git_agent_wt.timeline import snapshots, when
 from git_agent_wt.timeline.log import IN_REVIEW, REVIEWED
 from git_agent_wt.verbs.review import ReviewRequest
 from git_agent_wt.verbs.running import Running
-from git_agent_wt.wording import count, our_command
+from git_agent_wt.wording import count, our_command, test_lines
 from git_agent_wt.worktrees import select, starting, versions
 from git_agent_wt.worktrees.select import Found
 
@@ -168,7 +168,7 @@ def _notes(
 ) -> list[str]:
     notes = [
         f"# Review of {comments.printable(worktree.name)}",
-        f"# It adds {count(view.tests.added, 'line')} of tests and removes {view.tests.removed}.",
+        f"# It {test_lines(view.tests.added, view.tests.removed)}.",
     ]
     if view.is_partial:
         notes.append("# This is what it has changed since the last review; --all shows the rest.")

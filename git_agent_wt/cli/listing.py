@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
+from git_agent_wt import wording
 from git_agent_wt.cli import text
 from git_agent_wt.cli.terminal import Terminal, columns
 from git_agent_wt.status import report
@@ -295,7 +296,7 @@ def test_lines(tests: TestLines) -> str | None:
     """What it does to the tests, if anything."""
     if not tests.added and not tests.removed:
         return None
-    return f"adds {count(tests.added or 0, 'line')} of tests and removes {tests.removed}"
+    return wording.test_lines(tests.added, tests.removed)
 
 
 def spent(agent: Agent | None) -> str | None:

@@ -16,7 +16,7 @@ from git_agent_wt.git.calls import clean_environment
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system.relay import Relay
 from git_agent_wt.verbs.review import ReviewRequest
-from git_agent_wt.wording import count
+from git_agent_wt.wording import test_lines
 
 
 def do_review(out: Terminal, request: ReviewRequest) -> None:
@@ -31,8 +31,8 @@ def do_review(out: Terminal, request: ReviewRequest) -> None:
         name, tests = result.name, result.tests
         out.reply |= {"name": name, "tests": tests}
         out.reply |= {"comments": result.comments, "prompt": result.prompt}
-        lines = f"adds {count(tests.added, 'line')} of tests and removes {tests.removed}"
-        out.tell("note", f"{name} {lines}")
+        if tests.added or tests.removed:
+            out.tell("note", f"{name} {test_lines(tests.added, tests.removed)}")
         if not result.prompt:
             out.tell("note", "no comments, so nothing was sent")
         elif not result.job:
