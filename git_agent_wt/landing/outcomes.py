@@ -1,6 +1,8 @@
 """What `land` says of each worktree, and what it notes for `list` and `logs`."""
 
 from __future__ import annotations
+from git_agent_wt.changes import staging
+from contextlib import suppress
 
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -98,7 +100,7 @@ class Outcomes:
         if name in decision.landed:
             return self._of_landed(name, decision.landed)
         if earlier := self._earlier.get(name):
-            hint = self._hint(name, earlier.outcome)
+            hint = self._hint(worktree, earlier.outcome)
             return Landing(name, earlier.outcome, tuple(earlier.partners), earlier.why, hint)
         if name in decision.stayed:
             return self._of_stayed(worktree, decision.stayed[name])
@@ -112,8 +114,10 @@ class Outcomes:
         """Stores what is now known against each worktree, and forgets what no longer is."""
         command = self._verdicts.command if self._verdicts else ""
         tip = _new_tip(merges) or self._target.tip
-        for worktree, text in self._logs.values():
+        for name, (worktree, text) in self._logs.items():
             _add_to_log(worktree, text)
+            if name not in self._works:
+                _note_unfit(worktree, str(landings[name].why), command)
         is_tested = command and not self._stacks.adds_nothing(decision.landed)
         for name, work in self._works.items():
             landing = landings[name]
@@ -161,7 +165,7 @@ class Outcomes:
                 f"it passes only with its changes to {some(self._stacks.bent_by(stayed.stack), 3)}"
             )
         self._logs[name] = (worktree, f"[land: {why}]\n{run.output}")
-        hint = self._hint(name, stayed.outcome)
+        hint = self._hint(worktree, stayed.outcome)
         return Landing(name, stayed.outcome, partners, why, hint, output=end_of(run.output))
 
     def _of_error(self, worktree: Worktree, error: AgentwtError, others: Sequence[str]) -> Landing:
@@ -177,7 +181,7 @@ class Outcomes:
         if isinstance(error, RefusedError) and {each.kind for each in error.findings} <= _CLAIMS:
             return Landing(name, "skipped", why=why)
         self._logs[name] = (worktree, "\n".join([f"[land: {why}]", rest, *error.hints, ""]))
-        return Landing(name, "failed", (), why, self._hint(name, "failed"), output=end_of(rest))
+        return Landing(name, "failed", (), why, our_command("logs", name), output=end_of(rest))
 
     def _of_conflict(
         self, worktree: Worktree, error: ConflictError, why: str, others: Sequence[str]
@@ -209,10 +213,19 @@ class Outcomes:
     def _target_output(self) -> str | None:
         return end_of(self._stacks.failure(self._stacks.tree(())).output)
 
-    def _hint(self, name: str, outcome: str) -> str:
+    def _hint(self, worktree: Worktree, outcome: str) -> str:
         if outcome == "held":
-            return our_command("land", name, "--accept-tests", *self._options)
-        return our_command("logs", name)
+            return our_command("land", worktree.name, "--accept-tests", *self._options)
+        if worktree.conversation:
+            return our_command("land", worktree.name, "--fix", *self._options)
+        return our_command("logs", worktree.name)
+
+
+def _note_unfit(worktree: Worktree, why: str, command: str) -> None:
+    """Its work could not be taken. Its tree may not show the cause, so every `land` tries again."""
+    with suppress(AgentwtError, OSError), worktree.repo.git_with_scratch_objects() as git:
+        tree = staging.in_scratch(git, worktree).tree
+        setbacks.note(worktree, Setback("failed", why, [], tree, "", command))
 
 
 def _new_tip(merges: Sequence[MergeResult]) -> str | None:

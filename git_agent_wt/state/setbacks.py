@@ -22,7 +22,7 @@ class Setback(NamedTuple):
     partners: list[str]
     tree: str
     target_tip: str
-    """Where its target was when that landing had ended."""
+    """Where its target was when that landing had ended. Empty if it was never tried on top of that."""
     command: str
 
 

@@ -152,6 +152,16 @@ def test_a_test_that_switches_branch_moves_no_branch_of_the_users(repo):
     assert repo.git("rev-parse", "mine") == repo.git("rev-parse", "main")
 
 
+def test_work_that_cannot_be_taken_is_not_ready_and_is_tried_again(repo):
+    repo.git("config", "agentwt.maxFileSize", "1k")
+    finish(repo, "w", "touch new; head -c 5000 /dev/zero >large")
+    assert land(repo, "--all", status=4)["outcomes"] == {"w": "failed"}
+    (row,) = repo.json("list")["worktrees"]
+    assert row["attention"] == "failed" and "agentwt.maxFileSize" in row["why"]
+    (repo.folder("w") / "large").unlink()
+    assert land(repo, "--all")["outcomes"] == {"w": "landed"}
+
+
 def test_a_broken_setup_is_blamed_on_its_cause(repo):
     for name in ("first", "bad", "third"):
         finish(repo, name, f"touch {name}")

@@ -279,4 +279,4 @@ def test_tasks_that_landed_are_not_shown_as_empty_attempts(repo):
     said = repo.wt("ask --task 'one=touch one' --task 'two=touch bad' --land", status=4)
     assert "one: landed" in said.err and "cleaned" not in said.out
     hints = [line for line in said.err.splitlines() if line.startswith("hint")]
-    assert hints == ["hint: next: git agentwt logs two"]
+    assert len(hints) == 1 and hints[0].startswith("hint: next: git agentwt land two --fix")
