@@ -92,7 +92,7 @@ def small(rounds):
         ("floor of run", f"{FLOOR} register count fill command remove"),
         CLEAR_FLOOR,
     ]
-    t = measure(repo, rounds * 5, [ENTER, EXIT, RUN], baseline)
+    t = measure(repo, rounds * 8, [ENTER, EXIT, RUN], baseline)
     limits = {"enter": ("enter", 1.3), "exit": ("rm", 1.3), "run": ("run -- true", 1.9)}
     for step, (line, most) in limits.items():
         row(f"`{line}`, 100 files", t[step], t["python"], most)

@@ -64,7 +64,7 @@ def listing(rounds):
     loop = "for w in .agentwt/*; do git -C $w status; done"
     sh(repo, loop)
     cold = ("cold", "rm -f .git/agentwt/measures.json; git agentwt list")
-    t = measure(repo, rounds * 3, [cold, ("list", "git agentwt list")], [("loop", loop)])
+    t = measure(repo, rounds * 4, [cold, ("list", "git agentwt list")], [("loop", loop)])
     row("`list`, 20 worktrees of 5,000 files", t["list"], t["loop"], 1.5)
     row("the same with no cache", t["cold"], t["loop"])
     idle_dashboard(repo)

@@ -24,7 +24,6 @@ class Timing(NamedTuple):
     seconds: float
     megabytes: float
     background: float
-    cpu_seconds: float
     earlier: float | None = None
     """The seconds of release 1.1."""
 
@@ -69,7 +68,7 @@ def timed(repo, script, flush):
     if process.returncode:
         sys.exit(f"failed in {repo}: {script}")
     megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Timing(seconds, megabytes, quiet(), usage.ru_utime + usage.ru_stime)
+    return Timing(seconds, megabytes, quiet())
 
 
 def generate(files, size=5000, to_a_folder=50):
@@ -117,14 +116,18 @@ def play(repo, steps, timings, prefix, flush):
 
 
 def summary(timings, earlier):
-    median = statistics.median
     return Timing(
-        median(t.seconds for t in timings),
+        lower_quartile(t.seconds for t in timings),
         max(t.megabytes for t in timings),
-        median(t.background for t in timings),
-        median(t.cpu_seconds for t in timings),
-        median(t.seconds for t in earlier) if earlier else None,
+        statistics.median(t.background for t in timings),
+        lower_quartile(t.seconds for t in earlier) if earlier else None,
     )
+
+
+def lower_quartile(times):
+    """A shared machine only ever adds time, often to half of the rounds."""
+    ordered = sorted(times)
+    return ordered[len(ordered) // 4]
 
 
 def row(what, ours, baseline, most=None):
