@@ -16,7 +16,8 @@ from git_agent_wt.git import trees
 from git_agent_wt.runs import log_file, testing
 from git_agent_wt.state import last_turn
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.worktree import TestResult, Worktree
+from git_agent_wt.state.run_values import TestResult
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
 from git_agent_wt.trash import store
 from git_agent_wt.verbs.running import CompareRequest

@@ -1,13 +1,13 @@
 """What `land` says of each worktree, and what it notes for `list` and `logs`."""
 
 from __future__ import annotations
-from git_agent_wt.changes import staging
-from contextlib import suppress
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
+from git_agent_wt.changes import staging
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.history.branches import NoRoom
@@ -20,8 +20,9 @@ from git_agent_wt.landing.verdicts import Verdicts
 from git_agent_wt.landing.work import Work
 from git_agent_wt.runs import log_file
 from git_agent_wt.state import setbacks
+from git_agent_wt.state.run_values import TestResult
 from git_agent_wt.state.setbacks import Setback
-from git_agent_wt.state.worktree import TestResult, Worktree
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import Landing
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.worktrees.exits import ExitResult

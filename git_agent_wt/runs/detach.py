@@ -15,7 +15,8 @@ from git_agent_wt.runs.job import FollowUp, Job, RunOptions
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state import queued
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.worktree import Outcome, TestResult, Worktree
+from git_agent_wt.state.run_values import Outcome, TestResult
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe
 from git_agent_wt.system.locks import Lock
 from git_agent_wt.worktrees import select, session

@@ -9,7 +9,8 @@ from git_agent_wt.git import names
 from git_agent_wt.runs import detach, job, verdict
 from git_agent_wt.runs.job import Job, Order
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.worktree import Outcome, Worktree
+from git_agent_wt.state.run_values import Outcome
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.verbs.running import FanoutRequest
 from git_agent_wt.wording import shell

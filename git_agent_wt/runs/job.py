@@ -16,7 +16,8 @@ from git_agent_wt.runs.clients import catalog
 from git_agent_wt.state import queued
 from git_agent_wt.state.queued import Queued
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.worktree import Claim, Run, Worktree
+from git_agent_wt.state.run_values import Claim, Run
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import locks
 from git_agent_wt.system.locks import Lock
 from git_agent_wt.trash import conversations

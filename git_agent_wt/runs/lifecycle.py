@@ -15,7 +15,7 @@ from git_agent_wt.guard import leases
 from git_agent_wt.runs import asking, confine, mending, outside_changes, queueing, testing, verdict
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
-from git_agent_wt.state.worktree import Outcome
+from git_agent_wt.state.run_values import Outcome
 from git_agent_wt.system.relay import Relay
 from git_agent_wt.workspace import packages, setup, supervisor
 from git_agent_wt.workspace.supervisor import Launch

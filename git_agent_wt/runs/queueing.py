@@ -13,7 +13,7 @@ from git_agent_wt.runs import after, asking
 from git_agent_wt.runs.job import TURN_TO_END, Job, placed
 from git_agent_wt.state import queued, tickets
 from git_agent_wt.state.queued import Queued
-from git_agent_wt.state.worktree import Claim, Run
+from git_agent_wt.state.run_values import Claim, Run
 from git_agent_wt.system.locks import Lock
 from git_agent_wt.system.relay import Relay
 from git_agent_wt.worktrees import create, locking, select

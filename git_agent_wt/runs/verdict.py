@@ -15,7 +15,8 @@ from git_agent_wt.runs import log_file
 from git_agent_wt.runs.job import Job
 from git_agent_wt.state import last_turn
 from git_agent_wt.state.records import Ending
-from git_agent_wt.state.worktree import Outcome, Worktree
+from git_agent_wt.state.run_values import Outcome
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
 from git_agent_wt.status.report import Changes
 from git_agent_wt.trash import store

@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.state.worktree import TestResult, Worktree
+from git_agent_wt.state.run_values import TestResult
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import stored
 
 FILE = "agentwt/setback.json"

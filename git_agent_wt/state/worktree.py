@@ -6,14 +6,15 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.git.calls import Git
 from git_agent_wt.state import others, records
-from git_agent_wt.state.records import Conversation, Ending, Record
+from git_agent_wt.state.records import Conversation, Record
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.run_values import Claim, Outcome, TestResult
 from git_agent_wt.system import files
 
 T = TypeVar("T")
@@ -34,65 +35,6 @@ _OF_A_RUN = (
     "test",
 )
 _TASK = "agentwt/task"
-
-
-class Run(NamedTuple):
-    """A run that takes a worktree over."""
-
-    id: str
-    command: Sequence[str] | None
-    """None for a block of Python code."""
-    keep: bool
-    group: str | None
-
-
-class Claim(NamedTuple):
-    """Who has a worktree from the moment that it is made or resumed."""
-
-    owner: str | None
-    run: Run | None = None
-
-    def put_on(self, record: Record) -> Record:
-        """The record with this claim in place of any earlier one."""
-        record = record._replace(owner=self.owner or None, used=time.time())
-        if not self.run:
-            return record._replace(state="active")
-        return record._replace(
-            state="running",
-            run=self.run.id,
-            command=list(self.run.command) if self.run.command else None,
-            keep=self.run.keep or record.keep,
-            group=self.run.group or record.group,
-            started=None,
-            seconds=None,
-            exit_code=None,
-            ending=None,
-            changes=None,
-            lost_work=False,
-            warnings=None,
-        )
-
-
-class TestResult(NamedTuple):
-    """How a test went."""
-
-    command: str
-    passed: bool
-    trees: list[str]
-    """The contents of the worktree that this result holds for."""
-
-
-class Outcome(NamedTuple):
-    """How a run ended."""
-
-    ending: Ending
-    exit_code: int | None
-    test: TestResult | None = None
-    seconds: float | None = None
-    cut_short: bool = False
-    """An agent's client failed, which says nothing against the work."""
-    lost_work: bool = False
-    """It ended with much less than it had."""
 
 
 class Worktree:

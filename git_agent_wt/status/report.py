@@ -27,6 +27,8 @@ ORDER: tuple[Attention, ...] = get_args(Attention)
 
 @dataclass(frozen=True)
 class Changes:
+    """How many commits and changed files are its own."""
+
     commits: int | None
     files: int | None
 

@@ -15,7 +15,8 @@ from git_agent_wt.git.uncommitted import LOOKING
 from git_agent_wt.state import lineage, records, registry
 from git_agent_wt.state.records import Record
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.worktree import Claim, Worktree
+from git_agent_wt.state.run_values import Claim
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.wording import count, our_command
 from git_agent_wt.workspace import advice, checkout, packages, places, setup

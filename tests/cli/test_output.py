@@ -207,7 +207,7 @@ def test_no_command_gives_more_than_three_hints(repo):
     [
         ("path w", 40, {"guard", "history", "landing", "runs", "timeline", "trash", "workspace"}),
         ("enter new", 55, {"guard", "status", "history", "landing", "runs", "timeline", "trash"}),
-        ("list", 63, {"history", "landing", "runs", "timeline", "trash"}),
+        ("list", 64, {"history", "landing", "runs", "timeline", "trash"}),
         ("gc", 105, {"runs", "setup"}),
         ("rm w", 70, {"changes", "landing", "runs", "timeline"}),
         ("run -- true", 112, {"landing", "setup"}),

@@ -7,7 +7,8 @@ import pytest
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.state import records
 from git_agent_wt.state import worktree as worktrees
-from git_agent_wt.state.worktree import Claim, Outcome, Run, Worktree
+from git_agent_wt.state.run_values import Claim, Outcome, Run
+from git_agent_wt.state.worktree import Worktree
 from tests.records import opened, store
 
 PASSED = worktrees.TestResult("make check", True, [])
