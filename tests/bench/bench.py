@@ -18,7 +18,17 @@ from git_agent_wt.runs.clients import hooks
 from tests.bench.dependencies import dependencies
 from tests.bench.landing import early_warning, landing
 from tests.bench.many import listing, many
-from tests.bench.measuring import HEADER, generate, measure, quiet, row, sh
+from tests.bench.measuring import (
+    AS_SPARE,
+    CLEAR_FLOOR,
+    FLOOR,
+    HEADER,
+    generate,
+    measure,
+    quiet,
+    row,
+    sh,
+)
 from tests.bench.queued import queued
 from tests.bench.timelines import timelines
 
@@ -32,8 +42,6 @@ USE = "sleep 1; git -C {} status"
 ADVANCE = (
     "for n in 1 2 3; do for f in p0/d$n/f*0.txt; do echo x >>$f; done; git commit -qam more; done"
 )
-FLOOR = f"{sys.executable} -P {Path(__file__).with_name('floor.py')}"
-CLEAR_FLOOR = "rm -rf ../floor.trash; git worktree prune"
 
 
 def large(rounds):
@@ -46,15 +54,10 @@ def large(rounds):
     row("`rm`, 50,000 files", t["exit"], t["remove"], 0.5)
 
     sh(repo, "git agentwt pool --size 1")
-    spare = [
-        f"{ADD_WITH_WORKERS}; {USE.format('../plain')}",
-        "mv ../plain ../spare; mv .git/worktrees/plain/index ../spare.index",
-        "git worktree prune; git branch -d plain",
-    ]
     baseline = [
         ("add", ADD),
         ("rest", f"git -C ../plain status; {REMOVE}"),
-        *spare,
+        f"{ADD_WITH_WORKERS}; {USE.format('../plain')}; {AS_SPARE}; git branch -d plain",
         ADVANCE,
         ("floor", f"{FLOOR} register claim fill"),
         f"{FLOOR} remove; {CLEAR_FLOOR}; git agentwt pool --size 0; git agentwt pool --size 1",

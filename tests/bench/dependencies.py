@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 
-from tests.bench.measuring import generate, measure, row, sh
+from tests.bench.measuring import AS_SPARE, CLEAR_FLOOR, FLOOR, generate, measure, row, sh
 
 # With what they need, about 10,000 files.
 PACKAGES = {
@@ -66,14 +66,12 @@ def dependencies(rounds):
         sh(repo, f"{locking}; rm -rf node_modules .venv; git add -A; git commit -qm dependencies")
         sh(repo, f"git config agentwt.deps {kind}; git config agentwt.root ../{{repo}}.agentwt")
         sh(repo, f"{ENTER}; {REMOVE}")  # fills the installer's cache
-        plain = [
-            ("plain", f"git worktree add --detach ../plain; cd ../plain; {install}"),
-            "git worktree remove -f ../plain",
-        ]
+        plain = ("plain", f"git worktree add --detach ../plain; cd ../plain; {install}")
         if kind == "npm":
             reuse(repo, rounds, plain)
         else:
-            t = measure(repo, rounds, [("ours", ENTER), REMOVE], plain)
+            baseline = [plain, "git worktree remove -f ../plain"]
+            t = measure(repo, rounds, [("ours", ENTER), REMOVE], baseline)
             row(f"`enter` with {kind}", t["ours"], t["plain"], 1.15)
 
 
@@ -81,7 +79,10 @@ def reuse(repo, rounds, plain):
     first = ["rm -r .git/agentwt/deps", ("first", ENTER), REMOVE]
     later = [("later", ENTER), REMOVE]
     pooled = ["git agentwt pool --size 1", ("pool", ENTER), REMOVE, "git agentwt pool --size 0"]
-    t = measure(repo, rounds, [*first, *later, *pooled], plain)
+    floor = ("floor", f"{FLOOR} register count claim fill install")
+    baseline = [plain, AS_SPARE, floor, f"{FLOOR} remove; {CLEAR_FLOOR}"]
+    t = measure(repo, rounds, [*first, *later, *pooled], baseline)
     row("`enter` with npm, the first time", t["first"], t["plain"], 1.15)
     row("`enter` with npm, later", t["later"], t["plain"], 0.25)
     row("`enter` with npm, from the pool", t["pool"], t["plain"], 0.10)
+    row("its floor", t["floor"], t["plain"])

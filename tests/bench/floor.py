@@ -36,7 +36,7 @@ def count():
 
 def claim():
     """Moves in `../spare`, which is a checkout with its index beside it."""
-    git(f"-C {FOLDER} config --list -z", "version", "diff-tree -r HEAD~3 HEAD -- .gitattributes")
+    git(f"-C {FOLDER} config --list -z", "version", "diff-tree -r HEAD^ HEAD -- .gitattributes")
     os.rename(f"{FOLDER}/.git", "../spare/.git")
     os.rename("../spare", FOLDER)
     os.rename("../spare.index", ".git/worktrees/floor/index")
@@ -44,6 +44,13 @@ def claim():
 
 def fill():
     git(f"-C {FOLDER} -c checkout.workers=0 read-tree -u --reset HEAD")
+
+
+def install():
+    """The spare has brought `node_modules` along. Its recipe has the version of Node."""
+    git(*[f"-C {FOLDER} ls-files -z --cached --others --exclude-standard -- package.json"] * 2)
+    os.waitpid(os.posix_spawnp("node", ["node", "-p", "process.version"], os.environ), 0)
+    git(f"-C {FOLDER} {STATUS}", f"-C {FOLDER} ls-files -v -z")
 
 
 def command():

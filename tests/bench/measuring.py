@@ -16,6 +16,10 @@ from typing import NamedTuple
 from tests.scratch import PROJECT, eventually, started_here
 
 EARLIER_RELEASE = "ad23391"
+FLOOR = f"{sys.executable} -P {Path(__file__).with_name('floor.py')}"
+CLEAR_FLOOR = "rm -rf ../floor.trash; git worktree prune"
+AS_SPARE = "mv ../plain ../spare; mv .git/worktrees/plain/index ../spare.index; git worktree prune"
+"""Turns the worktree `../plain` into what the floor claims."""
 HEADER = """| what | ours | baseline | ratio | at most | of 1.1 | peak memory | background |
 |---|--:|--:|--:|--:|--:|--:|--:|"""
 
