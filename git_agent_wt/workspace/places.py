@@ -77,12 +77,12 @@ def _holds_tracked_files(repo: Repo, path: str) -> bool:
     return any(not os.path.basename(each).startswith(".") for each in tracked)
 
 
-def allocate_ports(repo: Repo, wanted: int | None = None) -> int:
+def allocate_ports(repo: Repo, worktrees: list[Worktree], wanted: int | None = None) -> int:
     """The first port of a free block: `wanted` if possible, and else the lowest.
 
-    The caller holds the registry lock until it has saved the record.
+    The caller holds the registry lock from loading all `worktrees` until it has saved the record.
     """
-    firsts = [worktree.record.port for worktree in Worktree.load_all(repo)]
+    firsts = [worktree.record.port for worktree in worktrees]
     taken = {port for first in firsts if first for port in _block(first)}
     candidates = list(range(repo.config.port_base, 65537 - _BLOCK, _BLOCK))
     if wanted:

@@ -42,7 +42,7 @@ def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Workt
             port = None
             if worktree.is_ours:
                 places.hide_root(repo)
-                port = places.allocate_ports(repo, entry.stored.port)
+                port = places.allocate_ports(repo, Worktree.load_all(repo), entry.stored.port)
             worktree.begin("restoring", port)
         moving.finish_restore(worktree)
         if name != entry.stored.name:

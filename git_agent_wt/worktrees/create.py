@@ -42,8 +42,8 @@ def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Wor
         name_clashes.require_free_for_new_branch(worktree, request.start.base)
     counting = _start_counting_changes(worktree, request)
     try:
-        _register(worktree, point.borrowed)
-        _note_lineage(worktree, point)
+        others = _register(worktree, point.borrowed)
+        _note_lineage(worktree, point, others)
         check_out = point.fork.check_out if point.fork else checkout.fill
         check_out(worktree, sparse)
         worktree.note_checkout()
@@ -98,12 +98,14 @@ def _start_counting_changes(worktree: Worktree, request: Request) -> Call | None
     return git.start("status", "--porcelain", "-z", "--no-renames", "-unormal", ok=None)
 
 
-def _register(worktree: Worktree, borrowed: Borrowed | None) -> None:
+def _register(worktree: Worktree, borrowed: Borrowed | None) -> list[Worktree]:
+    """Returns the worktrees that there were before it."""
     repo = worktree.repo
     with repo.lock_registry():
         places.hide_root(repo)
         recover.note_location(repo)
-        worktree.begin("creating", places.allocate_ports(repo))
+        others = Worktree.load_all(repo)
+        worktree.begin("creating", places.allocate_ports(repo, others))
         creations = [f"create {worktree.base_ref} {worktree.base}"]
         if borrowed:
             borrowed.take(repo)
@@ -111,11 +113,12 @@ def _register(worktree: Worktree, borrowed: Borrowed | None) -> None:
             creations.append(f"create {worktree.ref} {worktree.first_commit}")
         repo.git.update_refs("enter", *creations)
         registry.add(worktree)
+    return others
 
 
-def _note_lineage(worktree: Worktree, point: StartPoint) -> None:
+def _note_lineage(worktree: Worktree, point: StartPoint, others: list[Worktree]) -> None:
     """Stores what lies below it. A fork also has all that its source may have content from."""
-    below = [each for each in Worktree.load_all(worktree.repo) if each.branch == point.target]
+    below = [each for each in others if each.branch == point.target]
     found = lineage.on_top_of(below[0]) if below else lineage.Lineage(start=point.ref)
     if point.fork:
         inherited = lineage.load(point.fork.source)
@@ -191,7 +194,7 @@ def move_to_its_target(worktree: Worktree) -> None:
         worktree.git("reset", "--quiet", "--keep", "--no-recurse-submodules", tip, "--")
         worktree.repo.git.update_refs("start", f"update {worktree.base_ref} {tip}")
         worktree.start_from(tip)
-        _note_lineage(worktree, StartPoint(tip, worktree.target))
+        _note_lineage(worktree, StartPoint(tip, worktree.target), Worktree.load_all(worktree.repo))
         checkout.follow_submodules(worktree, earlier)
 
 
