@@ -285,11 +285,10 @@ def test_a_rebase_folds_the_commits_that_the_tool_made(repo):
         ("", "w typo --test TEST", "not-found", "typo"),
         ("", " ".join(["w"] * 257) + " --test TEST", "usage", "at most 256"),
         ("git switch -qc other; git agentwt enter x", "w x --test TEST", "no-target", "different"),
-        ("touch new", "w --test TEST", "conflict", "your own files"),
         ("", "w --test no-such-program", "cannot-start", "no-such-program"),
         ("", "w --test 'if ('", "usage", "not valid shell"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_bad_input_is_refused_before_any_test(repo, home, before, line, code, said):
     finish(repo, "w", "touch new")
@@ -297,6 +296,15 @@ def test_bad_input_is_refused_before_any_test(repo, home, before, line, code, sa
     error = repo.attempt("land " + line.replace("TEST", "'touch ~/ran'"))["error"]
     assert error["code"] == code and said in error["message"]
     assert not (home / "ran").exists() and files(repo) == set()
+
+
+def test_a_file_of_yours_in_the_way_blocks_it_before_any_test(repo, home):
+    finish(repo, "w", "touch new")
+    repo.sh("echo mine >new")
+    (landing,) = land(repo, "w", "touch ~/ran", status=4)["landings"]
+    assert landing["outcome"] == "blocked" and "your own files" in landing["why"]
+    assert not (home / "ran").exists() and files(repo) == set()
+    assert (repo.path / "new").read_text() == "mine\n"
 
 
 def test_merge_goes_on_after_a_failed_setup_and_spares_a_skipped_parent(repo):
