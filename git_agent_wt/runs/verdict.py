@@ -121,7 +121,7 @@ def _warn_of_dropped_commits(worktree: Worktree, seen: Inspection) -> bool:
     status = seen.status
     if not status or not status.head or status.branch != worktree.branch:
         return False
-    if not worktree.record.borrows_branch:
+    if not worktree.record.borrows_branch:  # spares most runs the import
         return False
     from git_agent_wt.changes import own_changes
 

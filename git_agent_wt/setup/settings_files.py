@@ -35,6 +35,7 @@ SHARED = tuple(
     )
 )
 _GTR = ".gtrconfig"
+_GTR_EXCLUSIONS = ("copy.exclude", "copy.excludedirs")
 # The files of worktree tools whose settings are not read.
 _UNREAD = (
     *(".config/wt.toml", ".wtp.yml", ".workmux.yaml"),
@@ -86,7 +87,7 @@ def _gtr(settings: _Settings, folder: Path) -> _Found:
     installations = [name for name in folders if re.search(r"node_modules|venv", name)]
     for name in installations:
         settings[f"copy.includedirs = {name}"] = name
-    for key in ("copy.exclude", "copy.excludedirs"):
+    for key in _GTR_EXCLUSIONS:
         settings.pop(key, None)
     return _Found(
         _under("bash", *settings.pop("hooks.postcreate", ())),
@@ -105,12 +106,11 @@ def exclusions(repo: Repo, top: Path) -> list[Guess]:
 
     It raises if that cannot be known.
     """
-    in_file = _git_config(top / _GTR).values if (top / _GTR).is_file() else {}
+    in_file = _values_in(top / _GTR)
     found = []
-    for key in ("copy.exclude", "copy.excludedirs"):
-        for pattern in filter(
-            None, [*in_file.get(key, ()), *repo.config.values.get(f"gtr.{key}", ())]
-        ):
+    for key in _GTR_EXCLUSIONS:
+        patterns = [*in_file.get(key, ()), *repo.config.values.get(f"gtr.{key}", ())]
+        for pattern in filter(None, patterns):
             # Its `*` also matches a slash.
             pattern = re.sub(r"^\*(?=/)|(?<=/)\*(?!\*)", "**/*", pattern).removeprefix("./")
             found.append(Guess("agentwt.include", f"!{pattern}", f"gtr excludes it ({key})"))
@@ -234,6 +234,11 @@ def _text_of(path: Path) -> str:
     return text
 
 
+def _values_in(path: Path) -> dict[str, list[str]]:
+    """The settings in a file of git's syntax, if it is there."""
+    return _git_config(path).values if path.is_file() else {}
+
+
 def _git_config(path: Path) -> Config:
     """A file in git's config syntax, without what it would include."""
     reading = ("config", "--file", "-", "--no-includes", "--list", "-z")
@@ -262,7 +267,7 @@ def read_team_file(repo: Repo, top: Path) -> Iterator[Guess]:
 
 def in_team_file(top: Path) -> dict[str, list[str]]:
     """The values of the settings in it that `--share` writes."""
-    values = _git_config(top / NAME).values if (top / NAME).is_file() else {}
+    values = _values_in(top / NAME)
     return {key: config.in_effect(key, values.get(key.lower(), [])) for key in SHARED}
 
 
