@@ -6,18 +6,15 @@ import time
 from pathlib import Path
 
 from tests.bench.measuring import figure, generate, quiet, sh
-from tests.scratch import eventually, executable, started_here
+from tests.scratch import eventually, executable
+from tests.supervisors import supervisors
 
 TASKS = int(os.environ.get("BENCH_QUEUED", 100))
 IDLE_SECONDS = 10
 AGENT = """date +%s.%N >>~/starts
 until [ -e ~/go ]; do sleep 0.2; done
 touch made; date +%s.%N >>~/ends"""
-
-
-def supervisors():
-    """Those of the queued tasks."""
-    return [pid for pid, line in started_here().items() if b'"record": "task-' in line]
+QUEUED = '"record": "task-'  # in the command line of a queued task's supervisor
 
 
 def cpu_seconds(pids):
@@ -50,7 +47,7 @@ def waiting(what, options):
     sh(repo, "git agentwt ask --detach --name first go")
     sh(repo, f"seq -f 'task %03g' {TASKS} | git agentwt ask --tasks - --group g --detach {options}")
     eventually(lambda: all_waiting(repo), 600)
-    pids = supervisors()
+    pids = supervisors(QUEUED)
     before = cpu_seconds(pids)
     time.sleep(IDLE_SECONDS)
     share = (cpu_seconds(pids) - before) / IDLE_SECONDS * 100

@@ -9,7 +9,8 @@ import pytest
 
 from git_agent_wt import Repository
 from tests.clients.replay import stand_in
-from tests.scratch import UNTIL_GO, eventually, executable, require, started_here
+from tests.scratch import UNTIL_GO, eventually, executable, require
+from tests.supervisors import supervisors
 
 NO_BAD = "test ! -e bad"
 
@@ -242,7 +243,7 @@ def test_the_work_of_a_killed_supervisor_stays_for_land(real):
     agent(real, "true", f"echo >>~/runs; {UNTIL_GO}")
     real.wt("ask --name w --land --detach 'touch made'")
     eventually((real.home / "runs").exists)
-    (supervisor,) = (pid for pid, line in started_here().items() if b" supervise " in line)
+    (supervisor,) = supervisors()
     os.kill(supervisor, signal.SIGKILL)
     real.go()
     assert "did not land: its landing was cut short" in real.wt("wait w").out

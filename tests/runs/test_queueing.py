@@ -3,7 +3,8 @@ import signal
 
 import pytest
 
-from tests.scratch import UNTIL_GO, eventually, executable, started_here
+from tests.scratch import UNTIL_GO, eventually, executable
+from tests.supervisors import supervisors
 
 AGENT = """read -r script
 echo "$AGENTWT_NAME" >>"$HOME/started"
@@ -34,11 +35,7 @@ def hold(repo, name="first"):
 
 
 def kill_supervisor(name, sign=""):
-    [pid] = [
-        pid
-        for pid, line in started_here().items()
-        if f'"record": "{name}"'.encode() in line and sign.encode() in line
-    ]
+    [pid] = eventually(lambda: supervisors(f'"record": "{name}"', sign))
     os.killpg(pid, signal.SIGKILL)
 
 

@@ -9,7 +9,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.scratch import eventually, executable, started_here
+from tests.scratch import eventually, executable
+from tests.supervisors import supervisors
 
 HISTORIES = int(os.environ.get("STRESS_HISTORIES", 100))
 PLAIN = ["alpha", "beta", "gamma", "delta", "epsilon", "flawed"]
@@ -92,10 +93,6 @@ def test_killing_its_supervisors_loses_nothing(real, seed):
     if rest := sorted(unlanded - {"hopeless"}):
         real.wt("land --fix", *rest)
     assert landed(real) == done - {"hopeless"}
-
-
-def supervisors():
-    return sorted(pid for pid, line in started_here().items() if b" supervise " in line)
 
 
 def at_landing(real):
