@@ -60,6 +60,8 @@ class AgentwtError(Exception):
 
     culprit: str | None = None
     """Where several worktrees land together, the name of the one that caused it."""
+    setting: str | None = None
+    """Where a command failed, the setting that it came from."""
 
     def __init__(self, code: Code, message: str, *hints: str) -> None:
         super().__init__(message)

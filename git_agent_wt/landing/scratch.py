@@ -47,6 +47,10 @@ class TestRun(NamedTuple):
     """What went wrong, such as "the test failed (exit status 1)"."""
     output: str = ""
     """The end of what it wrote."""
+    timed_out: bool = False
+    """The test was ended at its time limit."""
+    failed_setting: str | None = None
+    """If the set-up failed, the setting whose command did."""
 
     @property
     def passed(self) -> bool:
@@ -80,14 +84,14 @@ class Scratch:
         except AgentwtError as error:
             if error.code not in ("setup-failed", "timeout"):
                 raise
-            return TestRun(None, error.message, self._output())
+            return TestRun(None, error.message, self._output(), failed_setting=error.setting)
         ended = testing.supervise(ready.worktree, self._launch(ready))
         if leases.was_stopped(ready.worktree):
             raise AgentwtError("interrupted", "the test was stopped")
         failure = f"the test failed (exit status {ended.status})" if ended.status else ""
         if ended.timed_out:
             failure = f"the test took longer than {self.timeout:g} seconds"
-        return TestRun(ended.status, failure, self._output())
+        return TestRun(ended.status, failure, self._output(), ended.timed_out)
 
     def remove(self, keep_output: bool = False) -> ExitResult | None:
         """With `keep_output`, its trash entry stays, and is returned, if the test wrote something."""

@@ -51,7 +51,8 @@ class Verdicts:
         if run.passed:
             verdicts.remember(self._repo, self._key(tree), Verdict(time.time(), 0, 0, "", ""))
         elif self._is_dry_run:
-            failed = Verdict(time.time(), self._tally.failures[tree] + 1, *run)
+            failures = self._tally.failures[tree] + 1
+            failed = Verdict(time.time(), failures, run.status, run.failure, run.output)
             verdicts.remember(self._repo, self._key(tree), failed)
         return run.passed
 

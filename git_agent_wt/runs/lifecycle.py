@@ -123,7 +123,7 @@ def _set_up_and_run(job: Job, console: Console) -> Outcome:
     relay = console.relay
     owed_setup = worktree.record.owes_setup
     if failure := setup.run_if_owed(worktree, worktree.record.run):
-        worktree.repo.reporter.tell("warning", failure)
+        worktree.repo.reporter.tell("warning", failure.message)
         return Outcome("setup-failed", _TOOL_FAILED)
     if owed_setup:
         packages.link(worktree)

@@ -50,7 +50,7 @@ def run(repo: Repo) -> tuple[Trial, AgentwtError | None]:
         return Trial(commit, [*keys, _TEST], None, None), None
     failed = _TEST
     if ran.status is None:
-        failed = _SETUP if ran.failure.startswith(_SETUP) else keys[0]
+        failed = ran.failed_setting or keys[0]
         keys = keys[: keys.index(failed)]
     return Trial(commit, keys, failed, outcomes.end_of(ran.output)), _error(ran, failed)
 
@@ -59,5 +59,5 @@ def _error(ran: TestRun, failed: str) -> AgentwtError:
     if failed != _TEST:
         again = f"then try again: {our_command('init', '--check')}"
         return AgentwtError("setup-failed", ran.failure, _CHANGING[failed], again)
-    others = [_WAITING] if "took longer" in ran.failure else [_PREPARING, _COPYING]
+    others = [_WAITING] if ran.timed_out else [_PREPARING, _COPYING]
     return AgentwtError("test-failed", ran.failure, _CHANGING[_TEST], *others)

@@ -28,7 +28,7 @@ def has_includes(repo: Repo) -> bool:
     return bool(repo.config.include) or (repo.source / ".worktreeinclude").is_file()
 
 
-def run_if_owed(worktree: Worktree, run: str | None = None) -> str | None:
+def run_if_owed(worktree: Worktree, run: str | None = None) -> AgentwtError | None:
     """The one way that set-up runs. Returns what failed, and then the worktree still owes it.
 
     `run` marks its processes as that run's, so that `stop` ends them.
@@ -43,7 +43,7 @@ def run_if_owed(worktree: Worktree, run: str | None = None) -> str | None:
         else:
             _run_beside_work(worktree, worktree.repo.config.setup, run)
     except (AgentwtError, OSError) as error:
-        return explain(error).message
+        return explain(error)
     worktree.finish_setup()
     return None
 

@@ -256,10 +256,14 @@ def run_step(
     ended = supervise(worktree, launch)
     if ended.timed_out:
         message = f"{key} took longer than agentwt.setupTimeout ({timeout:g} seconds): {command}"
-        raise AgentwtError("timeout", message)
-    if ended.status:
+        error = AgentwtError("timeout", message)
+    elif ended.status:
         message = f"{key} failed with exit status {ended.status}: {command}"
-        raise AgentwtError("interrupted" if ended.interrupted else "setup-failed", message)
+        error = AgentwtError("interrupted" if ended.interrupted else "setup-failed", message)
+    else:
+        return
+    error.setting = key
+    raise error
 
 
 def stop_runs(repo: Repo, worktrees: Sequence[Worktree], patience: float) -> list[Worktree]:

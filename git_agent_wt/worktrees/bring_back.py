@@ -75,7 +75,7 @@ def make_ready(worktree: Worktree) -> str | None:
         worktree.owe_setup()
     failure = setup.run_if_owed(worktree)
     packages.link(worktree)
-    return failure
+    return failure.message if failure else None
 
 
 def _require_restorable(repo: Repo, entry: Entry) -> None:
@@ -124,7 +124,8 @@ def resume_existing(worktree: Worktree, owner: str | None) -> Worktree:
     setup.catch_up_on_files(worktree)
     if not worktree.record.owes_setup:
         setup.catch_up_on_dependencies(worktree)
-    return _unless_failed(worktree, setup.run_if_owed(worktree))
+    failure = setup.run_if_owed(worktree)
+    return _unless_failed(worktree, failure.message if failure else None)
 
 
 def resume_trashed(repo: Repo, name: str, owner: str | None) -> Worktree | None:

@@ -171,14 +171,18 @@ def _go_on_from(fork: Fork, worktree: Worktree, defer_setup: bool) -> None:
     packages.link(worktree)
 
 
-def _discard_after_failure(worktree: Worktree, failure: str, left_files: bool) -> AgentwtError:
+def _discard_after_failure(
+    worktree: Worktree, failure: AgentwtError, left_files: bool
+) -> AgentwtError:
     from git_agent_wt.worktrees import remove
 
     removed = remove.remove(worktree, remove.REGARDLESS, "failed")
     hints = []
     if left_files or not removed.untouched:
         hints.append(f"to see what it left: {our_command('restore', worktree.name)}")
-    return AgentwtError("setup-failed", failure, *hints)
+    error = AgentwtError("setup-failed", failure.message, *hints)
+    error.setting = failure.setting
+    return error
 
 
 def move_to_its_target(worktree: Worktree) -> None:
