@@ -313,6 +313,8 @@ class Conversation(NamedTuple):
     cost_usd: float | None = None
     options: dict[str, Any] | None = None
     """Those of `ask` that a follow-up repeats, if it has to make the worktree anew."""
+    is_a_task: bool = False
+    """It began as one of a backlog, so the worktree of a follow-up has no rivals either."""
     waits_because: str | None = None
     """Why `list` shows it, once its unchanged worktree has been cleaned up."""
 

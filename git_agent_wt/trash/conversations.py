@@ -51,9 +51,8 @@ def note_options(worktree: Worktree, start: Starting, full_access: bool) -> None
     """Stores what a follow-up needs to know, if it should find the worktree cleaned up."""
     options = {field: value for field in _SHAPING if (value := getattr(start, field))}
     options["access"] = "full" if full_access else "edit"
-    options["is_a_task"] = worktree.is_a_task
     if said := worktree.conversation:
-        worktree.note_conversation(said._replace(options=options))
+        worktree.note_conversation(said._replace(options=options, is_a_task=worktree.is_a_task))
 
 
 def find(repo: Repo, name: str) -> Parted | None:
@@ -93,7 +92,7 @@ def take_over(worktree: Worktree) -> None:
     with store.lock(worktree.repo, parted.entry.id):  # shrinking moves the log
         conversation = parted.conversation._replace(waits_because=None)
         worktree.note_question(conversation, parted.entry.stored.title or "")
-        if (conversation.options or {}).get("is_a_task"):
+        if conversation.is_a_task:
             worktree.note_task()
         if (log := parted.entry.log(worktree.repo)).exists():
             worktree.log.parent.mkdir(exist_ok=True)
