@@ -19,7 +19,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.run_values import TestResult
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
-from git_agent_wt.trash import store
+from git_agent_wt.trash import conversations, store
 from git_agent_wt.verbs.running import CompareRequest
 from git_agent_wt.workspace.supervisor import Launch
 from git_agent_wt.worktrees import select, versions
@@ -52,7 +52,7 @@ class Attempt:
     agent: report.Agent | None = None
     tests: report.TestLines = report.TestLines()
     attention: report.Attention | None = None
-    """None once it has been removed."""
+    """None once it has been removed, unless its agent waits for an answer."""
     why: str | None = None
     fix_rounds: int = 0
 
@@ -155,6 +155,9 @@ def _from_record(found: Found) -> Attempt:
     attempt = replace(attempt, agent=describe.agent_of(found.worktree), fix_rounds=rounds)
     if found.entry and not store.is_empty(found.entry):
         return replace(attempt, trash_id=found.entry.id)
+    parted = conversations.in_entry(found.worktree.repo, found.entry) if found.entry else None
+    if parted and (why := parted.conversation.waits_because):
+        return replace(attempt, attention="waiting", why=why)
     if found.removed or record.intent == "removing":
         return attempt
     state = describe.state_of(found.worktree)

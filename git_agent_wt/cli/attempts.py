@@ -278,7 +278,7 @@ def _row(attempt: Attempt) -> _Cells:
     conflicts = None if attempt.conflicts is None else len(attempt.conflicts) or "none"
     cells = {
         "NAME": attempt.name,
-        "ATTENTION": "cleaned" if attempt.state == "removed" else attempt.attention,
+        "ATTENTION": attempt.attention or ("cleaned" if attempt.state == "removed" else None),
         "FILES": "?" if attempt.error else attempt.files,
         "LINES": lines,
         "TIME": text.seconds(attempt.seconds),

@@ -98,6 +98,13 @@ def test_one_that_nobody_heard_waits_until_it_is_answered(repo):
     assert waiting(repo) == {}
 
 
+def test_a_task_that_only_asks_reads_as_it_does_in_the_list(repo):
+    rows = repo.wt("ask --group g --task q=Well? --agent codex").out.splitlines()
+    assert rows[1].split()[:2] == ["q", "waiting"]
+    (attempt,) = repo.json("compare --group g")["attempts"]
+    assert (attempt["attention"], attempt["why"]) == ("waiting", waiting(repo)["q"])
+
+
 @pytest.mark.parametrize("which", ["q", "--all", "--group g"])
 def test_one_that_was_denied_waits_until_it_is_removed(repo, which):
     repo.wt("ask --name q --group g --agent claude Well?")
