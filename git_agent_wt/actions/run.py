@@ -18,7 +18,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.trash import conversations, store
 from git_agent_wt.verbs.running import AskRequest, RunRequest
-from git_agent_wt.wording import did_you_mean, our_command
+from git_agent_wt.wording import did_you_mean, our_command, some
 from git_agent_wt.worktrees import select, starting
 
 
@@ -98,6 +98,9 @@ def _orders_of_backlog(repo: Repo, request: AskRequest) -> list[Order]:
         request = request.replace(group=names.generate("tasks", 5))
     agent = next(iter(request.agents), None)
     orders = [_order(repo, request, name, prompt, agent) for name, prompt in named]
+    if earlier := tasks.started_before(repo, prompts):
+        warning = f"tasks that were started before are done again: those of {some(earlier)}"
+        repo.reporter.tell("warning", warning)
     return [order._replace(is_a_task=True) for order in orders]
 
 

@@ -83,7 +83,7 @@ def _landed_attempts(
     gone = [
         Worktree(repo, each.stored)
         for each in store.load_all(repo)
-        if each.reason in ("merged", "landed")
+        if each.reason in store.LANDINGS
     ]
     return gone + [each for each in live if states[each.id].landed]
 

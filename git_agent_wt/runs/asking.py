@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.runs import commit_message, log_file, screen
+from git_agent_wt.runs import commit_message, log_file, screen, tasks
 from git_agent_wt.runs.clients import catalog
 from git_agent_wt.runs.clients.client import Client, Heard, Turn
 from git_agent_wt.runs.listener import Listener
@@ -30,7 +30,6 @@ from git_agent_wt.workspace.supervisor import Ended, Launch
 _CUT_SHORT = 1
 _INTERRUPTED = 130
 _COMPLAINT_BYTES = 2000
-_LONGEST_TITLE = 200
 LONGEST_PROMPT = 8 << 20
 _LONGEST_ARGUMENT = 120_000  # Linux allows 128 KiB
 
@@ -59,10 +58,9 @@ def put(worktree: Worktree, question: Question, subfolder: str) -> None:
     if not conversation or conversation.name != question.agent:
         conversation = Conversation(question.agent, "", subfolder=subfolder, folder=folder)
     prompt = question.prompt or conversation.prompt
-    title = re.split(r"[\r\n]", question.prompt.strip()[:_LONGEST_TITLE])[0].strip()
     worktree.note_question(
         conversation._replace(prompt=prompt, model=question.model, answer=None),
-        "" if question.is_repair or question.is_review else title,
+        "" if question.is_repair or question.is_review else tasks.title_of(question.prompt),
     )
     last = last_turn.read(worktree.admin)
     access: Literal["edit", "full"] = "full" if question.full_access else "edit"

@@ -1,4 +1,4 @@
-"""A backlog's tasks: how they are read from a file, and how a prompt gets its name."""
+"""A backlog's tasks: how they are read from a file, and how a prompt gets its title and name."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from git_agent_wt.trash import store
 MOST = 256
 _LARGEST_FILE = 8 << 20
 _MARKER = re.compile(r"\s*(?:[-+*]|\d+[.)])\s*(?:\[(?P<tick>[ xX])\](?:\s+|$))?")
+_LONGEST_TITLE = 200
 _WORDS_IN_A_NAME = 3
 _LONGEST_STEM = 24
 _FILLER = """
@@ -72,6 +73,19 @@ def _of_item(lines: Sequence[str]) -> str | None:
         return None
     details = textwrap.dedent("\n".join(lines[1:]))
     return f"{lines[0][marker.end() :]}\n{details}".strip()
+
+
+def title_of(prompt: str) -> str:
+    """Its first line."""
+    return re.split(r"[\r\n]", prompt.strip()[:_LONGEST_TITLE])[0].strip()
+
+
+def started_before(repo: Repo, prompts: Sequence[str]) -> list[str]:
+    """The names of the worktrees, live or landed, that have the title of one of these."""
+    titles = set(map(title_of, prompts))
+    records = [each.record for each in Worktree.load_all(repo)]
+    records += [each.stored for each in store.load_all(repo) if each.reason in store.LANDINGS]
+    return [record.name for record in records if record.title in titles]
 
 
 def stem_of(prompt: str) -> str:

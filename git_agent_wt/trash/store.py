@@ -28,6 +28,8 @@ Stage = Literal["entry", "receipt", "gone"]
 Reason = Literal[
     "removed", "forced", "merged", "discarded", "unchanged", "failed", "landed", "idle", "aborted"
 ]
+LANDINGS = ("merged", "landed")
+"""The reasons that say that its work has reached its target."""
 VERDICTS = ("failed", "unchanged")
 """The reasons for which a run cleans up its own worktree."""
 PINS = "refs/agentwt/trash"

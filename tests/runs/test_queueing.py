@@ -189,6 +189,15 @@ def test_tasks_with_one_title_are_no_rivals(repo):
     assert [each["outcome"] for each in landings] == ["landed", "landed"]
 
 
+def test_tasks_that_were_started_before_are_warned_of(repo):
+    tasks = "- touch gone\n- touch landed\n- touch live\n"
+    assert repo.json("ask --tasks -", input=tasks)["warnings"] == []
+    repo.each("rm -f touch-gone", "merge touch-landed")
+    assert repo.json("ask --tasks -", input=f"{tasks}- touch new\n")["warnings"] == [
+        "tasks that were started before are done again: those of touch-live, touch-landed"
+    ]
+
+
 @pytest.mark.parametrize(
     ("line", "said"),
     [
