@@ -33,6 +33,7 @@ from git_agent_wt.state import registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import Landing
+from git_agent_wt.trash import store
 from git_agent_wt.verbs.landing import LandRequest
 from git_agent_wt.wording import some
 from git_agent_wt.worktrees import permission, select
@@ -149,7 +150,7 @@ def _of_absent(worktree: Worktree) -> Landing:
     if worktree.reloaded():
         return Landing(worktree.name, "skipped", why="it has nothing left to land")
     entry = select.again(worktree).entry
-    if entry and entry.reason in ("merged", "landed"):
+    if entry and entry.reason in store.LANDINGS:
         return Landing(worktree.name, "landed", why="another command has landed it meanwhile")
     return Landing(worktree.name, "skipped", why="it was removed meanwhile")
 

@@ -87,7 +87,7 @@ def _had_landed(removed: Found) -> bool:
         return False
     if entry.reason == "removed" and entry.tip:  # perhaps after a merge with plain git
         return landed.has_landed(worktree.repo.git, worktree, entry.tip, landed.targets(worktree))
-    return entry.reason in ("merged", "landed")
+    return entry.reason in store.LANDINGS
 
 
 class Awaited:

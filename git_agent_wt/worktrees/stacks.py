@@ -79,7 +79,7 @@ def _unlanded_commits(worktree: Worktree, entry: Entry) -> list[str]:
 
 def _let_outlive(children: Sequence[Worktree], parent: Worktree, entry: Entry) -> None:
     """A branch that stays behind is still their target, unless it has landed."""
-    has_served = entry.reason in ("merged", "landed") and parent.target
+    has_served = entry.reason in store.LANDINGS and parent.target
     if not children or (entry.keeps_branch and not has_served):
         return
     landed_tips = []
@@ -96,7 +96,7 @@ def _let_outlive(children: Sequence[Worktree], parent: Worktree, entry: Entry) -
 def _has_landed(parent: Worktree, entry: Entry, tip: str) -> bool:
     from git_agent_wt.guard import landed
 
-    if entry.reason in ("merged", "landed"):
+    if entry.reason in store.LANDINGS:
         return True
     return landed.has_landed(parent.repo.git, parent, tip, landed.targets(parent))
 
