@@ -77,8 +77,16 @@ def end_runs(repo: Repo, worktrees: Sequence[Worktree]) -> None:
 
 
 def _chosen(repo: Repo, request: WaitRequest | StopRequest) -> list[Worktree]:
-    selection = Selection(request.names, request.group)
+    selection = Selection(request.names, request.group, is_still_in_group=_has_landed_itself)
     return [found.worktree for found in select.several(repo, selection, with_removed=True)]
+
+
+def _has_landed_itself(found: Found) -> bool:
+    """That is how a run with `--land` ends, so it is told however late the caller comes."""
+    from git_agent_wt.runs import wishes
+
+    landing = wishes.outcome(found)
+    return bool(landing and landing.outcome == "landed")
 
 
 def read_log(found: Found, follow: bool) -> Iterator[bytes]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -34,6 +34,8 @@ class Selection(NamedTuple):
     """Narrows them likewise to those whose work has all landed."""
     only_ours: bool = False
     """A name or path may not mean a worktree that the tool did not make."""
+    is_still_in_group: Callable[[Found], bool] = lambda found: False
+    """Which removed worktrees count, besides those that a run's verdict has cleaned up."""
 
 
 class Found(NamedTuple):
@@ -129,7 +131,7 @@ def several(repo: Repo, selection: Selection, with_removed: bool = False) -> lis
     _require_one_way(selection)
     narrows = selection.idle_seconds is not None or selection.landed
     if selection.group is not None:
-        found = _in_group(repo, selection.group, with_removed)
+        found = _in_group(repo, selection, with_removed)
     elif not selection.names and (selection.everything or narrows):
         found = [Found(worktree) for worktree in settled(repo)]
     else:
@@ -230,15 +232,19 @@ def _by_name(repo: Repo, name: str | None, with_removed: bool) -> Found:
     return one_or_removed(repo, name) if with_removed else Found(one(repo, name))
 
 
-def _in_group(repo: Repo, group: str, with_removed: bool) -> list[Found]:
+def _in_group(repo: Repo, selection: Selection, with_removed: bool) -> list[Found]:
+    group = str(selection.group)
     live = Worktree.load_all(repo) if with_removed else settled(repo)
     found = {each.name: Found(each) for each in live if each.record.group == group}
     if with_removed:
         from git_agent_wt.trash import store
 
         for entry in store.load_all(repo, "entry", "receipt"):
-            if entry.stored.group == group and entry.reason in store.VERDICTS:
-                found.setdefault(entry.stored.name, _in_trash(repo, entry))
+            if entry.stored.group != group:
+                continue
+            removed = _in_trash(repo, entry)
+            if entry.reason in store.VERDICTS or selection.is_still_in_group(removed):
+                found.setdefault(entry.stored.name, removed)
     if not found:
         raise _no_group(repo, group)
     return sorted(found.values(), key=lambda each: each.worktree.record.created)

@@ -9,7 +9,7 @@ from git_agent_wt import Repository
 from git_agent_wt.agents import mcp_wording
 from git_agent_wt.agents.mcp_server import server
 from tests.agents.test_mcp_server import call, connect, refusal
-from tests.scratch import UNTIL_GO, eventually
+from tests.scratch import PATIENCE, UNTIL_GO, eventually
 
 SCHEMA_BYTES_OF_RELEASE_1_1 = 27_699
 TASKS = {"quick": "touch new", "slow": f"echo mine >a.txt; touch ~/edited; {UNTIL_GO}"}
@@ -61,7 +61,7 @@ def test_through_mcp(repo, shell):
 def test_through_python(repo, shell):
     repository = Repository(repo.path)
     group = repository.start(TASKS, land=True, fix=True)[0].group
-    quick, slow = repository.wait(group=group, any=True)
+    quick, slow = repository.wait(group=group, any=True, timeout=PATIENCE)
     assert (quick.landing.outcome, slow.outcome) == ("landed", "running")
     eventually((repo.home / "edited").exists)
     assert [each.ending for each in repository.stop("slow")] == ["interrupted"]

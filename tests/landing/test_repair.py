@@ -250,6 +250,15 @@ def test_the_work_of_a_killed_supervisor_stays_for_land(real):
     assert outcomes(real.json("land --all")) == {"w": ("landed", 0)}
 
 
+def test_a_group_is_waited_for_however_long_ago_its_tasks_landed(repo):
+    agent(repo, "true")
+    repo.wt("ask --group g --land --task 'a=touch a' --task 'b=touch b'")
+    repo.each("ask --group g --name by-hand 'touch c'", "land by-hand")
+    repo.purge()
+    assert outcomes(repo.json("wait --group g")) == {"a": ("landed", 0), "b": ("landed", 0)}
+    assert [each["name"] for each in repo.json("stop --group g")["worktrees"]] == ["a", "b"]
+
+
 def test_status_has_what_the_repairs_cost(repo, monkeypatch):
     monkeypatch.setenv("PATH", stand_in(repo, "claude", script="echo >>lines")["PATH"])
     seen = repo.json("ask --name w --fix --test 'test $(wc -l <lines) = 2' go")["worktree"]
