@@ -19,6 +19,7 @@ from git_agent_wt.worktrees import borrowing, session, starting
 from git_agent_wt.worktrees.starting import Request
 
 _NAME = "{name}"
+_PATIENCE_SECONDS = 60
 
 
 def orders_of(request: FanoutRequest) -> list[Order]:
@@ -40,10 +41,14 @@ def orders_of(request: FanoutRequest) -> list[Order]:
 
 
 def start_all(repo: Repo, orders: Sequence[Order], jobs: int | None) -> list[Worktree]:
-    """Makes every worktree first, so that either all attempts start or none does."""
+    """Makes every worktree first, so that either all attempts start or none does.
+
+    If it is interrupted, it stops those that have started.
+    """
     requests = _requests(repo, orders)
     slots = _slots(jobs, len(orders))
     waiting: list[Job] = []
+    started: list[Worktree] = []
     try:
         with repo.reporter.progress("checking out") as reword:
             for wanted, order in zip(requests, orders, strict=True):
@@ -52,10 +57,12 @@ def start_all(repo: Repo, orders: Sequence[Order], jobs: int | None) -> list[Wor
                 if not order.is_a_task and not made.after:
                     made = made._replace(follows_target=False)  # attempts share their base
                 waiting.append(made._replace(slots=slots))
-        started = [each.worktree for each in waiting]
         while waiting:
             detach.detach(waiting[0])
-            del waiting[0]
+            started.append(waiting.pop(0).worktree)
+    except KeyboardInterrupt:
+        supervisor.stop_runs(repo, started, _PATIENCE_SECONDS)
+        raise
     finally:
         for never_started in waiting:
             with never_started.lease:

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from tests.scratch import UNTIL_GO, eventually
+from tests.scratch import UNTIL_GO, eventually, git_shim
 
 
 def by_name(reply):
@@ -88,6 +88,15 @@ def test_ctrl_c_stops_all_and_preserves_their_changes(repo):
     os.killpg(fanout.pid, signal.SIGINT)
     fanout.communicate()
     assert (fanout.returncode, list(repo.states().values())) == (130, ["preserved"] * 2)
+
+
+def test_ctrl_c_between_two_starts_stops_the_first(real):
+    real.sh("commit a.txt newer")  # so that git is asked about each attempt just before its start
+    is_the_caller = 'ps -o args= -p $PPID | grep -q " fanout "'
+    one_has_started = f"ls {real.path}/.git/worktrees/*/agentwt/log >/dev/null 2>&1"
+    env = git_shim(real, f"{one_has_started} && {is_the_caller} && kill -INT $PPID")
+    real.wt("fanout -n 2 --base HEAD^ -- sh -c", UNTIL_GO, env=env, status=130)
+    assert real.states() == {}
 
 
 def test_a_stored_result_lasts_while_the_content_is_unchanged(repo):
