@@ -49,7 +49,9 @@ def using(folder: Path, spare_caller: bool = False, client: int | None = None) -
 
 def staying_in(folder: Path, spare_caller: bool, client: int | None) -> list[Process]:
     """Like `using`, but gives a prompt's git or an agent's exiting helper a moment to leave."""
-    deadline = time.monotonic() + _SECONDS_TO_LEAVE
+    if not using(folder, spare_caller, client):
+        return []
+    deadline = time.monotonic() + _SECONDS_TO_LEAVE  # on a busy machine, one look takes as long
     while (found := using(folder, spare_caller, client)) and time.monotonic() < deadline:
         time.sleep(0.05)
     return found
