@@ -21,7 +21,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.scratch import PATIENCE, PROJECT, Reply, Scratch, kill_marked
+from tests.scratch import PATIENCE, PROJECT, Reply, Scratch, eventually, kill_marked, started_here
 
 PACKAGE = "git_agent_wt"
 MODULES = {
@@ -62,7 +62,10 @@ class Forked(Scratch):
         kill_at=None,
         count_from="/",
     ):
-        """Kills the tool at step `kill_at`, if given. Steps are counted once the file `count_from` exists."""
+        """Kills the tool at step `kill_at`, if given. Steps are counted once the file `count_from` exists.
+
+        It then waits for any git that has outlived the tool, whose locks would keep recovery away.
+        """
         words = [*shlex.split(line), *map(str, args)]
         call = Call(
             "main",
@@ -76,6 +79,8 @@ class Forked(Scratch):
         )
         reply = in_a_fork(call)
         assert status in (None, reply.status), (line, reply)
+        if kill_at is not None and reply.status == -signal.SIGKILL:
+            eventually(lambda: not started_here())
         return reply
 
     def settle(self):

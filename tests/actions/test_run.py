@@ -1,6 +1,7 @@
 import os
 import signal
 
+import psutil
 import pytest
 
 from tests.scratch import UNTIL_GO, eventually, started_here
@@ -16,8 +17,8 @@ VERDICTS = [
     ("--on-failure keep", CHANGE + "exit 5", 5, "preserved", False),
     ("--test 'test -f new'", CHANGE + ":", 0, "preserved", False),
     ("--test false", CHANGE + ":", 4, "auto-cleaned", True),
-    ("--timeout 1 --test 'sleep 60'", CHANGE + ":", 124, "auto-cleaned", True),
-    ("--timeout 1", CHANGE + "sleep 60", 124, "auto-cleaned", True),
+    ("--timeout 5 --test 'sleep 60'", CHANGE + ":", 124, "auto-cleaned", True),
+    ("--timeout 5", CHANGE + "sleep 60", 124, "auto-cleaned", True),
     ("", CHANGE + "kill -9 $$", 137, "preserved", False),
     ("--keep", "true", 0, "preserved", False),
     ("", "git init -q build/inner; exit 1", 1, "preserved", False),
@@ -159,9 +160,13 @@ def test_stop_preserves_the_changes(real):
 
 
 def test_stop_ends_a_suspended_run(real):
-    run = real.start("run --name w -- sh -c", CHANGE + "exec sleep 60")
-    eventually((real.folder() / "new").exists)
+    def sleepers():
+        return [pid for pid, line in started_here().items() if line.startswith(b"sleep 600")]
+
+    run = real.start("run --name w -- sh -c", CHANGE + "exec sleep 600")
+    (command,) = eventually(sleepers)
     os.killpg(run.pid, signal.SIGSTOP)
+    eventually(lambda: psutil.Process(command).status() == psutil.STATUS_STOPPED)
     assert real.json("stop w")["runs"][0]["ending"] == "interrupted"
     run.communicate()
 

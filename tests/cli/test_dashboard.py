@@ -103,7 +103,7 @@ async def test_ask_stop_and_test(repo):
     repo.sh("git config agentwt.agent own; git config agentwt.own.command ~/agent")
     async with dashboard(repo) as user:
         await user.sees("main checkout")
-        await user.accepts([*"a--mq", "enter"], "in a new worktree", "working")
+        await user.accepts([*"a--mq", "enter"], "Asks an agent in a new worktree", "working")
         await user.press("home")
         await user.sees("+--mq")
         await user.accepts("s", "Ends the run in mq", "its run was stopped")

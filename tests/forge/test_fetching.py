@@ -61,7 +61,7 @@ def test_a_failure_is_one_warning_and_what_was_known_stays(repo, forge):
     said = repo.wt("list --fetch").err
     assert said.count("warning:") == 1 and "credentials" in said and "\x1b" not in said
     forge.is_awake.clear()
-    repo.git("config", "agentwt.fetchTimeout", "1s")
+    repo.git("config", "agentwt.fetchTimeout", "4s")
     reply = repo.json("list --fetch")
     assert reply["worktrees"] == [known] and len(reply["warnings"]) == 1
     assert f"{forge.program} took longer" in reply["warnings"][0]

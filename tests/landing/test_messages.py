@@ -125,7 +125,8 @@ def test_the_command_describes_work_that_has_no_message(repo, verb):
 )
 def test_a_command_that_fails_gives_way_to_the_title(repo, command, said):
     repo.git("config", "agentwt.messageCommand", command)
-    repo.git("config", "agentwt.messageTimeout", "1s")
+    if said == "longer":
+        repo.git("config", "agentwt.messageTimeout", "1s")
     ask(repo, "The title", message=None)
     assert said in repo.json("merge w")["warnings"][0]
     assert message_of(repo) == "The title"

@@ -134,14 +134,13 @@ class Installation:
         return source
 
     def install(self, source):
-        shutil.copytree(
-            source / "git_agent_wt", self.package, ignore=shutil.ignore_patterns("__pycache__")
-        )
+        bytecode = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(source / "git_agent_wt", self.package, ignore=bytecode, dirs_exist_ok=True)
         for data in ("hooks", "man"):
             shutil.copytree(source / data, self.package / data)
 
     def upgrade(self):
-        shutil.rmtree(self.package)
+        self.package.rename(self.repo.home / "replaced")  # a watcher may be writing bytecode there
         self.install(PROJECT)
 
     def wt(self, *args):

@@ -199,7 +199,8 @@ def test_a_plain_worktree_gives_only_the_prompt(repo):
 def test_a_running_agent_gets_them_after_its_turn(repo):
     (repo.home / "turn").write_text(f"rm ~/turn; echo early >new; {UNTIL_GO}; echo late >>new")
     repo.wt("ask --name w --detach Task")
-    eventually((repo.folder() / "new").exists)
+    new = repo.folder() / "new"
+    eventually(lambda: new.exists() and new.read_text())
     assert review(repo, "w --detach", {"+early": "Queued."})["sent"]
     assert review(repo, "w --all")["comments"] == [] and "Queued." not in prompts(repo)
     repo.go()

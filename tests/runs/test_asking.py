@@ -50,7 +50,7 @@ def test_a_client_that_lingers_after_its_result_is_ended(repo):
 def test_a_timeout_counts_only_before_the_result(repo):
     lingering = "touch made; exec sleep 600"
     env = stand_in(repo, "codex", script=lingering)
-    assert repo.json("ask --agent codex --timeout 2s go", env=env)["ending"] == "succeeded"
+    assert repo.json("ask --agent codex --timeout 6s go", env=env)["ending"] == "succeeded"
     stand_in(repo, "codex", SUCCESSES["codex"][:-1], lingering)
     repo.wt("ask --agent codex --timeout 0.5s go", env=env, status=124)
 

@@ -41,6 +41,7 @@ def test_our_own_merges_and_a_clients_approvals_are_no_straying(repo):
 
 
 def test_work_that_is_left_on_the_stash(repo):
+    repo.git("config", "agentwt.timelineSize", "0")  # or a snapshot in between would warn of a loss
     repo.sh("echo mine >a.txt; git stash -q")
     assert (
         repo.agent("echo x >a.txt; git stash -q; git stash pop -q; git checkout -q .")["warnings"]

@@ -76,6 +76,7 @@ def test_a_session_that_is_killed_keeps_its_work(repo):
         visitor.sees("Keep Node 6?")
         visitor.presses("C-b")
         visitor.presses(":")
+        eventually(lambda: visitor.screen().rstrip().endswith("\n:"))
         visitor.types("kill-session")
         visitor.sees("w: was interrupted [worktree preserved")
 

@@ -110,7 +110,6 @@ def recover_from_kills(repo, scene, stride):
         ):
             break
         print("killed at step", step)
-        eventually(lambda: not started_here())
         # Most git calls only look, and a kill after one leaves what a kill before it did.
         if (state := on_disk(repo)) not in seen:
             seen.append(state)

@@ -117,7 +117,6 @@ def recover_from_kills(repo, scene, stride):
     for step in takes(repo, repo.home / "saved", stride):
         if repo.wt(sweep.scene.command, status=None, kill_at=step).status != -signal.SIGKILL:
             break
-        eventually(lambda: not started_here())
         indexes = [attempt(top, "ls-files", "--stage") for top in (repo.path, repo.folder())]
         if (left := [on_disk(repo), indexes]) not in seen:
             print("killed at step", step)
@@ -158,7 +157,6 @@ def recover_from_killed_lands(repo, stride, is_remembered):
         if repo.wt(command, status=None, kill_at=step).status != -signal.SIGKILL:
             break
         print("killed at step", step)
-        eventually(lambda: not started_here())
         tip, tree = repo.git("rev-parse", "main", "main^{tree}").split()
         tips.add(tip)
         assert tip == start or tree in (repo.home / "passed").read_text()
@@ -242,6 +240,7 @@ def test_a_command_that_is_killed_before_its_submodules_follow_is_finished(repo,
     env = git_shim(repo, 'case "$*" in *" --detach "*) kill -9 "$(cat ~/pid)"; exit 1; esac')
     script = f"echo $$ >~/pid; exec git-agentwt {command}"
     repo.run("sh", "-c", script, env=env, status=-signal.SIGKILL)
+    eventually(lambda: not started_here())
     repo.wt("list")
     assert repo.git("status", "--porcelain", "lib", cwd=folder) == ""
     before = picture(folder)
