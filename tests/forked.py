@@ -107,7 +107,7 @@ def in_a_fork(call):
         flush=True,
     )
     hung, *ended = json.loads(server().stdout.readline())
-    reply = Reply(*ended)
+    reply = Reply.of(*ended)
     if hung:
         kill_marked(f"FORKED_CALL={mark}")
     assert not hung, f"{call.args} did not end within {call.timeout} s\n{reply.out}\n{reply.err}"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import stat
@@ -40,6 +41,15 @@ class Reply(NamedTuple):
     out: str
     err: str
 
+    @classmethod
+    def of(cls, status, out, err):
+        return cls(status, out, without_progress(err))
+
+
+def without_progress(said):
+    """Leaves out the line that a slow step writes to a pipe. On a busy machine, any step is slow."""
+    return re.sub(r"(?m)^.*…\n", "", said)
+
 
 class Started(subprocess.Popen):
     def communicate(self, input=None, timeout=PATIENCE):
@@ -69,7 +79,7 @@ class Scratch:
             capture_output=True,
             timeout=PATIENCE,
         )
-        reply = Reply(done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
+        reply = Reply.of(done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
         assert status in (None, reply.status), (
             f"{argv} exited {reply.status}\n{reply.out}\n{reply.err}"
         )

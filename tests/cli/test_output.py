@@ -7,7 +7,7 @@ import pytest
 from git_agent_wt.cli.root import find, root
 from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.verbs import VERBS
-from tests.scratch import REMOTE, git_shim
+from tests.scratch import REMOTE, UNTIL_GO, git_shim, without_progress
 
 WORKTREE = """
 name path branch base target state owner group port created command exit_code changes behind landed
@@ -131,7 +131,15 @@ def test_a_closed_pipe_is_no_error_message(real):
     os.close(reader)
     listing = real.start("list", stdout=writer)
     os.close(writer)
-    assert (listing.communicate()[1], listing.returncode) == ("", 141)
+    assert (without_progress(listing.communicate()[1]), listing.returncode) == ("", 141)
+
+
+def test_a_slow_step_is_one_line_on_a_pipe(real):
+    real.wt("run --name w --detach -- sh -c", UNTIL_GO)
+    waiting = real.start("wait w")
+    assert waiting.stderr.readline() == "waiting for w…\n"
+    real.go()
+    assert waiting.communicate()[1] == ""
 
 
 def test_help_fits_and_every_example_parses(real):

@@ -12,7 +12,7 @@ from git_agent_wt.agents.mcp_server import server
 from git_agent_wt.errors import Code
 from git_agent_wt.git.config import settings
 from git_agent_wt.guard.findings import Kind
-from tests.scratch import PROJECT, executable
+from tests.scratch import PROJECT, executable, without_progress
 
 PAGE = (PROJECT / "man/git-agentwt.1").read_text().replace("\\-", "-")
 SECTIONS = dict(part.split("\n", 1) for part in PAGE.split("\n.SH ")[1:])
@@ -60,7 +60,7 @@ def test_the_readmes_sessions(repo):
     def steady(text):
         return [
             re.sub(r"\b([\d.]+s|[0-9a-f]{7,8})\b", "*", line).split()
-            for line in text.splitlines()
+            for line in without_progress(text).splitlines()
             if line
         ]
 
