@@ -231,7 +231,9 @@ class CompareRequest(Verb):
 
 
 class WaitRequest(Verb):
-    """Wait until runs have ended, and show how each one did. It exits 0 however they ended."""
+    """Wait until runs have ended, and show how each one did. It exits 0 however they ended.
+
+    A group includes those that their runs have cleaned up or landed."""
 
     names: Sequence[str] = NAMES
     group: str | None = GROUP
