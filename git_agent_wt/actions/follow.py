@@ -21,7 +21,6 @@ from git_agent_wt.worktrees.select import Found, Selection
 if TYPE_CHECKING:
     from git_agent_wt.runs.verdict import RunResult
 
-_PATIENCE_SECONDS = 60
 _BLOCK_BYTES = 1 << 16
 _LONGEST_TEXT = 32 << 20
 
@@ -72,7 +71,7 @@ def end_runs(repo: Repo, worktrees: Sequence[Worktree]) -> None:
     """Returns once each run has its verdict."""
     from git_agent_wt.workspace import supervisor
 
-    if busy := supervisor.stop_runs(repo, worktrees, _PATIENCE_SECONDS):
+    if busy := supervisor.stop_runs(repo, worktrees):
         raise AgentwtError("timeout", f"still running: {some([each.name for each in busy])}")
 
 

@@ -19,7 +19,6 @@ from git_agent_wt.worktrees import borrowing, session, starting
 from git_agent_wt.worktrees.starting import Request
 
 _NAME = "{name}"
-_PATIENCE_SECONDS = 60
 
 
 def orders_of(request: FanoutRequest) -> list[Order]:
@@ -61,7 +60,7 @@ def start_all(repo: Repo, orders: Sequence[Order], jobs: int | None) -> list[Wor
             detach.detach(waiting[0])
             started.append(waiting.pop(0).worktree)
     except KeyboardInterrupt:
-        supervisor.stop_runs(repo, started, _PATIENCE_SECONDS)
+        supervisor.stop_runs(repo, started)
         raise
     finally:
         for never_started in waiting:

@@ -266,7 +266,7 @@ def run_step(
     raise error
 
 
-def stop_runs(repo: Repo, worktrees: Sequence[Worktree], patience: float) -> list[Worktree]:
+def stop_runs(repo: Repo, worktrees: Sequence[Worktree], patience: float = 60) -> list[Worktree]:
     """Ends the runs' processes, and returns the worktrees that are still busy after `patience` seconds.
 
     That includes what a finished run has left behind. Their supervisors live on to give a verdict,
