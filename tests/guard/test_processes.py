@@ -49,3 +49,21 @@ def test_lsof_and_psutil_see_what_proc_sees(repo, spawn, monkeypatch):
     assert processes.using(folder) == [(process.pid, "cat")]
     assert processes.of_runs(["mark"]) == {process.pid}
     assert os.getpid() not in processes.of_runs(["other"])
+
+
+def test_one_that_leaves_during_a_slow_look_does_not_count(repo, spawn, monkeypatch):
+    from git_agent_wt.guard import processes
+
+    leaving = spawn("exec cat", repo.path / "src")
+    look = processes.using
+
+    def look_slowly(*args):
+        found = look(*args)
+        leaving.kill()
+        leaving.wait()
+        return found
+
+    monkeypatch.setattr(processes, "using", look_slowly)
+    monkeypatch.setattr(processes, "_SECONDS_TO_LEAVE", 0)  # so that any look takes longer
+    assert look(repo.path / "src")
+    assert processes.staying_in(repo.path / "src", False, None) == []
