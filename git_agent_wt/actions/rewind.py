@@ -148,7 +148,7 @@ def _brought_back(found: Found, current: Worktree | None, caller: Caller) -> Wor
     elif current:
         permission.require_permitted(current, "rewound", caller)
     if current and (failure := bring_back.make_ready(current)):
-        repo.reporter.tell("warning", failure)
+        repo.reporter.tell("warning", failure.message)
     return current
 
 

@@ -110,7 +110,7 @@ def _made_ready(worktree: Worktree) -> report.Worktree:
     from git_agent_wt.worktrees import bring_back
 
     if failure := bring_back.make_ready(worktree):
-        worktree.repo.reporter.tell("warning", failure)
+        worktree.repo.reporter.tell("warning", failure.message)
     return describe.describe(worktree)
 
 

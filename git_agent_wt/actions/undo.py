@@ -155,7 +155,7 @@ def _undo(
                 repo.reporter.tell("warning", f"'{worktree.name}' could not be removed again")
     for worktree, _, _ in restored:
         if failure := bring_back.make_ready(worktree):
-            repo.reporter.tell("warning", failure)
+            repo.reporter.tell("warning", failure.message)
     return operation.id
 
 

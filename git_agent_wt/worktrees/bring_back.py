@@ -56,7 +56,7 @@ def require_room(repo: Repo, entry: Entry) -> None:
     _require_free(_as_restored(repo, entry, entry.stored.name, None), entry)
 
 
-def make_ready(worktree: Worktree) -> str | None:
+def make_ready(worktree: Worktree) -> AgentwtError | None:
     """Rebuilds a missing folder and runs set-up. Returns what failed in set-up, if anything did.
 
     Such a failure never sends work back to the trash.
@@ -75,7 +75,7 @@ def make_ready(worktree: Worktree) -> str | None:
         worktree.owe_setup()
     failure = setup.run_if_owed(worktree)
     packages.link(worktree)
-    return failure.message if failure else None
+    return failure
 
 
 def _require_restorable(repo: Repo, entry: Entry) -> None:
@@ -124,8 +124,7 @@ def resume_existing(worktree: Worktree, owner: str | None) -> Worktree:
     setup.catch_up_on_files(worktree)
     if not worktree.record.owes_setup:
         setup.catch_up_on_dependencies(worktree)
-    failure = setup.run_if_owed(worktree)
-    return _unless_failed(worktree, failure.message if failure else None)
+    return _unless_failed(worktree, setup.run_if_owed(worktree))
 
 
 def resume_trashed(repo: Repo, name: str, owner: str | None) -> Worktree | None:
@@ -156,10 +155,10 @@ def _require_unclaimed(worktree: Worktree, owner: str | None) -> None:
     raise RefusedError(message, claims, *hints)
 
 
-def _unless_failed(worktree: Worktree, setup_failure: str | None) -> Worktree:
+def _unless_failed(worktree: Worktree, setup_failure: AgentwtError | None) -> Worktree:
     if setup_failure:
         hint = f"the worktree stays, at {worktree.folder}"
-        raise AgentwtError("setup-failed", setup_failure, hint)
+        raise AgentwtError("setup-failed", setup_failure.message, hint)
     return worktree
 
 
