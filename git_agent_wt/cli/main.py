@@ -130,6 +130,8 @@ def _handle_signals() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, interrupt)
+    # Where a launcher has left this ignored, `subprocess` reads every exit status as 0.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
 
 def _mend_streams() -> None:

@@ -1,17 +1,22 @@
-"""Calls to real git. The only importer of sh."""
+"""Calls to real git. The only importer of sh.
+
+sh runs git's porcelain. It forks Python for each call, which costs several times as much as a small
+call itself, so the plumbing starts through `subprocess`.
+"""
 
 from __future__ import annotations
 
 import os
 import re
 import shutil
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypedDict, Unpack
+from typing import IO, Any, NamedTuple, Protocol, TypedDict, Unpack
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import reader
@@ -44,6 +49,11 @@ _REPOSITORY_VARIABLES = {
     "GIT_SHALLOW_FILE",
     "GIT_WORK_TREE",
 }
+_PORCELAIN = """
+    add branch bundle checkout cherry-pick clean commit diff fetch grep init log merge push rebase
+    reset restore rm sparse-checkout status submodule switch worktree
+    """.split()  # noqa: SIM905
+"""Those that we use of what git(1) lists as its main porcelain commands."""
 # Other people's git does not take our locks: these failures pass once it has finished.
 _TRANSIENT = re.compile(
     r"\.lock': File exists|could not lock config|commondir|Invalid path|cannot lock references"
@@ -119,6 +129,14 @@ class Object(NamedTuple):
 
     id: str
     type: str
+
+
+class Process(Protocol):
+    """A git that has been started, through sh or through `subprocess`."""
+
+    def wait(self) -> int: ...
+
+    def terminate(self) -> None: ...
 
 
 def clean_environment() -> dict[str, str]:
@@ -283,7 +301,7 @@ class Call:
             except KeyboardInterrupt:
                 # Whoever cleans up after the interruption must not race with this git.
                 with suppress(OSError):
-                    if not self._options.get("uninterruptible") and self._process.exit_code is None:
+                    if not self._options.get("uninterruptible") and not _is_reaped(self._process):
                         self._process.terminate()
                     self._process.wait()
                 raise
@@ -310,35 +328,77 @@ class Call:
             self._spawn()
 
 
+def _is_reaped(process: Process) -> bool:
+    """Whether sh has collected the process, whose id may then be another's. `subprocess` checks that."""
+    return getattr(process, "exit_code", None) is not None
+
+
 def _start(
     git: Git, args: Sequence[str], streams: Sequence[IO[Any]], keep: list[int], own_session: bool
-) -> Any:
-    """Starts git with the descriptors in `keep`, and gives sh's process."""
+) -> Process:
+    """Starts git with these three streams, and with the descriptors in `keep`."""
+    argv = [_program(os.environ.get("PATH")), *git.prefix, *args]
+    env = {**clean_environment(), "LANGUAGE": "en", **git.env}
+    start = _start_porcelain if args[0] in _PORCELAIN else _start_plumbing
+    with SPAWNING:
+        return start(argv, env, streams, keep, own_session)
+
+
+def _start_plumbing(
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    streams: Sequence[IO[Any]],
+    keep: list[int],
+    own_session: bool,
+) -> Process:
+    stdin, stdout, stderr = streams
+    return subprocess.Popen(
+        argv,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        env=env,
+        pass_fds=keep,
+        start_new_session=own_session,
+    )
+
+
+def _start_porcelain(
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    streams: Sequence[IO[Any]],
+    keep: list[int],
+    own_session: bool,
+) -> Process:
+    import sh
+
     stdin, stdout, stderr = streams
     # sh would give git a terminal of its own, and rejects this option beside a real one.
     no_terminal = {} if stdout.isatty() else {"_tty_out": False}
     # sh encodes arguments strictly; Latin-1 carries any bytes through.
-    argv = [os.fsencode(arg).decode("latin-1") for arg in (*git.prefix, *args)]
-    with SPAWNING:
-        return _command(os.environ.get("PATH"))(
-            *argv,
-            _in=stdin,
-            _out=stdout,
-            _err=stderr,
-            _env={**clean_environment(), "LANGUAGE": "en", **git.env},
-            _encoding="latin-1",
-            _pass_fds=set(keep),
-            _new_session=own_session,
-            _bg=True,
-            _bg_exc=False,
-            _return_cmd=True,
-            **no_terminal,
-        ).process
+    arguments = [os.fsencode(arg).decode("latin-1") for arg in argv[1:]]
+    command: Any = sh.Command(argv[0])
+    running = command(
+        *arguments,
+        _in=stdin,
+        _out=stdout,
+        _err=stderr,
+        _env=env,
+        _encoding="latin-1",
+        _pass_fds=set(keep),
+        _new_session=own_session,
+        _bg=True,
+        _bg_exc=False,
+        _return_cmd=True,
+        **no_terminal,
+    )
+    process: Process = running.process
+    return process
 
 
 def _start_batch(
     common: Path, store: dict[str, str], args: Sequence[str], stdin: IO[bytes], stdout: IO[bytes]
-) -> Any:
+) -> Process:
     """Starts a reader's git, without the index, which it would read for nothing."""
     git = Git.at(common, common).with_env(**store, GIT_INDEX_FILE=f"{common}/agentwt/no-index")
     with open(os.devnull, "wb") as stderr, locks.signals_blocked():
@@ -358,10 +418,8 @@ def _anonymous_file() -> IO[bytes]:
 
 
 @cache
-def _command(search_path: str | None) -> Any:
-    import sh
-
+def _program(search_path: str | None) -> str:
     program = shutil.which("git", path=search_path)
     if not program:
         raise AgentwtError("unsupported", "git was not found on PATH; git 2.38 or newer is needed")
-    return sh.Command(program)
+    return program

@@ -192,6 +192,15 @@ def test_the_number_of_git_calls(real, home):
     assert counts == MOST_GIT_CALLS
 
 
+def test_a_launcher_that_ignores_its_children_hides_no_failure(real):
+    real.enter("w", "touch new")
+    launcher = "import os, signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN); os.execvp(sys.argv[1], sys.argv[1:])"
+    real.run(
+        "python", "-c", launcher, "git-agentwt", "land", "w", "--test", "test ! -e new", status=4
+    )
+    assert not (real.path / "new").exists()
+
+
 def test_the_quick_commands_import_nothing_slow(real):
     real.enter()
     allowed = dict.fromkeys(["-h", "--version", "merge -h", "path w", "switch w"], {"click"})
