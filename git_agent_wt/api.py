@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, overload
 
 from git_agent_wt.actions import (
     compare,
@@ -26,6 +26,7 @@ from git_agent_wt.actions.compare import Attempt as Attempt
 from git_agent_wt.actions.list import Waiting as Waiting
 from git_agent_wt.actions.list import list_waiting, list_worktrees
 from git_agent_wt.actions.rewind import RewindResult as RewindResult
+from git_agent_wt.actions.run import Task as Task
 from git_agent_wt.actions.timeline import Snapshot as Snapshot
 from git_agent_wt.actions.timeline import SnapshotResult as SnapshotResult
 from git_agent_wt.actions.undo import Operation as Operation
@@ -216,6 +217,12 @@ class Repository:
             order = run.command_or_prompt(repo, request, prompt, agent, access)
             return run.run(repo, order, console)
 
+    @overload
+    def start(
+        self, tasks: Sequence[str] | Mapping[str, str], *, dry_run: Literal[True], **options: Any
+    ) -> _List[Task]: ...
+
+    @overload
     def start(
         self,
         tasks: Sequence[str] | Mapping[str, str],
@@ -231,10 +238,30 @@ class Repository:
         group: str | None = None,
         test: str | None = None,
         timeout: float | None = None,
-    ) -> _List[Worktree]:
+        dry_run: Literal[False] = False,
+    ) -> _List[Worktree]: ...
+
+    def start(  # type: ignore[misc]  # it takes only the options that it names
+        self,
+        tasks: Sequence[str] | Mapping[str, str],
+        *,
+        agent: str | None = None,
+        access: Literal["edit", "full"] | None = None,
+        jobs: int | None = None,
+        after: Sequence[str] = (),
+        queue: bool = False,
+        fix: bool = False,
+        land: bool = False,
+        base: str | None = None,
+        group: str | None = None,
+        test: str | None = None,
+        timeout: float | None = None,
+        dry_run: bool = False,
+    ) -> _List[Worktree] | _List[Task]:
         """Gives each prompt to an agent, and returns at once. The runs outlive this process.
 
-        In a mapping the keys are the names, and one that exists gets a follow-up.
+        In a mapping the keys are the names, and one that exists gets a follow-up. With `dry_run`
+        nothing starts, and it returns each task's name and prompt.
         """
         request = AskRequest(
             prompts=tasks if isinstance(tasks, Mapping) else _each(tasks),
@@ -249,9 +276,12 @@ class Repository:
             group=group,
             test=test,
             timeout=timeout,
+            dry_run=dry_run,
             owner=self.owner,
         )
         with self._opened() as repo:
+            if dry_run:
+                return run.plan_backlog(repo, request).tasks
             started = run.start_backlog(repo, request)
             return [describe.from_record(each, "running") for each in started]
 

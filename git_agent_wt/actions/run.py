@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.guard.findings import Finding, RefusedError
 from git_agent_wt.runs import asking, confine, job, lifecycle, screen, tasks
+from git_agent_wt.runs.backlog import reading
+from git_agent_wt.runs.backlog.items import LeftOut
+from git_agent_wt.runs.backlog.reading import Backlog
+from git_agent_wt.runs.clients import catalog
 from git_agent_wt.runs.job import Job, Order
 from git_agent_wt.runs.lifecycle import Console
 from git_agent_wt.runs.verdict import RunResult
@@ -18,8 +24,27 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.trash import conversations, store
 from git_agent_wt.verbs.running import AskRequest, RunRequest
-from git_agent_wt.wording import did_you_mean, our_command, some
+from git_agent_wt.wording import count, did_you_mean, our_command, some
 from git_agent_wt.worktrees import select, starting
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a dry run would have started."""
+
+    name: str
+    prompt: str
+
+
+class Plan(NamedTuple):
+    """What `ask` is about to start, and the items of its files that are no tasks."""
+
+    orders: list[Order]
+    left_out: Sequence[LeftOut] = ()
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [Task(str(each.name), each.question.prompt) for each in self.orders if each.question]
 
 
 def prepare(repo: Repo, order: Order, detached: bool = False) -> Job:
@@ -45,15 +70,17 @@ def start_backlog(repo: Repo, request: AskRequest) -> list[Worktree]:
     """Starts each task under a supervisor of its own, and returns at once."""
     from git_agent_wt.runs import fanout
 
-    if not request.is_a_backlog:
-        raise AgentwtError("usage", "no task was given")
-    return fanout.start_all(repo, orders_of(repo, request), request.jobs)
+    return fanout.start_all(repo, plan_backlog(repo, request).orders, request.jobs)
 
 
-def orders_of(repo: Repo, request: AskRequest) -> list[Order]:
-    """An order for each attempt or task."""
+def plan(repo: Repo, request: AskRequest) -> Plan:
+    """An order for each attempt or task. With `dry_run`, this writes nothing."""
     if request.is_a_backlog:
-        return _orders_of_backlog(repo, request)
+        return plan_backlog(repo, request)
+    return Plan(_orders_of_prompt(repo, request))
+
+
+def _orders_of_prompt(repo: Repo, request: AskRequest) -> list[Order]:
     is_fanout = len(request.agents) > 1 or request.count is not None
     if is_fanout and request.interactive:
         raise AgentwtError("usage", "-i opens one agent, so it takes no -n and one --agent")
@@ -75,33 +102,70 @@ def orders_of(repo: Repo, request: AskRequest) -> list[Order]:
     return [_order(repo, request, name, prompt, agent) for name, agent in attempts.items()]
 
 
-def _orders_of_backlog(repo: Repo, request: AskRequest) -> list[Order]:
+def plan_backlog(repo: Repo, request: AskRequest) -> Plan:
+    """Like `plan`, for a request that must have tasks. It says what it took from any files."""
+    if not request.is_a_backlog:
+        raise AgentwtError("usage", "no task was given")
     if request.words or request.name is not None or request.interactive:
         raise AgentwtError(
             "usage", "tasks bring their own prompts and names: no PROMPT, --name or -i"
         )
     if request.count is not None or len(request.agents) > 1:
         raise AgentwtError("usage", "each task is done once, so there is no -n, and one --agent")
+    backlogs = [reading.read(repo, path) for path in request.task_files]
+    if request.group is None:
+        request = request.replace(group=names.generate("tasks", 5))
+    orders = _orders_of_tasks(repo, request, backlogs)
+    left_out = [each for backlog in backlogs for each in backlog.left_out]
+    if backlogs:
+        taken = _what_was_taken(repo, request, orders)
+        repo.reporter.tell("note", taken + reading.what_was_left(left_out))
+    return Plan(orders, left_out)
+
+
+def _orders_of_tasks(repo: Repo, request: AskRequest, backlogs: Sequence[Backlog]) -> list[Order]:
     named = list(map(_name_and_prompt, request.tasks))
-    prompts = [each for path in request.task_files for each in tasks.read(path)]
+    items = [(backlog, item) for backlog in backlogs for item in backlog.items]
+    texts = [item.text for _, item in items]
     if isinstance(request.prompts, Mapping):
         named += request.prompts.items()
     else:
-        prompts += request.prompts
-    if (number := len(named) + len(prompts)) > tasks.MOST:
-        raise AgentwtError("usage", f"a backlog has at most {tasks.MOST} tasks, not {number}")
+        texts += request.prompts
+    if (number := len(named) + len(texts)) > reading.MOST:
+        raise AgentwtError("usage", f"a backlog has at most {reading.MOST} tasks, not {number}")
     given = [name for name, _ in named]
     if len(set(map(names.key, given))) < len(given):
         raise AgentwtError("usage", "each task needs a name of its own")
-    named += zip(tasks.free_names(repo, prompts, given), prompts, strict=True)
-    if request.group is None:
-        request = request.replace(group=names.generate("tasks", 5))
     agent = next(iter(request.agents), None)
     orders = [_order(repo, request, name, prompt, agent) for name, prompt in named]
-    if earlier := tasks.started_before(repo, prompts):
+    made_up = tasks.free_names(repo, texts, given)
+    for name, (backlog, item) in zip(made_up, items, strict=False):
+        order = _order(repo, request, name, backlog.prompt(item), agent)
+        orders.append(_for_an_item(repo, order, backlog))
+    for name, prompt in zip(made_up[len(items) :], texts[len(items) :], strict=True):
+        orders.append(_order(repo, request, name, prompt, agent))
+    if earlier := tasks.started_before(repo, texts):
         warning = f"tasks that were started before are done again: those of {some(earlier)}"
         repo.reporter.tell("warning", warning)
     return [order._replace(is_a_task=True) for order in orders]
+
+
+def _for_an_item(repo: Repo, order: Order, backlog: Backlog) -> Order:
+    question = order.question
+    if question and catalog.find(repo, question.agent) in catalog.BUILT_IN.values():
+        question = question._replace(prompt=reading.for_a_built_in_client(question.prompt))
+    return order._replace(question=question, backlog=backlog.path)
+
+
+def _what_was_taken(repo: Repo, request: AskRequest, orders: Sequence[Order]) -> str:
+    """Such as "12 tasks from TODO.md, 4 at a time with claude"."""
+    sources = ["stdin" if path == "-" else path for path in request.task_files]
+    if request.tasks:
+        sources.append("--task")
+    at_once = min(filter(None, (request.jobs, repo.config.jobs, len(orders))))
+    pace = f"{at_once} at a time " if at_once < len(orders) else ""
+    agents = sorted({each.question.agent for each in orders if each.question})
+    return f"{count(len(orders), 'task')} from {some(sources)}, {pace}with {some(agents)}"
 
 
 def _name_and_prompt(task: str) -> tuple[str, str]:
@@ -122,7 +186,9 @@ def _order(repo: Repo, request: AskRequest, name: str, prompt: str, agent: str |
     if wanted.full_access and not request.confine:
         request = confine.where_possible(repo, request)
     how, point = request.replace(resume=bool(earlier)), None
-    if earlier and not earlier.reloaded() and (parted := conversations.find(repo, name)):
+    if request.dry_run:
+        job.options_of(repo, how)  # only to check them; finding where to start may fetch or store
+    elif earlier and not earlier.reloaded() and (parted := conversations.find(repo, name)):
         how = parted.repeated_in(request)
         point = starting.point_for(repo, how, earlier.target)
     return Order([wanted.agent], name, how, wanted, queue=request.queue, point=point)
@@ -131,7 +197,7 @@ def _order(repo: Repo, request: AskRequest, name: str, prompt: str, agent: str |
 def with_screen(repo: Repo, request: AskRequest) -> Worktree | None:
     """The worktree whose running screen the request is for, if it is. Only a person can type there."""
     worktree = select.live(repo, request.name) if request.name else None
-    if not worktree or request.queue or not screen.exists(worktree):
+    if not worktree or request.queue or request.dry_run or not screen.exists(worktree):
         return None
     if request.interactive and not request.words and not request.detach:
         return worktree
@@ -173,7 +239,7 @@ def command_or_prompt(
         raise AgentwtError("usage", "give either a command, or a prompt with its agent")
     shared = {field: value for field, value in vars(request).items() if field != "command"}
     asked = AskRequest(words=[prompt], agents=[agent] if agent else [], access=access, **shared)
-    return orders_of(repo, asked)[0]
+    return _orders_of_prompt(repo, asked)[0]
 
 
 def _attempts(stem: str, request: AskRequest) -> dict[str, str | None]:

@@ -97,6 +97,11 @@ async def start_tasks(
     )
 
     def start(repo: Repo) -> Started:
+        if request.dry_run:
+            names = [each.name for each in run.plan_backlog(repo, request).tasks]
+            return Started(
+                request.group or "", names, "Nothing was started.", repo.reporter.warnings
+            )
         started = run.start_backlog(repo, request)
         message = "Call wait_worktrees with first: true and the names that are still running."
         names = [each.name for each in started]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import codecs
 import sys
+import textwrap
 from typing import TYPE_CHECKING
 
 import click
 
 from git_agent_wt.cli import text
-from git_agent_wt.cli.terminal import Terminal, plain_reply
+from git_agent_wt.cli.terminal import Terminal, columns, plain_reply
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.verbs.running import (
     AskRequest,
@@ -23,6 +24,7 @@ from git_agent_wt.verbs.running import (
 from git_agent_wt.wording import our_command, some
 
 if TYPE_CHECKING:
+    from git_agent_wt.actions.run import Plan
     from git_agent_wt.runs.job import Job, Order
     from git_agent_wt.runs.lifecycle import Console
     from git_agent_wt.state.repository import Repo
@@ -48,13 +50,38 @@ def do_ask(out: Terminal, request: AskRequest) -> None:
         if worktree := run.with_screen(repo, request):
             _attach(out, worktree)
             return
-        orders = run.orders_of(repo, request.replace(words=words, here=True))
+        plan = run.plan(repo, request.replace(words=words, here=True))
+        if request.dry_run:
+            _show_plan(out, plan)
+            return
+        orders = plan.orders
         if len(orders) == 1 and request.count is None and not request.is_a_backlog:
             _run_one(out, repo, orders[0], console)
             return
         from git_agent_wt.cli import attempts
 
         attempts.fan_out(out, repo, orders, request.jobs, request.detach)
+
+
+def _show_plan(out: Terminal, plan: Plan) -> None:
+    """Each task's name with its whole prompt, and then the first line of each item that is none."""
+    out.reply.update(tasks=plan.tasks, left_out=plan.left_out)
+    for number, task in enumerate(plan.tasks):
+        if number:
+            out.line()
+        out.line(task.name, "bold")
+        out.lines(_indented(text.safe_lines(task.prompt)))
+    if plan.left_out:
+        out.line()
+        out.table(["LEFT OUT", "ITEM"], [(each.why, each.text) for each in plan.left_out])
+
+
+def _indented(prompt: str) -> str:
+    """On a terminal it is also wrapped, so that only names stand at the margin."""
+    lines = prompt.split("\n")
+    if room := columns(sys.stdout):
+        lines = [textwrap.fill(line, max(room - 4, 20), break_on_hyphens=False) for line in lines]
+    return textwrap.indent("\n".join(lines), "    ")
 
 
 def _attach(out: Terminal, worktree: Worktree) -> None:

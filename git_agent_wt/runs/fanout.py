@@ -14,7 +14,7 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.verbs.running import FanoutRequest
 from git_agent_wt.wording import shell
-from git_agent_wt.workspace import supervisor
+from git_agent_wt.workspace import advice, supervisor
 from git_agent_wt.worktrees import borrowing, session, starting
 from git_agent_wt.worktrees.starting import Request
 
@@ -45,6 +45,9 @@ def start_all(repo: Repo, orders: Sequence[Order], jobs: int | None) -> list[Wor
     If it is interrupted, it stops those that have started.
     """
     requests = _requests(repo, orders)
+    if orders[0].is_a_task and (point := requests[-1].point):
+        counting = advice.start_counting_changes(repo, requests[-1].start, point.target)
+        advice.say_what_stayed_behind(repo, counting)
     slots = _slots(jobs, len(orders))
     waiting: list[Job] = []
     started: list[Worktree] = []

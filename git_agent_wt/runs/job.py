@@ -57,6 +57,8 @@ class Order(NamedTuple):
     """If the worktree has a run, it waits for that."""
     point: StartPoint | None = None
     """Where an answer's new worktree starts."""
+    backlog: str | None = None
+    """The path in the checkout of the file that it is an item of."""
 
 
 class FollowUp(NamedTuple):
@@ -133,7 +135,7 @@ def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) 
             job = Job(obtained.worktree, lease, options, obtained.resumed, obtained.was_entered)
             queued.forget_ended(job.worktree)
             if order.is_a_task:
-                job.worktree.note_task()
+                job.worktree.note_task(order.backlog)
             if order.question:
                 if not obtained.resumed:
                     conversations.take_over(job.worktree)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from git_agent_wt.git import trees
 from git_agent_wt.guard import leases
 from git_agent_wt.runs import asking, confine, mending, outside_changes, queueing, testing, verdict
+from git_agent_wt.runs.backlog import ticks
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state.run_values import Outcome
@@ -145,7 +146,8 @@ def _work(job: Job, console: Console) -> Outcome | None:
     with _on_the_timeline(job):
         launch = _launch(job, console)
         if job.question:
-            ended = asking.converse(worktree, job.question, launch, relay)
+            with ticks.taken_back(worktree):
+                ended = asking.converse(worktree, job.question, launch, relay)
         else:
             ended = supervisor.supervise(worktree, launch, relay)
     if ended.timed_out:

@@ -84,6 +84,8 @@ class Record(NamedTuple):
     """The ids of the removed worktrees that it was stacked on, the earliest first."""
     title: str | None = None
     """The start of its first prompt."""
+    backlog: str | None = None
+    """The path in the checkout of the file that its task is an item of."""
     agent: dict[str, Any] | None = None
     """The fields of a `Conversation`."""
     client_session: str | None = None
@@ -182,6 +184,7 @@ def parse(path: Path, fields: Mapping[str, Any]) -> Record:
         _is_named_soundly(record),
         stored.are_ids(record.base),
         stored.are_arguments(record.name, record.path, record.branch, record.target, record.run),
+        record.backlog is None or stored.are_inner_paths(record.backlog),
         "\n" not in f"{record.branch}{record.target}",  # git is asked about them in lines
         0 <= (record.port or 0) <= _HIGHEST_FIRST_PORT,
         record.changes is None or len(record.changes) == 2,

@@ -205,9 +205,11 @@ class Worktree:
         """Whether `note_task` has said so."""
         return (self.admin / _TASK).exists()
 
-    def note_task(self) -> None:
-        """Says that it is a task of a backlog, which has no rivals whatever its title."""
+    def note_task(self, backlog: str | None) -> None:
+        """Says that it is a task, which has no rivals whatever its title, and of which file if any."""
         files.write_atomically(self.admin / _TASK, "")
+        if backlog:
+            self._change(lambda record: record._replace(backlog=backlog))
 
     # Coming and going. The caller holds the lock of the worktree's name.
 

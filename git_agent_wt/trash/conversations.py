@@ -93,7 +93,7 @@ def take_over(worktree: Worktree) -> None:
         conversation = parted.conversation._replace(waits_because=None)
         worktree.note_question(conversation, parted.entry.stored.title or "")
         if conversation.is_a_task:
-            worktree.note_task()
+            worktree.note_task(parted.entry.stored.backlog)
         if (log := parted.entry.log(worktree.repo)).exists():
             worktree.log.parent.mkdir(exist_ok=True)
             shutil.copy(log, worktree.log)

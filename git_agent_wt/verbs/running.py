@@ -7,6 +7,7 @@ from typing import Literal
 
 from git_agent_wt.verbs.options import (
     ALL,
+    DRY_RUN,
     FIX,
     GROUP,
     HERE,
@@ -112,6 +113,8 @@ class AskRequest(Running):
     `agentwt.trashDays`. A follow-up then gets a new worktree with the earlier target, and the
     earlier options for where to start unless you give others.
 
+    `--dry-run` shows each task's name and prompt, and the items that are left out.
+
     A backlog has at most 256 tasks, all in one group. A run that has to wait, for `-j`,
     `agentwt.jobs` or `--after`, is queued: `list` says what for, and `stop` or `rm` cancels it. Its
     worktree is made at once. When its turn comes, it moves to where the target is by then, and is
@@ -133,9 +136,12 @@ class AskRequest(Running):
     )
     task_files: Sequence[str] = option(
         "--tasks FILE",
-        "A task for each item of this Markdown list.",
-        """That is each top-level item, with the lines under it. Ticked items are skipped. In a file
-        with no list, each line but a heading is a task. It is UTF-8, and `-` is stdin.""",
+        "A task for each open item of this Markdown list.",
+        """If the file has checkboxes, those are the outermost blank ones, each with the lines under
+        it. Otherwise they are the top-level items, or with no list the lines, but for those that are
+        struck through, have a check mark, or stand under a heading such as Done. A prompt also has
+        the headings and the prose above its item. A box that the agent ticks in the file is no part
+        of the work. It is UTF-8, and `-` is stdin.""",
         repeatable=True,
     )
     prompts: Sequence[str] | Mapping[str, str] = ()
@@ -178,6 +184,7 @@ class AskRequest(Running):
         or closing the terminal, leaves it running; `stop` ends it. A screen that has not changed
         for four seconds counts as waiting.""",
     )
+    dry_run: bool = DRY_RUN
 
     @property
     def is_a_backlog(self) -> bool:

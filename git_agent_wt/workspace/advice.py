@@ -11,16 +11,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git.calls import Call
+from git_agent_wt.git.uncommitted import LOOKING
 from git_agent_wt.state import provided
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files, stored
-from git_agent_wt.wording import our_command
+from git_agent_wt.verbs.options import Starting
+from git_agent_wt.wording import count, our_command
 from git_agent_wt.workspace import places, setup
 from git_agent_wt.workspace.ecosystems import ECOSYSTEMS
 
 _FORMAT = stored.Format(version=1)
 _FILE = "adopted.json"
+_LARGEST_INDEX_TO_COUNT = 2_000_000
+"""About 20,000 files. Beyond that a status can take seconds, which a mere note is not worth."""
 
 
 def advise(worktree: Worktree) -> None:
@@ -34,6 +39,24 @@ def advise(worktree: Worktree) -> None:
             worktree.repo.reporter.tell("warning", warning)
     if not worktree.record.scratch:
         _suggest_init(worktree)
+
+
+def start_counting_changes(repo: Repo, start: Starting, target: str | None) -> Call | None:
+    """Starts a status of the caller's checkout, if its changes might be missed in new worktrees."""
+    if not repo.caller or start.carry or target != repo.branch:
+        return None
+    index = repo.caller_git_dir / "index"
+    if index.exists() and index.stat().st_size > _LARGEST_INDEX_TO_COUNT:
+        return None
+    git = repo.caller_git.with_env(GIT_OPTIONAL_LOCKS="0", **{LOOKING: "1"})
+    return git.start("status", "--porcelain", "-z", "--no-renames", "-unormal", ok=None)
+
+
+def say_what_stayed_behind(repo: Repo, counting: Call | None) -> None:
+    """Gives the result of `start_counting_changes`, if there are any."""
+    if counting and (left := len(counting.wait().fields)):
+        note = f"{count(left, 'uncommitted change')} stayed behind (--carry takes them along)"
+        repo.reporter.tell("note", note)
 
 
 def _warn_of_missing_hooks(worktree: Worktree) -> None:

@@ -10,15 +10,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
-from git_agent_wt.git.calls import Call
-from git_agent_wt.git.uncommitted import LOOKING
 from git_agent_wt.state import lineage, records, registry
 from git_agent_wt.state.records import Record
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.run_values import Claim
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.wording import count, our_command
+from git_agent_wt.wording import our_command
 from git_agent_wt.workspace import advice, checkout, packages, places, setup
 from git_agent_wt.worktrees import locking, name_clashes, recover, session, starting
 from git_agent_wt.worktrees.starting import Request, StartPoint
@@ -26,9 +24,6 @@ from git_agent_wt.worktrees.starting import Request, StartPoint
 if TYPE_CHECKING:
     from git_agent_wt.worktrees.borrowing import Borrowed
     from git_agent_wt.worktrees.versions import Fork
-
-_LARGEST_INDEX_TO_COUNT = 2_000_000
-"""About 20,000 files. Beyond that a status can take seconds, which a mere note is not worth."""
 
 
 def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Worktree:
@@ -40,7 +35,10 @@ def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Wor
         name_clashes.require_free(worktree)
     else:
         name_clashes.require_free_for_new_branch(worktree, request.start.base)
-    counting = _start_counting_changes(worktree, request)
+    is_alone = not worktree.record.group
+    counting = (
+        advice.start_counting_changes(repo, request.start, point.target) if is_alone else None
+    )
     try:
         others = _register(worktree, point.borrowed)
         _note_lineage(worktree, point, others)
@@ -56,9 +54,7 @@ def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Wor
     if point.fork:
         _go_on_from(point.fork, worktree, defer_setup)
     advice.advise(worktree)
-    if counting and (left := len(counting.wait().fields)):
-        note = f"{count(left, 'uncommitted change')} stayed behind (--carry takes them along)"
-        repo.reporter.tell("note", note)
+    advice.say_what_stayed_behind(repo, counting)
     worktree.finish()
     return worktree
 
@@ -83,19 +79,6 @@ def _planned(repo: Repo, request: Request, point: StartPoint, claim: Claim) -> W
     if point.fork:
         record = point.fork.put_on(record)
     return Worktree(repo, claim.put_on(record))
-
-
-def _start_counting_changes(worktree: Worktree, request: Request) -> Call | None:
-    """Starts a status of the caller's checkout, to say later what has stayed behind."""
-    repo = worktree.repo
-    record = worktree.record
-    if not repo.caller or request.start.carry or record.group or record.target != repo.branch:
-        return None
-    index = repo.caller_git_dir / "index"
-    if index.exists() and index.stat().st_size > _LARGEST_INDEX_TO_COUNT:
-        return None
-    git = repo.caller_git.with_env(GIT_OPTIONAL_LOCKS="0", **{LOOKING: "1"})
-    return git.start("status", "--porcelain", "-z", "--no-renames", "-unormal", ok=None)
 
 
 def _register(worktree: Worktree, borrowed: Borrowed | None) -> list[Worktree]:

@@ -231,3 +231,14 @@ def test_an_agent_that_only_asked_is_listed(repo):
             assert (waiting["name"], waiting["answer"]) == ("q", "Which?")
 
     anyio.run(session)
+
+
+def test_a_dry_run_of_tasks_gives_their_names(repo):
+    repo.sh("git config agentwt.own.command sh; git config agentwt.agent own")
+
+    async def session():
+        async with connect(repo) as client:
+            return await call(client, "start_tasks", tasks=["Add a cache"], dry_run=True)
+
+    assert anyio.run(session)["names"] == ["add-a-cache"]
+    assert repo.traces() == []

@@ -34,7 +34,7 @@ ONLY_IN = {
     "sh": "git.calls",
     "filelock": "system.locks",
     "watchfiles": "timeline.watching",
-    "markdown_it": "runs.tasks",
+    "markdown_it": "runs.backlog.markdown",
     "psutil": "system.process_table",
     "click": "cli.",
     "textual": "cli.dashboard.",

@@ -2,41 +2,6 @@ import pytest
 
 from git_agent_wt.runs import tasks
 
-BACKLOG = """# To do
-
-Some words.
-
-- [ ] Rename the signer
-  It is in `signer.py`:
-
-  - keep an alias
-- [x] Done
-  - and its detail
-*\xa0[Link](x) it
-
-```
-- an example
-```
-<!--
-- later
--->
----
-10) Drop Node 6
-"""
-
-
-@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-def test_each_open_item_is_a_task(line_end):
-    assert tasks.parse(BACKLOG.replace("\n", line_end)) == [
-        "Rename the signer\nIt is in `signer.py`:\n\n- keep an alias",
-        "[Link](x) it",
-        "Drop Node 6",
-    ]
-
-
-def test_without_a_list_each_line_is_a_task():
-    assert tasks.parse("# To do\none\n \n#2 is broken\n") == ["one", "#2 is broken"]
-
 
 @pytest.mark.parametrize(
     ("prompt", "stem"),
@@ -45,6 +10,20 @@ def test_without_a_list_each_line_is_a_task():
         ("Hi!\nCan you drop Node 6?", "drop-node-6"),
         ("I'd like you to write the tests for our parser", "write-tests-parser"),
         ("Add a cache to it", "add-a-cache"),
+        ("Add a percent() helper", "add-percent-helper"),
+        ("Let `naturalsize` take a separator", "naturalsize-take-separator"),
+        ("Fix a todo", "fix-todo"),
+        ("Drop Python 3.10.", "drop-python-3.10"),
+        ("T012 [P] [US1] Create the User model", "create-user-model"),
+        ("**Task 3:** Stream rows", "stream-rows"),
+        ("FR-001: Stream rows", "stream-rows"),
+        ("1.2 Read dates", "read-dates"),
+        ("404 page for S3", "404-page-s3"),
+        ("S3 uploads", "s3-uploads"),
+        ("Split src/app/models/user.py", "split-user-py"),
+        ("Fix [the login](https://example.com/1) page", "fix-login-page"),
+        ("Implement internationalisation everywhere", "implement-internationalisation"),
+        ("x" * 100, "x" * 30),
         ("Größe prüfen", "größe-prüfen"),
         ("Can you do it?", ""),
     ],
