@@ -159,7 +159,7 @@ def _for_an_item(repo: Repo, order: Order, backlog: Backlog) -> Order:
 
 def _what_was_taken(repo: Repo, request: AskRequest, orders: Sequence[Order]) -> str:
     """Such as "12 tasks from TODO.md, 4 at a time with claude"."""
-    sources = ["stdin" if path == "-" else path for path in request.task_files]
+    sources = list(map(reading.as_shown, request.task_files))
     if request.tasks:
         sources.append("--task")
     at_once = min(filter(None, (request.jobs, repo.config.jobs, len(orders))))

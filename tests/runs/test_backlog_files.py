@@ -5,7 +5,7 @@ import re
 import pytest
 
 from git_agent_wt import Repository, Task
-from tests.clients.replay import stand_in
+from tests.clients.replay import SUCCESSES, stand_in
 from tests.scratch import PROJECT, executable, picture
 
 TODO = "- [ ] alpha\n- [ ] beta\n- [x] gamma\n"
@@ -99,8 +99,8 @@ def test_a_clients_own_command_gets_no_arguments(repo):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("- [x] a\n", "- has no open task; 1 item is done already"),
-        ("- a\n" * 257, "a backlog has at most 256 tasks, and - has more"),
+        ("- [x] a\n", "stdin has no open task; 1 item is done already"),
+        ("- a\n" * 257, "a backlog has at most 256 tasks, and stdin has more"),
     ],
     ids=["none", "too many"],
 )
@@ -135,6 +135,21 @@ def test_other_edits_stay_and_a_follow_ups_tick_goes_though_the_worktree_is_new(
     agent_does(repo, f"{TICK}; echo '- [ ] delta' >>TODO.md")
     repo.wt("ask --name alpha That")
     assert todo_of(repo) == "- [ ] alpha\n- [ ] delta\n"
+
+
+def test_a_task_that_only_ticks_has_made_nothing(repo):
+    only_alpha(repo, f"{TICK}; git commit -qam Tick")
+    assert repo.states() == {}
+
+
+def test_the_agents_commit_message_still_describes_its_commit(repo):
+    repo.sh("commit TODO.md '- [ ] alpha'")
+    result = {"type": "result", "result": "<commit-message>\nAdd alpha\n</commit-message>"}
+    script = f"{WORK}; {TICK}; git add -A; git commit -qm wip"
+    events = [*SUCCESSES["claude"][:-1], SUCCESSES["claude"][-1] | result]
+    repo.wt("ask --agent claude --tasks TODO.md", env=stand_in(repo, "claude", events, script))
+    repo.wt("merge alpha --squash")
+    assert repo.git("log", "-1", "--format=%s") == "Add alpha"
 
 
 def test_a_repairs_tick_goes(repo):

@@ -183,7 +183,7 @@ def test_tasks_with_one_title_are_no_rivals_once_they_are_answered_either(repo):
 
 
 def test_tasks_with_one_title_are_no_rivals(repo):
-    tasks = '- touch "$AGENTWT_NAME"\n- [x] false\n- touch "$AGENTWT_NAME"\n'
+    tasks = '- [ ] touch "$AGENTWT_NAME"\n- [x] false\n- [ ] touch "$AGENTWT_NAME"\n'
     group = repo.json("ask -j 1 --tasks -", input=tasks)["group"]
     landings = repo.json(f"land --no-test --group {group}")["landings"]
     assert [each["outcome"] for each in landings] == ["landed", "landed"]

@@ -59,6 +59,7 @@ def _is_a_command(prompt: str) -> bool:
 
 def read(repo: Repo, given: str) -> Backlog:
     """Reads a Markdown file, or with `-` stdin. Raises as soon as it has too many tasks."""
+    shown = as_shown(given)
     found: list[Item] = []
     left_out: list[LeftOut] = []
     for each in items.read(_text_of(given)):
@@ -67,14 +68,19 @@ def read(repo: Repo, given: str) -> Backlog:
         elif len(found) < MOST:
             found.append(each)
         else:
-            raise AgentwtError("usage", f"a backlog has at most {MOST} tasks, and {given} has more")
+            raise AgentwtError("usage", f"a backlog has at most {MOST} tasks, and {shown} has more")
     if not found:
-        raise AgentwtError("usage", f"{given} has no open task{what_was_left(left_out)}")
+        raise AgentwtError("usage", f"{shown} has no open task{what_was_left(left_out)}")
     file = Path(given).resolve()
     if given == "-" or not file.is_file():
         return Backlog(None, None, found, left_out)
     path = _path_in_a_checkout(repo, file)
     return Backlog(path or file.name, path, found, left_out)
+
+
+def as_shown(given: str) -> str:
+    """What a message calls the file that the user has given."""
+    return "stdin" if given == "-" else given
 
 
 def _text_of(path: str) -> str:
