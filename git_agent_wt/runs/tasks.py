@@ -54,7 +54,7 @@ def stem_of(prompt: str, length: int = _WORDS_IN_A_NAME) -> str:
         if words := _main_words(line)[:length]:
             room = length * _LETTERS_FOR_A_WORD
             while len(words) > 2 and len("-".join(words)) > room:
-                words.pop()
+                words.pop(1 if words[1] in _ARTICLES else -1)
             return "-".join(words)[:room].strip("-.")
     return ""
 
@@ -63,14 +63,13 @@ def _main_words(line: str) -> list[str]:
     said = _WORD.findall(_ADDRESSES.sub(" ", _LEADING_IDS.sub("", line)).lower())
     filler = {*_FILLER.split(), *_ARTICLES}
     main = [word for word in said if word not in filler]
-    if not 1 <= len(main) <= 2:
-        return main
+    if not main:
+        return []
     first, *rest = said[said.index(main[0]) :]
     if len(main) == 1:  # too little to go by, so it takes the next word along
         return [first, *(word for word in rest if word not in _ARTICLES)][:2]
-    if rest[0] in ("a", "an") and rest[1] == main[1]:  # there is room for the whole phrase
-        return [first, *rest[:2]]
-    return main
+    is_a_short_phrase = rest[0] in ("a", "an") and rest[1] == main[1] and filler >= {*rest[2:3]}
+    return [first, rest[0], *main[1:]] if is_a_short_phrase else main  # as in "Add a cache to …"
 
 
 def free_names(repo: Repo, prompts: Sequence[str], reserved: Sequence[str] = ()) -> list[str]:

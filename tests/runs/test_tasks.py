@@ -10,6 +10,8 @@ from git_agent_wt.runs import tasks
         ("Hi!\nCan you drop Node 6?", "drop-node-6"),
         ("I'd like you to write the tests for our parser", "write-tests-parser"),
         ("Add a cache to it", "add-a-cache"),
+        ("Add a cache to the user lookup", "add-a-cache"),
+        ("Implement an internationalisation", "implement-internationalisation"),
         ("Add a percent() helper", "add-percent-helper"),
         ("Let `naturalsize` take a separator", "naturalsize-take-separator"),
         ("Fix a todo", "fix-todo"),
