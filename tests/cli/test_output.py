@@ -194,7 +194,10 @@ def test_the_number_of_git_calls(real, home):
 
 def test_a_launcher_that_ignores_its_children_hides_no_failure(real):
     real.enter("w", "touch new")
-    launcher = "import os, signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN); os.execvp(sys.argv[1], sys.argv[1:])"
+    launcher = (
+        "import os, signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN); "
+        "os.execvp(sys.argv[1], sys.argv[1:])"
+    )
     real.run(
         "python", "-c", launcher, "git-agentwt", "land", "w", "--test", "test ! -e new", status=4
     )
