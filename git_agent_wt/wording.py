@@ -5,6 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
+_QUESTION = re.compile(r"^(.*\S)(?:\?(?=[\s\"')*_]|$)|\N{FULLWIDTH QUESTION MARK})", re.MULTILINE)
+_SEARCHED_CHARACTERS = 4000
+_LONGEST_QUESTION = 200
+
 
 def shell(*words: object) -> str:
     """A command line that can be pasted. Unlike shlex, it does not quote letters beyond ASCII."""
@@ -48,6 +52,19 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     near = [each for each in words if word and each.startswith(word)]
     near = near or difflib.get_close_matches(word[:300], words, n=1, cutoff=0.7)
     return f"; did you mean {near[0]}?" if near else ""
+
+
+def last_question(answer: str) -> str:
+    """The last line of an agent's answer that asks something, up to its question mark.
+
+    With no question, it is the last line. A long line loses its first sentences.
+    """
+    end = answer[-_SEARCHED_CHARACTERS:].strip()
+    questions = [match[0] for match in _QUESTION.finditer(end)]
+    line = " ".join((questions or end.split("\n"))[-1].split()).lstrip("*-#> ")
+    while len(line) > _LONGEST_QUESTION and ". " in line:
+        line = line.partition(". ")[2]
+    return line if len(line) <= _LONGEST_QUESTION else f"…{line[-_LONGEST_QUESTION:]}"
 
 
 def test_lines(added: int | None, removed: int | None) -> str:

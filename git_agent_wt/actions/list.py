@@ -46,6 +46,8 @@ class FailedRun:
     """False if it made nothing, and only its log is left."""
     wiped: bool
     """It lost work that its timeline holds, and ended with no changes."""
+    why: str | None = None
+    """What cut its agent's turn short."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,6 @@ class Waiting:
     title: str | None
     agent: str
     since: datetime
-
-    @property
-    def last_line(self) -> str:
-        """Where a question usually is."""
-        return (self.answer or "").strip().rpartition("\n")[2]
 
 
 class Overview(NamedTuple):
@@ -216,6 +213,7 @@ def _failed_runs(repo: Repo, entries: list[Entry], with_sizes: bool) -> list[Fai
             ending=entry.stored.ending,
             restorable=not store.is_empty(entry),
             wiped=_was_wiped(entry),
+            why=Worktree(repo, entry.stored).unfinished,
         )
         for entry in failed
         if not store.is_empty(entry) or entry.log(repo).exists()

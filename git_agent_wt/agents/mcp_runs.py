@@ -172,6 +172,10 @@ def _next_step(repo: Repo, result: RunResult) -> str:
         return "It has landed.\n"
     if result.landing:
         return f"It did not land: {result.landing.why}. Give run_agent its name and a prompt to go on.\n"
+    if result.worktree.attention == "waiting" and result.outcome == "preserved":
+        return (
+            f"It waits: {result.worktree.why}\nTo answer, give run_agent its name and a prompt.\n"
+        )
     if result.trash_id:
         return "Its work is in the trash: restore_worktree brings it back.\n"
     if result.outcome == "preserved":

@@ -46,6 +46,7 @@ _LAST_TO_GO = ("TITLE", "BEHIND", "TEST", "LAST", "CHANGES")
 _ROOM_FOR_A_TITLE = 40
 _SHORTEST_TITLE = 10
 _SHORTEST_NAME = 28
+_NOTE_LINES = 3
 
 
 class ListRow(NamedTuple):
@@ -91,8 +92,10 @@ def show(out: Terminal, overview: Overview) -> None:
                 out.line(line, row.style)
     tally = _tally(overview)
     out.line(text.cut(tally, room) if room else tally, "dim")
-    for waiting in overview.waiting[:1]:
-        out.tell("hint", f"answer it: {our_command('ask', '--name', waiting.name)} PROMPT")
+    at_rest = [each for each in overview.worktrees if each.agent and each.state != "running"]
+    with_work = [each.name for each in at_rest if each.attention == "waiting"]
+    for name in [*(each.name for each in overview.waiting), *with_work][:1]:
+        out.tell("hint", f"answer it: {our_command('ask', '--name', name)} PROMPT")
     for wiped in [row.item for row in rows if row.cells.get("CHANGES") == "wiped"][:1]:
         out.tell("hint", f"get wiped work back: {our_command('rewind', wiped.name)}")
     for failed in [each for each in overview.failed if not each.wiped][:1]:
@@ -104,7 +107,15 @@ def with_notes(line: str, row: ListRow, room: int | None) -> list[str]:
     """A row and its notes: below it on a screen, and beside it in a pipe, which gets a line a row."""
     if not room:
         return ["  ".join([line, *(f"({note})" for note in row.notes)])]
-    return [line, *(text.cut(f"    {text.safe(note)}", room) for note in row.notes)]
+    below = [each for note in row.notes for each in _lines_of_note(text.safe(note), room)]
+    return [line, *(text.cut(f"    {each}", room) for each in below)]
+
+
+def _lines_of_note(note: str, room: int) -> list[str]:
+    width = max(room - 4, 10)
+    return textwrap.wrap(
+        note, width, max_lines=_NOTE_LINES, placeholder="…", break_on_hyphens=False
+    )
 
 
 def fitted(rows: Sequence[ListRow], room: int | None) -> tuple[list[str], list[list[str]]]:
@@ -193,7 +204,10 @@ def _row_of_conversation(waiting: Waiting) -> ListRow:
         "AGENT": waiting.agent,
         "TITLE": waiting.title or "",
     }
-    return ListRow(waiting, cells, tuple(filter(None, (waiting.why, waiting.last_line))))
+    question = wording.last_question(waiting.answer or "")
+    return ListRow(
+        waiting, cells, (waiting.why,) if question in waiting.why else (waiting.why, question)
+    )
 
 
 def _row_of_failure(run: FailedRun) -> ListRow:
@@ -206,7 +220,7 @@ def _row_of_failure(run: FailedRun) -> ListRow:
         "SIZE": "" if run.bytes is None else text.size(run.bytes),
         "TITLE": run.title or command_line(run.command),
     }
-    return ListRow(run, cells)
+    return ListRow(run, cells, (run.why,) if run.why else ())
 
 
 def _what_is_left(run: FailedRun) -> str:

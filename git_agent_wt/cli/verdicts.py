@@ -88,6 +88,8 @@ def announce(out: Terminal, result: RunResult, job: Job) -> None:
     was_explained = job.question and result.ending == "failed" and result.warnings
     if not was_explained and (mishap := _mishap(result)):
         out.tell("note", f"the run {mishap}")
+    if result.worktree.attention == "waiting" and not _lands(job, result):
+        out.tell("note", f"it waits: {result.worktree.why}")
     if result.reason:
         out.tell("note", f"it stays: {result.reason}")
     if result.ignored:
@@ -125,6 +127,8 @@ def one_line(result: RunResult) -> str:
         return f"{worktree.name}: crashed {result.marker}"
     if result.landing:
         return f"{worktree.name}: {_how_it_landed(result.landing)}"
+    if worktree.attention == "waiting" and result.ending == "succeeded":
+        return f"{worktree.name}: {worktree.why} {result.marker}"
     if result.ending:
         return f"{worktree.name}: {_mishap(result) or 'succeeded'} {result.marker}"
     return f"{worktree.name}: {result.marker}"
@@ -143,7 +147,9 @@ def report_landings(out: Terminal, results: Sequence[RunResult]) -> list[str]:
     stayed = [each for each in landings if each.outcome != "landed"]
     if hint := next(filter(None, (each.hint for each in stayed)), None):
         out.tell("hint", f"next: {hint}")
-    return [each.name for each in stayed]
+    unchanged = [each.worktree for each in results if not each.landing]
+    waiting = [each.name for each in unchanged if each.attention == "waiting"]
+    return [*(each.name for each in stayed), *waiting]
 
 
 def require_landed(stayed: Sequence[str]) -> None:
@@ -180,7 +186,7 @@ def _next_steps(result: RunResult, job: Job) -> list[str]:
         )
         if job.worktree.record.borrows_branch:
             steps.append(f"push it: {our_command('push', worktree.name)}")
-        else:
+        elif worktree.attention != "waiting":
             verb = job.worktree.repo.landing_verb
             steps.append(f"land it: {merge_command(worktree.name, worktree.target, verb)}")
     has_answered = job.question and worktree.agent and worktree.agent.answer

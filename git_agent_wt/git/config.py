@@ -162,7 +162,7 @@ class Config:
     message_command = Setting("messageCommand", str, "")
     message_timeout = Setting("messageTimeout", _interval, "1m")
     fetch_timeout = Setting("fetchTimeout", duration, "30s")
-    jobs = Setting("jobs", _between(0, 256), "0")
+    jobs = Setting("jobs", _between(0, 256), "4")
     link = ListSetting("link", inner_path)
     sparse = ListSetting("sparse", inner_path)
     submodules = Setting("submodules", boolean, "true")

@@ -6,7 +6,7 @@ import os
 import re
 import signal
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -71,6 +71,18 @@ def of_runs(runs: Sequence[str], leader: int | None = None) -> set[int]:
     }
     daemons = {pid for pid, row in rows.items() if _SHARED_DAEMON.match(row.command)}
     return _with_descendants(rows, found) - _with_descendants(rows, daemons) - {os.getpid()}
+
+
+def enclosing_runs() -> Iterator[str]:
+    """The marks of this process and of its ancestors, the nearest first.
+
+    A client may strip the mark from its MCP server, but carries it itself.
+    """
+    yield os.environ.get(RUN_MARK, "")
+    pid = os.getppid()
+    while pid and (row := process_table.one(pid)):
+        yield from re.findall(rf"(?:^| ){RUN_MARK}=(\w+)", row.environment)
+        pid = row.parent
 
 
 def _with_descendants(rows: Mapping[int, Row], pids: set[int]) -> set[int]:

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.state import last_turn, lineage, queued
+from git_agent_wt.state import lineage, queued
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
@@ -102,10 +102,10 @@ def _why_not(
         return "it is entered"
     if seen.state == "missing":
         return "its folder is missing"
+    if worktree.unfinished:
+        return worktree.unfinished
     if seen.state == "crashed" or record.ending in _CUT_SHORT:
         return "its run was cut short"
-    if denied := last_turn.read(worktree.admin).denied:
-        return f"its agent was denied {some(denied, 3)}"
     if record.borrows_branch:
         return f"it is on your branch {worktree.branch}"
     if rivals := [other.name for other in contenders if worktree.is_rival_of(other)]:

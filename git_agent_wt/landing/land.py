@@ -48,7 +48,7 @@ class _StartAgain(Exception):
 def land(repo: Repo, request: LandRequest, own_run: str | None = None) -> LandResult:
     """Lands what passes, and then what was repaired. It raises only for what is wrong with the whole call."""
     caller = Caller(request.owner, own_run)
-    _test_command(repo, request)
+    test = _test_command(repo, request)
     if request.fix:
         mending.require_possible(repo, takes_back=True)
     works.check_message(request.message)
@@ -65,7 +65,7 @@ def land(repo: Repo, request: LandRequest, own_run: str | None = None) -> LandRe
 
     result = once(selected)
     if request.fix and not request.dry_run:
-        result = _with_repairs(result, selected, once, request.owner)
+        result = _with_repairs(result, selected, once, request.owner, test)
     return replace(result, warnings=tuple(repo.reporter.warnings))
 
 
@@ -95,6 +95,7 @@ def _with_repairs(
     selected: Sequence[Worktree],
     land_again: Callable[[Sequence[Worktree]], LandResult],
     owner: str | None,
+    test: str | None,
 ) -> LandResult:
     """One that another command is seeing through its landing is left to that."""
     from git_agent_wt.landing import repair
@@ -107,7 +108,7 @@ def _with_repairs(
             if is_for_an_agent and (lease := leases.take_landing_lease(worktree)):
                 held.enter_context(lease)
                 ours.append(worktree)
-        return repair.until_landed(result, ours, land_again, repair.Terms(owner))
+        return repair.until_landed(result, ours, land_again, repair.Terms(owner, test))
 
 
 def _is_by_name(request: LandRequest) -> bool:

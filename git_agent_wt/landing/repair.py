@@ -48,6 +48,8 @@ class Terms(NamedTuple):
     """Who has the repairs made, and how the agent runs."""
 
     owner: str | None
+    test: str | None
+    """The landing's, which the agent may run."""
     timeout: float | None = None
     confine: bool = False
     lender: str | None = None
@@ -136,6 +138,8 @@ class _Repair:
         """The rounds that needed the agent."""
         self._before: _Before | None = None
         self._failure: str | None = None
+        self._has_given_up = False
+        """The agent ended its turn without calling the repair done, so the next word is the user's."""
 
     def try_again(self, landing: Landing, target: str) -> bool:
         """Does one more round if that may help, and says whether it has changed anything."""
@@ -174,6 +178,8 @@ class _Repair:
         self._require_ours(worktree)
         going_back.to(worktree, before.moment, _OWNER)
         worktree.forget_runs_since(before.worktree.record)
+        if not self._has_given_up:
+            worktree.note_unfinished(before.worktree.unfinished)
         if setback := before.setback:
             setbacks.note(worktree, setback._replace(why=self._with_failure(setback.why)))
 
@@ -235,7 +241,7 @@ class _Repair:
         worktree, terms = self.worktree, self._terms
         repo = worktree.repo
         how = Running(owner=terms.owner, timeout=terms.timeout, confine=terms.confine)
-        order = job.follow_up(worktree, trouble, how)
+        order = job.follow_up(worktree, trouble._replace(test=terms.test), how)
         files_before = staging.take(worktree)
         prepared = job.prepare(repo, starting.checked(repo, worktree.name, order.how), order)
         prepared = prepared._replace(since=0)  # or the target would move on while it queues
@@ -244,8 +250,12 @@ class _Repair:
         self._turns += 1
         with mending.counted(self.worktree), log_file.appending(self.worktree) as log:
             ended = lifecycle.execute(prepared, lifecycle.Console(stdout=log, stderr=log))
+        why = self.worktree.unfinished
         if ended.ending != "succeeded":
-            raise _Failed("was cut short")
+            raise _Failed(f"was cut short ({why})" if why else "was cut short")
+        if why:
+            self._has_given_up = True
+            raise _Failed(f"is not finished: {why}")
         files = staging.take(self.worktree)
         if _contents(files) == _contents(files_before):
             raise _Failed("changed nothing")

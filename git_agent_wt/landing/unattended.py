@@ -31,7 +31,9 @@ def land_task(job: Job, ending: Ending | None) -> Landing:
     worktree = job.worktree
     wish = Wish(worktree.record.run, str(options.land), options.keep)
     hint = our_command("logs", worktree.name)
-    if ending == "succeeded":
+    if worktree.unfinished:
+        landing = Landing(worktree.name, "skipped", why=worktree.unfinished, hint=_go_on(job))
+    elif ending == "succeeded":
         landing, wish = _land_and_mend(job, wish)
     elif ending == "test-failed":
         landing = Landing(worktree.name, "failed", why="its test failed", hint=hint)
@@ -39,6 +41,13 @@ def land_task(job: Job, ending: Ending | None) -> Landing:
         landing = Landing(worktree.name, "skipped", why="its run was cut short", hint=hint)
     wishes.answer(worktree, wish, landing)
     return wishes.outcome(select.again(worktree)) or landing
+
+
+def _go_on(job: Job) -> str:
+    """The follow-up that lands the task once its agent has finished."""
+    test = job.options.land
+    options = [] if test == job.worktree.repo.config.test else [f"--test={test}"]
+    return f"{our_command('ask', '--name', job.worktree.name, '--land', *options)} PROMPT"
 
 
 def _land_and_mend(job: Job, wish: Wish) -> tuple[Landing, Wish]:
@@ -52,7 +61,7 @@ def _land_and_mend(job: Job, wish: Wish) -> tuple[Landing, Wish]:
     first = wish
     result = land_again([job.worktree])
     if job.options.fix:
-        terms = repair.Terms(None, job.options.timeout, job.options.confine, job.lender)
+        terms = repair.Terms(None, wish.test, job.options.timeout, job.options.confine, job.lender)
         result = repair.until_landed(result, [job.worktree], land_again, terms)
     is_taken_back = select.again(job.worktree).worktree.record.run == first.run
     return result.landings[0], first if is_taken_back else wish

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.runs import commit_message, log_file, screen, tasks
-from git_agent_wt.runs.clients import catalog
-from git_agent_wt.runs.clients.client import Client, Heard, Turn
+from git_agent_wt.runs import commit_message, log_file, reply, screen, tasks
+from git_agent_wt.runs.clients import catalog, permissions
+from git_agent_wt.runs.clients.client import Client, ClientOutput, Turn
 from git_agent_wt.runs.listener import Listener
+from git_agent_wt.runs.reply import Reply
 from git_agent_wt.state import last_turn
 from git_agent_wt.state.last_turn import LastTurn
 from git_agent_wt.state.records import Conversation
@@ -23,7 +24,6 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files, stored
 from git_agent_wt.system.relay import Relay
-from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import supervisor
 from git_agent_wt.workspace.supervisor import Ended, Launch
 
@@ -59,7 +59,9 @@ def put(worktree: Worktree, question: Question, subfolder: str) -> None:
         conversation = Conversation(question.agent, "", subfolder=subfolder, folder=folder)
     prompt = question.prompt or conversation.prompt
     worktree.note_question(
-        conversation._replace(prompt=prompt, model=question.model, answer=None),
+        conversation._replace(
+            prompt=prompt, model=question.model, answer=None, unfinished=None, needs_you=False
+        ),
         "" if question.is_repair or question.is_review else tasks.title_of(question.prompt),
     )
     last = last_turn.read(worktree.admin)
@@ -83,6 +85,7 @@ def converse(worktree: Worktree, question: Question, launch: Launch, relay: Rela
         top=None if before.subfolder == "." else worktree.folder,
         extra_words=catalog.extra_words(worktree.repo, client.name),
     )
+    turn = _allowing_the_test(client, turn, question.test)
     launch = launch._replace(subfolder=before.subfolder)
     if question.on_screen and client.on_screen:
         words = client.on_screen(turn)
@@ -91,21 +94,57 @@ def converse(worktree: Worktree, question: Question, launch: Launch, relay: Rela
         log_file.Transcript(worktree, turn.prompt).add(f"{client.name} is on its own screen")
         supervise = screen.supervise if question.in_tmux else supervisor.supervise
         return supervise(worktree, launch._replace(command=words), relay)
-    ended, heard = _headless(client, turn, question, before, launch, relay)
-    if ended.cut_short and turn.continues and _has_lost_the_conversation(client, heard):
+    ended, output, said = _headless(client, turn, question, before, launch, relay)
+    if ended.cut_short and turn.continues and _has_lost_the_conversation(client, output):
         warning = f"{client.name} has lost the conversation, so this starts a new one"
         worktree.repo.reporter.tell("warning", warning)
         turn = turn._replace(prompt=_with_reminder(turn), continues=False, session=None)
         before = before._replace(has_begun=False, session=None, tokens=None, cost_usd=None)
-        ended, heard = _headless(client, turn, question, before, launch, relay)
-    _note_denials(worktree, client, heard)
-    if heard.message and not question.is_repair:
-        commit_message.keep(worktree, heard.message)
+        ended, output, said = _headless(client, turn, question, before, launch, relay)
+    _note_denials(worktree, client, output)
+    if said.message and not question.is_repair:
+        commit_message.keep(worktree, said.message)
     if question.is_review and not ended.status:
         review_file(worktree, str(launch.run)).unlink(missing_ok=True)
     if ended.cut_short:
-        worktree.repo.reporter.tell("warning", _failure(client, str(heard.error)))
+        failure = _failure(client, str(output.error))
+        worktree.repo.reporter.tell("warning", failure)
+        unfinished: str | None = reply.one_line(failure)
+    else:
+        was_asked = _takes_instructions(client, question) and not ended.status
+        unfinished = reply.why_unfinished(said, was_asked)
+    if worktree.reloaded():  # it may have been removed by force
+        worktree.note_unfinished(unfinished, needs_you=said.needs_you is not None)
     return ended
+
+
+def _takes_instructions(client: Client, question: Question) -> bool:
+    """Whether we add to the prompt. A client's own command, like `/review`, would take it as arguments."""
+    return bool(client.hear) and not re.match(r"/[\w:-]+(\s|$)", question.prompt)
+
+
+def _allowing_the_test(client: Client, turn: Turn, test: str | None) -> Turn:
+    """The tool runs the agent's code in that test anyway, so the agent may too."""
+    if not test or turn.full_access or not client.hear or not client.can_allow_test(turn):
+        return turn
+    return turn._replace(test=permissions.allowed_test(turn.worktree, test))
+
+
+def _instructions(client: Client, turn: Turn, question: Question) -> str:
+    """What follows the prompt: what the agent may run, and how it is to end."""
+    about_the_test = _about_the_test(client, turn, question.test) if question.test else ""
+    return f"\n\n{about_the_test}{reply.instructions(question.is_repair)}\n"
+
+
+def _about_the_test(client: Client, turn: Turn, test: str) -> str:
+    if not turn.test and not turn.full_access:
+        return (
+            "A test will judge your work. You cannot run it, and need not in order to finish.\n\n"
+        )
+    command = turn.test.command if turn.test else test
+    where = f" in {turn.top}" if turn.top else ""
+    others = f"{client.about_commands}\n\n" if turn.test else ""
+    return f"This test will judge your work. You may run it{where}, as written:\n\n{command}\n\n{others}"
 
 
 def _headless(
@@ -115,50 +154,50 @@ def _headless(
     before: Conversation,
     launch: Launch,
     relay: Relay | None,
-) -> tuple[Ended, Heard]:
+) -> tuple[Ended, ClientOutput, Reply]:
     """Its output goes to files: a daemon that it leaves behind would hold a pipe open."""
     invocation = client.headless(turn)
     with (
         tempfile.TemporaryFile() as prompt,
-        tempfile.TemporaryFile() as output,
+        tempfile.TemporaryFile() as stdout,
         tempfile.TemporaryFile() as complaints,
     ):
         prompt.write(os.fsencode(turn.prompt))
-        if client.hear and not question.is_repair:
-            prompt.write(commit_message.request_after(turn.prompt).encode())
+        if _takes_instructions(client, question):
+            prompt.write(os.fsencode(_instructions(client, turn, question)))
         prompt.seek(0)
-        listener = Listener(turn.worktree, client, before, output.fileno())
+        listener = Listener(turn.worktree, client, before, stdout.fileno(), question.is_repair)
         launch = launch._replace(
             command=invocation.words,
             stdin=supervisor.NO_INPUT if invocation.holds_prompt else prompt.fileno(),
-            stdout=output.fileno(),
+            stdout=stdout.fileno(),
             stderr=complaints.fileno() if client.hear else launch.stderr,
             meanwhile=listener.attend,
         )
         ended = supervisor.supervise(turn.worktree, launch, relay)
-        heard = listener.finish()
+        output, said = listener.finish()
         start = max(0, os.fstat(complaints.fileno()).st_size - _COMPLAINT_BYTES)
-        said = os.pread(complaints.fileno(), _COMPLAINT_BYTES, start).decode(errors="replace")
+        complaint = os.pread(complaints.fileno(), _COMPLAINT_BYTES, start).decode(errors="replace")
     only_lingered = listener.has_dismissed or (ended.timed_out and listener.has_result)
     if only_lingered and not (relay and relay.ending):
         turn.worktree.repo.reporter.tell("note", f"{client.name} did not exit, and was ended")
         ended = Ended(0)
     if ended.interrupted:
-        return ended._replace(status=ended.status or _INTERRUPTED), heard
+        return ended._replace(status=ended.status or _INTERRUPTED), output, said
     if ended.timed_out or not client.hear:
-        return ended, heard
-    heard.error = heard.error or _unreported_error(ended.status, heard, said.strip())
-    return (Ended(_CUT_SHORT, cut_short=True) if heard.error else ended), heard
+        return ended, output, said
+    output.error = output.error or _unreported_error(ended.status, output, complaint.strip())
+    return (Ended(_CUT_SHORT, cut_short=True) if output.error else ended), output, said
 
 
-def _unreported_error(status: int, heard: Heard, complaint: str) -> str | None:
+def _unreported_error(status: int, output: ClientOutput, complaint: str) -> str | None:
     if status:
         return complaint or f"exit status {status}"
-    return None if heard.has_ended else "it exited in the middle of its turn"
+    return None if output.has_ended else "it exited in the middle of its turn"
 
 
-def _has_lost_the_conversation(client: Client, heard: Heard) -> bool:
-    return not heard.doings and bool(re.search(client.lost, heard.error or ""))
+def _has_lost_the_conversation(client: Client, output: ClientOutput) -> bool:
+    return not output.tool_calls and bool(re.search(client.lost, output.error or ""))
 
 
 def _with_reminder(turn: Turn) -> str:
@@ -173,15 +212,12 @@ def _failure(client: Client, said: str) -> str:
     return f"{client.name} was cut short: {said.strip()}"
 
 
-def _note_denials(worktree: Worktree, client: Client, heard: Heard) -> None:
-    if not (denied := list(dict.fromkeys(heard.denied))):
+def _note_denials(worktree: Worktree, client: Client, output: ClientOutput) -> None:
+    if not (denied := list(dict.fromkeys(output.denied))):
         return
     last = last_turn.read(worktree.admin)
     last_turn.write(worktree.admin, last._replace(denied=[*last.denied, *denied]))
-    warning = f"{client.name} was denied {some(denied, 3)}"
-    if last.access != "full":
-        warning += f"; commands need {our_command('ask', '--access', 'full')}"
-    worktree.repo.reporter.tell("warning", warning)
+    worktree.repo.reporter.tell("warning", f"{client.name} {last._replace(denied=denied).denial}")
 
 
 def stored_prompt(worktree: Worktree) -> str:
@@ -204,6 +240,8 @@ class Question(NamedTuple):
     is_repair: bool = False
     """The tool itself asks, so the work keeps its commit message."""
     is_review: bool = False
+    test: str | None = None
+    """The test that will judge the work."""
 
 
 def follow_up(worktree: Worktree, prompt: str) -> Question:

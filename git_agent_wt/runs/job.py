@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -122,6 +121,8 @@ def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) 
         _check_escape(repo, order)
     is_capped = bool(order.question and repo.config.jobs)
     options = options_of(repo, how)
+    if order.question and (test := options.land or options.test):
+        order = order._replace(question=order.question._replace(test=test))
     subfolder = repo.subfolder if options.here else "."
     awaited = after.checked(repo, request.name, how.after)
     run, lease = leases.new_run(repo)
@@ -150,7 +151,7 @@ def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) 
         since=time.time(),
         after=awaited,
         follows_target=not job.reused and _starts_at_its_target(repo, how),
-        lender=_lender(repo),
+        lender=_lender(repo) if is_capped else None,
     )
 
 
@@ -160,9 +161,9 @@ def placed(run: str) -> str:
 
 
 def _lender(repo: Repo) -> str | None:
-    caller = os.environ.get(processes.RUN_MARK, "")
-    has_a_place = caller.isalnum() and locks.is_held(repo.lock_path(placed(caller)))
-    return caller if has_a_place else None
+    """The nearest run around this call that has a place."""
+    callers = filter(str.isalnum, processes.enclosing_runs())
+    return next((run for run in callers if locks.is_held(repo.lock_path(placed(run)))), None)
 
 
 def _queue_behind_its_run(repo: Repo, order: Order, note: Queued) -> Worktree | None:

@@ -155,7 +155,7 @@ def _work(job: Job, console: Console) -> Outcome | None:
     if ended.interrupted or leases.was_stopped(worktree):
         return Outcome("interrupted", ended.status)
     if ended.status:
-        return Outcome("failed", ended.status, cut_short=ended.cut_short)
+        return Outcome("failed", ended.status)
     return None
 
 
@@ -167,6 +167,8 @@ def _test_and_mend(job: Job, console: Console) -> Outcome:
         failed = outcome.test
         if not failed or failed.passed or queueing.is_called_off(job, console.relay):
             break
+        if worktree.unfinished:
+            break  # the next word is the user's
         if trees.tree_of(worktree.repo.git, worktree.base) in failed.trees:
             break  # the failure is not its work's, and it may be waiting for an answer
         worktree.repo.reporter.tell("note", "the test has failed; giving it back to the agent")
@@ -176,6 +178,8 @@ def _test_and_mend(job: Job, console: Console) -> Outcome:
             mishap = _work(job._replace(question=question, reused=True), console)
         if mishap:
             return mishap._replace(test=failed)
+        if worktree.unfinished:
+            break
         if testing.tree_of(worktree) in failed.trees:
             worktree.repo.reporter.tell("note", "the repair has changed nothing")
             break

@@ -9,8 +9,9 @@ from contextlib import suppress
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import activity, processes
-from git_agent_wt.runs import commit_message, log_file
-from git_agent_wt.runs.clients.client import Client, Heard
+from git_agent_wt.runs import log_file, reply
+from git_agent_wt.runs.clients.client import Client, ClientOutput
+from git_agent_wt.runs.reply import Reply
 from git_agent_wt.state.records import Conversation
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import stored
@@ -18,6 +19,11 @@ from git_agent_wt.system import stored
 _BLOCK_BYTES = 1 << 20
 _PLAIN_BYTES = 1 << 20
 _SECONDS_TO_EXIT = 10
+_SECONDS_WITH_COMMANDS_OPEN = 1
+"""Such a client will not exit, and starts another turn as soon as one of the commands ends."""
+_LONGEST_SILENCE = 30 * 60
+_LONGEST_TICK = 5
+"""A longer gap between two looks means that the machine slept, or that the run was suspended."""
 _NOT_UNDERSTOOD = (
     ValueError,
     LookupError,
@@ -32,94 +38,128 @@ class Listener:
     """Reads the file that is the client's stdout. What it cannot parse, it passes over."""
 
     def __init__(
-        self, worktree: Worktree, client: Client, before: Conversation, output: int
+        self,
+        worktree: Worktree,
+        client: Client,
+        before: Conversation,
+        descriptor: int,
+        is_repair: bool,
     ) -> None:
         self._worktree = worktree
         self._client = client
         self._before = before
-        self._output = output
-        self._heard = Heard(before.tokens, before.cost_usd)
+        self._descriptor = descriptor
+        self._is_repair = is_repair
+        self._output = ClientOutput(before.tokens, before.cost_usd)
         self._offset = 0
-        self._partial_line = b""
+        self._partial_line = bytearray()
         self._shown = 0
         self._transcript = log_file.Transcript(worktree, before.prompt)
         self._has_understood = False
-        self._last_output = time.monotonic()
+        self._last_look = time.monotonic()
+        self._silent_seconds = 0.0
+        self.has_result = False
+        """The client has given a result that ends its turn."""
         self.has_dismissed = False
-        """It has ended a client that lingered after its result."""
-
-    @property
-    def has_result(self) -> bool:
-        """Whether the client itself has said that its turn is over."""
-        return self._has_understood and self._heard.has_ended
+        """The listener has ended a client that lingered after its result, or had gone silent."""
 
     def attend(self) -> None:
-        """Catches up, and ends a client that has long given its result but does not exit."""
-        self.catch_up()
-        is_quiet = time.monotonic() - self._last_output > _SECONDS_TO_EXIT
-        if self.has_result and is_quiet and not self.has_dismissed:
+        """Catches up, and ends a client that stays silent and does not exit."""
+        now = time.monotonic()
+        self._silent_seconds += min(now - self._last_look, _LONGEST_TICK)
+        self._last_look = now
+        self._catch_up()
+        if self._client.hear and self._silent_seconds > self._patience and not self.has_dismissed:
             self.has_dismissed = True
             processes.end(lambda: processes.of_runs([str(self._worktree.record.run)]))
 
-    def catch_up(self) -> None:
+    @property
+    def _patience(self) -> float:
+        if not self.has_result:
+            return _LONGEST_SILENCE
+        return _SECONDS_WITH_COMMANDS_OPEN if self._output.will_go_on else _SECONDS_TO_EXIT
+
+    def _catch_up(self) -> None:
         """Takes in the lines that have been completed since the last call."""
-        if not self._client.hear:
+        if not self._client.hear or self.has_dismissed:  # its last words are about our signal
             return
-        session = self._heard.session
-        while block := os.pread(self._output, _BLOCK_BYTES, self._offset):
+        output = self._output
+        session = output.session
+        offset = self._offset
+        while block := os.pread(self._descriptor, _BLOCK_BYTES, self._offset):
             self._offset += len(block)
-            self._last_output = time.monotonic()
-            *lines, self._partial_line = (self._partial_line + block).split(b"\n")
-            for line in lines:
-                self._take(line)
-        self._show_doings()
-        if self._heard.session != session:  # at once, so that a killed run can be followed up
-            self._store()
+            *line_ends, rest = block.split(b"\n")
+            for end in line_ends:
+                self._partial_line += end
+                self._take_line()
+            self._partial_line += rest
+        if self._offset == offset:
+            return
+        self._silent_seconds = 0
+        self.has_result = output.has_ended and (not output.will_go_on or self._reply().has_a_tag)
+        self._show_tool_calls()
+        if output.session != session:  # at once, so that a killed run can be followed up
+            self._store(None)
 
-    def finish(self) -> Heard:
+    def finish(self) -> tuple[ClientOutput, Reply]:
         """Takes in the rest, and stores the result."""
-        self.catch_up()
-        self._take(self._partial_line)
-        heard = self._heard
-        if not self._has_understood and not heard.error:
-            heard.answer = self._plain_text() or None
-            heard.has_ended = True  # only its exit status can tell
-        if self._client.hear and heard.answer:
-            heard.answer, heard.message = commit_message.split(str(heard.answer))
-        self._store()
-        if heard.answer:
-            self._transcript.add(str(heard.answer).strip())
+        self._catch_up()
+        self._take_line()
+        output = self._output
+        if not self._has_understood and not output.error:
+            output.answer = self._plain_text()
+            output.has_ended = True  # only its exit status can tell
+        if self.has_dismissed and not self.has_result:
+            output.error = f"it reported nothing for {_LONGEST_SILENCE / 60:g} minutes"
+        output.error = output.error and str(output.error)
+        said = self._reply()
+        self._store(said.answer)
+        if said.answer:
+            self._transcript.add(said.answer.strip())
         activity.clear(self._worktree.admin)
-        return heard
+        return output, said
 
-    def _take(self, line: bytes) -> None:
+    def _reply(self) -> Reply:
+        text = str(self._output.answer or "")
+        if self._client.hear:
+            return reply.parse(text, self._is_repair)
+        return reply.with_needs_you(Reply(text))
+
+    def _take_line(self) -> None:
         if self._client.hear:
             with suppress(*_NOT_UNDERSTOOD):
-                self._client.hear(json.loads(line), self._heard)
+                self._client.hear(json.loads(self._partial_line), self._output)
                 self._has_understood = True
+        self._partial_line.clear()
 
     def _plain_text(self) -> str:
-        return os.pread(self._output, _PLAIN_BYTES, 0).decode(errors="replace").strip()
+        """The whole output. A long one loses its middle, since its end says how the work stands."""
+        size = os.fstat(self._descriptor).st_size
+        if size <= _PLAIN_BYTES:
+            pieces = [os.pread(self._descriptor, size, 0)]
+        else:
+            length = _PLAIN_BYTES // 2
+            pieces = [os.pread(self._descriptor, length, start) for start in (0, size - length)]
+        return "\n…\n".join(piece.decode(errors="replace") for piece in pieces).strip()
 
-    def _show_doings(self) -> None:
-        for doing in self._heard.doings[self._shown :]:
-            one_line = " ".join(doing.replace(f"{self._worktree.folder}/", "").split())
+    def _show_tool_calls(self) -> None:
+        for call in self._output.tool_calls[self._shown :]:
+            one_line = " ".join(call.replace(f"{self._worktree.folder}/", "").split())
             self._worktree.repo.reporter.tell("note", f"{self._client.name}: {one_line}")
             self._transcript.add_note(f"{self._client.name}: {one_line}")
             activity.note(self._worktree.admin, "working", one_line, os.getpid())
-        self._shown = len(self._heard.doings)
+        self._shown = len(self._output.tool_calls)
 
-    def _store(self) -> None:
-        heard = self._heard
-        is_text = isinstance(heard.session, str) and stored.are_arguments(heard.session)
-        session = heard.session if is_text else self._before.session
-        heard.error = heard.error and str(heard.error)
+    def _store(self, answer: str | None) -> None:
+        output = self._output
+        is_text = isinstance(output.session, str) and stored.are_arguments(output.session)
+        session = output.session if is_text else self._before.session
         now = self._before._replace(
             has_begun=self._before.has_begun or bool(session),
             session=session,
-            answer=str(heard.answer) if heard.answer else None,
-            tokens=heard.tokens,
-            cost_usd=heard.cost_usd,
+            answer=answer or None,
+            tokens=output.tokens,
+            cost_usd=output.cost_usd,
         )
         with suppress(AgentwtError, OSError):  # the agent's work matters more
             self._worktree.note_conversation(now)

@@ -1,6 +1,6 @@
 """The one way that the tool hands a trouble, such as a failed test, back to a worktree's agent.
 
-Whether that has helped is for the caller to find out, by testing. The agent's word counts for nothing.
+The agent may say that it cannot help. That it has helped is for the caller to find out, by testing.
 """
 
 from __future__ import annotations
@@ -40,6 +40,8 @@ class Trouble(NamedTuple):
     """What others wrote, such as a log, by its heading."""
     is_review: bool = False
     """The task has the user's comments in it, so the turn is theirs, and no repair."""
+    test: str | None = None
+    """The test that will judge the result."""
 
 
 def require_possible(repo: Repo, takes_back: bool) -> None:
@@ -54,7 +56,7 @@ def require_possible(repo: Repo, takes_back: bool) -> None:
 def failed_test(command: str, output: str) -> Trouble:
     """A test that fails in the worktree itself."""
     evidence = {"The test": command, "The end of its output": output}
-    return Trouble("The test fails with your work. Make it pass.", evidence)
+    return Trouble("The test fails with your work. Make it pass.", evidence, test=command)
 
 
 def prompt(worktree: Worktree, trouble: Trouble) -> str:
@@ -68,7 +70,9 @@ def prompt(worktree: Worktree, trouble: Trouble) -> str:
 def question(worktree: Worktree, trouble: Trouble) -> Question:
     """The follow-up."""
     asked = asking.follow_up(worktree, prompt(worktree, trouble))
-    return asked._replace(is_repair=not trouble.is_review, is_review=trouble.is_review)
+    return asked._replace(
+        is_repair=not trouble.is_review, is_review=trouble.is_review, test=trouble.test
+    )
 
 
 def fitting(heading: str, lines: Sequence[str]) -> list[str]:
@@ -95,7 +99,6 @@ def counted(worktree: Worktree) -> Iterator[None]:
     tokens, cost = _spent(current)
     last = last_turn.read(worktree.admin)
     last = last._replace(
-        denied=before.denied,  # the test will show whether the repair has lacked anything
         fix_tokens=last.fix_tokens + max(0, tokens - tokens_before),
         fix_cost_usd=round(last.fix_cost_usd + max(0, cost - cost_before), 6),
     )

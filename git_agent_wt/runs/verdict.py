@@ -20,7 +20,7 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
 from git_agent_wt.status.report import Changes
 from git_agent_wt.trash import store
-from git_agent_wt.wording import count, our_command, some
+from git_agent_wt.wording import count, our_command
 from git_agent_wt.worktrees import locking, remove, select
 from git_agent_wt.worktrees.exits import ExitResult, Policy
 from git_agent_wt.worktrees.select import Found
@@ -71,7 +71,7 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
         changes = described.changes if described else Changes(0, 0)
         worktree.finish_run(outcome, changes.commits, changes.files)
         changed = any((changes.commits, changes.files, seen.kinds & findings.CHANGES))
-        is_unwanted = not changed or _is_a_failure_to_clean(job, outcome)
+        is_unwanted = not changed or _is_a_failure_to_clean(job, worktree, outcome)
         reason = _reason_to_stay(job, worktree, seen, is_unwanted)
         if reason or not is_unwanted:
             return _preserve(job, worktree, outcome, described, reason)
@@ -134,8 +134,10 @@ def _warn_of_dropped_commits(worktree: Worktree, seen: Inspection) -> bool:
     return False
 
 
-def _is_a_failure_to_clean(job: Job, outcome: Outcome) -> bool:
-    is_wrong = outcome.ending in describe.FAILURES and not outcome.cut_short
+def _is_a_failure_to_clean(job: Job, worktree: Worktree, outcome: Outcome) -> bool:
+    """Work that is known to be unfinished is not wrong for failing: its agent can go on."""
+    is_unfinished = job.question and worktree.unfinished
+    is_wrong = outcome.ending in describe.FAILURES and not is_unfinished
     return is_wrong and job.options.on_failure != "keep"
 
 
@@ -174,11 +176,16 @@ def _note_if_agent_waits(job: Job, worktree: Worktree, outcome: Outcome) -> None
     said = worktree.conversation
     if not said or not job.question or job.question.on_screen:
         return
+    is_unwatched = log_file.is_our_output(worktree)
     why = None
-    if denied := last_turn.read(worktree.admin).denied:
-        why = f"its agent was denied {some(denied, 3)}"
-    elif log_file.is_our_output(worktree):
+    if said.needs_you:
+        why = said.unfinished
+    elif denial := last_turn.read(worktree.admin).denial:
+        why = f"its agent {denial}"
+    elif is_unwatched:
         why = "its agent answered, and changed nothing"
+    elif job.options.land:
+        why = said.unfinished
     has_ended_its_turn = outcome.ending in ("succeeded", "test-failed")
     worktree.note_conversation(said._replace(waits_because=why if has_ended_its_turn else None))
 

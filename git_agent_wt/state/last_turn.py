@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.system import stored
+from git_agent_wt.wording import some
 
 FILE = "agentwt/last-turn.json"
 """In the admin folder."""
@@ -34,6 +35,14 @@ class LastTurn(NamedTuple):
     """How many turns so far were repairs. The next two are what those have cost."""
     fix_tokens: int = 0
     fix_cost_usd: float = 0
+
+    @property
+    def denial(self) -> str | None:
+        """What was denied, and how to allow it. This completes "its agent …"."""
+        if not self.denied:
+            return None
+        remedy = "" if self.access == "full" else "; commands need ask --access full"
+        return f"was denied {some(list(dict.fromkeys(self.denied)), 3)}{remedy}"
 
 
 _SCHEMA = stored.Schema(LastTurn)

@@ -318,6 +318,10 @@ class Conversation(NamedTuple):
     """Those of `ask` that a follow-up repeats, if it has to make the worktree anew."""
     is_a_task: bool = False
     """It began as one of a backlog, so the worktree of a follow-up has no rivals either."""
+    unfinished: str | None = None
+    """Why its work must not land unattended: the agent's question, or what cut its turn short."""
+    needs_you: bool = False
+    """The agent itself has asked for a person."""
     waits_because: str | None = None
     """Why `list` shows it, once its unchanged worktree has been cleaned up."""
 

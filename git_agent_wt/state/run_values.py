@@ -62,7 +62,5 @@ class Outcome(NamedTuple):
     exit_code: int | None
     test: TestResult | None = None
     seconds: float | None = None
-    cut_short: bool = False
-    """An agent's client failed, which says nothing against the work."""
     lost_work: bool = False
     """It ended with much less than it had."""

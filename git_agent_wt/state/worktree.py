@@ -344,6 +344,16 @@ class Worktree:
         """Notes what its agent has said so far."""
         self._change(lambda record: record._replace(agent=conversation.as_json()))
 
+    @property
+    def unfinished(self) -> str | None:
+        """Why its agent's work must not land unattended, if there is a reason."""
+        return self.conversation.unfinished if self.conversation else None
+
+    def note_unfinished(self, why: str | None, needs_you: bool = False) -> None:
+        """Notes why its agent's work is not finished, or with None that it is."""
+        fields = {"unfinished": why, "needs_you": needs_you}
+        self._change(lambda record: record._replace(agent=record.agent and record.agent | fields))
+
     def note_client_session(self, session: str) -> None:
         """Notes the client's session that it was made for."""
         self._change(lambda record: record._replace(client_session=session))

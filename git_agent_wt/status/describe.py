@@ -124,7 +124,14 @@ def _with_attention(
     queue = queued.waiting(worktree)
     has_lost_a_follow_up = bool(worktree.record.agent) and queued.has_lost_a_follow_up(worktree)
     facts = reasons.Facts(
-        worktree.record, described, is_readable, setback, last.denied, queue, has_lost_a_follow_up
+        worktree.record,
+        described,
+        is_readable,
+        setback,
+        worktree.conversation,
+        last.denial,
+        queue,
+        has_lost_a_follow_up,
     )
     attention, why = reasons.first(facts)
     return replace(described, attention=attention, why=why and " ".join(why.splitlines()))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from git_agent_wt.state.queued import Queued
-from git_agent_wt.state.records import Record
+from git_agent_wt.state.records import Conversation, Record
 from git_agent_wt.state.setbacks import Setback
 from git_agent_wt.status import report
 from git_agent_wt.status.report import Attention
@@ -32,8 +32,9 @@ class Facts(NamedTuple):
     is_readable: bool
     setback: Setback | None
     """Only one that still holds."""
-    denied: Sequence[str]
-    """What its agent's last turn was not allowed to do."""
+    conversation: Conversation | None
+    denial: str | None
+    """What its agent's last turn was not allowed to do. That alone holds nothing back."""
     queue: Sequence[Queued]
     """Its runs that are waiting to start."""
     has_lost_a_follow_up: bool
@@ -52,7 +53,8 @@ def first(facts: Facts) -> Reason:
     for reason in reasons:
         if found := reason(facts):
             return found
-    return Reason("ready" if has_changes(facts.seen) else "idle")
+    denial = facts.denial and f"its agent {facts.denial}"
+    return Reason("ready" if has_changes(facts.seen) else "idle", denial)
 
 
 def has_changes(seen: report.Worktree) -> bool:
@@ -101,6 +103,20 @@ def _has_landed(facts: Facts) -> Reason | None:
     return Reason("landed") if facts.seen.landed else None
 
 
+def _is_unfinished(facts: Facts) -> Reason | None:
+    """Half of a task may well pass the test, so only a push outweighs this."""
+    said = facts.conversation
+    if not said or facts.seen.pushed:
+        return None
+    if facts.seen.state == "removed" and said.waits_because:
+        return Reason("waiting", said.waits_because)
+    if not said.unfinished:
+        return None
+    if facts.record.ending == "failed" and not said.needs_you:
+        return Reason("failed", said.unfinished)
+    return Reason("waiting", said.unfinished) if said.needs_you or has_changes(facts.seen) else None
+
+
 def _did_not_land(facts: Facts) -> Reason | None:
     if not (setback := facts.setback):
         return None
@@ -145,13 +161,6 @@ def _has_conflicts(facts: Facts) -> Reason | None:
     return None
 
 
-def _was_denied(facts: Facts) -> Reason | None:
-    """As with a run that was cut short, the task may be half done."""
-    if not facts.denied or facts.seen.pushed:
-        return None
-    return Reason("waiting", f"its agent was denied {some(facts.denied, 3)}")
-
-
 def _check_failed(facts: Facts) -> Reason | None:
     request = facts.seen.pull_request
     if not request or request.state != "open" or request.checks != "failed":
@@ -172,6 +181,7 @@ def _is_pushed(facts: Facts) -> Reason | None:
 
 _OF_ITS_WORK: tuple[Callable[[Facts], Reason | None], ...] = (
     _has_landed,
+    _is_unfinished,
     _did_not_land,
     _test_failed,
     _check_failed,
@@ -180,7 +190,6 @@ _OF_ITS_WORK: tuple[Callable[[Facts], Reason | None], ...] = (
     _lost_a_follow_up,
     _was_wiped,
     _has_conflicts,
-    _was_denied,
     _changes_are_requested,
     _is_pushed,
 )

@@ -35,7 +35,10 @@ DETACH = option(
     Set-up is part of the run; if it fails, the exit code is 125.""",
 )
 JOBS = option(
-    "-j --jobs JOBS", "Run at most this many at a time.", "The default is all.", between=(1, None)
+    "-j --jobs JOBS",
+    "Run at most this many at a time.",
+    "Agents also keep to `agentwt.jobs`.",
+    between=(1, None),
 )
 RUN_NAME = option("--name NAME", "The worktree's name.", completes="worktrees")
 TIMEOUT = option(
@@ -122,10 +125,9 @@ class AskRequest(Running):
     one of several attempts. `--after` also waits for an agent that `list` shows as waiting for an
     answer.
 
-    If the client denies the agent something, a warning names it, and the worktree reads `waiting`
-    until a later turn. If the client runs out of turns or budget, has no service or login, or exits
-    in mid-turn, the run was cut short: any work is preserved, and it exits 1. A client that has
-    lost the conversation starts a new one."""
+    With `--land`, `--fix` or `--test`, a built-in client may run that test. If it denies the agent
+    anything else, a warning names it. HOW AN AGENT'S TURN ENDS says which work counts as finished.
+    A turn that is cut short exits 1. A client that has lost the conversation starts a new one."""
 
     words: Sequence[str] = argument("PROMPT|-", repeatable=True)
     name: str | None = option(
@@ -172,8 +174,8 @@ class AskRequest(Running):
         "--land",
         "Land each task as it finishes, if it passes.",
         """The test is `--test`, else `agentwt.test`. It lands what `land --all` would, and so
-        nothing that was cut short, denied or held. Tasks that finish together share a test run.
-        It cannot pick among several attempts at one prompt. It exits 4 if work stays, and `wait`
+        nothing that is unfinished or held. Tasks that finish together share a test run.
+        It cannot pick among several attempts at one prompt. It exits 4 if a task stays or waits, and `wait`
         says how it went.""",
     )
     interactive: bool = option(

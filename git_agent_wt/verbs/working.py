@@ -25,8 +25,8 @@ class ListRequest(Verb):
     target, the test result, the last activity, and the title or command. A wide terminal adds the
     branch and the agent. A stack is indented, and placed by its most urgent member.
 
-    An agent that changed nothing has no worktree. If it ran detached or as one of several, or was
-    denied something, it is listed as `waiting`, with its last line. `ask --name` answers it, and
+    An agent that changed nothing has no worktree. If it ran detached or as one of several, was
+    denied something or needs you, it is listed as `waiting`, with its question. `ask --name` answers it, and
     `rm` ends its conversation.
 
     Further down are worktrees that are being made, and those that the tool did not make. Last come

@@ -13,6 +13,10 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 TOKENS_IN, TOKENS_OUT = 70, 7
+# The play that Claude Code's notice of a finished background command starts, if there is one.
+AFTER_A_BACKGROUND_COMMAND = "notified"
+# In a shell step, this stands for the command that the prompt allows.
+THE_TEST_IN_THE_PROMPT = "THE_TEST"
 # How the result of a tool call shows in a request, in any of the formats.
 RESULT = r'"type": "tool_result"|"type": "\w+_call_output"|"functionResponse"|"role": "tool"'
 
@@ -163,10 +167,16 @@ class Model(BaseHTTPRequestHandler):
 
     def next_step(self, request):
         history = json.dumps(request.get("messages") or request.get("input") or request["contents"])
+        history = history.replace(
+            "<status>completed</status>", f"play:{AFTER_A_BACKGROUND_COMMAND} "
+        )
         *earlier, since = re.split(r"play:(\w+)", history)
-        steps = self.server.plays[earlier[-1]] if earlier else []
+        steps = self.server.plays.get(earlier[-1], []) if earlier else []
         done = len(re.findall(RESULT, since))
-        return steps[done] if done < len(steps) else ("say", "Done.")
+        step = steps[done] if done < len(steps) else ("say", "Done.")
+        if step[0] == "shell" and (test := re.search(r"as written:\\n\\n(.*?)\\n", history)):
+            return "shell", step[1].replace(THE_TEST_IN_THE_PROMPT, test[1])
+        return step
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import pytest
 
 from tests.clients import model, settings
 from tests.clients.screens import Visitor
-from tests.scratch import Scratch, eventually, kill_marked
+from tests.scratch import PROJECT, Scratch, eventually, kill_marked
 
 CLIENTS = ["claude", "codex", "gemini", "qwen"]
 each_client = pytest.mark.parametrize("client", CLIENTS)
@@ -100,7 +100,7 @@ def test_it_mends_a_failed_test_and_a_conflict_and_its_message_lands(repo, serve
         ("shell", "echo mended >mended"),
         ("say", "<commit-message>\nMend the test\n</commit-message>"),
     ]
-    server.plays["resolve"] = [("shell", "echo both >a.txt")]
+    server.plays["resolve"] = [("shell", "echo both >a.txt"), ("say", "<done/>")]
     repo.git("config", "agentwt.test", "test -f mended || { printf 'play:%s' mend; false; }")
     reply = repo.json(f"ask --name w --access full --fix --agent {client} play:task")
     assert reply["worktree"]["test"] == "passed"
@@ -110,6 +110,82 @@ def test_it_mends_a_failed_test_and_a_conflict_and_its_message_lands(repo, serve
     assert (landing["outcome"], landing["fix_rounds"]) == ("landed", 1)
     assert repo.sh("cat a.txt mended") == "both\nmended"
     assert repo.git("log", "-1", "--format=%B").strip() == message
+
+
+def finishing(subject):
+    return ("say", f"It is done.\n\n<commit-message>\n{subject}\n</commit-message>")
+
+
+def test_a_backlog_on_this_project_with_claude_code_and_default_settings(server, home):
+    test = "python -m pytest -q tests/landing/test_search.py"
+    repo = Scratch(home.parent / "project")
+    repo.run("git", "clone", "-q", PROJECT, repo.path, cwd=home)
+    repo.sh(f"git switch -qC trunk; git config agentwt.test '{test}'")
+
+    def writing(name):
+        return ("write", f"git_agent_wt/{name}.py", f'"""The {name} module."""\n')
+
+    def in_the_background(command):
+        return ("call", "Bash", {"command": command, "run_in_background": True})
+
+    plays = {
+        "tested": [("shell", f"{test} -x 2>&1 | tail -3"), finishing("Add tested")],
+        "denied": [("shell", "make lint"), finishing("Add denied")],
+        "served": [in_the_background("tail -f README.md"), finishing("Add served")],
+        "built": [in_the_background("sleep 15"), ("say", "I will go on when the build ends.")],
+        "offered": [("say", "That is a start.\n\nWould you like me to add tests?\n\nLet me know.")],
+        "halved": [("say", "<needs-you>I cannot do the rest. Do not merge this.</needs-you>")],
+    }
+    server.plays.update({name: [writing(name), *steps] for name, steps in plays.items()})
+    server.plays["asked"] = [("say", "<needs-you>Is a month four weeks?</needs-you>")]
+    server.plays[model.AFTER_A_BACKGROUND_COMMAND] = [writing("later"), finishing("Add built")]
+    (home / "TODO.md").write_text("".join(f"- [ ] Try play:{name}\n" for name in [*plays, "asked"]))
+    group = repo.json("ask --land --fix --detach --tasks", home / "TODO.md")["group"]
+    repo.wt("wait --timeout 170s --group", group)
+    added = repo.git("diff", "--name-only", "origin/HEAD", "trunk").split()
+    assert {Path(each).stem for each in added} == {"tested", "denied", "served", "built", "later"}
+    assert " passed in " in json.dumps(server.requests)
+    listed = repo.json("list")
+    assert {each["title"]: each["why"] for each in listed["worktrees"] + listed["waiting"]} == {
+        "Try play:offered": "its agent asks: Would you like me to add tests?",
+        "Try play:halved": "its agent needs you: I cannot do the rest. Do not merge this.",
+        "Try play:asked": "its agent asks: Is a month four weeks?",
+    }
+
+
+@each_client
+@pytest.mark.parametrize(
+    "test",
+    [
+        "test ! -e bad && A=1 sh lint 'a b' && sh check",
+        "for n in 1; do sh lint 'a b'; done; sh check",
+    ],
+)
+def test_it_may_run_the_test_and_nothing_more_and_its_task_lands(repo, server, client, test):
+    repo.sh("""
+    for name in lint check other; do commit $name "echo $name \\$* >>ran"; done
+    commit .gitignore ran
+    """)
+    repo.git("config", "agentwt.test", test)
+    allowed = test if "for" not in test else model.THE_TEST_IN_THE_PROMPT
+    others = ["sh other", "sh check; sh other", "sh check $(sh other)", "sh check `sh other`"]
+    server.plays["task"] = [
+        ("write", str(repo.folder() / "new.txt"), "new"),
+        ("shell", f"{allowed} -x"),
+        *(("shell", each) for each in others if client != "codex"),  # its sandbox allows any
+        finishing("Add new"),
+    ]
+    repo.wt(f"ask --name w --land --keep --agent {client} play:task")
+    ran = (repo.folder() / "ran").read_text()
+    assert ran.startswith("lint a b\ncheck") and "other" not in ran
+    assert repo.git("log", "-1", "--format=%s", "--", "new.txt") == "Add new"
+
+
+@pytest.mark.parametrize("client", ["gemini", "qwen"])
+def test_a_loop_that_it_stops_does_not_land(repo, server, client):
+    server.plays["loop"] = [("write", str(repo.folder() / "half"), "half")] * 40
+    repo.wt(f"ask --name w --land --test true --agent {client} play:loop", status=1)
+    assert "Loop detect" in repo.wt("list").out and not (repo.path / "half").exists()
 
 
 @each_client
@@ -209,11 +285,7 @@ def test_an_agent_hands_a_task_to_another_over_mcp(repo, server, client):
     server.plays["outer"] = [("shell", "sh -c 'sleep 8'"), ("call", tool, task)]
     server.plays["inner"] = [("say", "Inner answer.")]
     repo.wt(f"install {client} --global")
-    address = os.environ["ANTHROPIC_BASE_URL"]
-    (repo.home / ".claude").mkdir(exist_ok=True)
-    (repo.home / ".claude/settings.json").write_text(
-        json.dumps({"env": {"ANTHROPIC_BASE_URL": address}})
-    )
+    settings.point_claude_code_without_variables(repo.home)
     line = {
         "claude-code": "claude --allowedTools=mcp__agentwt,Bash -p",
         "gemini": "gemini --skip-trust --yolo -p",
@@ -222,6 +294,18 @@ def test_an_agent_hands_a_task_to_another_over_mcp(repo, server, client):
     said = repo.run(*shlex.split(line), "play:outer").err
     assert "format" not in said
     assert repo.json("wait inner")["worktrees"][0]["agent"]["answer"] == "Inner answer."
+
+
+def test_an_agent_whose_client_strips_the_environment_still_lends_its_place(repo, server):
+    task = {"name": "inner", "agent": "claude", "prompt": "play:inner"}
+    server.plays["outer"] = [("call", "run_agent", task)]
+    server.plays["inner"] = [("say", "Inner answer.")]
+    repo.wt("install gemini --global")
+    settings.point_claude_code_without_variables(repo.home)
+    repo.git("config", "agentwt.jobs", "1")
+    repo.git("config", "agentwt.gemini.args", "--allowed-tools=mcp_agentwt_run_agent")
+    repo.wt("ask --agent gemini play:outer")
+    assert "Inner answer." in json.dumps(server.requests)
 
 
 def test_claude_codes_unchanged_subagent_worktree_goes_with_the_session(repo, server):

@@ -2,10 +2,12 @@
 
 import json
 import os
+import shlex
 
 from tests.scratch import executable
 
 SESSION = "5e551011"
+FINISHED = "\n<commit-message>Make it</commit-message>"
 DENIAL = {"tool_name": "Bash", "tool_use_id": "t", "tool_input": {"command": "make test"}}
 
 
@@ -42,20 +44,23 @@ def _gemini(last):
 
 
 CLAUDE_USAGE = {"input_tokens": 60, "cache_read_input_tokens": 10, "output_tokens": 7}
-ANSWERED = {"is_error": False, "result": "I made it.", "permission_denials": [DENIAL]}
+ANSWERED = {"is_error": False, "result": f"I made it.{FINISHED}", "permission_denials": [DENIAL]}
 SUCCESSES = {
     "claude": _messages(CLAUDE_USAGE, total_cost_usd=0.25, **ANSWERED),
     "qwen": _messages({"total_tokens": 77}, **ANSWERED),
     "codex": _codex(
         [
-            {"type": "item.completed", "item": {"type": "agent_message", "text": "I made it."}},
+            {
+                "type": "item.completed",
+                "item": {"type": "agent_message", "text": f"I made it.{FINISHED}"},
+            },
             {"type": "turn.completed", "usage": {"input_tokens": 70, "output_tokens": 7}},
         ]
     ),
     "gemini": _gemini(
         [
             {"type": "message", "role": "assistant", "content": "I made", "delta": True},
-            {"type": "message", "role": "assistant", "content": " it.", "delta": True},
+            {"type": "message", "role": "assistant", "content": f" it.{FINISHED}", "delta": True},
             {"type": "result", "status": "success", "stats": {"total_tokens": 77}},
         ]
     ),
@@ -101,6 +106,17 @@ def answering(client, text):
     if client == "gemini":
         return [events[0], {"type": "message", "role": "assistant", "content": text}, last]
     return [*events, {**last, "result": text, "permission_denials": []}]
+
+
+def background(*commands):
+    """What Claude Code writes when the commands that are open in the background change."""
+    tasks = [{"task_type": "local_bash", "description": each} for each in commands]
+    return {"type": "system", "subtype": "background_tasks_changed", "tasks": tasks}
+
+
+def printing(*events):
+    """Shell code that writes these events."""
+    return shlex.join(["printf", "%s\\n", *map(json.dumps, events)])
 
 
 def stand_in(repo, client, events=None, script="echo made >>made", status=0):

@@ -1,6 +1,7 @@
 """Points each real client at the scripted model, with a dummy key and no updates or telemetry."""
 
 import json
+import os
 
 CODEX = """
 model = "scripted"
@@ -47,6 +48,13 @@ def prepare(home, address):
         "OPENAI_BASE_URL": f"{address}/v1",
         "OPENAI_API_KEY": "dummy",
     }
+
+
+def point_claude_code_without_variables(home):
+    """For when another client has stripped the environment."""
+    settings = {"env": {"ANTHROPIC_BASE_URL": os.environ["ANTHROPIC_BASE_URL"]}}
+    (home / ".claude").mkdir(exist_ok=True)
+    (home / ".claude/settings.json").write_text(json.dumps(settings))
 
 
 def skip_dialogs(home, trusted):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from git_agent_wt.runs.commit_message import split
+from git_agent_wt.runs.reply import parse
 from tests.clients.replay import SUCCESSES, answering, stand_in
 from tests.scratch import REMOTE
 
@@ -38,7 +38,7 @@ def test_the_agents_message_lands_and_is_no_part_of_its_answer(repo, client):
     ],
 )
 def test_what_counts_as_a_message(reply, answer, message):
-    assert split(reply) == (reply if answer is None else answer, message)
+    assert parse(reply)[:2] == (reply if answer is None else answer, message)
 
 
 def test_a_message_serves_one_commit_and_outlasts_a_question(repo):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.clients.replay import LOST, SESSION, SUCCESSES, answering, stand_in
+from tests.clients.replay import LOST, SESSION, SUCCESSES, stand_in
 
 each_client = pytest.mark.parametrize("client", list(SUCCESSES))
 
@@ -21,16 +21,6 @@ def test_a_follow_up_keeps_the_model_and_the_access_also_from_the_trash(repo):
     repo.git("config", "agentwt.access", "full")
     repo.wt("ask --name w d", env=env)
     assert "--allowedTools=Bash" not in arguments(repo)
-
-
-def test_work_that_was_denied_something_waits_for_a_later_turn(repo):
-    repo.wt("ask --name w --agent claude a", env=stand_in(repo, "claude"))
-    seen = repo.json("status w")["worktree"]
-    assert seen["attention"] == "waiting" and "make test" in seen["why"]
-    (landing,) = repo.json("land --all --no-test")["landings"]
-    assert landing["outcome"] == "skipped" and "denied" in landing["why"]
-    env = stand_in(repo, "claude", answering("claude", "Done."))
-    assert repo.json("ask --name w b", env=env)["worktree"]["attention"] == "ready"
 
 
 @each_client

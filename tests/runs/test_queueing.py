@@ -61,16 +61,33 @@ def test_tasks_queue_across_callers_in_order_and_start_from_the_target_as_it_is_
     assert (runs["c"]["outcome"], runs["c"]["trash_id"]) == ("auto-cleaned", None)
 
 
-def test_an_agent_lends_its_place_to_those_that_it_asks_one_at_a_time(repo):
+@pytest.mark.parametrize("through", ["", "env -u AGENTWT_RUN", "git agentwt run --name plain --"])
+def test_an_agent_lends_its_place_to_those_that_it_asks_one_at_a_time(repo, through):
     repo.git("config", "agentwt.jobs", "1")
     alone = "mkdir ~/busy && touch $AGENTWT_NAME && rmdir ~/busy"
     tasks = f"--task 'b={alone}' --task 'c={alone}'"
-    repo.wt("ask --detach --name a", f"{UNTIL_GO}; git agentwt ask {tasks}; echo end >>~/started")
+    repo.wt(
+        "ask --detach --name a",
+        f"{UNTIL_GO}; {through} git agentwt ask {tasks}; echo end >>~/started",
+    )
     repo.wt("ask --detach --name other true")
     repo.go()
     repo.wt("wait a other --timeout 2m")
     assert started(repo) == ["a", "b", "c", "end", "other"]
     assert (repo.folder("b") / "b").exists() and (repo.folder("c") / "c").exists()
+
+
+def test_four_agents_work_at_once_by_default(repo):
+    repo.wt("ask --detach --group g", *(f"--task=t{each}={UNTIL_GO}" for each in range(5)))
+
+    def rows():
+        return sorted(each["attention"] for each in repo.json("list")["worktrees"])
+
+    eventually(lambda: (repo.home / "started").exists() and len(started(repo)) == 4)
+    assert rows() == ["setting-up", *["working"] * 4]
+    repo.go()
+    repo.wt("wait --group g")
+    assert len(started(repo)) == 5
 
 
 def test_a_killed_supervisor_holds_nobody_up(repo):

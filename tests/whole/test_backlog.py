@@ -1,4 +1,4 @@
-"""A backlog of twelve, handed over with nobody watching, and the same with its supervisors killed."""
+"""A backlog of fourteen, handed over with nobody watching, and the same with its supervisors killed."""
 
 import os
 import random
@@ -15,33 +15,51 @@ from tests.supervisors import supervisors
 HISTORIES = int(os.environ.get("STRESS_HISTORIES", 100))
 PLAIN = ["alpha", "beta", "gamma", "delta", "epsilon", "flawed"]
 MENDABLE = [*PLAIN, "left", "right", "rename", "caller"]
-TASKS = [*MENDABLE, "hopeless", "question"]
+UNFINISHED = ["quitter", "chatty"]
+TASKS = [*MENDABLE, *UNFINISHED, "hopeless", "question"]
 PROJECT = """
 commit lib.sh 'greet() { true; }'; commit bin/first 'greet'; commit notes.txt notes
 commit check 'for each in bin/*; do sh -ec ". ./lib.sh; . $each" || exit; done'
-git config agentwt.test 'sh check'; git config agentwt.agent own
-git config agentwt.own.command "$HOME/agent"
+git config agentwt.test 'sh check'; git config agentwt.agent claude
 """
 # `left` and `right` conflict. `rename` and `caller` each pass alone, and clash.
-AGENT = """
+# Each is denied a command, and `alpha` ends a first turn while its build runs.
+AGENT = r"""
 task=$AGENTWT_NAME
+reply='<commit-message>Do a task</commit-message>'
+say() {
+    denied='[{"tool_name": "Bash", "tool_input": {"command": "make"}}]'
+    echo '{"type": "result", "is_error": false, "usage": {}, "total_cost_usd": 0,' \
+        '"session_id": "s", "permission_denials": '"$denied"', "result": "'"$1"'"}'
+}
+open() { echo '{"type": "system", "subtype": "background_tasks_changed", "tasks": ['"$1"']}'; }
 case $(cat):$task in
 *"Resolve the conflicts"*) grep -v '^[<=>]' notes.txt >merged; mv merged notes.txt ;;
 *"Make it pass"*:hopeless) echo false >>bin/hopeless ;;
 *"Make it pass"*:flawed) echo true >bin/flawed ;;
 *"Make it pass"*) for each in bin/*; do sed s/greet/hello/ $each >new; mv new $each; done ;;
-*:question) echo 'Should I drop the old format?'; exit ;;
+*:question) say 'Should I drop the old format?'; exit ;;
+*:quitter) reply='<needs-you>I did half, and cannot do the rest.</needs-you>' ;;
+*:chatty) reply='Would you like me to go on? Just say so.' ;;
+*:alpha) open '{}'; say 'I will go on after the build.'; open ;;
 *:left | *:right) echo $task >>notes.txt ;;
 *:rename) echo 'hello() { true; }' >lib.sh; echo hello >bin/first ;;
 *:caller) echo greet >bin/caller ;;
 *:hopeless | *:flawed) echo false >bin/$task ;;
 esac
 echo $task >$task.done; touch ~/$task.done
+say "$reply"
 """
 
 
+@pytest.fixture(autouse=True)
+def stand_in(home, monkeypatch):
+    monkeypatch.setenv(
+        "PATH", f"{executable(home / 'bin/claude', AGENT).parent}:{os.environ['PATH']}"
+    )
+
+
 def hand_over(real):
-    executable(real.home / "agent", AGENT)
     real.sh(PROJECT)
     (real.home / "TODO.md").write_text("".join(f"- [ ] Please do {task}\n" for task in TASKS))
     return real.json("ask --land --fix --detach --tasks", str(real.home / "TODO.md"))["group"]
@@ -63,7 +81,11 @@ def test_a_backlog_is_worked_off_with_nobody_watching(real):
     assert set((real.path / "notes.txt").read_text().split()) == {"notes", "left", "right"}
     listed = real.json("list")
     rows = [(each["name"], each["attention"], each["why"]) for each in listed["worktrees"]]
-    assert rows == [("hopeless", "failed", "its test failed")]
+    assert sorted(rows) == [
+        ("chatty", "waiting", "its agent asks: Would you like me to go on?"),
+        ("hopeless", "failed", "its test failed"),
+        ("quitter", "waiting", "its agent needs you: I did half, and cannot do the rest."),
+    ]
     questions = [(each["name"], each["answer"]) for each in listed["waiting"]]
     assert questions == [("question", "Should I drop the old format?")]
 
@@ -90,9 +112,9 @@ def test_killing_its_supervisors_loses_nothing(real, seed):
     unlanded = done - landed(real)
     assert all((real.folder(name) / f"{name}.done").exists() for name in unlanded)
     assert unlanded <= set(rows)
-    if rest := sorted(unlanded - {"hopeless"}):
+    if rest := sorted(unlanded - {"hopeless", *UNFINISHED}):
         real.wt("land --fix", *rest)
-    assert landed(real) == done - {"hopeless"}
+    assert landed(real) == done - {"hopeless", *UNFINISHED}
 
 
 def at_landing(real):

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from git_agent_wt.runs.clients import hooks
-from git_agent_wt.runs.clients.client import Client, Event, Heard, Invocation, Turn, option
+from git_agent_wt.runs.clients.client import Client, ClientOutput, Event, Invocation, Turn, option
 from git_agent_wt.runs.clients.hooks import label
+from git_agent_wt.runs.clients.permissions import AllowedTest
 from git_agent_wt.system import files
 
 EVENTS = (
@@ -28,7 +29,8 @@ _TOKENS = (
 
 def _options(turn: Turn) -> list[str]:
     settings = turn.worktree.admin / "agentwt" / "claude-hooks.json"
-    files.write_json(settings, {"hooks": hooks.groups(EVENTS)})
+    allowed = {"permissions": {"allow": _rules(turn.test)}} if turn.test else {}
+    files.write_json(settings, {"hooks": hooks.groups(EVENTS), **allowed})
     words = ["--permission-mode=acceptEdits", f"--settings={settings}"]
     words += [*option("--add-dir", turn.top), *option("--model", turn.model)]
     if turn.full_access:
@@ -37,6 +39,10 @@ def _options(turn: Turn) -> list[str]:
     if turn.continues:
         words += option("--resume", turn.session) or ["--continue"]
     return words
+
+
+def _rules(test: AllowedTest) -> list[str]:
+    return [f"Bash({rule})" for rule in (*test.first_parts, f"{test.last_part}:*")]
 
 
 def _headless(turn: Turn) -> Invocation:
@@ -48,22 +54,22 @@ def _on_screen(turn: Turn) -> list[str]:
     return ["claude", *_options(turn), *prompt]
 
 
-def hear_messages(event: Event, heard: Heard) -> None:
+def hear_messages(event: Event, output: ClientOutput) -> None:
     """Takes in all but the figures. Qwen Code writes the same."""
-    heard.session = event.get("session_id", heard.session)
+    output.session = event.get("session_id", output.session)
     if event["type"] == "assistant":
-        heard.has_ended = False
+        output.has_ended = False
         calls = [each for each in event["message"]["content"] if each["type"] == "tool_use"]
-        heard.doings += [label(each["name"], each["input"]) for each in calls]
+        output.tool_calls += [label(each["name"], each["input"]) for each in calls]
     if event["type"] != "result":
         return
-    heard.has_ended = True
+    output.has_ended = True
     if event["is_error"]:
-        heard.error = _error_in(event)
+        output.error = _error_in(event)
     else:
-        heard.answer, heard.error = event["result"], None
+        output.answer, output.error = event["result"], None
     denials = event.get("permission_denials", ())
-    heard.denied += [label(each["tool_name"], each["tool_input"]) for each in denials]
+    output.denied += [label(each["tool_name"], each["tool_input"]) for each in denials]
 
 
 def _error_in(result: Event) -> str:
@@ -72,12 +78,15 @@ def _error_in(result: Event) -> str:
     return str(said or result.get("subtype", "an error"))
 
 
-def _hear(event: Event, heard: Heard) -> None:
-    hear_messages(event, heard)
+def _hear(event: Event, output: ClientOutput) -> None:
+    hear_messages(event, output)
+    if event.get("subtype") == "background_tasks_changed":
+        output.has_commands_open = bool(event["tasks"])
     if event["type"] == "result":
-        heard.add_tokens(*(event["usage"].get(kind, 0) for kind in _TOKENS))
+        output.will_go_on = output.has_commands_open
+        output.add_tokens(*(event["usage"].get(kind, 0) for kind in _TOKENS))
         # Of the whole conversation, but an error's result may say 0.
-        heard.cost_usd = max(heard.cost_usd or 0.0, round(float(event["total_cost_usd"]), 6))
+        output.cost_usd = max(output.cost_usd or 0.0, round(float(event["total_cost_usd"]), 6))
 
 
 def _escape(words: Sequence[str]) -> str | None:
@@ -95,7 +104,7 @@ CLIENT = Client(
     _headless,
     _on_screen,
     _hear,
-    logged_out=r"run /login",
+    logged_out=r"run /login|Failed to authenticate",
     lost=r"No conversation found",
     resuming=("claude", "--continue"),
     headless_words=("-p", "--print"),

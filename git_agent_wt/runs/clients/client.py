@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from git_agent_wt.runs.clients.permissions import AllowedTest
 from git_agent_wt.state.worktree import Worktree
 
 Event = dict[str, Any]
@@ -27,6 +28,8 @@ class Turn(NamedTuple):
     """The worktree's folder, if the client starts below it and so must be allowed the rest."""
     extra_words: Sequence[str] = ()
     """Those of `agentwt.AGENT.args`."""
+    test: AllowedTest | None = None
+    """The one command to allow, where the agent has no full access."""
 
 
 class Invocation(NamedTuple):
@@ -37,7 +40,7 @@ class Invocation(NamedTuple):
 
 
 @dataclass
-class Heard:
+class ClientOutput:
     """What a client's output has said so far. Tokens and cost are those of the whole conversation."""
 
     tokens: int | None = None
@@ -47,11 +50,13 @@ class Heard:
     error: str | None = None
     has_ended: bool = False
     """It has given the turn's result, and begun nothing since."""
-    message: str | None = None
-    """The commit message that was in its answer."""
+    has_commands_open: bool = False
+    """Commands that the agent started in the background are still running."""
+    will_go_on: bool = False
+    """Some were running at its latest result, so it takes another turn when they end."""
     denied: list[str] = field(default_factory=list)
     """The tool calls that the client did not allow."""
-    doings: list[str] = field(default_factory=list)
+    tool_calls: list[str] = field(default_factory=list)
     """A label for each tool call."""
 
     def add_tokens(self, *counts: int) -> None:
@@ -71,8 +76,11 @@ class Client(NamedTuple):
     headless: Callable[[Turn], Invocation]
     on_screen: Callable[[Turn], list[str]] | None = None
     """The command line that opens its own screen, with any prompt in it."""
-    hear: Callable[[Event, Heard], None] | None = None
+    hear: Callable[[Event, ClientOutput], None] | None = None
     """Takes in one line of JSON. Without it, the whole output is the answer."""
+    can_allow_test: Callable[[Turn], bool] = lambda turn: True
+    about_commands: str = "Any other command may be denied."
+    """What the prompt says of commands other than the test, without full access."""
     logged_out: str = r"(?!)"
     """A pattern for what it says when it has no credentials."""
     lost: str = r"(?!)"

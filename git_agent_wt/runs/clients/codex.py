@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from git_agent_wt.runs.clients.client import Client, Event, Heard, Invocation, Turn, option
+from git_agent_wt.runs.clients.client import Client, ClientOutput, Event, Invocation, Turn, option
 from git_agent_wt.runs.clients.hooks import label
 
 EVENTS = ("UserPromptSubmit", "PreToolUse", "PermissionRequest", "PostToolUse", "Stop", "Interrupt")
@@ -33,25 +33,25 @@ def _on_screen(turn: Turn) -> list[str]:
     return ["codex", *_resuming(turn), "--no-daemon", *_options(turn), *prompt]
 
 
-def _hear(event: Event, heard: Heard) -> None:
+def _hear(event: Event, output: ClientOutput) -> None:
     item = event.get("item", {})
     match event["type"], item.get("type"):
         case "thread.started", _:
-            heard.session = event["thread_id"]
+            output.session = event["thread_id"]
         case "item.started", "command_execution":
-            heard.doings.append(label("shell", item))
+            output.tool_calls.append(label("shell", item))
         case "item.completed", "command_execution" if item["status"] == "declined":
-            heard.denied.append(label("shell", item))
+            output.denied.append(label("shell", item))
         case "item.completed", "file_change":
-            heard.doings += [label("edit", change) for change in item["changes"]]
+            output.tool_calls += [label("edit", change) for change in item["changes"]]
         case "item.completed", "agent_message":
-            heard.answer = item["text"]
+            output.answer = item["text"]
         case "turn.completed", _:
-            heard.has_ended = True
-            heard.set_tokens(event["usage"]["input_tokens"], event["usage"]["output_tokens"])
+            output.has_ended = True
+            output.set_tokens(event["usage"]["input_tokens"], event["usage"]["output_tokens"])
         case "turn.failed", _:
-            heard.has_ended = True
-            heard.error = event["error"]["message"]
+            output.has_ended = True
+            output.error = event["error"]["message"]
 
 
 def _escape(words: Sequence[str]) -> str | None:
@@ -69,6 +69,10 @@ CLIENT = Client(
     _headless,
     _on_screen,
     _hear,
+    about_commands=(
+        "Commands run in a sandbox that has no network, not even loopback. A test that fails only "
+        "for that reason does not keep you from finishing: it is run again outside."
+    ),
     logged_out=r"Not logged in|401 Unauthorized",
     lost=r"no rollout found",
     resuming=("codex", "resume", "--last", "--no-daemon"),

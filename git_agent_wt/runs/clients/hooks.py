@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from git_agent_wt.wording import last_question
+
 # Outside our worktrees this starts no Python, and it never fails.
 COMMAND = (
     'case "$(git rev-parse --git-dir 2>/dev/null)" in '
@@ -29,14 +31,14 @@ def groups(events: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
 
 
 def wish(fields: Mapping[str, object]) -> str | None:
-    """What a waiting agent asks for, as far as its hook says: a tool call, or its last line."""
+    """What a waiting agent asks for, as far as its hook says: a tool call, or its question."""
     if tool := fields.get("tool_name"):
         return label(tool, fields.get("tool_input"))
     match fields.get("details"):  # Gemini CLI's
         case {"title": title} as details:
             return label(title, details)
     said = next((fields[key] for key in _LAST_WORDS if fields.get(key)), "")
-    return str(said).strip().rpartition("\n")[2][:_LONGEST_LABEL] or None
+    return last_question(str(said)) or None
 
 
 def label(tool: object, arguments: object) -> str:
