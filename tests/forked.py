@@ -2,6 +2,7 @@
 a test kill it at an exact step with no switch in the product.
 
 Its background chores are held until the test calls `settle`, so the test decides which side of them it sees.
+Its supervisors and watchers are forks too (`tests/nursery.py`).
 A test of Python's start-up, or of chores that run beside it, needs the fixture `real`."""
 
 import gc
@@ -21,6 +22,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from tests import nursery
 from tests.scratch import PATIENCE, PROJECT, Reply, Scratch, eventually, kill_marked, started_here
 
 PACKAGE = "git_agent_wt"
@@ -120,9 +122,9 @@ def in_a_fork(call):
 def server():
     """It ends with its input."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    return subprocess.Popen(
-        [sys.executable, "-m", "tests.forked"], cwd=PROJECT, env={"LC_ALL": "C.UTF-8"}, **pipes
-    )
+    command = [sys.executable, "-m", "tests.forked", nursery.ROOM]
+    environment = {"LC_ALL": "C.UTF-8", "ROOM": nursery.ROOM}
+    return subprocess.Popen(command, cwd=PROJECT, env=environment, **pipes)
 
 
 def serve():
@@ -132,8 +134,11 @@ def serve():
         # The MCP SDK or Textual would double the size of this process, and so slow each of its forks.
         if not any(part in module.name for part in ("__main__", ".mcp_", ".dashboard.")):
             import_module(module.name)
-    hold_chores(import_module(MODULES["spawner"]))
+    spawner = import_module(MODULES["spawner"])
+    hold_chores(spawner)
     gc.freeze()
+    if sys.platform == "linux":
+        nursery.install(spawner, import_module(MODULES["background"]))
     for request in sys.stdin:
         print(json.dumps(answer(Call(*json.loads(request)))), flush=True)
 
@@ -194,6 +199,7 @@ def hold_chores(spawner):
 def become_the_tool(call):
     os.setsid()
     os.chdir(call.cwd)
+    del os.environ["ROOM"]
     os.environ.update(call.env)
     sys.argv, steps, pid = ["git-agentwt", *call.args], count(), os.getpid()
 

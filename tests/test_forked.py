@@ -1,9 +1,14 @@
 """The forking harness itself."""
 
+import os
+import sys
+
+import psutil
 import pytest
 
 from tests.forked import server
-from tests.scratch import started_here
+from tests.scratch import UNTIL_GO, eventually, started_here
+from tests.supervisors import supervisors
 
 
 def test_output_is_kept_byte_for_byte(repo):
@@ -29,3 +34,22 @@ def test_a_hang_fails_and_leaves_nothing_but_a_working_server(repo, spawn):
         repo.wt("exec w -- sh -c", script, timeout=2, status=None)
     assert list(started_here()) == [bystander.pid]
     assert list(repo.states()) == ["w"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere they are started in full")
+def test_a_supervisor_and_its_watcher_are_forks_that_look_like_the_real_ones(repo):
+    repo.wt("run --name w --detach -- sh -c", f"echo said; touch new; {UNTIL_GO}")
+    (supervisor,) = map(psutil.Process, supervisors())
+    nursery = supervisor.parent()
+    assert nursery.ppid() == server().pid
+    assert (os.getsid(supervisor.pid), supervisor.cwd()) == (supervisor.pid, "/")
+
+    def watchers():
+        ours = [each for each in nursery.children() if each.pid in started_here()]
+        return [each for each in ours if "watch" in each.cmdline()]
+
+    assert eventually(watchers)[0].environ()["AGENTWT_LOOKING"] == "1"
+    assert repo.states() == {"w": "running"}
+    repo.go()
+    repo.wt("wait w")
+    assert "said" in repo.wt("logs w").out

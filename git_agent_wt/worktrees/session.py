@@ -57,12 +57,18 @@ def spawn(
     environment = clean_environment()
     for name in _NOT_INHERITED:
         environment.pop(name, None)
-    # -P keeps Python from importing from the directory that it is in.
-    command = [sys.executable, "-P", "-m", "git_agent_wt.cli.background", str(repo.home), *args]
-    if delay:
-        command = ["/bin/sh", "-c", f'sleep {delay}; exec "$@"', "sh", *command]
     if args[0] == "watch":
         environment[LOOKING] = "1"
+    return _start_python([str(repo.home), *args], environment, output, keep, delay)
+
+
+def _start_python(
+    args: Sequence[str], environment: dict[str, str], output: int, keep: Sequence[int], delay: float
+) -> int:
+    # -P keeps Python from importing from the directory that it is in.
+    command = [sys.executable, "-P", "-m", "git_agent_wt.cli.background", *args]
+    if delay:
+        command = ["/bin/sh", "-c", f'sleep {delay}; exec "$@"', "sh", *command]
     with SPAWNING:
         process = subprocess.Popen(
             command,
