@@ -87,7 +87,8 @@ def screen(repo):
         return opened[0]
 
     yield screen
-    opened[0].tmux("kill-server")
+    if opened:  # a test that lacks its shell opens none
+        opened[0].tmux("kill-server")
 
 
 def test_a_full_screen_agent_with_ctrl_c_and_ctrl_z(repo, home, screen):
