@@ -57,9 +57,11 @@ def tips(git: Git, worktree: Worktree, graph: Graph, known: list[str]) -> list[s
     A tip that holds a commit which was made in the worktree does not count, so that work which
     has landed on one branch, or was taken off it again, is still the worktree's.
     """
-    reflog = _read_reflog(git, worktree)
     merged = {parent for parents in graph.values() for parent in parents[1:]}
     candidates = [*(worktree.record.brought_in or ())]
+    if not (merged or candidates or may_have_arrived(worktree)):
+        return []
+    reflog = _read_reflog(git, worktree)
     if by_plain_git := (merged | reflog.arrived) & graph.keys():
         candidates += by_plain_git.intersection(former_tips(git, worktree, worktree.target_ref))
         # When it lands on another branch, its usual target is foreign too.

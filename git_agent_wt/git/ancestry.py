@@ -12,7 +12,7 @@ Graph = dict[str, list[str]]
 
 def read(git: Git, tips: Iterable[str], known: Iterable[str]) -> Graph:
     """The commits that the tips have and the known commits lack. One that is gone is skipped."""
-    tips, known = list(tips), list(known)
+    tips, known = list(tips), list(dict.fromkeys(known))
     asked = line_joined([*tips, *(f"^{commit}" for commit in known)])
     listing = ("rev-list", "--parents", "--topo-order", "--reverse")
     try:

@@ -6,6 +6,7 @@ An entry is the text "FLAG MODE OBJECT STAGE". The flag is the letter of `git ls
 
 from __future__ import annotations
 
+import hashlib
 import stat
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -21,10 +22,11 @@ CONFLICTED = "M"
 _INTENDED = "N"
 _FLAGS = {"--skip-worktree": "Ss", "--assume-unchanged": "hs"}
 _MOST_PATHSPECS = 100
-_EMPTY_BLOBS = (
-    "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",
-    "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813",
-)
+_EMPTY_TREES = {
+    algorithm(b"blob 0\0").hexdigest(): algorithm(b"tree 0\0").hexdigest()
+    for algorithm in (hashlib.sha1, hashlib.sha256)
+}
+"""The id of the empty tree by that of the empty blob, in each of git's object formats."""
 
 
 def entry(mode: str, oid: str, flag: str = PLAIN) -> list[str]:
@@ -128,10 +130,10 @@ def _pathspecs(paths: Collection[str]) -> Collection[str]:
 
 def _mark_intended(git: Git, found: dict[str, list[str]]) -> None:
     """Such an entry looks like an empty file's, except that a diff of the index leaves it out."""
-    empty = [path for path, entries in found.items() if entries[0].split()[2] in _EMPTY_BLOBS]
+    empty = [path for path, entries in found.items() if entries[0].split()[2] in _EMPTY_TREES]
     if not empty:
         return
-    nothing = git("hash-object", "-t", "tree", "--stdin").text
+    nothing = _EMPTY_TREES[found[empty[0]][0].split()[2]]
     flags = ("--cached", "--ita-invisible-in-index", "--name-only", "-z")
     staged = git("diff-index", *flags, nothing, "--", *_pathspecs(empty)).fields
     for path in set(empty).difference(staged):

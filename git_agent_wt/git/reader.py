@@ -31,7 +31,9 @@ _STORE_VARIABLES = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_ALLOW_PROTOCOL",  # decides whether a partial clone fetches what it lacks
 )
-_SAME_IN_EVERY_CHECKOUT = re.compile(r"([0-9a-f]{40}|refs/(heads|remotes|tags|agentwt)/)[^\n]*")
+_SAME_IN_EVERY_CHECKOUT = re.compile(
+    r"([0-9a-f]{40}|refs/(heads|remotes|tags|agentwt)/|worktrees/)[^\n]*|[0-9a-f]+"
+)
 
 _guard = threading.Lock()
 _callers: Counter[Path] = Counter()

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from git_agent_wt.git.calls import Git, GitError, line_joined, nul_joined
 from git_agent_wt.git.reader import DIFF as DIFF
@@ -13,6 +15,8 @@ from git_agent_wt.system import files
 
 GITLINK = "160000"
 ABSENT = "000000"
+_SHA1_DIGITS = 40
+_BLOCK_BYTES = 1 << 20
 
 
 class Merged(NamedTuple):
@@ -46,6 +50,21 @@ def tree_of(git: Git, revision: str) -> str:
     """The id of a commit's tree."""
     name = f"{revision}^{{tree}}"
     return git.ids(name).get(name) or git("rev-parse", "--verify", name).text  # which says why not
+
+
+def blob_hasher(oid: str, size: int) -> hashlib._Hash:
+    """A hash that, fed a blob of this size, gives its id in the same format as `oid`."""
+    header = b"blob %d\0" % size
+    return hashlib.sha1(header) if len(oid) == _SHA1_DIGITS else hashlib.sha256(header)
+
+
+def is_blob(source: IO[bytes], oid: str) -> bool:
+    """Whether a stream's bytes, with no filter applied, are the blob with that id."""
+    hasher = blob_hasher(oid, source.seek(0, os.SEEK_END))
+    source.seek(0)
+    while block := source.read(_BLOCK_BYTES):
+        hasher.update(block)
+    return hasher.hexdigest() == oid
 
 
 def merge(git: Git, ours: str, theirs: str) -> Merged:

@@ -185,7 +185,7 @@ def _tips(worktree: Worktree, status: Status | None) -> set[str]:
 def _unmerged(worktree: Worktree, caller: Caller, found: Inspection) -> list[Finding]:
     if found.tips <= worktree.inherited:
         return []
-    subjects = _unlanded_commits(worktree, found.tips, _lasting_refs(worktree, caller))
+    subjects = _unlanded_commits(worktree, found.tips, _passing_branches(worktree, caller))
     if not subjects:
         return []
     named = some([f"{commit[:7]} {subject[:60]}" for commit, subject in subjects.items()], 2)
@@ -195,26 +195,29 @@ def _unmerged(worktree: Worktree, caller: Caller, found: Inspection) -> list[Fin
     return [Finding("unmerged", message, commits=tuple(subjects))]
 
 
-def _lasting_refs(worktree: Worktree, caller: Caller) -> list[str]:
-    """Arguments for `rev-list` that name the refs on which a commit is safe.
+def _passing_branches(worktree: Worktree, caller: Caller) -> set[str]:
+    """The branches on which a commit is not safe.
 
-    Another worktree's branch is not among them: it may go at any time.
+    Another worktree's branch is among them: it may go at any time.
     """
     passing = {*our_branches(worktree.repo), worktree.branch}
     stays_by_rule = worktree.record.branch_stays and not caller.may_delete_any_branch
     if caller.keeps_branch or stays_by_rule:
         passing.discard(worktree.branch)
-    return refs_without(passing)
+    return passing
 
 
-def _unlanded_commits(worktree: Worktree, tips: set[str], lasting: list[str]) -> dict[str, str]:
+def _unlanded_commits(worktree: Worktree, tips: set[str], passing: set[str]) -> dict[str, str]:
     """The subject of each commit that no lasting ref has, unless it has landed under another id."""
     from git_agent_wt.changes import foreign_commits
     from git_agent_wt.guard import landed
 
     git = worktree.repo.git
     landed_tips = foreign_commits.landed_tips(git, worktree, "--branches", "--remotes")
-    safe = [*worktree.inherited, *landed_tips, *lasting]
+    safe = [*worktree.inherited, *landed_tips, *refs_without(passing)]
+    if worktree.target_ref and worktree.target not in passing:
+        # A landing leaves the tip in one of these places, where the reader finds it without a walk.
+        tips = tips.difference(git.ids(worktree.target_ref, f"{worktree.target_ref}^2").values())
     subjects = {}
     for tip in sorted(tips):
         lines = git("rev-list", "--no-commit-header", "--format=%H %s", tip, "--not", *safe).lines

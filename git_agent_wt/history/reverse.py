@@ -69,8 +69,8 @@ def _ways_back(repo: Repo, entry: JournalEntry, in_the_way: Sequence[str]) -> li
 
 
 def _changed_since(repo: Repo, edit: Edit) -> list[str]:
-    if _has_moved_checkout(repo, edit):
-        branch = branches.look(repo, str(edit.lands_on))
+    branch = _landed_on(repo, edit)
+    if branch and branch.place != edit.place:
         if branch.tip not in (edit.before.refs[branch.ref], edit.after.refs[branch.ref]):
             return [branch.ref]
         branch.require_room(
@@ -81,8 +81,8 @@ def _changed_since(repo: Repo, edit: Edit) -> list[str]:
         return []
     if edit.place and not edit.place.folder.is_dir():
         raise ConflictError(f"{edit.place.folder} is missing", [])
-    if edit.lands_on:
-        branches.look(repo, edit.lands_on).require_room([])
+    if branch:
+        branch.require_room([])
     not_as_written = writer.differences(repo, edit, edit.after)
     if not not_as_written:
         return room.blocked_by_other_files(edit.reversed())
@@ -95,8 +95,8 @@ def _changed_since(repo: Repo, edit: Edit) -> list[str]:
 
 def _reverse_of(operation: Operation, edit: Edit) -> Edit:
     repo = operation.repo
-    if _has_moved_checkout(repo, edit):
-        branch = branches.look(repo, str(edit.lands_on))
+    branch = _landed_on(repo, edit)
+    if branch and branch.place != edit.place:
         reversal = branch.edit_to(operation, str(edit.before.refs[branch.ref]))
     else:
         present = edit.git(repo).ids(*edit.after.refs)
@@ -110,9 +110,9 @@ def _reverse_of(operation: Operation, edit: Edit) -> Edit:
     return reversal._replace(lands_on=edit.lands_on)
 
 
-def _has_moved_checkout(repo: Repo, edit: Edit) -> bool:
-    """Whether the branch that it advanced is now checked out somewhere else, or nowhere."""
-    return bool(edit.lands_on) and branches.look(repo, str(edit.lands_on)).place != edit.place
+def _landed_on(repo: Repo, edit: Edit) -> branches.Branch | None:
+    """The branch that an edit advanced, which may now be checked out somewhere else, or nowhere."""
+    return branches.look(repo, edit.lands_on) if edit.lands_on else None
 
 
 def _share(source: Path, store: Path, edits: Sequence[Edit]) -> None:

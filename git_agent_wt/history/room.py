@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from git_agent_wt.git import index, trees
 from git_agent_wt.git.calls import nul_joined
@@ -36,6 +38,7 @@ def modified(place: Place, changes: Sequence[Difference]) -> list[str]:
         f"{change.old_mode} {change.old_id}\t{change.path}"
         for change in changes
         if change.old_mode not in (trees.ABSENT, trees.GITLINK)
+        and not _is_exactly_old(place, change)
     ]
     if not rows:
         return []
@@ -43,6 +46,19 @@ def modified(place: Place, changes: Sequence[Difference]) -> list[str]:
         git = looking(place.git).with_index(scratch / "index")
         git("update-index", "-z", "--index-info", input=nul_joined(rows))
         return git("ls-files", "--modified", "-z").fields
+
+
+def _is_exactly_old(place: Place, change: Difference) -> bool:
+    """Whether a file has the very bytes and mode of the old version. Any other is for git to judge."""
+    path = place.folder / change.path
+    with suppress(OSError):
+        mode = path.lstat().st_mode
+        if not stat.S_ISREG(mode) or files.obstacle(place.folder, change.path):
+            return False
+        mode_for_git = "100755" if mode & stat.S_IXUSR else "100644"
+        with path.open("rb") as file:
+            return mode_for_git == change.old_mode and trees.is_blob(file, change.old_id)
+    return False
 
 
 def occupied(place: Place, changes: Sequence[Difference]) -> list[str]:

@@ -183,6 +183,7 @@ class Scratch:
             run=record.run,
             lease=ready.lease.descriptor,
             meanwhile=self.meanwhile,
+            keeps_readers=True,
         )
 
     def _output(self) -> str:

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import trees
 from git_agent_wt.git.calls import Git, GitError, line_joined
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
@@ -84,7 +85,7 @@ class Timeline:
     def add_file(self, path: Path, mode: int, base_blob: str) -> Content:
         """Stores a file's or link's bytes, unless they are those of that blob."""
         with _opened(path, mode) as source:
-            if base_blob and _is_blob(source, base_blob):
+            if base_blob and trees.is_blob(source, base_blob):
                 return Content(mode, AS_IN_BASE)
             source.seek(0)
             partial = self.folder / "partial"
@@ -235,12 +236,3 @@ def _opened(path: Path, mode: int) -> IO[bytes]:
         return io.BytesIO(os.fsencode(os.readlink(path)))
     # It may have become a pipe or a link since it was looked at.
     return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW), "rb")
-
-
-def _is_blob(source: IO[bytes], oid: str) -> bool:
-    size = source.seek(0, os.SEEK_END)
-    source.seek(0)
-    hasher = hashlib.new("sha1" if len(oid) == 40 else "sha256", b"blob %d\0" % size)
-    while block := source.read(_BLOCK):
-        hasher.update(block)
-    return hasher.hexdigest() == oid

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import stat
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from git_agent_wt.git import trees
 from git_agent_wt.guard import contents
 from git_agent_wt.guard.caches import Caches
 from git_agent_wt.state import provided
@@ -204,7 +206,7 @@ class Inventory:
         tracked = self.tracked.get(path)
         if not tracked or tracked.mode != _LINK_MODE:
             return False
-        return manifest.has_blob_id(os.fsencode(os.readlink(full_path)), tracked.oid)
+        return trees.is_blob(io.BytesIO(os.fsencode(os.readlink(full_path))), tracked.oid)
 
     def _prove(self, path: str, full_path: str, status: os.stat_result) -> ManifestRow | None:
         """The row from which the file can be made again, if there is one."""
@@ -238,7 +240,7 @@ def _checkouts(entry: Entry) -> list[TrashedCheckout]:
 
 def _compare_with_blob(path: str, size: int, oid: str) -> Literal["blob", "crlf"] | None:
     """Whether the file is the blob as it is, the blob with CRLF line ends, or neither."""
-    digest = manifest.blob_hasher(oid, size)
+    digest = trees.blob_hasher(oid, size)
     with suppress(PermissionError), open(path, "rb") as file:
         while block := file.read(manifest.BLOCK_BYTES):
             digest.update(block)
@@ -249,6 +251,6 @@ def _compare_with_blob(path: str, size: int, oid: str) -> Literal["blob", "crlf"
         file.seek(0)
         content = file.read()
         is_all_crlf = content.count(b"\n") == content.count(b"\r\n")
-        if is_all_crlf and manifest.has_blob_id(content.replace(b"\r\n", b"\n"), oid):
+        if is_all_crlf and trees.is_blob(io.BytesIO(content.replace(b"\r\n", b"\n")), oid):
             return "crlf"
     return None

@@ -27,7 +27,6 @@ _ALL_MODE_BITS = 0o7777
 _TIME_BITS = 90  # in nanoseconds; the system's seconds have 63
 BLOCK_BYTES = 1 << 20
 """How much of a file is read at a time."""
-_SHA1_DIGITS = 40
 # Reading every blob would otherwise leave the whole pack mapped.
 _LITTLE_MEMORY = (
     "core.packedGitWindowSize=8m",
@@ -115,19 +114,6 @@ def blob_git(repo: Repo, entry: Entry, submodule: str) -> Git:
     """Git for reading the objects of one of the entry's submodules, or else of the repository."""
     git = registry.module_git(entry.admin(repo) / submodule) if submodule else repo.git
     return git.with_config(*_LITTLE_MEMORY).with_env(GIT_NO_REPLACE_OBJECTS="1")
-
-
-def blob_hasher(oid: str, size: int) -> hashlib._Hash:
-    """A hash that, fed a blob of this size, gives its id in the same format as `oid`."""
-    header = b"blob %d\0" % size
-    return hashlib.sha1(header) if len(oid) == _SHA1_DIGITS else hashlib.sha256(header)
-
-
-def has_blob_id(content: bytes, oid: str) -> bool:
-    """Whether these bytes are the blob with that id."""
-    digest = blob_hasher(oid, len(content))
-    digest.update(content)
-    return digest.hexdigest() == oid
 
 
 class Traits(NamedTuple):

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import IO
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import trees
 from git_agent_wt.git.calls import Git, line_joined
 from git_agent_wt.state import admins, provided, registry
 from git_agent_wt.state.repository import Repo
@@ -226,7 +227,7 @@ def _copy_blob(stream: IO[bytes], file: IO[bytes], row: ManifestRow) -> None:
     """Copies the next object in the output of `cat-file --batch`, which must be the row's blob."""
     header = stream.readline().split()  # the id, and then either type and size, or "missing"
     left = int(header[2]) if header[1:2] == [b"blob"] else 0
-    digest = manifest.blob_hasher(row.oid, left)
+    digest = trees.blob_hasher(row.oid, left)
     while block := stream.read(min(left, manifest.BLOCK_BYTES)):
         digest.update(block)
         file.write(block.replace(b"\n", b"\r\n") if row.kind == "crlf" else block)

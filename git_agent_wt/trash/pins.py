@@ -83,7 +83,7 @@ def gather(worktree: Worktree, with_index: bool, damaged: bool) -> KnownToGit:
     ids = {name: each.id for name, each in named.items()}
     return KnownToGit(
         to_pin=[commit, *_ids_of(objects, "tag")],
-        head=ids.get("HEAD"),
+        head=ids.get(f"{_private_prefix(worktree)}HEAD"),
         tip=ids.get(worktree.ref),
         checkpoint=ids.get(worktree.checkpoint_ref),
         reflog=_oldest_first(reflog, worktree.ref),
@@ -111,12 +111,20 @@ def _oldest_first(reflog: list[_ReflogLine], ref: str) -> list[list[str]]:
     return [[line.commit, line.time, line.message] for line in reversed(reflog) if line.ref == ref]
 
 
+def _private_prefix(worktree: Worktree) -> str:
+    """What makes a name such as `HEAD` mean the worktree's everywhere, so that the reader can answer.
+
+    Another tool's admin folder may have a name that no ref can hold.
+    """
+    return f"worktrees/{worktree.admin.name}/" if worktree.is_ours else ""
+
+
 def _revisions(worktree: Worktree, has_admin: bool) -> list[str]:
     """Every name by which the worktree may refer to an object. Most will not exist."""
     names = [worktree.ref, worktree.checkpoint_ref, worktree.base]
     names += _ids_in_state_files(worktree.admin)
     if has_admin:
-        names += _PSEUDO_REFS
+        names += [_private_prefix(worktree) + name for name in _PSEUDO_REFS]
         if worktree.repo.reftable:  # otherwise these refs are among the state files
             listed = worktree.admin_git("for-each-ref", "--format=%(objectname)", *_PRIVATE_REFS)
             names += listed.lines

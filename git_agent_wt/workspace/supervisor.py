@@ -54,6 +54,8 @@ class Launch(NamedTuple):
     """What its environment has beyond the worktree's."""
     meanwhile: Callable[[], None] | None = None
     """Called many times a second while it runs."""
+    keeps_readers: bool = False
+    """Git's readers stay running meanwhile, as the caller has more questions for them."""
 
 
 class Ended(NamedTuple):
@@ -86,7 +88,8 @@ def inherited_descriptors() -> list[int]:
 
 def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) -> Ended:
     """Runs the command and waits for it. If it is cut short, all that it started is ended too."""
-    reader.rest()
+    if not launch.keeps_readers:
+        reader.rest()
     run = launch.run or files.token()
     modes = _terminal_modes() if relay else None
     try:

@@ -176,6 +176,8 @@ MOST_GIT_CALLS = {
     "list": 7,
     "exit w --remove": 7,
     "run -- true": 16,
+    "land done --test true": 45,
+    "undo": 39,
 }
 
 
@@ -185,6 +187,9 @@ def test_the_number_of_git_calls(real, home):
     counting = git_shim(real, '[ "$PWD" = / ] || echo >>~/calls')
     counts = {}
     for line in MOST_GIT_CALLS:
+        if line.startswith("land"):
+            real.agent("echo edited >b.txt; touch added", "--name done")
+            real.settle()
         (home / "calls").write_text("")
         real.wt(line, env=counting)
         counts[line] = len((home / "calls").read_text())

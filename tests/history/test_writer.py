@@ -203,6 +203,7 @@ def test_what_is_staged_just_before_the_last_look_is_kept(repo):
 def test_a_checkout_that_leaves_the_branch_at_the_last_moment_is_not_written(repo):
     """It does so during the last search for the user's edits, when the branch has been looked at."""
     repo.enter("w", "commit a.txt agent")
+    repo.sh("git config core.fileMode false; chmod +x a.txt")  # only git can call that unedited
     has_begun = f"ls -d {repo.state}/underway/* >/dev/null 2>&1"
     racing = just_before(repo, "--modified", "git switch -qc other", when=has_begun)
     repo.wt("merge w", env=racing)
