@@ -44,7 +44,7 @@ lint: $(VENV)/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	shellcheck hooks/pre-remove hooks/post-checkout docs/demo.sh .ci/run tests/project/make-state-*.sh
+	shellcheck hooks/pre-remove hooks/post-checkout docs/demo.sh .ci/run .ci/bare tests/project/make-state-*.sh
 	mandoc -Tlint man/git-agentwt.1
 
 stress: $(VENV)/ready

@@ -278,7 +278,13 @@ def kill_marked(variable):
 
 
 def require(*command):
-    """Skips the test unless this machine can run the command."""
+    """Skips the test unless this machine can run the command.
+
+    The file that NEEDY_TESTS names gets a line for the test, so that CI can try it on a barer machine.
+    """
+    if listing := os.environ.get("NEEDY_TESTS"):
+        with open(listing, "a") as needy:
+            print(re.match(r"[^[ ]+", os.environ["PYTEST_CURRENT_TEST"])[0], file=needy)
     try:
         subprocess.run(command, check=True, capture_output=True)
     except (OSError, subprocess.CalledProcessError):

@@ -148,8 +148,11 @@ def test_emptying_the_trash_asks(repo, screen):
         assert (said in terminal.finished(), repo.trashed()) == (True, left)
 
 
+BASH_COMPLETION = os.environ.get(
+    "BASH_COMPLETION_SCRIPT", "/usr/share/bash-completion/bash_completion"
+)
 SHELLS = {
-    "bash": (".bashrc", ". /usr/share/bash-completion/bash_completion; PS1='ready> '"),
+    "bash": (".bashrc", f". {BASH_COMPLETION}; PS1='ready> '"),
     "zsh": (
         ".zshrc",
         "fpath+=(~/.local/share/zsh/site-functions); autoload compinit; compinit -u -D; PS1='ready> '",
@@ -161,13 +164,15 @@ SHELLS = {
 }
 
 
-@pytest.mark.parametrize("shell", SHELLS)
+@pytest.fixture(params=SHELLS)
+def shell(request):
+    """Each shell that this machine has, with its completion."""
+    name = request.param
+    require(name, "-c", f"test -e {BASH_COMPLETION}" if name == "bash" else "true")
+    return name
+
+
 def test_tab_completion(repo, home, screen, shell):
-    require(
-        shell,
-        "-c",
-        "test -e /usr/share/bash-completion/bash_completion" if shell == "bash" else "true",
-    )
     repo.sh(
         "git agentwt install completion; git agentwt enter redis; mkdir -p ~/.local/share/fish/generated_completions"
     )
@@ -184,9 +189,7 @@ def test_tab_completion(repo, home, screen, shell):
     terminal.shows("git show-branch")
 
 
-@pytest.mark.parametrize("shell", SHELLS)
 def test_awt_moves_the_shell(repo, home, screen, shell):
-    require(shell, "-c", "true")
     odd = home.parent / "it's a $place"
     repo.sh(
         "git agentwt enter redis; mkdir -p ~/.config/fish ~/.local/share/fish/generated_completions"
