@@ -71,8 +71,14 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def repo(home):
-    return Forked.create(home.parent / "repo")
+def repo(home, tmp_path_factory):
+    """A copy of a repository with one commit, which the first test to ask for it makes."""
+    original = tmp_path_factory.getbasetemp() / "original"
+    if not original.exists():
+        Scratch.create(home.parent / "original").path.rename(original)
+    repo = Forked(shutil.copytree(original, home.parent / "repo", copy_function=shutil.copy))
+    repo.git("update-index", "--refresh")
+    return repo
 
 
 @pytest.fixture
@@ -87,8 +93,7 @@ def forge(request, repo, home, monkeypatch):
 
     Only the variables that the tests need stay, so there is no token, keyring or way past the proxy.
     """
-    if not shutil.which(request.param):
-        pytest.skip(f"{request.param} is not installed")
+    require("sh", "-c", f"command -v {request.param}")
     for name in set(os.environ) - {"HOME", "PATH", "LC_ALL", "TMPDIR"}:
         if not name.startswith(("GIT_", "PYTEST_")):
             monkeypatch.delenv(name)

@@ -37,12 +37,12 @@ def test_those_that_need_a_person_come_first(repo):
     assert [each["name"] for each in repo.json("rm --landed")["results"]] == ["landed"]
 
 
-def test_the_cache_saves_calls_and_never_outlives_a_change(repo, real):
+def test_the_cache_saves_calls_and_never_outlives_a_change(repo):
     folder = repo.enter("w", "commit f.txt one; echo mine >a.txt")
     repo.sh("commit a.txt theirs; git agentwt compare w --test true")
-    counting = git_shim(real, "echo >>~/calls")
+    counting = git_shim(repo, "echo >>~/calls")
     assert attention(repo) == {"w": "conflicts"}
-    real.wt("list", env=counting)
+    repo.wt("list", env=counting)
     assert len((repo.home / "calls").read_text()) <= 5
     repo.sh("echo theirs >a.txt", cwd=folder)
     (listed,) = repo.json("list")["worktrees"]
@@ -104,10 +104,10 @@ def test_a_row_never_wraps(room, name):
     assert "ATTENTION" in titles and (room < 80 or "TEST" in titles)
 
 
-def test_a_commit_on_main_costs_few_calls_however_many_worktrees_there_are(repo, real):
+def test_a_commit_on_main_costs_few_calls_however_many_worktrees_there_are(repo):
     for number in range(20):
         repo.enter(f"w{number}", f"commit a.txt {number}; echo {number} >new")
-    counting = git_shim(real, "echo >>~/calls")
+    counting = git_shim(repo, "echo >>~/calls")
     stories = {
         "commit other theirs": [],
         "commit a.txt theirs": ["a.txt"],
@@ -115,7 +115,7 @@ def test_a_commit_on_main_costs_few_calls_however_many_worktrees_there_are(repo,
     }
     for script, conflicts in stories.items():
         repo.sh(f"{script}; : >~/calls")
-        listed = real.json("list", env=counting)["worktrees"]
+        listed = repo.json("list", env=counting)["worktrees"]
         assert [each["target_conflicts"] for each in listed] == [conflicts] * 20
         assert 0 < len((repo.home / "calls").read_text()) <= 70, script
 
@@ -133,7 +133,7 @@ EDITS = {
 
 
 @pytest.mark.parametrize("then", ["", "git add -A; git commit -qm mine"])
-def test_its_shortcuts_find_the_conflicts_that_a_whole_merge_finds(repo, real, then):
+def test_its_shortcuts_find_the_conflicts_that_a_whole_merge_finds(repo, then):
     repo.sh("commit old/x old; commit grows/x grows")
     for name, script in EDITS.items():
         repo.enter(name, f"{script}; {then}")
@@ -144,10 +144,10 @@ def test_its_shortcuts_find_the_conflicts_that_a_whole_merge_finds(repo, real, t
     whole = {each["name"]: each["conflicts"] for each in repo.json("compare --all")["attempts"]}
     clean = [name for name, conflicts in whole.items() if not conflicts]
     assert sorted(clean) == ["elsewhere", "renames-file", "renames-in-two-steps"]
-    without_stdin = git_shim(real, 'case "$*" in *merge-tree*--stdin*) exit 129; esac')
+    without_stdin = git_shim(repo, 'case "$*" in *merge-tree*--stdin*) exit 129; esac')
     for env in ({}, without_stdin):
         (repo.state / "measures.json").unlink(missing_ok=True)
-        listed = real.json("list", env=env)["worktrees"]
+        listed = repo.json("list", env=env)["worktrees"]
         assert {each["name"]: each["target_conflicts"] for each in listed} == whole
 
 

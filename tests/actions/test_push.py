@@ -93,25 +93,27 @@ def test_discarded_work_below_it_is_not_published(repo, leaving):
     assert repo.git("diff", "--name-only", "main", "origin/worktree-w") == "new"
 
 
-SQUASH = "git reset -q --soft main; git commit -qm squashed"
-EMPTY_THE_TRASH = """git agentwt trash --empty -f; git reflog expire --expire=now --all
-git gc -q --prune=now; git agentwt gc"""
+SQUASH = "$ cd .agentwt/w; git reset -q --soft main; git commit -qm squashed"
+PRUNE = "$ git reflog expire --expire=now --all; git gc -q --prune=now"
+EMPTY_THE_TRASH = ["trash --empty -f", PRUNE, "gc"]
+# The worktree that is pushed, and the steps before that: our commands, and after a `$` the shell's.
 WAYS_TO_HOLD_IT = {
-    "rebased": "commit later x; git agentwt sync w --rebase; N=w",
-    "stacked": "git agentwt enter top --base w; N=top",
-    "forked": "git agentwt snapshot w; git agentwt enter fork --base w:1; N=fork",
-    "squashed": f"cd .agentwt/w; {SQUASH}; N=w",
-    "squashed and moved": f"cd .agentwt/w; git mv secret moved; {SQUASH}; N=w",
-    "squashed and deleted": f"cd .agentwt/w; {SQUASH}; git rm -q secret; N=w",
-    "squashed below": f"(cd .agentwt/w; {SQUASH}); git agentwt enter top --base w; N=top",
-    "above a landed one": "git agentwt enter top --base w; git agentwt merge w --squash; N=top",
-    "restored": "git agentwt rename w v; git agentwt rm v -f; git agentwt restore v; N=v",
-    "a removal undone": "git agentwt rm w -f; git agentwt undo; N=w",
-    "a merge undone": "git agentwt merge w --squash; git agentwt undo; N=w",
-    "a kept merge undone": "git agentwt merge w --keep; git agentwt undo; N=w",
-    "the trash emptied": f"{EMPTY_THE_TRASH}; N=w",
-    "squashed, and the trash emptied": f"(cd .agentwt/w; {SQUASH}); {EMPTY_THE_TRASH}; N=w",
-    "above an emptied one": f"git agentwt enter top --base w; git agentwt rm w -f; {EMPTY_THE_TRASH}; N=top",
+    # A rebase refuses to drop what a discarded parent made.
+    "rebased": ("w", ["$ commit later x; git agentwt sync w --rebase || true"]),
+    "stacked": ("top", ["enter top --base w"]),
+    "forked": ("fork", ["snapshot w", "enter fork --base w:1"]),
+    "squashed": ("w", [SQUASH]),
+    "squashed and moved": ("w", ["$ git -C .agentwt/w mv secret moved", SQUASH]),
+    "squashed and deleted": ("w", [SQUASH, "$ git -C .agentwt/w rm -q secret"]),
+    "squashed below": ("top", [SQUASH, "enter top --base w"]),
+    "above a landed one": ("top", ["enter top --base w", "merge w --squash"]),
+    "restored": ("v", ["rename w v", "rm v -f", "restore v"]),
+    "a removal undone": ("w", ["rm w -f", "undo"]),
+    "a merge undone": ("w", ["merge w --squash", "undo"]),
+    "a kept merge undone": ("w", ["merge w --keep", "undo"]),
+    "the trash emptied": ("w", EMPTY_THE_TRASH),
+    "squashed, and the trash emptied": ("w", [SQUASH, *EMPTY_THE_TRASH]),
+    "above an emptied one": ("top", ["enter top --base w", "rm w -f", *EMPTY_THE_TRASH]),
 }
 
 
@@ -127,10 +129,14 @@ def test_private_work_stays_private(repo, kind, way):
         repo.enter("low", "commit secret private")
         repo.enter("w", "commit new one", "--base low")
         repo.wt("rm low -f")
-    # A rebase refuses to drop what a discarded parent made.
-    script = WAYS_TO_HOLD_IT[way].replace("--rebase", "--rebase || true")
-    status = repo.sh(f"{script}; git agentwt push $N || echo $?").splitlines()[-1]
-    assert (status, on_remote(repo)) == ("4", "main first")
+    name, steps = WAYS_TO_HOLD_IT[way]
+    for step in steps:
+        if step.startswith("$ "):
+            repo.sh(step.removeprefix("$ "))
+        else:
+            repo.wt(step)
+    repo.wt("push", name, status=4)
+    assert on_remote(repo) == "main first"
 
 
 def test_carried_work_goes_out_once_it_is_committed(repo):

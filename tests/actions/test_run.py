@@ -37,23 +37,23 @@ def test_verdicts(repo, flags, script, status, outcome, trashed):
     assert repo.folder().exists() == (outcome == "preserved")
 
 
-def test_a_resumed_worktree_is_preserved_whatever_happens(real):
-    real.agent(CHANGE + "exit 1", status=1)
-    reply = real.agent("test -f new; exit 2", "--name w --resume", status=2)
+def test_a_resumed_worktree_is_preserved_whatever_happens(repo):
+    repo.agent(CHANGE + "exit 1", status=1)
+    reply = repo.agent("test -f new; exit 2", "--name w --resume", status=2)
     assert (reply["outcome"], reply["reason"]) == ("preserved", "it was resumed")
 
 
-def test_the_setting_keeps_failures(real):
-    real.git("config", "agentwt.onFailure", "keep")
-    assert real.agent(CHANGE + "exit 1", status=1)["outcome"] == "preserved"
+def test_the_setting_keeps_failures(repo):
+    repo.git("config", "agentwt.onFailure", "keep")
+    assert repo.agent(CHANGE + "exit 1", status=1)["outcome"] == "preserved"
 
 
-def test_what_cannot_start(real):
-    assert real.wt("run -- no-such-program", status=127).err.endswith("[worktree auto-cleaned]\n")
-    real.wt("run -- ./a.txt", status=126)
-    real.wt("run", status=125)
-    real.wt("run --bogus -- true", status=125)
-    assert real.traces() == []
+def test_what_cannot_start(repo):
+    assert repo.wt("run -- no-such-program", status=127).err.endswith("[worktree auto-cleaned]\n")
+    repo.wt("run -- ./a.txt", status=126)
+    repo.wt("run", status=125)
+    repo.wt("run --bogus -- true", status=125)
+    assert repo.traces() == []
 
 
 def test_streams_arguments_and_environment_pass_through(real):
@@ -74,8 +74,8 @@ def test_streams_arguments_and_environment_pass_through(real):
     assert ran.err == "oops\n[worktree auto-cleaned]\n"
 
 
-def test_with_json_the_commands_output_goes_to_stderr(real):
-    ran = real.wt("run --json -- echo hello")
+def test_with_json_the_commands_output_goes_to_stderr(repo):
+    ran = repo.wt("run --json -- echo hello")
     assert ran.out.startswith("{") and ran.err.startswith("hello\n")
 
 

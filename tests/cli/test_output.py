@@ -90,9 +90,9 @@ SHAPES = [
 ]
 
 
-def test_the_json_keys(real):
-    real.sh(REMOTE)
-    real.git("config", "agentwt.own.command", "cat")
+def test_the_json_keys(repo):
+    repo.sh(REMOTE)
+    repo.git("config", "agentwt.own.command", "cat")
     reporting = {
         name
         for name in root.list_commands(None)
@@ -100,7 +100,7 @@ def test_the_json_keys(real):
     }
     assert {line.split()[0] for line, _ in SHAPES} == reporting
     for line, shapes in SHAPES:
-        reply = real.json(line, status=None)
+        reply = repo.json(line, status=None)
         for place, keys in shapes.items():
             value = reply
             for key in filter(None, place.split(".")):
@@ -113,15 +113,15 @@ def test_the_json_keys(real):
 @pytest.mark.parametrize(
     "line", ["list --bogus", "bogus", "exit w --keep --remove", "wait --timeout soon", "status"]
 )
-def test_misuse_is_one_json_object_too(real, line):
-    assert real.error(line, status=2)["code"] == "usage"
+def test_misuse_is_one_json_object_too(repo, line):
+    assert repo.error(line, status=2)["code"] == "usage"
 
 
-def test_control_characters_are_escaped(real):
-    real.agent(
+def test_control_characters_are_escaped(repo):
+    repo.agent(
         "printf x >'\x1b[2Jfile'; git add -A; git commit -qm '\x1b]0;title\x07'; touch '\x1b[1m'"
     )
-    said = real.sh("git agentwt list; git agentwt status w; fails git agentwt rm w 2>&1")
+    said = repo.sh("git agentwt list; git agentwt status w; fails git agentwt rm w 2>&1")
     assert "\x1b" not in said and "\\x1b]0;title\\x07" in said and "untracked  \\x1b[1m" in said
 
 

@@ -187,12 +187,12 @@ def json_type(value):
     return names.get(type(value), "object")
 
 
-def test_replies_about_worktrees(real, spawn):
-    replies = Replies(real)
+def test_replies_about_worktrees(repo, spawn):
+    replies = Replies(repo)
     ask = replies.ask
     ask("enter w --owner me")
-    real.sh("echo mine >a.txt", cwd=real.folder())
-    bystander = spawn("exec cat", real.folder())
+    repo.sh("echo mine >a.txt", cwd=repo.folder())
+    bystander = spawn("exec cat", repo.folder())
     ask("check w")
     bystander.kill()
     bystander.wait()
@@ -206,12 +206,12 @@ def test_replies_about_worktrees(real, spawn):
         "commit w -m mine",
     ):
         ask(line)
-    real.sh("commit a.txt theirs")
+    repo.sh("commit a.txt theirs")
     ask("merge w --dry-run")
-    real.sh("git reset -q --hard HEAD~; commit b.txt theirs")
+    repo.sh("git reset -q --hard HEAD~; commit b.txt theirs")
     ask("sync w")
     ask("apply w")
-    real.sh("git checkout -q a.txt")
+    repo.sh("git checkout -q a.txt")
     ask("merge w --test false")
     for line in ("merge w", "trash", "restore w", "rm w --force", "trash --empty --force"):
         ask(line)
@@ -220,18 +220,18 @@ def test_replies_about_worktrees(real, spawn):
     check("replies about worktrees", replies.facts)
 
 
-def test_replies_about_runs(real):
-    replies = Replies(real)
+def test_replies_about_runs(repo):
+    replies = Replies(repo)
     ask = replies.ask
     ask("run --name landed --test true -- sh -c", "touch made; git add made; git commit -qm made")
-    real.git("merge", "-q", "worktree-landed")
+    repo.git("merge", "-q", "worktree-landed")
     ask("gc")
     ask("run --name failed -- sh -c", "touch new; exit 7")
     ask("run --name slow --detach -- sh -c", UNTIL_GO)
     for line in ("wait slow --timeout 0", "stop slow", "logs slow", "wait failed"):
         ask(line)
     ask("fanout --name x --name y --group g --test true -- sh -c", "echo {name} >a.txt")
-    real.sh("commit a.txt theirs")
+    repo.sh("commit a.txt theirs")
     ask("compare --group g")
     ask("uninstall all")
     check("replies about runs", replies.facts)
@@ -444,32 +444,32 @@ def test_exit_statuses(real):
     check("exit statuses", facts)
 
 
-def test_defaults_of_settings(real):
-    real.sh(f"{SUBMODULE} git config --global protocol.file.allow always")
-    worktree = real.json("enter w")["worktree"]
+def test_defaults_of_settings(repo):
+    repo.sh(f"{SUBMODULE} git config --global protocol.file.allow always")
+    worktree = repo.json("enter w")["worktree"]
     facts = {
-        "root": os.path.relpath(worktree["path"], real.path),
+        "root": os.path.relpath(worktree["path"], repo.path),
         "branchPrefix": worktree["branch"],
         "portBase": worktree["port"] // 1000 * 1000,  # a block that is in use is passed over
-        "submodules": (real.folder() / "lib/lib.txt").exists(),
-        "poolSize": real.json("pool")["size"],
-        "onFailure": real.agent("touch new; false", "--name failed", status=1)["outcome"],
+        "submodules": (repo.folder() / "lib/lib.txt").exists(),
+        "poolSize": repo.json("pool")["size"],
+        "onFailure": repo.agent("touch new; false", "--name failed", status=1)["outcome"],
     }
-    (entry,) = real.json("trash")["entries"]
+    (entry,) = repo.json("trash")["entries"]
     facts["trashDays"] = (
         datetime.fromisoformat(entry["expires"]) - datetime.fromisoformat(entry["removed"])
     ).days
 
-    with open(real.folder() / "large", "wb") as large:
+    with open(repo.folder() / "large", "wb") as large:
         large.truncate(100 * 2**20 + 1)
-    facts["maxFileSize, with a byte over 100m"] = real.error("commit w -m large")["code"]
+    facts["maxFileSize, with a byte over 100m"] = repo.error("commit w -m large")["code"]
 
-    real.sh("git config --global --unset agentwt.gcInterval")
-    stamp = real.state / "last-gc"
+    repo.sh("git config --global --unset agentwt.gcInterval")
+    stamp = repo.state / "last-gc"
     for minutes in (9, 11):
         last = f"{int(time.time()) - 60 * minutes}\n"
         stamp.write_text(last)
-        real.wt("gc --auto")
+        repo.wt("gc --auto")
         facts[f"gcInterval, due after {minutes} minutes"] = stamp.read_text() != last
     check("defaults", facts)
 
@@ -479,10 +479,10 @@ def test_values_of_unset_settings():
     check("settings", {key: repr(getattr(unset, name)) for key, name in config.settings().items()})
 
 
-def test_every_setting_is_still_known(real):
+def test_every_setting_is_still_known(repo):
     for setting in [*SETTINGS.split(), "unheardof=1"]:
-        real.git("config", *f"agentwt.{setting}".split("="))
-    problems = real.json("doctor", status=1)["problems"]
+        repo.git("config", *f"agentwt.{setting}".split("="))
+    problems = repo.json("doctor", status=1)["problems"]
     (complaint,) = [each["message"] for each in problems if each["area"] == "settings"]
     assert "unheardof" in complaint
 

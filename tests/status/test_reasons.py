@@ -71,7 +71,7 @@ def test_a_paused_sync_counts_its_own_files_and_is_ready_once_resolved(repo):
     assert listed(repo, "attention", "conflicts") == {"w": ("ready", [])}
 
 
-def test_the_early_warning_is_a_real_merge_and_is_remembered(repo, real):
+def test_the_early_warning_is_a_real_merge_and_is_remembered(repo):
     repo.sh("seq 30 >n; git add n; git commit -qm n")
     repo.enter("top", "sed -i 1s/.*/top/ n; git commit -qam top")
     repo.wt("run --name child -- sed -i 1s/.*/child/ n", cwd=repo.folder("top"))
@@ -83,7 +83,7 @@ def test_the_early_warning_is_a_real_merge_and_is_remembered(repo, real):
     assert found == {"top": ["loose"], "child": ["loose"], "loose": ["child", "top"]}
     assert "would conflict with child, top" in repo.wt("status loose").out
     assert picture(repo.path / ".git/objects") == objects
-    assert "would conflict with loose" in real.wt("list", env=git_shim(real, 'echo "$*" >>~/c')).out
+    assert "would conflict with loose" in repo.wt("list", env=git_shim(repo, 'echo "$*" >>~/c')).out
     assert "merge-tree" not in (repo.home / "c").read_text()
     repo.sh("git checkout -q n; sed -i 15s/.*/loose/ n", cwd=folder)
     assert listed(repo, "conflicts_with")["top"] == ([],)
