@@ -192,6 +192,15 @@ def test_a_branch_that_someone_sets_meanwhile_is_left_alone(repo, case):
     assert repo.git("rev-parse", "worktree-w") == repo.git("rev-parse", "main")
 
 
+@pytest.mark.parametrize(
+    "edit", ["echo z >a.txt", "chmod +x a.txt", "cp a.txt ~; ln -sf ~/a.txt ."]
+)
+def test_a_file_that_is_nearly_the_old_version_is_an_edit(repo, edit):
+    repo.enter("w", "commit a.txt agent")
+    repo.sh(edit)
+    assert repo.json("merge w", status=4)["conflicts"] == ["a.txt"]
+
+
 def test_what_is_staged_just_before_the_last_look_is_kept(repo):
     repo.enter("w", "commit a.txt agent")
     staging = "echo staged >a.txt; git add a.txt; echo a >a.txt"
