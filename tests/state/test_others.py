@@ -153,9 +153,8 @@ def test_a_kill_at_any_step_loses_nothing(repo, line):
         status = repo.wt(line, kill_at=step, status=None).status
         repo.sh("git worktree prune; git worktree add -q --detach ../elsewhere/plain")
         repo.settle()
-        repo.sh(
-            "git agentwt list; git -C ../elsewhere/plain status; git worktree remove ../elsewhere/plain"
-        )
+        repo.wt("list")
+        repo.sh("git -C ../elsewhere/plain status; git worktree remove ../elsewhere/plain")
         if not others(repo):
             repo.wt("restore feat")
         assert repo.sh("git status -sb; cat new", cwd=folder) == "## feat\n?? new\nwork"
