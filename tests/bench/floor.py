@@ -5,6 +5,7 @@
 
 import gc
 import os
+import subprocess
 import sys
 
 gc.disable()
@@ -17,11 +18,17 @@ FOLDER, BRANCH, PIN = "../floor", "refs/heads/floor", "refs/floor"
 STATUS = "status --porcelain=v2 -z --branch --untracked-files=all --ignored=matching"
 NOTHING = open(os.devnull, "r+b")  # noqa: SIM115
 GIT = sh.Command("git").bake(_in=NOTHING, _out=NOTHING, _tty_out=False, _err=NOTHING)
+PORCELAIN = {"log", "status", "worktree"}
 
 
 def git(*lines):
-    for line in lines:
-        GIT(*line.split())
+    """Starts each as the tool does: porcelain through sh, and plumbing through `subprocess`."""
+    for words in map(str.split, lines):
+        if PORCELAIN.intersection(words):
+            GIT(*words)
+        else:
+            streams = dict.fromkeys(("stdin", "stdout", "stderr"), NOTHING)
+            subprocess.run(["git", *words], check=True, **streams)
 
 
 def register():
