@@ -482,7 +482,9 @@ def test_values_of_unset_settings():
 def test_every_setting_is_still_known(repo):
     for setting in [*SETTINGS.split(), "unheardof=1"]:
         repo.git("config", *f"agentwt.{setting}".split("="))
-    problems = repo.json("doctor", status=1)["problems"]
+    npm = executable(repo.home / "bin/npm", "true")  # doctor looks for it, because of `deps`
+    env = {"PATH": f"{npm.parent}:{os.environ['PATH']}"}
+    problems = repo.json("doctor", status=1, env=env)["problems"]
     (complaint,) = [each["message"] for each in problems if each["area"] == "settings"]
     assert "unheardof" in complaint
 
