@@ -1,7 +1,4 @@
-"""The entry point of our detached processes: the chores, a watcher, and a detached run's supervisor.
-
-Its name and arguments are released: after an upgrade, an older caller may start it.
-"""
+"""The entry point of our detached processes: the chores, a watcher, and a detached run's supervisor."""
 
 from __future__ import annotations
 
@@ -27,7 +24,7 @@ _FOR_A_SUPERVISOR = (
 
 
 def main(place: str, task: str, *args: str) -> None:
-    """Does the task, `chores`, `watch`, `supervise` or `finish`, in the repository at `place`."""
+    """Does the task, `chores`, `watch` or `supervise`, in the repository at `place`."""
     if task == "chores":
         os.nice(10)  # before the imports, which would compete with the caller
     from git_agent_wt.cli.terminal import Terminal
@@ -40,8 +37,6 @@ def main(place: str, task: str, *args: str) -> None:
                 _do_chores(repo, args)
             elif task == "watch":
                 _watch(repo, *args)
-            elif task == "finish":
-                _finish(out, repo, *args)
             else:
                 _supervise(out, repo, *args)
     except (AgentwtError, OSError) as error:
@@ -64,22 +59,6 @@ def _supervise(out: Terminal, repo: Repo, orders: str) -> None:
     if job.options.land:
         _load(["landing"])
     verdicts.attend(out, job, lifecycle.Console())
-
-
-def _finish(out: Terminal, repo: Repo, orders: str, so_far: str) -> None:
-    """Ends a run whose command has run under release 1.1."""
-    from git_agent_wt.cli import verdicts
-    from git_agent_wt.runs import detach, lifecycle, verdict
-
-    _load(_FOR_A_SUPERVISOR)
-    job, outcome = detach.take_over_late(repo, orders, so_far)
-    if not outcome:
-        if job.question and (said := job.worktree.conversation) and said.answer:
-            out.lines(said.answer.strip())  # release 1.1 writes it only after the test
-        verdicts.attend(out, job, lifecycle.Console())
-        return
-    with job.lease:
-        verdicts.announce(out, verdict.conclude(job, outcome), job)
 
 
 def _load(folders: Sequence[str]) -> None:

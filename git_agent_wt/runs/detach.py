@@ -15,7 +15,6 @@ from git_agent_wt.runs.job import FollowUp, Job, RunOptions
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state import queued
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.run_values import Outcome, TestResult
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe
 from git_agent_wt.system.locks import Lock
@@ -84,17 +83,3 @@ def take_over(repo: Repo, encoded_orders: str) -> Job:
         ticket=ticket and Lock(repo.lock_path(ticket[0]), ticket[1]),
         lender=orders.get("lender"),
     )
-
-
-def take_over_late(repo: Repo, orders: str, encoded_so_far: str) -> tuple[Job, Outcome | None]:
-    """The job of a supervisor of release 1.1, with its outcome unless its test is still to run.
-
-    `lifecycle/describer.py` is the other side.
-    """
-    so_far = json.loads(encoded_so_far)
-    repo.reporter.warnings += so_far["warnings"]
-    job = take_over(repo, orders)
-    if not (fields := so_far["outcome"]):
-        return job._replace(is_at_its_test=True, slots=()), None
-    test = TestResult(*fields["test"]) if fields["test"] else None
-    return job, Outcome(**fields)._replace(test=test)

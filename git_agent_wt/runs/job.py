@@ -80,8 +80,6 @@ class Job(NamedTuple):
     """The locks of which it must hold one before it starts, for `-j`."""
     question: Question | None = None
     subfolder: str = "."
-    is_at_its_test: bool = False
-    """Its command has succeeded under an earlier supervisor."""
     since: float = 0
     """When it was asked for, which is its place in any line."""
     after: Mapping[str, str] = {}

@@ -58,9 +58,7 @@ def execute(job: Job, console: Console) -> RunResult:
     if job.follow_up:
         job = queueing.follow_the_running_turn(job, console.relay)
     with _life(job, console) as run:
-        if job.is_at_its_test:
-            run.outcome = _test(job, console)
-        elif run.has_started:
+        if run.has_started:
             run.outcome = _set_up_and_run(job, console)
     return run.result
 

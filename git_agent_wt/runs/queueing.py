@@ -146,7 +146,7 @@ def _places_for(job: Job) -> list[str]:
 
     An agent may wait for those that it has asked, so it lends its own place to one at a time.
     """
-    if not job.question or job.question.on_screen or job.is_at_its_test:
+    if not job.question or job.question.on_screen:
         return []
     places = [f"place-{each}" for each in range(job.worktree.repo.config.jobs)]
     return [f"place-of-{job.lender}", *places] if places and job.lender else places
