@@ -495,7 +495,7 @@ class Repository:
         worktree = job.worktree
         described = describe.from_record(worktree, "running")
         workspace = Workspace(described, git_hooks.environment(worktree))
-        self._runs_of_open_blocks[worktree.id] = worktree.record.run
+        self._runs_of_open_blocks[worktree.id] = worktree.run.id
 
         def note(result: RunResult) -> None:
             workspace.result = result

@@ -11,12 +11,13 @@ import os
 import pkgutil
 import shlex
 import signal
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import traceback
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from itertools import count
 from pathlib import Path
@@ -32,8 +33,8 @@ MODULES = {
     "spawner": f"{PACKAGE}.worktrees.session",  # its `spawn` starts a detached process
 }
 
-# Starting git or a command, renaming, and deleting.
-STEPS = ("os.fork", "subprocess.Popen", "os.rename", "os.remove", "os.rmdir")
+# Starting git or a command, renaming, deleting, and committing to the database.
+STEPS = ("os.fork", "subprocess.Popen", "os.rename", "os.remove", "os.rmdir", "commit")
 HELD = "held-chores"
 CRASHED = 99
 
@@ -196,6 +197,15 @@ def hold_chores(spawner):
     spawner.spawn = spawn
 
 
+class Audited(sqlite3.Connection):
+    """A connection whose commits are steps, at which the tool can be killed."""
+
+    def execute(self, statement, *values):
+        if statement == "COMMIT":
+            sys.audit("commit")
+        return super().execute(statement, *values)
+
+
 def become_the_tool(call):
     os.setsid()
     os.chdir(call.cwd)
@@ -213,6 +223,7 @@ def become_the_tool(call):
 
     if call.kill_at is not None:
         sys.addaudithook(watch)
+        sqlite3.connect = partial(sqlite3.connect, factory=Audited)
     import_module(MODULES[call.entry]).main(*call.args if call.entry == "background" else ())
     os._exit(0)
 

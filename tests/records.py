@@ -3,7 +3,7 @@
 import time
 
 from git_agent_wt.git import names
-from git_agent_wt.state import records
+from git_agent_wt.state import records, tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
@@ -26,6 +26,7 @@ def store(repo, name, **fields):
         created=time.time(),
         used=0,
     )._replace(**fields)
-    repo.state.mkdir(exist_ok=True)
-    records.write(repo, record)
+    if earlier := Worktree.load(repo, name):
+        earlier.delete()
+    tables.write(repo.database, record)
     return Worktree(repo, record)

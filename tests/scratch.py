@@ -5,10 +5,11 @@ import os
 import re
 import shlex
 import signal
+import sqlite3
 import stat
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -170,13 +171,38 @@ class Scratch:
         refs = self.git(
             "for-each-ref", "--format=%(refname)", "refs/agentwt", "refs/heads/worktree-*"
         ).split()
-        folders = [self.state / name for name in ("records", "pending", "locks", "trash")]
+        folders = [self.state / name for name in ("logs", "flocks", "trash")]
         found = [
             path
             for folder in (*folders, self.path / ".git/worktrees")
             for path in folder.glob("[!.]*")
         ]
-        return refs + found + list(self.path.glob(".agentwt"))
+        return (
+            refs + found + self.sql("SELECT name FROM worktrees") + list(self.path.glob(".agentwt"))
+        )
+
+    def sql(self, statement, *values):
+        """Carries a statement out in the tool's database, if there is one, and returns its rows."""
+        if not (self.state / "facts.db").exists():
+            return []
+        with closing(sqlite3.connect(self.state / "facts.db", PATIENCE)) as database, database:
+            return database.execute(statement, values).fetchall()
+
+    def row(self, name="w"):
+        """The stored fields of a live worktree."""
+        [(fields,)] = self.sql(
+            "SELECT fields FROM worktrees WHERE name = ? AND removed IS NULL", name
+        )
+        return json.loads(fields)
+
+    def rewrite_row(self, name, fields):
+        self.sql("UPDATE worktrees SET fields = ? WHERE name = ?", json.dumps(fields), name)
+
+    def landing_queue(self):
+        """The leases of those who have the turn to land or wait for it, in their order."""
+        leases = self.sql("SELECT lease FROM landing_queue ORDER BY position")
+        paths = [self.state / "flocks" / f"lease-{lease}" for (lease,) in leases]
+        return [path for path in paths if path.exists()]
 
     def checkout(self, folder=None):
         """All that a checkout's user could see: files, index, HEAD, reflog and any paused operation."""

@@ -131,11 +131,12 @@ def test_a_warning_is_logged_once(repo, caplog, method):
     assert "100%s.bin" in logged.getMessage()
 
 
-def test_a_damaged_record_is_logged_by_list(repo, caplog):
-    repo.each("enter sound", "enter broken")
-    (repo.state / "records/broken.json").write_text("{")
-    assert [each.name for each in Repository.open(repo.path).list()] == ["sound"]
-    assert "worktree 'broken' is left out" in caplog.text
+def test_a_damaged_entry_is_logged_by_trash(repo, caplog):
+    repo.each("enter sound", "enter broken", "rm sound broken")
+    (path, _) = repo.state.glob("trash/*/entry.json")
+    path.write_text("{")
+    assert len(Repository.open(repo.path).trash()) == 1
+    assert f"{path} is damaged" in caplog.text
 
 
 def test_notes_and_hints_are_not_logged(repo, caplog):

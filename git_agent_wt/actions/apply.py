@@ -24,20 +24,18 @@ from git_agent_wt.system import files
 from git_agent_wt.verbs.landing import ApplyRequest
 from git_agent_wt.wording import merge_command, our_command, shell
 from git_agent_wt.worktrees import locking, permission, versions
-from git_agent_wt.worktrees.select import Found
 
 
 def apply(repo: Repo, request: ApplyRequest) -> MergeResult:
     """Applies the changes of `NAME[:WHEN]`, or those to `paths`. The caller's index stays as it is."""
     caller = Caller(request.owner)
-    found, moment = versions.find(repo, request.name)
-    worktree = found.worktree
+    worktree, moment = versions.find(repo, request.name)
     if not repo.caller or repo.caller == worktree.folder:
         message = f"run apply from the checkout that is to get the changes of '{worktree.name}'"
         raise AgentwtError("usage", message)
     place = Place(repo.caller, repo.caller_git_dir)
     with queue.turn(repo):
-        changes = _changes(found, moment, caller)
+        changes = _changes(worktree, moment, caller)
         tree = changes.tree
         if request.paths:
             tree = _limited(worktree, changes.start, tree, request.paths)
@@ -54,13 +52,13 @@ def apply(repo: Repo, request: ApplyRequest) -> MergeResult:
     return MergeResult(None, changed, None, (), (), warnings, operation.public_id, worktree.name)
 
 
-def _changes(found: Found, moment: str | None, caller: Caller) -> OwnChanges:
+def _changes(worktree: Worktree, moment: str | None, caller: Caller) -> OwnChanges:
     """A snapshot is complete even while a run goes on."""
-    if found.removed or moment is not None:
-        if not found.removed:
-            permission.require_owner(found.worktree, "applied", caller)
-        return versions.read(found, moment)
-    with locking.held(found.worktree) as worktree:
+    if worktree.removal or moment is not None:
+        if not worktree.removal:
+            permission.require_owner(worktree, "applied", caller)
+        return versions.read(worktree, moment)
+    with locking.held(worktree) as worktree:
         staged = works.take(worktree, "applied", caller).staged
         changes = own_changes.live(worktree.repo.git, worktree, staged)
         checks.require_no_bare_links(worktree, staged, changes.start, "applied")

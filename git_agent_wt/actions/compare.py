@@ -14,16 +14,14 @@ from git_agent_wt.changes.test_files import TestFiles
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.git import trees
 from git_agent_wt.runs import log_file, testing
-from git_agent_wt.state import last_turn
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.run_values import TestResult
+from git_agent_wt.state.runs import TestResult
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
-from git_agent_wt.trash import conversations, store
 from git_agent_wt.verbs.running import CompareRequest
 from git_agent_wt.workspace.supervisor import Launch
 from git_agent_wt.worktrees import select, versions
-from git_agent_wt.worktrees.select import Found, Selection
+from git_agent_wt.worktrees.select import Selection
 
 if TYPE_CHECKING:
     from git_agent_wt.landing.cross import CrossResult
@@ -70,7 +68,7 @@ class _Measured(NamedTuple):
     paths: frozenset[str] = frozenset()
 
 
-def choose(repo: Repo, request: CompareRequest) -> list[Found]:
+def choose(repo: Repo, request: CompareRequest) -> list[Worktree]:
     """The attempts to compare. With no names or group: the caller's latest group, else all."""
     selection = Selection(request.names, request.group, request.everything)
     if not request.names and request.group is None and not request.everything:
@@ -80,7 +78,7 @@ def choose(repo: Repo, request: CompareRequest) -> list[Found]:
 
 
 def compare(
-    repo: Repo, among: Sequence[Found], test: str | None = None, default_test: bool = True
+    repo: Repo, among: Sequence[Worktree], test: str | None = None, default_test: bool = True
 ) -> list[Attempt]:
     """Measures each attempt. `test` always runs; `agentwt.test` only where it has no valid result."""
     testing.check_command(test)
@@ -92,7 +90,7 @@ def compare(
         repo.reporter.progress("testing" if wanted.command else "comparing"),
         ThreadPoolExecutor(_MOST_AT_ONCE) as threads,
     ):
-        measured = list(threads.map(lambda found: _measure(found, wanted), among))
+        measured = list(threads.map(lambda each: _measure(each, wanted), among))
     return [replace(each.attempt, overlaps=_overlaps(each, measured)) for each in measured]
 
 
@@ -108,9 +106,9 @@ def require_measured(attempts: Sequence[Attempt]) -> None:
         raise AgentwtError("git-failed", f"cannot tell the changes of {reasons}")
 
 
-def group_of_rivals(repo: Repo, among: Sequence[Found]) -> str | None:
+def group_of_rivals(repo: Repo, among: Sequence[Worktree]) -> str | None:
     """The one group of these, if all in it are attempts at one task, so that only one is wanted."""
-    groups = {found.worktree.record.group for found in among}
+    groups = {each.record.group for each in among}
     if len(groups) != 1 or not (group := groups.pop()):
         return None
     members = [each for each in Worktree.load_all(repo) if each.record.group == group]
@@ -135,37 +133,33 @@ def _overlaps(one: _Measured, among: Sequence[_Measured]) -> tuple[str, ...]:
     return tuple(other.attempt.name for other in others if other.paths & one.paths)
 
 
-def _measure(found: Found, test: _WantedTest) -> _Measured:
-    attempt = _from_record(found)
+def _measure(worktree: Worktree, test: _WantedTest) -> _Measured:
+    attempt = _from_record(worktree)
     try:
-        with found.worktree.repo.only_looking() as view:
-            seen = found._replace(worktree=Worktree(view, found.worktree.record))
+        with worktree.repo.only_looking() as view:
+            seen = Worktree(view, worktree.record)
             if attempt.state == "removed":
                 return _Measured(_measure_removed(seen, attempt, test))
-            return _measure_live(found.worktree, seen, attempt, test)
+            return _measure_live(worktree, seen, attempt, test)
     except (AgentwtError, OSError) as error:
         return _Measured(replace(attempt, error=explain(error).message))
 
 
-def _from_record(found: Found) -> Attempt:
-    record = found.worktree.record
-    attempt = Attempt(record.name, "auto-cleaned", "removed", record.exit_code, record.seconds)
-    admin = found.entry.admin(found.worktree.repo) if found.entry else found.worktree.admin
-    rounds = last_turn.read(admin).fix_rounds
-    attempt = replace(attempt, agent=describe.agent_of(found.worktree), fix_rounds=rounds)
-    if found.entry and not store.is_empty(found.entry):
-        return replace(attempt, trash_id=found.entry.id)
-    parted = conversations.in_entry(found.worktree.repo, found.entry) if found.entry else None
-    if parted and (why := parted.conversation.waits_because):
+def _from_record(worktree: Worktree) -> Attempt:
+    run = worktree.run
+    attempt = Attempt(worktree.name, "auto-cleaned", "removed", run.exit_code, run.seconds)
+    rounds = worktree.last_turn.fix_rounds
+    attempt = replace(attempt, agent=describe.agent_of(worktree), fix_rounds=rounds)
+    if why := worktree.record.waits_because:
         return replace(attempt, attention="waiting", why=why)
-    if found.removed or record.intent == "removing":
-        return attempt
-    state = describe.state_of(found.worktree)
+    if worktree.removal or worktree.record.intent == "removing":
+        return replace(attempt, trash_id=worktree.restorable_as)
+    state = describe.state_of(worktree)
     return replace(attempt, state=state, outcome="running" if state == "running" else "preserved")
 
 
 def _measure_live(
-    worktree: Worktree, seen: Found, attempt: Attempt, test: _WantedTest
+    worktree: Worktree, seen: Worktree, attempt: Attempt, test: _WantedTest
 ) -> _Measured:
     changes = versions.read(seen, where=f"of '{worktree.name}'")
     size = trees.size(changes.git, changes.start, changes.tree)
@@ -182,16 +176,13 @@ def _measure_live(
     return _Measured(_sized(attempt, size, result), frozenset(size.paths))
 
 
-def _measure_removed(found: Found, attempt: Attempt, test: _WantedTest) -> Attempt:
-    worktree, entry = found.worktree, found.entry
+def _measure_removed(worktree: Worktree, attempt: Attempt, test: _WantedTest) -> Attempt:
     result = _stored_result(worktree, test)
-    was_cleaned_empty = worktree.record.changes == [0, 0] and (
-        not entry or entry.reason in store.VERDICTS
-    )
-    if found.left_nothing or was_cleaned_empty:
+    was_cleaned_up = not worktree.removal or worktree.removal.is_a_verdict
+    if was_cleaned_up and describe.removed(worktree).changes == report.Changes(0, 0):
         return _sized(attempt, trees.Size([], 0, 0), result)
-    if entry and not store.is_empty(entry):
-        changes = versions.read(found)
+    if worktree.restorable_as:
+        changes = versions.read(worktree)
         attempt = _with_test_lines(attempt, changes, test)
         return _sized(attempt, trees.size(changes.git, changes.start, changes.tree), result)
     return attempt

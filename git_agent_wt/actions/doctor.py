@@ -19,7 +19,7 @@ from git_agent_wt.git import config
 from git_agent_wt.history import journal
 from git_agent_wt.runs.clients import catalog
 from git_agent_wt.setup import hook_scripts, settings_files
-from git_agent_wt.state import admins, records, registry
+from git_agent_wt.state import admins, registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe
@@ -28,7 +28,7 @@ from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.trash import tidy
 from git_agent_wt.wording import our_command, shell, some
 from git_agent_wt.workspace import advice, ecosystems, places, setup_output
-from git_agent_wt.worktrees import starting
+from git_agent_wt.worktrees import salvage, starting
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,9 @@ class Problem:
 
 
 def examine(repo: Repo) -> list[Problem]:
-    """Looks at everything, and changes nothing."""
+    """Looks at everything. All that it changes is a damaged database, which it rebuilds."""
     return [
+        *_database(repo),
         *_installation(),
         *_hooks(repo),
         *_settings(repo),
@@ -54,6 +55,16 @@ def examine(repo: Repo) -> list[Problem]:
         *_timelines(repo),
         *_protection(repo),
     ]
+
+
+def _database(repo: Repo) -> Iterator[Problem]:
+    if not (damage := salvage.damage_of(repo.database)):
+        return
+    repo.require_writable()
+    aside = salvage.rebuild(repo)
+    message = f"{damage.message}; it has been rebuilt, and all worktrees are now kept"
+    message += f". The old file is {aside}" if aside else ""
+    yield Problem("state", "advice", message, f"check their targets: {our_command('list')}")
 
 
 def _installation() -> Iterator[Problem]:
@@ -158,13 +169,7 @@ def _unsetting(repo: Repo, key: str) -> str:
 def _worktrees(repo: Repo) -> Iterator[Problem]:
     if not os.access(repo.common, os.W_OK):
         yield Problem("state", "error", f"{repo.common} cannot be written", "allow writing there")
-    unreadable: dict[str, AgentwtError] = {}
-    worktrees = Worktree.load_all(repo, unreadable)
-    for name, error in unreadable.items():
-        # Without its record it is an ordinary worktree, which the tool never touches.
-        fix = shell("rm", "-r", records.file_of(repo, name))
-        yield _unreadable(error, fix, "its folder and branch stay, as a plain worktree")
-    for worktree in worktrees:
+    for worktree in Worktree.load_all(repo):
         if problem := _problem_of(worktree):
             yield problem
 
@@ -276,7 +281,7 @@ def _foreign_link(worktree: Worktree) -> Problem:
     if files.is_within(folder, worktree.repo.home) and admin.is_dir():
         message = f"was copied, and still points at {files.linked_git_dir(folder)}"
         return _error(worktree, message, _relinking(worktree))
-    fix = shell("rm", "-r", records.file_of(worktree.repo, worktree.name), admin)
+    fix = f"{shell('rm', '-r', admin)} && {our_command('gc')}"
     return _error(worktree, "belongs to the repository that this is a copy of", fix)
 
 

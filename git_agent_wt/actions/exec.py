@@ -33,7 +33,7 @@ def exec_in(repo: Repo, request: ExecRequest) -> int:
     label = shell(*command)[:_LONGEST_LABEL]
     snapshots.try_to_take(worktree, "before", label)
     with Relay() as relay:
-        lease = repo.lock(f"exec-{files.token()}", "a new command")
+        lease = repo.lease(files.token())
         with lease, session.watching(worktree, lease.path):
             status = supervisor.attend(worktree, launch._replace(lease=lease.descriptor), relay)
         if current := worktree.reloaded():

@@ -16,7 +16,7 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.verbs.running import StopRequest, WaitRequest
 from git_agent_wt.wording import some
 from git_agent_wt.worktrees import select
-from git_agent_wt.worktrees.select import Found, Selection
+from git_agent_wt.worktrees.select import Selection
 
 if TYPE_CHECKING:
     from git_agent_wt.runs.verdict import RunResult
@@ -43,7 +43,7 @@ def to_wait_for(repo: Repo, request: WaitRequest) -> list[Worktree]:
     if request.first and not request.names and request.group is None:
         own_run = os.environ.get(processes.RUN_MARK)
         busy = filter(leases.is_busy, Worktree.load_all(repo))
-        return [each for each in busy if each.record.run != own_run]
+        return [each for each in busy if each.run.id != own_run]
     return _chosen(repo, request)
 
 
@@ -77,22 +77,19 @@ def end_runs(repo: Repo, worktrees: Sequence[Worktree]) -> None:
 
 def _chosen(repo: Repo, request: WaitRequest | StopRequest) -> list[Worktree]:
     selection = Selection(request.names, request.group, is_still_in_group=_has_landed_itself)
-    return [found.worktree for found in select.several(repo, selection, with_removed=True)]
+    return select.several(repo, selection, with_removed=True)
 
 
-def _has_landed_itself(found: Found) -> bool:
+def _has_landed_itself(worktree: Worktree) -> bool:
     """That is how a run with `--land` ends, so it is told however late the caller comes."""
-    from git_agent_wt.runs import wishes
-
-    landing = wishes.outcome(found)
-    return bool(landing and landing.outcome == "landed")
+    return bool(worktree.run.landing and worktree.removal and worktree.removal.reason == "merged")
 
 
-def read_log(found: Found, follow: bool) -> Iterator[bytes]:
+def read_log(worktree: Worktree, follow: bool) -> Iterator[bytes]:
     """The log, in blocks. With `follow`, it goes on until the run has ended."""
-    with log_file.opened(found) as file:
+    with log_file.opened(worktree) as file:
         while True:
-            more_may_come = follow and leases.is_busy(found.worktree)
+            more_may_come = follow and leases.is_busy(worktree)
             while block := file.read(_BLOCK_BYTES):
                 yield block
             if not more_may_come:

@@ -14,16 +14,16 @@ from git_agent_wt.guard.activity import is_idle
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal
 from git_agent_wt.landing import rehearsal
-from git_agent_wt.state import lineage, others, records, verdicts
+from git_agent_wt.state import forgetting, others, registry, tables, verdicts
+from git_agent_wt.state.records import Reason
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe
 from git_agent_wt.status.describe import Describer
 from git_agent_wt.status.report import Changes
-from git_agent_wt.system import files
+from git_agent_wt.system import files, locks
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.trash import tidy
-from git_agent_wt.trash.store import Reason
 from git_agent_wt.workspace import kept
 from git_agent_wt.worktrees import recover, remove, renaming
 from git_agent_wt.worktrees.exits import ExitResult, Policy
@@ -39,9 +39,11 @@ def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[ExitResult]
         return _sweep_worktrees(repo, dry_run)
     repo.require_writable()
     recover.relink_all(repo)
+    _forget_those_of_the_original(repo)
     results = _sweep_worktrees(repo, dry_run)
     tidy.tidy(repo, expire=True, wait=wait)
     repo.chores.discard("shrink")
+    forgetting.forget(repo, time.time() - repo.config.trash_days * DAY, spares_waiting=False)
     journal.expire(repo)
     _forget_vanished_others(repo)
     with suppress(AgentwtError):  # in doubt, the notes stay
@@ -51,7 +53,16 @@ def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[ExitResult]
     if repo.config.deps or (repo.state / "deps").exists():
         kept.trim(repo)
     _sweep_leftovers(repo)
+    repo.database.save_copy()
     return results
+
+
+def _forget_those_of_the_original(repo: Repo) -> None:
+    """A copy of a repository lists the original's worktrees, until their admin folders are deleted."""
+    for worktree in Worktree.load_all(repo):
+        is_unregistered = not worktree.record.intent and not worktree.admin.exists()
+        if is_unregistered and registry.link_state(worktree) == "foreign":
+            worktree.delete()
 
 
 def _sweep_worktrees(repo: Repo, dry_run: bool) -> list[ExitResult]:
@@ -113,33 +124,34 @@ def _forget_vanished_others(repo: Repo) -> None:
             if record in others.vanished(repo):
                 timeline.delete()
                 repo.git.update_refs("forget", f"delete {record.base_ref}")
-                records.delete(repo, record.key)
+                Worktree(repo, record).delete()
 
 
 def _forget_vanished_commits(repo: Repo) -> None:
     """Drops each note of discarded commits that neither git nor a timeline has any more."""
-    if not (notes := lineage.removal_notes(repo)):
+    removals = {each.id: each.removal for each in tables.with_discarded_commits(repo.database)}
+    notes = {key: removal.discarded for key, removal in removals.items() if removal}
+    if not notes:
         return
-    noted = line_joined(commit for note in notes.values() for commit in note.commits)
+    noted = line_joined(commit for commits in notes.values() for commit in commits)
     # With --missing, a partial clone does not ask its remote for them.
     flags = ("--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin")
     existing = set(repo.git("rev-list", *flags, input=noted).lines)
-    unused = [path for path, note in notes.items() if existing.isdisjoint(note.commits)]
+    unused = [key for key, commits in notes.items() if existing.isdisjoint(commits)]
     if not unused:
         return
     packed = {oid for timeline in Timeline.all(repo) for oid in timeline.packed_objects()}
-    for path in unused:
-        if packed.isdisjoint(notes[path].commits):
-            path.unlink(missing_ok=True)
+    for worktree_id in unused:
+        if packed.isdisjoint(notes[worktree_id]):
+            tables.change_removal(repo.database, worktree_id, discarded=[])
 
 
 def _sweep_leftovers(repo: Repo) -> None:
     """Deletes the lock files and half-written files that killed commands left."""
-    for name in files.names_in(repo.state / "locks"):
+    for name in files.names_in(repo.state / locks.FOLDER):
         if lock := repo.try_lock(name):
             lock.release()
-    for folder in (repo.state, repo.state / "records"):
-        for path in folder.glob(".*.tmp"):
-            with suppress(FileNotFoundError):
-                if time.time() - path.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
-                    path.unlink()
+    for path in repo.state.glob(".*.tmp"):
+        with suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                path.unlink()

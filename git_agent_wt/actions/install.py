@@ -7,11 +7,10 @@ from contextlib import contextmanager
 
 from git_agent_wt.setup import client_settings, home_files, hook_scripts
 from git_agent_wt.setup.result import Installed
-from git_agent_wt.state import registry
+from git_agent_wt.state import registry, tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.trash import store
 from git_agent_wt.verbs.setup import CLIENTS
 from git_agent_wt.wording import count, our_command
 from git_agent_wt.workspace import kept, spares
@@ -47,7 +46,7 @@ def let_go(repo: Repo) -> list[str]:
         f"worktree '{each.name}' at {each.folder}, on branch {each.branch}"
         for each in Worktree.load_all(repo)
     ]
-    if trashed := len(store.load_all(repo)):
+    if trashed := sum(Worktree(repo, each).is_in_trash for each in tables.removed(repo.database)):
         emptying = our_command("trash", "--empty")
         remains.append(f"{count(trashed, 'worktree')} in the trash, secrets included ({emptying})")
     if operations := len(files.names_in(repo.state / "journal")):

@@ -11,19 +11,17 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import findings, inspection, leases
 from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.state import queued
+from git_agent_wt.state.records import Reason
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.verbs.cleaning import CheckRequest, RmRequest
 from git_agent_wt.wording import our_command
-from git_agent_wt.worktrees import exits, locking, select
+from git_agent_wt.worktrees import conversations, exits, locking, select
 from git_agent_wt.worktrees.exits import ExitResult, Policy
 from git_agent_wt.worktrees.select import Selection
 
 if TYPE_CHECKING:
     from git_agent_wt.history.journal import Operation
-    from git_agent_wt.trash.conversations import Parted
-    from git_agent_wt.trash.store import Reason
 
 _STOP_SECONDS = 10
 
@@ -41,42 +39,25 @@ def leave(repo: Repo, request: RmRequest, own_run: str | None = None) -> list[Ex
     policy = _policy(request, own_run)
     if not request.remove:
         return _keep_each(repo, selection, policy)
-    waiting = _waiting_among(repo, selection)
-    ended = {each.name for each in waiting}
-    rest = selection._replace(names=[name for name in selection.names if name not in ended])
-    has_worktrees = not waiting or _means_a_worktree(repo, rest)
-    results = remove_each(repo, rest, policy) if has_worktrees else []
-    return results + [_end_conversation(repo, each, policy) for each in waiting]
+    return remove_each(repo, selection, policy, waiting=_waiting_among(repo, selection))
 
 
-def _waiting_among(repo: Repo, selection: Selection) -> list[Parted]:
+def _waiting_among(repo: Repo, selection: Selection) -> list[Worktree]:
     """The selected conversations that `list` shows without a worktree."""
-    is_narrowed = selection.landed or selection.idle_seconds is not None
-    are_all_live = selection.names and all(select.named(repo, name) for name in selection.names)
-    if is_narrowed or are_all_live:
+    if selection.landed or selection.idle_seconds is not None:
         return []
-    from git_agent_wt.trash import conversations, store
-
     return [
         each
-        for each in conversations.waiting(repo, store.load_all(repo, "entry", "receipt"))
+        for each in conversations.waiting(repo)
         if selection.everything
         or each.name in selection.names
-        or (selection.group and each.entry.stored.group == selection.group)
+        or (selection.group and each.record.group == selection.group)
     ]
 
 
 def _means_a_worktree(repo: Repo, selection: Selection) -> bool:
     groups = {each.record.group for each in Worktree.load_all(repo)} - {None}
     return bool(selection.names or selection.everything or selection.group in groups)
-
-
-def _end_conversation(repo: Repo, parted: Parted, policy: Policy) -> ExitResult:
-    from git_agent_wt.trash import conversations
-
-    if not policy.dry_run:
-        conversations.end(repo, parted)
-    return exits.result(Worktree(repo, parted.entry.stored), "removed")
 
 
 def raise_if_refused(repo: Repo, request: RmRequest, results: Sequence[ExitResult]) -> None:
@@ -91,22 +72,26 @@ def _policy(request: RmRequest, own_run: str | None = None) -> Policy:
 
 
 def remove_each(
-    repo: Repo, selection: Selection, policy: Policy, automatic: bool = False
+    repo: Repo,
+    selection: Selection,
+    policy: Policy,
+    automatic: bool = False,
+    waiting: Sequence[Worktree] = (),
 ) -> list[ExitResult]:
-    """Removes the selected worktrees that the guard and the policy let go.
+    """Removes the selected worktrees that the guard and the policy let go, and ends those conversations.
 
     A removal that is `automatic` was asked for by no one, and so is not in the journal.
     """
     # Running a removal again is how an interrupted one is finished, and recovery has done that.
     done = [_finished(repo, name) for name in selection.names if name in repo.finished_removals]
-    rest = [name for name in selection.names if name not in repo.finished_removals]
-    if done and not rest:
-        return done
-    chosen = select.several(repo, selection._replace(names=rest))
-    worktrees = [found.worktree for found in chosen]
+    settled = {*repo.finished_removals, *(each.name for each in waiting)}
+    rest = selection._replace(names=[name for name in selection.names if name not in settled])
+    has_more = not (done or waiting) or _means_a_worktree(repo, rest)
+    worktrees = select.several(repo, rest) if has_more else []
     if not selection.names and worktrees and not worktrees[0].is_ours:
         message = "git agentwt did not make the worktree that you are in, so it must be named"
         raise AgentwtError("usage", message, f"if you mean it: {our_command('rm', '.')}")
+    worktrees += waiting
     if automatic or policy.dry_run or not worktrees:
         return done + exits.for_each(worktrees, lambda each: _remove(each, policy, None))
     from git_agent_wt.history import journal, recording
@@ -119,13 +104,15 @@ def _remove(selected: Worktree, policy: Policy, operation: Operation | None) -> 
     from git_agent_wt.worktrees import remove
 
     repo = selected.repo
+    if selected.removal:
+        return _end_conversation(selected, operation)
     with locking.if_present(selected) as worktree:
         if not worktree and selected.name in repo.finished_removals:
             return _finished(repo, selected.name)
         if not worktree:
             raise select.not_found(repo, selected.name)
         seen = inspection.inspect(worktree, policy.caller)
-        if queued.is_yet_to_start(worktree):
+        if leases.is_yet_to_start(worktree):
             policy = policy._replace(allow=policy.allow | {"running"})
         ends_a_run = "running" in seen.kinds and seen.kinds <= policy.allow and not policy.dry_run
         if not ends_a_run:
@@ -141,6 +128,13 @@ def _remove(selected: Worktree, policy: Policy, operation: Operation | None) -> 
     return exits.result(selected, "removed", seen.findings)
 
 
+def _end_conversation(worktree: Worktree, operation: Operation | None) -> ExitResult:
+    if operation:  # a dry run has none
+        operation.will_remove(worktree)
+        worktree.dismiss()
+    return exits.result(worktree, "removed")
+
+
 def _finished(repo: Repo, name: str) -> ExitResult:
     finished = repo.finished_removals[name]
     return ExitResult(name, "removed", finished.folder, finished.branch, finished.trash_id)
@@ -148,7 +142,7 @@ def _finished(repo: Repo, name: str) -> ExitResult:
 
 def _keep_each(repo: Repo, selection: Selection, policy: Policy) -> list[ExitResult]:
     """Releases each worktree from its owner, and shields it from `gc`."""
-    worktrees = [found.worktree for found in select.several(repo, selection)]
+    worktrees = select.several(repo, selection)
     return exits.for_each(worktrees, lambda worktree: _keep(worktree, policy))
 
 

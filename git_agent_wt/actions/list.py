@@ -7,12 +7,12 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from git_agent_wt.git.config import DAY
 from git_agent_wt.git.uncommitted import Status, read_each
-from git_agent_wt.state import provided, registry
+from git_agent_wt.state import provided, registry, tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, reasons, report
@@ -20,17 +20,14 @@ from git_agent_wt.status.describe import Described, Describer
 from git_agent_wt.status.measuring import Cache
 from git_agent_wt.system import files
 from git_agent_wt.verbs.working import StatusRequest
-from git_agent_wt.worktrees import select
-
-if TYPE_CHECKING:
-    from git_agent_wt.trash.store import Entry
+from git_agent_wt.worktrees import conversations, select
 
 _THREADS = min(max(os.cpu_count() or 0, 2), 8)
 
 
 @dataclass(frozen=True)
 class FailedRun:
-    """The trash entry of a run that failed, or wiped its own work, and was cleaned up."""
+    """A row of `Overview.failed`, as JSON has it."""
 
     id: str
     name: str
@@ -47,12 +44,11 @@ class FailedRun:
     wiped: bool
     """It lost work that its timeline holds, and ended with no changes."""
     why: str | None = None
-    """What cut its agent's turn short."""
 
 
 @dataclass(frozen=True)
 class Waiting:
-    """An agent that has changed nothing, so that only its conversation is left."""
+    """An agent that has changed nothing, as JSON and the Python API have it."""
 
     name: str
     answer: str | None
@@ -63,13 +59,15 @@ class Waiting:
 
 
 class Overview(NamedTuple):
-    """All that `list` shows. Each list of worktrees is oldest first."""
+    """All that `list` shows. Each list is oldest first, but that of the failed runs."""
 
     worktrees: list[report.Worktree]
     others: list[report.Worktree]
     setting_up: list[report.Worktree]
-    failed: list[FailedRun]
-    waiting: Sequence[Waiting] = ()
+    failed: Sequence[report.Worktree] = ()
+    """The past day's runs that failed, or wiped their work, and were cleaned up."""
+    waiting: Sequence[report.Worktree] = ()
+    """The agents that changed nothing, so that only their conversations are left."""
 
 
 def list_worktrees(repo: Repo, fetch: bool = False) -> list[report.Worktree]:
@@ -90,17 +88,14 @@ def overview(repo: Repo, with_sizes: bool = False, fetch: bool = False) -> Overv
     if with_sizes:
         with repo.reporter.progress("measuring"):
             described = [replace(each, bytes=files.disk_usage(each.path)) for each in described]
-    retried = {each.name for each in ours}
-    entries = _trash(repo)
-    waiting = _waiting(repo, entries)
-    retried |= {each.name for each in waiting}
-    failed = [each for each in _failed_runs(repo, entries, with_sizes) if each.name not in retried]
+    waiting = conversations.waiting(repo)
+    failed = _failed_runs(repo, retried={each.name for each in (*ours, *waiting)})
     return Overview(
         described[: len(settled)],
         described[len(settled) :],
         _arriving(ours),
-        failed,
-        waiting,
+        [_with_size(each) if with_sizes else describe.removed(each) for each in failed],
+        list(map(describe.removed, waiting)),
     )
 
 
@@ -115,7 +110,7 @@ def outline(repo: Repo) -> Overview:
     ours = select.ours(repo)
     settled = [_from_record(each) for each in ours if not each.record.intent]
     others = [_from_record(each) for each in Worktree.load_others(repo)]
-    return Overview(settled, others, _arriving(ours), [])
+    return Overview(settled, others, _arriving(ours))
 
 
 def _from_record(worktree: Worktree) -> report.Worktree:
@@ -161,72 +156,60 @@ def _quick_statuses(worktrees: Sequence[Worktree]) -> dict[str, Status]:
     }
 
 
-def _trash(repo: Repo) -> list[Entry]:
-    if not files.names_in(repo.state / "trash"):
-        return []
+def _failed_runs(repo: Repo, retried: set[str]) -> list[Worktree]:
+    """Those of the last day that have left work or a log, newest first."""
+    found = []
+    for record in reversed(tables.removed_and_listed(repo.database)):
+        worktree = Worktree(repo, record)
+        is_recent = record.removal and record.removal.time >= time.time() - DAY
+        is_open = is_recent and record.is_a_failed_run and record.name not in retried
+        if is_open and (worktree.restorable_as or worktree.log.exists()):
+            found.append(worktree)
+    return found
+
+
+def _with_size(removed: Worktree) -> report.Worktree:
     from git_agent_wt.trash import store
 
-    return store.load_all(repo, "entry", "receipt")
+    entry = store.entry_of(removed)
+    return replace(describe.removed(removed), bytes=store.size(removed.repo, entry) if entry else 0)
+
+
+def as_json(repo: Repo, found: Overview) -> dict[str, object]:
+    """The keys of `list --json`, where the rows of removed worktrees have shapes of their own."""
+    failed = [_as_failed_run(repo, each) for each in found.failed]
+    return found._asdict() | {"failed": failed, "waiting": list(map(as_waiting, found.waiting))}
 
 
 def list_waiting(repo: Repo) -> list[Waiting]:
     """The conversations that have no worktree and wait for an answer, oldest first."""
-    return _waiting(repo, _trash(repo))
+    return [as_waiting(describe.removed(each)) for each in conversations.waiting(repo)]
 
 
-def _waiting(repo: Repo, entries: list[Entry]) -> list[Waiting]:
-    if not entries:
-        return []
-    from git_agent_wt.trash import conversations
-
-    return [
-        Waiting(
-            name=entry.stored.name,
-            answer=said.answer,
-            why=str(said.waits_because),
-            title=entry.stored.title,
-            agent=said.name,
-            since=report.moment(entry.removed),
-        )
-        for entry, said in conversations.waiting(repo, entries)
-    ]
+def as_waiting(row: report.Worktree) -> Waiting:
+    """A row of `Overview.waiting`, in its released shape."""
+    assert row.agent and row.removal
+    agent = row.agent
+    return Waiting(row.name, agent.answer, str(row.why), row.title, agent.name, row.removal.time)
 
 
-def _failed_runs(repo: Repo, entries: list[Entry], with_sizes: bool) -> list[FailedRun]:
-    """Those of the last day that have left work or a log, newest first."""
-    if not (recent := [each for each in entries if each.removed >= time.time() - DAY]):
-        return []
-    from git_agent_wt.trash import store
-
-    failed = [each for each in recent if each.reason in store.VERDICTS and _has_failed(each)]
-    return [
-        FailedRun(
-            id=entry.id,
-            name=entry.stored.name,
-            reason=entry.reason,
-            removed=report.moment(entry.removed),
-            expires=report.moment(entry.expires(repo)),
-            bytes=store.size(repo, entry) if with_sizes else None,
-            title=entry.stored.title,
-            command=tuple(entry.stored.command or ()) or None,
-            exit_code=entry.stored.exit_code,
-            ending=entry.stored.ending,
-            restorable=not store.is_empty(entry),
-            wiped=_was_wiped(entry),
-            why=Worktree(repo, entry.stored).unfinished,
-        )
-        for entry in failed
-        if not store.is_empty(entry) or entry.log(repo).exists()
-    ]
-
-
-def _has_failed(entry: Entry) -> bool:
-    record = entry.stored
-    return (record.ending in describe.FAILURES or _was_wiped(entry)) and not record.scratch
-
-
-def _was_wiped(entry: Entry) -> bool:
-    return entry.stored.lost_work and entry.reason == "unchanged"
+def _as_failed_run(repo: Repo, row: report.Worktree) -> FailedRun:
+    assert row.removal
+    return FailedRun(
+        id=row.removal.id,
+        name=row.name,
+        reason=row.removal.reason,
+        removed=row.removal.time,
+        expires=row.removal.time + timedelta(days=repo.config.trash_days),
+        bytes=row.bytes,
+        title=row.title,
+        command=row.command,
+        exit_code=row.exit_code,
+        ending=row.removal.ending,
+        restorable=row.removal.restorable,
+        wiped=row.wiped,
+        why=row.why,
+    )
 
 
 def status(repo: Repo, request: StatusRequest) -> report.Worktree:

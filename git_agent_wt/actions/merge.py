@@ -17,9 +17,9 @@ from git_agent_wt.landing.plan import Plan
 from git_agent_wt.landing.publish import MergeResult, Terms
 from git_agent_wt.landing.queue import Hold
 from git_agent_wt.runs import mending, testing
-from git_agent_wt.state import lineage, setbacks
+from git_agent_wt.state import lineage
+from git_agent_wt.state.records import LandingFailure
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.setbacks import Setback
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.verbs.landing import MergeRequest
 from git_agent_wt.wording import our_command
@@ -49,7 +49,7 @@ def merge(repo: Repo, request: MergeRequest, own_run: str | None = None) -> Merg
 
 def merge_each(repo: Repo, request: MergeRequest) -> Iterator[MergeResult | Skipped]:
     """Lands the worktrees in order, each on the result of the last and as an operation of its own."""
-    worktrees = [found.worktree for found in select.several(repo, select.Selection(request.names))]
+    worktrees = select.several(repo, select.Selection(request.names))
     merger = _Merger(
         repo, request, Caller(request.owner), named={worktree.id for worktree in worktrees}
     )
@@ -162,7 +162,9 @@ def _test_failure(plan: Plan, test: str, run: TestRun, left: ExitResult | None) 
     """The error, once the failure has been noted for `list`."""
     worktree = plan.work.worktree
     why = f"with {plan.target.name}, {run.failure}"
-    setbacks.note(worktree, Setback("failed", why, [], plan.work.staged.tree, "", test))
+    worktree.note_landing_failure(
+        LandingFailure("failed", why, [], plan.work.staged.tree, "", test)
+    )
     said = run.output[-_OUTPUT_CHARACTERS:]
     if run.status is None:
         message = f"worktree '{worktree.name}' was not merged: {run.failure}\n{said}"

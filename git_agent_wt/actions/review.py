@@ -26,7 +26,6 @@ from git_agent_wt.verbs.review import ReviewRequest
 from git_agent_wt.verbs.running import Running
 from git_agent_wt.wording import count, our_command, test_lines
 from git_agent_wt.worktrees import select, starting, versions
-from git_agent_wt.worktrees.select import Found
 
 Editor = Callable[[Path], None]
 """Lets the user edit a file, and raises if they call that off."""
@@ -114,7 +113,7 @@ def _require_reachable(worktree: Worktree) -> None:
 
 def _look(worktree: Worktree, request: ReviewRequest, is_whole: bool) -> _View:
     with worktree.repo.only_looking() as repo:
-        found = Found(Worktree(repo, worktree.record))
+        found = Worktree(repo, worktree.record)
         now = versions.read(found, where="of the review")
         tests = TestFiles(repo.config).lines(now.git, now.start, now.tree)
         if request.comments:
@@ -124,12 +123,12 @@ def _look(worktree: Worktree, request: ReviewRequest, is_whole: bool) -> _View:
         return _View(tests, [], patch.rows(now, old), is_partial=bool(then))
 
 
-def _as_last_reviewed(found: Found) -> OwnChanges | None:
+def _as_last_reviewed(found: Worktree) -> OwnChanges | None:
     try:
-        number = when.labelled(found.worktree, REVIEWED)
+        number = when.labelled(found, REVIEWED)
         return None if number is None else versions.read(found, str(number))
     except AgentwtError as error:
-        found.worktree.repo.reporter.tell("warning", f"this shows everything: {error.message}")
+        found.repo.reporter.tell("warning", f"this shows everything: {error.message}")
         return None
 
 

@@ -21,7 +21,6 @@ from git_agent_wt.verbs.history import RewindRequest
 from git_agent_wt.wording import our_command, shell, some
 from git_agent_wt.worktrees import bring_back, going_back, locking, permission, select, versions
 from git_agent_wt.worktrees.going_back import Effects
-from git_agent_wt.worktrees.select import Found
 
 Choice = Literal["given", "before-loss", "previous"]
 
@@ -57,21 +56,21 @@ class _Goal(NamedTuple):
 def rewind(repo: Repo, request: RewindRequest, own_run: str | None = None) -> RewindResult:
     """Rewinds to `NAME[:WHEN]`: files, index and HEAD, or just the files at `paths`."""
     caller = Caller(request.owner, own_run)
-    found, given = versions.find(repo, request.name)
+    meant, given = versions.find(repo, request.name)
     snapshots.require_on(repo)
-    selection = ChosenPaths(found.worktree, request.paths)
-    is_away = found.removed or registry.link_state(found.worktree) == "missing"
+    selection = ChosenPaths(meant, request.paths)
+    is_away = bool(meant.removal) or registry.link_state(meant) == "missing"
     goal = None
     if given is not None:
-        goal = _Goal(when.moment_at(found.worktree, given), "given")
+        goal = _Goal(when.moment_at(meant, given), "given")
     if is_away:  # the goal comes first, so that a worktree without one stays where it is
-        goal = goal or _default_goal(found.worktree, folder_is_lost=not found.removed)
+        goal = goal or _default_goal(meant, folder_is_lost=not meant.removal)
         if request.dry_run:
-            return _preview(found, goal, selection)
-    with locking.name(repo, found.worktree.key) as current:
-        worktree = _brought_back(found, current, caller) if is_away else current
-        if not worktree or worktree.id != found.worktree.id:
-            raise select.not_found(repo, found.worktree.name)
+            return _preview(meant, goal, selection)
+    with locking.name(repo, meant.key) as current:
+        worktree = _brought_back(meant, current, caller) if is_away else current
+        if not worktree or worktree.id != meant.id:
+            raise select.not_found(repo, meant.name)
         permission.require_permitted(worktree, "rewound", caller)
         if not request.paths:
             permission.require_at_rest(worktree, "rewound")
@@ -90,9 +89,8 @@ def rewind(repo: Repo, request: RewindRequest, own_run: str | None = None) -> Re
     return _result(worktree, goal, effects, restored=is_away, operation=operation)
 
 
-def _preview(found: Found, goal: _Goal, selection: ChosenPaths) -> RewindResult:
+def _preview(worktree: Worktree, goal: _Goal, selection: ChosenPaths) -> RewindResult:
     """What a rewind of a worktree that has no folder would do, judging by its newest snapshot."""
-    worktree = found.worktree
     timeline = Timeline(worktree.repo, worktree.id)
     newest = timeline.log.moment() or snapshots.start_of(worktree)
     differing = losses.changed(newest.state, goal.moment.state)
@@ -100,7 +98,7 @@ def _preview(found: Found, goal: _Goal, selection: ChosenPaths) -> RewindResult:
     commits = []
     if not selection.given:
         timeline.bring_back_objects(goal.moment, worktree.base)
-        tip = found.entry.tip if found.entry else worktree.ref
+        tip = worktree.removal.tip if worktree.removal else worktree.ref
         commits = rewinding.commits_since(worktree, goal.moment, tip or newest.snapshot.head)
     return _result(worktree, goal, Effects(changing, commits), restored=True, operation=None)
 
@@ -140,11 +138,11 @@ def _default_goal(worktree: Worktree, folder_is_lost: bool = False) -> _Goal:
     return _Goal(when.numbered(worktree, previous), "previous")
 
 
-def _brought_back(found: Found, current: Worktree | None, caller: Caller) -> Worktree | None:
+def _brought_back(meant: Worktree, current: Worktree | None, caller: Caller) -> Worktree | None:
     """Restores it from the trash, or rebuilds its folder."""
-    repo = found.worktree.repo
-    if found.entry:
-        current = bring_back.from_trash(repo, found.entry.id, found.worktree.name, caller.owner)
+    repo = meant.repo
+    if meant.removal:
+        current = bring_back.from_trash(repo, meant.removal.trash_id, meant.name, caller.owner)
     elif current:
         permission.require_permitted(current, "rewound", caller)
     if current and (failure := bring_back.make_ready(current)):

@@ -18,14 +18,11 @@ from git_agent_wt.runs.clients import catalog
 from git_agent_wt.runs.job import Job, Order
 from git_agent_wt.runs.lifecycle import Console
 from git_agent_wt.runs.verdict import RunResult
-from git_agent_wt.state import last_turn
-from git_agent_wt.state.last_turn import LastTurn
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.trash import conversations, store
 from git_agent_wt.verbs.running import AskRequest, RunRequest
 from git_agent_wt.wording import count, did_you_mean, our_command, some
-from git_agent_wt.worktrees import select, starting
+from git_agent_wt.worktrees import conversations, select, starting
 
 
 @dataclass(frozen=True)
@@ -178,18 +175,17 @@ def _name_and_prompt(task: str) -> tuple[str, str]:
 def _order(repo: Repo, request: AskRequest, name: str, prompt: str, agent: str | None) -> Order:
     """If the name exists, also in the trash, it is a follow-up."""
     names.check(name)
-    earlier, last = _earlier(repo, name)
-    conversation = earlier.conversation if earlier else None
+    earlier = _earlier(repo, name)
     wanted = asking.checked(
-        repo, prompt, agent, request.access, request.interactive, conversation, last, request.detach
+        repo, prompt, agent, request.access, request.interactive, earlier, request.detach
     )
     if wanted.full_access and not request.confine:
         request = confine.where_possible(repo, request)
     how, point = request.replace(resume=bool(earlier)), None
     if request.dry_run:
         job.options_of(repo, how)  # only to check them; finding where to start may fetch or store
-    elif earlier and not earlier.reloaded() and (parted := conversations.find(repo, name)):
-        how = parted.repeated_in(request)
+    elif earlier and earlier.record.has_only_a_conversation:
+        how = conversations.with_earlier_options(earlier, request)
         point = starting.point_for(repo, how, earlier.target)
     return Order([wanted.agent], name, how, wanted, queue=request.queue, point=point)
 
@@ -218,7 +214,7 @@ def _existing(repo: Repo, name: str | None, branch: str | None) -> Worktree | No
             f"stack a new one on it: {our_command('ask', '--base', worktree.folder)} PROMPT",
             f"or start your agent there: {our_command('exec', worktree.name, '--')} CMD",
         )
-    if name and not worktree and not _earlier(repo, name)[0]:
+    if name and not worktree and not _earlier(repo, name):
         talking = [each.name for each in Worktree.load_all(repo) if each.conversation]
         if near := did_you_mean(name, talking):
             repo.reporter.tell("note", f"'{name}' is a new worktree, and no follow-up{near}")
@@ -260,11 +256,8 @@ def _attempts(stem: str, request: AskRequest) -> dict[str, str | None]:
     return attempts
 
 
-def _earlier(repo: Repo, name: str) -> tuple[Worktree | None, LastTurn | None]:
-    if live := select.named(repo, name):
-        return live, last_turn.read(live.admin)
-    if parted := conversations.find(repo, name):
-        return Worktree(repo, parted.entry.stored), parted.last_turn
-    if entry := store.resumable(repo, name):
-        return Worktree(repo, entry.stored), last_turn.read(entry.admin(repo))
-    return None, None
+def _earlier(repo: Repo, name: str) -> Worktree | None:
+    """The worktree in which a prompt with that name would be a follow-up, live or removed."""
+    return (
+        select.named(repo, name) or conversations.find(repo, name) or select.resumable(repo, name)
+    )

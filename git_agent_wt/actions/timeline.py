@@ -47,7 +47,7 @@ class Chronicle(NamedTuple):
 
 def timeline(repo: Repo, request: TimelineRequest) -> Chronicle:
     """Reads the worktree's timeline. It may be in the trash."""
-    worktree = select.one_or_trashed(repo, request.name).worktree
+    worktree = select.one_or_trashed(repo, request.name)
     listed = losses.with_lasting_losses(Timeline(repo, worktree.id).log)
     before_loss = losses.before_latest_loss(listed)
     snapshots = [_public(each) for each in listed]

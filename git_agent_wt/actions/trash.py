@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from datetime import datetime
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.history import journal
-from git_agent_wt.state import records, registry
+from git_agent_wt.state import forgetting, records, registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import report
@@ -43,7 +44,7 @@ def entries(repo: Repo) -> list[TrashEntry]:
     return [
         TrashEntry(
             id=entry.id,
-            name=entry.stored.name,
+            name=entry.record.name,
             reason=entry.reason,
             removed=moment(entry.removed),
             expires=moment(entry.expires(repo)),
@@ -64,6 +65,8 @@ def empty(repo: Repo, shown: Iterable[TrashEntry], with_journal: bool) -> None:
     finally:
         if with_journal:
             journal.expire(repo, everything=True)
+        forgetting.forget(repo, time.time(), spares_waiting=True)
+        repo.database.save_copy()  # the old one remembers
 
 
 def restore(repo: Repo, request: RestoreRequest) -> report.Worktree:
@@ -74,18 +77,24 @@ def restore(repo: Repo, request: RestoreRequest) -> report.Worktree:
     if live and request.new_name is None and _is_missing(live):
         with locking.held(live) as missing:
             return _made_ready(missing)
-    if request.name in store.ids(repo):
-        store.load(repo, request.name)  # says so if it is damaged
-    if not (entry := store.find(repo, request.name)):
+    if not (entry := _entry_for(repo, request.name)):
         _warn_of_damage(repo)
         raise _not_removed(live) if live else _not_in_trash(request.name)
-    name = entry.stored.name if request.new_name is None else request.new_name
+    name = entry.record.name if request.new_name is None else request.new_name
     if request.new_name is not None:
         names.check(name)
-    with locking.name(repo, records.key_of(entry.stored.id, name)):
+    with locking.name(repo, records.key_of(entry.record.id, name)):
         if not (worktree := bring_back.from_trash(repo, entry.id, name, request.owner)):
             raise _not_in_trash(request.name)
         return _made_ready(worktree)
+
+
+def _entry_for(repo: Repo, word: str) -> store.Entry | None:
+    """An entry is found by its id even if it has no row, as when it was copied in."""
+    if word in store.ids(repo):
+        return store.load(repo, word)
+    worktree = select.trashed(repo, word)
+    return store.entry_of(worktree) if worktree else None
 
 
 def _outside_the_trash(repo: Repo, word: str) -> Worktree | None:
@@ -93,7 +102,7 @@ def _outside_the_trash(repo: Repo, word: str) -> Worktree | None:
     listed = None
     with suppress(AgentwtError):
         listed = select.one(repo, word)
-    if _is_missing(listed) or store.find(repo, word):
+    if _is_missing(listed) or select.trashed(repo, word):
         return listed
     vanished = select.vanished(repo, word)
     if _is_missing(vanished):  # the listed one has only taken its name

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,7 +15,7 @@ from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal, recording, reverse
 from git_agent_wt.history.journal import JournalEntry
 from git_agent_wt.landing import queue
-from git_agent_wt.state import admins, records
+from git_agent_wt.state import admins, records, tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import moment
@@ -89,6 +89,8 @@ def undo(repo: Repo, request: UndoRequest) -> UndoResult:
             if worktree := held.enter_context(locking.name(repo, key)):
                 live[worktree.id] = worktree
         trashed = _to_restore(repo, entry, live)
+        dismissed = _conversations(repo, entry.removed, are_dismissed=True)
+        waiting = _conversations(repo, entry.restored, are_dismissed=False)
         leaving = [live[each] for each in entry.restored if each in live]
         _require_possible(repo, entry, live, leaving, caller)
         for each in trashed:
@@ -97,8 +99,8 @@ def undo(repo: Repo, request: UndoRequest) -> UndoResult:
         undo_id = None if dry_run else _undo(repo, entry, trashed, leaving, caller)
     return UndoResult(
         _public(entry, undone=not dry_run),
-        restored=tuple(each.stored.name for each in trashed),
-        removed=tuple(each.name for each in leaving if dry_run or not each.reloaded()),
+        restored=(*(each.record.name for each in trashed), *(each.name for each in dismissed)),
+        removed=tuple(each.name for each in (*leaving, *waiting) if dry_run or not each.reloaded()),
         operation=undo_id,
         warnings=tuple(repo.reporter.warnings),
     )
@@ -107,9 +109,21 @@ def undo(repo: Repo, request: UndoRequest) -> UndoResult:
 def _keys(repo: Repo, entry: JournalEntry) -> set[str]:
     """What its worktrees are stored under now, which a rename may have changed."""
     keys = {each: records.key_of(each, name) for each, name in entry.names.items()}
-    known = [each.stored for each in store.load_all(repo)]
-    known += [each.record for each in Worktree.load_all(repo)]
-    return set((keys | {each.id: each.key for each in known if each.id in keys}).values())
+    known = filter(None, (tables.with_id(repo.database, each) for each in keys))
+    return set((keys | {each.id: each.key for each in known}).values())
+
+
+def _removed(repo: Repo, ids: Iterable[str]) -> list[Worktree]:
+    known = filter(None, (tables.with_id(repo.database, each) for each in ids))
+    return [Worktree(repo, each) for each in known if each.removal]
+
+
+def _conversations(repo: Repo, ids: Iterable[str], are_dismissed: bool) -> list[Worktree]:
+    """Those of these worktrees of which only a conversation is left: ended by `rm`, or waiting."""
+    if not are_dismissed:
+        return [each for each in _removed(repo, ids) if each.record.waits_because]
+    removed = [each for each in _removed(repo, ids) if each.conversation]
+    return [each for each in removed if each.removal and each.removal.is_dismissed]
 
 
 def _rename_back(repo: Repo, entry: JournalEntry, caller: Caller, dry_run: bool) -> UndoResult:
@@ -139,12 +153,18 @@ def _undo(
     own = journal.new_entry("undo", [], caller.owner)._replace(names=entry.names, undoes=entry.id)
     with _all_or_none() as restored, recording.recorded(repo, own) as operation:
         for each in trashed:
-            stored = each.stored
+            stored = each.record
             if worktree := bring_back.from_trash(repo, each.id, stored.name, stored.owner):
                 restored.append(_Restored(worktree, each, operation))
                 operation.has_restored(worktree)
                 if stored.state != "active":
                     worktree.preserve()
+        for worktree in _conversations(repo, entry.removed, are_dismissed=True):
+            operation.has_restored(worktree)
+            worktree.dismiss(False)
+        for worktree in _conversations(repo, entry.restored, are_dismissed=False):
+            operation.will_remove(worktree)
+            worktree.dismiss()
         reverse.reverse(operation, entry)
         aftermath.catch_up(operation)
         for worktree in leaving:
@@ -211,13 +231,13 @@ def _candidates(
         return [entry for entry in entries if entry.owner == (caller.owner or None)]
     if called := [entry for entry in entries if name in entry.names.values()]:
         return called
-    trashed = store.find(repo, name)
-    return [entry for entry in entries if trashed and trashed.stored.id in entry.names]
+    trashed = select.trashed(repo, name)
+    return [entry for entry in entries if trashed and trashed.id in entry.names]
 
 
 def _nothing_to_undo(repo: Repo, name: str | None) -> AgentwtError:
     hints = [f"see what was done: {our_command('undo', '--list')}"]
-    if name and store.find(repo, name):
+    if name and select.trashed(repo, name):
         hints.insert(0, f"it is in the trash: {our_command('restore', name)}")
     what = "of yours" if name is None else f"for '{name}'"
     return AgentwtError("not-found", f"there is nothing {what} to undo", *hints)
@@ -235,7 +255,9 @@ def _to_restore(repo: Repo, entry: JournalEntry, live: dict[str, Worktree]) -> l
     if entry.kind == "merge" and entry.edits:
         needed.update(list(entry.names)[:1] if entry.landed is None else entry.landed)
     wanted = needed.union(entry.removed) - live.keys()
-    in_trash = {each.stored.id: each for each in store.load_all(repo)}
+    wanted -= {each.id for each in _conversations(repo, wanted, are_dismissed=True)}
+    entries = filter(None, map(store.entry_of, _removed(repo, wanted)))
+    in_trash = {each.record.id: each for each in entries}
     for gone in wanted - in_trash.keys():
         reason = f"worktree '{entry.names[gone]}' is no longer in the trash"
         if gone in needed or not (entry.edits or entry.cut_short):
@@ -274,7 +296,7 @@ def _require_room(repo: Repo, entry: JournalEntry, trashed: store.Entry) -> None
 def _require_its_branch(repo: Repo, entry: JournalEntry, trashed: store.Entry) -> None:
     """Without its branch a worktree comes back detached, where its edits no longer fit."""
     branch = trashed.head_branch
-    if not branch or trashed.stored.id not in _edited_ids(repo, entry):
+    if not branch or trashed.record.id not in _edited_ids(repo, entry):
         return
     if holders := admins.holders(repo, branch):
         raise reverse.refusal(repo, entry, f"{branch} is checked out in {holders[0]}", [])

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.state import admins, registry
+from git_agent_wt.state.records import Claim
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.run_values import Claim
 from git_agent_wt.system import files
 from git_agent_wt.verbs.working import EnterRequest, PathRequest
 from git_agent_wt.wording import did_you_mean, our_command

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from git_agent_wt.actions import compare, diff, leave, merge, rewind, sync, timeline, trash, visit
-from git_agent_wt.actions.list import overview
+from git_agent_wt.actions.list import as_waiting, overview
 from git_agent_wt.actions.undo import UndoResult, operations
 from git_agent_wt.actions.undo import undo as undo_one
 from git_agent_wt.agents import mcp_runs as mcp_runs  # which registers its tools
@@ -140,7 +140,7 @@ async def list_worktrees() -> Listed:
 
     def listed(repo: Repo) -> Listed:
         found = overview(repo)
-        waiting = [asdict(each) for each in found.waiting]
+        waiting = [asdict(as_waiting(each)) for each in found.waiting]
         return Listed(found.worktrees, waiting, repo.reporter.warnings)
 
     return await call(listed)

@@ -36,7 +36,7 @@ def landed_tips(git: Git, worktree: Worktree, *on: str) -> list[str]:
     if not landings:
         return []
     alive = git.ids(*(commit for landing in landings for commit in landing))
-    landings = [[tip, result] for tip, result in landings if tip in alive and result in alive]
+    landings = [(tip, result) for tip, result in landings if tip in alive and result in alive]
     results = [result for _, result in landings]
     absent = set(git("rev-list", *results, "--not", *on, "--").lines) if results else set()
     return [tip for tip, result in landings if result not in absent]

@@ -112,7 +112,7 @@ def _origins(
     }
 
     def origin(commit: Commit) -> Origin:
-        if commit.id in unsettled and _is_carried(commit):
+        if commit.id in unsettled and is_carried(commit):
             return Origin(commit, "carried")
         if commit.id in discarded:
             return Origin(commit, "discarded", discarded[commit.id])
@@ -125,7 +125,7 @@ def _origins(
     return {commit.id: origin(commit) for commit in commits.read(git, ids)}
 
 
-def _is_carried(commit: Commit) -> bool:
+def is_carried(commit: Commit) -> bool:
     return commit.author[1] == PRIVATE_EMAIL and commit.subject in (CARRIED, _CARRIED_AND_REBASED)
 
 

@@ -20,8 +20,6 @@ from git_agent_wt.runs import log_file, verdict
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import our_command, some
-from git_agent_wt.worktrees import select
-from git_agent_wt.worktrees.select import Found
 
 if TYPE_CHECKING:
     from git_agent_wt.landing.cross import Table
@@ -62,7 +60,7 @@ def _follow_and_compare(
     out: Terminal, repo: Repo, started: Sequence[Worktree], first: Order
 ) -> None:
     finished = _until_done(out, repo, started)
-    ended = [select.again(worktree) for worktree in started]
+    ended = [worktree.again() for worktree in started]
     out.reply["attempts"] = measured = compare.compare(repo, ended, default_test=False)
     results = list(map(verdict.result_of, started)) if first.how.land else []
     landed = {
@@ -142,7 +140,7 @@ def _live_row(worktree: Worktree) -> tuple[str, str, str]:
 
 
 def _started(worktree: Worktree) -> float | None:
-    return select.again(worktree).worktree.record.started
+    return worktree.again().record.run.started
 
 
 def table(out: Terminal, attempts: Sequence[Attempt]) -> None:
@@ -181,7 +179,7 @@ def _what_it_said(out: Terminal, attempt: Attempt) -> None:
     out.lines(textwrap.indent(answer, "  "))
 
 
-def cross_test(out: Terminal, repo: Repo, among: Sequence[Found], test: str | None) -> None:
+def cross_test(out: Terminal, repo: Repo, among: Sequence[Worktree], test: str | None) -> None:
     """The usual table, then that of the tests on one another, and what follows from it."""
     from git_agent_wt.landing import cross
 

@@ -1,4 +1,4 @@
-"""The entry point of our detached processes: the chores, a watcher, and a detached run's supervisor."""
+"""The entry point of our detached processes: the chores, a watcher, a dispatcher and a supervisor."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from git_agent_wt.cli.terminal import Terminal
+    from git_agent_wt.runs.job import Job
     from git_agent_wt.state.repository import Repo
 
 _CHORES_IN_ORDER = ("shrink", "gc", "settle", "refill")
@@ -24,7 +25,7 @@ _FOR_A_SUPERVISOR = (
 
 
 def main(place: str, task: str, *args: str) -> None:
-    """Does the task, `chores`, `watch` or `supervise`, in the repository at `place`."""
+    """Does the task, `chores`, `watch`, `dispatch` or `supervise`, in the repository at `place`."""
     if task == "chores":
         os.nice(10)  # before the imports, which would compete with the caller
     from git_agent_wt.cli.terminal import Terminal
@@ -37,6 +38,8 @@ def main(place: str, task: str, *args: str) -> None:
                 _do_chores(repo, args)
             elif task == "watch":
                 _watch(repo, *args)
+            elif task == "dispatch":
+                _dispatch(out, repo, *args)
             else:
                 _supervise(out, repo, *args)
     except (AgentwtError, OSError) as error:
@@ -50,15 +53,37 @@ def _watch(repo: Repo, *orders: str) -> None:
     watching.watch(repo, *orders)
 
 
-def _supervise(out: Terminal, repo: Repo, orders: str) -> None:
+def _supervise(out: Terminal, repo: Repo, run: str, descriptor: str, name: str) -> None:
     from git_agent_wt.cli import verdicts
     from git_agent_wt.runs import detach, lifecycle
 
     _load(_FOR_A_SUPERVISOR)
-    job = detach.take_over(repo, orders)
-    if job.options.land:
+    job = detach.take_over(repo, run, repo.inherited_lease(run, int(descriptor)))
+    if job.task.options.land:
         _load(["landing"])
     verdicts.attend(out, job, lifecycle.Console())
+
+
+def _dispatch(out: Terminal, repo: Repo, dispatcher: str, descriptor: str) -> None:
+    from git_agent_wt.cli import verdicts
+    from git_agent_wt.errors import AgentwtError, explain
+    from git_agent_wt.runs import detach, lifecycle, log_file
+
+    def conclude(job: Job) -> None:
+        """A run that never starts needs no process of its own, so this one writes to its log."""
+        out.warnings.clear()
+        with log_file.appending(job.worktree) as log:
+            os.dup2(log, sys.stderr.fileno())
+        try:
+            verdicts.attend(out, job, lifecycle.Console())
+        except (AgentwtError, OSError) as error:
+            out.fail(explain(error))
+
+    lease = repo.inherited_lease(dispatcher, int(descriptor))
+    try:
+        detach.dispatch(repo, dispatcher, lease, conclude)
+    finally:
+        lease.release()
 
 
 def _load(folders: Sequence[str]) -> None:

@@ -52,6 +52,7 @@ def _from_repository_if_any(kind: str) -> Sequence[str]:
 
 
 def _from_repository(kind: str) -> Sequence[str]:
+    from git_agent_wt.state import tables
     from git_agent_wt.state.repository import Repo
     from git_agent_wt.state.worktree import Worktree
     from git_agent_wt.system.reporter import Reporter
@@ -66,9 +67,8 @@ def _from_repository(kind: str) -> Sequence[str]:
 
         return borrowing.known(repo)
     if kind == "trash":
-        from git_agent_wt.trash import store
-
-        return sorted({entry.stored.name for entry in store.load_all(repo)})
+        removed = [Worktree(repo, each) for each in tables.removed(repo.database)]
+        return sorted({each.name for each in removed if each.is_in_trash})
     if kind == "groups":
         return sorted({each.record.group for each in Worktree.load_all(repo) if each.record.group})
     return select.all_names(repo)

@@ -18,7 +18,7 @@ from git_agent_wt.status.report import Agent, TestLines, Worktree
 from git_agent_wt.wording import count, our_command, shell, some
 
 if TYPE_CHECKING:
-    from git_agent_wt.actions.list import FailedRun, Overview, Waiting
+    from git_agent_wt.actions.list import Overview
 
 STYLES = {
     "waiting": "warning",
@@ -52,7 +52,7 @@ _NOTE_LINES = 3
 class ListRow(NamedTuple):
     """A worktree, a conversation or a failed run, with a text for each column that has one."""
 
-    item: Worktree | Waiting | FailedRun
+    item: Worktree
     cells: dict[str, str]
     notes: tuple[str, ...] = ()
     """What is against it, whom it would conflict with, and its pull request."""
@@ -65,10 +65,10 @@ class ListRow(NamedTuple):
 def sections(overview: Overview, brief: bool) -> dict[str, list[ListRow]]:
     """The rows under each heading. `brief` leaves the commits out of CHANGES."""
     found = {
-        "": [*map(_row_of_conversation, overview.waiting), *_rows(overview.worktrees, brief)],
+        "": [*map(_row_of_removed, overview.waiting), *_rows(overview.worktrees, brief)],
         "setting up": _rows(overview.setting_up, brief),
         "not made by git agentwt": _rows(overview.others, brief),
-        "failed in the last day": [_row_of_failure(each) for each in overview.failed],
+        "failed in the last day": [_row_of_removed(each) for each in overview.failed],
     }
     return {heading: rows for heading, rows in found.items() if rows}
 
@@ -99,7 +99,9 @@ def show(out: Terminal, overview: Overview) -> None:
     for wiped in [row.item for row in rows if row.cells.get("CHANGES") == "wiped"][:1]:
         out.tell("hint", f"get wiped work back: {our_command('rewind', wiped.name)}")
     for failed in [each for each in overview.failed if not each.wiped][:1]:
-        seeing = our_command("diff" if failed.restorable else "logs", failed.name)
+        seeing = our_command(
+            "diff" if failed.removal and failed.removal.restorable else "logs", failed.name
+        )
         out.tell("hint", f"see a failed run: {seeing}")
 
 
@@ -195,38 +197,25 @@ def _about(worktree: Worktree) -> str:
     return described or ("" if worktree.ours else text.near_home(worktree.path))
 
 
-def _row_of_conversation(waiting: Waiting) -> ListRow:
+def _row_of_removed(worktree: Worktree) -> ListRow:
+    """A conversation that waits, or a run that has failed."""
+    removal = worktree.removal
+    assert removal
     cells = {
-        "NAME": waiting.name,
-        "ATTENTION": "waiting",
-        "CHANGES": "none",
-        "LAST": _age(waiting.since),
-        "AGENT": waiting.agent,
-        "TITLE": waiting.title or "",
+        "NAME": worktree.name,
+        "ATTENTION": worktree.attention,
+        "CHANGES": "wiped" if worktree.wiped else "in trash" if removal.restorable else "none",
+        "TEST": "failed" if removal.ending == "test-failed" else "",
+        "LAST": _age(removal.time),
+        "SIZE": "" if worktree.bytes is None else text.size(worktree.bytes),
+        "AGENT": worktree.agent.name if worktree.agent else "",
+        "TITLE": _about(worktree),
     }
-    question = wording.last_question(waiting.answer or "")
-    return ListRow(
-        waiting, cells, (waiting.why,) if question in waiting.why else (waiting.why, question)
-    )
-
-
-def _row_of_failure(run: FailedRun) -> ListRow:
-    cells = {
-        "NAME": run.name,
-        "ATTENTION": "failed",
-        "CHANGES": _what_is_left(run),
-        "TEST": "failed" if run.ending == "test-failed" else "",
-        "LAST": _age(run.removed),
-        "SIZE": "" if run.bytes is None else text.size(run.bytes),
-        "TITLE": run.title or command_line(run.command),
-    }
-    return ListRow(run, cells, (run.why,) if run.why else ())
-
-
-def _what_is_left(run: FailedRun) -> str:
-    if run.wiped:
-        return "wiped"
-    return "in trash" if run.restorable else "none"
+    notes = [worktree.why or ""]
+    if worktree.agent and worktree.attention == "waiting":
+        question = wording.last_question(worktree.agent.answer or "")
+        notes.append("" if question in notes[0] else question)
+    return ListRow(worktree, cells, tuple(filter(None, notes)))
 
 
 def _age(moment: datetime) -> str:

@@ -128,14 +128,14 @@ def carry_out(out: Terminal, job: Job, given: Console, is_detached: bool) -> Non
         worktree = job.worktree
         out.reply |= plain_reply(detach.detach(job))
         out.line(worktree.name)
-        if job.question and job.question.in_tmux:
+        if job.task.question and job.task.question.in_tmux:
             out.tell("hint", f"talk to it: {our_command('ask', '--name', worktree.name, '-i')}")
         else:
             out.tell("hint", f"follow it: {our_command('logs', worktree.name, '--follow')}")
         return
     result = verdicts.attend(out, job, given)
     out.reply |= plain_reply(result)
-    stayed = verdicts.report_landings(out, [result]) if job.options.land else []
+    stayed = verdicts.report_landings(out, [result]) if job.task.options.land else []
     out.quiet_failure = bool(result.exit_code or stayed)
     if result.exit_code:
         raise verdicts.failure(result)

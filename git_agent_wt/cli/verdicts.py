@@ -58,7 +58,7 @@ def attend(out: Terminal, job: Job, given: Console) -> RunResult:
 
 
 def _lands(job: Job, result: RunResult) -> bool:
-    return bool(job.options.land) and result.outcome == "preserved"
+    return bool(job.task.options.land) and result.outcome == "preserved"
 
 
 def _execute(out: Terminal, job: Job, given: Console) -> RunResult:
@@ -74,7 +74,7 @@ def _execute(out: Terminal, job: Job, given: Console) -> RunResult:
 def _end_of_output(out: Terminal, job: Job) -> None:
     """Ends the line that a command may have left open, or prints an agent's answer."""
     said = job.worktree.conversation
-    if not job.question or job.question.on_screen:
+    if not job.task.question or job.task.question.on_screen:
         out.aside("")
     elif said and said.answer and not log_file.is_our_output(job.worktree):
         with suppress(OSError):  # a reader that has gone must not cost the verdict
@@ -83,9 +83,9 @@ def _end_of_output(out: Terminal, job: Job) -> None:
 
 def announce(out: Terminal, result: RunResult, job: Job) -> None:
     """Says what became of the run's worktree, and what to do next. The marker is the last line."""
-    if job.question and (spent := listing.spent(result.worktree.agent)):
+    if job.task.question and (spent := listing.spent(result.worktree.agent)):
         out.tell("note", f"so far: {spent}")
-    was_explained = job.question and result.ending == "failed" and result.warnings
+    was_explained = job.task.question and result.ending == "failed" and result.warnings
     if not was_explained and (mishap := _mishap(result)):
         out.tell("note", f"the run {mishap}")
     if result.worktree.attention == "waiting" and not _lands(job, result):
@@ -189,7 +189,7 @@ def _next_steps(result: RunResult, job: Job) -> list[str]:
         elif worktree.attention != "waiting":
             verb = job.worktree.repo.landing_verb
             steps.append(f"land it: {merge_command(worktree.name, worktree.target, verb)}")
-    has_answered = job.question and worktree.agent and worktree.agent.answer
+    has_answered = job.task.question and worktree.agent and worktree.agent.answer
     if (steps or has_answered) and (going_on := _how_to_go_on(result, job)):
         steps.append(going_on)
     return steps
@@ -199,12 +199,12 @@ def _how_to_go_on(result: RunResult, job: Job) -> str | None:
     """A client's own way to resume, typed in the main checkout, would put the agent there."""
     name = result.worktree.name
     resuming = ("run", "--name", name, "--resume", "--")
-    if job.question and result.ending == "test-failed":
-        fixing = ("ask", "--name", name, "--fix", "--test", job.options.test)
+    if job.task.question and result.ending == "test-failed":
+        fixing = ("ask", "--name", name, "--fix", "--test", job.task.options.test)
         return f"mend it: {our_command(*fixing, 'Make the test pass')}"
-    if job.question and job.question.on_screen:
+    if job.task.question and job.task.question.on_screen:
         return f"go on:   {our_command('ask', '--name', name, '-i')}"
-    if job.question:
+    if job.task.question:
         return f"go on:   {our_command('ask', '--name', name)} PROMPT"
     words = result.worktree.command or ()
     client = catalog.started_by(words)

@@ -40,12 +40,12 @@ def do_enter(out: Terminal, request: EnterRequest) -> None:
 
 
 def do_list(out: Terminal, request: ListRequest) -> None:
-    from git_agent_wt.actions.list import overview
+    from git_agent_wt.actions.list import as_json, overview
     from git_agent_wt.cli import listing
 
     with out.repo(from_files=True) as repo:
         found = overview(repo, with_sizes=request.size, fetch=request.fetch)
-    out.reply = found._asdict()
+        out.reply = as_json(repo, found)
     listing.show(out, found)
 
 

@@ -16,7 +16,6 @@ from git_agent_wt.forge.github import GitHub
 from git_agent_wt.forge.gitlab import GitLab
 from git_agent_wt.forge.project import Comment, FailedCheck, Listed, Project, Site, site_of
 from git_agent_wt.forge.remotes import RemoteBranch
-from git_agent_wt.state import pull_request
 from git_agent_wt.state.pull_request import PullRequest
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -142,7 +141,7 @@ def look_up(project: Project, routes: Sequence[Route]) -> list[PullRequest | Non
     found = [_its_request(route, forks[route.to.remote], listed) for route in routes]
     for route, request in zip(routes, found, strict=True):
         if route.worktree.admin.exists():
-            pull_request.note(route.worktree, request)
+            route.worktree.note_pull_request(request)
     return found
 
 
@@ -160,7 +159,7 @@ def _its_request(route: Route, fork: Site | None, listed: Sequence[Listed]) -> P
 
 def _is_of_this_work(worktree: Worktree, request: PullRequest) -> bool:
     """One that has ended may be that of an earlier worktree with the same name."""
-    known = pull_request.read(worktree)
+    known = worktree.record.pull_request
     if request.state == "open" or (known and known.url == request.url):
         return True
     git, commit, tip = worktree.repo.git, request.commit, _tip(worktree)

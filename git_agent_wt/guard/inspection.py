@@ -18,7 +18,7 @@ from git_agent_wt.git.uncommitted import Status
 from git_agent_wt.guard import contents, leases, processes
 from git_agent_wt.guard.contents import Contents
 from git_agent_wt.guard.findings import WORK, Finding, about
-from git_agent_wt.state import admins, provided, queued, registry
+from git_agent_wt.state import admins, provided, registry
 from git_agent_wt.state.worktree import Worktree, our_branches
 from git_agent_wt.system import files
 from git_agent_wt.wording import count, some
@@ -120,7 +120,7 @@ def inspect(worktree: Worktree, caller: Caller) -> Inspection:
         found.checkouts = admins.checkouts(worktree.repo)
     found.findings += _nested_or_unreadable(worktree, inside, found)
     found.findings += claims(worktree, caller)
-    if queued.has_a_follow_up(worktree):
+    if leases.follow_ups(worktree):
         found.findings.append(Finding("running", "a follow-up is queued"))
     with found.step():
         if files.is_folder(worktree.folder) and "running" not in found.kinds:
@@ -132,8 +132,8 @@ def claims(worktree: Worktree, caller: Caller) -> list[Finding]:
     """Who has declared that the worktree is theirs: a run, an owner or `git worktree lock`."""
     record = worktree.record
     found = []
-    if record.run != caller.run and leases.is_running(worktree):
-        command = " ".join(record.command or ["a run"])
+    if record.run.id != caller.run and leases.is_running(worktree):
+        command = " ".join(record.run.command or ["a run"])
         found.append(Finding("running", command[:200]))
     owner = leases.owner_of(worktree) if record.state == "active" else None
     if owner and owner != caller.owner:

@@ -1,69 +1,45 @@
-"""Whether a run or a session is still alive.
+"""Whether a run, a landing or a session is still alive, and whether it was asked to stop.
 
 Each holds a lock, its lease, for as long as it lives. A process id is never trusted for that.
 """
 
 from __future__ import annotations
 
-import os
-from contextlib import suppress
-from pathlib import Path
-
 from git_agent_wt.guard import processes
-from git_agent_wt.state import queued
+from git_agent_wt.state import tables
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.runs import Run
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files, locks
 
 _SESSION = "session:"
 
 
-def new_run(repo: Repo) -> tuple[str, locks.Lock]:
-    """A new run's name and its lease.
-
-    The command inherits the lease, so it lasts if only the supervisor dies.
-    """
-    run = files.token()
-    return run, repo.lock(f"run-{run}", "a new run")
-
-
-def run_lease(repo: Repo, run: str) -> Path:
-    """The lock file of a run's lease."""
-    return repo.lock_path(f"run-{run}")
+def is_alive(repo: Repo, run: Run) -> bool:
+    """Whether a run's lease is held. Its command inherits that, so it outlasts the supervisor."""
+    # In this order, since a run gets its own lease before its dispatcher lets go.
+    return any(repo.is_leased(each) for each in (run.dispatcher, run.id) if each)
 
 
 def is_running(worktree: Worktree) -> bool:
     """Whether the worktree has a run that is alive and has no verdict yet."""
-    run = worktree.record.run
-    if worktree.record.state != "running" or not run:
+    if worktree.record.state != "running" or not worktree.run.id:
         return False
-    if locks.is_held(run_lease(worktree.repo, run)):
-        return True
     # Some launchers close the descriptors that they inherit.
-    return bool(processes.of_runs([run]))
+    return is_alive(worktree.repo, worktree.run) or bool(processes.of_runs([worktree.run.id]))
 
 
 def is_busy(worktree: Worktree) -> bool:
     """Like `has_its_own_run`, but also until each queued follow-up is over."""
-    return has_its_own_run(worktree) or bool(queued.alive(worktree))
+    return bool(_living_runs(worktree)) or has_its_own_run(worktree)
 
 
 def has_its_own_run(worktree: Worktree) -> bool:
     """Like `is_running`, but also during the verdict, the last lines of the log and a landing."""
-    run = worktree.record.run
-    if run and locks.is_held(run_lease(worktree.repo, run)):
+    if is_alive(worktree.repo, worktree.run) or is_landing(worktree):
         return True
-    return is_landing(worktree) or (worktree.is_current() and is_running(worktree))
-
-
-def _landing_lease(worktree: Worktree) -> str:
-    """The name of the lease of whoever sees a worktree through its landing and its repairs."""
-    return f"lander-{worktree.id}"
-
-
-def is_landing(worktree: Worktree) -> bool:
-    """Whether someone has that lease."""
-    return locks.is_held(worktree.repo.lock_path(_landing_lease(worktree)))
+    current = worktree.reloaded()
+    return bool(current and is_running(current))
 
 
 def has_crashed(worktree: Worktree) -> bool:
@@ -74,49 +50,86 @@ def has_crashed(worktree: Worktree) -> bool:
     return worktree.is_current()
 
 
+def _current_runs(worktree: Worktree) -> list[Run]:
+    return tables.current_runs(worktree.repo.database, worktree.id) if worktree.run.id else []
+
+
+def _living_runs(worktree: Worktree) -> list[Run]:
+    return [run for run in _current_runs(worktree) if is_alive(worktree.repo, run)]
+
+
 def runs_of(worktree: Worktree) -> list[str]:
-    """Its queued follow-ups, and then its latest run."""
-    runs = [*(each.run for each in queued.alive(worktree)), worktree.record.run]
-    return list(filter(None, runs))
+    """The ids of the worktree's living runs, and of its latest."""
+    ids = [*(run.id for run in _living_runs(worktree)), worktree.run.id]
+    return list(dict.fromkeys(filter(None, ids)))
 
 
-def ask_to_stop(worktree: Worktree) -> None:
-    """Notes that its runs and its landing are being stopped. The note is in each lease, and goes with it."""
-    follow_ups = [run_lease(worktree.repo, each.run) for each in queued.alive(worktree)]
-    for path in (*follow_ups, *_leases_of(worktree)):
-        with suppress(FileNotFoundError), path.open("r+") as lease:
-            lease.truncate(1)
+def is_yet_to_start(worktree: Worktree) -> bool:
+    """Whether the worktree's own run is queued."""
+    return worktree.run.stage == "queued" and is_alive(worktree.repo, worktree.run)
 
 
-def was_stopped(worktree: Worktree) -> bool:
-    """Whether `ask_to_stop` was called for the worktree's run."""
-    return any(map(says_stop, _leases_of(worktree)))
+def follow_ups(worktree: Worktree) -> list[Run]:
+    """The runs that are waiting to have the worktree, in the order in which they came."""
+    return [run for run in _living_runs(worktree) if run.is_follow_up and run.stage != "ended"]
 
 
-def says_stop(lease: Path) -> bool:
-    """Whether `ask_to_stop` was called for the holder of this lease."""
-    return bool(files.read_line(lease)) and locks.is_held(lease)
+def lost_follow_ups(worktree: Worktree) -> list[Run]:
+    """The follow-ups that were killed while they waited, if nothing has been run there since."""
+    database = worktree.repo.database
+    waiting = [run for run in _current_runs(worktree) if run.is_follow_up]
+    dead = [run for run in waiting if not is_alive(worktree.repo, run)]
+    return [run for run in dead if tables.run(database, run.id) == run]  # or it has just ended
 
 
-def _leases_of(worktree: Worktree) -> list[Path]:
-    repo = worktree.repo
-    return [run_lease(repo, str(worktree.record.run)), repo.lock_path(_landing_lease(worktree))]
+# The lease of whoever sees a worktree through its landing and its repairs is named after it.
+
+
+def is_landing(worktree: Worktree) -> bool:
+    """Whether someone has the worktree's landing lease."""
+    return worktree.repo.is_leased(worktree.id)
 
 
 def take_landing_lease(worktree: Worktree, patience: float = 0) -> locks.Lock | None:
-    """None if someone else has it. A note to stop passes to it from the lease of the run."""
-    lease = worktree.repo.try_lock(_landing_lease(worktree), patience)
+    """The worktree's landing lease, unless someone else has it. It inherits a stop of the run."""
+    lease = worktree.repo.try_lease(worktree.id, patience)
     if lease:
-        os.ftruncate(lease.descriptor, 0)  # a holder that was killed may have left one
-        if was_stopped(worktree):
-            os.ftruncate(lease.descriptor, 1)
+        with worktree.repo.database.transaction():
+            _note_stop_of_landing(worktree, must_stop=_run_was_stopped(worktree))
     return lease
+
+
+def ask_to_stop(worktree: Worktree) -> None:
+    """Notes that the worktree's runs and its landing are being stopped."""
+    database = worktree.repo.database
+    with database.transaction():
+        for run in _living_runs(worktree):
+            tables.change_run(database, run.id, must_stop=True)
+        _note_stop_of_landing(worktree, must_stop=is_landing(worktree))
+
+
+def _note_stop_of_landing(worktree: Worktree, must_stop: bool) -> None:
+    current = worktree.reloaded()
+    if current and current.record.landing_must_stop != must_stop:
+        current.note_stop_of_landing(must_stop)
+
+
+def was_stopped(worktree: Worktree) -> bool:
+    """Whether `ask_to_stop` was called for the worktree's run, or for its landing."""
+    if _run_was_stopped(worktree):
+        return True
+    return is_landing(worktree) and worktree.again().record.landing_must_stop
+
+
+def _run_was_stopped(worktree: Worktree) -> bool:
+    run = tables.run(worktree.repo.database, worktree.run.id)
+    return bool(run and run.must_stop and is_alive(worktree.repo, run))
 
 
 def new_session(repo: Repo) -> tuple[str, locks.Lock]:
     """A new owner's name and its lease. Its claims end with the lease, or with its process."""
     session = files.token()
-    return _SESSION + session, repo.lock(f"session-{session}", "a new session")
+    return _SESSION + session, repo.lease(session)
 
 
 def owner_of(worktree: Worktree) -> str | None:
@@ -129,6 +142,4 @@ def live_owner(repo: Repo, owner: str | None) -> str | None:
     if not owner or not owner.startswith(_SESSION):
         return owner
     session = owner.removeprefix(_SESSION)
-    if session.isalnum() and not locks.is_held(repo.lock_path(f"session-{session}")):
-        return None
-    return owner
+    return None if session.isalnum() and not repo.is_leased(session) else owner

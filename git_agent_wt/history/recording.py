@@ -21,7 +21,7 @@ def recorded(repo: Repo, entry: JournalEntry) -> Iterator[Operation]:
     """Runs the block as an operation of the journal."""
     recover(repo)  # the command that we have waited for may have been killed
     operation = Operation(repo, entry)
-    with repo.lock(_lock_name(entry.id), "a new operation"):
+    with repo.lease(entry.id):
         operation.store.mkdir(parents=True, mode=0o700)
         try:
             yield operation
@@ -34,7 +34,7 @@ def recorded(repo: Repo, entry: JournalEntry) -> Iterator[Operation]:
 def recover(repo: Repo, finish: Callable[[Operation], None] | None = None) -> None:
     """Settles each operation whose command was killed. `finish` is called for one that stands."""
     for operation_id in files.names_in(repo.state / "underway"):
-        if lock := repo.try_lock(_lock_name(operation_id)):
+        if lock := repo.try_lease(operation_id):
             with lock:
                 _recover_one(repo, operation_id, finish)
 
@@ -110,10 +110,6 @@ def _settle_edits(operation: Operation) -> None:
 def _warn(repo: Repo, error: Exception) -> None:
     warning = f"an unfinished operation is not rolled back yet, as {explain(error)}"
     repo.reporter.tell("warning", f"{warning}; the next command tries again")
-
-
-def _lock_name(operation_id: str) -> str:
-    return f"operation-{operation_id}"
 
 
 # A commit that `git commit` makes for an operation, recorded so that it can be undone.

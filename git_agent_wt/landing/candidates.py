@@ -7,11 +7,11 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.state import lineage, queued
+from git_agent_wt.guard import leases
+from git_agent_wt.state import lineage, tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
-from git_agent_wt.trash import store
 from git_agent_wt.wording import merge_command, some
 from git_agent_wt.worktrees import select
 
@@ -78,13 +78,9 @@ def _landed_attempts(
     repo: Repo, live: Sequence[Worktree], states: dict[str, report.Worktree]
 ) -> list[Worktree]:
     """The winners of groups. Their rivals have lost, and must not land after them."""
-    if not any(each.record.group for each in live):
-        return []
-    gone = [
-        Worktree(repo, each.stored)
-        for each in store.load_all(repo)
-        if each.reason in store.LANDINGS
-    ]
+    groups = {each.record.group for each in live if each.record.group}
+    removed = [each for group in groups for each in tables.removed_ever(repo.database, group)]
+    gone = [Worktree(repo, each) for each in removed if each.removal and each.removal.is_a_landing]
     return gone + [each for each in live if states[each.id].landed]
 
 
@@ -96,7 +92,7 @@ def _why_not(
         return "its agent is waiting for you"
     if seen.state == "running" or seen.attention == "working":
         return "it is at work"
-    if queued.has_a_follow_up(worktree) or queued.has_lost_a_follow_up(worktree):
+    if leases.follow_ups(worktree) or leases.lost_follow_ups(worktree):
         return "a queued follow-up has not run"
     if seen.state == "active":
         return "it is entered"
@@ -104,7 +100,7 @@ def _why_not(
         return "its folder is missing"
     if worktree.unfinished:
         return worktree.unfinished
-    if seen.state == "crashed" or record.ending in _CUT_SHORT:
+    if seen.state == "crashed" or record.run.ending in _CUT_SHORT:
         return "its run was cut short"
     if record.borrows_branch:
         return f"it is on your branch {worktree.branch}"

@@ -16,10 +16,10 @@ from git_agent_wt.landing.choice import BASE, Entrant
 from git_agent_wt.landing.verdicts import Verdicts
 from git_agent_wt.runs import testing
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe
 from git_agent_wt.wording import count, our_command, some
 from git_agent_wt.worktrees import versions
-from git_agent_wt.worktrees.select import Found
 
 _MOST_ATTEMPTS = 8
 
@@ -48,7 +48,7 @@ class _Field(NamedTuple):
     trees: dict[str, str]
 
 
-def cross_test(repo: Repo, among: Sequence[Found], test: str | None) -> CrossResult:
+def cross_test(repo: Repo, among: Sequence[Worktree], test: str | None) -> CrossResult:
     """Tries the attempts that are live, at rest and have changes. It changes none of them."""
     command = testing.required(repo, test, "--cross needs a test: give --test CMD")
     repo.require_writable()
@@ -67,18 +67,18 @@ def cross_test(repo: Repo, among: Sequence[Found], test: str | None) -> CrossRes
     return CrossResult(runs.table, chosen.name, chosen.why, chosen.remarks, verdicts.runs)
 
 
-def _read(repo: Repo, among: Sequence[Found]) -> dict[str, OwnChanges]:
+def _read(repo: Repo, among: Sequence[Worktree]) -> dict[str, OwnChanges]:
     attempts = {}
-    for found in among:
-        name = found.worktree.name
-        if found.removed or found.entry:
+    for worktree in among:
+        name = worktree.name
+        if worktree.removal:
             continue
-        if (state := describe.state_of(found.worktree)) in ("running", "missing"):
+        if (state := describe.state_of(worktree)) in ("running", "missing"):
             repo.reporter.tell("warning", f"'{name}' is {state}, so it is left out of the runs")
             continue
-        changes = versions.read(found, where=f"of the runs of '{name}'")
+        changes = versions.read(worktree, where=f"of the runs of '{name}'")
         if changes.tree != trees.tree_of(repo.git, changes.start):
-            scratch.supply_submodules(found.worktree, changes.tree)
+            scratch.supply_submodules(worktree, changes.tree)
             attempts[name] = changes
     if len(attempts) > _MOST_ATTEMPTS:
         message = f"--cross takes at most {_MOST_ATTEMPTS} attempts, not {len(attempts)}"

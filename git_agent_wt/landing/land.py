@@ -33,7 +33,6 @@ from git_agent_wt.state import registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import Landing
-from git_agent_wt.trash import store
 from git_agent_wt.verbs.landing import LandRequest
 from git_agent_wt.wording import some
 from git_agent_wt.worktrees import permission, select
@@ -55,7 +54,7 @@ def land(repo: Repo, request: LandRequest, own_run: str | None = None) -> LandRe
     planning.style_for(repo, request.squash, request.rebase, request.no_rebase)
     candidates.require_few(len(request.names))
     selection = Selection(request.names, request.group, request.everything)
-    selected = [found.worktree for found in select.several(repo, selection)]
+    selected = select.several(repo, selection)
     if _is_by_name(request):
         _require_landable(candidates.named(repo, selected, request.into), caller)
 
@@ -150,8 +149,8 @@ def _of_absent(worktree: Worktree) -> Landing:
     """Of one that has gone, or has no unlanded work any more."""
     if worktree.reloaded():
         return Landing(worktree.name, "skipped", why="it has nothing left to land")
-    entry = select.again(worktree).entry
-    if entry and entry.reason in store.LANDINGS:
+    removal = worktree.again().removal
+    if removal and removal.is_a_landing:
         return Landing(worktree.name, "landed", why="another command has landed it meanwhile")
     return Landing(worktree.name, "skipped", why="it was removed meanwhile")
 

@@ -10,8 +10,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import commits
 from git_agent_wt.git.calls import PRIVATE_EMAIL
 from git_agent_wt.git.commits import Commit
-from git_agent_wt.state import last_turn
-from git_agent_wt.state.last_turn import LastTurn
+from git_agent_wt.state.conversation import LastTurn
 from git_agent_wt.state.worktree import Worktree
 
 _MOST_BYTES = 1 << 16
@@ -39,7 +38,7 @@ def made_up(worktree: Worktree) -> list[str]:
 
 def from_agent(worktree: Worktree, head: str) -> str | None:
     """The agent's message for the uncommitted work on `head`, unless a commit has it already."""
-    last = last_turn.read(worktree.admin)
+    last = worktree.last_turn
     if not last.message or not last.message_is_for_uncommitted:
         return None
     if head == last.message_head:
@@ -53,7 +52,7 @@ def from_agent(worktree: Worktree, head: str) -> str | None:
 
 def of_the_whole(worktree: Worktree, own: Sequence[Commit]) -> str | None:
     """The agent's message, if it is about these commits, and not about some that have landed."""
-    last = last_turn.read(worktree.admin)
+    last = worktree.last_turn
     return last.message if any(_is_described(each, last) for each in own) else None
 
 
@@ -65,7 +64,7 @@ def _is_described(commit: Commit, last: LastTurn) -> bool:
 
 def summary(worktree: Worktree, own: Sequence[Commit], uncommitted: str | None) -> str:
     """For one commit in place of these: the agent's message, then the others, oldest first."""
-    last = last_turn.read(worktree.admin)
+    last = worktree.last_turn
     whole = last.message if uncommitted == last.message else None
     whole = whole or of_the_whole(worktree, own)
     left_out = made_up(worktree)

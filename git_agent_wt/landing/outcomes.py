@@ -19,9 +19,8 @@ from git_agent_wt.landing.stacking import Stacks
 from git_agent_wt.landing.verdicts import Verdicts
 from git_agent_wt.landing.work import Work
 from git_agent_wt.runs import log_file
-from git_agent_wt.state import setbacks
-from git_agent_wt.state.run_values import TestResult
-from git_agent_wt.state.setbacks import Setback
+from git_agent_wt.state.records import LandingFailure
+from git_agent_wt.state.runs import TestResult
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import Landing
 from git_agent_wt.wording import our_command, some
@@ -77,18 +76,18 @@ class Outcomes:
         """What a hint must repeat of the call."""
         self._logs: dict[str, tuple[Worktree, str]] = {}
         """What was found against each worktree in this call."""
-        self._earlier: dict[str, Setback] = {}
+        self._earlier: dict[str, LandingFailure] = {}
 
     def recall(self, accepts_tests: bool) -> Collection[str]:
-        """Those whose last setback still stands: neither they, the target nor the test has changed."""
+        """Those whose last failure still stands: neither they, the target nor the test has changed."""
         command = self._verdicts.command if self._verdicts else None
         for name, work in self._works.items():
-            setback = setbacks.read(work.worktree)
-            if not setback or (setback.outcome == "held" and accepts_tests):
+            failure = work.worktree.landing_failure
+            if not failure or (failure.outcome == "held" and accepts_tests):
                 continue
-            then = (setback.tree, setback.target_tip, setback.command)
+            then = (failure.tree, failure.target_tip, failure.command)
             if then == (work.staged.tree, self._target.tip, command):
-                self._earlier[name] = setback
+                self._earlier[name] = failure
         return self._earlier.keys()
 
     def of(
@@ -125,10 +124,12 @@ class Outcomes:
             tree = work.staged.tree
             if landing.outcome in ("failed", "held"):
                 why = str(landing.why)
-                setback = Setback(landing.outcome, why, list(landing.with_), tree, tip, command)
-                setbacks.note(work.worktree, setback)
+                failure = LandingFailure(
+                    landing.outcome, why, list(landing.with_), tree, tip, command
+                )
+                work.worktree.note_landing_failure(failure)
             elif name in decision.landed and is_tested and work.worktree.reloaded():
-                setbacks.clear(work.worktree, TestResult(command, passed=True, trees=[tree]))
+                work.worktree.note_pass_on_target(TestResult(command, passed=True, trees=[tree]))
 
     def result(
         self, landings: Sequence[Landing], decision: Decision, merges: Sequence[MergeResult]
@@ -226,7 +227,7 @@ def _note_unfit(worktree: Worktree, why: str, command: str) -> None:
     """Its work could not be taken. Its tree may not show the cause, so every `land` tries again."""
     with suppress(AgentwtError, OSError), worktree.repo.git_with_scratch_objects() as git:
         tree = staging.in_scratch(git, worktree).tree
-        setbacks.note(worktree, Setback("failed", why, [], tree, "", command))
+        worktree.note_landing_failure(LandingFailure("failed", why, [], tree, "", command))
 
 
 def _new_tip(merges: Sequence[MergeResult]) -> str | None:

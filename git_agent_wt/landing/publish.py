@@ -18,9 +18,9 @@ from git_agent_wt.history.journal import Operation
 from git_agent_wt.landing import build, committing, explain
 from git_agent_wt.landing.plan import Plan, made_real
 from git_agent_wt.state import git_hooks
+from git_agent_wt.state.records import Reason
 from git_agent_wt.state.worktree import Worktree, our_branches
 from git_agent_wt.status import describe
-from git_agent_wt.trash.store import Reason
 from git_agent_wt.worktrees import exits, locking, remove
 from git_agent_wt.worktrees.exits import ExitResult, Policy
 

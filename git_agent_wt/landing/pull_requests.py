@@ -16,7 +16,7 @@ from git_agent_wt.forge.project import Project, Proposal, Site, site_of
 from git_agent_wt.forge.remotes import RemoteBranch
 from git_agent_wt.git import commits
 from git_agent_wt.landing import messages
-from git_agent_wt.state import lineage, pull_request
+from git_agent_wt.state import lineage
 from git_agent_wt.state.pull_request import PullRequest
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import count
@@ -67,7 +67,7 @@ def _open(project: Project, proposal: Proposal, worktree: Worktree, head: str) -
     url: str = addresses[-1] if addresses else project.site.url
     if number := re.search(r"/(\d+)$", url):
         opened = PullRequest(int(number[1]), url, "open", head, None, None, time.time())
-        pull_request.note(worktree, opened)
+        worktree.note_pull_request(opened)
     return url
 
 
@@ -102,7 +102,7 @@ def _branches_below(route: Route) -> list[str]:
     repo = worktree.repo
     parents = lineage.live_parents(worktree)
     found = [remotes.destination(parent).branch for parent in parents]
-    start = lineage.load(worktree).start or ""
+    start = worktree.record.lineage.start or ""
     for remote in repo.config.remotes:
         if start.startswith(prefix := f"refs/remotes/{remote}/"):
             found.append(start.removeprefix(prefix))

@@ -8,10 +8,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import reader
 from git_agent_wt.git.config import DAY
 from git_agent_wt.history.writer import ChangedMeanwhile
-from git_agent_wt.state import tickets
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.runs import Run
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.system.locks import Lock
@@ -20,6 +21,7 @@ from git_agent_wt.worktrees import locking
 T = TypeVar("T")
 
 _MOST_TRIES = 20
+_PAUSE = 0.1
 
 
 def turn(repo: Repo) -> Lock:
@@ -37,15 +39,32 @@ def turn_to_test(repo: Repo) -> Lock:
 def turn_unless(repo: Repo, is_needless: Callable[[], bool]) -> Lock | None:
     """The turn to test, or None once it is needless.
 
-    Those who wait get it in the order in which they came.
+    Each caller adds a lease to the queue's table. The turn is that of the earliest that is alive.
     """
+    holder = files.token()
+    with ExitStack() as unless_its_turn, repo.reporter.progress("waiting for another landing"):
+        lease = repo.lease(holder)
+        unless_its_turn.callback(lease.release)
+        ahead = _join(repo, holder)
+        while not is_needless():
+            if not any(map(repo.is_leased, ahead)):
+                unless_its_turn.pop_all()
+                return lease
+            reader.rest()
+            time.sleep(_PAUSE)
+    return None
 
-    def attempt() -> Lock | None:
-        return None if is_needless() else repo.try_lock("landing")
 
-    ticket = tickets.take(repo, "landing", time.time())
-    with repo.reporter.progress("waiting for another landing"):
-        return tickets.wait(ticket, attempt, is_needless)
+def _join(repo: Repo, holder: str) -> list[str]:
+    """Adds a lease to the queue, and returns those ahead of it, the nearest first."""
+    database = repo.database
+    with database.transaction():
+        earlier = database.read("SELECT lease FROM landing_queue ORDER BY position DESC")
+        ahead = [lease for (lease,) in earlier if repo.is_leased(lease)]
+        for ended in {lease for (lease,) in earlier}.difference(ahead):
+            database.write("DELETE FROM landing_queue WHERE lease = ?", ended)
+        database.write("INSERT INTO landing_queue (lease) VALUES (?)", holder)
+    return ahead
 
 
 class Hold:
@@ -91,8 +110,9 @@ class Hold:
 
 
 def _standing(worktree: Worktree) -> object:
-    """Its record, its HEAD and any paused merge."""
-    record = worktree.record._replace(used=0)
+    """Its record, less what says nothing of its work, its HEAD and any paused merge."""
+    aside = {"used": 0, "pull_request": None, "landing_failure": None, "landing_must_stop": False}
+    record = worktree.record._replace(run=Run(worktree.run.id, ending=worktree.run.ending), **aside)
     head = files.read_line(worktree.admin / "HEAD")
     tip = worktree.repo.git.ids(worktree.ref)
     return record, head, tip, files.signature(worktree.admin / "MERGE_HEAD")

@@ -69,7 +69,7 @@ def commit(worktree: Worktree, onto: Onto, draft: Draft) -> Draft:
 def sweep(repo: Repo) -> None:
     """Deletes the throwaway checkouts of commands that were killed."""
     for name in files.names_in(repo.state / "rehearsals"):
-        if lock := repo.try_lock(f"rehearsal-{name}"):
+        if lock := repo.try_lease(name):
             with lock:
                 _delete(repo.state / "rehearsals" / name)
 
@@ -138,7 +138,7 @@ def _checkout(worktree: Worktree, onto: Onto, tree: str) -> Iterator[Place]:
     sweep(repo)
     name = files.token()
     place = Place(worktree.folder.with_name(f".rehearsal-{name}"), repo.state / "rehearsals" / name)
-    with repo.lock(f"rehearsal-{name}", "a new checkout"):
+    with repo.lease(name):
         try:
             _make_git_dir(repo, place, onto)
             files.write_atomically(place.folder / ".git", f"gitdir: {place.git_dir}\n")

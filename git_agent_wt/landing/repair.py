@@ -23,7 +23,6 @@ from git_agent_wt.landing.outcomes import LandResult
 from git_agent_wt.landing.syncing import Source
 from git_agent_wt.runs import job, lifecycle, log_file, mending
 from git_agent_wt.runs.mending import Trouble
-from git_agent_wt.state import setbacks
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import Landing
 from git_agent_wt.timeline import snapshots
@@ -123,7 +122,6 @@ class _Before(NamedTuple):
     worktree: Worktree
     moment: Moment
     landing: Landing
-    setback: setbacks.Setback | None
 
 
 class _Repair:
@@ -180,8 +178,8 @@ class _Repair:
         worktree.forget_runs_since(before.worktree.record)
         if not self._has_given_up:
             worktree.note_unfinished(before.worktree.unfinished)
-        if setback := before.setback:
-            setbacks.note(worktree, setback._replace(why=self._with_failure(setback.why)))
+        if failure := before.worktree.landing_failure:
+            worktree.note_landing_failure(failure._replace(why=self._with_failure(failure.why)))
 
     def _with_failure(self, why: str | None) -> str:
         return f"{why}; its repair {self._failure}"
@@ -191,7 +189,7 @@ class _Repair:
         if not worktree.is_ours:
             raise AgentwtError("unsupported", "agents work only in worktrees that the tool made")
         has_another_owner = leases.owner_of(worktree) not in (None, self._terms.owner)
-        if has_another_owner or worktree.record.run != self.worktree.record.run:
+        if has_another_owner or worktree.run.id != self.worktree.run.id:
             raise AgentwtError("refused", "someone else is at work there")
         permission.require_permitted(worktree, "repaired", Caller(self._terms.owner))
 
@@ -242,10 +240,9 @@ class _Repair:
         repo = worktree.repo
         how = Running(owner=terms.owner, timeout=terms.timeout, confine=terms.confine)
         order = job.follow_up(worktree, trouble._replace(test=terms.test), how)
+        order = order._replace(lender=terms.lender)
         files_before = staging.take(worktree)
         prepared = job.prepare(repo, starting.checked(repo, worktree.name, order.how), order)
-        prepared = prepared._replace(since=0)  # or the target would move on while it queues
-        prepared = prepared._replace(lender=prepared.lender or terms.lender)
         self.worktree = prepared.worktree
         self._turns += 1
         with mending.counted(self.worktree), log_file.appending(self.worktree) as log:
@@ -271,9 +268,7 @@ def _contents(staged: staging.Staged) -> object:
 
 def _as_it_is(worktree: Worktree, landing: Landing) -> _Before:
     moment = snapshots.take(worktree, "manual", "before the repair").moment
-    return _Before(
-        Worktree(worktree.repo, worktree.record), moment, landing, setbacks.read(worktree)
-    )
+    return _Before(Worktree(worktree.repo, worktree.record), moment, landing)
 
 
 def _take_their_lock_files(worktree: Worktree, conflicts: Sequence[str]) -> dict[str, str]:

@@ -22,6 +22,7 @@ from git_agent_wt.history.edits import Place
 from git_agent_wt.runs import job, testing
 from git_agent_wt.runs.job import Job, Order
 from git_agent_wt.state import registry
+from git_agent_wt.state.records import Reason
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
@@ -29,7 +30,7 @@ from git_agent_wt.system.reporter import Level, Reporter
 from git_agent_wt.trash import store
 from git_agent_wt.verbs.running import Running
 from git_agent_wt.workspace import ecosystems, packages, setup, supervisor
-from git_agent_wt.worktrees import locking, remove, starting
+from git_agent_wt.worktrees import locking, remove, select, starting
 from git_agent_wt.worktrees.exits import ExitResult
 from git_agent_wt.worktrees.starting import StartPoint
 
@@ -101,7 +102,7 @@ class Scratch:
         with made.lease, locking.if_present(made.worktree) as worktree:
             if not worktree:
                 return None
-            reason: store.Reason = "failed" if keep_output else "unchanged"
+            reason: Reason = "failed" if keep_output else "unchanged"
             removal = remove.remove(worktree, remove.REGARDLESS, reason)
         if keep_output and removal.trash_id and not removal.untouched:
             return removal
@@ -132,12 +133,12 @@ class Scratch:
         try:
             return job.prepare(self._repo, wanted, order)
         except BaseException:
-            if entry := store.find(self._repo, name):
-                self._erase(entry.id)
+            if (left := select.trashed(self._repo, name)) and left.removal:
+                self._erase(left.removal.trash_id)
             raise
 
     def _has_switched(self, worktree: Worktree, commit: str) -> bool:
-        run = str(worktree.record.run)
+        run = worktree.run.id
         processes.end(lambda: processes.of_runs([run]))
         if registry.link_state(worktree) != "sound" or files.mounts_within(worktree.folder):
             return False
@@ -176,11 +177,11 @@ class Scratch:
         record = ready.worktree.record
         output = self._repo.reporter.descriptor
         return supervisor.Launch(
-            record.command or (),
+            record.run.command or (),
             stdout=output,
             stderr=output,
             timeout=self.timeout,
-            run=record.run,
+            run=record.run.id,
             lease=ready.lease.descriptor,
             meanwhile=self.meanwhile,
             keeps_readers=True,

@@ -7,7 +7,6 @@ may be the machine's, so only that of a dry run is, and only for the `land` that
 from __future__ import annotations
 
 import hashlib
-import time
 
 from git_agent_wt.landing.scratch import Scratch, TestRun
 from git_agent_wt.landing.search import Tally
@@ -49,10 +48,10 @@ class Verdicts:
             run = self._scratch.run(tree, self._parent)
         self.latest[tree] = run
         if run.passed:
-            verdicts.remember(self._repo, self._key(tree), Verdict(time.time(), 0, 0, "", ""))
+            verdicts.remember(self._repo, self._key(tree), Verdict(0, 0, "", ""))
         elif self._is_dry_run:
             failures = self._tally.failures[tree] + 1
-            failed = Verdict(time.time(), failures, run.status, run.failure, run.output)
+            failed = Verdict(failures, run.status, run.failure, run.output)
             verdicts.remember(self._repo, self._key(tree), failed)
         return run.passed
 

@@ -11,7 +11,7 @@ from git_agent_wt.git import trees
 from git_agent_wt.git.trees import Difference
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing import checks, messages
-from git_agent_wt.state import last_turn, registry
+from git_agent_wt.state import registry
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.worktrees import permission
 
@@ -40,7 +40,7 @@ class Work(NamedTuple):
         if not worktree.repo.config.message_command:
             return False
         # A repair of earlier commits keeps a made-up message, by which a rebase folds it.
-        return self.staged.head == worktree.base or not last_turn.read(worktree.admin).was_repair
+        return self.staged.head == worktree.base or not worktree.last_turn.was_repair
 
     def described(self) -> Work:
         """The same work, with a message if it wants one. That may be slow, and cost money."""
@@ -93,7 +93,7 @@ def default_message(work: Work) -> str:
 def made_up_message(work: Work) -> str:
     """A message that has nothing of a prompt in it."""
     is_first = work.staged.head == work.worktree.base
-    is_repair = not is_first and last_turn.read(work.worktree.admin).was_repair
+    is_repair = not is_first and work.worktree.last_turn.was_repair
     made_up = messages.repair_message if is_repair else messages.plain_message
     return made_up(work.worktree)
 

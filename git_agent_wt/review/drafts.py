@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.guard import leases
 from git_agent_wt.review import sheet as sheets
 from git_agent_wt.review.comments import Comment
 from git_agent_wt.review.patch import Row
@@ -50,7 +49,7 @@ class Drafts:
             self.close_sheet()
         for path in sorted(self._folder.glob(asking.review_file(self._worktree, "*").name)):
             run = path.stem.rpartition("-")[2]
-            if not locks.is_held(leases.run_lease(self._worktree.repo, run)):
+            if not self._worktree.repo.is_leased(run):
                 self.keep([*_read(self._unsent), *_read(path)])
                 path.unlink(missing_ok=True)
         return _read(self._unsent)

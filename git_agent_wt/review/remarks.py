@@ -11,7 +11,6 @@ from typing import NamedTuple
 from git_agent_wt.forge import asking
 from git_agent_wt.review.comments import Comment, code_of, printable
 from git_agent_wt.runs import mending
-from git_agent_wt.state import pull_request
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import stored
 from git_agent_wt.wording import count
@@ -68,7 +67,7 @@ def _lines(text: str) -> list[str]:
 
 def _code(worktree: Worktree, path: str | None, line: int | None) -> str | None:
     """A forge counts lines in the commit that was pushed."""
-    request = pull_request.read(worktree)
+    request = worktree.record.pull_request
     if not (request and path and line and stored.are_ids(request.commit)):
         return None
     asked = ("cat-file", "blob", f"{request.commit}:{path}")

@@ -7,9 +7,7 @@ import re
 import shutil
 import sys
 import tempfile
-from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.runs import commit_message, log_file, reply, screen, tasks
@@ -17,13 +15,12 @@ from git_agent_wt.runs.clients import catalog, permissions
 from git_agent_wt.runs.clients.client import Client, ClientOutput, Turn
 from git_agent_wt.runs.listener import Listener
 from git_agent_wt.runs.reply import Reply
-from git_agent_wt.state import last_turn
-from git_agent_wt.state.last_turn import LastTurn
-from git_agent_wt.state.records import Conversation
+from git_agent_wt.state.conversation import Conversation
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import files, stored
+from git_agent_wt.system import stored
 from git_agent_wt.system.relay import Relay
+from git_agent_wt.system.stored import Value
 from git_agent_wt.workspace import supervisor
 from git_agent_wt.workspace.supervisor import Ended, Launch
 
@@ -34,11 +31,6 @@ LONGEST_PROMPT = 8 << 20
 _LONGEST_ARGUMENT = 120_000  # Linux allows 128 KiB
 
 
-def _prompt_file(worktree: Worktree) -> Path:
-    """The latest prompt, whole."""
-    return worktree.admin / "agentwt" / "prompt"
-
-
 def review_file(worktree: Worktree, run: str) -> Path:
     """Holds a review's comments until that run's turn has succeeded."""
     return worktree.timeline_folder / f"comments-{run}.json"
@@ -46,7 +38,6 @@ def review_file(worktree: Worktree, run: str) -> Path:
 
 def put(worktree: Worktree, question: Question, subfolder: str) -> None:
     """Stores the question for its run. Another agent than before starts a new conversation."""
-    files.write_atomically(_prompt_file(worktree), question.prompt, mode=0o600)
     if question.in_tmux:
         screen.announce(worktree)
     conversation = worktree.conversation
@@ -64,11 +55,11 @@ def put(worktree: Worktree, question: Question, subfolder: str) -> None:
         ),
         "" if question.is_repair or question.is_review else tasks.title_of(question.prompt),
     )
-    last = last_turn.read(worktree.admin)
-    access: Literal["edit", "full"] = "full" if question.full_access else "edit"
-    denied = last.denied if question.is_repair else ()  # a repair answers none of them
-    now = last._replace(access=access, was_repair=question.is_repair, denied=denied)
-    last_turn.write(worktree.admin, now)
+    worktree.note_turn(
+        access="full" if question.full_access else "edit",
+        was_repair=question.is_repair,
+        denied=worktree.last_turn.denied if question.is_repair else [],  # a repair answers none
+    )
 
 
 def converse(worktree: Worktree, question: Question, launch: Launch, relay: Relay | None) -> Ended:
@@ -215,19 +206,12 @@ def _failure(client: Client, said: str) -> str:
 def _note_denials(worktree: Worktree, client: Client, output: ClientOutput) -> None:
     if not (denied := list(dict.fromkeys(output.denied))):
         return
-    last = last_turn.read(worktree.admin)
-    last_turn.write(worktree.admin, last._replace(denied=[*last.denied, *denied]))
+    last = worktree.last_turn
+    worktree.note_turn(denied=[*last.denied, *denied])
     worktree.repo.reporter.tell("warning", f"{client.name} {last._replace(denied=denied).denial}")
 
 
-def stored_prompt(worktree: Worktree) -> str:
-    """The prompt that `put` has stored."""
-    with suppress(FileNotFoundError):
-        return os.fsdecode(_prompt_file(worktree).read_bytes())
-    return ""
-
-
-class Question(NamedTuple):
+class Question(Value, frozen=True):
     """What to ask, and whom."""
 
     prompt: str
@@ -246,8 +230,7 @@ class Question(NamedTuple):
 
 def follow_up(worktree: Worktree, prompt: str) -> Question:
     """The tool's own follow-up, with the agent, model and access of the conversation."""
-    last = last_turn.read(worktree.admin)
-    return checked(worktree.repo, prompt, None, earlier=worktree.conversation, last=last)
+    return checked(worktree.repo, prompt, None, earlier=worktree)
 
 
 def checked(
@@ -256,18 +239,18 @@ def checked(
     agent: str | None,
     access: str | None = None,
     on_screen: bool = False,
-    earlier: Conversation | None = None,
-    last: LastTurn | None = None,
+    earlier: Worktree | None = None,
     detached: bool = False,
 ) -> Question:
     """`agent` is NAME or NAME:MODEL.
 
-    What is not given is as in the `earlier` conversation and its `last` turn, or else the default.
+    What is not given is as in the conversation of the `earlier` worktree, or else the default.
     """
-    name, _, model = (agent or (earlier and earlier.name) or _default_agent(repo)).partition(":")
-    if earlier and earlier.name == name:
-        model = model or earlier.model or ""
-        access = access or (last.access if last else None)
+    said = earlier.conversation if earlier else None
+    name, _, model = (agent or (said and said.name) or _default_agent(repo)).partition(":")
+    if earlier and said and said.name == name:
+        model = model or said.model or ""
+        access = access or earlier.last_turn.access
     if access not in (None, "edit", "full"):
         raise AgentwtError("usage", f"access is '{access}', but must be edit or full")
     is_full = (access or repo.config.access) == "full"

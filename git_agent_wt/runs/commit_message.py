@@ -7,13 +7,13 @@ from contextlib import suppress
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import commits
 from git_agent_wt.git.uncommitted import Reading
-from git_agent_wt.state import last_turn, provided
+from git_agent_wt.state import provided
 from git_agent_wt.state.worktree import Worktree
 
 
 def keep(worktree: Worktree, message: str) -> None:
     """Stores it in place of the earlier one, with the state of the work that it describes."""
-    last = last_turn.read(worktree.admin)
+    last = worktree.last_turn
     former = list(last.former_subjects)
     if last.message and last.message_is_for_uncommitted:
         former.append(commits.subject_of(last.message))
@@ -21,10 +21,9 @@ def keep(worktree: Worktree, message: str) -> None:
         status = Reading(worktree.folder, worktree.admin, False).wait()
         status = provided.without_provided(status, worktree.folder, worktree.admin)
         is_merging = (worktree.admin / "MERGE_HEAD").exists()  # that has git's own message
-        now = last._replace(
+        worktree.note_turn(
             message=message,
             message_head=status.head,
             message_is_for_uncommitted=bool(status.paths) and not is_merging,
             former_subjects=former,
         )
-        last_turn.write(worktree.admin, now)

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.runs import detach, job, verdict
-from git_agent_wt.runs.job import Job, Order
+from git_agent_wt.runs.job import Call, Job, Order
+from git_agent_wt.runs.queueing import Queue
+from git_agent_wt.state import tables
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.run_values import Outcome
+from git_agent_wt.state.runs import Batch, Outcome
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.verbs.running import FanoutRequest
@@ -48,30 +50,41 @@ def start_all(repo: Repo, orders: Sequence[Order], jobs: int | None) -> list[Wor
     if orders[0].is_a_task and (point := requests[-1].point):
         counting = advice.start_counting_changes(repo, requests[-1].start, point.target)
         advice.say_what_stayed_behind(repo, counting)
-    slots = _slots(jobs, len(orders))
-    waiting: list[Job] = []
+    dispatcher = files.token()
+    call = Call(dispatcher, repo.lease(dispatcher), _batch(repo, orders, jobs))
+    unstarted: list[Job] = []
     started: list[Worktree] = []
     try:
         with repo.reporter.progress("checking out") as reword:
             for wanted, order in zip(requests, orders, strict=True):
-                reword(f"checking out {len(waiting) + 1} of {len(orders)}")
-                made = job.prepare(repo, wanted, order, detached=True)
-                if not order.is_a_task and not made.after:
-                    made = made._replace(follows_target=False)  # attempts share their base
-                waiting.append(made._replace(slots=slots))
-        while waiting:
-            detach.detach(waiting[0])
-            started.append(waiting.pop(0).worktree)
+                reword(f"checking out {len(unstarted) + 1} of {len(orders)}")
+                unstarted.append(job.prepare(repo, wanted, order, detached=True, call=call))
+        worktrees = [each.worktree for each in unstarted]
+        queue = Queue(repo)
+        for each in list(unstarted):
+            if detach.may_start(queue, each):
+                detach.start(each)
+                unstarted.remove(each)
+                started.append(each.worktree)
+        if unstarted:
+            detach.leave_to_dispatcher(unstarted, dispatcher)
+            unstarted.clear()
     except KeyboardInterrupt:
         supervisor.stop_runs(repo, started)
         raise
     finally:
-        for never_started in waiting:
-            with never_started.lease:
-                if not never_started.follow_up:
-                    verdict.conclude(never_started, Outcome("interrupted", None))
+        for never_started in unstarted:
+            _call_off(never_started)
+        call.lease.release()
     session.start_chores(repo)
-    return started
+    return worktrees
+
+
+def _call_off(job: Job) -> None:
+    if job.task.follow_up:
+        tables.change_run(job.worktree.repo.database, job.run, stage="ended")
+    else:
+        verdict.conclude(job, Outcome("interrupted", None))
 
 
 def _numbered(group: str, copies: int) -> list[str]:
@@ -113,9 +126,9 @@ def _requests(repo: Repo, orders: Sequence[Order]) -> list[Request]:
     return requests
 
 
-def _slots(jobs: int | None, attempts: int) -> list[str]:
-    """The names of the locks that limit how many attempts run at once."""
-    if not jobs or jobs >= attempts:
-        return []
-    queue = files.token()
-    return [f"slot-{queue}-{number}" for number in range(jobs)]
+def _batch(repo: Repo, orders: Sequence[Order], jobs: int | None) -> Batch | None:
+    """The limit of `-j`, unless it could never hold a run back."""
+    most_agents = repo.config.jobs if orders[0].question else 0
+    if not jobs or jobs >= min(len(orders), most_agents or len(orders)):
+        return None
+    return Batch(files.token(), jobs)

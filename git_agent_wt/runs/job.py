@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
@@ -12,23 +12,21 @@ from git_agent_wt.guard import leases, processes
 from git_agent_wt.runs import after, asking, confine, mending, testing
 from git_agent_wt.runs.asking import Question
 from git_agent_wt.runs.clients import catalog
-from git_agent_wt.state import queued
-from git_agent_wt.state.queued import Queued
+from git_agent_wt.state import tables
+from git_agent_wt.state.records import Claim
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.run_values import Claim, Run
+from git_agent_wt.state.runs import Batch, Run
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import locks
+from git_agent_wt.system import files
 from git_agent_wt.system.locks import Lock
-from git_agent_wt.trash import conversations
+from git_agent_wt.system.stored import Value
 from git_agent_wt.verbs.running import Running
-from git_agent_wt.worktrees import create, locking
+from git_agent_wt.worktrees import conversations, create, locking
 from git_agent_wt.worktrees.starting import Request, StartPoint
 
-TURN_TO_END = "the running turn to end"
 
-
-class RunOptions(NamedTuple):
-    """The options that a run needs once it has a worktree. Its supervisor gets them as JSON."""
+class RunOptions(Value, frozen=True):
+    """The options that a run needs once it has a worktree."""
 
     test: str | None = None
     timeout: float | None = None
@@ -56,47 +54,52 @@ class Order(NamedTuple):
     """If the worktree has a run, it waits for that."""
     point: StartPoint | None = None
     """Where an answer's new worktree starts."""
+    lender: str | None = None
+    """For a repair, that of the task itself, which a detached supervisor could not find out."""
     backlog: str | None = None
     """The path in the checkout of the file that it is an item of."""
 
 
-class FollowUp(NamedTuple):
+class Call(NamedTuple):
+    """What the runs of a fan-out or a backlog share."""
+
+    dispatcher: str
+    lease: Lock
+    """The dispatcher's."""
+    batch: Batch | None
+
+
+class FollowUp(Value, frozen=True):
     """How a queued follow-up will claim its worktree."""
 
     owner: str | None
     group: str | None
 
 
-class Job(NamedTuple):
-    """A worktree that is `running`, and the lease that says so."""
+class Task(Value, frozen=True):
+    """All that a process needs to carry a run out. It is stored on the run's row."""
 
-    worktree: Worktree
-    lease: Lock
-    options: RunOptions
-    reused: bool
-    stays_owned: bool = False
-    """Its owner had entered it, and gets it back afterwards."""
-    slots: Sequence[str] = ()
-    """The locks of which it must hold one before it starts, for `-j`."""
+    options: RunOptions = RunOptions()
     question: Question | None = None
     subfolder: str = "."
-    since: float = 0
-    """When it was asked for, which is its place in any line."""
-    after: Mapping[str, str] = {}
-    """The names of the worktrees that must land first, by their ids."""
+    reused: bool = False
+    stays_owned: bool = False
+    """Its owner had entered the worktree, and gets it back afterwards."""
     follows_target: bool = False
-    """If it has to wait, it starts from where its target is by then."""
+    """Once its turn has come, it starts from where its target is by then."""
     follow_up: FollowUp | None = None
     """Set for as long as the worktree is still another run's."""
-    ticket: Lock | None = None
-    """For the first line that it stands in, if its caller has taken that."""
     lender: str | None = None
-    """The run of the agent that has asked for it, if that has a place under `agentwt.jobs`."""
+    """The run of the agent that has asked for it, whose slot its repairs may borrow too."""
 
-    @property
-    def run(self) -> str:
-        """The run's id."""
-        return self.lease.path.name.removeprefix("run-")
+
+class Job(NamedTuple):
+    """A run in the hands of a process: its worktree, its id, and the lease that keeps it alive."""
+
+    worktree: Worktree
+    run: str
+    lease: Lock
+    task: Task
 
 
 def follow_up(worktree: Worktree, trouble: mending.Trouble, how: Running) -> Order:
@@ -107,7 +110,9 @@ def follow_up(worktree: Worktree, trouble: mending.Trouble, how: Running) -> Ord
     return Order([question.agent], worktree.name, how.replace(resume=True), question)
 
 
-def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) -> Job:
+def prepare(
+    repo: Repo, request: Request, order: Order, detached: bool = False, call: Call | None = None
+) -> Job:
     """Gets the requested worktree for the order.
 
     A detached run does its own set-up, so that nobody waits for it. So does one that may have to
@@ -117,62 +122,88 @@ def prepare(repo: Repo, request: Request, order: Order, detached: bool = False) 
     _check(order.command, how)
     if not order.question:
         _check_escape(repo, order)
-    is_capped = bool(order.question and repo.config.jobs)
     options = options_of(repo, how)
-    if order.question and (test := options.land or options.test):
-        order = order._replace(question=order.question._replace(test=test))
-    subfolder = repo.subfolder if options.here else "."
-    awaited = after.checked(repo, request.name, how.after)
-    run, lease = leases.new_run(repo)
-    claim = Claim(request.start.owner, Run(run, order.command, how.keep, how.group))
+    question = order.question
+    if question and (test := options.land or options.test):
+        question = question._replace(test=test)
+    run = _new_run(repo, request.name, order, call)
+    task = Task(options, question, repo.subfolder if options.here else ".", lender=run.lender)
+    lease = call.lease if call else repo.lease(run.id)
     try:
-        if busy := _queue_behind_its_run(repo, order, Queued(run, TURN_TO_END, list(awaited))):
-            job = Job(busy, lease, options, reused=True, follow_up=FollowUp(claim.owner, how.group))
+        if worktree := _queue_behind_its_run(repo, order, run):
+            task = task._replace(reused=True, follow_up=FollowUp(request.start.owner, how.group))
         else:
-            sets_up_later = detached or is_capped or bool(awaited)
-            obtained = create.obtain(repo, request, claim, sets_up_later)
-            job = Job(obtained.worktree, lease, options, obtained.resumed, obtained.was_entered)
-            queued.forget_ended(job.worktree)
-            if order.is_a_task:
-                job.worktree.note_task(order.backlog)
-            if order.question:
-                if not obtained.resumed:
-                    conversations.take_over(job.worktree)
-                asking.put(job.worktree, order.question, subfolder)
-                conversations.note_options(job.worktree, how, order.question.full_access)
+            is_queued = run.stage == "queued"
+            claim = Claim(request.start.owner, run, how.keep, how.group)
+            worktree, resumed, was_entered = create.obtain(
+                repo, request, claim, detached or is_queued
+            )
+            shares_its_base = call and not order.is_a_task and not run.after  # as attempts do
+            may_move = is_queued and not resumed and not shares_its_base
+            follows_target = may_move and _starts_at_its_target(repo, how)
+            task = task._replace(
+                reused=resumed, stays_owned=was_entered, follows_target=follows_target
+            )
+            _note_order(worktree, order, task)
+        tables.write_task(repo.database, run.id, task)
     except BaseException:
-        lease.release()
+        if not call:
+            lease.release()
         raise
-    return job._replace(
-        question=order.question,
-        subfolder=subfolder,
-        since=time.time(),
+    return Job(worktree, run.id, lease, task)
+
+
+def _new_run(repo: Repo, name: str, order: Order, call: Call | None) -> Run:
+    """An agent on its own screen has a person, and needs no slot."""
+    question = order.question
+    is_an_agent = bool(question and not question.on_screen and repo.config.jobs)
+    awaited = after.checked(repo, name, order.how.after)
+    batch = call.batch if call else None
+    return Run(
+        files.token(),
+        list(order.command) if order.command else None,
+        "queued" if is_an_agent or awaited or batch else "started",
+        dispatcher=call.dispatcher if call else None,
+        since=0 if question and question.is_repair else time.time(),  # or the target would move on
         after=awaited,
-        follows_target=not job.reused and _starts_at_its_target(repo, how),
-        lender=_lender(repo) if is_capped else None,
+        wants_slot=not awaited,
+        batch=batch,
+        is_an_agent=is_an_agent,
+        lender=(_lender(repo) or order.lender) if is_an_agent else None,
     )
 
 
-def placed(run: str) -> str:
-    """The name of the lease which says that a run has a place under `agentwt.jobs`."""
-    return f"placed-{run}"
-
-
 def _lender(repo: Repo) -> str | None:
-    """The nearest run around this call that has a place."""
-    callers = filter(str.isalnum, processes.enclosing_runs())
-    return next((run for run in callers if locks.is_held(repo.lock_path(placed(run)))), None)
+    """The nearest run around this call that has a slot."""
+    runs = tables.open_runs(repo.database)
+    with_a_slot = {run.id for run in runs if run.stage == "started" and run.is_an_agent}
+    callers = processes.enclosing_runs() if with_a_slot else ()
+    return next(filter(with_a_slot.__contains__, callers), None)
 
 
-def _queue_behind_its_run(repo: Repo, order: Order, note: Queued) -> Worktree | None:
-    """The worktree, if the order has to wait for it. The note keeps a verdict from removing it."""
+def _queue_behind_its_run(repo: Repo, order: Order, run: Run) -> Worktree | None:
+    """The worktree, if the order has to wait for it. The row keeps a verdict from removing it."""
     if not order.queue or not order.name or not order.question:
         return None
     with locking.name(repo, order.name) as worktree:
         if not worktree or not leases.is_busy(worktree):
             return None
-        queued.note(worktree, note._replace(prompt=order.question.prompt))
+        waiting = run._replace(stage="queued", is_follow_up=True, wants_slot=False)
+        tables.write_run(repo.database, worktree.id, waiting)
         return worktree
+
+
+def _note_order(worktree: Worktree, order: Order, task: Task) -> None:
+    """Stores on the worktree's row what it is for. A new run outdates any follow-up that was lost."""
+    for lost in leases.lost_follow_ups(worktree) if task.reused else ():
+        tables.change_run(worktree.repo.database, lost.id, stage="ended")
+    if task.question and not task.reused:
+        conversations.take_over(worktree)
+    if order.is_a_task:
+        worktree.note_task(order.backlog)
+    if task.question:
+        asking.put(worktree, task.question, task.subfolder)
+        conversations.note_options(worktree, order.how)
 
 
 def _starts_at_its_target(repo: Repo, how: Running) -> bool:

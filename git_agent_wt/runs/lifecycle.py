@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import NamedTuple
 
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import trees
 from git_agent_wt.guard import leases
 from git_agent_wt.runs import asking, confine, mending, outside_changes, queueing, testing, verdict
 from git_agent_wt.runs.backlog import ticks
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
-from git_agent_wt.state.run_values import Outcome
+from git_agent_wt.state.runs import Outcome
 from git_agent_wt.system.relay import Relay
 from git_agent_wt.workspace import packages, setup, supervisor
 from git_agent_wt.workspace.supervisor import Launch
@@ -55,7 +56,7 @@ class _Run:
 
 def execute(job: Job, console: Console) -> RunResult:
     """Runs the job's command, and returns with its verdict."""
-    if job.follow_up:
+    if job.task.follow_up:
         job = queueing.follow_the_running_turn(job, console.relay)
     with _life(job, console) as run:
         if run.has_started:
@@ -88,16 +89,18 @@ def _life(job: Job, console: Console) -> Iterator[_Run]:
         at_last.enter_context(job.lease)
         session.start_chores(worktree.repo)
         try:
-            with queueing.turn(job, console.relay) as obstacle:
+            try:
+                queueing.wait_for_turn(job, console.relay)
+            except AgentwtError as obstacle:
+                worktree.repo.reporter.tell("warning", f"it never started: {obstacle.message}")
+                run.outcome = Outcome("setup-failed", _TOOL_FAILED)
+            else:
+                run.has_started = not queueing.is_called_off(job, console.relay)
+            started = time.time()
+            if run.has_started:
                 outside = outside_changes.look(worktree.repo)
-                started = worktree.record.started or time.time()
-                if obstacle:
-                    worktree.repo.reporter.tell("warning", f"it never started: {obstacle.message}")
-                    run.outcome = Outcome("setup-failed", _TOOL_FAILED)
-                elif not queueing.is_called_off(job, console.relay):
-                    worktree.start_run(started)
-                    run.has_started = True
-                yield run
+                worktree.start_run(started)
+            yield run
         finally:
             outcome = run.outcome._replace(seconds=round(time.time() - started, 3))
             console.on_end()
@@ -110,10 +113,10 @@ def _life(job: Job, console: Console) -> Iterator[_Run]:
 
 
 def _on_the_timeline(job: Job) -> AbstractContextManager[None]:
-    if job.question:
+    if job.task.question:
         session.snapshot_before(job.worktree, is_fresh=False, label="asked")
     else:
-        session.snapshot_before(job.worktree, is_fresh=not job.reused)
+        session.snapshot_before(job.worktree, is_fresh=not job.task.reused)
     return session.watching(job.worktree, job.lease.path)
 
 
@@ -121,7 +124,7 @@ def _set_up_and_run(job: Job, console: Console) -> Outcome:
     worktree = job.worktree
     relay = console.relay
     owed_setup = worktree.record.owes_setup
-    if failure := setup.run_if_owed(worktree, worktree.record.run):
+    if failure := setup.run_if_owed(worktree, worktree.run.id):
         worktree.repo.reporter.tell("warning", failure.message)
         return Outcome("setup-failed", _TOOL_FAILED)
     if owed_setup:
@@ -130,9 +133,9 @@ def _set_up_and_run(job: Job, console: Console) -> Outcome:
         return _INTERRUPTED
     if mishap := _work(job, console):
         return mishap
-    if job.options.fix:
+    if job.task.options.fix:
         return _test_and_mend(job, console)
-    if job.options.test:
+    if job.task.options.test:
         return _test(job, console)
     return Outcome("succeeded", 0)
 
@@ -143,9 +146,9 @@ def _work(job: Job, console: Console) -> Outcome | None:
     relay = console.relay
     with _on_the_timeline(job):
         launch = _launch(job, console)
-        if job.question:
+        if job.task.question:
             with ticks.taken_back(worktree):
-                ended = asking.converse(worktree, job.question, launch, relay)
+                ended = asking.converse(worktree, job.task.question, launch, relay)
         else:
             ended = supervisor.supervise(worktree, launch, relay)
     if ended.timed_out:
@@ -171,9 +174,11 @@ def _test_and_mend(job: Job, console: Console) -> Outcome:
             break  # the failure is not its work's, and it may be waiting for an answer
         worktree.repo.reporter.tell("note", "the test has failed; giving it back to the agent")
         question = mending.question(worktree, mending.failed_test(failed.command, output))
-        asking.put(worktree, question, job.subfolder)
+        asking.put(worktree, question, job.task.subfolder)
         with mending.counted(worktree):
-            mishap = _work(job._replace(question=question, reused=True), console)
+            mishap = _work(
+                job._replace(task=job.task._replace(question=question, reused=True)), console
+            )
         if mishap:
             return mishap._replace(test=failed)
         if worktree.unfinished:
@@ -187,8 +192,8 @@ def _test_and_mend(job: Job, console: Console) -> Outcome:
 
 def _test_and_listen(job: Job, console: Console) -> tuple[Outcome, str]:
     """Also returns the end of the output. Nobody may be watching, so there is always a time limit."""
-    timeout = job.options.timeout or job.worktree.repo.config.test_timeout
-    job = job._replace(options=job.options._replace(timeout=timeout))
+    timeout = job.task.options.timeout or job.worktree.repo.config.test_timeout
+    job = job._replace(task=job.task._replace(options=job.task.options._replace(timeout=timeout)))
     with mending.Tee(console.stderr or 2) as tee:
         outcome = _test(job, console._replace(stderr=tee.descriptor), tee.pass_on)
         if outcome.ending == "timed-out":
@@ -198,21 +203,21 @@ def _test_and_listen(job: Job, console: Console) -> tuple[Outcome, str]:
 
 def _launch(job: Job, console: Console) -> Launch:
     return Launch(
-        job.worktree.record.command or (),
+        job.worktree.run.command or (),
         console.stdin,
         console.stdout,
         console.stderr,
         console.others,
-        timeout=job.options.timeout,
-        run=job.worktree.record.run,
+        timeout=job.task.options.timeout,
+        run=job.worktree.run.id,
         lease=job.lease.descriptor,
-        confinement=confine.command(job.worktree) if job.options.confine else (),
-        subfolder=job.subfolder,
+        confinement=confine.command(job.worktree) if job.task.options.confine else (),
+        subfolder=job.task.subfolder,
     )
 
 
 def _test(job: Job, console: Console, meanwhile: Callable[[], None] | None = None) -> Outcome:
-    command = str(job.options.test)
+    command = str(job.task.options.test)
     job.worktree.repo.reporter.tell("note", f"testing: {command}")
     on_stderr = _launch(job, console)._replace(
         stdout=console.stderr or 2, subfolder=".", meanwhile=meanwhile

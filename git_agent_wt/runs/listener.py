@@ -12,7 +12,7 @@ from git_agent_wt.guard import activity, processes
 from git_agent_wt.runs import log_file, reply
 from git_agent_wt.runs.clients.client import Client, ClientOutput
 from git_agent_wt.runs.reply import Reply
-from git_agent_wt.state.records import Conversation
+from git_agent_wt.state.conversation import Conversation
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import stored
 
@@ -71,7 +71,7 @@ class Listener:
         self._catch_up()
         if self._client.hear and self._silent_seconds > self._patience and not self.has_dismissed:
             self.has_dismissed = True
-            processes.end(lambda: processes.of_runs([str(self._worktree.record.run)]))
+            processes.end(lambda: processes.of_runs([self._worktree.record.run.id]))
 
     @property
     def _patience(self) -> float:

@@ -11,8 +11,6 @@ from typing import BinaryIO
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import leases
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.worktrees import select
-from git_agent_wt.worktrees.select import Found
 
 _TRIES = 3
 
@@ -58,23 +56,20 @@ class Transcript:
             os.write(log, text.encode(errors="replace"))
 
 
-def opened(found: Found) -> BinaryIO:
-    """Opens the log, though it may be on its way to the trash. Once open, it stays readable."""
+def opened(worktree: Worktree) -> BinaryIO:
+    """Opens the log. A run that is just starting gets a moment to begin it."""
     for _ in range(_TRIES):
-        worktree = found.worktree
-        path = found.entry.log(worktree.repo) if found.entry else worktree.log
         with suppress(FileNotFoundError):
-            return path.open("rb")
+            return worktree.log.open("rb")
         if leases.is_busy(worktree):
             time.sleep(0.05)
-        found = select.again(worktree)
     reason = "only ask, detached runs, fanout and compare --test write one"
-    raise AgentwtError("not-found", f"worktree '{found.worktree.name}' has no log: {reason}")
+    raise AgentwtError("not-found", f"worktree '{worktree.name}' has no log: {reason}")
 
 
 def tail(worktree: Worktree, size: int) -> str:
     """The last `size` bytes of the log as text, or nothing if there is no log."""
-    with suppress(AgentwtError), opened(select.again(worktree)) as file:
+    with suppress(AgentwtError), opened(worktree) as file:
         end = file.seek(0, os.SEEK_END)
         file.seek(max(0, end - size))
         return file.read(size).decode(errors="replace")

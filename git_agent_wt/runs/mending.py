@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 from git_agent_wt.runs import asking
 from git_agent_wt.runs.asking import Question
-from git_agent_wt.state import last_turn
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import our_command
@@ -90,20 +89,18 @@ def _as_data(text: str) -> str:
 @contextmanager
 def counted(worktree: Worktree) -> Iterator[None]:
     """Counts the block, in which the agent has its turn, as a round of repair, with what it cost."""
-    before = last_turn.read(worktree.admin)
-    last_turn.write(worktree.admin, before._replace(fix_rounds=before.fix_rounds + 1))
+    worktree.note_turn(fix_rounds=worktree.last_turn.fix_rounds + 1)
     tokens_before, cost_before = _spent(worktree)
     yield
     if not (current := worktree.reloaded()):
         return
     tokens, cost = _spent(current)
-    last = last_turn.read(worktree.admin)
-    last = last._replace(
-        fix_tokens=last.fix_tokens + max(0, tokens - tokens_before),
-        fix_cost_usd=round(last.fix_cost_usd + max(0, cost - cost_before), 6),
-    )
+    last = current.last_turn
     with suppress(OSError):  # the agent's work matters more
-        last_turn.write(worktree.admin, last)
+        worktree.note_turn(
+            fix_tokens=last.fix_tokens + max(0, tokens - tokens_before),
+            fix_cost_usd=round(last.fix_cost_usd + max(0, cost - cost_before), 6),
+        )
 
 
 def _spent(worktree: Worktree) -> tuple[int, float]:

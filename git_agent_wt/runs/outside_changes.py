@@ -119,7 +119,7 @@ def _warn_of_stashes(worktree: Worktree) -> None:
     if not repo.reftable and not (repo.common / "logs/refs/stash").exists():
         return
     entries = repo.git("log", "--walk-reflogs", "--format=%h %ct %gs", "refs/stash", "--", ok=None)
-    since = int(worktree.record.started or 0)
+    since = int(worktree.run.started or 0)
     pattern = rf"(?m)^(\w+) (\d+) (?:WIP on|On) {re.escape(worktree.branch)}:"
     for commit, made in re.findall(pattern, entries.text):
         if int(made) >= since:

@@ -1,172 +1,148 @@
-"""All that a run waits for, in this order: the running turn's end, landings, and a free place."""
+"""All that a run waits for, in this order: the running turn's end, landings, and a free slot.
+
+Waiting is looking at the rows several times a second. Claiming a slot is one transaction.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
-from typing import NamedTuple
+import time
+from functools import cache, partial
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import reader
 from git_agent_wt.guard import leases
-from git_agent_wt.runs import after, asking
-from git_agent_wt.runs.job import TURN_TO_END, Job, placed
-from git_agent_wt.state import queued, tickets
-from git_agent_wt.state.queued import Queued
-from git_agent_wt.state.run_values import Claim, Run
-from git_agent_wt.system.locks import Lock
+from git_agent_wt.runs import asking, slots
+from git_agent_wt.runs.after import Awaited
+from git_agent_wt.runs.job import Job
+from git_agent_wt.state import tables
+from git_agent_wt.state.records import Claim
+from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.runs import Run
+from git_agent_wt.status import reasons
 from git_agent_wt.system.relay import Relay
-from git_agent_wt.worktrees import create, locking, select
+from git_agent_wt.worktrees import bring_back, create, locking, select
+
+PAUSE = 0.15
+"""The seconds between two looks."""
 
 
-class _Wait(NamedTuple):
-    """One thing that a run waits for."""
+class Queue:
+    """One process's view of the queue."""
 
-    what: str
-    line: str
-    """Where it stands with the others that want the same."""
-    attempt: Callable[[], object]
-    """Gives something once the wait is over. If that is a lock, the run holds it while it works."""
-    pause: float = tickets.SHORT_PAUSE
+    def __init__(self, repo: Repo) -> None:
+        self._repo = repo
+        self._awaited = cache(partial(Awaited, repo))
+        self._admitted: dict[str, Run] | None = None
 
+    def rest(self) -> None:
+        """Sleeps until the next look."""
+        reader.rest()
+        time.sleep(PAUSE)
+        self._admitted = None
 
-def join(job: Job) -> Job:
-    """Queues the job for a supervisor, so that the order does not depend on which starts first."""
-    if job.follow_up:
-        return job._replace(ticket=_ticket(job, _line_for_the_worktree(job)))
-    if not (waits := _waits(job)):
-        return job
-    _note(job, waits[0].what)
-    return job._replace(ticket=_ticket(job, waits[0].line))
+    def claim(self, job: Job, run: Run) -> bool:
+        """Starts the job's run in its row, if its turn has come. Raises if it never can."""
+        if run.stage != "queued":
+            return True
+        if not run.wants_slot and not self._has_nothing_else_to_wait_for(job, run):
+            return False
+        if self._admitted is None:
+            self._admitted = self._admit()
+        if run.id not in self._admitted:
+            return False
+        database = self._repo.database
+        with database.transaction():
+            if started := self._admit().get(run.id):
+                tables.write_run(database, job.worktree.id, started)
+        return bool(started)
 
+    def _admit(self) -> dict[str, Run]:
+        runs = tables.open_runs(self._repo.database)
+        is_leased = cache(self._repo.is_leased)  # most share their dispatcher's
+        living = [run for run in runs if is_leased(run.dispatcher or run.id)]
+        jobs = self._repo.config.jobs if any(run.is_an_agent for run in living) else 0
+        return slots.admitted(living, jobs)
 
-def follow_the_running_turn(job: Job, relay: Relay | None) -> Job:
-    """Waits until a queued follow-up can take its worktree over. Raises if it never can."""
-    ticket = job.ticket or _ticket(job, _line_for_the_worktree(job))
-    is_called_off = _announcing(job, TURN_TO_END, relay)
-    try:
-        taken = tickets.wait(ticket, partial(_take_over, job), is_called_off, tickets.LONG_PAUSE)
-        if not taken:
-            raise AgentwtError("interrupted", "the queued follow-up was cancelled")
-    except BaseException:
-        _note(job, None)
-        job.lease.release()
-        raise
-    _note(job, None)
-    return taken
+    def _has_nothing_else_to_wait_for(self, job: Job, run: Run) -> bool:
+        if run.is_follow_up and not _is_next_for_its_worktree(job):
+            return False
+        after = {key: name for key, name in run.after.items() if not self._has_landed(key, name)}
+        if not after or after != run.after:
+            tables.change_run(self._repo.database, run.id, after=after, wants_slot=not after)
+            self._admitted = None
+        return not after
 
-
-def _line_for_the_worktree(job: Job) -> str:
-    return job.worktree.id
-
-
-def _take_over(job: Job) -> Job | None:
-    from git_agent_wt.worktrees import bring_back
-
-    current = job.worktree.reloaded()
-    if current and leases.has_its_own_run(current):
-        return None
-    with locking.if_present(job.worktree) as worktree:
-        if not worktree or not job.question or not job.follow_up:
-            raise select.not_found(job.worktree.repo, job.worktree.name)
-        if leases.has_its_own_run(worktree):
-            return None
-        owner, group = job.follow_up
-        was_entered = worktree.record.state == "active" and bool(leases.owner_of(worktree))
-        bring_back.resume_existing(worktree, owner)
-        run = Run(job.run, [job.question.agent], job.options.keep, group)
-        job.worktree.resume(Claim(owner, run))
-        asking.put(job.worktree, job.question, job.subfolder)
-    return job._replace(follow_up=None, ticket=None, stays_owned=was_entered)
+    def _has_landed(self, worktree_id: str, name: str) -> bool:
+        return self._awaited(worktree_id, name).has_landed()
 
 
-@contextmanager
-def turn(job: Job, relay: Relay | None) -> Iterator[AgentwtError | None]:
-    """Waits, and holds the job's places for the block. Gives the reason if it can never start."""
-    with ExitStack() as held:
-        obstacle = None
-        try:
-            _wait_for_all(job, relay, held)
-        except AgentwtError as error:
-            obstacle = error
-        yield obstacle
+def _is_next_for_its_worktree(job: Job) -> bool:
+    if not (current := job.worktree.reloaded()):
+        raise select.not_found(job.worktree.repo, job.worktree.name)
+    waiting = [run.id for run in leases.follow_ups(current)]
+    return waiting[:1] == [job.run] and not leases.has_its_own_run(current)
 
 
-def _wait_for_all(job: Job, relay: Relay | None, held: ExitStack) -> None:
-    if not (waits := _waits(job)):
-        return
-    handed_over = job.ticket
-    try:
-        for wait in waits:
-            _note(job, wait.what)
-            ticket = handed_over or _ticket(job, wait.line)
-            handed_over = None
-            got = tickets.wait(ticket, wait.attempt, _announcing(job, wait.what, relay), wait.pause)
-            if not got:
-                return
-            if isinstance(got, Lock):
-                held.callback(got.release)  # not shared with git, whose daemons outlive a kill
-    finally:
-        _note(job, None)
-    if _places_for(job):
-        held.callback(job.worktree.repo.lock(placed(job.run), "a place").release)
-    if job.follows_target:
-        create.move_to_its_target(job.worktree)
+def row_of(job: Job) -> Run:
+    """The job's run as it is stored now. One whose worktree has gone for good reads as stopped."""
+    stored = tables.run(job.worktree.repo.database, job.run)
+    return stored or Run(job.run, must_stop=True)
+
+
+def note_for(run: Run) -> str:
+    """What the user and the log are told when a run has to wait."""
+    return f"queued: waiting for {reasons.awaited_by(run)}"
 
 
 def is_called_off(job: Job, relay: Relay | None) -> bool:
     """Whether a signal or `stop` has asked the job to end."""
     if relay and relay.ending:
         return True
-    return leases.says_stop(job.lease.path) if job.follow_up else leases.was_stopped(job.worktree)
+    return row_of(job).must_stop if job.task.follow_up else leases.was_stopped(job.worktree)
 
 
-def _waits(job: Job) -> list[_Wait]:
-    repo = job.worktree.repo
-    waits = []
-    for worktree_id, name in job.after.items():
-        has_landed = after.Awaited(repo, worktree_id, name).has_landed
-        waits.append(
-            _Wait(f"{name} to land", f"after-{worktree_id}", has_landed, tickets.LONG_PAUSE)
-        )
-    if job.slots:
-        waits.append(
-            _Wait("a free place (-j)", job.slots[0], partial(tickets.any_of, repo, job.slots))
-        )
-    if places := _places_for(job):
-        line = f"agents-{job.lender}" if job.lender else "agents"
-        waits.append(
-            _Wait("a free place (agentwt.jobs)", line, partial(tickets.any_of, repo, places))
-        )
-    return waits
+def wait_for_turn(job: Job, relay: Relay | None) -> None:
+    """Returns once the job may start, or was called off. Raises if it can never start."""
+    queue = Queue(job.worktree.repo)
+    said = None
+    while not is_called_off(job, relay):
+        if queue.claim(job, row_of(job)):
+            if job.task.follows_target:
+                create.move_to_its_target(job.worktree)
+            return
+        if said != (note := note_for(row_of(job))):
+            job.worktree.repo.reporter.tell("note", said := note)
+        queue.rest()
 
 
-def _places_for(job: Job) -> list[str]:
-    """The locks of which it must hold one. An agent on its own screen has a person, and needs none.
-
-    An agent may wait for those that it has asked, so it lends its own place to one at a time.
-    """
-    if not job.question or job.question.on_screen:
-        return []
-    places = [f"place-{each}" for each in range(job.worktree.repo.config.jobs)]
-    return [f"place-of-{job.lender}", *places] if places and job.lender else places
-
-
-def _ticket(job: Job, line: str) -> Lock:
-    return tickets.take(job.worktree.repo, line, job.since)
-
-
-def _note(job: Job, waits_for: str | None) -> None:
-    queued.note(job.worktree, Queued(job.run, waits_for, list(job.after)))
+def follow_the_running_turn(job: Job, relay: Relay | None) -> Job:
+    """Waits until a queued follow-up can take its worktree over. Raises if it never can."""
+    try:
+        wait_for_turn(job, relay)
+        while not is_called_off(job, relay):
+            if taken := _take_over(job):
+                return taken
+            time.sleep(PAUSE)  # a run that did not queue has got there first
+        raise AgentwtError("interrupted", "the queued follow-up was cancelled")
+    except BaseException:
+        with job.lease:
+            tables.change_run(job.worktree.repo.database, job.run, stage="ended")
+        raise
 
 
-def _announcing(job: Job, what: str, relay: Relay | None) -> Callable[[], bool]:
-    """`is_called_off` for one wait. It is first asked once the job does have to wait, and says so."""
-    unsaid = [f"queued: waiting for {what}"]
-
-    def ask() -> bool:
-        if unsaid:
-            job.worktree.repo.reporter.tell("note", unsaid.pop())
-        return is_called_off(job, relay)
-
-    return ask
+def _take_over(job: Job) -> Job | None:
+    task = job.task
+    with locking.held(job.worktree) as worktree:
+        if leases.has_its_own_run(worktree):
+            return None
+        assert task.question and task.follow_up
+        owner = task.follow_up.owner
+        was_entered = worktree.record.state == "active" and bool(leases.owner_of(worktree))
+        bring_back.resume_existing(worktree, owner)
+        with worktree.repo.database.transaction():
+            run = row_of(job)._replace(is_follow_up=False)
+            worktree.resume(Claim(owner, run, task.options.keep, task.follow_up.group))
+        asking.put(worktree, task.question, task.subfolder)
+    return job._replace(
+        worktree=worktree, task=task._replace(follow_up=None, stays_owned=was_entered)
+    )

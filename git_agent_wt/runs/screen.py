@@ -58,12 +58,12 @@ def require() -> None:
 
 def announce(worktree: Worktree) -> None:
     """Says that its run will have a screen, so that a caller who comes early waits for that."""
-    files.write_atomically(worktree.admin / _MARKER, f"{worktree.record.run}\n")
+    files.write_atomically(worktree.admin / _MARKER, f"{worktree.run.id}\n")
 
 
 def exists(worktree: Worktree) -> bool:
     """Whether its run is alive and has a screen, or is about to."""
-    is_announced = files.read_line(worktree.admin / _MARKER) == worktree.record.run
+    is_announced = files.read_line(worktree.admin / _MARKER) == worktree.run.id
     return is_announced and leases.is_running(worktree)
 
 
@@ -121,7 +121,7 @@ def _script(worktree: Worktree, launch: Launch, status: Path) -> str:
 
 def _socket(worktree: Worktree) -> Path:
     """Its path must be short, and the same for callers with another TMPDIR."""
-    return Path(f"/tmp/agentwt-screen-{worktree.record.run}/socket")
+    return Path(f"/tmp/agentwt-screen-{worktree.run.id}/socket")
 
 
 def _client(worktree: Worktree) -> list[str]:

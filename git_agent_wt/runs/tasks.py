@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from git_agent_wt.git import names
+from git_agent_wt.state import tables
+from git_agent_wt.state.records import digest_of
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.trash import store
 
 _LONGEST_TITLE = 200
 _WORDS_IN_A_NAME = 3
@@ -42,10 +43,10 @@ def title_of(prompt: str) -> str:
 
 def started_before(repo: Repo, prompts: Sequence[str]) -> list[str]:
     """The names of the worktrees, live or landed, that have the title of one of these."""
-    titles = set(map(title_of, prompts))
-    records = [each.record for each in Worktree.load_all(repo)]
-    records += [each.stored for each in store.load_all(repo) if each.reason in store.LANDINGS]
-    return [record.name for record in records if record.title in titles]
+    digests = {digest_of(title_of(prompt)) for prompt in prompts}
+    removed = tables.removed_ever(repo.database)
+    landed = [each for each in removed if each.removal and each.removal.is_a_landing]
+    return [each.name for each in (*tables.live(repo.database), *landed) if each.digest in digests]
 
 
 def stem_of(prompt: str, length: int = _WORDS_IN_A_NAME) -> str:
@@ -77,7 +78,7 @@ def free_names(repo: Repo, prompts: Sequence[str], reserved: Sequence[str] = ())
     prefix = f"refs/heads/{repo.config.branch_prefix}"
     branches = repo.git("for-each-ref", "--format=%(refname)", f"{prefix}*").lines
     taken = [*reserved, *(each.name for each in Worktree.load_all(repo))]
-    taken += [entry.stored.name for entry in store.load_all(repo, "entry", "receipt")]
+    taken += [each.name for each in tables.removed(repo.database)]
     taken += [branch.removeprefix(prefix) for branch in branches]
     chosen = []
     for prompt in prompts:

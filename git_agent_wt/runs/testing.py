@@ -9,7 +9,7 @@ from git_agent_wt.changes import staging
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.git import trees
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.run_values import TestResult
+from git_agent_wt.state.runs import TestResult
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system.locks import SPAWNING
 from git_agent_wt.system.relay import Relay

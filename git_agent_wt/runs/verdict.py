@@ -11,19 +11,15 @@ from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.guard import findings, inspection, leases
 from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Caller, Inspection
-from git_agent_wt.runs import log_file
+from git_agent_wt.runs import landing_requests, log_file
 from git_agent_wt.runs.job import Job
-from git_agent_wt.state import last_turn
-from git_agent_wt.state.records import Ending
-from git_agent_wt.state.run_values import Outcome
+from git_agent_wt.state.runs import FAILURES, Ending, Outcome
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
 from git_agent_wt.status.report import Changes
-from git_agent_wt.trash import store
 from git_agent_wt.wording import count, our_command
-from git_agent_wt.worktrees import locking, remove, select
+from git_agent_wt.worktrees import locking, remove
 from git_agent_wt.worktrees.exits import ExitResult, Policy
-from git_agent_wt.worktrees.select import Found
 
 
 @dataclass(frozen=True)
@@ -57,7 +53,7 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
     with locking.if_present(job.worktree) as worktree:
         if not worktree:
             return _forced_away(job, outcome)
-        caller = Caller(owner=worktree.record.owner, run=job.worktree.record.run)
+        caller = Caller(owner=worktree.record.owner, run=job.worktree.run.id)
         seen = inspection.inspect(worktree, caller)
         if outcome.test:
             worktree.note_test(outcome.test)
@@ -79,7 +75,7 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
         removal = _clean_up(worktree, caller, seen, changed)
         if isinstance(removal, str):
             return _preserve(job, worktree, outcome, described, removal)
-        result = _result(worktree, outcome, describe.removed(worktree))
+        result = _result(worktree, outcome, describe.removed(worktree.again()))
         trash_id = None if removal.untouched else removal.trash_id
         return replace(result, trash_id=trash_id, ignored=removal.ignored)
 
@@ -108,7 +104,7 @@ def _end_timeline(worktree: Worktree, seen: Inspection) -> bool:
     snapshots.try_to_take(worktree, "after", "the run")
     with suppress(AgentwtError, OSError):  # that snapshot has warned
         listed = Timeline(worktree.repo, worktree.id).log.snapshots()
-        if peak := losses.peak_that_was_lost(listed, since=worktree.record.started or 0):
+        if peak := losses.peak_that_was_lost(listed, since=worktree.run.started or 0):
             had = f"the run had work in {count(peak.held, 'file')}, and ended with {listed[-1].held or 'none'}"
             rewinding = our_command("rewind", f"{worktree.name}:{peak.number}")
             worktree.repo.reporter.tell("warning", f"{had}; get it back: {rewinding}")
@@ -136,16 +132,17 @@ def _warn_of_dropped_commits(worktree: Worktree, seen: Inspection) -> bool:
 
 def _is_a_failure_to_clean(job: Job, worktree: Worktree, outcome: Outcome) -> bool:
     """Work that is known to be unfinished is not wrong for failing: its agent can go on."""
-    is_unfinished = job.question and worktree.unfinished
-    is_wrong = outcome.ending in describe.FAILURES and not is_unfinished
-    return is_wrong and job.options.on_failure != "keep"
+    is_unfinished = job.task.question and worktree.unfinished
+    is_wrong = outcome.ending in FAILURES and not is_unfinished
+    return is_wrong and job.task.options.on_failure != "keep"
 
 
 def _forced_away(job: Job, outcome: Outcome) -> RunResult:
     """The result where someone removed the worktree during its run."""
     described = replace(describe.removed(job.worktree), exit_code=outcome.exit_code)
-    entry = select.again(job.worktree).entry
-    return replace(_result(job.worktree, outcome, described), trash_id=entry.id if entry else None)
+    removal = job.worktree.again().removal
+    trash_id = removal.trash_id or None if removal else None
+    return replace(_result(job.worktree, outcome, described), trash_id=trash_id)
 
 
 def _warn_if_off_its_branch(worktree: Worktree, seen: Inspection) -> None:
@@ -162,7 +159,7 @@ def _reason_to_stay(
     """Why it must stay, apart from its changes."""
     if others := [finding for finding in seen.findings if finding.kind not in findings.CHANGES]:
         return _listed(others)
-    if is_unwanted and job.reused:
+    if is_unwanted and job.task.reused:
         return "it was resumed"
     if is_unwanted and worktree.record.borrows_branch and not seen.tips <= worktree.inherited:
         return f"it has moved {worktree.branch}, which is yours"
@@ -174,17 +171,17 @@ def _reason_to_stay(
 def _note_if_agent_waits(job: Job, worktree: Worktree, outcome: Outcome) -> None:
     """An agent that changed nothing must not vanish if it was hindered, or nobody has heard it."""
     said = worktree.conversation
-    if not said or not job.question or job.question.on_screen:
+    if not said or not job.task.question or job.task.question.on_screen:
         return
     is_unwatched = log_file.is_our_output(worktree)
     why = None
     if said.needs_you:
         why = said.unfinished
-    elif denial := last_turn.read(worktree.admin).denial:
+    elif denial := worktree.last_turn.denial:
         why = f"its agent {denial}"
     elif is_unwatched:
         why = "its agent answered, and changed nothing"
-    elif job.options.land:
+    elif job.task.options.land:
         why = said.unfinished
     has_ended_its_turn = outcome.ending in ("succeeded", "test-failed")
     worktree.note_conversation(said._replace(waits_because=why if has_ended_its_turn else None))
@@ -213,7 +210,7 @@ def _preserve(
     reason: str | None,
 ) -> RunResult:
     described = described or describe.describe(worktree)
-    if job.stays_owned and worktree.record.owner:
+    if job.task.stays_owned and worktree.record.owner:
         worktree.activate()
     else:
         worktree.preserve()
@@ -244,35 +241,27 @@ def _result(worktree: Worktree, outcome: Outcome, described: report.Worktree) ->
 
 def result_of(worktree: Worktree) -> RunResult:
     """How the worktree's latest run stands now."""
-    from git_agent_wt.runs import wishes
-
     is_busy = leases.is_busy(worktree)
-    found = select.again(worktree)
-    result = _as_found(found, is_busy)
-    return result if result.outcome == "running" else replace(result, landing=wishes.outcome(found))
+    current = worktree.again()
+    run = current.run
+    warnings = tuple(run.warnings)
+    if current.removal or (current.record.intent == "removing" and not is_busy):
+        result = _of_removed(current)
+    elif is_busy:
+        return RunResult(describe.describe(current), "running", None, None, warnings)
+    else:
+        result = RunResult(describe.describe(current), "preserved", run.exit_code, None, warnings)
+    return replace(result, ending=run.ending, landing=landing_requests.outcome(current))
 
 
-def _as_found(found: Found, is_busy: bool) -> RunResult:
-    record = found.worktree.record
-    warnings = tuple(record.warnings or ())
-    is_leaving = found.removed or record.intent == "removing"
-    if found.entry or (is_leaving and not is_busy):
-        return _of_removed(found, warnings)
-    described = describe.describe(found.worktree)
-    if is_busy:
-        return RunResult(described, "running", None, None, warnings)
-    return RunResult(described, "preserved", record.exit_code, None, warnings, record.ending)
-
-
-def _of_removed(found: Found, warnings: tuple[str, ...]) -> RunResult:
-    record = found.worktree.record
-    described = describe.removed(found.worktree)
-    result = RunResult(described, "auto-cleaned", record.exit_code, None, warnings, record.ending)
-    if found.left_nothing:
-        return replace(result, worktree=replace(described, changes=Changes(0, 0)))
-    if found.entry and not store.is_empty(found.entry):
-        result = replace(result, trash_id=found.entry.id)
-    if found.entry and found.entry.reason not in store.VERDICTS:
-        # The run preserved it, and someone has removed it since.
-        result = replace(result, outcome="preserved")
-    return result
+def _of_removed(worktree: Worktree) -> RunResult:
+    run, removal = worktree.run, worktree.removal
+    # Unless the run has cleaned it up, it was preserved, and someone has removed it since.
+    was_preserved = removal and not removal.is_a_verdict
+    return RunResult(
+        describe.removed(worktree),
+        "preserved" if was_preserved else "auto-cleaned",
+        run.exit_code,
+        worktree.restorable_as,
+        tuple(run.warnings),
+    )

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
-from git_agent_wt.state import admins, records
+from git_agent_wt.state import admins, records, tables
 from git_agent_wt.state.records import Record
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
@@ -23,7 +23,7 @@ from git_agent_wt.system import files
 _ID_FILE = "agentwt/id"
 
 
-class Sighting(NamedTuple):
+class ExternalWorktree(NamedTuple):
     """Such a worktree, as far as it can be known without asking git."""
 
     id: str
@@ -34,32 +34,25 @@ class Sighting(NamedTuple):
     created: float
 
 
-def find(repo: Repo) -> list[Sighting]:
+def find(repo: Repo) -> list[ExternalWorktree]:
     """All of them, oldest first."""
-    our_names = set(records.folder_names(repo))
+    listed = admins.listed(repo)  # before the rows, since a row is older than its admin folder
+    ours = tables.live(repo.database) if listed else []
+    our_ids = {record.id for record in ours}
     found = []
-    for admin in admins.listed(repo):
+    for admin in listed:
         with suppress(OSError):  # git is just making or removing it
-            folder = admins.registered_folder(admin)
-            if folder and not _is_ours(repo, admin, folder, our_names):
-                found.append(_sighting(repo, admin, folder))
+            folder = None if admin.name in our_ids else admins.registered_folder(admin)
+            is_being_made = (
+                folder and folder.name == admin.name and admin.name.startswith("agentwt-")
+            )
+            if folder and not is_being_made:
+                found.append(_external(repo, admin, folder))
+    our_names = {names.folder(record.name) for record in ours}
     return sorted(_told_apart(found, our_names), key=lambda each: each.created)
 
 
-def _is_ours(repo: Repo, admin: Path, folder: Path, our_names: set[str]) -> bool:
-    """One of ours whose record is gone counts as plain git's."""
-    if not admin.name.startswith("agentwt-"):
-        return False
-    if folder.name in (*our_names, admin.name):
-        return True
-    for name in our_names:  # its folder may have been moved by hand
-        with suppress(AgentwtError):
-            if (record := records.read(repo, name)) and record.id == admin.name:
-                return True
-    return False
-
-
-def _sighting(repo: Repo, admin: Path, folder: Path) -> Sighting:
+def _external(repo: Repo, admin: Path, folder: Path) -> ExternalWorktree:
     """Git gives an admin folder's name out again, so the id also has the moment it was made."""
     made = (admin / "commondir").stat()
     stamp = f"{zlib.crc32(b'%d' % made.st_mtime_ns):08x}{made.st_ino % 0x10000:04x}"
@@ -67,10 +60,12 @@ def _sighting(repo: Repo, admin: Path, folder: Path) -> Sighting:
     if not records.is_other_id(worktree_id):
         worktree_id = f"{admin.name}.{stamp}"
     branch = admins.branch_at(repo, admin)
-    return Sighting(worktree_id, branch or folder.name, admin, folder, branch, made.st_mtime)
+    return ExternalWorktree(
+        worktree_id, branch or folder.name, admin, folder, branch, made.st_mtime
+    )
 
 
-def _told_apart(found: Sequence[Sighting], our_names: set[str]) -> list[Sighting]:
+def _told_apart(found: Sequence[ExternalWorktree], our_names: set[str]) -> list[ExternalWorktree]:
     """One is called by its path where its branch or its folder's name would not do."""
     uses = Counter([*our_names, *(names.folder(each.name) for each in found)])
     return [
@@ -81,20 +76,20 @@ def _told_apart(found: Sequence[Sighting], our_names: set[str]) -> list[Sighting
     ]
 
 
-def records_of(repo: Repo, sightings: Sequence[Sighting]) -> list[Record]:
+def records_of(repo: Repo, externals: Sequence[ExternalWorktree]) -> list[Record]:
     """Each one's stored record or a new one, with what git says of it now."""
-    if not sightings:
+    if not externals:
         return []
-    heads = [f"worktrees/{each.admin.name}/HEAD" for each in sightings]
+    heads = [f"worktrees/{each.admin.name}/HEAD" for each in externals]
     default = f"refs/heads/{repo.default_branch}"
     commits = repo.git.ids(default, *heads)
     return [
         _record_of(repo, each, commits.get(head) or commits.get(default, ""))
-        for each, head in zip(sightings, heads, strict=True)
+        for each, head in zip(externals, heads, strict=True)
     ]
 
 
-def _record_of(repo: Repo, seen: Sighting, head: str) -> Record:
+def _record_of(repo: Repo, seen: ExternalWorktree, head: str) -> Record:
     record = _stored(repo, seen.id)
     record = record or Record(seen.id, "", "", "", head, seen.created, seen.created)
     return record._replace(
@@ -108,13 +103,8 @@ def _record_of(repo: Repo, seen: Sighting, head: str) -> Record:
 
 
 def _stored(repo: Repo, worktree_id: str) -> Record | None:
-    """A damaged record counts as none: git knows all that a removal or a merge needs."""
-    try:
-        return records.read(repo, records.key_of(worktree_id, ""))
-    except AgentwtError as error:
-        if error.code != "damaged":
-            raise
-        return None
+    record = tables.with_id(repo.database, worktree_id)
+    return record if record and not record.removal else None
 
 
 def read(repo: Repo, key: str) -> Record | None:
@@ -133,9 +123,8 @@ def read(repo: Repo, key: str) -> Record | None:
 def vanished(repo: Repo) -> list[Record]:
     """The stored records of those that git no longer has, the latest first."""
     present = {each.id for each in find(repo)}
-    stored = (_stored(repo, records.other_id(key) or "") for key in records.other_keys(repo))
-    gone = [each for each in stored if each and not each.intent and each.id not in present]
-    return sorted(gone, key=lambda record: -record.created)
+    stored = tables.live(repo.database, is_ours=False)
+    return [each for each in reversed(stored) if not each.intent and each.id not in present]
 
 
 def id_at(repo: Repo, git_dir: Path) -> str | None:
@@ -155,11 +144,21 @@ def is_marked(admin: Path, worktree_id: str) -> bool:
     return files.read_line(admin / _ID_FILE) == worktree_id
 
 
-def write(repo: Repo, record: Record) -> None:
-    """Saves a record. The first time, it also pins the base and marks the admin folder."""
-    if not record.base:
+def prepared(repo: Repo, key: str) -> Record | None:
+    """Like `read`, before a change. The first time, it pins the base and marks the admin folder."""
+    record = read(repo, key)
+    if record and not record.base:
         raise AgentwtError("no-commit", f"worktree '{record.name}' has no commit")
-    if not _stored(repo, record.id):
+    if record and not _stored(repo, record.id):
         repo.git.update_refs("note", f"update {record.base_ref} {record.base}")
         mark(repo.common / "worktrees" / str(record.admin), record.id)
-    records.write(repo, record)
+    return record
+
+
+def with_facts_of_git(stored: Record | None, seen: Record) -> Record:
+    """The stored record, which may be newer than `seen`, with what git said of the worktree then."""
+    if not stored:
+        return seen
+    return stored._replace(
+        name=seen.name, path=seen.path, branch=seen.branch, admin=seen.admin, target=seen.target
+    )

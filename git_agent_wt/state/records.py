@@ -1,20 +1,22 @@
-"""The small JSON file that each worktree has. `Worktree` is the only code that changes one."""
+"""A worktree's row, from its creation until long after its removal. Only `Worktree` changes one."""
 
 from __future__ import annotations
 
 import os
 import re
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from git_agent_wt.git import names
+from git_agent_wt.state.conversation import Conversation, LastTurn
+from git_agent_wt.state.pull_request import PullRequest
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.runs import FAILURES, Run, TestResult
 from git_agent_wt.system import files, stored
+from git_agent_wt.system.stored import CommitId, Time, Value
 
-FORMAT = stored.Format(version=2)
-"""Only for a record whose branch stays, which release 1.0 would delete with the worktree."""
-_FORMAT_OF_THE_REST = stored.Format(version=1)
 _OUR_ID = r"agentwt-[0-9a-f]{1,64}"
 _OTHER_ID = r"[^/\0]+\.[0-9a-f]{12}"
 _OTHER = "~"
@@ -23,10 +25,72 @@ _HIGHEST_FIRST_PORT = 65526
 
 Intent = Literal["creating", "removing", "restoring", "renaming"]
 StoredState = Literal["active", "running", "preserved"]
-Ending = Literal["succeeded", "failed", "timed-out", "test-failed", "setup-failed", "interrupted"]
+Reason = Literal[
+    "removed", "forced", "merged", "discarded", "unchanged", "failed", "landed", "idle", "aborted"
+]
+LANDINGS = ("merged", "landed")
+"""The reasons that say that a worktree's work has reached its target."""
 
 
-class Record(NamedTuple):
+class Removal(Value, frozen=True):
+    """When and why a worktree was removed, and what it took with it."""
+
+    time: Time
+    reason: Reason
+    trash_id: str
+    """The trash entry that holds its files, or once did."""
+    tip: CommitId | None = None
+    """Where its branch was."""
+    untouched: bool = False
+    """The guard saw no change."""
+    is_empty: bool = False
+    """Nor did it hold ignored files of its own."""
+    discarded: list[str] = []
+    """Its commits that had not landed, which `push` refuses wherever they turn up."""
+    is_dismissed: bool = False
+    """`rm` has ended the conversation that had outlived it."""
+    continued_in: str | None = None
+    """The id of the worktree that a follow-up has moved that conversation to."""
+    is_forgotten: bool = False
+    """The row has been cut down to its name, group, outcome, commits and digest."""
+
+    @property
+    def is_a_landing(self) -> bool:
+        """Whether its work has reached its target."""
+        return self.reason in LANDINGS
+
+    @property
+    def is_a_verdict(self) -> bool:
+        """Whether its own run has cleaned it up."""
+        return self.reason in ("failed", "unchanged")
+
+
+class Lineage(Value, frozen=True):
+    """What lay below a worktree when it was made."""
+
+    parents: list[str] = []
+    """The ids of the worktrees that it was stacked on, the nearest first."""
+    trunk: str | None = None
+    """The target of the lowest."""
+    sources: list[CommitId] = []
+    """The commits that those had started from or taken in."""
+    start: str | None = None
+    """The full name of the branch, local or remote, that the lowest was told to start from."""
+
+
+class LandingFailure(Value, frozen=True):
+    """Why a worktree did not land. That holds for as long as its files are that tree."""
+
+    outcome: Literal["failed", "held"]
+    why: str
+    partners: list[str]
+    tree: str
+    target_tip: str
+    """Where its target was when that landing had ended. Empty if it was never tried on top of that."""
+    command: str
+
+
+class Record(Value, frozen=True):
     """What is stored of a worktree."""
 
     id: str
@@ -36,9 +100,9 @@ class Record(NamedTuple):
     path: str
     """Relative to the main checkout when it is inside, so that the repository can be moved."""
     branch: str
-    base: str
-    created: float
-    used: float
+    base: CommitId
+    created: Time
+    used: Time
     state: StoredState = "active"
     keep: bool = False
     """It is never swept. While it is preserved, users see that as the state `kept`."""
@@ -60,6 +124,8 @@ class Record(NamedTuple):
     """`agentwt.setup` has yet to succeed here, so it runs before any command does."""
     installed: list[str] | None = None
     """The values of `agentwt.deps` that have been installed here."""
+    installed_from: dict[str, str] = {}
+    """For each of those, a digest of the files that it was installed from."""
     intent: Intent | None = None
     """What a command has begun to do to it, and not finished."""
     trash_id: str | None = None
@@ -72,38 +138,38 @@ class Record(NamedTuple):
     """When its checkout was complete, in nanoseconds. A file with no later change time is untouched."""
     forked_at: str | None = None
     """The commit that its branch began at, where that is a snapshot's HEAD and not the base."""
-    landings: list[list[str]] | None = None
+    landings: list[tuple[CommitId, CommitId]] | None = None
     """Each tip that `merge` landed under other commit ids, with the commit that it became."""
-    brought_in: list[str] | None = None
+    brought_in: list[CommitId] | None = None
     """The foreign commits that syncs took in, and the last tip of a worktree that it was stacked on."""
-    syncs: list[list[str]] | None = None
+    syncs: list[tuple[CommitId, CommitId, CommitId]] | None = None
     """For each sync with a rewritten branch: HEAD, the branch's tip, and its version that went."""
-    former_tips: list[str] | None = None
+    former_tips: list[CommitId] | None = None
     """Where the branch of a landed worktree below it has been."""
     former_parents: list[str] | None = None
     """The ids of the removed worktrees that it was stacked on, the earliest first."""
+    lineage: Lineage = Lineage()
     title: str | None = None
     """The start of its first prompt."""
     backlog: str | None = None
     """The path in the checkout of the file that its task is an item of."""
-    agent: dict[str, Any] | None = None
-    """The fields of a `Conversation`."""
+    title_digest: str | None = None
+    """What a forgotten row keeps of its title."""
+    is_a_task: bool = False
+    """It is one of a backlog, and so has no rivals whatever its title."""
+    agent: Conversation | None = None
+    last_turn: LastTurn = LastTurn()
     client_session: str | None = None
     """The session of Claude Code that made it for a subagent."""
-    command: list[str] | None = None
-    run: str | None = None
-    """Names the latest run's lease, and marks its processes."""
-    started: float | None = None
-    seconds: float | None = None
-    exit_code: int | None = None
-    ending: Ending | None = None
-    changes: list[int] | None = None
-    """Commits and files when the latest run ended."""
-    lost_work: bool = False
-    """The latest run ended with much less than it had."""
-    warnings: list[str] | None = None
-    test: dict[str, Any] | None = None
-    """The latest test, as the fields of a `TestResult`."""
+    run: Run = Run()
+    """The latest, which has a row of its own."""
+    test: TestResult | None = None
+    """The latest."""
+    landing_failure: LandingFailure | None = None
+    landing_must_stop: bool = False
+    """`stop` has asked whoever has its landing lease to end."""
+    pull_request: PullRequest | None = None
+    removal: Removal | None = None
 
     @property
     def is_ours(self) -> bool:
@@ -125,8 +191,60 @@ class Record(NamedTuple):
         """The ref that keeps git from pruning its base."""
         return f"refs/agentwt/base/{self.id}"
 
+    @property
+    def digest(self) -> str | None:
+        """Stands for its task, if it has a title."""
+        return digest_of(self.title) if self.title else self.title_digest
 
-_SCHEMA = stored.Schema(Record)
+    def is_called(self, name: str) -> bool:
+        """Whether that is its name, in any spelling."""
+        return names.composed(names.folder(self.name)) == names.composed(names.folder(name))
+
+    @property
+    def has_only_a_conversation(self) -> bool:
+        """Whether it was cleaned up unchanged, and its agent can still take a follow-up."""
+        removal, said = self.removal, self.agent
+        if not said or not removal or removal.is_dismissed:
+            return False
+        has_spoken = said.has_begun or said.answer or said.waits_because
+        return removal.reason == "unchanged" and removal.is_empty and bool(has_spoken)
+
+    @property
+    def waits_because(self) -> str | None:
+        """Why `list` shows it, though only its conversation is left."""
+        return self.agent.waits_because if self.agent and self.has_only_a_conversation else None
+
+    @property
+    def is_a_failed_run(self) -> bool:
+        """Whether a run that failed, or wiped its own work, has cleaned it up."""
+        if not self.removal or not self.removal.is_a_verdict or self.scratch:
+            return False
+        was_wiped = self.run.lost_work and self.removal.reason == "unchanged"
+        return was_wiped or self.run.ending in FAILURES
+
+
+class Claim(NamedTuple):
+    """Who has a worktree from the moment that it is made or resumed."""
+
+    owner: str | None
+    run: Run | None = None
+    keep: bool = False
+    group: str | None = None
+
+    def put_on(self, record: Record) -> Record:
+        """The record with this claim in place of any earlier one."""
+        record = record._replace(owner=self.owner or None, used=time.time())
+        if not self.run:
+            return record._replace(state="active")
+        keep, group = self.keep or record.keep, self.group or record.group
+        return record._replace(state="running", run=self.run, keep=keep, group=group)
+
+
+def digest_of(title: str) -> str:
+    """Tells one task from another, and gives nothing of its prompt away."""
+    import hashlib
+
+    return hashlib.sha256(ascii(title).encode()).hexdigest()[:16]
 
 
 def stored_path(repo: Repo, folder: Path) -> str:
@@ -164,37 +282,23 @@ def first_admin(worktree_id: str) -> str:
     return worktree_id.rpartition(".")[0] or worktree_id
 
 
-def file_of(repo: Repo, key: str) -> Path:
-    """Where the record with that key lies."""
-    if worktree_id := other_id(key):
-        return repo.state / "others" / f"{worktree_id}.json"
-    return repo.state / "records" / f"{names.folder(key)}.json"
-
-
 def parse(path: Path, fields: Mapping[str, Any]) -> Record:
     """A record from the fields that were read at `path`. Raises if they are not sound."""
-    if fields.get("state") == "kept":  # as release 1.0 writes it
-        fields = {**fields, "state": "preserved", "keep": True}
-    if fields.get("rewritten"):  # release 1.0 notes only the latest landing
-        fields = {**fields, "landings": [fields["rewritten"]]}
-    record = Record(**_SCHEMA.check(path, fields))
-    if record.agent:
-        record = record._replace(agent=_CONVERSATION_SCHEMA.check(path, record.agent))
+    return checked(path, stored.convert(path, fields, Record))
+
+
+def checked(path: Path, record: Record) -> Record:
+    """The record, unless a field could lead a command astray."""
     checks = (
         _is_named_soundly(record),
-        stored.are_ids(record.base),
-        stored.are_arguments(record.name, record.path, record.branch, record.target, record.run),
-        record.backlog is None or stored.are_inner_paths(record.backlog),
+        stored.are_arguments(record.name, record.path, record.branch, record.target),
         "\n" not in f"{record.branch}{record.target}",  # git is asked about them in lines
         0 <= (record.port or 0) <= _HIGHEST_FIRST_PORT,
-        record.changes is None or len(record.changes) == 2,
         record.intent != "restoring" or record.trash_id,
-        _is_a_test(record.test or {}),
-        re.fullmatch(r"[0-9a-f]*", record.trash_id or ""),
-        _are_commits(record.brought_in, record.former_tips),
-        all(_is_row(row, 2) for row in record.landings or ()),
-        all(_is_row(row, 3) for row in record.syncs or ()),
         record.intent != "renaming" or is_name_and_branch(record.becoming or []),
+        re.fullmatch(r"[0-9a-f]*", f"{record.trash_id or ''}{record.run.id}"),
+        not record.removal or re.fullmatch(r"[0-9a-f]*", record.removal.trash_id),
+        record.backlog is None or stored.are_inner_paths(record.backlog),
     )
     if not all(checks):
         raise stored.damaged(path, "its fields do not fit together")
@@ -213,122 +317,3 @@ def _is_named_soundly(record: Record) -> bool:
 def is_name_and_branch(words: Sequence[str]) -> bool:
     """Whether these are the two stored words of a rename."""
     return len(words) == 2 and not any(map(names.ref_problem, words))
-
-
-def _is_a_test(fields: Mapping[str, Any]) -> bool:
-    command = fields.get("command", "")
-    trees = fields.get("trees", [])
-    return isinstance(command, str) and isinstance(trees, list) and _are_commits(trees)
-
-
-def _are_commits(*lists: Sequence[object] | None) -> bool:
-    return all(re.fullmatch(r"[0-9a-f]{40,64}", str(each)) for ids in lists for each in ids or ())
-
-
-def _is_row(row: object, length: int) -> bool:
-    return isinstance(row, list) and len(row) == length and _are_commits(row)
-
-
-def read(repo: Repo, key: str) -> Record | None:
-    """The record with that key, or None if there is none."""
-    path = file_of(repo, key)
-    fields = FORMAT.read(path)
-    if fields is None:
-        return None
-    record = parse(path, fields)
-    if names.key(record.key) != names.key(key):
-        raise stored.damaged(path, "it describes another worktree")
-    return record
-
-
-def folder_names(repo: Repo) -> list[str]:
-    """The name of each of our worktrees, as its folder spells it."""
-    return _stems(repo.state / "records")
-
-
-def other_keys(repo: Repo) -> list[str]:
-    """The key of each stored record of a worktree that the tool did not make."""
-    return [_OTHER + stem for stem in _stems(repo.state / "others")]
-
-
-def _stems(folder: Path) -> list[str]:
-    return [name.removesuffix(".json") for name in files.names_in(folder) if name.endswith(".json")]
-
-
-def format_for(record: Record) -> stored.Format:
-    """The oldest format whose readers would treat that worktree rightly."""
-    return FORMAT if record.branch_stays else _FORMAT_OF_THE_REST
-
-
-def write(repo: Repo, record: Record) -> None:
-    """Saves a record. One with an intent gets a marker, so that recovery need not read them all."""
-    if record.intent:
-        marker = _marker(repo, record.key)
-        marker.parent.mkdir(exist_ok=True)
-        marker.touch()
-    format_for(record).write(file_of(repo, record.key), record._asdict())
-    if not record.intent:
-        unmark(repo, record.key)
-
-
-def delete(repo: Repo, key: str) -> None:
-    """Deletes a record and its marker."""
-    file_of(repo, key).unlink(missing_ok=True)
-    unmark(repo, key)
-
-
-def unfinished(repo: Repo) -> list[str]:
-    """The keys whose records are marked as having an intent."""
-    return files.names_in(repo.state / "pending")
-
-
-def unmark(repo: Repo, key: str) -> None:
-    """Takes a key off the `unfinished` list."""
-    _marker(repo, key).unlink(missing_ok=True)
-
-
-def _marker(repo: Repo, key: str) -> Path:
-    return repo.state / "pending" / names.folder(key)
-
-
-# What a worktree's record says of the agent that was asked to work there.
-
-# Every command reads the records, so they stay small.
-_LONGEST_PROMPT = 4_000
-_LONGEST_ANSWER = 200_000
-
-
-class Conversation(NamedTuple):
-    """The latest prompt and answer, and the figures of the whole conversation."""
-
-    name: str
-    """The client's."""
-    prompt: str
-    model: str | None = None
-    subfolder: str = "."
-    """Where the client runs. Some find a conversation only from the folder where it began."""
-    folder: str | None = None
-    """Where the worktree was then."""
-    has_begun: bool = False
-    session: str | None = None
-    answer: str | None = None
-    tokens: int | None = None
-    cost_usd: float | None = None
-    options: dict[str, Any] | None = None
-    """Those of `ask` that a follow-up repeats, if it has to make the worktree anew."""
-    is_a_task: bool = False
-    """It began as one of a backlog, so the worktree of a follow-up has no rivals either."""
-    unfinished: str | None = None
-    """Why its work must not land unattended: the agent's question, or what cut its turn short."""
-    needs_you: bool = False
-    """The agent itself has asked for a person."""
-    waits_because: str | None = None
-    """Why `list` shows it, once its unchanged worktree has been cleaned up."""
-
-    def as_json(self) -> dict[str, Any]:
-        """Its fields, with a very long prompt or answer cut short."""
-        answer = self.answer and self.answer[:_LONGEST_ANSWER]
-        return self._replace(prompt=self.prompt[:_LONGEST_PROMPT], answer=answer)._asdict()
-
-
-_CONVERSATION_SCHEMA = stored.Schema(Conversation)

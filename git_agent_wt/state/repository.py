@@ -14,6 +14,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import discovery, names, reader
 from git_agent_wt.git.calls import Git
 from git_agent_wt.git.config import Config, is_repeatable
+from git_agent_wt.state.database import Database
 from git_agent_wt.system import files, locks
 from git_agent_wt.system.reporter import Reporter
 
@@ -55,6 +56,7 @@ class Repo:
         """The git dir that all checkouts share."""
         self.state = self.common / "agentwt"
         """The folder for our own files."""
+        self.database = Database(self.state)
         self.timelines = self.state / "timelines"
         self.caller = layout.checkout
         """The checkout that the caller is in."""
@@ -236,7 +238,7 @@ class Repo:
 
     def lock_path(self, name: str) -> Path:
         """The file of the lock with that name."""
-        return self.state / "locks" / name
+        return self.state / locks.FOLDER / name
 
     def try_lock(self, name: str, timeout: float = 0, what: str = "") -> locks.Lock | None:
         """Takes a lock, or gives None. A long wait is announced if `what` says what for."""
@@ -264,6 +266,22 @@ class Repo:
             f"another command is still using {what} after {timeout:g} seconds",
             "try again, or wait longer: git config agentwt.lockTimeout 10m",
         )
+
+    def lease(self, holder: str) -> locks.Lock:
+        """Takes a new lease: a lock that only shows that a run, session or operation is alive."""
+        return self.lock(f"lease-{holder}", "a new lease")
+
+    def try_lease(self, holder: str, timeout: float = 0) -> locks.Lock | None:
+        """Takes that lease if it is free, as when its holder was killed."""
+        return self.try_lock(f"lease-{holder}", timeout)
+
+    def inherited_lease(self, holder: str, descriptor: int) -> locks.Lock:
+        """The lease that the parent of this process has handed to it."""
+        return locks.Lock(self.lock_path(f"lease-{holder}"), descriptor)
+
+    def is_leased(self, holder: str) -> bool:
+        """Whether the holder of that lease is alive."""
+        return locks.is_held(self.lock_path(f"lease-{holder}"))
 
     def lock_name(self, name: str) -> locks.Lock:
         """Keeps other commands from making, changing or removing the worktree of that name."""

@@ -11,37 +11,21 @@ from typing import TypeVar
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.git.calls import Git
-from git_agent_wt.state import others, records
-from git_agent_wt.state.records import Conversation, Record
+from git_agent_wt.state import others, records, tables
+from git_agent_wt.state.conversation import Conversation, LastTurn
+from git_agent_wt.state.pull_request import PullRequest
+from git_agent_wt.state.records import Claim, LandingFailure, Lineage, Record, Removal
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.run_values import Claim, Outcome, TestResult
-from git_agent_wt.system import files
+from git_agent_wt.state.runs import Outcome, Run, TestResult
 
 T = TypeVar("T")
-LOG = "agentwt/log"
-"""In the admin folder, so that it goes to the trash and back with the worktree."""
-PULL_REQUEST = "agentwt/pull-request.json"
-"""Likewise. Few worktrees have one, and only those need `state/pull_request.py`."""
-_OF_A_RUN = (
-    "run",
-    "command",
-    "started",
-    "seconds",
-    "exit_code",
-    "ending",
-    "changes",
-    "lost_work",
-    "warnings",
-    "test",
-)
-_TASK = "agentwt/task"
 
 
 class Worktree:
-    """A worktree of a repository, with its record as it was last read or written.
+    """A worktree at any point of its life, with its record as it was last read or written.
 
-    Each transition reads the stored record, changes its own fields and saves it, all under one
-    short lock. So it never undoes another caller's change, and it raises if it cannot be saved.
+    Each transition reads the stored record, changes its own fields and saves it, all in one
+    transaction. So it never undoes another caller's change, and it raises if it cannot be saved.
     """
 
     def __init__(self, repo: Repo, record: Record) -> None:
@@ -54,29 +38,23 @@ class Worktree:
 
     @classmethod
     def load(cls, repo: Repo, key: str) -> Worktree | None:
-        """The worktree with exactly that key, if there is one. For ours, that is the name."""
-        record = others.read(repo, key) if records.other_id(key) else records.read(repo, key)
+        """The live worktree with that key, if there is one. For ours, that is the name."""
+        is_ours = not records.other_id(key)
+        record = tables.named(repo.database, key) if is_ours else others.read(repo, key)
         return cls(repo, record) if record else None
 
     @classmethod
-    def load_all(cls, repo: Repo, errors: dict[str, AgentwtError] | None = None) -> list[Worktree]:
-        """All our worktrees, oldest first. An unreadable record goes into `errors`, by name."""
-        found = []
-        for name in records.folder_names(repo):
-            try:
-                if worktree := cls.load(repo, name):
-                    found.append(worktree)
-            except AgentwtError as error:
-                if errors is not None:
-                    errors[name] = error
-        return sorted(found, key=lambda worktree: worktree.record.created)
+    def load_all(cls, repo: Repo) -> list[Worktree]:
+        """All our live worktrees, oldest first."""
+        return [cls(repo, record) for record in tables.live(repo.database)]
 
     @classmethod
     def with_id(cls, repo: Repo, worktree_id: str) -> Worktree | None:
-        """The worktree with that id, whatever it is called now."""
+        """The live worktree with that id, whatever it is called now."""
         if records.is_other_id(worktree_id):
             return cls.load(repo, records.key_of(worktree_id, ""))
-        return next((each for each in cls.load_all(repo) if each.id == worktree_id), None)
+        record = tables.with_id(repo.database, worktree_id)
+        return cls(repo, record) if record and not record.removal else None
 
     @classmethod
     def load_others(cls, repo: Repo) -> list[Worktree]:
@@ -89,13 +67,21 @@ class Worktree:
         return cls(repo, Record("agentwt-0", folder.name, str(folder), "", "", created=0, used=0))
 
     def reloaded(self) -> Worktree | None:
-        """This worktree as it is stored now, or None if it is gone."""
-        current = Worktree.load(self.repo, self.key)
-        return current if current and current.id == self.id else None
+        """This worktree as it is stored now, or None if it has been removed or renamed."""
+        current = Worktree.with_id(self.repo, self.id)
+        return current if current and current.key == self.key else None
+
+    def again(self) -> Worktree:
+        """This worktree as it is now, even if it has been removed. One that made nothing has no row."""
+        if current := Worktree.with_id(self.repo, self.id):
+            return current
+        record = tables.with_id(self.repo.database, self.id) or self.record
+        traceless = Removal(time.time(), "unchanged", "", untouched=True, is_empty=True)
+        return Worktree(self.repo, record._replace(removal=record.removal or traceless))
 
     def is_current(self) -> bool:
         """Whether nobody has changed the record since it was read."""
-        return records.read(self.repo, self.key) == self.record
+        return tables.with_id(self.repo.database, self.id) == self.record
 
     # Its parts.
 
@@ -128,7 +114,27 @@ class Worktree:
 
     @property
     def log(self) -> Path:
-        return self.admin / LOG
+        return self.repo.state / "logs" / self.id
+
+    @property
+    def run(self) -> Run:
+        return self.record.run
+
+    @property
+    def removal(self) -> Removal | None:
+        return self.record.removal
+
+    @property
+    def is_in_trash(self) -> bool:
+        """Whether it has been removed, and the trash still has its entry."""
+        trash_id = self.removal and self.removal.trash_id
+        return bool(trash_id) and (self.repo.state / f"trash/{trash_id}/entry.json").exists()
+
+    @property
+    def restorable_as(self) -> str | None:
+        """The id of the trash entry that holds its work, if it made any."""
+        removal = self.removal
+        return removal.trash_id if removal and not removal.is_empty and self.is_in_trash else None
 
     @property
     def timeline_folder(self) -> Path:
@@ -181,42 +187,46 @@ class Worktree:
     @property
     def test(self) -> TestResult | None:
         """The latest test's result."""
-        if not (fields := self.record.test):
-            return None
-        passed = bool(fields.get("passed"))
-        return TestResult(fields.get("command", ""), passed, fields.get("trees", []))
+        return self.record.test
+
+    @property
+    def landing_failure(self) -> LandingFailure | None:
+        """The latest, unless it is a failed test and the worktree has passed one since."""
+        failure = self.record.landing_failure
+        has_passed = self.test and self.test.passed
+        return None if failure and failure.outcome == "failed" and has_passed else failure
 
     @property
     def conversation(self) -> Conversation | None:
         """What its agent was asked, and has answered."""
-        return Conversation(**self.record.agent) if self.record.agent else None
+        return self.record.agent
+
+    @property
+    def last_turn(self) -> LastTurn:
+        return self.record.last_turn
+
+    @property
+    def unfinished(self) -> str | None:
+        """Why its agent's work must not land unattended, if there is a reason."""
+        return self.conversation.unfinished if self.conversation else None
 
     def is_rival_of(self, other: Worktree) -> bool:
         """Whether they are two attempts at one task: in one group, and not asked different things."""
         ours, theirs = self.record, other.record
         if self.id == other.id or ours.group is None or ours.group != theirs.group:
             return False
-        if ours.title and theirs.title and ours.title != theirs.title:
+        if ours.digest and theirs.digest and ours.digest != theirs.digest:
             return False
-        return not self.is_a_task and not other.is_a_task
-
-    @property
-    def is_a_task(self) -> bool:
-        """Whether `note_task` has said so."""
-        return (self.admin / _TASK).exists()
-
-    def note_task(self, backlog: str | None) -> None:
-        """Says that it is a task, which has no rivals whatever its title, and of which file if any."""
-        files.write_atomically(self.admin / _TASK, "")
-        if backlog:
-            self._change(lambda record: record._replace(backlog=backlog))
+        if theirs.removal and theirs.removal.is_forgotten and theirs.removal.time < ours.created:
+            return False  # the group's name has only been used again
+        return not ours.is_a_task and not theirs.is_a_task
 
     # Coming and going. The caller holds the lock of the worktree's name.
 
     def begin(self, intent: records.Intent, port: int | None) -> None:
-        """Stores the record for the first time, as being created or restored."""
-        self.record = self.record._replace(intent=intent, port=port)
-        records.write(self.repo, self.record)
+        """Stores the record, as being created or restored."""
+        self.record = self.record._replace(intent=intent, port=port, removal=None)
+        tables.write(self.repo.database, self.record)
 
     def note_checkout(self) -> None:
         """Notes the file system's time at which its files have all been written."""
@@ -241,10 +251,20 @@ class Worktree:
         intent = None if self.record.intent == "removing" else self.record.intent
         self._change(lambda record: record._replace(intent=intent, trash_id=None))
 
-    def forget(self) -> None:
-        """Deletes the record."""
-        with self.repo.lock("records", "the records"):
-            records.delete(self.repo, self.key)
+    def finish_removal(self, removed: Record) -> None:
+        """Stores the record as the trash entry has it, with its removal."""
+        with self.repo.database.transaction():
+            current = tables.with_id(self.repo.database, self.id) or self.record
+            tables.write(self.repo.database, removed._replace(run=current.run))
+
+    def dismiss(self, is_dismissed: bool = True) -> None:
+        """Ends the conversation that has outlived it, or takes that back."""
+        tables.change_removal(self.repo.database, self.id, is_dismissed=is_dismissed)
+
+    def delete(self) -> None:
+        """Deletes the row and the log, as if it had never been."""
+        self.log.unlink(missing_ok=True)
+        tables.delete(self.repo.database, self.id)
 
     def relocate(self, folder: Path) -> None:
         """Notes where its folder has moved to."""
@@ -271,12 +291,10 @@ class Worktree:
         return Worktree(self.repo, record)
 
     def finish_rename(self, name: str) -> Worktree:
-        """Moves the record to that name."""
-        with self.repo.lock("records", "the records"):
-            renamed = (self.reloaded() or self).renamed(name)
-            records.write(self.repo, renamed.record)
-            records.delete(self.repo, self.key)
-        return renamed
+        """Gives the record that name."""
+        renamed = Worktree(self.repo, self.record)
+        renamed._change(lambda record: Worktree(self.repo, record).renamed(name).record)
+        return Worktree(self.repo, renamed.record)
 
     def follow_branch(self, branch: str, by_hand: bool) -> None:
         """Notes that its branch now has that name, and whether someone else gave it that."""
@@ -333,26 +351,55 @@ class Worktree:
         """Notes that a value of `agentwt.deps` has been installed."""
         self._change(lambda record: record._replace(installed=_plus(record.installed, project)))
 
+    def note_installed_from(self, project: str, digest: str) -> None:
+        """Notes which files the installation for a value of `agentwt.deps` stands for."""
+        self._change(
+            lambda record: record._replace(installed_from=record.installed_from | {project: digest})
+        )
+
     def note_question(self, conversation: Conversation, title: str) -> None:
         """Notes a prompt that is about to be given. The first title stays."""
-        agent = conversation.as_json()
+        agent = conversation.shortened()
         self._change(
             lambda record: record._replace(agent=agent, title=record.title or title or None)
         )
 
     def note_conversation(self, conversation: Conversation) -> None:
         """Notes what its agent has said so far."""
-        self._change(lambda record: record._replace(agent=conversation.as_json()))
-
-    @property
-    def unfinished(self) -> str | None:
-        """Why its agent's work must not land unattended, if there is a reason."""
-        return self.conversation.unfinished if self.conversation else None
+        self._change(lambda record: record._replace(agent=conversation.shortened()))
 
     def note_unfinished(self, why: str | None, needs_you: bool = False) -> None:
         """Notes why its agent's work is not finished, or with None that it is."""
-        fields = {"unfinished": why, "needs_you": needs_you}
-        self._change(lambda record: record._replace(agent=record.agent and record.agent | fields))
+
+        def edit(record: Record) -> Record:
+            said = record.agent and record.agent._replace(unfinished=why, needs_you=needs_you)
+            return record._replace(agent=said)
+
+        self._change(edit)
+
+    def note_turn(self, **fields: object) -> None:
+        """Changes these fields of its `LastTurn`, unless it has been removed by force meanwhile."""
+        if self.reloaded():
+            self._change(
+                lambda record: record._replace(last_turn=record.last_turn._replace(**fields))
+            )
+
+    def note_task(self, backlog: str | None) -> None:
+        """Says that it is a task of a backlog, and of which file if any."""
+        self._change(
+            lambda record: record._replace(is_a_task=True, backlog=backlog or record.backlog)
+        )
+
+    def continue_conversation(self, earlier: Worktree) -> None:
+        """Takes over the conversation, title and task of a worktree that was cleaned up unchanged."""
+        then = earlier.record
+        assert then.agent and then.removal
+        said = then.agent._replace(waits_because=None)
+        removal = then.removal._replace(continued_in=self.id)
+        task = {"title": then.title, "is_a_task": then.is_a_task, "backlog": then.backlog}
+        with self.repo.database.transaction():
+            self._change(lambda record: record._replace(agent=said, **task))
+            tables.write(self.repo.database, then._replace(agent=None, removal=removal))
 
     def note_client_session(self, session: str) -> None:
         """Notes the client's session that it was made for."""
@@ -360,36 +407,63 @@ class Worktree:
 
     def start_run(self, started: float) -> None:
         """Notes when its run left the queue."""
-        self._change(lambda record: record._replace(started=started, used=started))
+        self._change_run(started=started)
 
     def finish_run(self, outcome: Outcome, commits: int | None, files: int | None) -> None:
         """Notes how its run ended, what it had changed by then, and the caller's warnings."""
-        changes = None if commits is None or files is None else [commits, files]
+        self._change_run(
+            stage="ended",
+            ending=outcome.ending,
+            exit_code=outcome.exit_code,
+            seconds=outcome.seconds,
+            changes=None if commits is None or files is None else (commits, files),
+            lost_work=outcome.lost_work,
+            warnings=list(self.repo.reporter.warnings),
+        )
+
+    def _change_run(self, **fields: object) -> None:
         self._change(
-            lambda record: record._replace(
-                ending=outcome.ending,
-                exit_code=outcome.exit_code,
-                seconds=outcome.seconds,
-                changes=changes,
-                lost_work=outcome.lost_work,
-                warnings=list(self.repo.reporter.warnings),
-                used=time.time(),
-            )
+            lambda record: record._replace(run=record.run._replace(**fields), used=time.time())
         )
 
     def forget_runs_since(self, earlier: Record) -> None:
         """Gives it the latest run and test that it had then, now that it has its files of then."""
-        fields = {name: getattr(earlier, name) for name in _OF_A_RUN}
-        self._change(lambda record: record._replace(**fields))
+        self._change(lambda record: record._replace(run=earlier.run, test=earlier.test))
+
+    def note_stop_of_landing(self, must_stop: bool) -> None:
+        """Tells whoever has its landing lease whether to stop."""
+        self._change(lambda record: record._replace(landing_must_stop=must_stop))
+
+    def note_landing_failure(self, failure: LandingFailure) -> None:
+        """Stores why it did not land. A failed test also becomes its latest test."""
+        self._change(lambda record: record._replace(landing_failure=failure))
+        if failure.outcome == "failed":
+            self.note_test(TestResult(failure.command, passed=False, trees=[failure.tree]))
+
+    def note_pass_on_target(self, passed: TestResult) -> None:
+        """Notes that it has passed on top of its target, whatever kept it from landing before."""
+        self._change(
+            lambda record: record._replace(landing_failure=None, test=passed, used=time.time())
+        )
+
+    def note_pull_request(self, request: PullRequest | None) -> None:
+        """Stores what the forge has said, or that there is no request."""
+        if request != self.record.pull_request:
+            self._change(lambda record: record._replace(pull_request=request))
+
+    def note_lineage(self, lineage: Lineage) -> None:
+        """Stores what lies below it."""
+        if lineage != self.record.lineage:
+            self._change(lambda record: record._replace(lineage=lineage))
 
     def note_test(self, result: TestResult) -> None:
         """Stores a test's result."""
-        self._change(lambda record: record._replace(test=result._asdict(), used=time.time()))
+        self._change(lambda record: record._replace(test=result, used=time.time()))
 
     def note_landing(self, tip: str, landed_as: str) -> None:
         """Notes that its commit `tip` lands under other ids, as `landed_as`."""
         self._change(
-            lambda record: record._replace(landings=_plus(record.landings, [tip, landed_as]))
+            lambda record: record._replace(landings=_plus(record.landings, (tip, landed_as)))
         )
 
     def note_sync(self, head: str, tip: str, replaced: str | None) -> None:
@@ -397,7 +471,7 @@ class Worktree:
         self._change(
             lambda record: record._replace(
                 brought_in=_plus(record.brought_in, tip),
-                syncs=_plus(record.syncs, [head, tip, replaced]) if replaced else record.syncs,
+                syncs=_plus(record.syncs, (head, tip, replaced)) if replaced else record.syncs,
             )
         )
 
@@ -419,15 +493,18 @@ class Worktree:
         self._change(lambda record: record._replace(target=parent.branch, former_parents=earlier))
 
     def _change(self, edit: Callable[[Record], Record]) -> None:
-        with self.repo.lock("records", "the records"):
-            if not (current := self.reloaded()):
+        database = self.repo.database
+        # Git has the last word on a worktree that we did not make, and no transaction waits for git.
+        seen = None if self.is_ours else others.prepared(self.repo, self.key)
+        with database.transaction():
+            stored = tables.with_id(database, self.id)
+            current = stored if self.is_ours else seen and others.with_facts_of_git(stored, seen)
+            if not current or current.removal or current.key != self.key:
                 raise AgentwtError("not-found", f"worktree '{self.name}' was removed")
-            changed = edit(current.record)
-            if not self.is_ours:
-                others.write(self.repo, changed)
-            elif changed != current.record:
-                records.write(self.repo, changed)
-            self.record = changed
+            changed = edit(current)
+            if changed != stored:
+                tables.write(database, changed)
+        self.record = changed
 
 
 def with_branch(record: Record, branch: str) -> Record:
@@ -444,10 +521,5 @@ def _plus(items: list[T] | None, *more: T) -> list[T]:
 
 
 def our_branches(repo: Repo) -> list[str]:
-    """The branches that go with their worktrees. For a damaged record, a pattern for its likely branch."""
-    damaged: dict[str, AgentwtError] = {}
-    worktrees = Worktree.load_all(repo, damaged)
-    branches = [each.branch for each in worktrees if not each.record.branch_stays]
-    for folder_name in damaged:
-        branches.append(repo.config.branch_prefix + folder_name.replace("+", "?"))
-    return branches
+    """The branches that go with their worktrees."""
+    return [each.branch for each in tables.live(repo.database) if not each.branch_stays]

@@ -12,25 +12,32 @@ from typing import TYPE_CHECKING, NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.uncommitted import Reading, Status
 from git_agent_wt.guard import activity, leases
-from git_agent_wt.state import last_turn, provided, queued, registry, setbacks
+from git_agent_wt.state import provided, registry
+from git_agent_wt.state.records import LandingFailure
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.setbacks import Setback
-from git_agent_wt.state.worktree import PULL_REQUEST, Worktree
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import reasons, report
 from git_agent_wt.status.report import Changes, State, TestLines
 
 if TYPE_CHECKING:
     from git_agent_wt.status.measuring import Cache, Mapper, Measures, Subject
 
-FAILURES = ("failed", "timed-out", "test-failed", "setup-failed")
-"""The endings of a run that count against its work."""
 _MOST_FILES_TO_DATE = 200
 
 
 def removed(worktree: Worktree) -> report.Worktree:
     """A worktree that is gone, with the changes that it had when its run ended."""
-    commits, files = worktree.record.changes or (None, None)
-    return replace(from_record(worktree, "removed"), changes=Changes(commits, files))
+    removal = worktree.removal
+    made_nothing = removal and removal.is_empty and not removal.trash_id
+    changes = (0, 0) if made_nothing else worktree.run.changes or (None, None)
+    described = replace(from_record(worktree, "removed"), changes=Changes(*changes))
+    if removal and removal.trash_id:
+        when = report.moment(removal.time)
+        restorable = bool(worktree.restorable_as)
+        ending = worktree.run.ending
+        gone = report.Removal(removal.trash_id, removal.reason, when, restorable, ending)
+        described = replace(described, removal=gone)
+    return _with_attention(worktree, described)
 
 
 def just_made(worktree: Worktree) -> report.Worktree:
@@ -83,8 +90,8 @@ def from_record(worktree: Worktree, state: State) -> report.Worktree:
         group=record.group,
         port=record.port,
         created=report.moment(record.created),
-        command=tuple(record.command) if record.command else None,
-        exit_code=record.exit_code,
+        command=tuple(record.run.command) if record.run.command else None,
+        exit_code=record.run.exit_code,
         changes=Changes(None, None),
         behind=None,
         landed=None,
@@ -100,7 +107,7 @@ def from_record(worktree: Worktree, state: State) -> report.Worktree:
 
 def after_its_run(worktree: Worktree, described: report.Worktree) -> report.Worktree:
     """Brings up to date what was described while its run was still alive."""
-    if setbacks.read(worktree):  # only its files can say whether that still holds
+    if worktree.landing_failure:  # only its files can say whether that still holds
         return describe(worktree)
     return _with_attention(worktree, described, is_readable=described.changes.files is not None)
 
@@ -109,29 +116,27 @@ def _with_attention(
     worktree: Worktree,
     described: report.Worktree,
     is_readable: bool = True,
-    setback: Setback | None = None,
+    failure: LandingFailure | None = None,
 ) -> report.Worktree:
     """Adds what follows from the other facts: whether it is `wiped`, its `attention`, and why."""
     is_unchanged = described.changes == Changes(0, 0) and not described.landed
-    described = replace(described, wiped=worktree.record.lost_work and is_unchanged)
-    last = last_turn.read(worktree.admin) if worktree.record.agent else last_turn.LastTurn()
+    described = replace(described, wiped=worktree.run.lost_work and is_unchanged)
+    last = worktree.last_turn
     described = replace(
         described,
         fix_rounds=last.fix_rounds,
         fix_tokens=last.fix_tokens or None,
         fix_cost_usd=last.fix_cost_usd or None,
     )
-    queue = queued.waiting(worktree)
-    has_lost_a_follow_up = bool(worktree.record.agent) and queued.has_lost_a_follow_up(worktree)
+    may_have_follow_ups = worktree.run.id and not worktree.removal
     facts = reasons.Facts(
         worktree.record,
         described,
         is_readable,
-        setback,
-        worktree.conversation,
-        last.denial,
-        queue,
-        has_lost_a_follow_up,
+        failure,
+        is_queued=described.state == "running" and worktree.run.stage == "queued",
+        has_a_follow_up=bool(may_have_follow_ups and leases.follow_ups(worktree)),
+        has_lost_a_follow_up=bool(may_have_follow_ups and leases.lost_follow_ups(worktree)),
     )
     attention, why = reasons.first(facts)
     return replace(described, attention=attention, why=why and " ".join(why.splitlines()))
@@ -215,17 +220,13 @@ def _with_measures(subject: Subject, measures: Measures) -> Described:
         activity=_activity_of(worktree, _last_change(worktree, status)),
         pull_request=_pull_request_of(worktree, status),
     )
-    setback = setbacks.read(worktree) if measures.is_set_back else None
-    return Described(subject, measures, _with_attention(worktree, described, bool(status), setback))
+    failure = worktree.landing_failure if measures.is_set_back else None
+    return Described(subject, measures, _with_attention(worktree, described, bool(status), failure))
 
 
 def _pull_request_of(worktree: Worktree, status: Status | None) -> report.PullRequest | None:
     """Checks count only for the commit that they ran on, and a pass only while nothing is added to it."""
-    if not (worktree.admin / PULL_REQUEST).exists():
-        return None
-    from git_agent_wt.state import pull_request
-
-    if not (known := pull_request.read(worktree)):
+    if not (known := worktree.record.pull_request):
         return None
     checks = None
     if status and status.head == known.commit and (known.checks == "failed" or not status.paths):

@@ -21,7 +21,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import trees
 from git_agent_wt.git.calls import Git
 from git_agent_wt.git.uncommitted import Status
-from git_agent_wt.state import setbacks
+from git_agent_wt.state import notes
 from git_agent_wt.state.repository import MAIN_LINES, Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files, stored
@@ -42,7 +42,7 @@ class Subject(NamedTuple):
     try_merging: bool
 
 
-class Measures(NamedTuple):
+class Measures(stored.Value, frozen=True):
     """What git says of one worktree. None means that it cannot tell."""
 
     commits: int | None = None
@@ -67,8 +67,7 @@ class Measures(NamedTuple):
 
 
 _UNKNOWN = Measures(is_complete=False)
-_FORMAT = stored.Format(version=1)
-_SCHEMA = stored.Schema(Measures)
+_NOTE = "measures"
 
 
 class _Committed(NamedTuple):
@@ -137,7 +136,6 @@ class Measurer:
             worktree.record._replace(used=0, agent=None),
             [self._tips.get(ref) for ref in self._refs_of(worktree)],
             status and _version_of(worktree, status),
-            files.signature(worktree.admin / setbacks.FILE),
             (self._repo.config.test_files, self._repo.config.test),
             try_merging,
         )
@@ -269,7 +267,7 @@ class Measurer:
         worktree = subject.worktree
         if measures.files is None:
             return False
-        has_a_verdict = worktree.test or setbacks.read(worktree)
+        has_a_verdict = worktree.test or worktree.landing_failure
         may_conflict = self._to_merge_into(subject, measures)
         return bool(has_a_verdict or may_conflict or self._needs_reading(subject, measures))
 
@@ -315,7 +313,7 @@ class Measurer:
         with suppress(AgentwtError, OSError):
             if (test := worktree.test) and staged().tree in test.trees:
                 measures = measures._replace(test="passed" if test.passed else "failed")
-            if (setback := setbacks.read(worktree)) and staged().tree == setback.tree:
+            if (failure := worktree.landing_failure) and staged().tree == failure.tree:
                 measures = measures._replace(is_set_back=True)
             measures = self._read(git, subject, measures, staged)
             if not (target := self._to_merge_into(subject, measures)):
@@ -411,13 +409,9 @@ class Cache:
     """The measures that the last `list` found, by their keys."""
 
     def __init__(self, repo: Repo) -> None:
-        self._path = repo.state / "measures.json"
-        self._earlier: dict[str, Measures] = {}
+        self._repo = repo
+        self._earlier = notes.read(repo, _NOTE, dict[str, Measures]) or {}
         self._used: dict[str, Measures] = {}
-        with suppress(AgentwtError, TypeError, AttributeError):
-            entries = (_FORMAT.read(self._path) or {}).get("measures", {})
-            for key, fields in entries.items():
-                self._earlier[key] = Measures(**_SCHEMA.check(self._path, fields))
 
     def get(self, key: str) -> Measures | None:
         """What was measured from the same inputs the last time."""
@@ -428,9 +422,6 @@ class Cache:
         self._used[key] = measures
 
     def save(self) -> None:
-        """Stores the kept entries and no others, if the repository has our folder."""
-        if self._used == self._earlier or not self._path.parent.is_dir():
-            return
-        with suppress(OSError):
-            entries = {key: measures._asdict() for key, measures in self._used.items()}
-            _FORMAT.write(self._path, {"measures": entries})
+        """Stores the kept entries, and no others."""
+        if self._used != self._earlier:
+            notes.write(self._repo, _NOTE, self._used)

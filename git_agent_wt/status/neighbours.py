@@ -17,13 +17,13 @@ from git_agent_wt.changes.trials import MergeSide
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import trees
 from git_agent_wt.git.calls import Git
+from git_agent_wt.state import notes
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.status import reasons, report
 from git_agent_wt.status.describe import Described, Describer
 from git_agent_wt.status.measuring import Mapper
-from git_agent_wt.system import stored
 
-_FORMAT = stored.Format(version=1)
+_NOTE = "pairs"
 
 _Pair = tuple[int, int]
 """Two rows."""
@@ -104,7 +104,6 @@ class _Trials:
         self._describer = describer
         self._rows = rows
         self._mapper = mapper
-        self._path = repo.state / "pairs.json"
 
     def conflicting(self, pairs: Sequence[_Pair]) -> list[_Pair]:
         """Those of the pairs that are known to conflict."""
@@ -112,20 +111,14 @@ class _Trials:
             return []
         versions = [row.measures.version for row in self._rows]
         keys = {pair: " ".join(versions[each] for each in pair) for pair in pairs}
-        earlier = self._read()
+        earlier = notes.read(self._repo, _NOTE, dict[str, bool]) or {}
         answers = {key: earlier[key] for key in keys.values() if key in earlier}
         if new := [pair for pair in pairs if keys[pair] not in answers]:
             with suppress(AgentwtError, OSError):
                 answers |= {keys[pair]: conflicts for pair, conflicts in self._merge(new)}
-        if answers != earlier and self._path.parent.is_dir():
-            with suppress(OSError):
-                _FORMAT.write(self._path, {"pairs": answers})
+        if answers != earlier:
+            notes.write(self._repo, _NOTE, answers)
         return [pair for pair in pairs if answers.get(keys[pair])]
-
-    def _read(self) -> dict[str, bool]:
-        with suppress(AgentwtError, TypeError, ValueError):
-            return dict((_FORMAT.read(self._path) or {}).get("pairs", {}))
-        return {}
 
     def _merge(self, pairs: Sequence[_Pair]) -> Iterator[tuple[_Pair, bool]]:
         """Whether each conflicts. One that git cannot merge is left out."""

@@ -5,12 +5,11 @@ To add a reason, write a function of `Facts` and give it its place in that list.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
-from git_agent_wt.state.queued import Queued
-from git_agent_wt.state.records import Conversation, Record
-from git_agent_wt.state.setbacks import Setback
+from git_agent_wt.state.records import LandingFailure, Record
+from git_agent_wt.state.runs import Run
 from git_agent_wt.status import report
 from git_agent_wt.status.report import Attention
 from git_agent_wt.wording import some
@@ -30,13 +29,11 @@ class Facts(NamedTuple):
     record: Record
     seen: report.Worktree
     is_readable: bool
-    setback: Setback | None
+    failure: LandingFailure | None
     """Only one that still holds."""
-    conversation: Conversation | None
-    denial: str | None
-    """What its agent's last turn was not allowed to do. That alone holds nothing back."""
-    queue: Sequence[Queued]
-    """Its runs that are waiting to start."""
+    is_queued: bool
+    """Its own run is waiting to start."""
+    has_a_follow_up: bool
     has_lost_a_follow_up: bool
 
 
@@ -53,8 +50,8 @@ def first(facts: Facts) -> Reason:
     for reason in reasons:
         if found := reason(facts):
             return found
-    denial = facts.denial and f"its agent {facts.denial}"
-    return Reason("ready" if has_changes(facts.seen) else "idle", denial)
+    denial = facts.record.last_turn.denial
+    return Reason("ready" if has_changes(facts.seen) else "idle", denial and f"its agent {denial}")
 
 
 def has_changes(seen: report.Worktree) -> bool:
@@ -63,10 +60,18 @@ def has_changes(seen: report.Worktree) -> bool:
 
 
 def _is_queued(facts: Facts) -> Reason | None:
-    for run in facts.queue:
-        if run.run == facts.record.run:
-            return Reason("setting-up", f"queued: waiting for {run.waits_for}")
-    return None
+    if not facts.is_queued:
+        return None
+    return Reason("setting-up", f"queued: waiting for {awaited_by(facts.record.run)}")
+
+
+def awaited_by(run: Run) -> str:
+    """What a queued run waits for, in words."""
+    if run.is_follow_up and not run.wants_slot:
+        return "the running turn to end"
+    if run.after:
+        return f"{next(iter(run.after.values()))} to land"
+    return f"a free place ({'-j' if run.batch else 'agentwt.jobs'})"
 
 
 def _is_being_set_up(facts: Facts) -> Reason | None:
@@ -92,7 +97,7 @@ def _is_broken(facts: Facts) -> Reason | None:
 
 def _is_at_work(facts: Facts) -> Reason | None:
     seen = facts.seen
-    if facts.queue:
+    if facts.has_a_follow_up:
         return Reason("working", "a follow-up is queued")
     says_so = seen.activity and seen.activity.state == "working"
     is_owned = seen.state == "active" and seen.owner
@@ -105,22 +110,22 @@ def _has_landed(facts: Facts) -> Reason | None:
 
 def _is_unfinished(facts: Facts) -> Reason | None:
     """Half of a task may well pass the test, so only a push outweighs this."""
-    said = facts.conversation
+    said = facts.record.agent
     if not said or facts.seen.pushed:
         return None
-    if facts.seen.state == "removed" and said.waits_because:
-        return Reason("waiting", said.waits_because)
+    if why := facts.record.waits_because:
+        return Reason("waiting", why)
     if not said.unfinished:
         return None
-    if facts.record.ending == "failed" and not said.needs_you:
+    if facts.record.run.ending == "failed" and not said.needs_you:
         return Reason("failed", said.unfinished)
     return Reason("waiting", said.unfinished) if said.needs_you or has_changes(facts.seen) else None
 
 
 def _did_not_land(facts: Facts) -> Reason | None:
-    if not (setback := facts.setback):
+    if not (failure := facts.failure):
         return None
-    return Reason("waiting" if setback.outcome == "held" else "failed", setback.why)
+    return Reason("waiting" if failure.outcome == "held" else "failed", failure.why)
 
 
 def _test_failed(facts: Facts) -> Reason | None:
@@ -129,14 +134,14 @@ def _test_failed(facts: Facts) -> Reason | None:
 
 def _run_failed(facts: Facts) -> Reason | None:
     """That is outweighed by what someone has since done with its work."""
-    why = _FAILED.get(facts.record.ending or "")
+    why = _FAILED.get(facts.record.run.ending or "")
     is_vouched_for = facts.seen.test == "passed" or facts.seen.pushed
     return Reason("failed", why) if why and not is_vouched_for else None
 
 
 def _was_cut_short(facts: Facts) -> Reason | None:
     """Half of a task may well pass the test, so only a push outweighs that."""
-    ending = facts.record.ending or ""
+    ending = facts.record.run.ending or ""
     is_harmless = ending == "interrupted" and not has_changes(facts.seen)
     if ending not in _CUT_SHORT or is_harmless or facts.seen.pushed:
         return None

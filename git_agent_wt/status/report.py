@@ -75,6 +75,20 @@ class PullRequest:
 
 
 @dataclass(frozen=True)
+class Removal:
+    """What became of a worktree that is gone."""
+
+    id: str
+    """Its trash entry's, which `restore`, `diff` and `logs` take."""
+    reason: str
+    time: datetime
+    restorable: bool
+    """False if it made nothing, or the trash no longer has it."""
+    ending: str | None
+    """How its last run ended."""
+
+
+@dataclass(frozen=True)
 class Worktree:
     """A fact that could not be determined is None."""
 
@@ -123,6 +137,7 @@ class Worktree:
     fix_tokens: int | None = None
     fix_cost_usd: float | None = None
     pull_request: PullRequest | None = None
+    removal: Removal | None = None
 
 
 @dataclass(frozen=True)

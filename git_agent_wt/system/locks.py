@@ -16,6 +16,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+FOLDER = "flocks"
+"""Where the lock files lie, in the folder of our state."""
 _ANNOUNCE_AFTER = 1.0
 _thread = threading.local()
 
@@ -120,21 +122,6 @@ def is_held(path: Path) -> bool:
     except BlockingIOError:
         return True
     return False
-
-
-class Release(threading.Event):
-    """Is set once nobody holds that lock. Waiting for it takes no processor time."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__()
-        with signals_blocked():
-            threading.Thread(target=self._watch, args=[path], daemon=True).start()
-
-    def _watch(self, path: Path) -> None:
-        with suppress(OSError), path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH)
-            fcntl.flock(file, fcntl.LOCK_UN)
-        self.set()
 
 
 # The mutex around every start of a process.

@@ -1,4 +1,4 @@
-"""Versioned JSON files, read into named tuples and checked on the way."""
+"""What is stored as JSON: its versions, and how msgspec checks its types on the way back."""
 
 from __future__ import annotations
 
@@ -6,27 +6,47 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from types import UnionType
-from typing import Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, NamedTuple, Self, TypeVar, get_type_hints
+
+import msgspec
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.system import files
 from git_agent_wt.wording import our_command
 
-_MOST_SECONDS = 1e11  # every stored float is a time, and a date must be able to hold it
+T = TypeVar("T")
+Time = Annotated[float, msgspec.Meta(gt=-1e11, lt=1e11)]
+"""Seconds, within what a date can hold."""
+CommitId = Annotated[str, msgspec.Meta(pattern=r"\A([0-9a-f]{40}|[0-9a-f]{64})\Z")]
+FIRST_UNKNOWN_TO_1X = 3
+"""The lowest format version that release 1.x refuses in a record or a trash entry."""
 
-Test = Callable[[Any], bool]
+
+class Value(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A value that is stored as a JSON object. It is changed as a named tuple is."""
+
+    def _replace(self, **fields: Any) -> Self:
+        return msgspec.structs.replace(self, **fields)
+
+
+def as_json(value: object) -> Any:
+    """A value in JSON's own types. msgspec's encoder would reject a name that is not UTF-8."""
+    return msgspec.to_builtins(value)
+
+
+def convert(path: Path, found: object, shape: type[T]) -> T:
+    """What was read at `path`, as that type. Raises if it does not fit."""
+    try:
+        return msgspec.convert(found, shape)
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        raise damaged(path, error) from None
 
 
 class Format(NamedTuple):
-    """The format of one kind of stored file.
-
-    Each kind has its own version, so that a change to one leaves the others readable by
-    older releases. A new key that those may ignore needs no new version.
-    """
+    """The format of one kind of stored file or row. A new key with a default needs no new version."""
 
     version: int
 
@@ -38,16 +58,25 @@ class Format(NamedTuple):
         """Replaces the file in one step."""
         files.write_json(path, {**self.header(), **fields})
 
+    def dumps(self, value: object) -> str:
+        """The text of a database row that holds the value."""
+        return json.dumps({**self.header(), **as_json(value)}, separators=(",", ":"))
+
     def read(self, path: Path) -> dict[str, Any] | None:
         """The file's fields, or None if there is no such file."""
         try:
-            with open(path, "rb") as file:
-                fields = json.loads(file.read())
+            return self.loads(path, path.read_bytes())
         except (FileNotFoundError, NotADirectoryError):
             return None
-        except (ValueError, OSError, RecursionError) as error:
+        except OSError as error:
             raise damaged(path, error) from None
-        return self.checked(path, fields)
+
+    def loads(self, path: Path, text: str | bytes) -> dict[str, Any]:
+        """The fields in a text that was read at `path`."""
+        try:
+            return self.checked(path, json.loads(text))
+        except (ValueError, TypeError, RecursionError) as error:
+            raise damaged(path, error) from None
 
     def checked(self, path: Path, fields: object) -> dict[str, Any]:
         """The fields, if their version is one that this release can read.
@@ -57,8 +86,7 @@ class Format(NamedTuple):
         if not isinstance(fields, dict) or not isinstance(fields.get("version"), int):
             raise damaged(path, "it has no format version")
         if fields["version"] > self.version:
-            message = f"{path} was written by a newer git agentwt"
-            raise AgentwtError("newer-format", message, "upgrade git agentwt")
+            raise newer(path)
         fields = dict(fields)
         encoding = fields.pop("encoding", sys.getfilesystemencoding())
         if encoding == sys.getfilesystemencoding():
@@ -80,6 +108,12 @@ def _in_our_locale(value: Any, encoding: str) -> Any:
         return os.fsdecode(value.encode(encoding, "surrogateescape"))
     except UnicodeEncodeError:  # then it never was a file's name
         return value
+
+
+def newer(path: Path) -> AgentwtError:
+    """The error for a stored file whose format this release does not know."""
+    message = f"{path} was written by a newer git agentwt"
+    return AgentwtError("newer-format", message, "upgrade git agentwt")
 
 
 def damaged(path: Path, reason: object) -> AgentwtError:
@@ -118,8 +152,14 @@ class Schema:
         self._keys = {field: field for field in shape._fields} | dict(keys or {})
 
     @cached_property
-    def _tests(self) -> dict[str, Test]:
-        return {field: _test_for(hint) for field, hint in get_type_hints(self._shape).items()}
+    def _struct(self) -> type[msgspec.Struct]:
+        """The same fields for msgspec, which takes a named tuple only from a list."""
+        defaults = self._shape._field_defaults
+        fields: list[Any] = [
+            (name, Time if hint is float else hint, None if name in defaults else msgspec.NODEFAULT)
+            for name, hint in get_type_hints(self._shape).items()
+        ]
+        return msgspec.defstruct(self._shape.__name__, fields, rename=self._keys)
 
     def as_json(self, value: Any) -> dict[str, Any]:
         """The tuple's fields, under their keys."""
@@ -127,36 +167,5 @@ class Schema:
 
     def check(self, path: Path, found: Mapping[str, Any]) -> dict[str, Any]:
         """The tuple's fields, by name. Raises if one is missing or of the wrong type."""
-        fields = {}
-        for field, key in self._keys.items():
-            if key in found and self._tests[field](found[key]):
-                fields[field] = found[key]
-            elif key in found or field not in self._shape._field_defaults:
-                raise damaged(path, f"'{key}' is missing or wrong")
-        return fields
-
-
-def _test_for(hint: Any) -> Test:
-    """Tells whether a JSON value fits an annotation such as `list[str] | None`."""
-    outer = get_origin(hint)
-    if outer is None:
-        return _test_for_plain(hint)
-    if outer is Literal:
-        choices = get_args(hint)
-        return lambda value: value in choices
-    inner = [_test_for(each) for each in get_args(hint)]
-    if outer in (Union, UnionType):
-        return lambda value: any(test(value) for test in inner)
-    if outer in (list, Sequence):
-        return lambda value: isinstance(value, list) and all(map(inner[0], value))
-    if outer in (dict, Mapping):
-        return lambda value: isinstance(value, dict) and all(map(inner[1], value.values()))
-    raise TypeError(f"{hint} has no JSON form")
-
-
-def _test_for_plain(hint: Any) -> Test:
-    if hint is Any:
-        return lambda value: True
-    if hint is float:
-        return lambda value: type(value) in (int, float) and abs(value) < _MOST_SECONDS
-    return lambda value: type(value) is hint
+        value = convert(path, found, self._struct)
+        return {field: getattr(value, field) for field, key in self._keys.items() if key in found}

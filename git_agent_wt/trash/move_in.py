@@ -1,7 +1,7 @@
 """Moves a worktree into the trash, in steps that can be repeated after a kill.
 
 The folder's rename is the point of no return: before it an interrupted removal is undone, after it
-finished. The caller holds the worktree's lock, and has asked the guard. It forgets the record once
+finished. The caller holds the worktree's lock, and has asked the guard. It notes the removal in the record once
 its own steps are done too.
 """
 
@@ -18,11 +18,12 @@ from git_agent_wt.git.calls import GitError
 from git_agent_wt.guard.inspection import Inspection
 from git_agent_wt.state import admins, registry
 from git_agent_wt.state.admins import Checkout
+from git_agent_wt.state.records import Reason
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.trash import pins, store
-from git_agent_wt.trash.store import Entry, Reason
+from git_agent_wt.trash.store import Entry
 
 
 def to_trash(
@@ -45,7 +46,7 @@ def to_trash(
     pinned = _name_pins(entry_id, history.to_pin)
     entry = Entry(
         id=entry_id,
-        record=worktree.record._replace(intent=None)._asdict(),
+        record=worktree.record._replace(intent=None),
         reason=reason,
         removed=time.time(),
         pins=list(pinned),

@@ -117,7 +117,7 @@ def _move_admin_back(worktree: Worktree, entry: Entry) -> None:
 def _mend_head(worktree: Worktree, entry: Entry) -> None:
     """Makes HEAD name the commit that it did, even if its branch has moved or has a new name."""
     git = worktree.admin_git
-    before = Worktree(worktree.repo, entry.stored)
+    before = Worktree(worktree.repo, entry.record)
     head_ref = git("symbolic-ref", "--quiet", "HEAD", ok=None).text
     if before.branch != worktree.branch:
         _rename_branch_in_state_files(worktree, before)

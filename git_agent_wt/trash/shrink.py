@@ -69,7 +69,7 @@ def _shrink(repo: Repo, entry: Entry, before_each_file: Callable[[], None]) -> N
     if is_in_use(repo, entry):
         return
     if entry.untouched and not earlier_rows and _is_redundant(inventory):
-        store.erase(repo, entry, leave_receipt=entry.log(repo).exists())
+        store.erase(repo, entry)
         return
     new_rows = list(inventory.manifest_rows())
     # An earlier row knows a folder's mode and time from before shrinking changed them.
@@ -221,7 +221,7 @@ def _git_dir(repo: Repo, entry: Entry, checkout: TrashedCheckout) -> Path:
 
 def _history_is_elsewhere(repo: Repo, entry: Entry) -> bool:
     """Whether every pinned commit is on a branch or tag, and nothing was staged."""
-    record = entry.stored
+    record = entry.record
     base_tree = f"{record.base}^{{tree}}"
     ids = repo.git.ids(entry.pins[0], base_tree)
     pin = ids.get(entry.pins[0])

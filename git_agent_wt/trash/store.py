@@ -1,8 +1,10 @@
 """The trash's entries: where they are, what they say, and how one is deleted for good.
 
-An entry's description is called `entry.json` while it can be restored. It is renamed before
-anything is deleted, so that a half-deleted entry is never offered: to `gone.json`, or to
-`receipt.json` where only a run's verdict, conversation and log stay on.
+An entry holds a removed worktree's files. What is known of the worktree is on its row; the entry's
+description only repeats that, so that it can be understood and restored without the database.
+
+The description is called `entry.json` while the entry can be restored. It is renamed to `gone.json`
+before anything is deleted, so that a half-deleted entry is never offered.
 """
 
 from __future__ import annotations
@@ -12,37 +14,31 @@ import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git import names
 from git_agent_wt.git.config import DAY
-from git_agent_wt.state import records
-from git_agent_wt.state.records import Record
+from git_agent_wt.state import forgetting, records, tables
+from git_agent_wt.state.records import Reason, Record, Removal
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.worktree import LOG, Worktree
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files, locks, stored
+from git_agent_wt.system.stored import Time, Value
 
-Stage = Literal["entry", "receipt", "gone"]
+Stage = Literal["entry", "gone"]
 """What an entry's description is called."""
-Reason = Literal[
-    "removed", "forced", "merged", "discarded", "unchanged", "failed", "landed", "idle", "aborted"
-]
-LANDINGS = ("merged", "landed")
-"""The reasons that say that its work has reached its target."""
-VERDICTS = ("failed", "unchanged")
-"""The reasons for which a run cleans up its own worktree."""
 PINS = "refs/agentwt/trash"
-LOG_OF_A_RECEIPT = "log"
+_FORMAT = stored.Format(version=stored.FIRST_UNKNOWN_TO_1X)
 
 
-class Entry(NamedTuple):
-    """A removed worktree: its description, and where its parts lie."""
+class Entry(Value, frozen=True):
+    """A removed worktree's files: their description, and where their parts lie."""
 
     id: str
-    record: dict[str, Any]
+    record: Record
+    """As it was at the removal."""
     reason: Reason
-    removed: float
+    removed: Time
     pins: list[str]
     """The refs that keep its objects from git's gc."""
     head: str | None
@@ -63,9 +59,19 @@ class Entry(NamedTuple):
     """For each checked-out one: its git dir, relative to the admin folder, and its HEAD."""
 
     @property
-    def stored(self) -> Record:
-        """The worktree's record, as it was at the removal."""
-        return records.parse(Path(self.id), self.record)
+    def is_empty(self) -> bool:
+        """Whether the worktree had made nothing, as far as the guard saw."""
+        return self.untouched and not self.ignored_work
+
+    def removed_record(self, discarded: list[str]) -> Record:
+        """The worktree's row, once it is in this entry."""
+        removal = Removal(
+            self.removed, self.reason, self.id, self.tip, self.untouched, self.is_empty, discarded
+        )
+        said = self.record.agent
+        if said and self.record.state == "running" and not self.record.run.ending:
+            said = said._replace(waits_because="its run was killed before it changed anything")
+        return self.record._replace(removal=removal, agent=said, trash_id=None)
 
     def folder(self, repo: Repo) -> Path:
         """The entry's own folder."""
@@ -93,18 +99,13 @@ class Entry(NamedTuple):
         """The file that exists once the entry has been shrunk."""
         return self.folder(repo) / "shrunk"
 
-    def log(self, repo: Repo) -> Path:
-        """Where the log of the worktree's run lies, if it has one."""
-        saved = self.admin(repo) / LOG
-        return saved if saved.exists() else self.folder(repo) / LOG_OF_A_RECEIPT
-
     def expires(self, repo: Repo) -> float:
         """The time after which `gc` deletes the entry."""
         return self.removed + repo.config.trash_days * DAY
 
     def fallback_folder(self, repo: Repo) -> Path:
         """Holds the files if the root is on another file system, which a rename cannot leave."""
-        return (repo.home / self.stored.path).parent / ".trash" / self.id
+        return (repo.home / self.record.path).parent / ".trash" / self.id
 
     def use_fallback_folder(self, repo: Repo) -> None:
         """Claims the fallback folder for this entry, which puts its `tree` there."""
@@ -119,9 +120,6 @@ class Entry(NamedTuple):
         return owner == str(self.folder(repo)) or not os.path.exists(owner)
 
 
-_SCHEMA = stored.Schema(Entry, keys={"ignored_work": "precious"})
-
-
 def folder_of(repo: Repo, entry_id: str) -> Path:
     """The folder of the entry with this id."""
     return repo.state / "trash" / entry_id
@@ -133,21 +131,21 @@ def ids(repo: Repo) -> list[str]:
 
 
 def save(repo: Repo, entry: Entry, stage: Stage = "entry") -> None:
-    """Writes the entry's description, which has the format version of the record in it."""
-    records.format_for(entry.stored).write(
-        description_of(repo, entry.id, stage), _SCHEMA.as_json(entry)
-    )
+    """Writes the entry's description."""
+    _FORMAT.write(description_of(repo, entry.id, stage), stored.as_json(entry))
 
 
 def load(repo: Repo, entry_id: str, stage: Stage = "entry") -> Entry | None:
     """The entry, or None if there is none at that stage. Raises if it is damaged."""
     path = description_of(repo, entry_id, stage)
-    fields = records.FORMAT.read(path)
-    if fields is None:
-        return None
-    entry = Entry(**_SCHEMA.check(path, fields))
-    records.parse(path, entry.record)  # raises if the record is damaged
-    if entry.id != entry_id:
+    fields = _FORMAT.read(path)
+    return None if fields is None else checked(path, stored.convert(path, fields, Entry))
+
+
+def checked(path: Path, entry: Entry) -> Entry:
+    """The entry that was read at `path`, unless a field could lead a command astray."""
+    records.checked(path, entry.record)
+    if entry.id != path.parent.name:
         raise stored.damaged(path, "it describes another entry")
     if not _fits_together(entry):
         raise stored.damaged(path, "its fields do not fit together")
@@ -193,58 +191,23 @@ def require_pins(repo: Repo, entry: Entry) -> None:
         raise stored.damaged(entry.folder(repo), f"its ref {lost[0]} is gone")
 
 
-def load_all(
-    repo: Repo, *stages: Stage, errors: dict[str, AgentwtError] | None = None, since: float = 0
-) -> list[Entry]:
-    """The entries at these stages, or else those that can be restored, newest first.
-
-    A damaged entry goes into `errors`, and is never deleted. `since` leaves out earlier removals.
-    """
+def load_all(repo: Repo, errors: dict[str, AgentwtError] | None = None) -> list[Entry]:
+    """The entries that can be restored, newest first. A damaged one goes into `errors`."""
     found = []
     for entry_id in ids(repo):
         try:
-            for stage in stages or ("entry",):
-                entry = load(repo, entry_id, stage)
-                if entry and entry.removed >= since:
-                    found.append(entry)
+            if entry := load(repo, entry_id):
+                found.append(entry)
         except AgentwtError as error:
             if errors is not None:
                 errors[entry_id] = error
     return sorted(found, key=lambda entry: entry.removed, reverse=True)
 
 
-def find(repo: Repo, word: str, *stages: Stage) -> Entry | None:
-    """The entry with this id, or else the newest with this name, or branch, or path.
-
-    Unless stages are given, an entry that holds something goes before a newer one that is empty.
-    """
-    entries = load_all(repo, *stages)
-    meant = (
-        [each for each in entries if each.id == word]
-        or [each for each in entries if is_called(each, word)]
-        or [each for each in entries if each.stored.branch == word]
-        or [each for each in entries if records.lies_at(repo, each.stored, word)]
-    )
-    if not stages:
-        # A later experiment of the same name that made nothing must not hide the one that did.
-        meant.sort(key=is_empty)
-    return meant[0] if meant else None
-
-
-def is_called(entry: Entry, name: str) -> bool:
-    """Whether that is its worktree's name, in any spelling."""
-    return names.composed(names.folder(entry.stored.name)) == names.composed(names.folder(name))
-
-
-def resumable(repo: Repo, name: str) -> Entry | None:
-    """The entry in which a run of that name would go on."""
-    entry = find(repo, name)
-    return entry if entry and is_called(entry, name) and entry.stored.is_ours else None
-
-
-def is_empty(entry: Entry) -> bool:
-    """Whether the worktree had made nothing, as far as the guard saw."""
-    return entry.untouched and not entry.ignored_work
+def entry_of(worktree: Worktree) -> Entry | None:
+    """The entry that holds a removed worktree's files, if the trash still has it."""
+    removal = worktree.removal
+    return load(worktree.repo, removal.trash_id) if removal and removal.trash_id else None
 
 
 def lock(repo: Repo, entry_id: str) -> locks.Lock:
@@ -272,22 +235,12 @@ def is_wanted(repo: Repo, entry_id: str) -> bool:
 
 def being_moved(repo: Repo) -> set[str]:
     """The ids of the entries that a removal or restore has not finished with."""
-    moving: set[str] = set()
-    for name in records.unfinished(repo):
-        try:
-            record = records.read(repo, name)
-        except AgentwtError:  # then it could be any entry of that name
-            entries = load_all(repo)
-            moving.update(each.id for each in entries if names.folder(each.stored.key) == name)
-            continue
-        if record and record.trash_id:
-            moving.add(record.trash_id)
-    return moving
+    return {record.trash_id for record in tables.unfinished(repo.database) if record.trash_id}
 
 
 def size(repo: Repo, entry: Entry) -> int:
     """The bytes that the entry takes, with its fallback folder and its timeline."""
-    folders = {entry.folder(repo), entry.tree(repo).parent, repo.timelines / entry.stored.id}
+    folders = {entry.folder(repo), entry.tree(repo).parent, repo.timelines / entry.record.id}
     return sum(files.disk_usage(folder) for folder in folders)
 
 
@@ -308,8 +261,8 @@ def description_of(repo: Repo, entry_id: str, stage: Stage) -> Path:
     return folder_of(repo, entry_id) / f"{stage}.json"
 
 
-def erase(repo: Repo, entry: Entry, leave_receipt: bool = False) -> None:
-    """Deletes the entry for good, or with `leave_receipt` all but its description and log.
+def erase(repo: Repo, entry: Entry) -> None:
+    """Deletes the entry for good.
 
     The caller holds the entry's lock. Running it again finishes a deletion that was cut short.
     """
@@ -318,47 +271,29 @@ def erase(repo: Repo, entry: Entry, leave_receipt: bool = False) -> None:
     if mounts := files.mounts_within(tree):
         message = f"trash entry {entry.id} was not deleted: something is mounted at {mounts[0]}"
         raise AgentwtError("io", message)
-    description = _rename_description(repo, entry.id, "receipt" if leave_receipt else "gone")
+    description = description_of(repo, entry.id, "gone")
+    with suppress(FileNotFoundError):
+        description_of(repo, entry.id, "entry").rename(description)
     repo.git.update_refs("empty the trash", *(f"delete {pin}" for pin in entry.pins))
-    _delete_timeline(Worktree(repo, entry.stored))
-    if leave_receipt and entry.log(repo).exists():
-        entry.log(repo).rename(folder / LOG_OF_A_RECEIPT)
+    _delete_timeline(Worktree(repo, entry.record))
     if tree.parent != folder:
         _delete_fallback_folder(tree)
-    if leave_receipt:
-        _delete_all_but(folder, description.name, LOG_OF_A_RECEIPT)
-    else:
-        # The description goes last: while it is there, a later run finds the entry to finish.
-        _delete_all_but(folder, description.name)
-        files.delete_tree(folder)
+    # The description goes last: while it is there, a later run finds the entry to finish.
+    _delete_all_but(folder, description.name)
+    forgetting.drop_if_traceless(repo, entry.record.id, entry.id)
+    files.delete_tree(folder)
 
 
 def _delete_timeline(worktree: Worktree) -> None:
     """Deletes it along with the entry, unless that goes because its worktree is back."""
-    repo, worktree_id = worktree.repo, worktree.id
     if not worktree.timeline_folder.exists():
         return
-    if not worktree.is_ours and records.file_of(repo, worktree.key).exists():
-        return
-    # The admin folder speaks for a worktree whose record is damaged.
-    has_admin_folder = (repo.common / "worktrees" / worktree_id).exists()
-    if has_admin_folder or any(each.id == worktree_id for each in Worktree.load_all(repo)):
+    record = tables.with_id(worktree.repo.database, worktree.id)
+    if record and not record.removal:
         return
     from git_agent_wt.timeline.store import Timeline
 
-    Timeline(repo, worktree_id).delete()
-
-
-def _rename_description(repo: Repo, entry_id: str, stage: Stage) -> Path:
-    """Moves the entry on to a later stage, and returns its description's new path."""
-    renamed = description_of(repo, entry_id, stage)
-    for earlier in (
-        description_of(repo, entry_id, "entry"),
-        description_of(repo, entry_id, "receipt"),
-    ):
-        if earlier.exists():
-            earlier.rename(renamed)
-    return renamed
+    Timeline(worktree.repo, worktree.id).delete()
 
 
 def _delete_fallback_folder(tree: Path) -> None:

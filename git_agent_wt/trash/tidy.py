@@ -15,8 +15,7 @@ from git_agent_wt.trash import manifest, shrink, store
 from git_agent_wt.trash.store import Entry, Stage
 from git_agent_wt.wording import our_command, shell
 
-_STAGES: tuple[Stage, ...] = ("entry", "receipt", "gone")
-_FILES_OF_A_RECEIPT = 2  # its description and the log
+_STAGES: tuple[Stage, ...] = ("entry", "gone")
 
 Task = Callable[[], None]
 TaskFinder = Callable[[Entry, Stage], Task | None]
@@ -31,8 +30,8 @@ def tidy(repo: Repo, expire: bool, wait: bool) -> None:
 
     def task_for(entry: Entry, stage: Stage) -> Task | None:
         is_expired = expire and entry.expires(repo) <= time.time()
-        if stage != "entry":
-            return _task_for_remains(repo, entry, stage, is_expired)
+        if stage == "gone":
+            return partial(store.erase, repo, entry)
         if is_expired:
             return partial(_expire, repo, entry)
         if shrink.is_due(repo, entry):
@@ -44,7 +43,7 @@ def tidy(repo: Repo, expire: bool, wait: bool) -> None:
 
 
 def empty(repo: Repo, ids: Collection[str]) -> None:
-    """Deletes just these entries, and the logs of runs that made nothing."""
+    """Deletes just these entries, and finishes deletions that were cut short."""
 
     def task_for(entry: Entry, stage: Stage) -> Task | None:
         if stage == "entry" and entry.id not in ids:
@@ -53,15 +52,6 @@ def empty(repo: Repo, ids: Collection[str]) -> None:
 
     if failures := _do_for_each(repo, task_for, wait=True):
         raise failures[0]
-
-
-def _task_for_remains(repo: Repo, entry: Entry, stage: Stage, is_expired: bool) -> Task | None:
-    """What is left to do for an entry that can no longer be restored."""
-    if stage == "gone" or is_expired:
-        return partial(store.erase, repo, entry)
-    if len(files.names_in(entry.folder(repo))) > _FILES_OF_A_RECEIPT:
-        return partial(store.erase, repo, entry, leave_receipt=True)
-    return None
 
 
 def _expire(repo: Repo, entry: Entry) -> None:
@@ -134,7 +124,7 @@ def _damage_of(repo: Repo, entry_id: str) -> Trouble | None:
     if entry:
         store.require_commits(repo, entry)
         return _lost_files(repo, entry) or _bad_manifest(repo, entry) or _lost_pins(repo, entry)
-    if entry := store.load(repo, entry_id, "receipt") or store.load(repo, entry_id, "gone"):
+    if entry := store.load(repo, entry_id, "gone"):
         return _remains(repo, entry)
     folder = store.folder_of(repo, entry_id)
     if files.names_in(folder):
@@ -159,14 +149,14 @@ def _bad_manifest(repo: Repo, entry: Entry) -> Trouble | None:
     try:
         manifest.read(repo, entry)
     except AgentwtError as error:
-        git = ("git", "-C", repo.home / entry.stored.path)
+        git = ("git", "-C", repo.home / entry.record.path)
         listing = shell(*git, "ls-files", "--deleted", "-z")
         steps = (
             shell("rm", "-rf", manifest.path_of(repo, entry), entry.shrunk_marker(repo)),
             our_command("restore", entry.id),
             f"{listing} | {shell(*git, 'checkout-index', '-z', '--stdin')}",
         )
-        comfort = f"the work in '{entry.stored.name}' is whole, and git has its unchanged files"
+        comfort = f"the work in '{entry.record.name}' is whole, and git has its unchanged files"
         return Trouble(error, comfort, " && ".join(steps))
     return None
 
@@ -175,7 +165,7 @@ def _lost_pins(repo: Repo, entry: Entry) -> Trouble | None:
     try:
         store.require_pins(repo, entry)
     except AgentwtError as error:
-        comfort = f"'{entry.stored.name}' can be restored until git's gc takes its commits"
+        comfort = f"'{entry.record.name}' can be restored until git's gc takes its commits"
         return Trouble(error, comfort, our_command("restore", entry.id))
     return None
 

@@ -6,24 +6,24 @@ One is that a file from which `init` adopted settings has changed since, so thos
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.calls import Call
 from git_agent_wt.git.uncommitted import LOOKING
-from git_agent_wt.state import provided
+from git_agent_wt.state import notes, provided
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import files, stored
+from git_agent_wt.system import files
 from git_agent_wt.verbs.options import Starting
 from git_agent_wt.wording import count, our_command
 from git_agent_wt.workspace import places, setup
 from git_agent_wt.workspace.ecosystems import ECOSYSTEMS
 
-_FORMAT = stored.Format(version=1)
-_FILE = "adopted.json"
+ADOPTED = "adopted"
+"""The key of the note on the files that `init` has read."""
 _LARGEST_INDEX_TO_COUNT = 2_000_000
 """About 20,000 files. Beyond that a status can take seconds, which a mere note is not worth."""
 
@@ -99,19 +99,14 @@ def _lock_file(worktree: Worktree) -> str | None:
 def remember_adopted(repo: Repo, top: Path, paths: Iterable[str]) -> None:
     """Notes these files of the checkout as they are now, in place of any earlier ones."""
     fingerprints = {path: provided.fingerprint(top / path) for path in paths}
-    if fingerprints:
-        _FORMAT.write(repo.state / _FILE, {"files": fingerprints})
-    else:
-        (repo.state / _FILE).unlink(missing_ok=True)
+    if fingerprints or repo.database.exists:
+        notes.insert(repo.database, ADOPTED, fingerprints, time.time())
 
 
 def changed_since_adopted(repo: Repo) -> list[str]:
     """The files that are no longer as `init` read them."""
-    with suppress(AgentwtError, LookupError, AttributeError, ValueError):
-        if repo.source and (fields := _FORMAT.read(repo.state / _FILE)):
-            return [
-                path
-                for path, then in fields["files"].items()
-                if provided.fingerprint(repo.source / path) != then
-            ]
-    return []
+    adopted = notes.read(repo, ADOPTED, dict[str, Any]) or {}
+    top = repo.source
+    return [
+        path for path, then in adopted.items() if top and provided.fingerprint(top / path) != then
+    ]

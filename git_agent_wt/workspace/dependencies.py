@@ -64,10 +64,10 @@ def install(worktree: Worktree, projects: Sequence[Project], run: str | None) ->
         lock_file = project.lock_file(worktree.folder)
         if lock_file and not _is_shared(worktree, project):
             made_from = installed.digest(worktree, project)
-            installed.note(worktree, project, installed.ABSENT)
+            worktree.note_installed_from(str(project), installed.ABSENT)
             _install_at(site, project, lock_file)
             _hide(worktree, project)
-            installed.note(worktree, project, made_from)
+            worktree.note_installed_from(str(project), made_from)
             worktree.note_installed(str(project))
 
 

@@ -5,18 +5,14 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
-from git_agent_wt.errors import AgentwtError
 from git_agent_wt.state import provided
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import files, stored
+from git_agent_wt.system import files
 from git_agent_wt.workspace import ecosystems
 from git_agent_wt.workspace.ecosystems import ECOSYSTEMS, MODULES, Project
 
-_FORMAT = stored.Format(version=1)
-_FILE = "agentwt/installed.json"
 ABSENT = ""
 """In place of a digest: the installation was taken out, or has not been finished."""
 
@@ -27,21 +23,10 @@ def digest(worktree: Worktree, project: Project) -> str:
     return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
 
 
-def note(worktree: Worktree, project: Project, made_from: str) -> None:
-    """Stores the digest that the project's installation stands for."""
-    _FORMAT.write(worktree.admin / _FILE, {"from": _notes(worktree) | {str(project): made_from}})
-
-
-def _notes(worktree: Worktree) -> dict[str, str]:
-    with suppress(AgentwtError, LookupError, TypeError, ValueError):
-        return dict((_FORMAT.read(worktree.admin / _FILE) or {})["from"])
-    return {}
-
-
 def is_present(worktree: Worktree, project: Project) -> bool:
     """The trash drops installations, so the record alone cannot say."""
     was_installed = str(project) in (worktree.record.installed or ())
-    if not was_installed or _notes(worktree).get(str(project)) == ABSENT:
+    if not was_installed or worktree.record.installed_from.get(str(project)) == ABSENT:
         return False
     return not project.place or (worktree.folder / project.place).exists()
 
@@ -50,7 +35,7 @@ def is_ours_to_replace(worktree: Worktree, project: Project) -> bool:
     """Whether an install would overwrite nothing but what `agentwt.deps` has made."""
     if not project.place or not os.path.lexists(worktree.folder / project.place):
         return True
-    begun = {*(worktree.record.installed or ()), *_notes(worktree)}
+    begun = {*(worktree.record.installed or ()), *worktree.record.installed_from}
     is_ours = any(str(each) in begun for each in _in_its_place(worktree, project))
     return is_ours and not (worktree.folder / project.place).is_symlink()
 
@@ -69,14 +54,14 @@ def outdated(worktree: Worktree) -> list[Project]:
         for project in ecosystems.configured(worktree.repo)
         if is_present(worktree, project)
         and is_ours_to_replace(worktree, project)
-        and _notes(worktree).get(str(project)) != digest(worktree, project)
+        and worktree.record.installed_from.get(str(project)) != digest(worktree, project)
     ]
 
 
 def take_out(worktree: Worktree, project: Project) -> None:
     """Deletes its ignored files, since pip would keep a package that is no longer listed."""
     for each in _in_its_place(worktree, project):
-        note(worktree, each, ABSENT)
+        worktree.note_installed_from(str(each), ABSENT)
     if project.place:
         worktree.git("clean", "--quiet", "--force", "-dX", "--", f":(literal){project.place}")
 

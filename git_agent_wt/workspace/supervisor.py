@@ -119,7 +119,7 @@ def ended_with(status: int) -> Ended:
 def _obeying_stop(worktree: Worktree, launch: Launch, child: subprocess.Popen[bytes]) -> Launch:
     """Ends the child's tree on `stop`, which cannot itself find a process that has dropped its mark."""
     run = launch.run
-    if not run or run != worktree.record.run:
+    if not run or run != worktree.run.id:
         return launch
 
     def meanwhile() -> None:

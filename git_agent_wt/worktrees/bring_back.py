@@ -14,7 +14,7 @@ from git_agent_wt.git import index, names, trees
 from git_agent_wt.git.calls import Git
 from git_agent_wt.guard import inspection
 from git_agent_wt.guard.findings import RefusedError, summary
-from git_agent_wt.state import admins, registry
+from git_agent_wt.state import admins, registry, tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree, with_branch
 from git_agent_wt.system import files
@@ -24,7 +24,7 @@ from git_agent_wt.trash import move_out, store
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import checkout, includes, packages, places, setup
-from git_agent_wt.worktrees import moving, name_clashes, renaming
+from git_agent_wt.worktrees import moving, name_clashes, renaming, select
 
 
 def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Worktree | None:
@@ -42,10 +42,10 @@ def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Workt
             port = None
             if worktree.is_ours:
                 places.hide_root(repo)
-                port = places.allocate_ports(repo, Worktree.load_all(repo), entry.stored.port)
+                port = places.allocate_ports(repo, Worktree.load_all(repo), entry.record.port)
             worktree.begin("restoring", port)
         moving.finish_restore(worktree)
-        if name != entry.stored.name:
+        if name != entry.record.name:
             renaming.warn_of_virtualenvs(worktree)
         return worktree
 
@@ -53,7 +53,7 @@ def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Workt
 def require_room(repo: Repo, entry: Entry) -> None:
     """Raises unless the entry could come back under its own name."""
     _require_restorable(repo, entry)
-    _require_free(_as_restored(repo, entry, entry.stored.name, None), entry)
+    _require_free(_as_restored(repo, entry, entry.record.name, None), entry)
 
 
 def make_ready(worktree: Worktree) -> AgentwtError | None:
@@ -90,13 +90,14 @@ def _require_restorable(repo: Repo, entry: Entry) -> None:
 
 def _as_restored(repo: Repo, entry: Entry, name: str, owner: str | None) -> Worktree:
     """The worktree as it will be, not yet stored."""
-    old = entry.stored
+    old = tables.with_id(repo.database, entry.record.id) or entry.record
     was_kept = old.keep and old.state == "preserved"
     record = old._replace(
         state="preserved" if was_kept else "active",
         owner=owner,
         used=time.time(),
         trash_id=entry.id,
+        removal=None,
     )
     if name == old.name:
         return Worktree(repo, record)
@@ -108,8 +109,8 @@ def _as_restored(repo: Repo, entry: Entry, name: str, owner: str | None) -> Work
 def _require_free(worktree: Worktree, entry: Entry) -> None:
     """Raises if its name is taken. A branch that stayed behind, unchanged, is taken up again."""
     tip = worktree.repo.git.ids(worktree.ref).get(worktree.ref)
-    branch_stayed = worktree.branch == entry.stored.branch and tip == entry.tip
-    stem = entry.stored.name if worktree.is_ours else worktree.folder.name
+    branch_stayed = worktree.branch == entry.record.branch and tip == entry.tip
+    stem = entry.record.name if worktree.is_ours else worktree.folder.name
     other_name = names.generate(stem[:50])
     hint = f"give it another name: {our_command('restore', entry.id, '--as', other_name)}"
     name_clashes.require_free(worktree, branch_may_exist=branch_stayed, hint=hint)
@@ -129,9 +130,10 @@ def resume_existing(worktree: Worktree, owner: str | None) -> Worktree:
 
 def resume_trashed(repo: Repo, name: str, owner: str | None) -> Worktree | None:
     """Restores the latest worktree of that name, if the trash has one."""
-    if not (entry := store.resumable(repo, name)):
+    removed = select.resumable(repo, name)
+    if not removed or not removed.removal:
         return None
-    if worktree := from_trash(repo, entry.id, name, owner):
+    if worktree := from_trash(repo, removed.removal.trash_id, name, owner):
         return _brought_back(worktree)
     return None
 

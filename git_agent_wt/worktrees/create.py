@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.state import lineage, records, registry
-from git_agent_wt.state.records import Record
+from git_agent_wt.state.records import Claim, Lineage, Record
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.run_values import Claim
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.wording import our_command
@@ -102,12 +101,12 @@ def _register(worktree: Worktree, borrowed: Borrowed | None) -> list[Worktree]:
 def _note_lineage(worktree: Worktree, point: StartPoint, others: list[Worktree]) -> None:
     """Stores what lies below it. A fork also has all that its source may have content from."""
     below = [each for each in others if each.branch == point.target]
-    found = lineage.on_top_of(below[0]) if below else lineage.Lineage(start=point.ref)
+    found = lineage.on_top_of(below[0]) if below else Lineage(start=point.ref)
     if point.fork:
-        inherited = lineage.load(point.fork.source)
+        inherited = point.fork.source.record.lineage
         sources = [*found.sources, *inherited.sources]
-        found = found._replace(sources=sources or (), start=inherited.start)
-    lineage.save(worktree, found)
+        found = found._replace(sources=sources, start=inherited.start)
+    worktree.note_lineage(found)
 
 
 def _copy_and_link(worktree: Worktree) -> list[str] | None:

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from git_agent_wt.guard import inspection
 from git_agent_wt.guard.inspection import Inspection
 from git_agent_wt.state import git_hooks
+from git_agent_wt.state.records import Reason
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.trash import move_in, store
-from git_agent_wt.trash.store import Entry, Reason
+from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import some
 from git_agent_wt.workspace import setup
 from git_agent_wt.worktrees import stacks
@@ -52,7 +53,7 @@ def settle_removal(worktree: Worktree) -> Entry | None:
 
 def _finish_removal(worktree: Worktree, entry: Entry) -> None:
     stacks.let_children_outlive(worktree, entry)
-    worktree.forget()
+    worktree.finish_removal(entry.removed_record(stacks.unlanded_commits(worktree, entry)))
     worktree.repo.chores.add("shrink")
     _warn_of_hooks_that_need_it(worktree)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
-from git_agent_wt.state import admins, records
+from git_agent_wt.state import admins
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.wording import shell
@@ -98,7 +98,7 @@ def check_upstream(worktree: Worktree) -> None:
 
 def _record_clash(worktree: Worktree) -> _Clash | None:
     name = worktree.name
-    for other in records.folder_names(worktree.repo):
+    for other in (each.folder.name for each in Worktree.load_all(worktree.repo)):
         if other == worktree.folder.name:
             spelling = "" if other == name else f", as {other}"
             hint = "choose another name, or reuse it with --resume"

@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError, explain
-from git_agent_wt.state import records, registry
+from git_agent_wt.state import registry, tables
 from git_agent_wt.state.repository import FinishedRemoval, Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
@@ -21,7 +21,13 @@ def recover(repo: Repo) -> None:
     """Mends whatever nobody else is working on. Every command starts with this."""
     if not os.access(repo.state, os.W_OK):
         return
-    for name in records.unfinished(repo):
+    try:
+        unfinished = tables.unfinished(repo.database)
+    except AgentwtError as error:
+        if error.code != "damaged":
+            raise
+        return  # `doctor` must get through, and any other command fails at its own first read
+    for name in [record.key for record in unfinished]:
         try:
             if lock := repo.try_lock_name(name):
                 with lock:
@@ -49,7 +55,6 @@ def heal(repo: Repo, name: str) -> Worktree | None:
     """
     worktree = Worktree.load(repo, name)
     if not worktree or not worktree.record.intent:
-        records.unmark(repo, name)
         return worktree
     if worktree.record.intent == "renaming":
         renaming.finish_or_undo(worktree)
@@ -88,7 +93,7 @@ def roll_back(worktree: Worktree, handed_out: bool) -> None:
         files.delete_tree(beside)
         _delete_new_refs(worktree)
         registry.drop_empty_root(worktree)
-    worktree.forget()
+    worktree.delete()
 
 
 def _delete_new_refs(worktree: Worktree) -> None:

@@ -14,10 +14,9 @@ from git_agent_wt.guard import caches, findings, inspection
 from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Inspection
 from git_agent_wt.state import git_hooks, provided
+from git_agent_wt.state.records import Reason
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.trash import store
-from git_agent_wt.trash.store import Reason
 from git_agent_wt.wording import our_command, some
 from git_agent_wt.workspace import setup
 from git_agent_wt.worktrees import exits, moving
@@ -50,7 +49,7 @@ def remove(
         exits.result(worktree, "removed", seen.findings),
         trash_id=entry.id,
         ignored=ignored,
-        untouched=store.is_empty(entry) and not held_the_only_copy,
+        untouched=entry.is_empty and not held_the_only_copy,
     )
 
 

@@ -5,19 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
-from git_agent_wt.state import others, records
+from git_agent_wt.state import others, records, tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import files
+from git_agent_wt.system import files, stored
 from git_agent_wt.wording import did_you_mean, our_command, some
 from git_agent_wt.worktrees import renaming
-
-if TYPE_CHECKING:
-    from git_agent_wt.trash.store import Entry
 
 _LONGEST_FILE_NAME = 240
 
@@ -34,29 +31,15 @@ class Selection(NamedTuple):
     """Narrows them likewise to those whose work has all landed."""
     only_ours: bool = False
     """A name or path may not mean a worktree that the tool did not make."""
-    is_still_in_group: Callable[[Found], bool] = lambda found: False
+    is_still_in_group: Callable[[Worktree], bool] = lambda found: False
     """Which removed worktrees count, besides those that a run's verdict has cleaned up."""
-
-
-class Found(NamedTuple):
-    """A worktree, or what is known of one that has been removed."""
-
-    worktree: Worktree
-    removed: bool = False
-    entry: Entry | None = None
-    """Its trash entry or receipt. A run in the foreground that made nothing leaves neither."""
-
-    @property
-    def left_nothing(self) -> bool:
-        """Whether it is gone, with no entry and no receipt."""
-        return self.removed and not self.entry
 
 
 def named(repo: Repo, name: str) -> Worktree | None:
     """The worktree of that name, in either Unicode form, or with that folder name."""
     if names.ref_problem(name) or len(os.fsencode(name)) > _LONGEST_FILE_NAME:
         return None
-    worktree = Worktree.load(repo, name) or Worktree.load(repo, _stored_spelling(repo, name))
+    worktree = Worktree.load(repo, name)
     # The folder `a+b` stands for `a/b`, but `a/b` never stands for a worktree called `a+b`.
     if worktree and worktree.name.count("/") >= name.count("/"):
         return worktree
@@ -84,33 +67,51 @@ def one(repo: Repo, name_or_path: str | None) -> Worktree:
     raise not_found(repo, name_or_path)
 
 
-def one_or_removed(repo: Repo, name: str | None) -> Found:
+def one_or_removed(repo: Repo, name: str | None) -> Worktree:
     """Like `one`, but failing that, the latest removed worktree of that name."""
     try:
-        return Found(one(repo, name))
+        return one(repo, name)
     except AgentwtError as error:
-        if error.code != "not-found" or not name:
-            raise
-        from git_agent_wt.trash import store
-
-        if entry := store.find(repo, name, "entry", "receipt"):
-            return _in_trash(repo, entry)
+        if error.code == "not-found" and name and (found := removed(repo, name)):
+            return found[0]
         raise
 
 
-def one_or_trashed(repo: Repo, name: str | None) -> Found:
-    """Like `one`, but failing that, the trash entry that `restore` would take."""
+def one_or_trashed(repo: Repo, name: str | None) -> Worktree:
+    """Like `one`, but failing that, the worktree that `restore` would take from the trash."""
     try:
-        return Found(one(repo, name))
+        return one(repo, name)
     except AgentwtError as error:
-        from git_agent_wt.trash import store
-
-        entry = store.find(repo, name) if name and error.code == "not-found" else None
-        if entry and not store.is_empty(entry):
-            return _in_trash(repo, entry)
+        worktree = trashed(repo, name) if name and error.code == "not-found" else None
+        if worktree and worktree.restorable_as:
+            return worktree
         if name and (worktree := vanished(repo, name)):
-            return Found(worktree)
+            return worktree
         raise
+
+
+def removed(repo: Repo, word: str) -> list[Worktree]:
+    """The removed worktrees with that name or trash id, or else branch, or path. The latest is first."""
+    if not stored.are_arguments(word):
+        return []
+    meant = tables.removed_as(repo.database, word)
+    if not meant:
+        everything = tables.removed(repo.database)
+        meant = [each for each in everything if each.branch == word]
+        meant = meant or [each for each in everything if records.lies_at(repo, each, word)]
+    return [Worktree(repo, each) for each in reversed(meant)]
+
+
+def trashed(repo: Repo, word: str) -> Worktree | None:
+    """The latest of `removed` that is in the trash. One that made nothing hides none that did."""
+    in_trash = [each for each in removed(repo, word) if each.is_in_trash]
+    return min(in_trash, key=lambda each: not each.restorable_as, default=None)
+
+
+def resumable(repo: Repo, name: str) -> Worktree | None:
+    """The trashed worktree in which a run of that name would go on."""
+    worktree = trashed(repo, name)
+    return worktree if worktree and worktree.is_ours and worktree.record.is_called(name) else None
 
 
 def vanished(repo: Repo, word: str) -> Worktree | None:
@@ -122,7 +123,7 @@ def vanished(repo: Repo, word: str) -> Worktree | None:
     return None
 
 
-def several(repo: Repo, selection: Selection, with_removed: bool = False) -> list[Found]:
+def several(repo: Repo, selection: Selection, with_removed: bool = False) -> list[Worktree]:
     """The selected worktrees, each once.
 
     `with_removed` is for commands that ask about runs. It also takes in worktrees that are on
@@ -133,12 +134,12 @@ def several(repo: Repo, selection: Selection, with_removed: bool = False) -> lis
     if selection.group is not None:
         found = _in_group(repo, selection, with_removed)
     elif not selection.names and (selection.everything or narrows):
-        found = [Found(worktree) for worktree in settled(repo)]
+        found = settled(repo)
     else:
         given: Sequence[str | None] = selection.names or [None]
         found = [_by_name(repo, name, with_removed) for name in given]
-    unique = {each.worktree.id: each for each in found}.values()
-    return [each for each in unique if _qualifies(each.worktree, selection)]
+    unique = {each.id: each for each in found}.values()
+    return [each for each in unique if _qualifies(each, selection)]
 
 
 def _qualifies(worktree: Worktree, selection: Selection) -> bool:
@@ -162,40 +163,23 @@ def settled(repo: Repo) -> list[Worktree]:
 
 
 def ours(repo: Repo) -> list[Worktree]:
-    """All our worktrees. Warns of a damaged record."""
-    errors: dict[str, AgentwtError] = {}
-    worktrees = Worktree.load_all(repo, errors)
-    for name, error in errors.items():
-        repo.reporter.tell("warning", f"worktree '{name}' is left out: {error.message}")
+    """All our live worktrees."""
+    worktrees = Worktree.load_all(repo)
     followed = [renaming.follow_branch(worktree) for worktree in worktrees]
     return Worktree.load_all(repo) if any(followed) else worktrees
 
 
 def all_names(repo: Repo) -> list[str]:
     """The name of every worktree, ours or not. It asks git nothing where refs are files."""
-    theirs = [sighting.name for sighting in others.find(repo)]
+    theirs = [external.name for external in others.find(repo)]
     return sorted([*(worktree.name for worktree in Worktree.load_all(repo)), *theirs])
-
-
-def again(worktree: Worktree) -> Found:
-    """The same worktree as it is now, wherever it is."""
-    if current := worktree.reloaded():
-        return Found(current)
-    from git_agent_wt.trash import store
-
-    for entry in store.load_all(worktree.repo, "entry", "receipt"):
-        if entry.stored.id == worktree.id:
-            return _in_trash(worktree.repo, entry)
-    return Found(worktree, removed=True)
 
 
 def not_found(repo: Repo, name: str) -> AgentwtError:
     """The error for a name that no worktree has. It says so if the trash has one."""
-    if removed := was_removed(repo, name):
-        return removed
-    from git_agent_wt.trash import conversations
-
-    if conversations.find(repo, name):
+    if error := was_removed(repo, name):
+        return error
+    if any(each.record.has_only_a_conversation for each in removed(repo, name)[:1]):
         return AgentwtError(
             "not-found",
             f"'{name}' has no worktree, since its agent changed nothing",
@@ -208,10 +192,8 @@ def not_found(repo: Repo, name: str) -> AgentwtError:
 
 def was_removed(repo: Repo, name: str) -> AgentwtError | None:
     """The error for a name that is in the trash, if this one is."""
-    from git_agent_wt.trash import store
-
-    entry = store.find(repo, name)
-    if not entry or store.is_empty(entry):
+    worktree = trashed(repo, name)
+    if not worktree or not worktree.restorable_as:
         return None
     hint = f"bring it back: {our_command('restore', name)}"
     return AgentwtError("not-found", f"worktree '{name}' was removed", hint)
@@ -228,44 +210,30 @@ def _require_one_way(selection: Selection) -> None:
         raise AgentwtError("usage", f"give {' or '.join(given)}, but only one of them")
 
 
-def _by_name(repo: Repo, name: str | None, with_removed: bool) -> Found:
-    return one_or_removed(repo, name) if with_removed else Found(one(repo, name))
+def _by_name(repo: Repo, name: str | None, with_removed: bool) -> Worktree:
+    return one_or_removed(repo, name) if with_removed else one(repo, name)
 
 
-def _in_group(repo: Repo, selection: Selection, with_removed: bool) -> list[Found]:
+def _in_group(repo: Repo, selection: Selection, with_removed: bool) -> list[Worktree]:
     group = str(selection.group)
     live = Worktree.load_all(repo) if with_removed else settled(repo)
-    found = {each.name: Found(each) for each in live if each.record.group == group}
-    if with_removed:
-        from git_agent_wt.trash import store
-
-        for entry in store.load_all(repo, "entry", "receipt"):
-            if entry.stored.group != group:
-                continue
-            removed = _in_trash(repo, entry)
-            if entry.reason in store.VERDICTS or selection.is_still_in_group(removed):
-                found.setdefault(entry.stored.name, removed)
+    found = {each.name: each for each in live if each.record.group == group}
+    is_asked = with_removed and stored.are_arguments(group)
+    for record in reversed(tables.removed_ever(repo.database, group) if is_asked else []):
+        worktree = Worktree(repo, record)
+        assert record.removal
+        still_counts = record.removal.is_a_verdict or selection.is_still_in_group(worktree)
+        if still_counts and not record.removal.is_forgotten:
+            found.setdefault(record.name, worktree)
     if not found:
         raise _no_group(repo, group)
-    return sorted(found.values(), key=lambda each: each.worktree.record.created)
+    return sorted(found.values(), key=lambda each: each.record.created)
 
 
 def _no_group(repo: Repo, group: str) -> AgentwtError:
     groups = sorted({each.record.group for each in Worktree.load_all(repo) if each.record.group})
     hints = [f"the groups are {some(groups, 10)}"] if groups else []
     return AgentwtError("not-found", f"there is no worktree in group '{group}'", *hints)
-
-
-def _in_trash(repo: Repo, entry: Entry) -> Found:
-    return Found(Worktree(repo, entry.stored), removed=True, entry=entry)
-
-
-def _stored_spelling(repo: Repo, name: str) -> str:
-    wanted = names.composed(names.folder(name))
-    for stored in records.folder_names(repo):
-        if names.composed(stored) == wanted:
-            return stored
-    return name
 
 
 def _at_path(repo: Repo, given: str | None) -> Worktree | None:
@@ -297,5 +265,5 @@ def _on_branch(repo: Repo, word: str) -> Worktree | None:
     return next(iter(_others(repo, meant)), None)
 
 
-def _others(repo: Repo, sightings: Sequence[others.Sighting]) -> list[Worktree]:
-    return [Worktree(repo, record) for record in others.records_of(repo, sightings)]
+def _others(repo: Repo, externals: Sequence[others.ExternalWorktree]) -> list[Worktree]:
+    return [Worktree(repo, record) for record in others.records_of(repo, externals)]

@@ -12,13 +12,14 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import reader
 from git_agent_wt.git.calls import clean_environment
 from git_agent_wt.git.uncommitted import LOOKING
+from git_agent_wt.state.database import UNFINISHED_MIGRATION
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
@@ -36,11 +37,21 @@ def opened(place: Path | None, reporter: Reporter, from_files: bool = False) -> 
     """Finds the repository and mends what was cut short. At the end, starts the chores."""
     repo = Repo(place, reporter, from_files)
     try:
-        with reader.serving(repo.common):
+        with reader.serving(repo.common), _up_to_date(repo):
             recover.recover(repo)
             yield repo
     finally:
         start_chores(repo)
+
+
+def _up_to_date(repo: Repo) -> AbstractContextManager[object]:
+    """Migrates what release 1.x has stored, if that is still to do."""
+    is_done = repo.database.exists and not (repo.state / UNFINISHED_MIGRATION).exists()
+    if is_done or not repo.state.is_dir():
+        return nullcontext()
+    from git_agent_wt.worktrees import migration
+
+    return migration.migrated(repo)
 
 
 def spawn(

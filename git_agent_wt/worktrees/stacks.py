@@ -7,15 +7,15 @@ from contextlib import contextmanager
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import ancestry
-from git_agent_wt.state import lineage
+from git_agent_wt.state import lineage, tables
+from git_agent_wt.state.records import LANDINGS
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.trash import store
 from git_agent_wt.trash.store import Entry
 
 
 def let_children_outlive(parent: Worktree, entry: Entry) -> None:
-    """Notes what a removed worktree took with it, and gives those stacked on it its target."""
-    lineage.note_removal(parent, _unlanded_commits(parent, entry))
+    """Gives the worktrees that are stacked on a removed one its target."""
     on_its_branch = [
         each for each in Worktree.load_all(parent.repo) if each.target == parent.branch
     ]
@@ -38,8 +38,9 @@ def catch_up(child: Worktree, since: float) -> None:
     for parent in live:
         if parent.id in (child.record.former_parents or ()):
             child.rejoin(parent)
-    entries = {entry.stored.id: entry for entry in store.load_all(repo, since=since)}
-    removed = {each: Worktree(repo, entry.stored) for each, entry in entries.items()}
+    gone = [Worktree(repo, each) for each in tables.removed(repo.database, since)]
+    entries = {entry.record.id: entry for entry in filter(None, map(store.entry_of, gone))}
+    removed = {each: Worktree(repo, entry.record) for each, entry in entries.items()}
     while below := lineage.parent_among(child, [*live, *removed.values()]):
         child.follow_target(below.branch)
         if removed.pop(below.id, None):
@@ -57,10 +58,10 @@ def _leave_forgotten_parent(child: Worktree, live: Sequence[Worktree]) -> None:
         return
     branches = {each.id: each.branch for each in live}
     lower = [branches[each] for each in ids if each in branches]
-    child.follow_target(lower[0] if lower else lineage.load(child).trunk)
+    child.follow_target(lower[0] if lower else child.record.lineage.trunk)
 
 
-def _unlanded_commits(worktree: Worktree, entry: Entry) -> list[str]:
+def unlanded_commits(worktree: Worktree, entry: Entry) -> list[str]:
     """The commits that go with its branch, earlier versions of them included."""
     tips = {entry.tip, *(commit for commit, _, _ in entry.reflog)} - {worktree.base}
     if not entry.tip or not tips or entry.keeps_branch or _has_landed(worktree, entry, entry.tip):
@@ -79,7 +80,7 @@ def _unlanded_commits(worktree: Worktree, entry: Entry) -> list[str]:
 
 def _let_outlive(children: Sequence[Worktree], parent: Worktree, entry: Entry) -> None:
     """A branch that stays behind is still their target, unless it has landed."""
-    has_served = entry.reason in store.LANDINGS and parent.target
+    has_served = entry.reason in LANDINGS and parent.target
     if not children or (entry.keeps_branch and not has_served):
         return
     landed_tips = []
@@ -96,7 +97,7 @@ def _let_outlive(children: Sequence[Worktree], parent: Worktree, entry: Entry) -
 def _has_landed(parent: Worktree, entry: Entry, tip: str) -> bool:
     from git_agent_wt.guard import landed
 
-    if entry.reason in store.LANDINGS:
+    if entry.reason in LANDINGS:
         return True
     return landed.has_landed(parent.repo.git, parent, tip, landed.targets(parent))
 

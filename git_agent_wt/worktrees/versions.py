@@ -30,10 +30,9 @@ from git_agent_wt.trash import manifest, store
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.workspace import checkout
 from git_agent_wt.worktrees import select
-from git_agent_wt.worktrees.select import Found
 
 
-def find(repo: Repo, name: str | None) -> tuple[Found, str | None]:
+def find(repo: Repo, name: str | None) -> tuple[Worktree, str | None]:
     """The worktree that `NAME[:WHEN]` means, also in the trash, and the WHEN if there is one."""
     try:
         return select.one_or_trashed(repo, name), None
@@ -43,15 +42,15 @@ def find(repo: Repo, name: str | None) -> tuple[Found, str | None]:
             raise
     # So may a label.
     stem, _, moment = name.partition(":")
-    if not stem or select.live(repo, stem) or store.resumable(repo, stem):
+    if not stem or select.live(repo, stem) or select.resumable(repo, stem):
         return select.one_or_trashed(repo, stem or None), moment
     stem, _, moment = name.rpartition(":")
     return select.one_or_trashed(repo, stem or None), moment
 
 
-def read(found: Found, moment: str | None = None, where: str = "of the diff") -> OwnChanges:
+def read(worktree: Worktree, moment: str | None = None, where: str = "of the diff") -> OwnChanges:
     """Its changes at that moment, or else the latest. `where` goes into a warning of omissions."""
-    worktree, entry = found.worktree, found.entry
+    entry = store.entry_of(worktree)
     repo = worktree.repo
     if moment is not None:
         return _of_commit(worktree, export.as_commit(worktree, when.moment_at(worktree, moment)))
@@ -63,12 +62,12 @@ def read(found: Found, moment: str | None = None, where: str = "of the diff") ->
         latest = export.latest_work(worktree)
         if commit := export.as_commit(worktree, latest) if latest else entry.checkpoint:
             return _of_commit(worktree, commit)
-    return glance(repo.git, found)
+    return glance(repo.git, worktree)
 
 
-def glance(git: Git, found: Found) -> OwnChanges:
+def glance(git: Git, worktree: Worktree) -> OwnChanges:
     """The changes in its folder, wherever that lies. New objects go where those of `git` do."""
-    worktree, entry = found.worktree, found.entry
+    entry = store.entry_of(worktree)
     if not entry:
         return own_changes.live(git, worktree, staging.in_scratch(git, worktree))
     head = entry.head or entry.tip or worktree.base
@@ -147,8 +146,7 @@ def _steers_git(path: str) -> bool:
 
 def fork_at(repo: Repo, name_and_when: str) -> Fork:
     """Finds the snapshot, and makes sure that the repository has its commits."""
-    found, given = find(repo, name_and_when)
-    source = found.worktree
+    source, given = find(repo, name_and_when)
     moment = when.moment_at(source, given or "")
     Timeline(repo, source.id).bring_back_objects(moment, source.base)
     return Fork(source, moment)

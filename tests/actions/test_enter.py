@@ -205,7 +205,7 @@ def test_a_pull_request(repo, layout):
 
 def test_a_wait_for_the_lock_is_announced_and_bounded(repo):
     repo.git("config", "agentwt.lockTimeout", "1.2s")
-    with locks.acquire(repo.state / "locks/repository"):
+    with locks.acquire(repo.state / "flocks/repository"):
         said = repo.wt("enter w", status=1).err
     assert (
         "waiting for another command" in said

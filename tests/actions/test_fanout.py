@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from tests.scratch import UNTIL_GO, eventually, git_shim
+from tests.scratch import UNTIL_GO, eventually
 
 
 def by_name(reply):
@@ -91,12 +91,17 @@ def test_ctrl_c_stops_all_and_preserves_their_changes(repo):
 
 
 def test_ctrl_c_between_two_starts_stops_the_first(real):
-    real.sh("commit a.txt newer")  # so that git is asked about each attempt just before its start
-    is_the_caller = 'ps -o args= -p $PPID | grep -q " fanout "'
-    one_has_started = f"ls {real.path}/.git/worktrees/*/agentwt/log >/dev/null 2>&1"
-    env = git_shim(real, f"{one_has_started} && {is_the_caller} && kill -INT $PPID")
-    real.wt("fanout -n 2 --base HEAD^ -- sh -c", UNTIL_GO, env=env, status=130)
-    assert real.states() == {}
+    """The second attempt's log is a pipe that nobody reads, so opening it keeps the caller there."""
+    real.hook(
+        "post-checkout",
+        'case $PWD in *-2) mkdir -p "$LOGS"; mkfifo "$LOGS/$(basename "$(git rev-parse --git-dir)")"; esac',
+    )
+    variables = {**os.environ, "LOGS": str(real.state / "logs")}
+    caller = real.start("fanout -n 2 -- sh -c", f"touch ~/started; {UNTIL_GO}", env=variables)
+    eventually((real.home / "started").exists)
+    caller.send_signal(signal.SIGINT)
+    caller.communicate()
+    assert (caller.returncode, real.states()) == (130, {})
 
 
 def test_a_stored_result_lasts_while_the_content_is_unchanged(repo):

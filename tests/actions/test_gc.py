@@ -1,5 +1,3 @@
-import json
-
 from tests.scratch import REMOTE, UNTIL_GO, eventually
 
 
@@ -72,5 +70,5 @@ def test_a_note_of_discarded_commits_stays_while_they_can_come_back(repo):
     repo.purge()
     repo.git("cat-file", "-e", packed, status=1)
     repo.wt("gc")
-    notes = [json.loads(path.read_text()) for path in repo.state.glob("discarded/*")]
-    assert {note["name"] for note in notes} == {"packed", "tagged"}
+    noted = repo.sql("SELECT name FROM worktrees WHERE has_discarded ORDER BY name")
+    assert noted == [("packed",), ("tagged",)]

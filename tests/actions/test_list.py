@@ -49,8 +49,8 @@ def test_the_cache_saves_calls_and_never_outlives_a_change(repo):
     assert (listed["attention"], listed["test"]) == ("ready", None)
     repo.sh("commit a.txt again")
     assert attention(repo) == {"w": "conflicts"}
-    for junk in ("{", '{"version": 1, "measures": [1]}', '{"version": 1, "measures": {"k": 1}}'):
-        (repo.state / "measures.json").write_text(junk)
+    for junk in ("{", "[1]", '{"k": 1}'):
+        repo.sql("UPDATE notes SET fields = ? WHERE key = 'measures'", junk)
         assert attention(repo) == {"w": "conflicts"}
 
 
@@ -146,7 +146,7 @@ def test_its_shortcuts_find_the_conflicts_that_a_whole_merge_finds(repo, then):
     assert sorted(clean) == ["elsewhere", "renames-file", "renames-in-two-steps"]
     without_stdin = git_shim(repo, 'case "$*" in *merge-tree*--stdin*) exit 129; esac')
     for env in ({}, without_stdin):
-        (repo.state / "measures.json").unlink(missing_ok=True)
+        repo.sql("DELETE FROM notes")
         listed = repo.json("list", env=env)["worktrees"]
         assert {each["name"]: each["target_conflicts"] for each in listed} == whole
 

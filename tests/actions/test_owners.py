@@ -24,7 +24,7 @@ def owned(repo):
 
 def everything(repo):
     """Both checkouts, all refs and the record."""
-    record = (repo.state / "records/w.json").read_text()
+    record = repo.row()
     return repo.checkout(), repo.checkout(repo.folder()), repo.git("for-each-ref"), record
 
 

@@ -14,7 +14,9 @@ def killed_at(repo, line, words, when="true"):
     env = just_before(repo, words, 'kill -9 $(cat "$HOME/pid")', when)
     script = f'echo $$ >"$HOME/pid"; exec git-agentwt {line}'
     repo.run("sh", "-c", script, env=env, status=-signal.SIGKILL)
-    eventually(lambda: repo.wt("gc") and not list(repo.state.glob("pending/*")))
+    eventually(
+        lambda: repo.wt("gc") and not repo.sql("SELECT id FROM worktrees WHERE intent NOT NULL")
+    )
     eventually(lambda: repo.wt("list") and not list(repo.state.glob("underway/*")))
 
 

@@ -213,7 +213,7 @@ def test_callers_take_turns_and_test_nothing_in_vain(repo, home):
     for waiting, name in enumerate(names):
         callers.append(repo.start(f"land {name} --test", f"{COUNTED}{UNTIL_GO}"))
         eventually((home / "runs").exists)
-        eventually(lambda: len(list(repo.state.glob("locks/ticket-*"))) == waiting)  # noqa: B023
+        eventually(lambda: len(repo.landing_queue()) == waiting + 1)  # noqa: B023
     repo.go()
     assert [caller.wait() for caller in callers] == [0, 0, 0]
     assert (home / "runs").read_text() == "\n" * 3
@@ -245,11 +245,10 @@ def test_a_pass_counts_only_for_its_command_its_setup_and_a_day(repo):
     assert land(repo, "w --dry-run", "true")["test_runs"] == 1
     repo.git("config", "agentwt.setup", "true")
     assert land(repo, "w --dry-run")["test_runs"] == 1
-    for path in repo.state.glob("verdicts/*"):
-        path.write_text(json.dumps(json.loads(path.read_text()) | {"time": 1.0}))
+    repo.sql("UPDATE notes SET time = 1")
     assert land(repo, "w")["test_runs"] == 1
     repo.wt("gc")
-    assert len(list(repo.state.glob("verdicts/*"))) == 1
+    assert len(repo.sql("SELECT 1 FROM notes WHERE key LIKE 'verdict %'")) == 1
 
 
 def test_all_leaves_out_what_a_person_must_decide(repo):

@@ -172,7 +172,7 @@ def test_tasks_that_finish_together_share_a_run_and_stop_calls_one_off(real):
     eventually((real.home / "runs").exists)
     for name in ("two", "three", "stopped"):
         real.wt(f"ask --name {name} --land --detach 'touch {name}'")
-    eventually(lambda: len(list(real.state.glob("locks/ticket-*"))) == 3)
+    eventually(lambda: len(real.landing_queue()) == 4)
     real.wt("wait two --timeout 0.1", status=124)
     assert outcomes(real.json("stop stopped")) == {"stopped": ("skipped", 0)}
     real.go()
@@ -195,14 +195,12 @@ def test_a_stop_between_the_verdict_and_the_landing_calls_that_off(real):
     """The test holds the landing's lease, which keeps the task in that gap."""
     agent(real, "true")
     real.wt("ask --name w --land --detach", f"{UNTIL_GO}; touch made")
-    record = real.state / "records/w.json"
-    run_lease = real.state / f"locks/run-{json.loads(record.read_text())['run']}"
-    with (real.state / f"locks/lander-{real.admin().name}").open("w") as lease:
+    with (real.state / f"flocks/lease-{real.admin().name}").open("w") as lease:
         fcntl.flock(lease, fcntl.LOCK_EX)
         real.go()
-        eventually(lambda: json.loads(record.read_text())["state"] == "preserved")
+        eventually(lambda: real.row()["state"] == "preserved")
         stopping = real.start("stop w --json")
-        eventually(lambda: run_lease.stat().st_size and os.fstat(lease.fileno()).st_size)
+        eventually(lambda: real.row().get("landing_must_stop"))
     assert outcomes(json.loads(stopping.communicate()[0])) == {"w": ("skipped", 0)}
     assert real.states() == {"w": "preserved"}
 

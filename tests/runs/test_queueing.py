@@ -34,8 +34,8 @@ def hold(repo, name="first"):
     eventually(lambda: name in started(repo))
 
 
-def kill_supervisor(name, sign=""):
-    [pid] = eventually(lambda: supervisors(f'"record": "{name}"', sign))
+def kill_supervisor(sign):
+    [pid] = eventually(lambda: supervisors(f" {sign} "))
     os.killpg(pid, signal.SIGKILL)
 
 
@@ -77,6 +77,18 @@ def test_an_agent_lends_its_place_to_those_that_it_asks_one_at_a_time(repo, thro
     assert (repo.folder("b") / "b").exists() and (repo.folder("c") / "c").exists()
 
 
+def test_the_queued_tasks_of_one_call_share_one_process(repo):
+    repo.git("config", "agentwt.jobs", "1")
+    hold(repo)
+    repo.wt("ask --detach --group g", *(f"--task=t{each}=true" for each in range(4)))
+    assert len(supervisors()) == 2
+    assert "queued: waiting for a free place" in repo.wt("logs t3").out
+    assert repo.json("stop t1")["runs"][0]["ending"] == "interrupted"
+    repo.go()
+    repo.wt("wait --group g")
+    assert started(repo) == ["first", "t0", "t2", "t3"]
+
+
 def test_four_agents_work_at_once_by_default(repo):
     repo.wt("ask --detach --group g", *(f"--task=t{each}={UNTIL_GO}" for each in range(5)))
 
@@ -93,9 +105,9 @@ def test_four_agents_work_at_once_by_default(repo):
 def test_a_killed_supervisor_holds_nobody_up(repo):
     repo.git("config", "agentwt.jobs", "1")
     hold(repo)
-    repo.wt("ask --detach --task b=true --task c=true")
+    repo.each("ask --detach --task b=true --task b2=true", "ask --detach --name c true")
     repo.wt("run --detach --name then --after first -- true")
-    kill_supervisor("b")
+    kill_supervisor("dispatch")
     kill_supervisor("first")
     then, c = repo.json("wait then c")["runs"]
     assert (c["ending"], then["exit_code"]) == ("succeeded", 125)
@@ -177,7 +189,8 @@ def test_stop_cancels_a_follow_up(repo):
 def test_work_whose_follow_up_was_killed_is_not_ready(repo):
     hold(repo)
     repo.wt("ask --detach --queue --name first true")
-    kill_supervisor("first", '"follow_up": [')
+    [(follow_up,)] = repo.sql("SELECT id FROM runs ORDER BY rowid DESC LIMIT 1")
+    kill_supervisor(follow_up)
     repo.go()
     repo.wt("wait first")
     assert whys(repo) == {"first": "its queued follow-up was killed"}

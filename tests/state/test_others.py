@@ -95,7 +95,7 @@ def test_a_later_worktree_in_the_same_place_is_another(repo):
     add(repo, flags="-B feat")
     assert repo.json("timeline feat")["snapshots"] == []
     repo.sh("git -c agentwt.trashDays=0 agentwt gc")
-    assert list(repo.state.glob("[ot][ti][hm]e*/*")) == []
+    assert [*repo.state.glob("timelines/*"), *repo.sql("SELECT id FROM worktrees")] == []
     assert repo.git("for-each-ref", "refs/agentwt") == ""
 
 

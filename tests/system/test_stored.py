@@ -100,5 +100,5 @@ def test_an_optional_field_takes_either_type(path, paths):
     ],
 )
 def test_a_missing_or_wrong_field_is_named(path, fields, culprit):
-    with pytest.raises(AgentwtError, match=f"'{culprit}' is missing or wrong"):
+    with pytest.raises(AgentwtError, match=f"is damaged: .*{culprit}"):
         Schema(Sample).check(path, fields)

@@ -1,6 +1,5 @@
 """What a snapshot holds, what it survives, and its bounds."""
 
-import json
 import os
 
 import pytest
@@ -186,10 +185,7 @@ def test_a_worktree_of_release_1_0_has_changed_only_what_it_touched(repo):
     repo.git("config", "core.autocrlf", "true")
     repo.enter("w", "echo x >new")
     repo.settle()
-    record = repo.state / "records/w.json"
-    fields = json.loads(record.read_text())
-    del fields["checked_out"]
-    record.write_text(json.dumps(fields))
+    repo.rewrite_row("w", repo.row() | {"checked_out": None})
     repo.wt("snapshot w")
     assert snapshots(repo)[0]["changed"] == ["new"]
 

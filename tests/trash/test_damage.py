@@ -1,4 +1,4 @@
-"""A damaged record, entry, manifest or operation affects itself alone, and `doctor` names it."""
+"""A damaged entry, manifest or operation affects itself alone, and `doctor` names it."""
 
 import json
 
@@ -6,23 +6,10 @@ import pytest
 
 from tests.scratch import picture
 
-RECORD = "records/live.json"
 ENTRY = "trash/*/entry.json"
 OPERATION = "journal/*/operation.json"
 EDIT = {"place": None, "lands_on": None, "before": {}, "after": {}}
 DAMAGE = {
-    RECORD: [
-        {"rewritten": ["x"]},
-        {"command": [1]},
-        {"changes": [1]},
-        {"test": {"trees": 1}},
-        {"created": 1e300},
-        {"port": 70000},
-        {"branch": "a\0b"},
-        {"target": "\ud800"},
-        {"target": "two\nlines"},
-        {"intent": "flying"},
-    ],
     ENTRY: [
         {"pins": []},
         {"pins": [1]},

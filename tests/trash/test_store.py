@@ -1,4 +1,3 @@
-import json
 import os
 import pty
 
@@ -80,7 +79,7 @@ def test_a_shrink_in_the_background_gives_way(real, home):
     eventually((home / "busy").exists)
     untouched = (entry_of(real) / "tree/a.txt").stat().st_ctime_ns
     restoring = real.start("restore w")
-    eventually(lambda: any(map(locks.is_held, real.state.glob("locks/wanted-*"))))
+    eventually(lambda: any(map(locks.is_held, real.state.glob("flocks/wanted-*"))))
     real.go()
     restoring.communicate()
     assert (real.folder() / "a.txt").stat().st_ctime_ns == untouched
@@ -185,28 +184,6 @@ def test_a_damaged_entry_is_named_and_never_deleted(repo, part):
     assert repo.error("restore", entry)["code"] == "damaged"
     repo.wt("gc")
     assert (entry_of(repo) / "tree/new").exists()
-
-
-@pytest.mark.parametrize(
-    ("change", "code"),
-    [(lambda text: text[:40], "damaged"), (lambda text: "[]", "damaged")]
-    + [
-        (lambda text, more=more: json.dumps(json.loads(text) | more), code)
-        for more, code in [
-            ({"path": ".."}, "damaged"),
-            ({"used": "x"}, "damaged"),
-            ({"version": 99}, "newer-format"),
-        ]
-    ],
-)
-def test_a_bad_record_affects_only_its_own_worktree(repo, change, code):
-    repo.sh("git config agentwt.idleDays 0")
-    repo.each("enter w", "enter other")
-    record = repo.state / "records/w.json"
-    record.write_text(text := change(record.read_text()))
-    assert repo.error("rm w -ff")["code"] == code
-    assert [each["name"] for each in repo.json("gc")["results"]] == ["other"]
-    assert (record.read_text(), (repo.folder() / "a.txt").exists()) == (text, True)
 
 
 def test_a_folder_that_was_replaced_by_a_link(repo, home):

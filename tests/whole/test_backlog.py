@@ -98,7 +98,9 @@ def test_killing_its_supervisors_loses_nothing(real, seed):
     group = hand_over(real)
     for _ in range(5):
         # The one that lands or repairs is where a kill can do the most harm.
-        step = chance.choice(["underway/*", "locks/landing", "locks/lander-*", "locks/run-*"])
+        step = chance.choice(
+            ["underway/*", "flocks/merge", "flocks/lease-agentwt-*", "flocks/lease-*"]
+        )
         eventually(lambda step=step: any(real.state.glob(step)) or not supervisors(), 300)
         time.sleep(chance.random() / 4)
         if victims := (chance.random() < 0.6 and at_landing(real)) or supervisors():
@@ -119,7 +121,7 @@ def test_killing_its_supervisors_loses_nothing(real, seed):
 
 def at_landing(real):
     """The supervisor that has the turn to land, if one has."""
-    turn = str(real.state / "locks" / "landing")
+    turn = "".join(map(str, real.landing_queue()[:1]))
     for pid in supervisors():
         with suppress(psutil.Error):
             if turn in [each.path for each in psutil.Process(pid).open_files()]:

@@ -71,10 +71,12 @@ def takes(repo, saved, stride):
 def on_disk(repo):
     """Every file but git's objects and indexes, without the ids and times that differ from take to take."""
     paths = (path for path in repo.path.rglob("*") if "objects" not in path.parts)
+    paths = (path for path in paths if not path.name.startswith("facts.db"))
+    rows = map(str, repo.sql("SELECT fields FROM worktrees UNION SELECT fields FROM runs"))
     facts = (
         f"{path} {path.is_file() and path.name != 'index' and path.read_bytes()}" for path in paths
     )
-    return sorted(re.sub(r"[0-9a-f.]{8,}|\d+", "", fact) for fact in facts)
+    return sorted(re.sub(r"[0-9a-f.]{8,}|\d+", "", fact) for fact in (*facts, *rows))
 
 
 def assert_recovers(repo, work):
@@ -94,7 +96,10 @@ def assert_recovers(repo, work):
         assert repo.traces() == []
     if repo.folder().exists():
         assert [path.name for path in repo.path.glob(".agentwt/*")] == ["w"]
-        assert not [*repo.state.glob("pending/*"), *repo.state.glob("trash/*")]
+        assert not [
+            *repo.sql("SELECT id FROM worktrees WHERE intent NOT NULL"),
+            *repo.state.glob("trash/*"),
+        ]
 
 
 def recover_from_kills(repo, scene, stride):

@@ -97,15 +97,6 @@ def test_idle_time_narrows_names_and_alone_means_all(repo, ours):
     assert selected(ours, Selection(["b"], idle_seconds=3600)) == []
 
 
-def test_a_damaged_record_is_left_out_of_all_but_fails_by_name(ours):
-    store(ours, "sound")
-    (ours.state / "records/broken.json").write_text("{")
-    assert selected(ours, Selection(everything=True)) == ["sound"]
-    [warning] = ours.reporter.warnings
-    assert warning.startswith("worktree 'broken' is left out")
-    assert error_of(select.one, ours, "broken").code == "damaged"
-
-
 def test_a_removed_worktree_is_found_only_on_request(repo, ours):
     repo.enter("w", "touch draft")
     before = select.one(ours, "w")

@@ -18,7 +18,7 @@ def test_a_child_outlives_its_squashed_parent_and_rejoins_it(repo):
 def test_a_restored_child_knows_its_parent_from_a_namesake(repo, by_name):
     repo.each("enter a", "rename a old", "enter a", "enter c --base a")
     if by_name:  # as release 1.1 leaves it
-        (repo.admin("c") / "agentwt" / "lineage.json").unlink()
+        repo.rewrite_row("c", repo.row("c") | {"lineage": {}})
     repo.sh("touch new", cwd=repo.folder("c"))
     repo.each("rm c -f", "rm old -f", "restore c")
     assert repo.json("status c")["worktree"]["target"] == "worktree-a"

@@ -9,8 +9,8 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
-from git_agent_wt.actions.list import Waiting
 from git_agent_wt.cli import text
+from git_agent_wt.cli.dashboard import pages
 from git_agent_wt.cli.dashboard.dialogs import Confirmation, InputLine, Notice
 from git_agent_wt.cli.dashboard.proposals import Program, ProposedCommand, Proposer, Said
 from git_agent_wt.cli.dashboard.view import View
@@ -151,7 +151,7 @@ class Dashboard(View):
 
     def action_remove(self) -> None:
         selected = self.rows.selected
-        if item := selected if isinstance(selected, Waiting) else self._worktree():
+        if item := selected if selected and pages.is_a_conversation(selected) else self._worktree():
             self._propose(partial(self._proposer.remove, item.name))
 
     def action_stop(self) -> None:

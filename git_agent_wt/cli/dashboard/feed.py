@@ -86,7 +86,7 @@ class Feed:
     def _signs(self) -> list[str | None]:
         """These change with each command of ours, each commit, each tool call and each snapshot."""
         repo = self._repo
-        places = [f"{repo.state}/records", f"{repo.state}/trash"]
+        places = [str(repo.database.path), f"{repo.state}/trash"]
         places += [f"{repo.timelines}/{name}/log" for name in files.names_in(repo.timelines)]
         for git_dir in (repo.common, *admins.listed(repo)):
             places += [f"{git_dir}/{name}" for name in _SIGNS_IN_A_GIT_DIR]

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from git_agent_wt.actions import diff, timeline
-from git_agent_wt.actions.list import FailedRun, Waiting
 from git_agent_wt.cli import history, listing, text
 from git_agent_wt.errors import explain
 from git_agent_wt.runs import log_file
@@ -19,7 +18,6 @@ from git_agent_wt.wording import our_command
 from git_agent_wt.worktrees import select, session
 
 Tab = Literal["diff", "log", "timeline"]
-Item = Worktree | Waiting | FailedRun
 _MOST_SUMMARY = 1000
 _MOST_BYTES = 200_000
 _MOST_LINES = 1500
@@ -75,22 +73,30 @@ class Head(NamedTuple):
     """The agent's answer, as one line."""
 
 
-def has_files(item: Item) -> bool:
+def has_files(item: Worktree) -> bool:
     """False for a conversation, and for a task that is queued or being set up."""
-    if isinstance(item, Worktree):
-        return item.attention != "setting-up"
-    return isinstance(item, FailedRun)
+    return not is_a_conversation(item) and item.attention != "setting-up"
 
 
-def head(item: Item | None) -> Head:
+def is_a_conversation(item: Worktree) -> bool:
+    """Whether the row is that of an agent that changed nothing, and waits for an answer."""
+    return bool(item.removal) and item.attention == "waiting"
+
+
+def trash_id_of(item: Worktree) -> str | None:
+    """The id that stands for the row of a failed run, whose name may be in use again."""
+    return item.removal.id if item.removal and not is_a_conversation(item) else None
+
+
+def head(item: Worktree | None) -> Head:
     """What a reviewer wants to know before the diff."""
     if not item:
         return Head("the main checkout", [Line("Enter goes there, and a asks an agent", "dim")])
-    if isinstance(item, Waiting):
+    if is_a_conversation(item):
         return Head(_title(item.name, item.title), [Line(text.safe(item.why), "warning")])
     title = _title(item.name, item.title or listing.command_line(item.command))
     facts = [line._replace(words=text.safe(line.words)) for line in _facts(item)]
-    answer = item.agent.answer if isinstance(item, Worktree) and item.agent else None
+    answer = item.agent.answer if item.agent else None
     return Head(title, facts, text.safe(" ".join((answer or "")[:_MOST_SUMMARY].split())))
 
 
@@ -98,11 +104,11 @@ def _title(name: str, task: str | None) -> str:
     return text.safe(f"{name}: {task}" if task else name)
 
 
-def _facts(item: Worktree | FailedRun) -> Iterator[Line]:
+def _facts(item: Worktree) -> Iterator[Line]:
     if item.wiped:
         yield Line("it wiped its own work; r gets it back", "error")
-    elif isinstance(item, FailedRun):
-        yield Line(f"{item.ending}, with exit status {item.exit_code}", "error")
+    elif item.removal:
+        yield Line(f"{item.removal.ending}, with exit status {item.exit_code}", "error")
     else:
         yield Line(f"{item.attention}: {_why(item)}", listing.STYLES.get(item.attention))
         if warning := listing.warning(item):
@@ -158,7 +164,7 @@ def _style_in_a_diff(line: str) -> str | None:
 
 def _log(repo: Repo, word: str) -> list[Line]:
     """An agent's answer, or until it has one the end of the log."""
-    worktree = select.one_or_removed(repo, word).worktree
+    worktree = select.one_or_removed(repo, word)
     said = worktree.conversation
     asked = [Line(f"> {line}", "bold") for line in _safe_lines(said.prompt)[:10]] if said else []
     if said and said.answer:

@@ -16,7 +16,7 @@ from textual.message import Message
 from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
 
-from git_agent_wt.actions.list import FailedRun, Overview, Waiting
+from git_agent_wt.actions.list import Overview
 from git_agent_wt.actions.visit import MAIN
 from git_agent_wt.cli import listing, text
 from git_agent_wt.cli.dashboard import pages
@@ -194,10 +194,10 @@ class View(App[str]):
     def _worktree(self, needs_folder: bool = False) -> Worktree | None:
         """The selected worktree. If the row is none, it says so."""
         selected = self.rows.selected
-        if isinstance(selected, Waiting):
+        if selected and pages.is_a_conversation(selected):
             self._say("it has changed nothing; a answers it", "warning")
             return None
-        if not isinstance(selected, Worktree):
+        if not selected or selected.removal:
             self._say("it is in the trash" if selected else "that needs a worktree", "warning")
             return None
         if needs_folder and not pages.has_files(selected):
@@ -242,7 +242,7 @@ class View(App[str]):
         selected = self.rows.selected
         if not selected:
             return None
-        word = selected.id if isinstance(selected, FailedRun) else selected.name
+        word = pages.trash_id_of(selected) or selected.name
         return Subject(self.details.tab, word, pages.has_files(selected), self._files.get(word))
 
     def _show_details(self) -> None:

@@ -13,11 +13,11 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
-from git_agent_wt.actions.list import FailedRun, Waiting
 from git_agent_wt.actions.visit import MAIN
 from git_agent_wt.cli import listing, text
-from git_agent_wt.cli.dashboard.pages import Head, Item, Line, Page, Subject, Tab
+from git_agent_wt.cli.dashboard.pages import Head, Line, Page, Subject, Tab, trash_id_of
 from git_agent_wt.cli.listing import ListRow
+from git_agent_wt.status.report import Worktree
 
 TABS: tuple[Tab, ...] = get_args(Tab)
 _FILES_IN_VIEW = 4
@@ -78,7 +78,7 @@ class Worktrees(Vertical):
         super().__init__()
         self.choices = Choices(id="rows")
         self._header = Static(id="columns")
-        self._items: dict[str, Item] = {}
+        self._items: dict[str, Worktree] = {}
         self.lost: str | None = None
         """The row that went from under the cursor. One is gone for a moment while it is cleaned up."""
 
@@ -87,7 +87,7 @@ class Worktrees(Vertical):
         yield self.choices
 
     @property
-    def selected(self) -> Item | None:
+    def selected(self) -> Worktree | None:
         """None on the main checkout."""
         return self._items.get(self.choices.key or "")
 
@@ -122,11 +122,9 @@ class Worktrees(Vertical):
         return cursor
 
 
-def _key_of(item: Item) -> str:
+def _key_of(item: Worktree) -> str:
     """A conversation has the same one with and without its worktree."""
-    if isinstance(item, FailedRun):
-        return item.id
-    return f"ours {item.name}" if isinstance(item, Waiting) or item.ours else str(item.git_dir)
+    return trash_id_of(item) or (f"ours {item.name}" if item.ours else str(item.git_dir))
 
 
 class Details(Vertical):

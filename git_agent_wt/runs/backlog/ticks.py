@@ -16,7 +16,6 @@ from git_agent_wt.git import commits, trees
 from git_agent_wt.git.calls import nul_joined
 from git_agent_wt.git.trees import Difference
 from git_agent_wt.runs.backlog import markdown
-from git_agent_wt.state import last_turn
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 
@@ -119,9 +118,9 @@ class _Ticks:
         if tip not in became:
             return
         git.update_refs("take back ticks", f"update {worktree.ref} {became[tip]} {tip}")
-        last = last_turn.read(worktree.admin)
+        last = worktree.last_turn
         if last.message_head == tip:  # or the agent's commit message would describe no commit
-            last_turn.write(worktree.admin, last._replace(message_head=became[tip]))
+            worktree.note_turn(message_head=became[tip])
 
     def _reopened_tree(self, tree: str) -> str:
         for entry in self._git("ls-tree", "-z", tree, "--", f":(literal){self._path}").fields:
