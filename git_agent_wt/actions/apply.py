@@ -29,13 +29,13 @@ from git_agent_wt.worktrees import locking, permission, versions
 def apply(repo: Repo, request: ApplyRequest) -> MergeResult:
     """Applies the changes of `NAME[:WHEN]`, or those to `paths`. The caller's index stays as it is."""
     caller = Caller(request.owner)
-    worktree, moment = versions.find(repo, request.name)
+    worktree, when = versions.find(repo, request.name)
     if not repo.caller or repo.caller == worktree.folder:
         message = f"run apply from the checkout that is to get the changes of '{worktree.name}'"
         raise AgentwtError("usage", message)
     place = Place(repo.caller, repo.caller_git_dir)
     with queue.turn(repo):
-        changes = _changes(worktree, moment, caller)
+        changes = _changes(worktree, when, caller)
         tree = changes.tree
         if request.paths:
             tree = _limited(worktree, changes.start, tree, request.paths)
@@ -52,12 +52,12 @@ def apply(repo: Repo, request: ApplyRequest) -> MergeResult:
     return MergeResult(None, changed, None, (), (), warnings, operation.public_id, worktree.name)
 
 
-def _changes(worktree: Worktree, moment: str | None, caller: Caller) -> OwnChanges:
+def _changes(worktree: Worktree, when: str | None, caller: Caller) -> OwnChanges:
     """A snapshot is complete even while a run goes on."""
-    if worktree.removal or moment is not None:
+    if worktree.removal or when is not None:
         if not worktree.removal:
             permission.require_owner(worktree, "applied", caller)
-        return versions.read(worktree, moment)
+        return versions.read(worktree, when)
     with locking.held(worktree) as worktree:
         staged = works.take(worktree, "applied", caller).staged
         changes = own_changes.live(worktree.repo.git, worktree, staged)

@@ -222,7 +222,7 @@ def _protection(repo: Repo) -> Iterator[Problem]:
 
 def _gaps_in(timeline: Timeline, name: str) -> Iterator[Problem]:
     subject = f"the timeline of '{name}'"
-    snapshots = timeline.log.snapshots()
+    snapshots = timeline.log.records()
     if reason := timeline.failure():
         message = f"{subject} protects no new work, as its latest snapshot failed: {reason}"
         yield Problem("state", "error", message, our_command("snapshot", name))

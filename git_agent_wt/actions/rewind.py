@@ -14,7 +14,7 @@ from git_agent_wt.state import registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.timeline import losses, snapshots, when
-from git_agent_wt.timeline.log import Moment
+from git_agent_wt.timeline.log import FullSnapshot
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.timeline.when import ChosenPaths
 from git_agent_wt.verbs.history import RewindRequest
@@ -49,7 +49,7 @@ class RewindResult:
 class _Goal(NamedTuple):
     """The snapshot to go back to, and why that one."""
 
-    moment: Moment
+    snapshot: FullSnapshot
     chosen: Choice
 
 
@@ -62,7 +62,7 @@ def rewind(repo: Repo, request: RewindRequest, own_run: str | None = None) -> Re
     is_away = bool(meant.removal) or registry.link_state(meant) == "missing"
     goal = None
     if given is not None:
-        goal = _Goal(when.moment_at(meant, given), "given")
+        goal = _Goal(when.snapshot_at(meant, given), "given")
     if is_away:  # the goal comes first, so that a worktree without one stays where it is
         goal = goal or _default_goal(meant, folder_is_lost=not meant.removal)
         if request.dry_run:
@@ -76,7 +76,7 @@ def rewind(repo: Repo, request: RewindRequest, own_run: str | None = None) -> Re
             permission.require_at_rest(worktree, "rewound")
         now = snapshots.take(worktree, "write", "rewind")
         goal = goal or _default_goal(worktree)
-        plan = Rewind.between(worktree, now.moment, goal.moment)
+        plan = Rewind.between(worktree, now.snapshot, goal.snapshot)
         changing = plan.paths(selection.includes)
         _require_matches(plan, selection, changing)
         _warn_of_what_stays(plan, selection, changing)
@@ -92,14 +92,14 @@ def rewind(repo: Repo, request: RewindRequest, own_run: str | None = None) -> Re
 def _preview(worktree: Worktree, goal: _Goal, selection: ChosenPaths) -> RewindResult:
     """What a rewind of a worktree that has no folder would do, judging by its newest snapshot."""
     timeline = Timeline(worktree.repo, worktree.id)
-    newest = timeline.log.moment() or snapshots.start_of(worktree)
-    differing = losses.changed(newest.state, goal.moment.state)
+    newest = timeline.log.snapshot() or snapshots.start_of(worktree)
+    differing = losses.changed(newest.state, goal.snapshot.state)
     changing = [path for path in differing if selection.includes(path)]
     commits = []
     if not selection.given:
-        timeline.bring_back_objects(goal.moment, worktree.base)
+        timeline.bring_back_objects(goal.snapshot, worktree.base)
         tip = worktree.removal.tip if worktree.removal else worktree.ref
-        commits = rewinding.commits_since(worktree, goal.moment, tip or newest.snapshot.head)
+        commits = rewinding.commits_since(worktree, goal.snapshot, tip or newest.record.head)
     return _result(worktree, goal, Effects(changing, commits), restored=True, operation=None)
 
 
@@ -108,7 +108,7 @@ def _result(
 ) -> RewindResult:
     return RewindResult(
         name=worktree.name,
-        snapshot=goal.moment.snapshot.number,
+        snapshot=goal.snapshot.record.number,
         files=len(effects.paths),
         paths=tuple(effects.paths),
         chosen=goal.chosen,
@@ -156,7 +156,7 @@ def _require_matches(plan: Rewind, selection: ChosenPaths, changing: Sequence[st
         return
     tracked = plan.worktree.git("ls-files", "-z").fields
     if unmatched := selection.unmatched([*changing, *plan.then.state.files, *tracked]):
-        snapshot = f"snapshot {plan.then.snapshot.number} of '{plan.worktree.name}'"
+        snapshot = f"snapshot {plan.then.record.number} of '{plan.worktree.name}'"
         raise AgentwtError("not-found", f"{snapshot} has no {shell(unmatched[0])}")
 
 

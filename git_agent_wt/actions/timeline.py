@@ -91,7 +91,7 @@ def snapshot(repo: Repo, request: SnapshotRequest) -> SnapshotResult:
     worktree = select.one(repo, request.name)
     snapshots.require_on(repo)
     taken = snapshots.take(worktree, "manual", request.label or None)
-    made = taken.moment.snapshot
+    made = taken.snapshot.record
     if made.left_out:
         snapshots.warn_of_left_out(worktree, made.left_out)
     return SnapshotResult(

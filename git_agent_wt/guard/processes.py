@@ -13,7 +13,7 @@ from pathlib import Path
 from git_agent_wt.git.uncommitted import LOOKING
 from git_agent_wt.guard.findings import Process
 from git_agent_wt.system import files, process_table
-from git_agent_wt.system.process_table import OpenFiles, Row
+from git_agent_wt.system.process_table import OpenFiles, ProcessRow
 from git_agent_wt.wording import some
 
 RUN_MARK = "AGENTWT_RUN"
@@ -85,7 +85,7 @@ def enclosing_runs() -> Iterator[str]:
         pid = row.parent
 
 
-def _with_descendants(rows: Mapping[int, Row], pids: set[int]) -> set[int]:
+def _with_descendants(rows: Mapping[int, ProcessRow], pids: set[int]) -> set[int]:
     found = set(pids)
     while children := _children(rows, found) - found:
         found |= children
@@ -97,7 +97,7 @@ def children_of(parent: int) -> set[int]:
     return _children(process_table.read(), {parent})
 
 
-def _children(rows: Mapping[int, Row], parents: set[int]) -> set[int]:
+def _children(rows: Mapping[int, ProcessRow], parents: set[int]) -> set[int]:
     return {pid for pid, row in rows.items() if row.parent in parents}
 
 
@@ -119,11 +119,11 @@ def _with_a_file_in(folder: str, opened: OpenFiles) -> set[int]:
     }
 
 
-def _only_looks(row: Row) -> bool:
+def _only_looks(row: ProcessRow) -> bool:
     return bool(_WATCHERS.match(row.command)) or row.has_variable(LOOKING, "1")
 
 
-def _caller(rows: Mapping[int, Row], opened: OpenFiles) -> set[int]:
+def _caller(rows: Mapping[int, ProcessRow], opened: OpenFiles) -> set[int]:
     """This process, its ancestors and its pipeline.
 
     The process group will not do: a script's background jobs share that.

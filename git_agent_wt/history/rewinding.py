@@ -19,8 +19,8 @@ from git_agent_wt.state import admins
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.timeline import export, layout, losses, survey
-from git_agent_wt.timeline.layout import Layout
-from git_agent_wt.timeline.log import Moment, SnapshotRecord, State
+from git_agent_wt.timeline.layout import SnapshotLayout
+from git_agent_wt.timeline.log import FullSnapshot, SnapshotRecord, State
 from git_agent_wt.timeline.store import AS_IN_BASE, Timeline
 from git_agent_wt.timeline.survey import BaseFile
 
@@ -29,12 +29,12 @@ class Rewind(NamedTuple):
     """The way from `now`, a snapshot that was just taken, back to `then`."""
 
     worktree: Worktree
-    now: Moment
-    layout: Layout
+    now: FullSnapshot
+    layout: SnapshotLayout
     """That of `then`."""
 
     @classmethod
-    def between(cls, worktree: Worktree, now: Moment, then: Moment) -> Rewind:
+    def between(cls, worktree: Worktree, now: FullSnapshot, then: FullSnapshot) -> Rewind:
         """Also makes sure that the repository has the commits of `then`."""
         timeline = Timeline(worktree.repo, worktree.id)
         with timeline.lock():
@@ -42,8 +42,8 @@ class Rewind(NamedTuple):
         return cls(worktree, now, layout.of(worktree, then))
 
     @property
-    def then(self) -> Moment:
-        return self.layout.moment
+    def then(self) -> FullSnapshot:
+        return self.layout.snapshot
 
     def paths(self, is_chosen: Callable[[str], bool]) -> list[str]:
         """The files to write or delete.
@@ -74,7 +74,7 @@ class Rewind(NamedTuple):
 
     def left_alone(self, changing: Collection[str]) -> list[str]:
         """What one of the two snapshots could not hold, and so stays as it is."""
-        left_out = {*self.now.snapshot.left_out, *self.then.snapshot.left_out}
+        left_out = {*self.now.record.left_out, *self.then.record.left_out}
         return sorted(left_out.difference(changing))
 
     def files_edit(self, operation: Operation, paths: Collection[str]) -> Edit:
@@ -95,13 +95,13 @@ class Rewind(NamedTuple):
 
     def _was_left_out(self, path: str) -> bool:
         places = {path, *(f"{folder}/" for folder in files.ancestors(path))}
-        return not places.isdisjoint(self.then.snapshot.left_out)
+        return not places.isdisjoint(self.then.record.left_out)
 
     def _needing_nothing(self, paths: set[str]) -> set[str]:
         """What is provided now and was nobody's work then, and what a sparse checkout leaves out."""
         present = layout.of(self.worktree, self.now)
         git = self.worktree.repo.git
-        moved = trees.differences(git, self.now.snapshot.head, self.then.snapshot.head)
+        moved = trees.differences(git, self.now.record.head, self.then.record.head)
         given = present.provided - self.layout.work - {change.path for change in moved}
         lacking = {path for path in paths - self.layout.exact if not self._is_on_disk(path)}
         return given | self._outside_sparse(lacking)
@@ -110,16 +110,14 @@ class Rewind(NamedTuple):
         return os.path.lexists(self.worktree.folder / path)
 
     def _outside_sparse(self, paths: Collection[str]) -> set[str]:
-        in_head = survey.files_in(self.worktree, self.then.snapshot.head, paths)
+        in_head = survey.files_in(self.worktree, self.then.record.head, paths)
         changes = [_arrival(path, each) for path, each in in_head.items()]
         return from_tree.outside_sparse_checkout(Place.of(self.worktree), changes)
 
     def _absent_then(self, paths: set[str]) -> set[str]:
         not_held = {path for path in paths if not self.then.state.files.get(path)}
         from_git = not_held - self.layout.exact
-        return not_held.difference(
-            survey.files_in(self.worktree, self.then.snapshot.head, from_git)
-        )
+        return not_held.difference(survey.files_in(self.worktree, self.then.record.head, from_git))
 
     def _files(self, paths: Collection[str], store: Path) -> Side:
         """Puts the bytes that these files had in the operation's store."""
@@ -129,7 +127,7 @@ class Rewind(NamedTuple):
         return Side(made, dict.fromkeys(folders, 0))
 
     def _from_head(self, paths: Collection[str], store: Path) -> Mapping[str, str | None]:
-        head = self.then.snapshot.head
+        head = self.then.record.head
         in_head = survey.files_in(self.worktree, head, paths)
         changes = [_arrival(path, in_head.get(path)) for path in paths]
         # Leaving out a file that is there would need a flag in the index as well.
@@ -146,7 +144,7 @@ class Rewind(NamedTuple):
         """The index entries that make the index equal the HEAD of then, with what was staged."""
         git = self.worktree.git
         flags = ("--cached", "--ignore-submodules=none", "-z")
-        listing = git("diff-index", *flags, self.then.snapshot.head, "--")
+        listing = git("diff-index", *flags, self.then.record.head, "--")
         unlike = trees.parse_differences(listing.fields)
         present = index.read(git, [change.path for change in unlike])
         from_git = present.keys() - self.layout.exact
@@ -166,8 +164,8 @@ class Rewind(NamedTuple):
 
     def _move_of_head(self) -> Edit:
         """Takes HEAD back to its branch of then, or else detaches it at the commit of then."""
-        now = self.now.snapshot
-        then = self.then.snapshot
+        now = self.now.record
+        then = self.then.record
         if then.branch in (self.worktree.record.former_branches or ()):
             then = then._replace(branch=self.worktree.branch)
         ref = head_ref(then.branch)
@@ -208,7 +206,7 @@ class Rewind(NamedTuple):
     def _write_ignore_files(self, rules: Collection[str], top: Path) -> None:
         in_base = dict.fromkeys(survey.base_files(self.worktree, rules), f"100644:{AS_IN_BASE}")
         state = State(files={**in_base, **self.then.state.files})
-        export.write_files(self.worktree, Moment(self.then.snapshot, state), rules, top)
+        export.write_files(self.worktree, FullSnapshot(self.then.record, state), rules, top)
 
 
 def has_commits_of_others(worktree: Worktree, then: SnapshotRecord, tip: str | None) -> bool:
@@ -224,12 +222,12 @@ def has_commits_of_others(worktree: Worktree, then: SnapshotRecord, tip: str | N
     return not foreign_commits.are_all_its_own(git, worktree, since)
 
 
-def commits_since(worktree: Worktree, then: Moment, *tips: str) -> list[str]:
+def commits_since(worktree: Worktree, then: FullSnapshot, *tips: str) -> list[str]:
     """The commits up to these tips that the snapshot's HEAD lacks, newest first."""
-    if set(tips) <= {then.snapshot.head}:
+    if set(tips) <= {then.record.head}:
         return []
     return worktree.repo.git(
-        "rev-list", "--ignore-missing", *tips, f"^{then.snapshot.head}", "--"
+        "rev-list", "--ignore-missing", *tips, f"^{then.record.head}", "--"
     ).lines
 
 

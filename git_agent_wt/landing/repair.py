@@ -26,7 +26,7 @@ from git_agent_wt.runs.mending import Trouble
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import Landing
 from git_agent_wt.timeline import snapshots
-from git_agent_wt.timeline.log import Moment
+from git_agent_wt.timeline.log import FullSnapshot
 from git_agent_wt.verbs.landing import SyncRequest
 from git_agent_wt.verbs.running import Running
 from git_agent_wt.wording import count, our_command
@@ -120,7 +120,7 @@ class _Before(NamedTuple):
     """A worktree as it was before its first round."""
 
     worktree: Worktree
-    moment: Moment
+    snapshot: FullSnapshot
     landing: Landing
 
 
@@ -174,7 +174,7 @@ class _Repair:
 
     def _restore(self, worktree: Worktree, before: _Before) -> None:
         self._require_ours(worktree)
-        going_back.to(worktree, before.moment, _OWNER)
+        going_back.to(worktree, before.snapshot, _OWNER)
         worktree.forget_runs_since(before.worktree.record)
         if not self._has_given_up:
             worktree.note_unfinished(before.worktree.unfinished)
@@ -267,8 +267,8 @@ def _contents(staged: staging.Staged) -> object:
 
 
 def _as_it_is(worktree: Worktree, landing: Landing) -> _Before:
-    moment = snapshots.take(worktree, "manual", "before the repair").moment
-    return _Before(Worktree(worktree.repo, worktree.record), moment, landing)
+    snapshot = snapshots.take(worktree, "manual", "before the repair").snapshot
+    return _Before(Worktree(worktree.repo, worktree.record), snapshot, landing)
 
 
 def _take_their_lock_files(worktree: Worktree, conflicts: Sequence[str]) -> dict[str, str]:

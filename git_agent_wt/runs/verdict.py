@@ -103,7 +103,7 @@ def _end_timeline(worktree: Worktree, seen: Inspection) -> bool:
 
     snapshots.try_to_take(worktree, "after", "the run")
     with suppress(AgentwtError, OSError):  # that snapshot has warned
-        listed = Timeline(worktree.repo, worktree.id).log.snapshots()
+        listed = Timeline(worktree.repo, worktree.id).log.records()
         if peak := losses.peak_that_was_lost(listed, since=worktree.run.started or 0):
             had = f"the run had work in {count(peak.held, 'file')}, and ended with {listed[-1].held or 'none'}"
             rewinding = our_command("rewind", f"{worktree.name}:{peak.number}")

@@ -21,7 +21,7 @@ OpenFiles = dict[int, dict[str, str]]
 """For each process, what it has open, by descriptor or as `cwd`. A pipe starts with `pipe:`."""
 
 
-class Row(NamedTuple):
+class ProcessRow(NamedTuple):
     """One living process."""
 
     parent: int
@@ -37,7 +37,7 @@ class Row(NamedTuple):
         return f" {name}={value} " in f" {self.environment} "
 
 
-def read() -> dict[int, Row]:
+def read() -> dict[int, ProcessRow]:
     """The living processes, by id."""
     if _HAS_PROC:
         pids = _proc_pids()
@@ -48,7 +48,7 @@ def read() -> dict[int, Row]:
     return {pid: row for pid in pids if (row := one(pid))}
 
 
-def one(pid: int) -> Row | None:
+def one(pid: int) -> ProcessRow | None:
     """That process, if it is alive."""
     return _row_from_proc(pid) if _HAS_PROC else _row_from_psutil(pid)
 
@@ -66,13 +66,13 @@ def open_files() -> OpenFiles:
     return _open_files_from_proc() if _HAS_PROC else _open_files_from_lsof()
 
 
-def _row_from_proc(pid: int) -> Row | None:
+def _row_from_proc(pid: int) -> ProcessRow | None:
     with suppress(OSError, ValueError, IndexError):
         after_the_name = _proc_file(pid, "stat").rpartition(")")[2].split()
         state, parent, started = after_the_name[0], after_the_name[1], after_the_name[19]
         if state != "Z":
             command = _proc_file(pid, "cmdline")
-            return Row(int(parent), command, _proc_environment(pid), state == "T", started)
+            return ProcessRow(int(parent), command, _proc_environment(pid), state == "T", started)
     return None
 
 
@@ -108,14 +108,14 @@ def _proc_file(pid: int, name: str) -> str:
         return os.fsdecode(file.read()).replace("\0", " ").strip()
 
 
-def _row_from_psutil(pid: int) -> Row | None:
+def _row_from_psutil(pid: int) -> ProcessRow | None:
     import psutil
 
     with suppress(psutil.Error, ValueError):
         facts = psutil.Process(pid).as_dict(["ppid", "cmdline", "environ", "status", "create_time"])
         if facts["status"] != psutil.STATUS_ZOMBIE:
             variables = (f"{name}={value}" for name, value in (facts["environ"] or {}).items())
-            return Row(
+            return ProcessRow(
                 parent=facts["ppid"] or 0,
                 command=" ".join(facts["cmdline"] or ()),
                 environment=" ".join(variables),

@@ -13,15 +13,17 @@ from git_agent_wt.git.calls import Git, line_joined
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.timeline import survey
-from git_agent_wt.timeline.log import Moment
+from git_agent_wt.timeline.log import FullSnapshot
 from git_agent_wt.timeline.store import Content, Timeline, staged_blobs
 
 
-def write_files(worktree: Worktree, moment: Moment, paths: Collection[str], top: Path) -> None:
+def write_files(
+    worktree: Worktree, snapshot: FullSnapshot, paths: Collection[str], top: Path
+) -> None:
     """Makes these paths under `top`, a folder that nobody else has yet, as the snapshot has them."""
     timeline = Timeline(worktree.repo, worktree.id)
     contents = {
-        path: Content.parse(each) for path in paths if (each := moment.state.files.get(path))
+        path: Content.parse(each) for path in paths if (each := snapshot.state.files.get(path))
     }
     for path in paths:
         if not files.obstacle(top, path) and not files.is_folder(top / path):
@@ -40,50 +42,50 @@ def write_files(worktree: Worktree, moment: Moment, paths: Collection[str], top:
         _give_mode(place, content.mode)
 
 
-def uncommitted_paths(moment: Moment) -> list[str]:
+def uncommitted_paths(snapshot: FullSnapshot) -> list[str]:
     """The paths where the snapshot has uncommitted work, and holds it."""
-    paths = (path for path, is_uncommitted in moment.state.uncommitted.items() if is_uncommitted)
-    return [path for path in paths if path not in moment.snapshot.left_out]
+    paths = (path for path, is_uncommitted in snapshot.state.uncommitted.items() if is_uncommitted)
+    return [path for path in paths if path not in snapshot.record.left_out]
 
 
-def as_commit(worktree: Worktree, moment: Moment) -> str:
+def as_commit(worktree: Worktree, snapshot: FullSnapshot) -> str:
     """A private commit of the uncommitted work on the snapshot's HEAD, as `git add` would take it.
 
     Its message lists the blobs that were staged, so that a rebuild can tell them from later ones.
     """
     repo = worktree.repo
-    head = moment.snapshot.head
-    Timeline(repo, worktree.id).bring_back_objects(moment, worktree.base)
-    paths = uncommitted_paths(moment)
+    head = snapshot.record.head
+    Timeline(repo, worktree.id).bring_back_objects(snapshot, worktree.base)
+    paths = uncommitted_paths(snapshot)
     with files.scratch_folder() as scratch:
         top = scratch / "files"
         top.mkdir()
-        write_files(worktree, moment, paths, top)
+        write_files(worktree, snapshot, paths, top)
         git = Git.at(top, repo.common, top).with_env(**repo.git.env).with_index(scratch / "index")
         git = git.with_config("core.sparseCheckout=false")
         git("read-tree", head)
-        index.write(git, _staged_submodules(moment))
-        present = [path for path in paths if moment.state.files.get(path)]
+        index.write(git, _staged_submodules(snapshot))
+        present = [path for path in paths if snapshot.state.files.get(path)]
         gone = _without_submodules(git, set(paths).difference(present))
         tree = staging.write_tree(git, gone, present)
-    title = f"agentwt: snapshot {moment.snapshot.number} of {worktree.name}"
-    message = "\n".join([title, "", *staged_blobs(moment.state.staged.values())])
+    title = f"agentwt: snapshot {snapshot.record.number} of {worktree.name}"
+    message = "\n".join([title, "", *staged_blobs(snapshot.state.staged.values())])
     return repo.git.private_commit(tree, [head], message)
 
 
-def latest_work(worktree: Worktree) -> Moment | None:
+def latest_work(worktree: Worktree) -> FullSnapshot | None:
     """The newest snapshot that holds work, from which a missing folder is rebuilt."""
     log = Timeline(worktree.repo, worktree.id).log
-    for snapshot in reversed(log.snapshots()):
-        if snapshot.files and not snapshot.may_be_half_deleted:
-            return log.moment(snapshot.number)
+    for record in reversed(log.records()):
+        if record.files and not record.may_be_half_deleted:
+            return log.snapshot(record.number)
     return None
 
 
-def latest_work_as_commit(worktree: Worktree, moment: Moment | None) -> str | None:
+def latest_work_as_commit(worktree: Worktree, snapshot: FullSnapshot | None) -> str | None:
     """That snapshot as a commit, or without one the checkpoint that release 1.0 may have stored."""
-    if moment:
-        return as_commit(worktree, moment)
+    if snapshot:
+        return as_commit(worktree, snapshot)
     return worktree.repo.git.ids(worktree.checkpoint_ref).get(worktree.checkpoint_ref)
 
 
@@ -92,8 +94,8 @@ def commit_on(git: Git, commit: str, head: str) -> trees.Merged:
     return trees.three_way(git, git("rev-parse", f"{commit}^").text, head, commit)
 
 
-def _staged_submodules(moment: Moment) -> index.Entries:
-    staged = moment.state.staged
+def _staged_submodules(snapshot: FullSnapshot) -> index.Entries:
+    staged = snapshot.state.staged
     settled = [path for path in staged if len(staged[path]) == 1 and staged[path][0].endswith(" 0")]
     return {path: staged[path] for path in settled if index.is_submodule(staged[path])}
 

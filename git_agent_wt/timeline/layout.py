@@ -14,13 +14,13 @@ from git_agent_wt.git.uncommitted import Reading
 from git_agent_wt.state import provided
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.timeline import export, survey
-from git_agent_wt.timeline.log import PROVIDED, Moment
+from git_agent_wt.timeline.log import PROVIDED, FullSnapshot
 
 
-class Layout(NamedTuple):
+class SnapshotLayout(NamedTuple):
     """A snapshot's paths, by what they were. Any other is as git checks its HEAD out."""
 
-    moment: Moment
+    snapshot: FullSnapshot
     work: set[str]
     """Uncommitted work, deletions too."""
     provided: set[str]
@@ -40,26 +40,26 @@ class Layout(NamedTuple):
         shown = {
             path: [index.PLAIN + entries[0][1:]]
             for path, entries in index.read(git, self.work).items()
-            if index.is_outside_sparse(entries) and not self.moment.state.files.get(path)
+            if index.is_outside_sparse(entries) and not self.snapshot.state.files.get(path)
         }
-        return {**shown, **self.moment.state.staged}
+        return {**shown, **self.snapshot.state.staged}
 
 
-def of(worktree: Worktree, moment: Moment) -> Layout:
+def of(worktree: Worktree, snapshot: FullSnapshot) -> SnapshotLayout:
     """Sorts a snapshot's paths. The repository must have its HEAD."""
-    state = moment.state
-    head = moment.snapshot.head
+    state = snapshot.state
+    head = snapshot.record.head
     committed = {each.path for each in trees.differences(worktree.repo.git, worktree.base, head)}
     others = (committed | state.files.keys()) - survey.uncommitted_in(state)
-    others.difference_update(moment.snapshot.left_out)
+    others.difference_update(snapshot.record.left_out)
     tracked = set(survey.files_in(worktree, head, others))
     held = {path for path in others if state.files.get(path)}
     marked = {name.removeprefix(PROVIDED) for name in state.notes if name.startswith(PROVIDED)}
     # Release 1.1 marks nothing, so the worktree's own record has a say too.
     recorded = provided.load(worktree.admin).fingerprints.keys() - state.uncommitted.keys()
     given = (others & marked) | (held & recorded) | (held - tracked)
-    work = set(export.uncommitted_paths(moment))
-    return Layout(moment, work, given, clean=held - given, hidden=tracked - held - given)
+    work = set(export.uncommitted_paths(snapshot))
+    return SnapshotLayout(snapshot, work, given, clean=held - given, hidden=tracked - held - given)
 
 
 def disown(worktree: Worktree, paths: Collection[str]) -> None:

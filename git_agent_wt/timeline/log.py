@@ -75,10 +75,10 @@ class State(NamedTuple):
     """The paths of the worktree's own changes, and whether each differs from HEAD."""
 
 
-class Moment(NamedTuple):
+class FullSnapshot(NamedTuple):
     """A snapshot with its content."""
 
-    snapshot: SnapshotRecord
+    record: SnapshotRecord
     state: State
 
 
@@ -101,29 +101,29 @@ class Log:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def snapshots(self) -> list[SnapshotRecord]:
-        """All of them, oldest first."""
-        return list({snapshot.number: snapshot for snapshot, _ in self._lines()}.values())
+    def records(self) -> list[SnapshotRecord]:
+        """The record of each snapshot, oldest first."""
+        return list({record.number: record for record, _ in self._lines()}.values())
 
-    def moment(self, number: int | None = None) -> Moment | None:
+    def snapshot(self, number: int | None = None) -> FullSnapshot | None:
         """The snapshot with that number, or else the newest."""
         found = None
-        for moment in self.replay():
-            if number in (None, moment.snapshot.number):
-                found = moment
-            if number == moment.snapshot.number:
+        for snapshot in self.replay():
+            if number in (None, snapshot.record.number):
+                found = snapshot
+            if number == snapshot.record.number:
                 break
         return found
 
-    def replay(self) -> Iterator[Moment]:
+    def replay(self) -> Iterator[FullSnapshot]:
         """Each snapshot in turn. A state is valid only until the next one is asked for."""
         maps = _empty_maps()
         lines = self._lines()
-        labels = {snapshot.number: snapshot for snapshot, _ in lines}
-        for snapshot, delta in lines:
+        labels = {record.number: record for record, _ in lines}
+        for record, delta in lines:
             self._apply(delta, maps)
-            if snapshot.number in labels:
-                yield Moment(labels.pop(snapshot.number), State(**maps))
+            if record.number in labels:
+                yield FullSnapshot(labels.pop(record.number), State(**maps))
 
     def damage(self) -> Damage | None:
         """What is wrong with the first line that cannot be used, if there is one."""
@@ -136,22 +136,22 @@ class Log:
                 return Damage(error, sound_lines=position)
         return None
 
-    def append(self, before: State, moment: Moment) -> None:
+    def append(self, before: State, snapshot: FullSnapshot) -> None:
         """Adds a snapshot. A line with an earlier one's number replaces its description."""
         self.path.touch(0o600)
         with self.path.open("r+b") as file:
             # A kill or a full disk may have left half a line.
             file.seek(file.read().rfind(b"\n") + 1)
             file.truncate()
-            file.write(_line(before, moment))
+            file.write(_line(before, snapshot))
 
-    def replace(self, moments: Iterable[Moment]) -> None:
+    def replace(self, snapshots: Iterable[FullSnapshot]) -> None:
         """Keeps just these."""
         lines = []
         before = State()
-        for moment in moments:
-            lines.append(_line(before, moment))
-            before = State._make(map(dict, moment.state))
+        for snapshot in snapshots:
+            lines.append(_line(before, snapshot))
+            before = State._make(map(dict, snapshot.state))
         files.write_atomically(self.path, b"".join(lines), mode=0o600, durable=True)
 
     def _lines(self) -> list[tuple[SnapshotRecord, _Delta]]:
@@ -184,12 +184,12 @@ def _empty_maps() -> dict[str, dict[str, Any]]:
     return {name: {} for name in State._fields}
 
 
-def _line(before: State, moment: Moment) -> bytes:
+def _line(before: State, snapshot: FullSnapshot) -> bytes:
     delta = {}
-    for name, old, new in zip(State._fields, before, moment.state, strict=True):
+    for name, old, new in zip(State._fields, before, snapshot.state, strict=True):
         added = {
             path: value for path, value in new.items() if path not in old or old[path] != value
         }
         delta[name] = [added, [path for path in old if path not in new]]
-    fields = {**FORMAT.header(), **moment.snapshot._asdict(), "delta": delta}
+    fields = {**FORMAT.header(), **snapshot.record._asdict(), "delta": delta}
     return json.dumps(fields, separators=(",", ":")).encode() + b"\n"

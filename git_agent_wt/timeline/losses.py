@@ -44,7 +44,7 @@ def lost(before: State, after: State, paths: Collection[str], has_new_commits: b
 
 def with_lasting_losses(log: Log) -> list[SnapshotRecord]:
     """The snapshots, with no loss marked whose work came back by itself, as after `git stash pop`."""
-    listed = log.snapshots()
+    listed = log.records()
     before_losses = {before.number for before, after in pairwise(listed) if after.lost}
     if not before_losses:
         return listed

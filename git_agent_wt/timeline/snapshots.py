@@ -17,7 +17,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.timeline import losses, survey
-from git_agent_wt.timeline.log import ASKED, Cause, Moment, SnapshotRecord, State
+from git_agent_wt.timeline.log import ASKED, Cause, FullSnapshot, SnapshotRecord, State
 from git_agent_wt.timeline.store import Content, Timeline, staged_blobs
 from git_agent_wt.timeline.survey import Look
 from git_agent_wt.wording import some
@@ -28,15 +28,15 @@ _PATHS_NAMED = 10
 class Taken(NamedTuple):
     """The snapshot that now describes the worktree."""
 
-    moment: Moment
+    snapshot: FullSnapshot
     is_new: bool
     ignored: list[str]
     """The ignored files and folders that it saw."""
 
 
-def start_of(worktree: Worktree) -> Moment:
+def start_of(worktree: Worktree) -> FullSnapshot:
     """Snapshot 0, the base as it was checked out. It is not stored."""
-    snapshot = SnapshotRecord(
+    record = SnapshotRecord(
         number=0,
         time=worktree.record.created,
         cause="start",
@@ -51,7 +51,7 @@ def start_of(worktree: Worktree) -> Moment:
         only_deletes=False,
         left_out=[],
     )
-    return Moment(snapshot, State())
+    return FullSnapshot(record, State())
 
 
 def require_on(repo: Repo) -> None:
@@ -77,10 +77,10 @@ def try_to_take(worktree: Worktree, cause: Cause, label: str | None = None) -> i
             return None
         if registry.link_state(worktree) != "sound" and not lacks_only_its_link(worktree):
             return None
-        snapshot = take(worktree, cause, label).moment.snapshot
-        if snapshot.left_out and cause in ("after", "keep"):
-            warn_of_left_out(worktree, snapshot.left_out)
-        return snapshot.number
+        record = take(worktree, cause, label).snapshot.record
+        if record.left_out and cause in ("after", "keep"):
+            warn_of_left_out(worktree, record.left_out)
+        return record.number
     except (AgentwtError, OSError) as error:
         if not any(warning.startswith(failed) for warning in reporter.warnings):
             reporter.tell("warning", f"{failed}: {explain(error).message}")
@@ -91,8 +91,10 @@ def relabel(worktree: Worktree, number: int, label: str) -> None:
     """Gives that snapshot another label, if it is still there."""
     timeline = Timeline(worktree.repo, worktree.id)
     with timeline.lock():
-        if moment := timeline.log.moment(number):
-            timeline.log.append(State(), Moment(moment.snapshot._replace(label=label), State()))
+        if snapshot := timeline.log.snapshot(number):
+            timeline.log.append(
+                State(), FullSnapshot(snapshot.record._replace(label=label), State())
+            )
 
 
 def warn_of_left_out(worktree: Worktree, paths: list[str]) -> None:
@@ -120,7 +122,7 @@ def take(
             raise AgentwtError("not-found", f"worktree '{worktree.name}' was removed")
         reading = Reading(worktree.folder, worktree.admin)
         try:
-            before = timeline.log.moment() or start_of(worktree)
+            before = timeline.log.snapshot() or start_of(worktree)
             if touched is None:
                 touched = survey.touched(worktree)
         finally:
@@ -130,15 +132,15 @@ def take(
         ):
             return Taken(before, False, status.ignored)
         look = survey.look(worktree, timeline, before, status, touched)
-        if look.differs_from(before) or _needs_its_own(before.snapshot, cause, label):
-            moment = Moment(_describe(worktree, before, look, cause, label), look.state)
-            _store(worktree, timeline, before, moment)
+        if look.differs_from(before) or _needs_its_own(before.record, cause, label):
+            snapshot = FullSnapshot(_describe(worktree, before, look, cause, label), look.state)
+            _store(worktree, timeline, before, snapshot)
         else:
-            moment = _relabelled(timeline, before, cause, label)
-    is_new = moment.snapshot.number != before.snapshot.number
+            snapshot = _relabelled(timeline, before, cause, label)
+    is_new = snapshot.record.number != before.record.number
     if is_new:
         _keep_within_bounds(worktree.repo)
-    return Taken(moment, is_new, status.ignored)
+    return Taken(snapshot, is_new, status.ignored)
 
 
 @contextmanager
@@ -165,24 +167,26 @@ def _needs_its_own(newest: SnapshotRecord, cause: Cause, label: str | None) -> b
     return newest.number == 0 or bool(label and newest.label)
 
 
-def _relabelled(timeline: Timeline, newest: Moment, cause: Cause, label: str | None) -> Moment:
+def _relabelled(
+    timeline: Timeline, newest: FullSnapshot, cause: Cause, label: str | None
+) -> FullSnapshot:
     """Gives the newest snapshot this cause and label, if they say more than its own."""
-    snapshot = newest.snapshot
-    says_more = _is_wanted(cause, label) or (snapshot.cause == "change" and cause != "write")
-    if not label or snapshot.label or not says_more:
+    record = newest.record
+    says_more = _is_wanted(cause, label) or (record.cause == "change" and cause != "write")
+    if not label or record.label or not says_more:
         return newest
-    moment = Moment(snapshot._replace(cause=cause, label=label), newest.state)
-    timeline.log.append(newest.state, moment)
-    return moment
+    snapshot = FullSnapshot(record._replace(cause=cause, label=label), newest.state)
+    timeline.log.append(newest.state, snapshot)
+    return snapshot
 
 
 def _describe(
-    worktree: Worktree, before: Moment, look: Look, cause: Cause, label: str | None
+    worktree: Worktree, before: FullSnapshot, look: Look, cause: Cause, label: str | None
 ) -> SnapshotRecord:
     lost = [] if cause == "rewind" else _lost(worktree, before, look)
     remaining = [path for path in look.changed if look.state.files.get(path)]
     return SnapshotRecord(
-        number=before.snapshot.number + 1,
+        number=before.record.number + 1,
         time=time.time(),
         cause=cause,
         label=label,
@@ -198,14 +202,14 @@ def _describe(
     )
 
 
-def _lost(worktree: Worktree, before: Moment, look: Look) -> list[str]:
+def _lost(worktree: Worktree, before: FullSnapshot, look: Look) -> list[str]:
     # A file that has become ignored, or too large, is no longer listed, and yet it is there.
     suspects = [
         path
         for path in look.changed
         if path in look.state.files or not os.path.lexists(worktree.folder / path)
     ]
-    has_new_commits = _has_new_commits(worktree.repo.git, before.snapshot.head, look.head)
+    has_new_commits = _has_new_commits(worktree.repo.git, before.record.head, look.head)
     return losses.lost(before.state, look.state, suspects, has_new_commits)
 
 
@@ -215,15 +219,19 @@ def _has_new_commits(git: Git, earlier: str, head: str) -> bool:
     return bool(git("rev-list", "--ignore-missing", "-1", head, f"^{earlier}").raw)
 
 
-def _store(worktree: Worktree, timeline: Timeline, before: Moment, moment: Moment) -> None:
+def _store(
+    worktree: Worktree, timeline: Timeline, before: FullSnapshot, snapshot: FullSnapshot
+) -> None:
     """Packs the commits and staged blobs that are new, and then adds the line that needs them."""
-    known = [before.snapshot.head, worktree.base]
-    wanted = staged_blobs(moment.state.staged.values()) - staged_blobs(before.state.staged.values())
-    if moment.snapshot.head not in known:
-        wanted.add(moment.snapshot.head)
+    known = [before.record.head, worktree.base]
+    wanted = staged_blobs(snapshot.state.staged.values()) - staged_blobs(
+        before.state.staged.values()
+    )
+    if snapshot.record.head not in known:
+        wanted.add(snapshot.record.head)
     if wanted:
         timeline.add_objects(worktree.repo.git, wanted, known)
-    timeline.log.append(before.state, moment)
+    timeline.log.append(before.state, snapshot)
 
 
 class _Candidate(NamedTuple):
@@ -277,11 +285,11 @@ def _candidates(timeline: Timeline) -> Iterator[_Candidate]:
     pairs = list(pairwise(snapshots))
     at_losses = [(before.number, after.number) for before, after in pairs if after.lost]
     at_latest_loss = at_losses[-1] if at_losses else ()
-    for snapshot, following in pairs:
-        if snapshot.number not in at_latest_loss:
-            at_a_loss = bool(snapshot.lost or following.lost)
-            is_manual = snapshot.cause == "manual"
-            yield _Candidate(at_a_loss, is_manual, snapshot.time, snapshot.number)
+    for record, following in pairs:
+        if record.number not in at_latest_loss:
+            at_a_loss = bool(record.lost or following.lost)
+            is_manual = record.cause == "manual"
+            yield _Candidate(at_a_loss, is_manual, record.time, record.number)
 
 
 def _drop(timeline: Timeline, numbers: Collection[int]) -> None:
@@ -289,14 +297,14 @@ def _drop(timeline: Timeline, numbers: Collection[int]) -> None:
     digests: set[str] = set()
     objects: set[str] = set()
 
-    def remaining() -> Iterator[Moment]:
-        for moment in timeline.log.replay():
-            if moment.snapshot.number not in numbers:
+    def remaining() -> Iterator[FullSnapshot]:
+        for snapshot in timeline.log.replay():
+            if snapshot.record.number not in numbers:
                 digests.update(
-                    Content.parse(each).digest for each in moment.state.files.values() if each
+                    Content.parse(each).digest for each in snapshot.state.files.values() if each
                 )
-                objects.update([moment.snapshot.head], staged_blobs(moment.state.staged.values()))
-                yield moment
+                objects.update([snapshot.record.head], staged_blobs(snapshot.state.staged.values()))
+                yield snapshot
 
     if lock := timeline.try_lock():
         with lock:

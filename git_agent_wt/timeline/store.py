@@ -24,7 +24,7 @@ from git_agent_wt.git.calls import Git, GitError, line_joined
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
 from git_agent_wt.system.locks import Lock
-from git_agent_wt.timeline.log import Log, Moment
+from git_agent_wt.timeline.log import FullSnapshot, Log
 
 AS_IN_BASE = "="
 """In place of a hash: the bytes are those of the base's blob at that path, and are not stored."""
@@ -122,11 +122,11 @@ class Timeline:
             git("pack-objects", *flags, input=asked, stdout=file)
         self._keep(partial, self.folder / "packs" / files.token())
 
-    def bring_back_objects(self, moment: Moment, base: str) -> None:
+    def bring_back_objects(self, snapshot: FullSnapshot, base: str) -> None:
         """Puts a snapshot's commits and staged blobs in the repository, if `git gc` has taken any."""
         git = self.repo.git
         wanted = line_joined(
-            [moment.snapshot.head, *staged_blobs(moment.state.staged.values()), f"^{base}"]
+            [snapshot.record.head, *staged_blobs(snapshot.state.staged.values()), f"^{base}"]
         )
         flags = ("--objects", "--quiet", "--stdin")
         if git("rev-list", *flags, input=wanted, ok=None).status:

@@ -22,7 +22,7 @@ from git_agent_wt.state import lineage, provided
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.timeline import losses
-from git_agent_wt.timeline.log import PROVIDED, Moment, State
+from git_agent_wt.timeline.log import PROVIDED, FullSnapshot, State
 from git_agent_wt.timeline.store import ONLY_MODE_CHANGED, Content, Timeline
 
 _SETTLED_AFTER_NS = 2_000_000_000
@@ -42,13 +42,13 @@ class Look(NamedTuple):
     changed: list[str]
     """The paths whose files differ from the snapshot before."""
 
-    def differs_from(self, before: Moment) -> bool:
+    def differs_from(self, before: FullSnapshot) -> bool:
         """Whether anything has changed since the snapshot before."""
         return (
             bool(self.changed)
-            or self.head != before.snapshot.head
-            or self.branch != before.snapshot.branch
-            or self.left_out != before.snapshot.left_out
+            or self.head != before.record.head
+            or self.branch != before.record.branch
+            or self.left_out != before.record.left_out
             or self.state.staged != before.state.staged
             or self.state.notes != before.state.notes
             or uncommitted_in(self.state) != uncommitted_in(before.state)
@@ -61,22 +61,26 @@ def uncommitted_in(state: State) -> set[str]:
 
 
 def is_as_checked_out(
-    worktree: Worktree, before: Moment, status: Status, touched: Collection[str]
+    worktree: Worktree, before: FullSnapshot, status: Status, touched: Collection[str]
 ) -> bool:
     """Whether nothing has happened in the worktree yet, so that it needs no timeline."""
-    if before.snapshot.number or status.paths or status.head != worktree.base:
+    if before.record.number or status.paths or status.head != worktree.base:
         return False
     return not base_files(worktree, touched)
 
 
 def look(
-    worktree: Worktree, timeline: Timeline, before: Moment, status: Status, touched: Collection[str]
+    worktree: Worktree,
+    timeline: Timeline,
+    before: FullSnapshot,
+    status: Status,
+    touched: Collection[str],
 ) -> Look:
     """Reads the files that may differ from the base, what is staged, and any paused merge."""
-    head = status.head or before.snapshot.head  # a branch with no commit has no head
+    head = status.head or before.record.head  # a branch with no commit has no head
     committed = _paths_between(worktree.repo.git, worktree.base, head)
     others = {*touched, *before.state.files}
-    if before.snapshot.number == 0:
+    if before.record.number == 0:
         others.update(_all_if_few(worktree))
 
     timeline.make_folders()

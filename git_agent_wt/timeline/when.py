@@ -14,12 +14,12 @@ from git_agent_wt.git.config import duration
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.timeline import snapshots
-from git_agent_wt.timeline.log import Moment
+from git_agent_wt.timeline.log import FullSnapshot
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.wording import our_command, shell
 
 
-def moment_at(worktree: Worktree, when: str) -> Moment:
+def snapshot_at(worktree: Worktree, when: str) -> FullSnapshot:
     """The snapshot with that number, the newest of that long ago, or the latest with that label."""
     if re.fullmatch(r"[0-9]{1,9}", when):
         return numbered(worktree, int(when))
@@ -33,22 +33,22 @@ def moment_at(worktree: Worktree, when: str) -> Moment:
 
 def labelled(worktree: Worktree, label: str) -> int | None:
     """The number of the latest snapshot with that label."""
-    listed = Timeline(worktree.repo, worktree.id).log.snapshots()
+    listed = Timeline(worktree.repo, worktree.id).log.records()
     return max((each.number for each in listed if each.label == label), default=None)
 
 
-def numbered(worktree: Worktree, number: int) -> Moment:
+def numbered(worktree: Worktree, number: int) -> FullSnapshot:
     """The snapshot with that number."""
     if number == 0:
         return snapshots.start_of(worktree)
-    if moment := Timeline(worktree.repo, worktree.id).log.moment(number):
-        return moment
+    if snapshot := Timeline(worktree.repo, worktree.id).log.snapshot(number):
+        return snapshot
     raise _not_found(worktree, f"has no snapshot {number}")
 
 
 def _number_at_age(worktree: Worktree, age: str) -> int:
     then = time.time() - duration(age)
-    listed = Timeline(worktree.repo, worktree.id).log.snapshots()
+    listed = Timeline(worktree.repo, worktree.id).log.records()
     if earlier := [snapshot for snapshot in listed if snapshot.time <= then]:
         return earlier[-1].number
     was_thinned = bool(listed) and listed[0].number > 1

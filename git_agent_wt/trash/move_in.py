@@ -148,7 +148,7 @@ def _timeline_holds_work(worktree: Worktree) -> bool:
     from git_agent_wt.timeline.store import Timeline
 
     try:
-        return any(each.files for each in Timeline(worktree.repo, worktree.id).log.snapshots())
+        return any(each.files for each in Timeline(worktree.repo, worktree.id).log.records())
     except AgentwtError:
         return True
 

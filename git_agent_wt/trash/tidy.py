@@ -95,7 +95,7 @@ def _task(repo: Repo, entry_id: str, task_for: TaskFinder) -> Task | None:
     return None
 
 
-class Trouble(NamedTuple):
+class EntryDamage(NamedTuple):
     """What is wrong with one entry."""
 
     error: AgentwtError
@@ -105,7 +105,7 @@ class Trouble(NamedTuple):
     """A shell command."""
 
 
-def find_damage(repo: Repo) -> Iterator[Trouble]:
+def find_damage(repo: Repo) -> Iterator[EntryDamage]:
     """Looks at each entry, and changes nothing."""
     for entry_id in store.ids(repo):
         try:
@@ -113,10 +113,10 @@ def find_damage(repo: Repo) -> Iterator[Trouble]:
                 yield damage
         except (AgentwtError, OSError) as error:
             comfort = f"its files are in tree/, its commits under {store.PINS}/{entry_id}"
-            yield Trouble(explain(error), comfort, _moving_out(repo, entry_id))
+            yield EntryDamage(explain(error), comfort, _moving_out(repo, entry_id))
 
 
-def _damage_of(repo: Repo, entry_id: str) -> Trouble | None:
+def _damage_of(repo: Repo, entry_id: str) -> EntryDamage | None:
     """Raises for damage that leaves nothing to do but to take the entry out of the trash."""
     entry = store.load(repo, entry_id)
     if store.is_locked(repo, entry_id) or entry_id in store.being_moved(repo):
@@ -136,15 +136,15 @@ def _moving_out(repo: Repo, entry_id: str) -> str:
     return shell("mv", store.folder_of(repo, entry_id), repo.home / f"trashed-{entry_id}")
 
 
-def _lost_files(repo: Repo, entry: Entry) -> Trouble | None:
+def _lost_files(repo: Repo, entry: Entry) -> EntryDamage | None:
     if not entry.lacks_its_files(repo):
         return None
     error = stored.damaged(entry.folder(repo), "its files are missing")
     comfort = f"if the disk with {entry.fallback_folder(repo)} is away, only mount it"
-    return Trouble(error, comfort, _moving_out(repo, entry.id))
+    return EntryDamage(error, comfort, _moving_out(repo, entry.id))
 
 
-def _bad_manifest(repo: Repo, entry: Entry) -> Trouble | None:
+def _bad_manifest(repo: Repo, entry: Entry) -> EntryDamage | None:
     """The manifest lists only files that git has too, so a restore without it loses no work."""
     try:
         manifest.read(repo, entry)
@@ -157,24 +157,24 @@ def _bad_manifest(repo: Repo, entry: Entry) -> Trouble | None:
             f"{listing} | {shell(*git, 'checkout-index', '-z', '--stdin')}",
         )
         comfort = f"the work in '{entry.record.name}' is whole, and git has its unchanged files"
-        return Trouble(error, comfort, " && ".join(steps))
+        return EntryDamage(error, comfort, " && ".join(steps))
     return None
 
 
-def _lost_pins(repo: Repo, entry: Entry) -> Trouble | None:
+def _lost_pins(repo: Repo, entry: Entry) -> EntryDamage | None:
     try:
         store.require_pins(repo, entry)
     except AgentwtError as error:
         comfort = f"'{entry.record.name}' can be restored until git's gc takes its commits"
-        return Trouble(error, comfort, our_command("restore", entry.id))
+        return EntryDamage(error, comfort, our_command("restore", entry.id))
     return None
 
 
-def _remains(repo: Repo, entry: Entry) -> Trouble | None:
+def _remains(repo: Repo, entry: Entry) -> EntryDamage | None:
     """What a deletion has left, which `trash` does not list."""
     left = [path for path in (entry.tree(repo), entry.admin(repo)) if os.path.lexists(path)]
     if not left:
         return None
     error = AgentwtError("io", f"trash entry {entry.id} was not fully deleted")
     comfort = "what is left may hold secrets, or need another user's rights to delete"
-    return Trouble(error, comfort, f"{shell('rm', '-rf', *left)} && {our_command('gc')}")
+    return EntryDamage(error, comfort, f"{shell('rm', '-rf', *left)} && {our_command('gc')}")

@@ -19,7 +19,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree, with_branch
 from git_agent_wt.system import files
 from git_agent_wt.timeline import export, layout
-from git_agent_wt.timeline.log import Moment
+from git_agent_wt.timeline.log import FullSnapshot
 from git_agent_wt.trash import move_out, store
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import our_command, some
@@ -171,25 +171,25 @@ def _rebuild(worktree: Worktree) -> None:
     files.delete_tree(beside)
     if worktree.is_ours:
         places.hide_root(repo)
-    moment = export.latest_work(worktree)
-    saved = export.latest_work_as_commit(worktree, moment)
+    snapshot = export.latest_work(worktree)
+    saved = export.latest_work_as_commit(worktree, snapshot)
     if not worktree.admin.is_dir():
-        _register_again(worktree, saved, moment)
+        _register_again(worktree, saved, snapshot)
     beside.mkdir(parents=True)
     git = Git.at(beside, worktree.admin, beside)
     if not (worktree.admin / "index").exists():
         git("read-tree", "HEAD")
-        if moment and git("rev-parse", "HEAD").text == moment.snapshot.head:
-            index.write(git, moment.state.staged)
+        if snapshot and git("rev-parse", "HEAD").text == snapshot.record.head:
+            index.write(git, snapshot.state.staged)
     tree = _latest_files(worktree, git, saved)
     with files.scratch_folder() as scratch, repo.reporter.progress(f"rebuilding {worktree.name}"):
         checkout.write_files(repo, git.with_index(scratch / "index"), tree)
     given: set[str] = set()
-    if moment and saved:
+    if snapshot and saved:
         # Git has written them through its filters, and knows only two modes.
         newer = {change.path for change in trees.differences(repo.git, saved, tree)}
-        then = layout.of(worktree, moment)
-        export.write_files(worktree, moment, then.exact - newer, beside)
+        then = layout.of(worktree, snapshot)
+        export.write_files(worktree, snapshot, then.exact - newer, beside)
         given = then.provided - newer
     (beside / ".git").write_bytes(b"gitdir: %b\n" % os.fsencode(worktree.admin))
     beside.rename(worktree.folder)
@@ -202,33 +202,33 @@ def _rebuild(worktree: Worktree) -> None:
     else:
         registry.unlock(worktree.admin)
     source = "its branch and its last checkpoint" if saved else "its branch and index"
-    if moment:
-        source = f"its branch and snapshot {moment.snapshot.number}"
+    if snapshot:
+        source = f"its branch and snapshot {snapshot.record.number}"
     warning = f"rebuilt '{worktree.name}' from {source}; ignored files and later edits are gone"
     repo.reporter.tell("warning", warning)
 
 
-def _register_again(worktree: Worktree, saved: str | None, moment: Moment | None) -> None:
+def _register_again(worktree: Worktree, saved: str | None, snapshot: FullSnapshot | None) -> None:
     """Makes the admin folder, and the branch if that is gone too."""
     git = worktree.repo.git
     with worktree.repo.lock_registry():
         start = f"{saved}^" if saved else worktree.base
         if worktree.branch and not git.ids(worktree.ref):
             git.update_refs("restore", f"create {worktree.ref} {start}")
-        if reason := _why_off_its_branch(worktree, moment):
+        if reason := _why_off_its_branch(worktree, snapshot):
             worktree.repo.reporter.tell("warning", f"HEAD is detached: {reason}")
         registry.add(worktree, detached_at=start if reason or not worktree.branch else None)
         (worktree.folder / ".git").unlink()
         worktree.folder.rmdir()
 
 
-def _why_off_its_branch(worktree: Worktree, moment: Moment | None) -> str | None:
+def _why_off_its_branch(worktree: Worktree, snapshot: FullSnapshot | None) -> str | None:
     """A snapshot that was taken off the branch may have commits that the branch lacks."""
     if admins.holders(worktree.repo, worktree.branch):
         return f"branch {worktree.branch} is checked out elsewhere"
     its_own = (worktree.branch, *(worktree.record.former_branches or ()))
-    if moment and worktree.branch and moment.snapshot.branch not in its_own:
-        return f"snapshot {moment.snapshot.number} was not taken on {worktree.branch}"
+    if snapshot and worktree.branch and snapshot.record.branch not in its_own:
+        return f"snapshot {snapshot.record.number} was not taken on {worktree.branch}"
     return None
 
 

@@ -16,7 +16,7 @@ from git_agent_wt.state import registry
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.timeline import layout, snapshots
-from git_agent_wt.timeline.log import SOME_PATHS, Moment
+from git_agent_wt.timeline.log import SOME_PATHS, FullSnapshot
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.worktrees import aftermath
 
@@ -29,10 +29,10 @@ class Effects(NamedTuple):
     unignored: Sequence[str] = ()
 
 
-def to(worktree: Worktree, moment: Moment, owner: str | None) -> None:
+def to(worktree: Worktree, snapshot: FullSnapshot, owner: str | None) -> None:
     """Puts the files, index and HEAD back as they were then. The timeline keeps what they are now."""
     now = snapshots.take(worktree, "write", "rewind")
-    plan = Rewind.between(worktree, now.moment, moment)
+    plan = Rewind.between(worktree, now.snapshot, snapshot)
     changing = plan.paths(lambda path: True)
     effects = Effects(changing, (), plan.no_longer_ignored(now.ignored, changing))
     write(plan, effects, owner, is_whole=True)
@@ -58,7 +58,7 @@ def write(plan: Rewind, effects: Effects, owner: str | None, is_whole: bool) -> 
             writer.write(operation, edit, decisive=True)
             layout.disown(worktree, [*plan.layout.provided.intersection(paths), *effects.unignored])
             aftermath.follow_submodules(operation)
-            label = f"{'' if is_whole else SOME_PATHS}to {plan.then.snapshot.number}"
+            label = f"{'' if is_whole else SOME_PATHS}to {plan.then.record.number}"
             snapshots.try_to_take(worktree, "rewind", label)
     if is_whole and branch and Place.of(worktree).head() == DETACHED:
         warning = f"HEAD is detached, not on {branch}; diff and merge follow HEAD"

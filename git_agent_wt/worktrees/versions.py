@@ -24,7 +24,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.timeline import export, layout, when
-from git_agent_wt.timeline.log import Moment
+from git_agent_wt.timeline.log import FullSnapshot
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.trash import manifest, store
 from git_agent_wt.trash.store import Entry
@@ -41,19 +41,19 @@ def find(repo: Repo, name: str | None) -> tuple[Worktree, str | None]:
         if error.code != "not-found" or not name or ":" not in name:
             raise
     # So may a label.
-    stem, _, moment = name.partition(":")
+    stem, _, given = name.partition(":")
     if not stem or select.live(repo, stem) or select.resumable(repo, stem):
-        return select.one_or_trashed(repo, stem or None), moment
-    stem, _, moment = name.rpartition(":")
-    return select.one_or_trashed(repo, stem or None), moment
+        return select.one_or_trashed(repo, stem or None), given
+    stem, _, given = name.rpartition(":")
+    return select.one_or_trashed(repo, stem or None), given
 
 
-def read(worktree: Worktree, moment: str | None = None, where: str = "of the diff") -> OwnChanges:
+def read(worktree: Worktree, given: str | None = None, where: str = "of the diff") -> OwnChanges:
     """Its changes at that moment, or else the latest. `where` goes into a warning of omissions."""
     entry = store.entry_of(worktree)
     repo = worktree.repo
-    if moment is not None:
-        return _of_commit(worktree, export.as_commit(worktree, when.moment_at(worktree, moment)))
+    if given is not None:
+        return _of_commit(worktree, export.as_commit(worktree, when.snapshot_at(worktree, given)))
     if not entry:
         staged = staging.take(worktree)
         staging.warn_of_omissions(repo, staged, where)
@@ -88,19 +88,19 @@ class Fork(NamedTuple):
     """The worktree and the snapshot to go on from."""
 
     source: Worktree
-    moment: Moment
+    snapshot: FullSnapshot
 
     def base(self) -> str:
         """The commit from which the snapshot's changes are measured."""
         git = self.source.repo.git
         target = lineage.target_tip(git, self.source)
-        return own_changes.base_against(git, self.source, self.moment.snapshot.head, target)
+        return own_changes.base_against(git, self.source, self.snapshot.record.head, target)
 
     def put_on(self, record: Record) -> Record:
         """A new record, with what the source knows of where its own changes begin."""
         source = self.source.record
         return record._replace(
-            forked_at=self.moment.snapshot.head,
+            forked_at=self.snapshot.record.head,
             landings=source.landings,
             brought_in=source.brought_in,
             syncs=source.syncs,
@@ -114,8 +114,10 @@ class Fork(NamedTuple):
         A filter may no longer be able to make them, as after `git lfs prune`.
         """
         git = worktree.repo.git
-        head = self.moment.snapshot.head
-        held = {path for path in layout.of(self.source, self.moment).clean if not _steers_git(path)}
+        head = self.snapshot.record.head
+        held = {
+            path for path in layout.of(self.source, self.snapshot).clean if not _steers_git(path)
+        }
         back = [
             each for each in trees.differences(git, head, self.source.base) if each.path in held
         ]
@@ -125,14 +127,14 @@ class Fork(NamedTuple):
         ]
         outside = from_tree.outside_sparse_checkout(Place.of(worktree), arriving)
         shown = {each.path for each in arriving} - outside
-        export.write_files(self.source, self.moment, shown, worktree.folder)
+        export.write_files(self.source, self.snapshot, shown, worktree.folder)
         index.write(worktree.git, from_tree.entries_of(arriving, outside))
         index.refresh(worktree.git)
 
     def lay_into(self, worktree: Worktree) -> None:
         """Adds the uncommitted work to a fresh checkout. What was provided, it gets anew."""
-        then = layout.of(self.source, self.moment)
-        export.write_files(self.source, self.moment, then.work, worktree.folder)
+        then = layout.of(self.source, self.snapshot)
+        export.write_files(self.source, self.snapshot, then.work, worktree.folder)
         entries = then.entries(worktree.git)
         before = index.read(worktree.git, entries)
         index.write(worktree.git, entries)
@@ -147,9 +149,9 @@ def _steers_git(path: str) -> bool:
 def fork_at(repo: Repo, name_and_when: str) -> Fork:
     """Finds the snapshot, and makes sure that the repository has its commits."""
     source, given = find(repo, name_and_when)
-    moment = when.moment_at(source, given or "")
-    Timeline(repo, source.id).bring_back_objects(moment, source.base)
-    return Fork(source, moment)
+    snapshot = when.snapshot_at(source, given or "")
+    Timeline(repo, source.id).bring_back_objects(snapshot, source.base)
+    return Fork(source, snapshot)
 
 
 def _tree_in_trash(writing: Git, repo: Repo, entry: Entry, head: str) -> str:

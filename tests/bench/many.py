@@ -23,9 +23,9 @@ def with_snapshots(number):
     repo = with_worktrees(1)
     sh(repo, "git agentwt snapshot 1; echo y >.agentwt/1/new; git agentwt snapshot 1")
     log = Log(next(repo.glob(".git/agentwt/timelines/*/log")))
-    real = [log.moment(2), log.moment(1)]
+    real = [log.snapshot(2), log.snapshot(1)]
     repeated = ((n, real[n % 2]) for n in range(1, number + 1))
-    log.replace(each._replace(snapshot=each.snapshot._replace(number=n)) for n, each in repeated)
+    log.replace(each._replace(record=each.record._replace(number=n)) for n, each in repeated)
     return repo
 
 
