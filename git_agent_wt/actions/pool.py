@@ -27,13 +27,14 @@ def pool(repo: Repo, request: PoolRequest) -> Pool:
     if request.size is not None:
         _resize(repo, request.size)
     wanted = repo.config.pool_size if request.size is None else request.size
-    sizes = [installation.bytes for installation in kept.load_all(repo)]
+    sizes = [installation.about.bytes for installation in kept.load_all(repo)]
     return Pool(wanted, len(spares.ready(repo)), len(sizes), sum(sizes))
 
 
 def _resize(repo: Repo, size: int) -> None:
     """Sets `agentwt.poolSize`, and makes or deletes spares to match."""
     repo.require_writable()
+    kept.trim(repo)
     if not size:
         spares.turn_off(repo)
         return

@@ -166,8 +166,6 @@ def _recipe(site: _Site, project: Project) -> _Recipe | None:
 def _unpacked(site: _Site, project: Project, reuse: Reuse, made_from: _Recipe) -> Unpacking | None:
     """Puts the packages in place. Of several callers at once, only the first runs the installer."""
     repo = site.repo
-    if repo.config.pool_size:
-        repo.chores.add("refill")
     with kept.lock(repo, made_from.key):
         if not (installation := kept.load(repo, made_from.key)):
             return _unpack_and_keep(site, project, reuse, made_from)

@@ -1,7 +1,7 @@
-"""The installations that are kept for reuse, and the copies of them that the pool holds ready.
+"""The installations of dependencies that are kept for reuse.
 
-Each has a folder, named after its recipe's key, with `kept.json`, the `original` and any spare
-copies. A worktree only ever gets a copy, and an original or spare that has changed is not used.
+Each has a folder, named after its recipe's key, with `kept.json` and the `original`. A worktree
+only ever gets a copy, and an original that has changed is not used.
 """
 
 from __future__ import annotations
@@ -27,7 +27,6 @@ from git_agent_wt.workspace.ecosystems import MODULES
 _FORMAT = stored.Format(version=1)
 _ABOUT = "kept.json"
 _ORIGINAL = "original"
-_SPARE = "spare-"
 _WAIT_SECONDS = 3600
 _INSTALL_SCRIPT = re.compile(rb'"(pre|post)?install"\s*:')
 _PACKAGE_FILE = re.compile(rf"(?:^|/){MODULES}/((?:@[^/]+/)?[^/]+)/(package\.json|binding\.gyp)$")
@@ -56,15 +55,6 @@ class Installation(NamedTuple):
     folder: Path
     about: Unpacking
     used: float
-
-    @property
-    def spares(self) -> list[Path]:
-        return sorted(self.folder.glob(f"{_SPARE}*"))
-
-    @property
-    def bytes(self) -> int:
-        """With its spares, and as if no file were a clone."""
-        return self.about.bytes * (1 + len(self.spares))
 
 
 def lock(repo: Repo, key: str) -> Lock:
@@ -122,10 +112,10 @@ def add(repo: Repo, key: str, about: Unpacking, top: Path) -> None:
 
 
 def provide(repo: Repo, installation: Installation, top: Path) -> bool:
-    """Puts a spare or a copy in the checkout. If there is no sound one, leaves nothing there."""
+    """Puts a copy in the checkout. If the original is not sound, leaves nothing there."""
     with suppress(OSError):
         os.utime(installation.folder / _ABOUT)
-    if _move_spare(installation, top) or _copy_original(repo, installation, top):
+    if _copy_original(repo, installation, top):
         return True
     take_out(top, installation.about.places)
     return False
@@ -135,26 +125,6 @@ def take_out(top: Path, places: Sequence[str]) -> None:
     """Deletes the installation that was just put in that checkout."""
     for place in places:
         files.delete_tree(top / place)
-
-
-def _move_spare(installation: Installation, top: Path) -> bool:
-    for spare in installation.spares:
-        claimed = spare.with_name(f"claimed-{files.token()}")
-        with suppress(OSError):
-            spare.rename(claimed)  # only one caller succeeds
-            if spare.name == _spare_name(claimed):
-                _move(claimed, top, installation.about.places)
-                return True
-    return False
-
-
-def _move(source: Path, top: Path, places: Sequence[str]) -> None:
-    try:
-        for place in places:
-            (source / place).rename(top / place)
-    except OSError:
-        take_out(top, places)
-        raise
 
 
 def _copy_original(repo: Repo, installation: Installation, top: Path) -> bool:
@@ -177,63 +147,27 @@ def _copy(source: Path, destination: Path, places: Sequence[str]) -> None:
         _copy_folder(source / place, destination / place)
 
 
-def _spare_name(folder: Path) -> str:
-    """A spare's name is its seal."""
-    return _SPARE + provided.fingerprint(folder).rpartition(":")[2]
-
-
-def stock(repo: Repo, size: int) -> None:
-    """Gives each project's latest installation `size` spares, as far as there is room.
-
-    The caller holds the pool's lock.
-    """
-    installations = load_all(repo)
-    room = repo.config.deps_size - sum(each.about.bytes for each in installations)
-    stocked: set[str] = set()
-    for installation in installations:
-        about = installation.about
-        is_latest = about.project not in stocked
-        stocked.add(about.project)
-        wanted = min(size, max(room, 0) // max(about.bytes, 1)) if is_latest else 0
-        room -= wanted * about.bytes
-        _restock(repo, installation, wanted)
-
-
-def _restock(repo: Repo, installation: Installation, wanted: int) -> None:
-    for surplus in installation.spares[wanted:]:
-        with suppress(FileNotFoundError):
-            surplus.rename(surplus.with_name(f"unwanted-{files.token()}"))
-    for leftover in installation.folder.glob("*-*"):
-        if not leftover.name.startswith(_SPARE):
-            _delete_leftover(leftover)
-    for _ in range(len(installation.spares), wanted):
-        copy = installation.folder / f"unfinished-{files.token()}"
-        if not _copy_original(repo, installation, copy):
-            files.delete_tree(copy)
-            return
-        copy.rename(copy.with_name(_spare_name(copy)))
-
-
-def _delete_leftover(folder: Path) -> None:
-    """One that was claimed a moment ago may still be on its way to a worktree."""
-    is_moving = folder.name.startswith("claimed-") and time.time() - folder.stat().st_ctime < 60
-    if not is_moving:
-        files.delete_tree(folder)
-
-
 def trim(repo: Repo, room: int | None = None) -> None:
     """Deletes the unfinished installations, the idle ones, and the oldest past the room."""
     room = repo.config.deps_size if room is None else room
     oldest = time.time() - repo.config.idle_days * DAY
     wanted = set()
     for installation in load_all(repo):
-        if installation.used > oldest and installation.bytes < room:
-            room -= installation.bytes
+        if installation.used > oldest and installation.about.bytes < room:
+            room -= installation.about.bytes
             wanted.add(installation.folder)
+            _delete_strays(installation.folder)
     for folder in repo.stocked("deps"):
         if folder not in wanted:
             _delete(repo, folder)
     files.remove_if_empty(repo.stock_folder("deps"))
+
+
+def _delete_strays(folder: Path) -> None:
+    """Deletes all that is no part of the installation, such as the spare copies of release 1.2."""
+    for name in files.names_in(folder):
+        if name not in (_ABOUT, _ORIGINAL):
+            files.delete_tree(folder / name)
 
 
 def _delete(repo: Repo, folder: Path) -> None:

@@ -141,8 +141,6 @@ def resize(repo: Repo, size: int, commit: str | None) -> None:
 
     The caller holds the pool's lock.
     """
-    from git_agent_wt.workspace import kept
-
     staying = ready(repo)[:size]
     for spare in repo.stocked("pool"):
         if spare not in staying and (held := repo.try_lock(f"spare-{spare.name}")):
@@ -153,7 +151,6 @@ def resize(repo: Repo, size: int, commit: str | None) -> None:
         for number in range(len(staying), size):
             with repo.reporter.progress(f"checking out spare {number + 1} of {size}"):
                 _build(repo, commit)
-    kept.stock(repo, size)
     if not size:
         files.remove_if_empty(repo.stock_folder("pool"))
 

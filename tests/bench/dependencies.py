@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 
-from tests.bench.measuring import AS_SPARE, CLEAR_FLOOR, FLOOR, generate, measure, row, sh
+from tests.bench.measuring import generate, measure, row, sh
 
 # With what they need, about 10,000 files.
 PACKAGES = {
@@ -78,11 +78,6 @@ def dependencies(rounds):
 def reuse(repo, rounds, plain):
     first = ["rm -r .git/agentwt/deps", ("first", ENTER), REMOVE]
     later = [("later", ENTER), REMOVE]
-    pooled = ["git agentwt pool --size 1", ("pool", ENTER), REMOVE, "git agentwt pool --size 0"]
-    floor = ("floor", f"{FLOOR} register count claim fill install")
-    baseline = [plain, AS_SPARE, floor, f"{FLOOR} remove; {CLEAR_FLOOR}"]
-    t = measure(repo, rounds, [*first, *later, *pooled], baseline)
+    t = measure(repo, rounds, [*first, *later], [plain, "git worktree remove -f ../plain"])
     row("`enter` with npm, the first time", t["first"], t["plain"], 1.15)
     row("`enter` with npm, later", t["later"], t["plain"], 0.25)
-    row("`enter` with npm, from the pool", t["pool"], t["plain"], 0.10)
-    row("its floor", t["floor"], t["plain"])

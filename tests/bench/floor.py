@@ -53,13 +53,6 @@ def fill():
     git(f"-C {FOLDER} -c checkout.workers=0 read-tree -u --reset HEAD")
 
 
-def install():
-    """The spare has brought `node_modules` along. Its recipe has the version of Node."""
-    git(*[f"-C {FOLDER} ls-files -z --cached --others --exclude-standard -- package.json"] * 2)
-    os.waitpid(os.posix_spawnp("node", ["node", "-p", "process.version"], os.environ), 0)
-    git(f"-C {FOLDER} {STATUS}", f"-C {FOLDER} ls-files -v -z")
-
-
 def command():
     git(STATUS, "ls-files -v -z")
     os.waitpid(os.posix_spawnp("true", ["true"], os.environ), 0)

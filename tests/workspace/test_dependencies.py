@@ -156,22 +156,24 @@ def test_ten_worktrees_at_once_install_once(real, registry):
     assert (real.home / "installs").read_text() == "\n"
 
 
-def test_the_pool_hands_an_installation_over_by_renaming_it(repo, registry):
+def test_the_pool_keeps_an_installation_ahead(repo, registry):
     javascript(repo, registry)
     pool = repo.json("pool --size 1")
     assert pool["installations"] == 1 and pool["installation_bytes"] > 0
-
-    def spare():
-        (found,) = repo.state.glob("deps/*/spare-*/node_modules/plain/index.js")
-        return found
-
-    inode = spare().stat().st_ino
-    assert (entered(repo, "a")[0] / "node_modules/plain/index.js").stat().st_ino == inode
-    repo.settle()
-    spare().write_text("throw 1")
-    assert repo.sh("node_modules/.bin/plain", cwd=entered(repo, "b")[0]) == "plain"
+    folder, was_reused = entered(repo, "a")
+    assert was_reused and repo.sh("node_modules/.bin/plain", cwd=folder) == "plain"
     repo.each("uninstall all")
     assert not (repo.state / "deps").exists()
+
+
+def test_gc_deletes_the_spare_copies_of_release_1_2(repo, registry):
+    javascript(repo, registry)
+    entered(repo, "a")
+    (kept,) = repo.state.glob("deps/*")
+    repo.sh("for name in spare-1 claimed-2 unfinished-3; do cp -R original $name; done", cwd=kept)
+    repo.wt("gc")
+    assert sorted(path.name for path in kept.iterdir()) == ["kept.json", "original"]
+    assert entered(repo, "b")[1]
 
 
 def test_what_is_kept_is_bounded_and_expires(repo, registry):
