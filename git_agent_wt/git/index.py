@@ -10,6 +10,7 @@ import hashlib
 import stat
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 from git_agent_wt.git import trees
 from git_agent_wt.git.calls import Git, GitError, nul_joined
@@ -29,6 +30,20 @@ _EMPTY_TREES = {
 """The id of the empty tree by that of the empty blob, in each of git's object formats."""
 
 
+class IndexEntry(NamedTuple):
+    """The fields of an entry's text."""
+
+    flag: str
+    mode: str
+    oid: str
+    stage: str
+
+
+def parse(text: str) -> IndexEntry:
+    """Splits an entry's text into its fields."""
+    return IndexEntry(*text.split())
+
+
 def entry(mode: str, oid: str, flag: str = PLAIN) -> list[str]:
     """The entries of a path that is not in conflict. The mode of an absent file gives none."""
     return [] if mode == trees.ABSENT else [f"{flag} {mode} {oid} 0"]
@@ -41,7 +56,7 @@ def without_flags(entries: list[str]) -> list[str]:
 
 def is_submodule(entries: list[str]) -> bool:
     """Whether a path's entries are those of a submodule."""
-    return any(each.split()[1] == trees.GITLINK for each in entries)
+    return any(parse(each).mode == trees.GITLINK for each in entries)
 
 
 def is_outside_sparse(entries: list[str]) -> bool:
@@ -89,7 +104,7 @@ def write(git: Git, wanted: Entries) -> None:
         if flagged := _paths_flagged(wanted, letters):
             git("update-index", option, "-z", "--stdin", input=flagged, uninterruptible=True)
     if intended := {
-        path: each[0].split()[1] for path, each in wanted.items() if _flag(each) == _INTENDED
+        path: parse(each[0]).mode for path, each in wanted.items() if _flag(each) == _INTENDED
     }:
         _add_intended(git, intended)
 
@@ -130,10 +145,10 @@ def _pathspecs(paths: Collection[str]) -> Collection[str]:
 
 def _mark_intended(git: Git, found: dict[str, list[str]]) -> None:
     """Such an entry looks like an empty file's, except that a diff of the index leaves it out."""
-    empty = [path for path, entries in found.items() if entries[0].split()[2] in _EMPTY_TREES]
+    empty = [path for path, entries in found.items() if parse(entries[0]).oid in _EMPTY_TREES]
     if not empty:
         return
-    nothing = _EMPTY_TREES[found[empty[0]][0].split()[2]]
+    nothing = _EMPTY_TREES[parse(found[empty[0]][0]).oid]
     flags = ("--cached", "--ita-invisible-in-index", "--name-only", "-z")
     staged = git("diff-index", *flags, nothing, "--", *_pathspecs(empty)).fields
     for path in set(empty).difference(staged):
@@ -151,5 +166,5 @@ def _paths_flagged(wanted: Entries, letters: str) -> bytes:
 def _id_length(git: Git, wanted: Entries) -> int:
     for entries in wanted.values():
         if entries:
-            return len(entries[0].split()[2])
+            return len(parse(entries[0]).oid)
     return len(git("hash-object", "--stdin").text)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.system import files, process_table, stored
@@ -21,12 +21,12 @@ _FORMAT = stored.Format(version=1)
 _FILE = "agentwt/activity.json"
 
 
-class Note(NamedTuple):
+class Note(stored.Value, frozen=True):
     """What a client last said of its agent."""
 
     state: State
     label: str | None
-    time: float
+    time: stored.Time
     pid: int
     started: str
     """When that process started, since its id may be given out again."""
@@ -37,16 +37,11 @@ class Note(NamedTuple):
         return bool(row and row.started == self.started)
 
 
-_SCHEMA = stored.Schema(Note)
-
-
 def note(admin: Path, state: State, label: str | None, pid: int) -> None:
     """Replaces the note in a worktree's admin folder, if that can be done."""
     if admin.is_dir() and (row := process_table.one(pid)):
         with suppress(OSError):
-            _FORMAT.write(
-                admin / _FILE, Note(state, label, time.time(), pid, row.started)._asdict()
-            )
+            _FORMAT.save(admin / _FILE, Note(state, label, time.time(), pid, row.started))
 
 
 def clear(admin: Path) -> None:
@@ -58,8 +53,7 @@ def clear(admin: Path) -> None:
 def read(admin: Path) -> Note | None:
     """The latest note, current or not."""
     with suppress(AgentwtError):
-        if fields := _FORMAT.read(admin / _FILE):
-            return Note(**_SCHEMA.check(admin / _FILE, fields))
+        return _FORMAT.load(admin / _FILE, Note)
     return None
 
 

@@ -10,6 +10,7 @@ from git_agent_wt.git.calls import Git
 from git_agent_wt.state import admins, others, records
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.system import stored
 
 DETACHED = "HEAD"
 
@@ -52,7 +53,7 @@ def head_ref(branch: str | None) -> str:
     return f"refs/heads/{branch}" if branch else DETACHED
 
 
-class Side(NamedTuple):
+class Side(stored.Value, frozen=True, forbid_unknown_fields=True):
     """The state of everything that an edit touches. None means that it does not exist."""
 
     files: Mapping[str, str | None] = {}
@@ -129,7 +130,7 @@ class Edit(NamedTuple):
             worktree_id = others.id_at(repo, self.place.git_dir)
             git_dir = str(self.place.git_dir.relative_to(repo.common))
             place = [records.stored_path(repo, self.place.folder), git_dir]
-        sides = {"before": self.before._asdict(), "after": self.after._asdict()}
+        sides = {"before": stored.as_json(self.before), "after": stored.as_json(self.after)}
         return {"place": place, "lands_on": self.lands_on, "worktree": worktree_id, **sides}
 
     @classmethod

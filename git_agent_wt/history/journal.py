@@ -9,7 +9,7 @@ import re
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.config import DAY
@@ -25,12 +25,12 @@ PINS = "refs/agentwt/journal"
 _FILE = "operation.json"
 
 
-class JournalEntry(NamedTuple):
+class JournalEntry(stored.Value, frozen=True):
     """What is stored of an operation."""
 
     id: str
     kind: Kind
-    time: float
+    time: stored.Time
     owner: str | None
     names: dict[str, str]
     """The worktrees that it concerns, by their ids."""
@@ -54,19 +54,14 @@ class JournalEntry(NamedTuple):
     """It was interrupted, so some of what it `removed` may have held nothing."""
 
 
-class _StoredEdit(NamedTuple):
+class _StoredEdit(stored.Value, frozen=True):
     """What `Edit.as_json` gives."""
 
-    place: list[str] | None
-    before: dict[str, Any]
-    after: dict[str, Any]
+    place: tuple[str, str] | None
+    before: Side
+    after: Side
     lands_on: str | None
     worktree: str | None = None
-
-
-_SCHEMA = stored.Schema(JournalEntry)
-_EDIT_SCHEMA = stored.Schema(_StoredEdit)
-_SIDE_SCHEMA = stored.Schema(Side)
 
 
 class Operation:
@@ -188,7 +183,7 @@ class Operation:
 
     def _save(self, **fields: Any) -> None:
         entry = self.entry._replace(**fields)
-        FORMAT.write(self.folder / _FILE, entry._asdict())
+        FORMAT.save(self.folder / _FILE, entry)
         self.entry = entry
 
 
@@ -222,9 +217,8 @@ def read(folder: Path) -> JournalEntry | None:
 def _read_outline(folder: Path) -> JournalEntry | None:
     """The same, with its edits unchecked, which is most of the work."""
     path = folder / _FILE
-    if not (fields := FORMAT.read(path)):
+    if not (entry := FORMAT.load(path, JournalEntry)):
         return None
-    entry = JournalEntry(**_SCHEMA.check(path, fields))
     checks = (
         entry.id == folder.name,
         entry.names.keys() >= set(entry.removed),
@@ -248,13 +242,14 @@ def _has_sound_edits(path: Path, entry: JournalEntry) -> bool:
 
 
 def _is_an_edit(path: Path, fields: dict[str, Any]) -> bool:
-    edit = _StoredEdit(**_EDIT_SCHEMA.check(path, fields))
-    for side in (edit.before, edit.after):
-        if _SIDE_SCHEMA.check(path, side) != side or not _is_a_side(Side(**side)):
-            return False
-    if Side(**edit.before).files.keys() != Side(**edit.after).files.keys():
-        return False
-    return edit.place is None or (len(edit.place) == 2 and stored.are_arguments(*edit.place))
+    edit = stored.convert(path, fields, _StoredEdit)
+    checks = (
+        _is_a_side(edit.before),
+        _is_a_side(edit.after),
+        edit.before.files.keys() == edit.after.files.keys(),
+        stored.are_arguments(*edit.place or ()),
+    )
+    return all(checks)
 
 
 def _is_an_intent_to_commit(path: Path, fields: dict[str, Any]) -> bool:

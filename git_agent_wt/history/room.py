@@ -101,9 +101,8 @@ def _is_occupied(place: Place, change: Difference, leaving: Collection[str]) -> 
 
 
 def _is_left_out(place: Place, path: str, entries: list[str]) -> bool:
-    return entries[0][0].upper() == index.OUTSIDE_SPARSE and not os.path.lexists(
-        place.folder / path
-    )
+    is_flagged = index.parse(entries[0]).flag.upper() == index.OUTSIDE_SPARSE
+    return is_flagged and not os.path.lexists(place.folder / path)
 
 
 def _clashes(path: str, changes: Sequence[Difference]) -> bool:

@@ -21,7 +21,6 @@ from git_agent_wt.timeline.store import Timeline
 
 _FORMAT = stored.Format(version=1)
 _LONG_AGO = 1_000_000_000
-_SCHEMA = stored.Schema(Comment)
 
 
 class Drafts:
@@ -100,8 +99,11 @@ class Drafts:
 
 
 def _read(path: Path) -> list[Comment]:
-    rows = (_FORMAT.read(path) or {}).get("comments", [])
-    return [Comment(**_SCHEMA.check(path, row)) for row in rows]
+    fields = _FORMAT.read(path) or {}
+    rows = stored.convert(path, fields.get("comments", []), list[dict[str, object]])
+    # msgspec takes a named tuple only from a list.
+    listed = [[row.get(*default) for default in Comment._field_defaults.items()] for row in rows]
+    return stored.convert(path, listed, list[Comment])
 
 
 def _write(path: Path, comments: Sequence[Comment]) -> None:

@@ -10,7 +10,6 @@ import os
 import stat
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.uncommitted import Change, Status
@@ -21,7 +20,7 @@ _FILE = "agentwt/placed.json"
 _HASHED_UP_TO = 1 << 20
 
 
-class Provided(NamedTuple):
+class Provided(stored.Value, frozen=True, rename={"maybe_work": "doubtful"}):
     """The files that one worktree was given, each with its fingerprint at that time."""
 
     source: str
@@ -37,9 +36,6 @@ class Provided(NamedTuple):
     def is_unchanged(self, folder: Path, path: str) -> bool:
         """Whether the path was provided, and is still as it was then."""
         return path in self.fingerprints and self.fingerprints[path] == fingerprint(folder / path)
-
-
-_SCHEMA = stored.Schema(Provided, keys={"maybe_work": "doubtful"})
 
 
 def fingerprint(path: Path | str) -> str:
@@ -79,16 +75,15 @@ def _digest(data: bytes) -> str:
 
 def save(admin: Path, provided: Provided) -> None:
     """Replaces the record in the worktree's admin folder."""
-    _FORMAT.write(admin / _FILE, _SCHEMA.as_json(provided))
+    _FORMAT.save(admin / _FILE, provided)
 
 
 def load(admin: Path) -> Provided:
     """Reads the record. If it is damaged, nothing counts as provided, so everything is kept."""
     with suppress(AgentwtError):
-        if fields := _FORMAT.read(admin / _FILE):
-            provided = Provided(**_SCHEMA.check(admin / _FILE, fields))
-            if stored.are_arguments(provided.source):
-                return provided
+        provided = _FORMAT.load(admin / _FILE, Provided)
+        if provided and stored.are_arguments(provided.source):
+            return provided
     return Provided(".", [], {})
 
 

@@ -7,9 +7,8 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self, TypeVar, get_type_hints
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 import msgspec
 
@@ -57,6 +56,15 @@ class Format(NamedTuple):
     def write(self, path: Path, fields: Mapping[str, object]) -> None:
         """Replaces the file in one step."""
         files.write_json(path, {**self.header(), **fields})
+
+    def save(self, path: Path, value: Value) -> None:
+        """Replaces the file in one step with the value."""
+        self.write(path, as_json(value))
+
+    def load(self, path: Path, shape: type[T]) -> T | None:
+        """The file's value, or None if there is no such file. Raises if it is damaged."""
+        fields = self.read(path)
+        return None if fields is None else convert(path, fields, shape)
 
     def dumps(self, value: object) -> str:
         """The text of a database row that holds the value."""
@@ -139,33 +147,3 @@ def are_inner_paths(*paths: str) -> bool:
     """Whether each is a relative path that stays below the folder in which it starts."""
     stay_inside = all({"", ".", ".."}.isdisjoint(path.split("/")) for path in paths)
     return stay_inside and are_arguments(*paths)
-
-
-class Schema:
-    """How a named tuple is stored: the key and the JSON type of each field, at every depth.
-
-    `keys` gives the key of each field that is not stored under its own name.
-    """
-
-    def __init__(self, shape: Any, keys: Mapping[str, str] | None = None) -> None:
-        self._shape = shape
-        self._keys = {field: field for field in shape._fields} | dict(keys or {})
-
-    @cached_property
-    def _struct(self) -> type[msgspec.Struct]:
-        """The same fields for msgspec, which takes a named tuple only from a list."""
-        defaults = self._shape._field_defaults
-        fields: list[Any] = [
-            (name, Time if hint is float else hint, None if name in defaults else msgspec.NODEFAULT)
-            for name, hint in get_type_hints(self._shape).items()
-        ]
-        return msgspec.defstruct(self._shape.__name__, fields, rename=self._keys)
-
-    def as_json(self, value: Any) -> dict[str, Any]:
-        """The tuple's fields, under their keys."""
-        return {key: getattr(value, field) for field, key in self._keys.items()}
-
-    def check(self, path: Path, found: Mapping[str, Any]) -> dict[str, Any]:
-        """The tuple's fields, by name. Raises if one is missing or of the wrong type."""
-        value = convert(path, found, self._struct)
-        return {field: getattr(value, field) for field, key in self._keys.items() if key in found}

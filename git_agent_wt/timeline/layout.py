@@ -38,7 +38,7 @@ class SnapshotLayout(NamedTuple):
     def entries(self, git: Git) -> dict[str, list[str]]:
         """The index entries of what was staged, and of work that a sparse checkout would hide."""
         shown = {
-            path: [index.PLAIN + entries[0][1:]]
+            path: [" ".join(index.parse(entries[0])._replace(flag=index.PLAIN))]
             for path, entries in index.read(git, self.work).items()
             if index.is_outside_sparse(entries) and not self.snapshot.state.files.get(path)
         }

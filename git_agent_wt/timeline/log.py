@@ -23,11 +23,11 @@ REVIEWED = "reviewed"
 Cause = Literal["start", "before", "after", "change", "keep", "write", "rewind", "manual", "tool"]
 
 
-class SnapshotRecord(NamedTuple):
+class SnapshotRecord(stored.Value, frozen=True):
     """What is known of a snapshot without its files."""
 
     number: int
-    time: float
+    time: stored.Time
     cause: Cause
     label: str | None
     head: str
@@ -68,9 +68,7 @@ class State(NamedTuple):
     staged: Mapping[str, list[str]] = {}
     """The index entries that differ from HEAD."""
     notes: Mapping[str, str] = {}
-    """The files of a paused merge in the git dir, and the marks of provided paths.
-
-    Release 1.1 keeps a note that it does not know, but would take another map for damage."""
+    """The files of a paused merge in the git dir, and the marks of provided paths."""
     uncommitted: Mapping[str, bool] = {}
     """The paths of the worktree's own changes, and whether each differs from HEAD."""
 
@@ -92,11 +90,10 @@ class Damage(NamedTuple):
 
 _Delta = dict[str, Any]
 """For each of a state's maps: what is added or replaced, and the paths that are removed."""
-_SCHEMA = stored.Schema(SnapshotRecord)
 
 
 class Log:
-    """The file is only ever appended to, or replaced in one step."""
+    """A timeline's log. The file is only ever appended to, or replaced in one step."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -166,7 +163,7 @@ class Log:
     def _parse(self, line: bytes) -> tuple[SnapshotRecord, _Delta]:
         try:
             row = FORMAT.checked(self.path, json.loads(line))
-            return SnapshotRecord(**_SCHEMA.check(self.path, row)), row["delta"]
+            return stored.convert(self.path, row, SnapshotRecord), row["delta"]
         except (ValueError, KeyError) as error:
             raise stored.damaged(self.path, error) from None
 
@@ -191,5 +188,5 @@ def _line(before: State, snapshot: FullSnapshot) -> bytes:
             path: value for path, value in new.items() if path not in old or old[path] != value
         }
         delta[name] = [added, [path for path in old if path not in new]]
-    fields = {**FORMAT.header(), **snapshot.record._asdict(), "delta": delta}
+    fields = {**FORMAT.header(), **stored.as_json(snapshot.record), "delta": delta}
     return json.dumps(fields, separators=(",", ":")).encode() + b"\n"

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git import trees
+from git_agent_wt.git import index, trees
 from git_agent_wt.git.calls import Git, GitError, line_joined
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
@@ -209,15 +209,17 @@ class Timeline:
 
 def staged_blobs(paths_entries: Iterable[list[str]]) -> set[str]:
     """The blobs of some index entries, which leaves out submodules and `git add -N`."""
-    fields = (entry.split() for entries in paths_entries for entry in entries)
-    return {oid for flag, mode, oid, _ in fields if mode != "160000" and flag != "N"}
+    parsed = (index.parse(entry) for entries in paths_entries for entry in entries)
+    return {each.oid for each in parsed if each.mode != trees.GITLINK and each.flag != "N"}
 
 
 def _load_pack(git: Git, pack: Path) -> list[tuple[str, str]]:
     """Gives a pack to a git with scratch objects. Returns the id and type of each object in it."""
-    name = git("index-pack", "--stdin", input=pack.read_bytes()).text.split()[-1]
-    index = Path(git.env["GIT_OBJECT_DIRECTORY"], "pack", f"pack-{name}.idx")
-    return re.findall(r"^([0-9a-f]{40,}) (\w+)", git("verify-pack", "-v", index).text, re.MULTILINE)
+    _, name = git("index-pack", "--stdin", input=pack.read_bytes()).text.split()
+    pack_index = Path(git.env["GIT_OBJECT_DIRECTORY"], "pack", f"pack-{name}.idx")
+    return re.findall(
+        r"^([0-9a-f]{40,}) (\w+)", git("verify-pack", "-v", pack_index).text, re.MULTILINE
+    )
 
 
 def _needed_for(git: Git, wanted: Collection[str], packed: Mapping[str, str]) -> list[str]:

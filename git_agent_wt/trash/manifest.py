@@ -49,9 +49,6 @@ class ManifestRow(NamedTuple):
     """The git dir with the blob, relative to the admin folder. Empty for the repository itself."""
 
 
-_SCHEMA = stored.Schema(ManifestRow)
-
-
 def write(repo: Repo, entry: Entry, rows: Collection[ManifestRow]) -> None:
     """Replaces the manifest. It is on the disk when this returns."""
     body = b"".join(map(_line, rows))
@@ -92,11 +89,13 @@ def _parse(path: Path, text: bytes) -> list[ManifestRow]:
     if header.get("rows") != len(lines) or header.get("sha256", digest) != digest:
         raise ValueError("rows are missing or changed")
     listed = _FORMAT.checked(path, {**header, "rows": [json.loads(line) for line in lines]})
-    return [_row(path, values) for values in listed["rows"]]
+    rows = stored.convert(path, listed["rows"], list[ManifestRow])
+    if not all(map(_fits_together, rows)):
+        raise ValueError("a row's fields do not fit together")
+    return rows
 
 
-def _row(path: Path, values: list[object]) -> ManifestRow:
-    row = ManifestRow(**_SCHEMA.check(path, dict(zip(ManifestRow._fields, values, strict=True))))
+def _fits_together(row: ManifestRow) -> bool:
     is_a_file = row.kind in ("blob", "crlf")
     checks = (
         stored.are_inner_paths(row.path),
@@ -105,9 +104,7 @@ def _row(path: Path, values: list[object]) -> ManifestRow:
         0 <= row.mode <= _ALL_MODE_BITS,
         row.mtime_ns.bit_length() < _TIME_BITS,
     )
-    if not all(checks):
-        raise ValueError("a row's fields do not fit together")
-    return row
+    return all(checks)
 
 
 def blob_git(repo: Repo, entry: Entry, submodule: str) -> Git:

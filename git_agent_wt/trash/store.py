@@ -132,14 +132,14 @@ def ids(repo: Repo) -> list[str]:
 
 def save(repo: Repo, entry: Entry, stage: Stage = "entry") -> None:
     """Writes the entry's description."""
-    _FORMAT.write(description_of(repo, entry.id, stage), stored.as_json(entry))
+    _FORMAT.save(description_of(repo, entry.id, stage), entry)
 
 
 def load(repo: Repo, entry_id: str, stage: Stage = "entry") -> Entry | None:
     """The entry, or None if there is none at that stage. Raises if it is damaged."""
     path = description_of(repo, entry_id, stage)
-    fields = _FORMAT.read(path)
-    return None if fields is None else checked(path, stored.convert(path, fields, Entry))
+    entry = _FORMAT.load(path, Entry)
+    return checked(path, entry) if entry else None
 
 
 def checked(path: Path, entry: Entry) -> Entry:

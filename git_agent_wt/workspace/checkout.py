@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from git_agent_wt.git import trees
 from git_agent_wt.git.calls import Git, GitError, line_joined
-from git_agent_wt.git.index import Entries, is_submodule
+from git_agent_wt.git.index import Entries, is_submodule, parse
 from git_agent_wt.git.uncommitted import LOOKING, TRUST_NOTHING, Reading
 from git_agent_wt.state.repository import Repo, in_parallel
 from git_agent_wt.state.worktree import Worktree
@@ -204,7 +204,8 @@ def follow_entries(worktree: Worktree, before: Entries, after: Entries) -> None:
         is_gitlink = is_submodule(entries) and is_submodule(before[path])
         if not is_gitlink or not (git_dir := files.linked_git_dir(place)):
             continue
-        old, new = before[path][0].split()[2], entries[0].split()[2]
+        old = parse(before[path][0]).oid
+        new = parse(entries[0]).oid
         git = Git.at(place, git_dir, place)
         if old != new and git("rev-parse", "HEAD", ok=None).text == old:
             with suppress(GitError):

@@ -34,7 +34,7 @@ _AS_CLONES = "--reflink=auto" if sys.platform == "linux" else "-c"
 _MOST_AT_ONCE = 4
 
 
-class Unpacking(NamedTuple):
+class Unpacking(stored.Value, frozen=True):
     """What is stored of an installation."""
 
     project: str
@@ -44,9 +44,6 @@ class Unpacking(NamedTuple):
     """The packages with install scripts, which have yet to run."""
     bytes: int
     seal: str
-
-
-_SCHEMA = stored.Schema(Unpacking)
 
 
 class Installation(NamedTuple):
@@ -76,10 +73,9 @@ def load_all(repo: Repo) -> list[Installation]:
 def _read(folder: Path) -> Installation | None:
     path = folder / _ABOUT
     with suppress(AgentwtError, OSError):
-        if fields := _FORMAT.read(path):
-            about = Unpacking(**_SCHEMA.check(path, fields))
-            if stored.are_inner_paths(*about.places) and stored.are_arguments(*about.unbuilt):
-                return Installation(folder, about, path.stat().st_mtime)
+        about = _FORMAT.load(path, Unpacking)
+        if about and stored.are_inner_paths(*about.places) and stored.are_arguments(*about.unbuilt):
+            return Installation(folder, about, path.stat().st_mtime)
     return None
 
 
@@ -105,7 +101,7 @@ def add(repo: Repo, key: str, about: Unpacking, top: Path) -> None:
     try:
         _copy(top, folder / _ORIGINAL, about.places)
         sealed = about._replace(seal=provided.fingerprint(folder / _ORIGINAL))
-        _FORMAT.write(folder / _ABOUT, _SCHEMA.as_json(sealed))
+        _FORMAT.save(folder / _ABOUT, sealed)
     except BaseException:
         files.delete_tree(folder)
         raise

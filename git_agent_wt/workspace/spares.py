@@ -13,7 +13,6 @@ import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import trees
@@ -45,6 +44,13 @@ _CHECKOUT_SETTINGS = (
 )
 
 
+class _Description(stored.Value, frozen=True):
+    commit: str
+    recipe: str
+    seals: dict[str, str | None]
+    """The signatures of the spare's index and folders, by path."""
+
+
 def _recipe(repo: Repo, git: Git) -> str:
     """A hash of everything outside the commit that decides which bytes a checkout writes."""
     config = Config(git("config", "--list", "-z").fields)
@@ -59,12 +65,12 @@ def _recipe(repo: Repo, git: Git) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
-def _description(spare: Path, recipe: str) -> dict[str, Any] | None:
+def _description(spare: Path, recipe: str) -> _Description | None:
     """The spare's `spare.json`, or None unless it is complete and as it was left."""
-    with suppress(AgentwtError, OSError, LookupError, TypeError, AttributeError):
-        about = _FORMAT.read(spare / _READY)
-        if about and about["recipe"] == recipe:
-            seals = about["seals"].items()
+    with suppress(AgentwtError, OSError):
+        about = _FORMAT.load(spare / _READY, _Description)
+        if about and about.recipe == recipe:
+            seals = about.seals.items()
             if all(files.signature(f"{spare}/{path}") == seal for path, seal in seals):
                 return about
     return None
@@ -88,7 +94,7 @@ def claim(worktree: Worktree) -> None:
         if held := repo.try_lock(f"spare-{spare.name}"):
             with held:
                 about = _description(spare, recipe)
-                fits = about and _fits(worktree, spare, about["commit"])
+                fits = about and _fits(worktree, spare, about.commit)
                 # Used or not, it is a spare no more. The next refill deletes what is left.
                 (spare / _READY).unlink(missing_ok=True)
                 if fits and _move_in(spare, worktree):
@@ -170,7 +176,7 @@ def _build(repo: Repo, commit: str) -> None:
         git("update-index", "-q", "--ignore-missing", "--refresh", ok=(0, 1))
         sealed = ["index", *(f"tree/{prefix}" for prefix, _ in files.walk(tree))]
         seals = {path: files.signature(f"{spare}/{path}") for path in sealed}
-        _FORMAT.write(spare / _READY, {"commit": commit, "recipe": recipe, "seals": seals})
+        _FORMAT.save(spare / _READY, _Description(commit, recipe, seals))
     except BaseException:
         files.delete_tree(spare)
         raise

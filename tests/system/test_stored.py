@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import json
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import pytest
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.system.stored import Format, Schema
+from git_agent_wt.system.stored import Format, Time, Value, convert
 
 
-class Sample(NamedTuple):
+class Sample(Value, frozen=True):
     name: str
-    seconds: float
+    seconds: Time
     colour: Literal["red", "green"] = "red"
     paths: list[str] | None = None
 
@@ -49,11 +49,10 @@ def test_names_keep_their_bytes_when_they_come_from_another_locale(path):
     assert Format(1).read(path) == {"version": 1, "paths": {"é": ["é"]}}
 
 
-def test_a_field_can_be_stored_under_another_key(path):
-    schema = Schema(Sample, keys={"seconds": "time"})
-    fields = schema.as_json(Sample("w", 2))
-    assert fields == {"name": "w", "time": 2, "colour": "red", "paths": None}
-    assert Sample(**schema.check(path, fields)) == Sample("w", 2)
+def test_a_value_comes_back_with_a_name_that_is_not_utf_8(path):
+    assert Format(1).load(path, Sample) is None
+    Format(1).save(path, Sample("caf\udce9", 2))
+    assert Format(1).load(path, Sample) == Sample("caf\udce9", 2)
 
 
 def test_an_absent_file_is_no_error(path):
@@ -75,13 +74,13 @@ def test_anything_else_is_damaged(path, content):
 
 def test_unknown_keys_are_ignored_and_defaults_may_be_absent(path):
     fields = {"version": 1, "name": "w", "seconds": 2, "added_later": True}
-    assert Sample(**Schema(Sample).check(path, fields)) == Sample("w", 2, "red", None)
+    assert convert(path, fields, Sample) == Sample("w", 2, "red", None)
 
 
 @pytest.mark.parametrize("paths", [None, ["a"]])
 def test_an_optional_field_takes_either_type(path, paths):
     fields = {"name": "w", "seconds": 0.5, "colour": "green", "paths": paths}
-    assert Schema(Sample).check(path, fields) == fields
+    assert convert(path, fields, Sample) == Sample(**fields)
 
 
 @pytest.mark.parametrize(
@@ -101,4 +100,4 @@ def test_an_optional_field_takes_either_type(path, paths):
 )
 def test_a_missing_or_wrong_field_is_named(path, fields, culprit):
     with pytest.raises(AgentwtError, match=f"is damaged: .*{culprit}"):
-        Schema(Sample).check(path, fields)
+        convert(path, fields, Sample)
