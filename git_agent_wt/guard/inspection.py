@@ -280,8 +280,8 @@ def _inspect_missing_folder(worktree: Worktree) -> list[Finding]:
         paths.update(git("diff-index", "--cached", "--name-only", "-z", head, "--").fields)
     with repo.only_looking() as view:
         seen = Worktree(view, worktree.record)
-        if saved := export.latest_work_as_commit(seen, export.latest_work(seen)):
-            merged = export.commit_on(view.git, saved, head)
+        if snapshot := export.latest_work(seen):
+            merged = export.commit_on(view.git, export.as_commit(seen, snapshot), head)
             paths.update(merged.conflicts)
             paths.update(each.path for each in trees.differences(view.git, head, merged.tree))
     template = "{} (the folder is missing, but restore can rebuild them)"

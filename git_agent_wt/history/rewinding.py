@@ -31,7 +31,7 @@ class Rewind(NamedTuple):
     worktree: Worktree
     now: FullSnapshot
     layout: SnapshotLayout
-    """That of `then`."""
+    """The layout of `then`."""
 
     @classmethod
     def between(cls, worktree: Worktree, now: FullSnapshot, then: FullSnapshot) -> Rewind:
@@ -59,7 +59,7 @@ class Rewind(NamedTuple):
         return sorted((paths - absent) | deleted)
 
     def no_longer_ignored(self, ignored: Collection[str], changing: Collection[str]) -> list[str]:
-        """Those of the files and folders that are `ignored` now whose rule goes."""
+        """The files and folders that are `ignored` now, and whose rule goes."""
         if not any(os.path.basename(path) == ".gitignore" for path in changing):
             return []
         staying = set(ignored).difference(changing)
@@ -135,7 +135,7 @@ class Rewind(NamedTuple):
 
     def _from_timeline(self, paths: Collection[str], store: Path) -> Mapping[str, str | None]:
         work = store / "work"
-        export.write_files(self.worktree, self.then, paths, work)
+        self.layout.write(paths, work)
         made = {path: contents.move_into(work, path, store) for path in paths}
         files.delete_tree(work)
         return made
@@ -180,7 +180,7 @@ class Rewind(NamedTuple):
         return Edit(None, Side(head=present), Side(head=then.head))
 
     def _may_return_to_branch(self, then: SnapshotRecord, tip: str | None) -> bool:
-        """It must be checked out nowhere else, and only the worktree's own may be moved."""
+        """The branch must be checked out nowhere else, and only the worktree's own may be moved."""
         if not then.branch or admins.holders(self.worktree.repo, then.branch):
             return False
         return then.branch == self.worktree.branch or tip == then.head

@@ -170,11 +170,6 @@ class Worktree:
         return "it was made from a detached HEAD"
 
     @property
-    def checkpoint_ref(self) -> str:
-        """Where release 1.0 has pinned its uncommitted work. Nothing writes a new one."""
-        return f"refs/agentwt/checkpoint/{self.id}"
-
-    @property
     def git(self) -> Git:
         """Git in the worktree's folder."""
         return Git.at(self.folder, self.admin, self.folder)

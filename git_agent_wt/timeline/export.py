@@ -14,7 +14,7 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.timeline import survey
 from git_agent_wt.timeline.log import FullSnapshot
-from git_agent_wt.timeline.store import Content, Timeline, staged_blobs
+from git_agent_wt.timeline.store import Content, Timeline
 
 
 def write_files(
@@ -49,10 +49,7 @@ def uncommitted_paths(snapshot: FullSnapshot) -> list[str]:
 
 
 def as_commit(worktree: Worktree, snapshot: FullSnapshot) -> str:
-    """A private commit of the uncommitted work on the snapshot's HEAD, as `git add` would take it.
-
-    Its message lists the blobs that were staged, so that a rebuild can tell them from later ones.
-    """
+    """A private commit of the uncommitted work on the snapshot's HEAD, as `git add` would take it."""
     repo = worktree.repo
     head = snapshot.record.head
     Timeline(repo, worktree.id).bring_back_objects(snapshot, worktree.base)
@@ -68,8 +65,7 @@ def as_commit(worktree: Worktree, snapshot: FullSnapshot) -> str:
         present = [path for path in paths if snapshot.state.files.get(path)]
         gone = _without_submodules(git, set(paths).difference(present))
         tree = staging.write_tree(git, gone, present)
-    title = f"agentwt: snapshot {snapshot.record.number} of {worktree.name}"
-    message = "\n".join([title, "", *staged_blobs(snapshot.state.staged.values())])
+    message = f"agentwt: snapshot {snapshot.record.number} of {worktree.name}"
     return repo.git.private_commit(tree, [head], message)
 
 
@@ -82,15 +78,8 @@ def latest_work(worktree: Worktree) -> FullSnapshot | None:
     return None
 
 
-def latest_work_as_commit(worktree: Worktree, snapshot: FullSnapshot | None) -> str | None:
-    """That snapshot as a commit, or without one the checkpoint that release 1.0 may have stored."""
-    if snapshot:
-        return as_commit(worktree, snapshot)
-    return worktree.repo.git.ids(worktree.checkpoint_ref).get(worktree.checkpoint_ref)
-
-
 def commit_on(git: Git, commit: str, head: str) -> trees.Merged:
-    """The uncommitted work in such a commit, on top of `head`, which may have moved on since."""
+    """The uncommitted work in a commit from `as_commit`, on top of `head`, which may have moved on since."""
     return trees.three_way(git, git("rev-parse", f"{commit}^").text, head, commit)
 
 

@@ -1,11 +1,14 @@
-"""Where each path of a snapshot comes from, for a rewind, a fork and a rebuild alike.
+"""How a snapshot is laid down: git checks its HEAD out, and the timeline writes the `exact` paths.
 
+A fork and a rebuild do that in a new folder, and a rewind as an edit that can be undone.
 A file that a snapshot lacks was not always deleted, and one that it has was not always work.
 """
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection
+from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.git import index, trees
@@ -16,10 +19,14 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.timeline import export, survey
 from git_agent_wt.timeline.log import PROVIDED, FullSnapshot
 
+_READ_BY_A_CHECKOUT = (".gitattributes", ".gitmodules")
+
 
 class SnapshotLayout(NamedTuple):
     """A snapshot's paths, by what they were. Any other is as git checks its HEAD out."""
 
+    source: Worktree
+    """The worktree whose timeline has the snapshot."""
     snapshot: FullSnapshot
     work: set[str]
     """Uncommitted work, deletions too."""
@@ -34,6 +41,27 @@ class SnapshotLayout(NamedTuple):
     def exact(self) -> set[str]:
         """The paths that the snapshot itself decides."""
         return self.work | self.provided | self.clean
+
+    def without(self, paths: set[str]) -> SnapshotLayout:
+        """The layout that leaves these paths to git."""
+        return self._replace(
+            work=self.work - paths, provided=self.provided - paths, clean=self.clean - paths
+        )
+
+    def to_check_out(self, tree: str) -> str:
+        """The tree, with the base's version of each committed file that the timeline will write.
+
+        A filter may no longer be able to make such a file, as after `git lfs prune`.
+        """
+        git = self.source.repo.git
+        held = {path for path in self.clean if os.path.basename(path) not in _READ_BY_A_CHECKOUT}
+        to_base = trees.differences(git, tree, self.source.base)
+        spared = [change for change in to_base if change.path in held]
+        return trees.overlay(git, tree, spared) if spared else tree
+
+    def write(self, paths: Collection[str], top: Path) -> None:
+        """Writes these exact paths under `top`, a folder that nobody else has yet."""
+        export.write_files(self.source, self.snapshot, paths, top)
 
     def entries(self, git: Git) -> dict[str, list[str]]:
         """The index entries of what was staged, and of work that a sparse checkout would hide."""
@@ -59,7 +87,9 @@ def of(worktree: Worktree, snapshot: FullSnapshot) -> SnapshotLayout:
     recorded = provided.load(worktree.admin).fingerprints.keys() - state.uncommitted.keys()
     given = (others & marked) | (held & recorded) | (held - tracked)
     work = set(export.uncommitted_paths(snapshot))
-    return SnapshotLayout(snapshot, work, given, clean=held - given, hidden=tracked - held - given)
+    return SnapshotLayout(
+        worktree, snapshot, work, given, clean=held - given, hidden=tracked - held - given
+    )
 
 
 def disown(worktree: Worktree, paths: Collection[str]) -> None:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import io
 import os
 import stat
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from git_agent_wt.git import trees
 from git_agent_wt.guard import contents
@@ -20,9 +18,7 @@ from git_agent_wt.trash import manifest
 from git_agent_wt.trash.manifest import ManifestRow, Traits
 from git_agent_wt.trash.store import Entry
 
-_LARGEST_CRLF_FILE = 32 << 20
 _LOOKUPS_PER_CALL = 10_000
-_LINK_MODE = "120000"
 
 
 class TrashedCheckout(NamedTuple):
@@ -30,7 +26,7 @@ class TrashedCheckout(NamedTuple):
 
     prefix: str
     submodule: str
-    """Its git dir, relative to the admin folder. Empty for the entry's own."""
+    """The submodule's git dir, relative to the admin folder. Empty for the entry's own."""
     head: str
 
 
@@ -49,12 +45,11 @@ class Proven(NamedTuple):
     signature: str | None
     """From before it was read. The proof holds only while this is the same."""
     traits: Traits
-    has_other_names: bool
-    """It is a hard link."""
+    is_hard_link: bool
 
 
 class Inventory:
-    """Every file of an entry, as proven, an unchanged copy, part of a cache, or unproven.
+    """Every file of an entry, as proven to equal its blob, part of a cache, or unproven.
 
     Making one reads all the files, and calls `before_each_file` on the way.
     """
@@ -93,7 +88,7 @@ class Inventory:
         lost = {each.submodule: self._lost_blobs(each.submodule) for each in self.checkouts}
         rebuilt = manifest.traits_when_rebuilt(self.tree, self.entry.scratch(self.repo))
         for file in self.proven:
-            is_plain = file.traits == rebuilt and not file.has_other_names
+            is_plain = file.traits == rebuilt and not file.is_hard_link
             if is_plain and file.row.oid not in lost[file.row.submodule]:
                 yield file.row
         for path in self.caches:
@@ -193,40 +188,15 @@ class Inventory:
         full_path = f"{self.tree}/{path}"
         signature = files.signature(full_path)
         status = os.lstat(full_path)
-        if stat.S_ISLNK(status.st_mode):  # a link takes no room, so it stays either way
-            if not self._is_tracked_link(path, full_path):
-                self.unproven.append(path)
-        elif row := self._prove(path, full_path, status):
-            found = manifest.traits_of(full_path, status)
-            self.proven.append(Proven(row, signature, found, has_other_names=status.st_nlink > 1))
-        elif not self._is_unchanged_copy(path, full_path):
+        tracked = self.tracked.get(path)
+        if not tracked or not stat.S_ISREG(status.st_mode) or not _is_blob(full_path, tracked.oid):
             self.unproven.append(path)
-
-    def _is_tracked_link(self, path: str, full_path: str) -> bool:
-        tracked = self.tracked.get(path)
-        if not tracked or tracked.mode != _LINK_MODE:
-            return False
-        return trees.is_blob(io.BytesIO(os.fsencode(os.readlink(full_path))), tracked.oid)
-
-    def _prove(self, path: str, full_path: str, status: os.stat_result) -> ManifestRow | None:
-        """The row from which the file can be made again, if there is one."""
-        tracked = self.tracked.get(path)
-        if not tracked or not stat.S_ISREG(status.st_mode):
-            return None
-        _, oid, submodule = tracked
-        if not (kind := _compare_with_blob(full_path, status.st_size, oid)):
-            return None
+            return
         mode = stat.S_IMODE(status.st_mode)
-        return ManifestRow(kind, path, mode, status.st_mtime_ns, oid, status.st_size, submodule)
-
-    def _is_unchanged_copy(self, path: str, full_path: str) -> bool:
-        """Whether a new worktree would get this very file from `.worktreeinclude`.
-
-        Shrinking leaves it even so, since its original may change before a restore.
-        """
-        if not self.is_copy(path) or not self.provided.is_unchanged(self.tree, path):
-            return False
-        return files.same_content(full_path, self.repo.home / self.provided.source / path)
+        _, oid, submodule = tracked
+        row = ManifestRow("blob", path, mode, status.st_mtime_ns, oid, status.st_size, submodule)
+        traits = manifest.traits_of(full_path, status)
+        self.proven.append(Proven(row, signature, traits, is_hard_link=status.st_nlink > 1))
 
 
 def _checkouts(entry: Entry) -> list[TrashedCheckout]:
@@ -238,19 +208,6 @@ def _checkouts(entry: Entry) -> list[TrashedCheckout]:
     return found
 
 
-def _compare_with_blob(path: str, size: int, oid: str) -> Literal["blob", "crlf"] | None:
-    """Whether the file is the blob as it is, the blob with CRLF line ends, or neither."""
-    digest = trees.blob_hasher(oid, size)
-    with suppress(PermissionError), open(path, "rb") as file:
-        while block := file.read(manifest.BLOCK_BYTES):
-            digest.update(block)
-        if digest.hexdigest() == oid:
-            return "blob"
-        if size > _LARGEST_CRLF_FILE:
-            return None
-        file.seek(0)
-        content = file.read()
-        is_all_crlf = content.count(b"\n") == content.count(b"\r\n")
-        if is_all_crlf and trees.is_blob(io.BytesIO(content.replace(b"\r\n", b"\n")), oid):
-            return "crlf"
-    return None
+def _is_blob(path: str, oid: str) -> bool:
+    with open(path, "rb") as file:
+        return trees.is_blob(file, oid)

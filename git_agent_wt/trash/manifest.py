@@ -25,8 +25,6 @@ from git_agent_wt.trash.store import Entry
 _FORMAT = stored.Format(version=1)
 _ALL_MODE_BITS = 0o7777
 _TIME_BITS = 90  # in nanoseconds; the system's seconds have 63
-BLOCK_BYTES = 1 << 20
-"""How much of a file is read at a time."""
 # Reading every blob would otherwise leave the whole pack mapped.
 _LITTLE_MEMORY = (
     "core.packedGitWindowSize=8m",
@@ -39,7 +37,10 @@ class ManifestRow(NamedTuple):
     """One thing that shrinking deleted, and how to make it again."""
 
     kind: Literal["blob", "crlf", "copy", "folder"]
-    """A blob, one with CRLF line ends, a cache from the main checkout, or an emptied folder."""
+    """A blob, one with CRLF line ends, a cache from the main checkout, or an emptied folder.
+
+    Only releases 1.0 to 1.2 wrote `crlf` rows.
+    """
     path: str
     mode: int = 0
     mtime_ns: int = 0

@@ -53,7 +53,6 @@ def to_trash(
         head=history.head,
         head_branch=seen.status.branch if seen.status else None,
         tip=history.tip,
-        checkpoint=history.checkpoint,
         reflog=history.reflog,
         had_folder=os.path.lexists(worktree.folder),
         keeps_branch=keep_branch or worktree.record.branch_stays,
@@ -180,17 +179,17 @@ def _finish(worktree: Worktree, entry: Entry, checkouts: list[Checkout] | None) 
 
 def _delete_refs(worktree: Worktree, entry: Entry, checkouts: list[Checkout] | None) -> None:
     git = worktree.repo.git
-    bookkeeping = [f"delete {worktree.base_ref}", f"delete {worktree.checkpoint_ref}"]
+    bookkeeping = f"delete {worktree.base_ref}"
     branch = []
     if entry.tip and not entry.keeps_branch and not _branch_is_in_use(worktree, entry, checkouts):
         branch.append(f"delete {worktree.ref} {entry.tip}")
     try:
-        git.update_refs("remove", *bookkeeping, *branch)
+        git.update_refs("remove", bookkeeping, *branch)
     except GitError:
         if git.ids(worktree.ref).get(worktree.ref) == entry.tip:
             raise
         # A branch that has moved since it was pinned holds new work, and stays.
-        git.update_refs("remove", *bookkeeping)
+        git.update_refs("remove", bookkeeping)
 
 
 def _branch_is_in_use(worktree: Worktree, entry: Entry, checkouts: list[Checkout] | None) -> bool:

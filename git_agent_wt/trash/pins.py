@@ -53,7 +53,6 @@ class KnownToGit(NamedTuple):
     """What the pins must point at: one commit, and any tag objects."""
     head: str | None
     tip: str | None
-    checkpoint: str | None
     reflog: list[list[str]]
     """The branch's, oldest first: commit, time, message."""
 
@@ -85,7 +84,6 @@ def gather(worktree: Worktree, with_index: bool, damaged: bool) -> KnownToGit:
         to_pin=[commit, *_ids_of(objects, "tag")],
         head=ids.get(f"{_private_prefix(worktree)}HEAD"),
         tip=ids.get(worktree.ref),
-        checkpoint=ids.get(worktree.checkpoint_ref),
         reflog=_oldest_first(reflog, worktree.ref),
     )
 
@@ -121,7 +119,7 @@ def _private_prefix(worktree: Worktree) -> str:
 
 def _revisions(worktree: Worktree, has_admin: bool) -> list[str]:
     """Every name by which the worktree may refer to an object. Most will not exist."""
-    names = [worktree.ref, worktree.checkpoint_ref, worktree.base]
+    names = [worktree.ref, worktree.base]
     names += _ids_in_state_files(worktree.admin)
     if has_admin:
         names += [_private_prefix(worktree) + name for name in _PSEUDO_REFS]

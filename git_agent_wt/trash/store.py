@@ -45,7 +45,6 @@ class Entry(Value, frozen=True):
     head_branch: str | None
     tip: str | None
     """Where the worktree's own branch was, which HEAD may have left."""
-    checkpoint: str | None
     reflog: list[list[str]]
     """The branch's, oldest first: commit, time, message."""
     had_folder: bool
@@ -156,7 +155,7 @@ def _fits_together(entry: Entry) -> bool:
     checks = (
         entry.pins,
         all(re.fullmatch(rf"{PINS}/{entry.id}(-\d+)?", pin) for pin in entry.pins),
-        stored.are_ids(entry.head, entry.tip, entry.checkpoint),
+        stored.are_ids(entry.head, entry.tip),
         all(map(_is_reflog_line, entry.reflog)),
         all(_is_submodule(path, row) for path, row in entry.submodules.items()),
     )

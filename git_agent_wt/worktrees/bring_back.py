@@ -6,25 +6,20 @@ The caller holds the name's lock.
 
 from __future__ import annotations
 
-import os
 import time
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git import index, names, trees
-from git_agent_wt.git.calls import Git
+from git_agent_wt.git import names
 from git_agent_wt.guard import inspection
 from git_agent_wt.guard.findings import RefusedError, summary
-from git_agent_wt.state import admins, registry, tables
+from git_agent_wt.state import registry, tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree, with_branch
-from git_agent_wt.system import files
-from git_agent_wt.timeline import export, layout
-from git_agent_wt.timeline.log import FullSnapshot
-from git_agent_wt.trash import move_out, store
+from git_agent_wt.trash import store, unshrink
 from git_agent_wt.trash.store import Entry
-from git_agent_wt.wording import our_command, some
-from git_agent_wt.workspace import checkout, includes, packages, places, setup
-from git_agent_wt.worktrees import moving, name_clashes, renaming, select
+from git_agent_wt.wording import our_command
+from git_agent_wt.workspace import checkout, packages, places, setup
+from git_agent_wt.worktrees import moving, name_clashes, rebuild, renaming, select
 
 
 def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Worktree | None:
@@ -37,7 +32,7 @@ def from_trash(repo: Repo, entry_id: str, name: str, owner: str | None) -> Workt
         _require_free(worktree, entry)
         places.root_in_checkout(repo)  # a bad root is refused before anything moves
         with repo.reporter.progress(f"restoring {name}"):
-            move_out.unshrink(repo, entry)
+            unshrink.unshrink(repo, entry)
         with repo.lock_registry():
             port = None
             if worktree.is_ours:
@@ -62,7 +57,7 @@ def make_ready(worktree: Worktree) -> AgentwtError | None:
     Such a failure never sends work back to the trash.
     """
     if registry.link_state(worktree) == "missing":
-        _rebuild(worktree)
+        rebuild.rebuild(worktree)
     checkout.settle_later(worktree)
     if registry.link_state(worktree) != "sound":
         doctor = our_command("doctor")
@@ -162,87 +157,3 @@ def _unless_failed(worktree: Worktree, setup_failure: AgentwtError | None) -> Wo
         hint = f"the worktree stays, at {worktree.folder}"
         raise AgentwtError("setup-failed", setup_failure.message, hint)
     return worktree
-
-
-def _rebuild(worktree: Worktree) -> None:
-    """Writes the files beside their place and renames them into it, so it is never half there."""
-    repo = worktree.repo
-    beside = registry.staging_folder(worktree)
-    files.delete_tree(beside)
-    if worktree.is_ours:
-        places.hide_root(repo)
-    snapshot = export.latest_work(worktree)
-    saved = export.latest_work_as_commit(worktree, snapshot)
-    if not worktree.admin.is_dir():
-        _register_again(worktree, saved, snapshot)
-    beside.mkdir(parents=True)
-    git = Git.at(beside, worktree.admin, beside)
-    if not (worktree.admin / "index").exists():
-        git("read-tree", "HEAD")
-        if snapshot and git("rev-parse", "HEAD").text == snapshot.record.head:
-            index.write(git, snapshot.state.staged)
-    tree = _latest_files(worktree, git, saved)
-    with files.scratch_folder() as scratch, repo.reporter.progress(f"rebuilding {worktree.name}"):
-        checkout.write_files(repo, git.with_index(scratch / "index"), tree)
-    given: set[str] = set()
-    if snapshot and saved:
-        # Git has written them through its filters, and knows only two modes.
-        newer = {change.path for change in trees.differences(repo.git, saved, tree)}
-        then = layout.of(worktree, snapshot)
-        export.write_files(worktree, snapshot, then.exact - newer, beside)
-        given = then.provided - newer
-    (beside / ".git").write_bytes(b"gitdir: %b\n" % os.fsencode(worktree.admin))
-    beside.rename(worktree.folder)
-    registry.link(worktree)
-    checkout.add_submodules(worktree)
-    layout.disown(worktree, given)
-    if worktree.is_ours:
-        includes.link(worktree)
-        includes.copy(worktree)
-    else:
-        registry.unlock(worktree.admin)
-    source = "its branch and its last checkpoint" if saved else "its branch and index"
-    if snapshot:
-        source = f"its branch and snapshot {snapshot.record.number}"
-    warning = f"rebuilt '{worktree.name}' from {source}; ignored files and later edits are gone"
-    repo.reporter.tell("warning", warning)
-
-
-def _register_again(worktree: Worktree, saved: str | None, snapshot: FullSnapshot | None) -> None:
-    """Makes the admin folder, and the branch if that is gone too."""
-    git = worktree.repo.git
-    with worktree.repo.lock_registry():
-        start = f"{saved}^" if saved else worktree.base
-        if worktree.branch and not git.ids(worktree.ref):
-            git.update_refs("restore", f"create {worktree.ref} {start}")
-        if reason := _why_off_its_branch(worktree, snapshot):
-            worktree.repo.reporter.tell("warning", f"HEAD is detached: {reason}")
-        registry.add(worktree, detached_at=start if reason or not worktree.branch else None)
-        (worktree.folder / ".git").unlink()
-        worktree.folder.rmdir()
-
-
-def _why_off_its_branch(worktree: Worktree, snapshot: FullSnapshot | None) -> str | None:
-    """A snapshot that was taken off the branch may have commits that the branch lacks."""
-    if admins.holders(worktree.repo, worktree.branch):
-        return f"branch {worktree.branch} is checked out elsewhere"
-    its_own = (worktree.branch, *(worktree.record.former_branches or ()))
-    if snapshot and worktree.branch and snapshot.record.branch not in its_own:
-        return f"snapshot {snapshot.record.number} was not taken on {worktree.branch}"
-    return None
-
-
-def _latest_files(worktree: Worktree, git: Git, saved: str | None) -> str:
-    """The snapshot's files, except where something else was committed or staged after it."""
-    head = git("rev-parse", "HEAD").text
-    listing = git("diff-index", "--cached", "--diff-filter=u", "-z", head, "--")
-    staged = trees.parse_differences(listing.fields)
-    if not saved:
-        return trees.overlay(git, head, staged)
-    merged = export.commit_on(worktree.repo.git, saved, head)
-    if merged.conflicts:
-        replaced = f"what commit {saved[:12]} has of {some(merged.conflicts)}"
-        worktree.repo.reporter.tell("warning", f"later commits replace {replaced}")
-    superseded = set(git("cat-file", "commit", saved).lines)
-    newer = [change for change in staged if change.new_id not in superseded]
-    return trees.overlay(git, trees.settled_for(git, merged, head), newer)

@@ -22,7 +22,7 @@ from git_agent_wt.worktrees.starting import Request, StartPoint
 
 if TYPE_CHECKING:
     from git_agent_wt.worktrees.borrowing import Borrowed
-    from git_agent_wt.worktrees.versions import Fork
+    from git_agent_wt.worktrees.forks import Fork
 
 
 def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Worktree:
@@ -99,14 +99,13 @@ def _register(worktree: Worktree, borrowed: Borrowed | None) -> list[Worktree]:
 
 
 def _note_lineage(worktree: Worktree, point: StartPoint, others: list[Worktree]) -> None:
-    """Stores what lies below it. A fork also has all that its source may have content from."""
+    """Stores what lies below a new worktree."""
     below = [each for each in others if each.branch == point.target]
     found = lineage.on_top_of(below[0]) if below else Lineage(start=point.ref)
     if point.fork:
-        inherited = point.fork.source.record.lineage
-        sources = [*found.sources, *inherited.sources]
-        found = found._replace(sources=sources, start=inherited.start)
-    worktree.note_lineage(found)
+        point.fork.join_stack(worktree, found)
+    else:
+        worktree.note_lineage(found)
 
 
 def _copy_and_link(worktree: Worktree) -> list[str] | None:
@@ -143,7 +142,7 @@ def _run_hook_and_setup(worktree: Worktree, copies: list[str] | None, defer_setu
 def _go_on_from(fork: Fork, worktree: Worktree, defer_setup: bool) -> None:
     """The snapshot's files come before set-up, which may depend on them, and count as work."""
     try:
-        fork.lay_into(worktree)
+        fork.add_work(worktree)
         failure = None if defer_setup else setup.run_if_owed(worktree)
     except BaseException:
         recover.roll_back(worktree, handed_out=True)
@@ -190,7 +189,7 @@ class Obtained(NamedTuple):
     worktree: Worktree
     resumed: bool = False
     was_entered: bool = False
-    """Its owner already had it, before it was resumed."""
+    """The worktree was its owner's already, before it was resumed."""
 
 
 def obtain(repo: Repo, request: Request, claim: Claim, defer_setup: bool = False) -> Obtained:

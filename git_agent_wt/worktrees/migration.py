@@ -3,8 +3,8 @@
 1. It refuses while a process of 1.x holds a lock, and then keeps 1.x from taking another.
 2. It reads all the old files, and puts the database in place in one step. That is the point of no
    return: until then the old files are untouched, and the next command begins again.
-3. It moves the logs, rewrites the trash's descriptions, and deletes the old files. The next command
-   repeats whatever of that is left.
+3. It moves the logs, turns checkpoints into snapshots, rewrites the trash's descriptions, and deletes
+   the old files. The next command repeats whatever of that is left.
 
 The journal, timelines and reviews keep their formats.
 """
@@ -12,6 +12,7 @@ The journal, timelines and reviews keep their formats.
 from __future__ import annotations
 
 import os
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,7 +23,8 @@ from typing import Annotated, Any
 import msgspec
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git import names
+from git_agent_wt.git import index, names, trees
+from git_agent_wt.git.calls import Git, nul_joined
 from git_agent_wt.guard import processes
 from git_agent_wt.state import notes, records, tables, verdicts
 from git_agent_wt.state.database import MARKER, UNFINISHED_MIGRATION, Database
@@ -31,6 +33,9 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.runs import LandingRequest, Run
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files, locks, process_table, stored
+from git_agent_wt.timeline import export, snapshots
+from git_agent_wt.timeline.log import FullSnapshot, State
+from git_agent_wt.timeline.store import Timeline, staged_blobs
 from git_agent_wt.trash import store
 from git_agent_wt.trash.store import Entry
 from git_agent_wt.wording import shell
@@ -267,9 +272,12 @@ def _add_notes(repo: Repo, draft: Database) -> None:
 def _clear_away(repo: Repo) -> None:
     for record, admin in _old_records(repo):
         _move_log(admin / "agentwt/log", Worktree(repo, record))
+        _move_checkpoint(Worktree(repo, record), admin)
     for path, entry in _old_entries(repo):
         for log in (path.parent / "admin/agentwt/log", path.parent / "log"):
             _move_log(log, Worktree(repo, entry.record))
+        if path.stem == "entry" and (checkpoint := _read_if_sound(path).get("checkpoint")):
+            _keep_as_snapshot(Worktree(repo, entry.record), str(checkpoint), entry.admin(repo))
         store.save(repo, entry, "entry" if path.stem == "entry" else "gone")
         if path.stem == "receipt":
             path.unlink()
@@ -286,3 +294,80 @@ def _move_log(old: Path, worktree: Worktree) -> None:
     if old.exists():
         worktree.log.parent.mkdir(exist_ok=True)
         old.rename(worktree.log)
+
+
+# Release 1.0 had no timeline. It pinned uncommitted work as a checkpoint: a commit on top of HEAD,
+# whose message lists the blobs that were staged.
+
+
+def _move_checkpoint(worktree: Worktree, admin: Path) -> None:
+    git = worktree.repo.git
+    ref = f"refs/agentwt/checkpoint/{worktree.id}"
+    if checkpoint := git.ids(ref).get(ref):
+        _keep_as_snapshot(worktree, checkpoint, admin)
+        git.update_refs("migrate", f"delete {ref}")
+
+
+def _keep_as_snapshot(worktree: Worktree, checkpoint: str, admin: Path) -> None:
+    """Adds a checkpoint to the timeline, unless that has later work. A damaged one is passed over."""
+    git = worktree.repo.git
+    timeline = Timeline(worktree.repo, worktree.id)
+    needed = (f"{checkpoint}^", worktree.base)
+    ids = git.ids(*needed)
+    if ids.keys() != set(needed) or timeline.log.damage() or export.latest_work(worktree):
+        return
+    head = ids[f"{checkpoint}^"]
+    committed = {each.path: False for each in trees.differences(git, worktree.base, head)}
+    own = committed | {each.path: True for each in trees.differences(git, head, checkpoint)}
+    if not own:
+        return
+    timeline.make_folders()
+    held = _stored_files(timeline, worktree.base, checkpoint)
+    state = State(held, _staged_then(git, checkpoint, admin), uncommitted=own)
+    before = timeline.log.snapshot() or snapshots.start_of(worktree)
+    record = snapshots.start_of(worktree).record._replace(
+        number=before.record.number + 1,
+        time=max(worktree.record.used, before.record.time),
+        cause="keep",
+        head=head,
+        files=len(own),
+        held=sum(bool(held.get(path)) for path in own),
+    )
+    timeline.add_objects(git, {head, *staged_blobs(state.staged.values())}, [worktree.base])
+    timeline.log.append(before.state, FullSnapshot(record, state))
+
+
+def _stored_files(timeline: Timeline, base: str, checkpoint: str) -> dict[str, str | None]:
+    """Stores the files that differ from the base, as git checks them out."""
+    repo = timeline.repo
+    changes = trees.differences(repo.git, base, checkpoint)
+    held: dict[str, str | None] = {each.path: None for each in changes}
+    present = [each for each in changes if each.new_mode not in (trees.ABSENT, trees.GITLINK)]
+    with files.scratch_folder() as scratch:
+        top = scratch / "files"
+        top.mkdir()
+        git = Git.at(top, repo.common, top).with_index(scratch / "index")
+        git("read-tree", "--no-sparse-checkout", checkpoint)
+
+        def check_out(*wanted: trees.Difference) -> bool:
+            paths = nul_joined(each.path for each in wanted)
+            return not git("checkout-index", "-f", "-z", "--stdin", input=paths, ok=None).status
+
+        has_all = check_out(*present)
+        for change in present:
+            place = top / change.path
+            if not has_all and not check_out(change):  # a failing filter must not stop an upgrade
+                blob = git("cat-file", "blob", change.new_id).raw
+                files.write_atomically(place, blob, stat.S_IMODE(int(change.new_mode, 8)))
+            mode = stat.S_IFLNK if place.is_symlink() else place.stat().st_mode
+            held[change.path] = timeline.add_file(place, mode, "").fingerprint
+    return held
+
+
+def _staged_then(git: Git, checkpoint: str, admin: Path) -> index.Entries:
+    """The entries of the worktree's index that are still as the checkpoint lists them."""
+    listed = set(git("cat-file", "commit", checkpoint).lines)
+    git = git.with_index(admin / "index")
+    listing = git("diff-index", "--cached", "-z", f"{checkpoint}^", "--", ok=None)
+    staged = trees.parse_differences(listing.fields)
+    return index.read(git, [each.path for each in staged if each.new_id in listed])

@@ -5,7 +5,6 @@ It says where the worktree starts: a commit, a branch, a pull request, or uncomm
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,7 +18,7 @@ from git_agent_wt.wording import did_you_mean, shell
 
 if TYPE_CHECKING:
     from git_agent_wt.worktrees.borrowing import Borrowed
-    from git_agent_wt.worktrees.versions import Fork
+    from git_agent_wt.worktrees.forks import Fork
 
 
 class StartPoint(NamedTuple):
@@ -73,13 +72,7 @@ def _at_base(repo: Repo, base: str) -> StartPoint:
     try:
         return _at_revision(repo, base)
     except AgentwtError as error:
-        if not re.fullmatch(r"[^:]+:[0-9.]+[smhdw]?", base):
-            return _stacked(repo, base, error)
-    from git_agent_wt.worktrees import versions
-
-    forked = versions.fork_at(repo, base)
-    source = forked.source
-    return StartPoint(forked.base(), source.target, source.record.carried, fork=forked)
+        return _at_worktree(repo, base, error)
 
 
 def _at_revision(repo: Repo, revision: str) -> StartPoint:
@@ -94,13 +87,18 @@ def _at_revision(repo: Repo, revision: str) -> StartPoint:
     return point
 
 
-def _stacked(repo: Repo, name: str, not_a_commit: AgentwtError) -> StartPoint:
-    """On top of all that another worktree has. Its branch is the target."""
-    from git_agent_wt.worktrees import borrowing, select
+def _at_worktree(repo: Repo, base: str, not_a_commit: AgentwtError) -> StartPoint:
+    """At another worktree's snapshot, or else on top of all that it has, with its branch as target."""
+    from git_agent_wt.worktrees import borrowing, forks, select, versions
 
-    if not (below := select.live(repo, name)):
-        message = not_a_commit.message + did_you_mean(name, select.all_names(repo))
-        hints = [borrowing.hint(name)] if borrowing.find(repo, name) else []
+    below = select.live(repo, base)
+    if not below and ":" in base and not base.startswith(":/"):
+        source, given = versions.find(repo, base)
+        fork = forks.Fork.at(source, given or "")
+        return StartPoint(fork.base(), source.target, source.record.carried, fork=fork)
+    if not below:
+        message = not_a_commit.message + did_you_mean(base, select.all_names(repo))
+        hints = [borrowing.hint(base)] if borrowing.find(repo, base) else []
         raise AgentwtError("bad-revision", message, *hints)
     registry.require_folder(below)
     return _with_uncommitted_work(repo, below.folder, below.admin, below.branch or None)

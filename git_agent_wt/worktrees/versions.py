@@ -1,34 +1,24 @@
-"""What `NAME[:WHEN]` means: a worktree as it is, as it lies in the trash, or at a snapshot.
-
-It is read as its own changes, or as the point from which a fork goes on.
-"""
+"""What `NAME[:WHEN]` means: a worktree as it is, as it lies in the trash, or at a snapshot."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from git_agent_wt.changes import own_changes, staging
 from git_agent_wt.changes.own_changes import OwnChanges
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git import index, trees
+from git_agent_wt.git import trees
 from git_agent_wt.git.calls import Git, line_joined
 from git_agent_wt.git.uncommitted import copy_index, looking
-from git_agent_wt.history import from_tree
-from git_agent_wt.history.edits import Place
-from git_agent_wt.state import lineage, provided, registry
-from git_agent_wt.state.records import Record
+from git_agent_wt.state import provided, registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.timeline import export, layout, when
+from git_agent_wt.timeline import export, when
 from git_agent_wt.timeline.log import FullSnapshot
-from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.trash import manifest, store
 from git_agent_wt.trash.store import Entry
-from git_agent_wt.workspace import checkout
 from git_agent_wt.worktrees import select
 
 
@@ -49,19 +39,17 @@ def find(repo: Repo, name: str | None) -> tuple[Worktree, str | None]:
 
 
 def read(worktree: Worktree, given: str | None = None, where: str = "of the diff") -> OwnChanges:
-    """Its changes at that moment, or else the latest. `where` goes into a warning of omissions."""
+    """The own changes at the `given` WHEN, or else now. `where` goes into a warning of omissions."""
     entry = store.entry_of(worktree)
     repo = worktree.repo
     if given is not None:
-        return _of_commit(worktree, export.as_commit(worktree, when.snapshot_at(worktree, given)))
+        return _of_snapshot(worktree, when.snapshot_at(worktree, given))
     if not entry:
         staged = staging.take(worktree)
         staging.warn_of_omissions(repo, staged, where)
         return own_changes.live(repo.git, worktree, staged)
-    if not entry.had_folder:
-        latest = export.latest_work(worktree)
-        if commit := export.as_commit(worktree, latest) if latest else entry.checkpoint:
-            return _of_commit(worktree, commit)
+    if not entry.had_folder and (latest := export.latest_work(worktree)):
+        return _of_snapshot(worktree, latest)
     return glance(repo.git, worktree)
 
 
@@ -77,81 +65,10 @@ def glance(git: Git, worktree: Worktree) -> OwnChanges:
     return own_changes.at(git, worktree, head, _tree_in_trash(git, worktree.repo, entry, head))
 
 
-def _of_commit(worktree: Worktree, commit: str) -> OwnChanges:
-    """`commit` holds a snapshot's files, on top of its HEAD."""
+def _of_snapshot(worktree: Worktree, snapshot: FullSnapshot) -> OwnChanges:
     git = worktree.repo.git
-    head, tree = git("rev-parse", f"{commit}^", f"{commit}^{{tree}}").lines
-    return own_changes.at(git, worktree, head, tree)
-
-
-class Fork(NamedTuple):
-    """The worktree and the snapshot to go on from."""
-
-    source: Worktree
-    snapshot: FullSnapshot
-
-    def base(self) -> str:
-        """The commit from which the snapshot's changes are measured."""
-        git = self.source.repo.git
-        target = lineage.target_tip(git, self.source)
-        return own_changes.base_against(git, self.source, self.snapshot.record.head, target)
-
-    def put_on(self, record: Record) -> Record:
-        """A new record, with what the source knows of where its own changes begin."""
-        source = self.source.record
-        return record._replace(
-            forked_at=self.snapshot.record.head,
-            landings=source.landings,
-            brought_in=source.brought_in,
-            syncs=source.syncs,
-            former_tips=source.former_tips,
-            former_parents=source.former_parents,
-        )
-
-    def check_out(self, worktree: Worktree, sparse: Sequence[str]) -> None:
-        """Checks out the snapshot's HEAD. The committed files that the timeline has come from there.
-
-        A filter may no longer be able to make them, as after `git lfs prune`.
-        """
-        git = worktree.repo.git
-        head = self.snapshot.record.head
-        held = {
-            path for path in layout.of(self.source, self.snapshot).clean if not _steers_git(path)
-        }
-        back = [
-            each for each in trees.differences(git, head, self.source.base) if each.path in held
-        ]
-        checkout.fill(worktree, sparse, trees.overlay(git, head, back) if back else head)
-        arriving = [
-            each for each in trees.differences(git, self.source.base, head) if each.path in held
-        ]
-        outside = from_tree.outside_sparse_checkout(Place.of(worktree), arriving)
-        shown = {each.path for each in arriving} - outside
-        export.write_files(self.source, self.snapshot, shown, worktree.folder)
-        index.write(worktree.git, from_tree.entries_of(arriving, outside))
-        index.refresh(worktree.git)
-
-    def lay_into(self, worktree: Worktree) -> None:
-        """Adds the uncommitted work to a fresh checkout. What was provided, it gets anew."""
-        then = layout.of(self.source, self.snapshot)
-        export.write_files(self.source, self.snapshot, then.work, worktree.folder)
-        entries = then.entries(worktree.git)
-        before = index.read(worktree.git, entries)
-        index.write(worktree.git, entries)
-        checkout.follow_entries(worktree, before, entries)
-
-
-def _steers_git(path: str) -> bool:
-    """Whether a checkout needs the file, to write the others."""
-    return os.path.basename(path) in (".gitattributes", ".gitmodules")
-
-
-def fork_at(repo: Repo, name_and_when: str) -> Fork:
-    """Finds the snapshot, and makes sure that the repository has its commits."""
-    source, given = find(repo, name_and_when)
-    snapshot = when.snapshot_at(source, given or "")
-    Timeline(repo, source.id).bring_back_objects(snapshot, source.base)
-    return Fork(source, snapshot)
+    tree = trees.tree_of(git, export.as_commit(worktree, snapshot))
+    return own_changes.at(git, worktree, snapshot.record.head, tree)
 
 
 def _tree_in_trash(writing: Git, repo: Repo, entry: Entry, head: str) -> str:

@@ -106,6 +106,19 @@ def test_a_missing_worktree_comes_back_from_its_checkpoint(old):
     assert contents.split() == ["missing", "edited", "untracked"]
 
 
+@pytest.mark.parametrize("filter_fails", [False, True])
+def test_a_checkpoint_becomes_a_snapshot(old, filter_fails):
+    if filter_fails:
+        old.sh("git config filter.x.clean cat; git config filter.x.required true")
+        old.sh("echo 'missing.edited filter=x' >.git/info/attributes")
+    assert [each["cause"] for each in old.json("timeline missing")["snapshots"]] == ["keep"]
+    assert old.git("for-each-ref", "refs/agentwt/checkpoint") == ""
+    old.purge()
+    fork = old.wt("enter fork --base missing:1").out.strip()
+    assert old.git("status", "-s", cwd=fork) == "AM missing.edited\n?? missing.untracked"
+    assert old.sh("git show :missing.edited; cat missing.edited", cwd=fork) == "staged\nedited"
+
+
 @pytest.mark.parametrize("purged", [False, True])
 @pytest.mark.parametrize("name", ["whole", "shrunk", "removing"])
 def test_a_removed_worktree_is_restored(old, name, purged):

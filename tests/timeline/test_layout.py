@@ -228,3 +228,35 @@ def test_a_rewind_leaves_the_users_amendment_of_its_commit_on_the_branch(repo):
     repo.sh("git switch -q feat; echo mine >new; git commit -qa --amend --no-edit; git switch -q -")
     repo.wt("rewind w:1")
     assert repo.git("show", "feat:new") == "mine"
+
+
+@pytest.mark.parametrize("label", ["good", "step: one"])
+def test_a_fork_starts_at_a_label(repo, label):
+    folder = repo.enter("w", "echo good >new")
+    repo.wt("snapshot w -m", label)
+    repo.sh("echo bad >new", cwd=folder)
+    repo.wt("snapshot w")
+    repo.wt("enter fork --base", f"w:{label}")
+    assert (repo.folder("fork") / "new").read_text() == "good\n"
+
+
+@pytest.mark.parametrize("style", ["", "--squash"])
+def test_a_fork_of_a_trashed_child_outlives_the_parent_as_a_restore_would(repo, style):
+    repo.enter("parent", "commit p p")
+    repo.enter("w", "echo work >new", "--base parent")
+    repo.each("snapshot w", "rm w -f", f"merge parent {style}")
+    assert own(repo, by_fork(repo, 1)) == "A\tnew\n"
+    repo.wt("merge fork")
+    assert repo.git("show", "main:new") == "work"
+
+
+def test_a_rebuild_needs_no_filter_for_a_file_that_the_timeline_has(repo):
+    repo.sh(
+        "git config filter.x.clean cat; git config filter.x.smudge cat; git config filter.x.required true"
+    )
+    repo.sh("commit .gitattributes '*.bin filter=x'")
+    folder = repo.enter("w", "commit new.bin data")
+    repo.wt("snapshot w")
+    repo.git("config", "filter.x.smudge", "false")
+    by_rebuild(repo, 1)
+    assert repo.sh("cat new.bin; git status -s", cwd=folder) == "data"

@@ -1,5 +1,6 @@
 """The trash drops only what a restore, or a new worktree, gives back exactly."""
 
+import json
 import os
 
 import pytest
@@ -69,6 +70,7 @@ def test_a_copy_comes_back_as_it_was_after_its_original_has_changed(repo):
         ("git config core.autocrlf true", TO_LF),
         ("commit .gitattributes 'a.txt eol=crlf'", TO_LF),
         ("", "chmod 700 src"),
+        ("git config core.autocrlf true", "chmod 700 src"),
         ("", "chmod g+x a.txt"),
     ],
 )
@@ -124,3 +126,24 @@ def test_a_path_that_is_too_long_to_name_is_shrunk_around_and_deleted(repo):
     assert "warning" not in repo.wt("gc").err
     repo.wt("trash --empty -f")
     assert repo.traces() == []
+
+
+def test_a_file_with_crlf_stays_whole_and_an_older_row_for_one_is_rebuilt(repo):
+    repo.git("config", "core.autocrlf", "true")
+    before = picture(repo.enter("w", "echo x >new"))
+    repo.each("rm w -f", "gc")
+    (entry,) = repo.state.glob("trash/*")
+    status = (entry / "tree/a.txt").stat()
+    blob = repo.git("rev-parse", "main:a.txt")
+    row = ["crlf", "a.txt", status.st_mode & 0o777, status.st_mtime_ns, blob, status.st_size, ""]
+    (entry / "tree/a.txt").unlink()
+    (entry / "manifest").write_text(f'{{"version":1,"rows":1}}\n{json.dumps(row)}\n')
+    repo.wt("restore w")
+    assert picture(repo.folder()) == before
+
+
+def test_a_tracked_link_keeps_no_entry(repo):
+    repo.sh("ln -s a.txt link; git add link; git commit -qm link")
+    repo.enter()
+    repo.each("rm w", "gc")
+    assert repo.trashed() == []
