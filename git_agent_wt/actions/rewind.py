@@ -139,7 +139,7 @@ def _default_goal(worktree: Worktree, folder_is_lost: bool = False) -> _Goal:
 
 
 def _brought_back(meant: Worktree, current: Worktree | None, caller: Caller) -> Worktree | None:
-    """Restores it from the trash, or rebuilds its folder."""
+    """Restores the worktree from the trash, or rebuilds its folder."""
     repo = meant.repo
     if meant.removal:
         current = bring_back.from_trash(repo, meant.removal.trash_id, meant.name, caller.owner)

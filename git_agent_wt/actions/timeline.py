@@ -9,7 +9,7 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.status.report import moment
-from git_agent_wt.timeline import log, losses
+from git_agent_wt.timeline import log, losses, snapshots
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.verbs.history import SnapshotRequest, TimelineRequest
 from git_agent_wt.worktrees import select
@@ -50,8 +50,8 @@ def timeline(repo: Repo, request: TimelineRequest) -> Chronicle:
     worktree = select.one_or_trashed(repo, request.name)
     listed = losses.with_lasting_losses(Timeline(repo, worktree.id).log)
     before_loss = losses.before_latest_loss(listed)
-    snapshots = [_public(each) for each in listed]
-    return Chronicle(worktree.name, snapshots, before_loss.number if before_loss else None)
+    public = [_public(each) for each in listed]
+    return Chronicle(worktree.name, public, before_loss.number if before_loss else None)
 
 
 def _public(snapshot: log.SnapshotRecord) -> Snapshot:
@@ -84,8 +84,6 @@ class SnapshotResult:
 
 def snapshot(repo: Repo, request: SnapshotRequest) -> SnapshotResult:
     """Takes a snapshot. It is safe beside a running agent."""
-    from git_agent_wt.timeline import snapshots
-
     if request.label and len(request.label) > LONGEST_LABEL:
         raise AgentwtError("usage", f"the label is longer than {LONGEST_LABEL} characters")
     worktree = select.one(repo, request.name)

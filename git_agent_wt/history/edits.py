@@ -70,14 +70,14 @@ class Side(stored.Value, frozen=True, forbid_unknown_fields=True):
     edit does not depend on that."""
 
     def renaming(self, refs: Mapping[str, str]) -> Side:
-        """The same, with these refs under their new names."""
+        """This side, with these refs under their new names."""
         return self._replace(
             refs={refs.get(ref, ref): commit for ref, commit in self.refs.items()},
             head=self.head and refs.get(self.head, self.head),
         )
 
     def without(self, paths: Container[str]) -> Side:
-        """The same, less the files and index entries of those paths."""
+        """This side, less the files and index entries of those paths."""
         return self._replace(
             files={path: each for path, each in self.files.items() if path not in paths},
             entries={path: each for path, each in self.entries.items() if path not in paths},
@@ -85,7 +85,7 @@ class Side(stored.Value, frozen=True, forbid_unknown_fields=True):
 
 
 class Edit(NamedTuple):
-    """With no place, it moves a branch that is checked out nowhere."""
+    """A change to one checkout. With no place, it moves a branch that is checked out nowhere."""
 
     place: Place | None
     before: Side
@@ -124,7 +124,7 @@ class Edit(NamedTuple):
         return self.place.git if self.place else repo.git
 
     def as_json(self, repo: Repo) -> dict[str, Any]:
-        """Its stored form. Paths in the repository are relative, so that it can be moved."""
+        """The edit's stored form. Paths in the repository are relative, so that it can be moved."""
         place = worktree_id = None
         if self.place:
             worktree_id = others.id_at(repo, self.place.git_dir)

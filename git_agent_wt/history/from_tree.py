@@ -35,7 +35,7 @@ def checked_out(
 
 
 def _folders_for(changes: Sequence[Difference]) -> dict[str, int]:
-    """Those that the files lie in, and an empty one for each submodule."""
+    """The folders that the files lie in, and an empty one for each submodule."""
     folders: list[str] = []
     for change in changes:
         folders += files.ancestors(change.path)

@@ -51,7 +51,7 @@ class JournalEntry(stored.Value, frozen=True):
     landed: list[str] | None = None
     """The ids of the worktrees whose work it landed. Release 1.1 lands only the first it names."""
     cut_short: bool = False
-    """It was interrupted, so some of what it `removed` may have held nothing."""
+    """The operation was interrupted, so some of what it `removed` may have held nothing."""
 
 
 class _StoredEdit(stored.Value, frozen=True):
@@ -106,7 +106,7 @@ class Operation:
         return bool(self.repo.git.ids(self._pin(number)))
 
     def stands(self) -> bool:
-        """Whether it is past its point of no return."""
+        """Whether the operation is past its point of no return."""
         decisive = self.entry.decisive
         return decisive is not None and self.is_complete(self.edits[decisive])
 
@@ -158,7 +158,7 @@ class Operation:
         return self.id if self.changed_something else None
 
     def close(self) -> None:
-        """Moves it into the journal, or deletes it if it has changed nothing.
+        """Moves the operation into the journal, or deletes it if it has changed nothing.
 
         A removal that left nothing stays if an `undo` would otherwise take an earlier operation.
         """
@@ -215,7 +215,7 @@ def read(folder: Path) -> JournalEntry | None:
 
 
 def _read_outline(folder: Path) -> JournalEntry | None:
-    """The same, with its edits unchecked, which is most of the work."""
+    """The operation in that folder, with its edits unchecked: checking them is most of the work."""
     path = folder / _FILE
     if not (entry := FORMAT.load(path, JournalEntry)):
         return None

@@ -86,7 +86,7 @@ def _settle_removals(operation: Operation) -> None:
 
 
 def _settle_rename(operation: Operation) -> None:
-    """It stands unless the worktree has kept its name."""
+    """A rename stands unless the worktree has kept its name."""
     assert operation.entry.renamed
     worktree = Worktree.load(operation.repo, operation.entry.renamed[0])
     if worktree and worktree.id in operation.entry.names:

@@ -35,7 +35,7 @@ class Rewind(NamedTuple):
 
     @classmethod
     def between(cls, worktree: Worktree, now: FullSnapshot, then: FullSnapshot) -> Rewind:
-        """Also makes sure that the repository has the commits of `then`."""
+        """Plans the rewind, and makes sure that the repository has the commits of `then`."""
         timeline = Timeline(worktree.repo, worktree.id)
         with timeline.lock():
             timeline.bring_back_objects(then, worktree.base)

@@ -16,7 +16,7 @@ from git_agent_wt.state import registry
 from git_agent_wt.state.repository import DEFAULT_ROOT, Repo
 from git_agent_wt.wording import shell, some
 from git_agent_wt.workspace import includes, places
-from git_agent_wt.workspace.ecosystems import Project
+from git_agent_wt.workspace.ecosystems import ProjectFolder
 
 _BESIDE = "../{repo}.agentwt"
 _LOCAL_SETTINGS = re.compile(
@@ -37,7 +37,7 @@ class Guess:
 
 
 def dependencies(
-    repo: Repo, top: Path, projects: Sequence[Project], setup: Sequence[str]
+    repo: Repo, top: Path, projects: Sequence[ProjectFolder], setup: Sequence[str]
 ) -> Iterator[Guess]:
     """A value for each project that can be installed here, unless a `setup` command does that."""
     for project in projects:
@@ -51,7 +51,7 @@ def dependencies(
 
 
 def installs(
-    repo: Repo, top: Path, commands: Mapping[Project, Command], setup: Sequence[str]
+    repo: Repo, top: Path, commands: Mapping[ProjectFolder, Command], setup: Sequence[str]
 ) -> Iterator[Guess]:
     """A set-up command for what no lock file provides. Beside other `setup`, it is only named."""
     for project, command in commands.items():
@@ -68,14 +68,14 @@ def installs(
             yield Guess("agentwt.setup", command.code, why)
 
 
-def _has_installer(repo: Repo, project: Project, file: str) -> bool:
+def _has_installer(repo: Repo, project: ProjectFolder, file: str) -> bool:
     program = project.ecosystem.program
     if not (is_there := bool(shutil.which(program))):
         repo.reporter.tell("warning", f"{file} is left out: {program} is not on PATH")
     return is_there
 
 
-def _installs(command: str, project: Project) -> bool:
+def _installs(command: str, project: ProjectFolder) -> bool:
     ecosystem = project.ecosystem
     installing = rf"\b({ecosystem.name}|{ecosystem.program})3? (ci|i|install|sync|fetch|mod)\b"
     is_in_its_folder = project.folder == "." or project.folder in command

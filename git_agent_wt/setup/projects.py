@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 from git_agent_wt.git.calls import Git
 from git_agent_wt.system.reporter import Reporter
 from git_agent_wt.wording import some
-from git_agent_wt.workspace.ecosystems import ECOSYSTEMS, MODULES, Ecosystem, Project
+from git_agent_wt.workspace.ecosystems import ECOSYSTEMS, MODULES, Ecosystem, ProjectFolder
 
 T = TypeVar("T")
 _DEEPEST = 2
@@ -45,8 +45,8 @@ _MEMBERS = ("workspaces", "workspaces.packages", "workspace.members", "tool.uv.w
 class Found(NamedTuple):
     """Outer folders come first."""
 
-    locked: list[Project]
-    unlocked: list[Project]
+    locked: list[ProjectFolder]
+    unlocked: list[ProjectFolder]
     """Those at the top that have a manifest, and no lock file."""
 
 
@@ -73,13 +73,13 @@ def _is_worked_on(folder: PurePosixPath) -> bool:
     return len(folder.parts) <= _DEEPEST and not is_aside and str(folder).isprintable()
 
 
-def _locked(top: Path, paths: list[PurePosixPath], reporter: Reporter) -> list[Project]:
-    found: list[Project] = []
+def _locked(top: Path, paths: list[PurePosixPath], reporter: Reporter) -> list[ProjectFolder]:
+    found: list[ProjectFolder] = []
     for folder in dict.fromkeys(path.parent for path in paths):
         present = {path.name for path in paths if path.parent == folder}
         chosen: dict[str, Ecosystem] = {}
         for row in _rows_by_preference(top / folder, present):
-            project = Project(row, str(folder))
+            project = ProjectFolder(row, str(folder))
             names = [name for name in row.lock_files if name in present]
             lock_file = folder / names[0]
             if fault := _fault(top, project):
@@ -89,7 +89,7 @@ def _locked(top: Path, paths: list[PurePosixPath], reporter: Reporter) -> list[P
             elif (first := chosen.setdefault(_language(row), row)) != row:
                 reporter.tell("note", f"{lock_file} is left out: {first.name} installs there")
             elif row.name == "pip":
-                found += [Project(row, str(folder), name) for name in names]
+                found += [ProjectFolder(row, str(folder), name) for name in names]
             else:
                 found.append(project)
     return found
@@ -112,13 +112,13 @@ def _language(row: Ecosystem) -> str:
     return row.into or row.name
 
 
-def manifest_of(top: Path, project: Project) -> Path:
+def manifest_of(top: Path, project: ProjectFolder) -> Path:
     """The file that lists the project's dependencies. One of pip's may have none."""
     name = next(name for name, rows in _INSTALLERS.items() if project.ecosystem.name in rows)
     return top / project.folder / name
 
 
-def _fault(top: Path, project: Project) -> str | None:
+def _fault(top: Path, project: ProjectFolder) -> str | None:
     """Why its installer would fail, and every new worktree with it."""
     manifest = manifest_of(top, project)
     if not manifest.is_file():
@@ -131,7 +131,7 @@ def _fault(top: Path, project: Project) -> str | None:
     return f"{manifest.name} is a template" if any(map(_PLACEHOLDER.search, names)) else None
 
 
-def _has_member(top: Path, outer: Project, inner: Project) -> bool:
+def _has_member(top: Path, outer: ProjectFolder, inner: ProjectFolder) -> bool:
     if not _encloses(outer, inner) or outer.folder == inner.folder:
         return False
     path = PurePosixPath("/", PurePosixPath(inner.folder).relative_to(outer.folder))
@@ -142,7 +142,7 @@ def _has_member(top: Path, outer: Project, inner: Project) -> bool:
     return is_member
 
 
-def _member_patterns(top: Path, project: Project) -> Iterator[str]:
+def _member_patterns(top: Path, project: ProjectFolder) -> Iterator[str]:
     settings = settings_in(manifest_of(top, project))
     for key in _MEMBERS:
         yield from map(str, lookup(settings, key, list))
@@ -155,22 +155,22 @@ def _member_patterns(top: Path, project: Project) -> Iterator[str]:
             yield from re.findall(r"""[^\s'",\[\]-][^\s'",\]]*""", packages[1])
 
 
-def _encloses(outer: Project, inner: Project) -> bool:
+def _encloses(outer: ProjectFolder, inner: ProjectFolder) -> bool:
     is_kin = _language(outer.ecosystem) == _language(inner.ecosystem)
     return is_kin and PurePosixPath(inner.folder).is_relative_to(outer.folder)
 
 
 def _unlocked(
-    top: Path, paths: list[PurePosixPath], locked: list[Project], reporter: Reporter
-) -> list[Project]:
+    top: Path, paths: list[PurePosixPath], locked: list[ProjectFolder], reporter: Reporter
+) -> list[ProjectFolder]:
     """A failing install stops every worktree, so one below the top is only named."""
-    found: list[Project] = []
+    found: list[ProjectFolder] = []
     below = []
     for path in paths:
         if path.name not in _INSTALLERS or not _is_a_project(top / path):
             continue
         declared = _package_manager(top / path.parent) if path.name == "package.json" else None
-        project = Project(declared or ECOSYSTEMS[_INSTALLERS[path.name][0]], str(path.parent))
+        project = ProjectFolder(declared or ECOSYSTEMS[_INSTALLERS[path.name][0]], str(path.parent))
         kin = [outer for outer in (*locked, *found) if _encloses(outer, project)]
         if any(each.folder == project.folder or _has_member(top, each, project) for each in kin):
             continue

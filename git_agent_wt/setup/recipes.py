@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from git_agent_wt.setup.projects import Found, lookup, manifest_of, settings_in
 from git_agent_wt.system.reporter import Reporter
 from git_agent_wt.wording import shell
-from git_agent_wt.workspace.ecosystems import MODULES, PNPM_COPIES, VIRTUALENV, Project
+from git_agent_wt.workspace.ecosystems import MODULES, PNPM_COPIES, VIRTUALENV, ProjectFolder
 
 # With no lock file. Cargo and go fetch what they need as they test.
 _INSTALLS = {
@@ -77,7 +77,7 @@ class Recipe(NamedTuple):
 class Recipes(NamedTuple):
     """The commands of all projects, as they are run from the top."""
 
-    installs: dict[Project, Command]
+    installs: dict[ProjectFolder, Command]
     tests: list[Command]
 
 
@@ -85,7 +85,9 @@ def of(top: Path, found: Found, reporter: Reporter) -> Recipes:
     """What `agentwt.setup` and `agentwt.test` should run."""
     installs = {}
     tests = []
-    for project in dict.fromkeys(Project(*each[:2]) for each in (*found.locked, *found.unlocked)):
+    for project in dict.fromkeys(
+        ProjectFolder(*each[:2]) for each in (*found.locked, *found.unlocked)
+    ):
         install, test = _recipe(top, project, project not in found.unlocked, reporter)
         if install:
             installs[project] = _from_top(project, install)
@@ -102,13 +104,13 @@ def of(top: Path, found: Found, reporter: Reporter) -> Recipes:
     return Recipes(installs, tests)
 
 
-def _from_top(project: Project, command: Command) -> Command:
+def _from_top(project: ProjectFolder, command: Command) -> Command:
     if project.folder == ".":
         return command
     return command._replace(code=f"(cd {shell(f'./{project.folder}')} && {command.code})")
 
 
-def _recipe(top: Path, project: Project, has_lock_file: bool, reporter: Reporter) -> Recipe:
+def _recipe(top: Path, project: ProjectFolder, has_lock_file: bool, reporter: Reporter) -> Recipe:
     row = project.ecosystem
     if row.into == VIRTUALENV:
         return _python(top, project, has_lock_file)
@@ -133,7 +135,7 @@ def _mentions(path: Path, pattern: str) -> bool:
     return path.is_file() and bool(re.search(pattern.encode(), path.read_bytes()))
 
 
-def _javascript_test(top: Path, project: Project, reporter: Reporter) -> Command | None:
+def _javascript_test(top: Path, project: ProjectFolder, reporter: Reporter) -> Command | None:
     """The first of the usual scripts that ends by itself."""
     manifest = manifest_of(top, project)
     scripts = lookup(settings_in(manifest), "scripts", dict)
@@ -166,7 +168,7 @@ class _Part(NamedTuple):
     name: str
 
 
-def _python(top: Path, project: Project, has_lock_file: bool) -> Recipe:
+def _python(top: Path, project: ProjectFolder, has_lock_file: bool) -> Recipe:
     folder = top / project.folder
     row = project.ecosystem
     manifest = manifest_of(top, project)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import re
@@ -43,7 +44,7 @@ def read_line(path: Path | str) -> str | None:
 
 
 def is_folder(path: Path) -> bool:
-    """Whether it is a real folder, and not a link to one."""
+    """Whether the path is a real folder, and not a link to one."""
     return path.is_dir() and not path.is_symlink()
 
 
@@ -227,8 +228,6 @@ def copy_file(source: Path | str, destination: Path | str) -> None:
 
 def _clone(source: Path | str, destination: Path | str) -> bool:
     if sys.platform == "linux":
-        import fcntl
-
         private = os.open(destination, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         with open(private, "wb") as new, open(source, "rb") as old, suppress(OSError):
             return fcntl.ioctl(new, _FICLONE, old.fileno()) == 0

@@ -27,10 +27,10 @@ class ProcessRow(NamedTuple):
     parent: int
     command: str
     environment: str
-    """Its variables, as NAME=VALUE with spaces between."""
+    """The process's variables, as NAME=VALUE with spaces between."""
     stopped: bool
     started: str
-    """When it started, in a form that can only be compared."""
+    """When the process started, in a form that can only be compared."""
 
     def has_variable(self, name: str, value: str) -> bool:
         """Whether the process was started with the variable set to that value."""
@@ -49,7 +49,7 @@ def read() -> dict[int, ProcessRow]:
 
 
 def one(pid: int) -> ProcessRow | None:
-    """That process, if it is alive."""
+    """The process with that id, if it is alive."""
     return _row_from_proc(pid) if _HAS_PROC else _row_from_psutil(pid)
 
 

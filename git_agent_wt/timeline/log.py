@@ -56,7 +56,7 @@ class SnapshotRecord(stored.Value, frozen=True):
 
     @property
     def is_whole_rewind(self) -> bool:
-        """Whether it follows a rewind of the whole worktree."""
+        """Whether the snapshot follows a rewind of the whole worktree."""
         return self.cause == "rewind" and not (self.label or "").startswith(SOME_PATHS)
 
 

@@ -26,7 +26,7 @@ def held(state: State) -> set[str]:
 
 
 def lost(before: State, after: State, paths: Collection[str], has_new_commits: bool) -> list[str]:
-    """Those of the changed `paths` whose work has vanished, if they are enough to be a loss.
+    """The changed `paths` whose work has vanished, if they are enough to be a loss.
 
     One scratch file that goes, among many that stay, is none.
     """
@@ -99,7 +99,7 @@ def peak_that_was_lost(snapshots: Sequence[SnapshotRecord], since: float) -> Sna
 
 
 def _unlike(work: Mapping[str, str | None], state: State) -> dict[str, str | None]:
-    """Those of these files that the state does not have as they are."""
+    """The files of `work` that the state does not have as they are."""
     return {path: each for path, each in work.items() if state.files.get(path) != each}
 
 
@@ -109,7 +109,7 @@ def _version(state: State, path: str) -> str | None:
 
 
 def _has_vanished(after: State, path: str, has_new_commits: bool) -> bool:
-    """It is gone, emptied, or back at a version that git had already."""
+    """Whether the file is gone, emptied, or back at a version that git had already."""
     fingerprint = after.files.get(path)
     if not fingerprint or Content.parse(fingerprint).digest == _EMPTY:
         return True

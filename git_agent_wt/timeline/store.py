@@ -29,7 +29,7 @@ from git_agent_wt.timeline.log import FullSnapshot, Log
 AS_IN_BASE = "="
 """In place of a hash: the bytes are those of the base's blob at that path, and are not stored."""
 ONLY_MODE_CHANGED = "~"
-"""The same, for a file whose mode is not the one that a checkout gives it."""
+"""`AS_IN_BASE` for a file whose mode is not the one that a checkout gives it."""
 _BLOCK = 1 << 20
 
 
@@ -55,7 +55,7 @@ class Content(NamedTuple):
 
 
 class Timeline:
-    """It is named by the worktree's id, and stays in its place while that is in the trash."""
+    """One worktree's snapshots. They lie under its id, and stay there while it is in the trash."""
 
     def __init__(self, repo: Repo, worktree_id: str) -> None:
         self.repo = repo
@@ -77,7 +77,7 @@ class Timeline:
         return self.repo.try_lock(self.repo.timeline_lock(self.id))
 
     def make_folders(self) -> None:
-        """They are private, as the files in them may be."""
+        """Makes the timeline's folders. They are private, as the files in them may be."""
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
         for name in ("files", "packs"):
             (self.folder / name).mkdir(exist_ok=True)
@@ -158,7 +158,7 @@ class Timeline:
         )
 
     def delete(self) -> None:
-        """Deletes it for good. The log goes first, so that half a timeline is never offered."""
+        """Deletes the timeline for good. The log goes first, so that half of one is never offered."""
         if self.folder.exists():
             with self.lock():
                 self.log.path.unlink(missing_ok=True)

@@ -241,12 +241,12 @@ class BaseFile(NamedTuple):
 
 
 def base_files(worktree: Worktree, paths: Collection[str]) -> dict[str, BaseFile]:
-    """Those of these paths that are files in the base."""
+    """The base's entry for each of these paths that is a file there."""
     return files_in(worktree, worktree.base, paths)
 
 
 def files_in(worktree: Worktree, commit: str, paths: Collection[str]) -> dict[str, BaseFile]:
-    """Those of these paths that are files in that commit."""
+    """The commit's entry for each of these paths that is a file there."""
     if not paths:
         return {}
     found = {}

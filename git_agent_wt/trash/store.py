@@ -36,7 +36,7 @@ class Entry(Value, frozen=True):
 
     id: str
     record: Record
-    """As it was at the removal."""
+    """The worktree's record, as it was at the removal."""
     reason: Reason
     removed: Time
     pins: list[str]
@@ -53,7 +53,7 @@ class Entry(Value, frozen=True):
     """The guard saw no change. Shrinking must still prove it, file by file."""
     ignored: list[str]
     ignored_work: list[str]
-    """Those of the ignored paths that are neither caches nor as the tool provided them."""
+    """The ignored paths that are neither caches nor as the tool provided them."""
     submodules: dict[str, list[str]]
     """For each checked-out one: its git dir, relative to the admin folder, and its HEAD."""
 
@@ -284,7 +284,7 @@ def erase(repo: Repo, entry: Entry) -> None:
 
 
 def _delete_timeline(worktree: Worktree) -> None:
-    """Deletes it along with the entry, unless that goes because its worktree is back."""
+    """Deletes the timeline along with the entry, unless that goes because its worktree is back."""
     if not worktree.timeline_folder.exists():
         return
     record = tables.with_id(worktree.repo.database, worktree.id)

@@ -105,10 +105,10 @@ def settle_if_free(repo: Repo, name: str) -> None:
 
 class _Submodule(NamedTuple):
     section: str
-    """Its part of `.gitmodules`: `submodule.NAME`."""
+    """The submodule's part of `.gitmodules`: `submodule.NAME`."""
     path: str
     source_git_dir: Path
-    """What it is cloned from."""
+    """The git dir that the submodule is cloned from."""
     git_dir: Path
 
 
@@ -157,7 +157,7 @@ def _reattach(place: Path, git_dir: Path) -> None:
 
 
 def _clone(repo: Repo, git: Git, module: _Submodule) -> bool:
-    """Clones it from the source without changing the shared config, and says whether it worked."""
+    """Clones the submodule without changing the shared config, and says whether that worked."""
     settings = {
         f"{module.section}.url": str(module.source_git_dir),
         f"{module.section}.active": "true",

@@ -26,7 +26,7 @@ from git_agent_wt.system import files
 from git_agent_wt.system.locks import SPAWNING
 from git_agent_wt.wording import shell
 from git_agent_wt.workspace import checkout, ecosystems, installed, kept, supervisor
-from git_agent_wt.workspace.ecosystems import MODULES, Project, Reuse
+from git_agent_wt.workspace.ecosystems import MODULES, ProjectFolder, Reuse
 from git_agent_wt.workspace.kept import Unpacking
 
 _MANIFEST = "package.json"
@@ -47,7 +47,7 @@ _DOUBTS = re.compile(
 )
 
 
-def lacking(worktree: Worktree) -> list[Project]:
+def lacking(worktree: Worktree) -> list[ProjectFolder]:
     """The projects that the worktree has a lock file for, and no installation."""
     return [
         project
@@ -56,8 +56,8 @@ def lacking(worktree: Worktree) -> list[Project]:
     ]
 
 
-def install(worktree: Worktree, projects: Sequence[Project], run: str | None) -> None:
-    """Installs them in order, and raises at the first that fails."""
+def install(worktree: Worktree, projects: Sequence[ProjectFolder], run: str | None) -> None:
+    """Installs the projects in order, and raises at the first that fails."""
     running = partial(_run, worktree, run)
     site = _Site(worktree.repo, worktree.folder, worktree.git, running)
     for project in projects:
@@ -92,7 +92,7 @@ def _run(worktree: Worktree, run: str | None, command: str, subfolder: str) -> N
     supervisor.run_step(worktree, "agentwt.deps", command, run, subfolder)
 
 
-def _is_shared(worktree: Worktree, project: Project) -> bool:
+def _is_shared(worktree: Worktree, project: ProjectFolder) -> bool:
     """Warns if the installer would write through a link: `npm ci` begins by emptying the folder."""
     into = (worktree.folder / project.folder / (project.ecosystem.into or "")).resolve()
     if files.is_within(into, worktree.folder.resolve()):
@@ -102,7 +102,7 @@ def _is_shared(worktree: Worktree, project: Project) -> bool:
     return True
 
 
-def _hide(worktree: Worktree, project: Project) -> None:
+def _hide(worktree: Worktree, project: ProjectFolder) -> None:
     """A project that has no virtualenv of its own may have no rule to ignore ours."""
     folder = worktree.folder / project.folder / ecosystems.VIRTUALENV
     is_ours = project.ecosystem.into == ecosystems.VIRTUALENV and folder.is_dir()
@@ -120,7 +120,7 @@ class _Site(NamedTuple):
     """Runs shell code in a subfolder, and raises if it fails."""
 
 
-def _install_at(site: _Site, project: Project, lock_file: Path) -> None:
+def _install_at(site: _Site, project: ProjectFolder, lock_file: Path) -> None:
     """Leaves what a fresh install would."""
     reuse = project.ecosystem.reuse
     made_from = _recipe(site, project)
@@ -133,7 +133,7 @@ def _install_at(site: _Site, project: Project, lock_file: Path) -> None:
         _warn_of_shared_packages(site, project)
 
 
-def _warn_of_shared_packages(site: _Site, project: Project) -> None:
+def _warn_of_shared_packages(site: _Site, project: ProjectFolder) -> None:
     """An installer's settings may have it link packages to a store, whatever it was told."""
     top = site.top.resolve()
     for manifest in (top / project.folder / MODULES).glob(f"*/{_MANIFEST}"):
@@ -143,7 +143,7 @@ def _warn_of_shared_packages(site: _Site, project: Project) -> None:
             return
 
 
-def _keep_one_ahead(site: _Site, project: Project) -> None:
+def _keep_one_ahead(site: _Site, project: ProjectFolder) -> None:
     """Makes sure that the project's installation is kept, if it is of a kind that can be."""
     reuse = project.ecosystem.reuse
     if reuse and (made_from := _recipe(site, project)):
@@ -152,8 +152,8 @@ def _keep_one_ahead(site: _Site, project: Project) -> None:
                 _unpack_and_keep(site, project, reuse, made_from)
 
 
-def _recipe(site: _Site, project: Project) -> _Recipe | None:
-    """None where nothing may be reused. What is there already may be anyone's."""
+def _recipe(site: _Site, project: ProjectFolder) -> _Recipe | None:
+    """The project's recipe, or None where nothing may be reused. What is there may be anyone's."""
     reuse = project.ecosystem.reuse
     if not reuse or not site.repo.config.deps_size:
         return None
@@ -163,7 +163,9 @@ def _recipe(site: _Site, project: Project) -> _Recipe | None:
     return made_from
 
 
-def _unpacked(site: _Site, project: Project, reuse: Reuse, made_from: _Recipe) -> Unpacking | None:
+def _unpacked(
+    site: _Site, project: ProjectFolder, reuse: Reuse, made_from: _Recipe
+) -> Unpacking | None:
     """Puts the packages in place. Of several callers at once, only the first runs the installer."""
     repo = site.repo
     with kept.lock(repo, made_from.key):
@@ -177,7 +179,9 @@ def _unpacked(site: _Site, project: Project, reuse: Reuse, made_from: _Recipe) -
     return installation.about
 
 
-def _unpack_and_keep(site: _Site, project: Project, reuse: Reuse, made_from: _Recipe) -> Unpacking:
+def _unpack_and_keep(
+    site: _Site, project: ProjectFolder, reuse: Reuse, made_from: _Recipe
+) -> Unpacking:
     repo = site.repo
     site.run(reuse.unpack, project.folder)
     about = kept.survey(str(project), site.top, made_from.places)
@@ -196,7 +200,7 @@ def _can_be_built(about: Unpacking, reuse: Reuse) -> bool:
 
 
 def _ran_scripts(
-    site: _Site, project: Project, reuse: Reuse, made_from: _Recipe, about: Unpacking
+    site: _Site, project: ProjectFolder, reuse: Reuse, made_from: _Recipe, about: Unpacking
 ) -> bool:
     """Runs the install scripts in the installer's order, and says whether that worked."""
     if not _can_be_built(about, reuse):
@@ -222,7 +226,7 @@ class _Recipe(NamedTuple):
     has_own_scripts: bool
 
 
-def _recipe_of(project: Project, reuse: Reuse, top: Path, git: Git) -> _Recipe | None:
+def _recipe_of(project: ProjectFolder, reuse: Reuse, top: Path, git: Git) -> _Recipe | None:
     """The recipe in that checkout, or None if more than it may decide the result."""
     folder = top / project.folder
     installer = shutil.which(project.ecosystem.program)
@@ -278,7 +282,7 @@ def _without_repository(data: bytes) -> bytes:
     return re.sub(rb'"(url|repository)"\s*:\s*"[^"]*"', b"", data)
 
 
-def _needs_finishing(project: Project, path: str, data: bytes) -> bool:
+def _needs_finishing(project: ProjectFolder, path: str, data: bytes) -> bool:
     """Whether this input makes the installer do something with the project's own files."""
     name = os.path.basename(path)
     if name != _MANIFEST:

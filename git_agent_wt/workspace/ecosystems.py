@@ -163,7 +163,7 @@ def of_lock_file(name: str) -> Ecosystem | None:
     return next((row for row in _ROWS if name in row.lock_files), None)
 
 
-class Project(NamedTuple):
+class ProjectFolder(NamedTuple):
     """A folder of the checkout with dependencies of its own: one value of `agentwt.deps`."""
 
     ecosystem: Ecosystem
@@ -176,7 +176,7 @@ class Project(NamedTuple):
         return self.ecosystem.name if path == "." else f"{self.ecosystem.name}:{path}"
 
     def lock_file(self, top: Path) -> Path | None:
-        """Its lock file in that checkout, if there is one."""
+        """The project's lock file in that checkout, if there is one."""
         names = [self.requirements] if self.requirements else self.ecosystem.lock_files
         paths = (top / self.folder / name for name in names)
         return next(filter(Path.is_file, paths), None)
@@ -207,18 +207,18 @@ class Project(NamedTuple):
         return self.ecosystem.install.replace("{lock}", shell(lock_file.name))
 
 
-def parse(text: str) -> Project:
+def parse(text: str) -> ProjectFolder:
     """Parses `KIND`, `KIND:FOLDER` or `pip:FILE.txt`."""
     name, _, place = text.partition(":")
     if name not in ECOSYSTEMS:
         raise ValueError(f"KIND or KIND:FOLDER, where KIND is one of {', '.join(ECOSYSTEMS)}")
     path = PurePosixPath(inner_path(place) if place not in ("", ".") else ".")
     if name == "pip" and path.suffix == ".txt":
-        return Project(ECOSYSTEMS[name], str(path.parent), path.name)
-    return Project(ECOSYSTEMS[name], str(path))
+        return ProjectFolder(ECOSYSTEMS[name], str(path.parent), path.name)
+    return ProjectFolder(ECOSYSTEMS[name], str(path))
 
 
-def configured(repo: Repo) -> list[Project]:
+def configured(repo: Repo) -> list[ProjectFolder]:
     """The values of `agentwt.deps`, outer folders first."""
     projects = map(Setting("deps", parse, "").checked, repo.config.deps)
     return sorted(dict.fromkeys(projects), key=lambda each: len(PurePosixPath(each.folder).parts))

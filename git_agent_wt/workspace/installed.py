@@ -11,19 +11,19 @@ from git_agent_wt.state import provided
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.workspace import ecosystems
-from git_agent_wt.workspace.ecosystems import ECOSYSTEMS, MODULES, Project
+from git_agent_wt.workspace.ecosystems import ECOSYSTEMS, MODULES, ProjectFolder
 
 ABSENT = ""
 """In place of a digest: the installation was taken out, or has not been finished."""
 
 
-def digest(worktree: Worktree, project: Project) -> str:
+def digest(worktree: Worktree, project: ProjectFolder) -> str:
     """Changes with any file of the worktree that decides the installation."""
     inputs = project.inputs(worktree.folder, worktree.git)
     return hashlib.sha256(ascii(inputs).encode()).hexdigest()[:32]
 
 
-def is_present(worktree: Worktree, project: Project) -> bool:
+def is_present(worktree: Worktree, project: ProjectFolder) -> bool:
     """The trash drops installations, so the record alone cannot say."""
     was_installed = str(project) in (worktree.record.installed or ())
     if not was_installed or worktree.record.installed_from.get(str(project)) == ABSENT:
@@ -31,7 +31,7 @@ def is_present(worktree: Worktree, project: Project) -> bool:
     return not project.place or (worktree.folder / project.place).exists()
 
 
-def is_ours_to_replace(worktree: Worktree, project: Project) -> bool:
+def is_ours_to_replace(worktree: Worktree, project: ProjectFolder) -> bool:
     """Whether an install would overwrite nothing but what `agentwt.deps` has made."""
     if not project.place or not os.path.lexists(worktree.folder / project.place):
         return True
@@ -40,14 +40,14 @@ def is_ours_to_replace(worktree: Worktree, project: Project) -> bool:
     return is_ours and not (worktree.folder / project.place).is_symlink()
 
 
-def _in_its_place(worktree: Worktree, project: Project) -> list[Project]:
+def _in_its_place(worktree: Worktree, project: ProjectFolder) -> list[ProjectFolder]:
     """The project, and those that install into the same folder."""
     if not project.place:
         return [project]
     return [each for each in ecosystems.configured(worktree.repo) if each.place == project.place]
 
 
-def outdated(worktree: Worktree) -> list[Project]:
+def outdated(worktree: Worktree) -> list[ProjectFolder]:
     """Our installations that are not known to match the files. Release 1.1 left no note."""
     return [
         project
@@ -58,7 +58,7 @@ def outdated(worktree: Worktree) -> list[Project]:
     ]
 
 
-def take_out(worktree: Worktree, project: Project) -> None:
+def take_out(worktree: Worktree, project: ProjectFolder) -> None:
     """Deletes its ignored files, since pip would keep a package that is no longer listed."""
     for each in _in_its_place(worktree, project):
         worktree.note_installed_from(str(each), ABSENT)
@@ -77,7 +77,9 @@ def doubts(worktree: Worktree) -> Iterator[str]:
     }
     copies = [path.rstrip("/") for path in provided.load(worktree.admin).copies]
     folders = {os.path.dirname(path) or "." for path in (".", *repo.config.link, *copies)}
-    likely = [Project(row, folder) for folder in sorted(folders) for row in ECOSYSTEMS.values()]
+    likely = [
+        ProjectFolder(row, folder) for folder in sorted(folders) for row in ECOSYSTEMS.values()
+    ]
     for project in dict.fromkeys([*configured, *likely]):
         if not project.place or project.place in kept_up:
             continue
@@ -94,7 +96,7 @@ def doubts(worktree: Worktree) -> Iterator[str]:
 
 
 def _is_borrowed(worktree: Worktree, place: str, copies: list[str]) -> bool:
-    """Whether it is linked or copied from the main checkout, or Node finds that one above it."""
+    """Whether the installation is the main checkout's: linked, copied, or found above by Node."""
     own = worktree.folder / place
     if os.path.lexists(own):
         return own.is_symlink() or place in copies

@@ -39,7 +39,7 @@ class Unpacking(stored.Value, frozen=True):
 
     project: str
     places: list[str]
-    """Its `node_modules` folders, relative to the checkout."""
+    """The installation's `node_modules` folders, relative to the checkout."""
     unbuilt: list[str]
     """The packages with install scripts, which have yet to run."""
     bytes: int

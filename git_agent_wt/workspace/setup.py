@@ -13,7 +13,7 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import our_command, some
 
 if TYPE_CHECKING:
-    from git_agent_wt.workspace.ecosystems import Project
+    from git_agent_wt.workspace.ecosystems import ProjectFolder
 
 
 def is_configured(repo: Repo) -> bool:
@@ -67,7 +67,7 @@ def renew_dependencies(worktree: Worktree, run: str | None, may_install: bool) -
         return
     from git_agent_wt.workspace import dependencies, installed, setup_output
 
-    def lacking() -> list[Project]:
+    def lacking() -> list[ProjectFolder]:
         found = dependencies.lacking(worktree)
         return [each for each in found if installed.is_ours_to_replace(worktree, each)]
 

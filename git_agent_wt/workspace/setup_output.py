@@ -160,7 +160,7 @@ def unprotectable(worktree: Worktree) -> list[str]:
 
 
 def _beyond(known: provided.Provided, found: dict[str, str]) -> dict[str, str]:
-    """Those of the fingerprints that are not in the record."""
+    """The fingerprints that are not in the record."""
     return {path: now for path, now in found.items() if known.fingerprints.get(path) != now}
 
 

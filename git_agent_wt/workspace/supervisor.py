@@ -65,7 +65,7 @@ class Ended(NamedTuple):
     timed_out: bool = False
     interrupted: bool = False
     cut_short: bool = False
-    """It was an agent client, and failed for want of turns, budget or service."""
+    """The command was an agent client, and failed for want of turns, budget or service."""
 
 
 def in_shell(command: str) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git import config, names
+from git_agent_wt.git import config, names, trees
 from git_agent_wt.git.calls import QUIET_FETCH
 from git_agent_wt.state import admins, registry
 from git_agent_wt.state.repository import Repo
@@ -129,7 +129,6 @@ def _with_uncommitted_work(
 ) -> StartPoint:
     """A checkout's HEAD, or if it has changes a private commit of its files on top of that."""
     from git_agent_wt.changes import provenance, staging
-    from git_agent_wt.git import trees
 
     staged = staging.of_checkout(repo, folder, git_dir)
     staging.warn_of_omissions(repo, staged, "of what is carried")
@@ -192,7 +191,7 @@ class Request(NamedTuple):
     name: str
     start: Starting
     point: StartPoint | None
-    """None with `--resume`, where it may not be needed."""
+    """The start point. None with `--resume`, where it may not be needed."""
 
 
 def checked(
