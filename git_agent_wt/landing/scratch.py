@@ -30,7 +30,7 @@ from git_agent_wt.system.reporter import Level, Reporter
 from git_agent_wt.trash import store
 from git_agent_wt.verbs.running import Running
 from git_agent_wt.workspace import ecosystems, packages, setup, supervisor
-from git_agent_wt.worktrees import locking, remove, select, starting
+from git_agent_wt.worktrees import locking, remove, select, session, starting
 from git_agent_wt.worktrees.exits import ExitResult
 from git_agent_wt.worktrees.starting import StartPoint
 
@@ -95,15 +95,21 @@ class Scratch:
         return TestRun(ended.status, failure, self._output(), ended.timed_out)
 
     def remove(self, keep_output: bool = False) -> ExitResult | None:
-        """With `keep_output`, its trash entry stays, and is returned, if the test wrote something."""
+        """Removes the worktree, and ends the processes that its last run has left.
+
+        With `keep_output`, its trash entry stays, and is returned, if the test wrote something.
+        """
         made, self._job = self._job, None
         if not made:
             return None
-        with made.lease, locking.if_present(made.worktree) as worktree:
-            if not worktree:
-                return None
-            reason: Reason = "failed" if keep_output else "unchanged"
-            removal = remove.remove(worktree, remove.REGARDLESS, reason)
+        reason: Reason = "failed" if keep_output else "unchanged"
+        try:
+            with made.lease, locking.if_present(made.worktree) as worktree:
+                if not worktree:
+                    return None
+                removal = remove.remove(worktree, remove.REGARDLESS, reason)
+        finally:  # after the teardown, which may stop a server more gently
+            processes.end(lambda: processes.of_runs([made.run]))
         if keep_output and removal.trash_id and not removal.untouched:
             return removal
         if removal.trash_id:
@@ -126,7 +132,7 @@ class Scratch:
 
     def _made_at(self, commit: str) -> Job:
         """If its set-up fails or is interrupted, not even a trash entry is left."""
-        name = names.generate("merge-test")
+        name = names.generate(session.SCRATCH)
         how = Running(group=name)
         wanted = starting.checked(self._repo, name, how, StartPoint(commit, None, scratch=True))
         order = Order(supervisor.in_shell(self._command), name, how)

@@ -198,7 +198,8 @@ def obtain(repo: Repo, request: Request, claim: Claim, defer_setup: bool = False
     With `defer_setup`, a new worktree still owes its set-up.
     """
     with locking.name(repo, request.name) as existing:
-        session.schedule_gc(repo)
+        if not (request.point and request.point.scratch):  # a dry run makes one too
+            session.schedule_gc(repo)
         if request.start.resume:
             if resumed := _resume(repo, request, claim, existing):
                 return resumed

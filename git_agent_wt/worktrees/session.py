@@ -27,6 +27,8 @@ from git_agent_wt.system.locks import SPAWNING, signals_blocked
 from git_agent_wt.system.reporter import Reporter
 from git_agent_wt.worktrees import recover
 
+SCRATCH = "merge-test"
+"""The start of a scratch worktree's name."""
 _NOT_INHERITED = ("AGENTWT_RUN", "AGENTWT_CHECKED", "AGENTWT_LOOKING", "AGENTWT_OWNER")
 _DELAY_SECONDS = 0.25
 """A command that is over sooner is spared the start of another Python."""
@@ -115,7 +117,7 @@ def schedule_gc(repo: Repo) -> None:
     The `post-checkout` hook reads the same stamp, so as to start no Python when nothing is due.
     """
     interval = repo.config.gc_interval
-    if interval is None or not repo.state.is_dir():
+    if interval is None or not repo.state.is_dir() or _is_called_from_scratch(repo):
         return
     stamp = repo.state / "last-gc"
     last = files.read_line(stamp) or ""
@@ -124,6 +126,12 @@ def schedule_gc(repo: Repo) -> None:
     with suppress(OSError):
         files.write_atomically(stamp, f"{int(time.time())}\n")
         repo.chores.add("gc")
+
+
+def _is_called_from_scratch(repo: Repo) -> bool:
+    """Whether the caller is a scratch worktree's hook or test. A dry run has those, and cleans nothing."""
+    is_of_this_repository = os.environ.get("AGENTWT_MAIN") == str(repo.home)
+    return is_of_this_repository and os.environ.get("AGENTWT_NAME", "").startswith(f"{SCRATCH}-")
 
 
 def start_watcher(worktree: Worktree, lease: Path, owner: str = "") -> int | None:

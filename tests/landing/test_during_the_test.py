@@ -57,3 +57,26 @@ def test_a_switch_of_branch_during_the_test_counts(repo):
     folder = repo.enter("w", "commit good good; git branch shorter; commit regretted regretted")
     repo.wt("land w --test", f"git -C {folder} switch -q shorter")
     assert added(repo) == {"good"}
+
+
+@pytest.mark.parametrize("line", ["land w", "land w --dry-run", "merge w"])
+def test_what_the_last_run_has_started_is_ended_too(repo, line):
+    repo.agent("touch new")
+    repo.wt(f"{line} --test", f"({UNTIL_GO}) >/dev/null 2>&1 & echo $! >~/server")
+    assert repo.sh("ps -o stat= -p $(cat ~/server) | grep -v Z || true") == ""
+
+
+@pytest.mark.parametrize("verb", ["land", "merge"])
+def test_a_dry_run_starts_no_clean_up(real, verb):
+    real.git("config", "agentwt.gcInterval", "never")
+    real.agent("touch new")
+    real.agent("commit landed x", "--name landed")
+    real.git("merge", "-q", "worktree-landed")
+    real.hook("post-checkout", "git agentwt gc --auto")
+    real.git("config", "agentwt.gcInterval", "0")
+    real.wt(f"{verb} w --dry-run --test true")
+    real.settle()
+    assert set(real.states()) == {"w", "landed"}
+    real.wt("gc --auto")
+    real.settle()
+    assert set(real.states()) == {"w"}
