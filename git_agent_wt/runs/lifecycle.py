@@ -183,7 +183,7 @@ def _test_and_mend(job: Job, console: Console) -> Outcome:
             return mishap._replace(test=failed)
         if worktree.unfinished:
             break
-        if testing.tree_of(worktree) in failed.trees:
+        if testing.would_fail_again(worktree, failed):
             worktree.repo.reporter.tell("note", "the repair has changed nothing")
             break
         outcome, output = _test_and_listen(job, console)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+from collections.abc import Sequence
 
 from git_agent_wt.changes import staging
 from git_agent_wt.errors import AgentwtError, explain
@@ -55,8 +56,9 @@ def run_test(
         return _fail_untested(worktree, command, launch, explain(error))
     before = tree_of(worktree)
     ended = supervise(worktree, launch._replace(command=supervisor.in_shell(command)), relay)
-    tested = _tested_trees(worktree, before) if before else []
-    return ended, TestResult(command, passed=ended.status == 0, trees=tested)
+    passed = ended.status == 0
+    tested = _tested_trees(worktree, before, passed) if before else []
+    return ended, TestResult(command, passed, tested)
 
 
 def _fail_untested(
@@ -82,8 +84,8 @@ def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) ->
         return supervisor.supervise(worktree, launch, relay)
 
 
-def _tested_trees(worktree: Worktree, before: str) -> list[str]:
-    """A report that the test itself wrote does not outdate its result; an edit does."""
+def _tested_trees(worktree: Worktree, before: str, passed: bool) -> list[str]:
+    """The trees that a result holds for. A pass outlasts a report that the test wrote, but no edit."""
     after = tree_of(worktree)
     if not after or after == before:
         return [before]
@@ -91,8 +93,19 @@ def _tested_trees(worktree: Worktree, before: str) -> list[str]:
     paths = some([change.path for change in written])
     warning = f"the test in '{worktree.name}' wrote files that now count as changes: {paths}"
     worktree.repo.reporter.tell("warning", warning)
-    only_added = all(change.old_mode == trees.ABSENT for change in written)
-    return sorted([before, after]) if only_added else [before]
+    return [before] if passed and _has_edits(written) else [before, after]
+
+
+def would_fail_again(worktree: Worktree, failed: TestResult) -> bool:
+    """Whether the files are as that test found them. A formatter that failed has mended some."""
+    tree = tree_of(worktree)
+    if not tree or tree not in failed.trees:
+        return False
+    return not _has_edits(trees.differences(worktree.repo.git, failed.trees[0], tree))
+
+
+def _has_edits(changes: Sequence[trees.Difference]) -> bool:
+    return any(change.old_mode != trees.ABSENT for change in changes)
 
 
 def tree_of(worktree: Worktree) -> str | None:
