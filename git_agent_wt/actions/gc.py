@@ -18,9 +18,8 @@ from git_agent_wt.state import forgetting, others, registry, tables, verdicts
 from git_agent_wt.state.records import Reason
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.status import describe
+from git_agent_wt.status import describe, reasons
 from git_agent_wt.status.describe import Describer
-from git_agent_wt.status.report import Changes
 from git_agent_wt.system import files, locks
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.trash import tidy
@@ -89,9 +88,9 @@ def _reason_to_go(worktree: Worktree, describer: Describer, idle_seconds: float)
         return None
     if state == "crashed" and worktree.record.scratch:
         return "failed"
-    if state == "preserved" and describer.describe(worktree).landed:
+    if state == "preserved" and describer.describe(worktree).attention == "landed":
         return "landed"
-    if state == "crashed" and describer.describe(worktree).changes == Changes(0, 0):
+    if state == "crashed" and reasons.has_nothing(describer.describe(worktree)):
         return "unchanged"
     return "idle" if is_idle(worktree, idle_seconds) else None
 

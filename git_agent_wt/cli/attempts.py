@@ -19,6 +19,7 @@ from git_agent_wt.guard import leases
 from git_agent_wt.runs import log_file, verdict
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status import reasons
 from git_agent_wt.wording import our_command, some
 
 if TYPE_CHECKING:
@@ -254,7 +255,7 @@ def _steps_to_land(
     steps = {"see one:": ["diff", one.name]}
     if one.conflicts:
         steps["sync one:"] = ["sync", one.name]
-    elif one.test != "failed":
+    elif one.attention not in reasons.NEEDS_A_PERSON:
         steps["land one:"] = ["land", one.name, "--test", test] if test else [verb, one.name]
         if group and has_others:
             steps["land one:"].append("--discard-others")
@@ -263,12 +264,12 @@ def _steps_to_land(
     return steps
 
 
-def _drawbacks(attempt: Attempt) -> tuple[bool, bool, bool]:
-    return attempt.test == "failed", bool(attempt.exit_code), bool(attempt.conflicts)
+def _drawbacks(attempt: Attempt) -> tuple[bool, bool]:
+    return attempt.attention in reasons.NEEDS_A_PERSON, attempt.attention != "conflicts"
 
 
 def _has_failed(attempt: Attempt) -> bool:
-    return attempt.test == "failed" or (attempt.state == "removed" and bool(attempt.exit_code))
+    return attempt.attention == "failed" or (attempt.state == "removed" and bool(attempt.exit_code))
 
 
 def _row(attempt: Attempt) -> _Cells:

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.guard import leases
 from git_agent_wt.state import lineage, tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.status import describe, report
+from git_agent_wt.status import describe, reasons, report
 from git_agent_wt.wording import merge_command, some
 from git_agent_wt.worktrees import select
 
 MOST = 256
-_CUT_SHORT = ("failed", "timed-out", "setup-failed", "interrupted")
 
 
 class Candidates(NamedTuple):
@@ -71,7 +68,7 @@ def require_few(number: int) -> None:
 
 
 def _may_have_work(seen: report.Worktree) -> bool:
-    return seen.state == "running" or not (seen.landed or seen.changes == report.Changes(0, 0))
+    return seen.state == "running" or not (seen.landed or reasons.has_nothing(seen))
 
 
 def _landed_attempts(
@@ -87,22 +84,11 @@ def _landed_attempts(
 def _why_not(
     worktree: Worktree, seen: report.Worktree, contenders: Sequence[Worktree], into: str | None
 ) -> str | None:
-    record = worktree.record
-    if seen.activity and seen.activity.state == "waiting":
-        return "its agent is waiting for you"
-    if seen.state == "running" or seen.attention == "working":
-        return "it is at work"
-    if leases.follow_ups(worktree) or leases.lost_follow_ups(worktree):
-        return "a queued follow-up has not run"
+    if why := describe.why_unfinished(worktree, seen):
+        return why
     if seen.state == "active":
         return "it is entered"
-    if seen.state == "missing":
-        return "its folder is missing"
-    if worktree.unfinished:
-        return worktree.unfinished
-    if seen.state == "crashed" or record.run.ending in _CUT_SHORT:
-        return "its run was cut short"
-    if record.borrows_branch:
+    if worktree.record.borrows_branch:
         return f"it is on your branch {worktree.branch}"
     if rivals := [other.name for other in contenders if worktree.is_rival_of(other)]:
         return f"it is a rival of {some(rivals, 3)}"
@@ -120,31 +106,22 @@ def _in_order(
     """A child waits for the nearest of the `awaited` below it."""
     if not worktrees:
         return Candidates([], into, {}, skipped)
-    below = {each.name: _stack_below(each, into) for each in worktrees}
+    below = lineage.stacks_below(worktrees, Worktree.load_all(worktrees[0].repo), into)
     awaited_names = {each.name for each in awaited}
     parents = {}
-    for name, stack in below.items():
-        if waits_for := [each.name for each in stack if each.name in awaited_names]:
-            parents[name] = waits_for[0]
+    for child in worktrees:
+        if waits_for := [each.name for each in below[child.id] if each.name in awaited_names]:
+            parents[child.name] = waits_for[0]
     by_name = {each.name: each for each in worktrees}
     ordered = dict.fromkeys(
         each.name
         for worktree in worktrees
-        for each in (*reversed(below[worktree.name]), worktree)
+        for each in (*reversed(below[worktree.id]), worktree)
         if each.name in by_name
     )
-    bottoms = [(below[each.name] or [each])[-1] for each in worktrees]
+    bottoms = [(below[each.id] or [each])[-1] for each in worktrees]
     into = into if into is not None else _one_target(bottoms)
     return Candidates([by_name[name] for name in ordered], into, parents, skipped)
-
-
-def _stack_below(worktree: Worktree, into: str | None) -> list[Worktree]:
-    """The worktrees that it is stacked on, the nearest first, down to a branch that is landed on."""
-
-    def is_passed_through(parent: Worktree) -> bool:
-        return not parent.record.branch_stays and parent.branch != into
-
-    return list(takewhile(is_passed_through, lineage.live_parents(worktree)))
 
 
 def _one_target(bottoms: Sequence[Worktree]) -> str:

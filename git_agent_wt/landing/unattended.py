@@ -14,6 +14,7 @@ from git_agent_wt.runs import landing_requests
 from git_agent_wt.runs.job import Job
 from git_agent_wt.state.runs import Ending, LandingRequest
 from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status import describe
 from git_agent_wt.status.report import Landing
 from git_agent_wt.verbs.landing import LandRequest
 from git_agent_wt.wording import our_command
@@ -29,14 +30,14 @@ def land_task(job: Job, ending: Ending | None) -> Landing:
     worktree = job.worktree
     request = LandingRequest(str(options.land), options.keep)
     hint = our_command("logs", worktree.name)
-    if worktree.unfinished:
-        landing = Landing(worktree.name, "skipped", why=worktree.unfinished, hint=_go_on(job))
-    elif ending == "succeeded":
-        landing, worktree = _land_and_mend(job, request)
+    current = worktree.reloaded()
+    if why := current and describe.why_unfinished(current):
+        hint = _go_on(job) if worktree.unfinished else hint
+        landing = Landing(worktree.name, "skipped", why=why, hint=hint)
     elif ending == "test-failed":
         landing = Landing(worktree.name, "failed", why="its test failed", hint=hint)
     else:
-        landing = Landing(worktree.name, "skipped", why="its run was cut short", hint=hint)
+        landing, worktree = _land_and_mend(job, request)
     landing_requests.answer(worktree, request, landing)
     return landing_requests.outcome(worktree.again()) or landing
 

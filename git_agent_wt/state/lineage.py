@@ -1,8 +1,11 @@
-"""What outlasts names and rewrites: whom a worktree was stacked on, and what was discarded."""
+"""Which worktree is stacked on which, and what was discarded. Both outlast names and rewrites.
+
+`parent_among` is the one definition of a stack.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from git_agent_wt.git.calls import Git
 from git_agent_wt.state import tables
@@ -30,7 +33,7 @@ def parent_ids(child: Worktree) -> list[str]:
 
 
 def parent_among(child: Worktree, candidates: Iterable[Worktree]) -> Worktree | None:
-    """The one whose branch is the child's target, under its name of now or an earlier one.
+    """The worktree whose branch is the child's target, under its name of now or an earlier one.
 
     A name may have been reused, so the id decides. Where none was stored, as by release 1.1 or
     for a worktree of plain git, it is the last to have had that name.
@@ -50,16 +53,38 @@ def parent_among(child: Worktree, candidates: Iterable[Worktree]) -> Worktree | 
     return max(filter(is_below, candidates), key=likelihood, default=None)
 
 
-def live_parent(child: Worktree) -> Worktree | None:
-    """The worktree of ours that it is stacked on, if that is still there."""
-    same_branch = [each for each in Worktree.load_all(child.repo) if each.branch == child.target]
-    return parent_among(child, same_branch)
+def children(parent: Worktree) -> list[Worktree]:
+    """The live worktrees that are stacked directly on this one."""
+    aiming = [each for each in Worktree.load_all(parent.repo) if each.target == parent.branch]
+    return [each for each in aiming if parent_among(each, [parent])]
 
 
 def live_parents(child: Worktree) -> list[Worktree]:
-    """Its live parent, the parent of that, and so on."""
+    """A worktree's live parent, the parent of that, and so on."""
+    return _parents(child, _by_branch(Worktree.load_all(child.repo)))
+
+
+def stacks_below(
+    worktrees: Iterable[Worktree], among: Iterable[Worktree], into: str | None = None
+) -> dict[str, list[Worktree]]:
+    """By the id of each worktree, those that must land before it, the nearest first.
+
+    A stack ends at `into`, and at a branch that outlives its worktree.
+    """
+    lower = _by_branch(each for each in among if not each.record.branch_stays)
+    lower.pop(into, None)
+    return {each.id: _parents(each, lower) for each in worktrees}
+
+
+def _by_branch(worktrees: Iterable[Worktree]) -> dict[str | None, Worktree]:
+    return {each.branch: each for each in worktrees}
+
+
+def _parents(child: Worktree, by_branch: Mapping[str | None, Worktree]) -> list[Worktree]:
     found = {child.id: child}
-    while (parent := live_parent(child)) and parent.id not in found:
+    while (parent := by_branch.get(child.target)) and parent.id not in found:
+        if not parent_among(child, [parent]):
+            break
         found[parent.id] = child = parent
     return list(found.values())[1:]
 

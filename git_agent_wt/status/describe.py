@@ -119,7 +119,7 @@ def _with_attention(
     failure: LandingFailure | None = None,
 ) -> report.Worktree:
     """Adds what follows from the other facts: whether it is `wiped`, its `attention`, and why."""
-    is_unchanged = described.changes == Changes(0, 0) and not described.landed
+    is_unchanged = reasons.has_nothing(described) and not described.landed
     described = replace(described, wiped=worktree.run.lost_work and is_unchanged)
     last = worktree.last_turn
     described = replace(
@@ -128,8 +128,24 @@ def _with_attention(
         fix_tokens=last.fix_tokens or None,
         fix_cost_usd=last.fix_cost_usd or None,
     )
+    attention, why = reasons.first(_facts(worktree, described, is_readable, failure))
+    return replace(described, attention=attention, why=why and " ".join(why.splitlines()))
+
+
+def why_unfinished(worktree: Worktree, described: report.Worktree | None = None) -> str | None:
+    """Why a worktree's work lands only if it is named. Without `described`, git is not asked."""
+    described = described or from_record(worktree, state_of(worktree))
+    return reasons.why_unfinished(_facts(worktree, described))
+
+
+def _facts(
+    worktree: Worktree,
+    described: report.Worktree,
+    is_readable: bool = True,
+    failure: LandingFailure | None = None,
+) -> reasons.Facts:
     may_have_follow_ups = worktree.run.id and not worktree.removal
-    facts = reasons.Facts(
+    return reasons.Facts(
         worktree.record,
         described,
         is_readable,
@@ -138,8 +154,6 @@ def _with_attention(
         has_a_follow_up=bool(may_have_follow_ups and leases.follow_ups(worktree)),
         has_lost_a_follow_up=bool(may_have_follow_ups and leases.lost_follow_ups(worktree)),
     )
-    attention, why = reasons.first(facts)
-    return replace(described, attention=attention, why=why and " ".join(why.splitlines()))
 
 
 def agent_of(worktree: Worktree) -> report.Agent | None:

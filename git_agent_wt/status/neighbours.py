@@ -17,7 +17,7 @@ from git_agent_wt.changes.trials import MergeSide
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import trees
 from git_agent_wt.git.calls import Git
-from git_agent_wt.state import notes
+from git_agent_wt.state import lineage, notes
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.status import reasons, report
 from git_agent_wt.status.describe import Described, Describer
@@ -57,17 +57,10 @@ def _on_top_of(seen: report.Worktree, below: Sequence[report.Worktree]) -> repor
 
 def _stacks_below(rows: Sequence[Described]) -> list[list[int]]:
     """For each row, those that must land before it, the nearest first."""
-    records = [row.subject.worktree.record for row in rows]
-    passed_through: dict[str | None, int] = {
-        record.branch: number for number, record in enumerate(records) if not record.branch_stays
-    }
-    stacks = []
-    for number in range(len(rows)):
-        stack = [number]
-        while (parent := passed_through.get(rows[stack[-1]].seen.target, number)) not in stack:
-            stack.append(parent)
-        stacks.append(stack[1:])
-    return stacks
+    worktrees = [row.subject.worktree for row in rows]
+    numbers = {each.id: number for number, each in enumerate(worktrees)}
+    stacks = lineage.stacks_below(worktrees, worktrees)
+    return [[numbers[below.id] for below in stacks[each.id]] for each in worktrees]
 
 
 def _sharing_a_file(rows: Sequence[Described]) -> list[_Pair]:

@@ -1,11 +1,12 @@
 """The one word for a worktree, and why: the first of `_REASONS` that applies to it.
 
-To add a reason, write a function of `Facts` and give it its place in that list.
+Those in `_UNFINISHED` also keep work from `land --all` and `--land`, so what they skip never reads
+`ready`. To add a reason, write a function of `Facts` and give it its place in the lists.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from git_agent_wt.state.records import LandingFailure, Record
@@ -15,10 +16,10 @@ from git_agent_wt.status.report import Attention
 from git_agent_wt.wording import some
 
 NEEDS_A_PERSON: tuple[Attention, ...] = ("waiting", "broken", "failed", "conflicts")
-_CUT_SHORT = {"interrupted": "its run was stopped", "timed-out": "its run timed out"}
-_FAILED = {
+_CUT_SHORT = {
+    "interrupted": "its run was stopped",
+    "timed-out": "its run timed out",
     "failed": "its run failed",
-    "test-failed": "its test failed",
     "setup-failed": "its set-up failed",
 }
 
@@ -30,9 +31,9 @@ class Facts(NamedTuple):
     seen: report.Worktree
     is_readable: bool
     failure: LandingFailure | None
-    """Only one that still holds."""
+    """The latest landing failure, if it still holds."""
     is_queued: bool
-    """Its own run is waiting to start."""
+    """The worktree's own run is waiting to start."""
     has_a_follow_up: bool
     has_lost_a_follow_up: bool
 
@@ -44,19 +45,37 @@ class Reason(NamedTuple):
     why: str | None = None
 
 
+_Rule = Callable[[Facts], Reason | None]
+
+
 def first(facts: Facts) -> Reason:
     """What is said of a worktree. It is `ready` only if nothing else applies."""
-    reasons = _OF_ITS_WORK if facts.seen.state == "removed" else _REASONS
-    for reason in reasons:
-        if found := reason(facts):
-            return found
+    rules = _OF_ITS_WORK if facts.seen.state == "removed" else _REASONS
+    outweighed = _HALF_DONE if facts.seen.pushed else ()
+    if found := _first_of(facts, (rule for rule in rules if rule not in outweighed)):
+        return found
     denial = facts.record.last_turn.denial
     return Reason("ready" if has_changes(facts.seen) else "idle", denial and f"its agent {denial}")
 
 
+def why_unfinished(facts: Facts) -> str | None:
+    """Why a worktree's work lands only if it is named. None if that work is finished."""
+    found = _first_of(facts, _UNFINISHED)
+    return (found.why or "it is at work") if found else None
+
+
+def _first_of(facts: Facts, rules: Iterable[_Rule]) -> Reason | None:
+    return next(filter(None, (rule(facts) for rule in rules)), None)
+
+
 def has_changes(seen: report.Worktree) -> bool:
-    """Whether it is known to have any."""
+    """Whether a worktree is known to have changes."""
     return bool(seen.changes.files or seen.changes.commits)
+
+
+def has_nothing(seen: report.Worktree) -> bool:
+    """Whether a worktree is known to have no changes."""
+    return seen.changes == report.Changes(0, 0)
 
 
 def _is_queued(facts: Facts) -> Reason | None:
@@ -90,8 +109,10 @@ def _agent_waits(facts: Facts) -> Reason | None:
 def _is_broken(facts: Facts) -> Reason | None:
     if facts.seen.state == "missing":
         return Reason("broken", "its folder is missing")
-    if facts.seen.state == "crashed":
-        return Reason("broken", "its run was killed")
+    return Reason("broken", "its run was killed") if facts.seen.state == "crashed" else None
+
+
+def _is_unreadable(facts: Facts) -> Reason | None:
     return None if facts.is_readable else Reason("broken", "git cannot read it")
 
 
@@ -108,18 +129,17 @@ def _has_landed(facts: Facts) -> Reason | None:
     return Reason("landed") if facts.seen.landed else None
 
 
-def _is_unfinished(facts: Facts) -> Reason | None:
-    """Half of a task may well pass the test, so only a push outweighs this."""
-    said = facts.record.agent
-    if not said or facts.seen.pushed:
-        return None
+def _agent_has_not_finished(facts: Facts) -> Reason | None:
     if why := facts.record.waits_because:
         return Reason("waiting", why)
-    if not said.unfinished:
+    said = facts.record.agent
+    if not said or not said.unfinished:
         return None
-    if facts.record.run.ending == "failed" and not said.needs_you:
+    if said.needs_you:
+        return Reason("waiting", said.unfinished)
+    if facts.record.run.ending == "failed":
         return Reason("failed", said.unfinished)
-    return Reason("waiting", said.unfinished) if said.needs_you or has_changes(facts.seen) else None
+    return None if has_nothing(facts.seen) else Reason("waiting", said.unfinished)
 
 
 def _did_not_land(facts: Facts) -> Reason | None:
@@ -132,20 +152,19 @@ def _test_failed(facts: Facts) -> Reason | None:
     return Reason("failed", "its test failed") if facts.seen.test == "failed" else None
 
 
-def _run_failed(facts: Facts) -> Reason | None:
-    """That is outweighed by what someone has since done with its work."""
-    why = _FAILED.get(facts.record.run.ending or "")
+def _run_failed_its_test(facts: Facts) -> Reason | None:
+    """The test of a run counts though the files have changed since, until a pass or a push."""
     is_vouched_for = facts.seen.test == "passed" or facts.seen.pushed
-    return Reason("failed", why) if why and not is_vouched_for else None
+    has_failed = facts.record.run.ending == "test-failed" and not is_vouched_for
+    return Reason("failed", "its test failed") if has_failed else None
 
 
 def _was_cut_short(facts: Facts) -> Reason | None:
-    """Half of a task may well pass the test, so only a push outweighs that."""
     ending = facts.record.run.ending or ""
-    is_harmless = ending == "interrupted" and not has_changes(facts.seen)
-    if ending not in _CUT_SHORT or is_harmless or facts.seen.pushed:
-        return None
-    return Reason("failed", _CUT_SHORT[ending])
+    is_harmless = ending == "interrupted" and has_nothing(facts.seen)
+    return (
+        Reason("failed", _CUT_SHORT[ending]) if ending in _CUT_SHORT and not is_harmless else None
+    )
 
 
 def _lost_a_follow_up(facts: Facts) -> Reason | None:
@@ -184,13 +203,17 @@ def _is_pushed(facts: Facts) -> Reason | None:
     return Reason("pushed") if facts.seen.pushed else None
 
 
-_OF_ITS_WORK: tuple[Callable[[Facts], Reason | None], ...] = (
+_OF_ITS_STATE = (_is_queued, _is_being_set_up, _agent_waits, _is_broken)
+_HALF_DONE = (_agent_has_not_finished, _was_cut_short)
+"""Half of a task may well pass the test, so only a push outweighs these, and only in `first`."""
+_UNFINISHED = (*_OF_ITS_STATE, _is_at_work, *_HALF_DONE, _lost_a_follow_up)
+_OF_ITS_WORK: tuple[_Rule, ...] = (
     _has_landed,
-    _is_unfinished,
+    _agent_has_not_finished,
     _did_not_land,
     _test_failed,
     _check_failed,
-    _run_failed,
+    _run_failed_its_test,
     _was_cut_short,
     _lost_a_follow_up,
     _was_wiped,
@@ -198,4 +221,4 @@ _OF_ITS_WORK: tuple[Callable[[Facts], Reason | None], ...] = (
     _changes_are_requested,
     _is_pushed,
 )
-_REASONS = (_is_queued, _is_being_set_up, _agent_waits, _is_broken, _is_at_work, *_OF_ITS_WORK)
+_REASONS = (*_OF_ITS_STATE, _is_unreadable, _is_at_work, *_OF_ITS_WORK)

@@ -16,11 +16,7 @@ from git_agent_wt.trash.store import Entry
 
 def let_children_outlive(parent: Worktree, entry: Entry) -> None:
     """Gives the worktrees that are stacked on a removed one its target."""
-    on_its_branch = [
-        each for each in Worktree.load_all(parent.repo) if each.target == parent.branch
-    ]
-    children = [each for each in on_its_branch if lineage.parent_among(each, [parent])]
-    _let_outlive(children, parent, entry)
+    _let_outlive(lineage.children(parent), parent, entry)
 
 
 def take_children_back(parent: Worktree) -> None:

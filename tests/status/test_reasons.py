@@ -41,6 +41,21 @@ def test_a_stopped_run_is_not_ready(repo):
     assert listed(repo, "attention", "why") == {"w": ("failed", "its run was stopped")}
 
 
+def test_a_pass_does_not_make_the_work_of_a_failed_run_ready(repo):
+    repo.wt("run --name w --on-failure keep -- sh -c 'touch half; false'", status=1)
+    assert "land one" not in repo.wt("compare w --test true").err
+    assert listed(repo, "attention", "why") == {"w": ("failed", "its run failed")}
+    (landing,) = repo.json("land --all --no-test")["landings"]
+    assert (landing["outcome"], landing["why"]) == ("skipped", "its run failed")
+
+
+@pytest.mark.parametrize(("status", "row"), [(1, ("failed", "failed")), (0, ("ready", None))])
+def test_a_failure_outlasts_an_edit_by_the_test_and_a_pass_does_not(repo, status, row):
+    repo.agent("touch new")
+    repo.wt("compare w --test", f"echo reformatted >>a.txt; exit {status}")
+    assert listed(repo, "attention", "test") == {"w": row}
+
+
 @pytest.mark.parametrize("then", ["git add -A", "git commit -qam merged"])
 def test_markers_do_not_land_however_far_they_got(repo, then):
     folder = repo.enter("w", "echo mine >a.txt")
