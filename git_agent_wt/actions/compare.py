@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from git_agent_wt.changes.own_changes import OwnChanges
 from git_agent_wt.changes.test_files import TestFiles
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.git import trees
+from git_agent_wt.landing.cross import CrossResult
 from git_agent_wt.runs import log_file, testing
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.runs import TestResult
@@ -22,9 +23,6 @@ from git_agent_wt.verbs.running import CompareRequest
 from git_agent_wt.workspace.supervisor import Launch
 from git_agent_wt.worktrees import select, versions
 from git_agent_wt.worktrees.select import Selection
-
-if TYPE_CHECKING:
-    from git_agent_wt.landing.cross import CrossResult
 
 _MOST_AT_ONCE = 8
 
@@ -164,15 +162,14 @@ def _measure_live(
     changes = versions.read(seen, where=f"of '{worktree.name}'")
     size = trees.size(changes.git, changes.start, changes.tree)
     attempt = _with_test_lines(attempt, changes, test)
-    if changes.target:
-        attempt = replace(attempt, conflicts=tuple(changes.onto(changes.target).conflicts))
     result = _stored_result(worktree, test)
     if result and changes.tree not in result.trees:
         result = None
     if attempt.state != "running" and _must_run(test, result):
         result = _run_test(worktree, test.command)
-    described = describe.describe(worktree)
-    attempt = replace(attempt, attention=described.attention, why=described.why)
+    listed = describe.describe(worktree)
+    attempt = replace(attempt, attention=listed.attention, why=listed.why)
+    attempt = replace(attempt, conflicts=listed.target_conflicts)
     return _Measured(_sized(attempt, size, result), frozenset(size.paths))
 
 

@@ -13,7 +13,7 @@ from git_agent_wt.forge.remotes import RemoteBranch
 from git_agent_wt.git import trees
 from git_agent_wt.git.calls import Result, line_joined
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.landing import checks, committing
+from git_agent_wt.landing import checks, committing, pull_requests
 from git_agent_wt.landing import work as works
 from git_agent_wt.landing.committing import Committed
 from git_agent_wt.landing.work import Work
@@ -95,8 +95,6 @@ def push(repo: Repo, request: PushRequest) -> Pushed:
         said = _push(worktree, to, pushed.commit).stderr
     if not request.pr:
         return pushed
-    from git_agent_wt.landing import pull_requests
-
     pull = pull_requests.open_or_locate(worktree, pushed.commit, said)
     return replace(pushed, url=pull.url, opened=pull.opened)
 

@@ -8,7 +8,6 @@ import textwrap
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from git_agent_wt.actions import compare, follow
 from git_agent_wt.actions.compare import Attempt
@@ -16,15 +15,15 @@ from git_agent_wt.cli import listing, text, verdicts
 from git_agent_wt.cli.terminal import Terminal, columns, is_screen
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard import leases
-from git_agent_wt.runs import log_file, verdict
+from git_agent_wt.landing import cross
+from git_agent_wt.landing.choice import BASE
+from git_agent_wt.landing.cross import Table
+from git_agent_wt.runs import fanout, log_file, verdict
+from git_agent_wt.runs.job import Order
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import reasons
 from git_agent_wt.wording import our_command, some
-
-if TYPE_CHECKING:
-    from git_agent_wt.landing.cross import Table
-    from git_agent_wt.runs.job import Order
 
 _TAIL_BYTES = 400
 _Cells = dict[str, object]
@@ -38,8 +37,6 @@ def fan_out(
     out: Terminal, repo: Repo, orders: Sequence[Order], jobs: int | None, detach: bool
 ) -> None:
     """Carries out the attempts of one group, and raises if none succeeded."""
-    from git_agent_wt.runs import fanout
-
     out.reply["group"] = group = str(orders[0].how.group)
     started = fanout.start_all(repo, orders, jobs)
     if detach:
@@ -182,8 +179,6 @@ def _what_it_said(out: Terminal, attempt: Attempt) -> None:
 
 def cross_test(out: Terminal, repo: Repo, among: Sequence[Worktree], test: str | None) -> None:
     """The usual table, then that of the tests on one another, and what follows from it."""
-    from git_agent_wt.landing import cross
-
     result = cross.cross_test(repo, among, test)
     measured = compare.with_own_results(compare.compare(repo, among, default_test=False), result)
     out.reply.update(asdict(result), attempts=measured)
@@ -203,8 +198,6 @@ def cross_test(out: Terminal, repo: Repo, among: Sequence[Worktree], test: str |
 
 def _cross_table(out: Terminal, results: Table, attempts: Sequence[str]) -> None:
     """A row for each one's tests, and a column for each one's code, by number if names do not fit."""
-    from git_agent_wt.landing.choice import BASE
-
     tried = [name for name in attempts if any(name in row for row in results.values())]
     names = [BASE, *tried]
     cells = [[_MARKS[results.get(row, {}).get(column)] for column in names] for row in names]

@@ -62,8 +62,6 @@ def do_diff(out: Terminal, request: DiffRequest) -> None:
 def do_merge(out: Terminal, request: MergeRequest) -> None:
     from git_agent_wt.actions.merge import merge
 
-    if request.rebase and request.no_rebase:
-        raise click.UsageError("give --rebase or --no-rebase, but not both")
     request = request.replace(shell_follows=out.shell.can_move)
     out.reply = dict(_NOTHING_LANDED)
     with out.repo() as repo:
@@ -84,12 +82,12 @@ def _merge_several(out: Terminal, repo: Repo, request: MergeRequest) -> None:
     skipped = []
     conflicts: list[str] = []
     for result in merge.merge_each(repo, request):
-        if isinstance(result, merge.Skipped):
-            skipped.append(result.name)
-            conflicts += getattr(result.error, "paths", ())
-            out.show_error(result.error)
+        if isinstance(result, AgentwtError):
+            skipped.append(str(result.culprit))
+            conflicts += getattr(result, "paths", ())
+            out.show_error(result)
             replies.append(
-                {**_NOTHING_LANDED, "ok": False, "name": result.name, **error_reply(result.error)}
+                {**_NOTHING_LANDED, "ok": False, "name": skipped[-1], **error_reply(result)}
             )
         else:
             _show_merge(out, repo, result, request.dry_run)

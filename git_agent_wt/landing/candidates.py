@@ -124,12 +124,17 @@ def _in_order(
     return Candidates([by_name[name] for name in ordered], into, parents, skipped)
 
 
+def require_target(worktree: Worktree, verb: str) -> None:
+    """Refuses a worktree that has no target. `verb` is the command for the hint."""
+    if not worktree.target:
+        message = f"worktree '{worktree.name}' has no target: {worktree.why_no_target}"
+        hint = f"name one: {merge_command(worktree.name, None, verb)}"
+        raise AgentwtError("no-target", message, hint)
+
+
 def _one_target(bottoms: Sequence[Worktree]) -> str:
     for worktree in bottoms:
-        if not worktree.target:
-            message = f"worktree '{worktree.name}' has no target: {worktree.why_no_target}"
-            hint = f"name one: {merge_command(worktree.name, None, 'land')}"
-            raise AgentwtError("no-target", message, hint)
+        require_target(worktree, "land")
     first = {str(each.target): each.name for each in reversed(bottoms)}
     if len(first) > 1:
         listed = some([f"{name} has {target}" for target, name in sorted(first.items())])

@@ -56,7 +56,7 @@ def cross_test(repo: Repo, among: Sequence[Worktree], test: str | None) -> Cross
     if not attempts:
         return CrossResult({}, None, "no finished attempt has changes")
     field = _field(repo.git, attempts)
-    with scratch.opened(repo, command, repo.config.test_timeout) as place:
+    with scratch.opened(repo, command) as place:
         verdicts = Verdicts(repo, command, place, is_dry_run=True)
         runs = _Runs(repo.git, field, TestFiles(repo.config, command), verdicts)
         entrants = [runs.entrant(name) for name in attempts]
@@ -158,6 +158,4 @@ def _require_a_test_that_ran(verdicts: Verdicts) -> None:
     """If no run got as far as testing, the attempts are not to blame."""
     runs = list(verdicts.latest.values())
     if all(run.could_not_start or run.status is None for run in runs):
-        said = runs[0].output.strip().rpartition("\n")[2] or runs[0].failure
-        message = f"the test cannot start: {verdicts.command}\n{said}"
-        raise AgentwtError("cannot-start", message, "check --test, or agentwt.test")
+        raise verdicts.cannot_start(runs[0])

@@ -40,7 +40,7 @@ def failed_test(work: Work) -> None:
     result = work.worktree.test
     if result and not result.passed and work.staged.tree in result.trees:
         warning = f"the latest test of '{work.worktree.name}' failed: {result.command}"
-        work.worktree.repo.reporter.tell("warning", warning)
+        work.worktree.repo.reporter.warn_once(warning)
 
 
 def open_folder(worktree: Worktree) -> None:

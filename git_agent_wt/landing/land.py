@@ -1,14 +1,15 @@
 """`land`: stacks worktrees on their target, tests the result, and lands all that it can.
 
-It is `merge`'s plan and `merge`'s publishing, with a search between them.
+`Lander` drives `merge` too: it reads the work, plans, has the search test the plans, and publishes.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from git_agent_wt.changes.test_files import TestFiles
 from git_agent_wt.errors import AgentwtError, ConflictError
@@ -16,7 +17,7 @@ from git_agent_wt.guard import leases
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history.branches import NoRoom
 from git_agent_wt.history.writer import ChangedMeanwhile
-from git_agent_wt.landing import candidates, explain, publish, queue, scratch, search
+from git_agent_wt.landing import candidates, explain, publish, queue, repair, scratch, search
 from git_agent_wt.landing import plan as planning
 from git_agent_wt.landing import work as works
 from git_agent_wt.landing.candidates import Candidates
@@ -36,8 +37,10 @@ from git_agent_wt.status.report import Landing
 from git_agent_wt.verbs.landing import LandRequest
 from git_agent_wt.wording import some
 from git_agent_wt.worktrees import permission, select
-from git_agent_wt.worktrees.exits import Policy
 from git_agent_wt.worktrees.select import Selection
+
+T = TypeVar("T")
+_MOST_TRIES = 20
 
 
 class _StartAgain(Exception):
@@ -64,7 +67,7 @@ def land(repo: Repo, request: LandRequest, own_run: str | None = None) -> LandRe
 
     result = once(selected)
     if request.fix and not request.dry_run:
-        result = _with_repairs(result, selected, once, request.owner, test)
+        result = _with_repairs(result, selected, once, repair.Terms(request.owner, test or None))
     return replace(result, warnings=tuple(repo.reporter.warnings))
 
 
@@ -82,23 +85,23 @@ def in_turn(
     """
     command = _test_command(repo, request)
     style = planning.style_for(repo, request.squash, request.rebase, request.no_rebase)
-    with _verdicts(repo, request, command, meanwhile) as verdicts:
+    with scratch.opened(repo, command, request.timeout) as place:
+        place.meanwhile = meanwhile
+        verdicts = Verdicts(repo, command, place, request.dry_run) if command else None
         guards_tests = command and not request.accept_tests
         tests = TestFiles(repo.config, command) if guards_tests else None
         rules = Rules(style, bool(request.message), verdicts, tests)
-        return _Lander(repo, request, caller, selected, rules, is_wanted).land()
+        terms = Terms.of(request, caller)
+        return Lander(repo, request, selected, rules, terms, is_wanted).land()
 
 
 def _with_repairs(
     result: LandResult,
     selected: Sequence[Worktree],
-    land_again: Callable[[Sequence[Worktree]], LandResult],
-    owner: str | None,
-    test: str | None,
+    land_again: repair.LandAgain,
+    terms: repair.Terms,
 ) -> LandResult:
     """One that another command is seeing through its landing is left to that."""
-    from git_agent_wt.landing import repair
-
     stayed = {each.name for each in result.stayed}
     with ExitStack() as held:
         ours = []
@@ -107,7 +110,7 @@ def _with_repairs(
             if is_for_an_agent and (lease := leases.take_landing_lease(worktree)):
                 held.enter_context(lease)
                 ours.append(worktree)
-        return repair.until_landed(result, ours, land_again, repair.Terms(owner, test))
+        return repair.until_landed(result, ours, land_again, terms)
 
 
 def _is_by_name(request: LandRequest) -> bool:
@@ -118,11 +121,16 @@ def _ids(worktrees: Sequence[Worktree]) -> set[str]:
     return {each.id for each in worktrees}
 
 
-def _test_command(repo: Repo, request: LandRequest) -> str | None:
+def _targets(worktrees: Sequence[Worktree]) -> dict[str, str | None]:
+    return {each.id: each.target for each in worktrees}
+
+
+def _test_command(repo: Repo, request: LandRequest) -> str:
+    """The test to run, which is empty with --no-test."""
     if request.no_test:
         if request.test is not None:
             raise AgentwtError("usage", "give --test or --no-test, but not both")
-        return None
+        return ""
     return testing.required(repo, request.test, "land needs a test: give --test CMD, or --no-test")
 
 
@@ -130,19 +138,6 @@ def _require_landable(chosen: Candidates, caller: Caller) -> None:
     for worktree in chosen.worktrees:
         registry.require_folder(worktree)
         permission.require_permitted(worktree, "landed", caller)
-
-
-@contextmanager
-def _verdicts(
-    repo: Repo, request: LandRequest, command: str | None, meanwhile: Callable[[], None] | None
-) -> Iterator[Verdicts | None]:
-    if not command:
-        yield None
-        return
-    timeout = repo.config.test_timeout if request.timeout is None else request.timeout
-    with scratch.opened(repo, command, timeout) as place:
-        place.meanwhile = meanwhile
-        yield Verdicts(repo, command, place, request.dry_run)
 
 
 def _of_absent(worktree: Worktree) -> Landing:
@@ -155,33 +150,35 @@ def _of_absent(worktree: Worktree) -> Landing:
     return Landing(worktree.name, "skipped", why="it was removed meanwhile")
 
 
-class _Lander:
-    """One call. It starts again, from the choice of worktrees, when something changes under it."""
+class Lander:
+    """Drives one operation. It starts again, from the choice of worktrees, when something changes under it."""
 
     def __init__(
         self,
         repo: Repo,
         request: LandRequest,
-        caller: Caller,
         selected: Sequence[Worktree],
         rules: Rules,
-        is_wanted: Callable[[Worktree], object],
+        terms: Terms,
+        is_wanted: Callable[[Worktree], object] = lambda worktree: True,
     ) -> None:
         self._is_wanted = is_wanted
         self._repo = repo
         self._request = request
-        self._caller = caller
+        self._terms = terms
         self._selected = selected
         self._rules = rules
         self._chosen = Candidates([], None, {}, {})
+        self._into: str | None = None
+        """The target, once work has been read for it."""
         self._expected = _ids(selected) if _is_by_name(request) else set()
         """The ids of those that were named or ever chosen. The result accounts for each."""
         self._rejected: dict[str, AgentwtError] = {}
         """Those whose commits could not be made, or have no room. They get no second try."""
 
     def land(self) -> LandResult:
-        names = some([each.name for each in self._selected], 3)
-        result = queue.until_undisturbed(self._until_decided, names)
+        """Lands what it can, with an outcome for each worktree."""
+        result = self.run(Outcomes.conclude) or LandResult((), self._chosen.into)
         verdicts = self._rules.verdicts
         return replace(
             result,
@@ -190,26 +187,30 @@ class _Lander:
             flaky=bool(verdicts and verdicts.is_flaky),
         )
 
-    def _until_decided(self) -> LandResult:
-        while True:
-            self._choose()
-            if not self._chosen.worktrees:
-                return LandResult((), self._chosen.into)
-            with suppress(_StartAgain), Hold(self._repo, self._chosen.worktrees) as hold:
-                return self._attempt(hold)
+    def run(self, conclude: Callable[[Outcomes], T]) -> T | None:
+        """Lands what it can, and calls `conclude` while it holds the worktrees. None if there are none."""
+        for _ in range(_MOST_TRIES):
+            with suppress(ChangedMeanwhile):
+                while self._choose():
+                    with suppress(_StartAgain), Hold(self._repo, self._chosen.worktrees) as hold:
+                        return conclude(self._attempt(hold))
+                return None
+        names = some([each.name for each in self._selected], 3)
+        raise AgentwtError("lock-timeout", f"the target kept moving while {names} was being merged")
 
-    def _choose(self) -> None:
-        """Another command may have landed, removed or entered some of them since the last time."""
+    def _choose(self) -> list[Worktree]:
+        """The worktrees to take. Another command may have landed, removed or entered some by now."""
         choose = candidates.named if _is_by_name(self._request) else candidates.finished
         wanted = filter(self._is_wanted, self._selected)
         present = list(filter(None, (each.reloaded() for each in wanted)))
         chosen = choose(self._repo, present, self._request.into)
-        before = self._chosen.into
-        if before and chosen.worktrees and chosen.into != before:
-            message = f"the target has changed meanwhile, from {before} to {chosen.into}"
+        if self._into and chosen.worktrees and chosen.into != self._into:
+            message = f"the target has changed meanwhile, from {self._into} to {chosen.into}"
             raise AgentwtError("no-target", message, "if that is right, land again")
         self._chosen = chosen
         self._expected |= _ids(chosen.worktrees)
+        self._terms = self._terms._replace(spared={*self._terms.spared, *self._expected})
+        return chosen.worktrees
 
     def _left_out(self) -> Iterator[Landing]:
         absent = self._expected - _ids(self._chosen.worktrees)
@@ -219,42 +220,32 @@ class _Lander:
             elif worktree.id in absent:
                 yield _of_absent(worktree)
 
-    @property
-    def _terms(self) -> Terms:
-        request = self._request
-        caller = self._caller._replace(may_stand_in_it=request.shell_follows)
-        policy = Policy(caller=caller, dry_run=request.dry_run)
-        spared = _ids(self._chosen.worktrees)
-        return Terms(
-            policy,
-            request.message,
-            request.keep,
-            request.discard_others,
-            spared,
-            spares_other_tasks=True,
-        )
-
-    def _attempt(self, hold: Hold) -> LandResult:
-        if _ids(hold.worktrees) != _ids(self._chosen.worktrees):
-            raise ChangedMeanwhile("a worktree has gone meanwhile", [])
+    def _attempt(self, hold: Hold) -> Outcomes:
+        if _targets(hold.worktrees) != _targets(self._chosen.worktrees):
+            raise ChangedMeanwhile("a worktree has gone, or has another target", [])
+        self._into = str(self._chosen.into)
+        target = planning.target_for(hold.worktrees, self._into)
         taken, unfit = self._take_work(hold.worktrees)
-        taken = self._described(hold, taken)
-        target = planning.target_for(hold.worktrees, self._chosen.into)
-        for work in taken.values() if self._rules.verdicts else ():
-            scratch.supply_submodules(work.worktree, work.staged.tree)
-        stacks = Stacks(target, taken, self._rules)
-        outcomes = Outcomes(stacks, taken, self._rules.verdicts, self._request.to_repeat())
-        tries_anew = _is_by_name(self._request) or self._request.fix  # a repair needs the output
-        doubted = () if tries_anew else outcomes.recall(self._request.accept_tests)
         names = [name for name in taken if name not in self._rejected]
+        needs_messages = not (self._terms.message or self._terms.policy.dry_run)
+        if needs_messages and any(taken[name].wants_message for name in names):
+            with hold.released():  # `agentwt.messageCommand` is slow
+                taken |= {name: taken[name].described() for name in names}
+            target = planning.target_for(hold.worktrees, self._into)
+        for work in taken.values():
+            if self._rules.verdicts:
+                scratch.supply_submodules(work.worktree, work.staged.tree)
+            else:
+                explain.failed_test(work)
+        stacks = Stacks(target, taken, self._rules)
+        tries_anew = _is_by_name(self._request) or self._request.fix  # a repair needs the output
+        doubted = {} if tries_anew else stacks.standing_failures()
         decision = self._decide(hold, stacks, names, doubted)
         if not all(map(self._is_wanted, hold.worktrees)):
             raise _StartAgain
         merges = self._publish(hold, stacks, decision)
-        unfit |= self._rejected
-        landings = {each.name: outcomes.of(each, decision, unfit) for each in hold.worktrees}
-        outcomes.note(landings, decision, merges)
-        return outcomes.result(list(landings.values()), decision, merges)
+        errors, options = unfit | self._rejected, self._request.to_repeat()
+        return Outcomes(hold.worktrees, stacks, doubted, decision, merges, errors, options)
 
     def _decide(
         self, hold: Hold, stacks: Stacks, names: Sequence[str], doubted: Container[str]
@@ -263,11 +254,14 @@ class _Lander:
         if len(whole) == len(names) and stacks.adds_nothing(whole):
             return Decision(whole, {}, target_fails=False)
         self._require_room(stacks, whole)
-        with hold.released():
+        with self._released_for_tests(hold):
             return search.decide(names, self._chosen.parents, stacks, self._request.each, doubted)
 
+    def _released_for_tests(self, hold: Hold) -> AbstractContextManager[None]:
+        return hold.released() if self._rules.verdicts else nullcontext()
+
     def _require_room(self, stacks: Stacks, stack: Stack) -> None:
-        """Before any test: one that the target's checkout could not take drops out."""
+        """Drops, before any test, a worktree that the target's checkout could not take."""
         if not stack:
             return
         target = stacks.target
@@ -285,32 +279,25 @@ class _Lander:
         self, worktrees: Sequence[Worktree]
     ) -> tuple[dict[str, Work], dict[str, AgentwtError]]:
         """The work of each, or why it cannot be had."""
+        terms = self._terms
         taken = {}
         unfit = {}
         for worktree in worktrees:
             try:
-                taken[worktree.name] = works.take(worktree, "landed", self._caller)
+                taken[worktree.name] = works.take(worktree, terms.verb, terms.policy.caller)
             except AgentwtError as error:
                 unfit[worktree.name] = error
         return taken, unfit
-
-    def _described(self, hold: Hold, taken: dict[str, Work]) -> dict[str, Work]:
-        """Runs `agentwt.messageCommand` where it is needed, while others may merge."""
-        needs_none = self._request.message or self._request.dry_run
-        if needs_none or not any(work.wants_message for work in taken.values()):
-            return taken
-        with hold.released():
-            return {name: work.described() for name, work in taken.items()}
 
     def _mergeable(self, stacks: Stacks, names: Sequence[str]) -> Stack:
         return tuple(search.stackable(names, self._chosen.parents, stacks))
 
     def _publish(self, hold: Hold, stacks: Stacks, decision: Decision) -> list[MergeResult]:
-        """One that a hook rejects drops out. The rest are tested once all their hooks have agreed."""
+        """Lands the decided stack. A worktree that a hook rejects drops out, and the rest start again."""
         stack = decision.landed
         while stack:
             plans = stacks.plans(stack)
-            if self._request.dry_run:
+            if self._terms.policy.dry_run:
                 return [publish.imagine(plan, self._terms) for plan in plans]
             try:
                 verify = partial(self._verify, hold, stacks, plans, stack == decision.landed)
@@ -340,7 +327,7 @@ class _Lander:
             return
         checked = built if self._request.each else built[-1:]
         label = "what the hooks have rewritten"
-        with hold.released():
+        with self._released_for_tests(hold):
             if all(stacks.accepts(each.tree, label) for each in checked):
                 return
             culprit = next(each for each in rewritten if not stacks.accepts(each.tree, label))

@@ -12,6 +12,7 @@ from git_agent_wt.git.calls import PRIVATE_EMAIL
 from git_agent_wt.git.commits import Commit
 from git_agent_wt.state.conversation import LastTurn
 from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.workspace import supervisor
 
 _MOST_BYTES = 1 << 16
 
@@ -92,8 +93,6 @@ def from_command(worktree: Worktree, head: str, tree: str) -> str | None:
 
 
 def _run_command(worktree: Worktree, head: str, tree: str) -> str:
-    from git_agent_wt.workspace import supervisor
-
     repo = worktree.repo
     timeout = repo.config.message_timeout
     with tempfile.TemporaryFile() as diff, tempfile.TemporaryFile() as output:

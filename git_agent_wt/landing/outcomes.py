@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from git_agent_wt.changes import staging
 from git_agent_wt.errors import AgentwtError, ConflictError
@@ -16,8 +16,6 @@ from git_agent_wt.landing.plan import CommitsConflict
 from git_agent_wt.landing.publish import MergeResult
 from git_agent_wt.landing.search import Decision, Stack, Stayed
 from git_agent_wt.landing.stacking import Stacks
-from git_agent_wt.landing.verdicts import Verdicts
-from git_agent_wt.landing.work import Work
 from git_agent_wt.runs import log_file
 from git_agent_wt.state.records import LandingFailure
 from git_agent_wt.state.runs import TestResult
@@ -58,68 +56,62 @@ class LandResult:
         return [each for each in self.landings if each.outcome not in ("landed", "skipped")]
 
 
+@dataclass
 class Outcomes:
-    """Words the decision about some stacks."""
+    """What came of a pass of `Lander` that nothing disturbed, and how `land` words that."""
 
-    def __init__(
-        self,
-        stacks: Stacks,
-        works: Mapping[str, Work],
-        verdicts: Verdicts | None,
-        options: Sequence[str],
-    ) -> None:
-        self._stacks = stacks
-        self._target = stacks.target
-        self._works = works
-        self._verdicts = verdicts
-        self._options = options
-        """What a hint must repeat of the call."""
-        self._logs: dict[str, tuple[Worktree, str]] = {}
-        """What was found against each worktree in this call."""
-        self._earlier: dict[str, LandingFailure] = {}
+    worktrees: Sequence[Worktree]
+    stacks: Stacks
+    doubted: Mapping[str, LandingFailure]
+    decision: Decision
+    merges: list[MergeResult]
+    errors: dict[str, AgentwtError]
+    """Why a worktree's work could not be read or committed, or has no room."""
+    options: Sequence[str]
+    """What a hint must repeat of the call."""
+    _logs: dict[str, tuple[Worktree, str]] = field(default_factory=dict)
+    """What was found against each worktree in this call."""
 
-    def recall(self, accepts_tests: bool) -> Collection[str]:
-        """Those whose last failure still stands: neither they, the target nor the test has changed."""
-        command = self._verdicts.command if self._verdicts else None
-        for name, work in self._works.items():
-            failure = work.worktree.landing_failure
-            if not failure or (failure.outcome == "held" and accepts_tests):
-                continue
-            then = (failure.tree, failure.target_tip, failure.command)
-            if then == (work.staged.tree, self._target.tip, command):
-                self._earlier[name] = failure
-        return self._earlier.keys()
+    def conclude(self) -> LandResult:
+        """Notes the outcomes, and gives the result of the call, but for what only the caller knows."""
+        landings = {each.name: self._of(each) for each in self.worktrees}
+        self._note(landings)
+        operation = self.merges[0].operation if self.merges else None
+        return LandResult(
+            tuple(landings.values()),
+            self.stacks.target.name,
+            commit=_new_tip(self.merges),
+            operation=operation,
+            operations=(operation,) if operation else (),
+            target_fails=self.decision.target_fails,
+            results=tuple(result for merge in self.merges for result in merge.results),
+        )
 
-    def of(
-        self, worktree: Worktree, decision: Decision, errors: Mapping[str, AgentwtError]
-    ) -> Landing:
-        """`errors` has those whose work could not be read or committed."""
-        name = worktree.name
-        if name in errors:
-            return self._of_error(worktree, errors[name], ())
+    def _of(self, worktree: Worktree) -> Landing:
+        name, decision = worktree.name, self.decision
+        if name in self.errors:
+            return self._of_error(worktree, self.errors[name], ())
         if name in decision.landed:
             return self._of_landed(name, decision.landed)
-        if earlier := self._earlier.get(name):
+        if earlier := self.doubted.get(name):
             hint = self._hint(worktree, earlier.outcome)
             return Landing(name, earlier.outcome, tuple(earlier.partners), earlier.why, hint)
         if name in decision.stayed:
             return self._of_stayed(worktree, decision.stayed[name])
-        why = f"{self._target.name} itself fails"
+        why = f"{self.stacks.target.name} itself fails"
         output = self._target_output() if decision.target_fails else None
         return Landing(name, "blocked", why=why, output=output)
 
-    def note(
-        self, landings: Mapping[str, Landing], decision: Decision, merges: Sequence[MergeResult]
-    ) -> None:
+    def _note(self, landings: Mapping[str, Landing]) -> None:
         """Stores what is now known against each worktree, and forgets what no longer is."""
-        command = self._verdicts.command if self._verdicts else ""
-        tip = _new_tip(merges) or self._target.tip
+        decision, command = self.decision, self.stacks.command
+        tip = _new_tip(self.merges) or self.stacks.target.tip
         for name, (worktree, text) in self._logs.items():
             _add_to_log(worktree, text)
-            if name not in self._works:
+            if name not in self.stacks.works:
                 _note_unfit(worktree, str(landings[name].why), command)
-        is_tested = command and not self._stacks.adds_nothing(decision.landed)
-        for name, work in self._works.items():
+        is_tested = command and not self.stacks.adds_nothing(decision.landed)
+        for name, work in self.stacks.works.items():
             landing = landings[name]
             tree = work.staged.tree
             if landing.outcome in ("failed", "held"):
@@ -131,41 +123,26 @@ class Outcomes:
             elif name in decision.landed and is_tested and work.worktree.reloaded():
                 work.worktree.note_pass_on_target(TestResult(command, passed=True, trees=[tree]))
 
-    def result(
-        self, landings: Sequence[Landing], decision: Decision, merges: Sequence[MergeResult]
-    ) -> LandResult:
-        """The result of the whole call, but for what only the caller knows."""
-        operation = merges[0].operation if merges else None
-        return LandResult(
-            tuple(landings),
-            self._target.name,
-            commit=_new_tip(merges),
-            operation=operation,
-            operations=(operation,) if operation else (),
-            target_fails=decision.target_fails,
-            results=tuple(result for merge in merges for result in merge.results),
-        )
-
     def _of_landed(self, name: str, landed: Stack) -> Landing:
-        if self._stacks.plans(landed)[landed.index(name)].shape == "nothing":
-            return Landing(name, "landed", why=f"it has no changes that {self._target.name} lacks")
+        if self.stacks.plans(landed)[landed.index(name)].shape == "nothing":
+            return Landing(
+                name, "landed", why=f"it has no changes that {self.stacks.target.name} lacks"
+            )
         return Landing(name, "landed")
 
     def _of_stayed(self, worktree: Worktree, stayed: Stayed) -> Landing:
         name = worktree.name
         partners = (stayed.partner,) if stayed.partner else ()
         if stayed.outcome == "blocked":
-            hint = our_command("land", stayed.partner, name, *self._options)
+            hint = our_command("land", stayed.partner, name, *self.options)
             return Landing(name, "blocked", partners, f"it is stacked on {stayed.partner}", hint)
         if stayed.outcome == "conflicts":
-            error = self._stacks.errors[stayed.stack]
-            return self._of_error(worktree, error, self._stacks.in_conflict_with(stayed.stack))
-        run = self._stacks.failure(self._stacks.tree(stayed.stack))
-        why = f"with {stayed.partner or self._target.name}, {run.failure}"
+            error = self.stacks.errors[stayed.stack]
+            return self._of_error(worktree, error, self.stacks.in_conflict_with(stayed.stack))
+        run = self.stacks.failure(self.stacks.tree(stayed.stack))
+        why = f"with {stayed.partner or self.stacks.target.name}, {run.failure}"
         if stayed.outcome == "held":
-            why = (
-                f"it passes only with its changes to {some(self._stacks.bent_by(stayed.stack), 3)}"
-            )
+            why = f"it passes only with its changes to {some(self.stacks.bent_by(stayed.stack), 3)}"
         self._logs[name] = (worktree, f"[land: {why}]\n{run.output}")
         hint = self._hint(worktree, stayed.outcome)
         return Landing(name, stayed.outcome, partners, why, hint, output=end_of(run.output))
@@ -189,17 +166,17 @@ class Outcomes:
         self, worktree: Worktree, error: ConflictError, why: str, others: Sequence[str]
     ) -> Landing:
         name = worktree.name
-        work = self._works.get(name)
-        if work and (carried := explain.only_carried(work, self._target, error.paths)):
+        work = self.stacks.works.get(name)
+        if work and (carried := explain.only_carried(work, self.stacks.target, error.paths)):
             why = f"it builds on your uncommitted work in {some(carried, 3)}; commit that first"
             return self._left_to_the_user(name, why, error.paths)
-        hint = explain.sync_command(worktree, self._target.name)
+        hint = explain.sync_command(worktree, self.stacks.target.name)
         if isinstance(error, CommitsConflict):
-            hint = our_command("land", name, "--squash", *self._options)
-        elif name not in self._works:  # the conflict is in its files already
+            hint = our_command("land", name, "--squash", *self.options)
+        elif name not in self.stacks.works:  # the conflict is in its files already
             hint = our_command("switch", name)
         elif worktree.conversation:
-            hint = our_command("land", name, "--fix", *self._options)
+            hint = our_command("land", name, "--fix", *self.options)
         if others and not isinstance(error, CommitsConflict):
             why = f"it conflicts with {some(others, 3)}"
         why = f"{why}, in {some(error.paths, 3)}"
@@ -209,17 +186,17 @@ class Outcomes:
 
     def _left_to_the_user(self, name: str, why: str, paths: Sequence[str]) -> Landing:
         """Neither a sync nor its agent can help, so it gets no repair."""
-        hint = our_command("land", name, *self._options)
+        hint = our_command("land", name, *self.options)
         return Landing(name, "blocked", why=why, hint=hint, conflicts=tuple(paths))
 
     def _target_output(self) -> str | None:
-        return end_of(self._stacks.failure(self._stacks.tree(())).output)
+        return end_of(self.stacks.failure(self.stacks.tree(())).output)
 
     def _hint(self, worktree: Worktree, outcome: str) -> str:
         if outcome == "held":
-            return our_command("land", worktree.name, "--accept-tests", *self._options)
+            return our_command("land", worktree.name, "--accept-tests", *self.options)
         if worktree.conversation:
-            return our_command("land", worktree.name, "--fix", *self._options)
+            return our_command("land", worktree.name, "--fix", *self.options)
         return our_command("logs", worktree.name)
 
 

@@ -17,7 +17,6 @@ from git_agent_wt.landing.replay import Pick
 from git_agent_wt.landing.work import Work
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.wording import merge_command
 
 Style = Literal["merge", "rebase", "squash"]
 Shape = Literal["nothing", "fast-forward", "merge-commit", "copies", "one-commit"]
@@ -37,8 +36,6 @@ class Plan(NamedTuple):
     """What the target will have."""
     picks: list[Pick] = []
     """For the shape `copies`."""
-    folds: bool = False
-    """The commits that have only our made-up message are folded into the others."""
 
     @property
     def has_changes(self) -> bool:
@@ -78,13 +75,9 @@ def style_for(repo: Repo, squash: bool, rebase: bool, no_rebase: bool) -> Style:
     return "rebase" if repo.config.get("merge.ff") == "only" else "merge"
 
 
-def target_for(worktrees: Sequence[Worktree], into: str | None) -> Branch:
+def target_for(worktrees: Sequence[Worktree], into: str) -> Branch:
     """The branch of that name, if these worktrees can land on it."""
-    first = worktrees[0]
-    if not into:
-        message = f"worktree '{first.name}' has no target: {first.why_no_target}"
-        raise AgentwtError("no-target", message, f"name one: {merge_command(first.name, None)}")
-    target = branches.look(first.repo, into)
+    target = branches.look(worktrees[0].repo, into)
     for worktree in worktrees:
         is_checked_out_there = target.place and target.place.folder == worktree.folder
         if target.name == worktree.branch or is_checked_out_there:
@@ -93,14 +86,14 @@ def target_for(worktrees: Sequence[Worktree], into: str | None) -> Branch:
     return target
 
 
-def make(work: Work, target: Branch, style: Style) -> Plan:
+def make(work: Work, target: Branch, style: Style, has_message: bool = False) -> Plan:
     """Raises ConflictError if the worktree's own changes cannot be combined with the target."""
     plan = _shaped(work, target, style)
     checks.require_no_bare_links(work.worktree, work.staged, plan.span.start, "merged")
-    return plan
+    return _folded(plan, has_message)
 
 
-def folding(plan: Plan, has_message: bool) -> Plan:
+def _folded(plan: Plan, has_message: bool) -> Plan:
     """The plan of a rebase without the commits that the tool made on the way, as for a sync.
 
     With `has_message`, the uncommitted work will get the user's, and so stays a commit of its own.
@@ -112,7 +105,7 @@ def folding(plan: Plan, has_message: bool) -> Plan:
     stopgaps = {commit.id for commit in originals if commit.subject in made_up}
     if has_message and plan.work.needs_commit:
         stopgaps.discard(plan.head)
-    return plan._replace(picks=replay.folded(plan.picks, stopgaps), folds=True)
+    return plan._replace(picks=replay.folded(plan.picks, stopgaps))
 
 
 def made_real(plan: Plan, work: Work, target: Branch) -> Plan:
@@ -122,8 +115,7 @@ def made_real(plan: Plan, work: Work, target: Branch) -> Plan:
     if (head, target.tip) == (plan.head, plan.target.tip):
         return plan
     if not (_is_like(git, head, plan.head) and _has_same_files(git, target.tip, plan.target.tip)):
-        remade = make(work, target, plan.style)  # a hook has changed something
-        return folding(remade, has_message=False) if plan.folds else remade
+        return make(work, target, plan.style)  # a hook has changed something
     real = {plan.head: head}
     span = plan.span._replace(commits=[real.get(each, each) for each in plan.span.commits])
     picks = [Pick(real.get(original, original), tree) for original, tree in plan.picks]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import trees
 from git_agent_wt.guard import findings, leases
+from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal, recording, writer
 from git_agent_wt.history.branches import Branch
 from git_agent_wt.history.journal import Operation
@@ -21,6 +22,7 @@ from git_agent_wt.state import git_hooks
 from git_agent_wt.state.records import Reason
 from git_agent_wt.state.worktree import Worktree, our_branches
 from git_agent_wt.status import describe
+from git_agent_wt.verbs.landing import Merging
 from git_agent_wt.worktrees import exits, locking, remove
 from git_agent_wt.worktrees.exits import ExitResult, Policy
 
@@ -32,13 +34,22 @@ class Terms(NamedTuple):
     """How to land, and what then becomes of the worktrees."""
 
     policy: Policy
-    message: str | None = None
-    keep: bool = False
-    discard_others: bool = False
+    message: str | None
+    keep: bool
+    discard_others: bool
     spared: Collection[str] = ()
     """The ids of worktrees that are never discarded."""
-    spares_other_tasks: bool = False
-    """Of the group, only rivals are discarded."""
+    spares_other_tasks: bool = True
+    """Whether only rivals are discarded, and not the whole group."""
+    verb: str = "landed"
+    """Completes "worktree 'NAME' was not …"."""
+
+    @classmethod
+    def of(cls, request: Merging, caller: Caller) -> Terms:
+        """The terms that a caller has asked for."""
+        caller = caller._replace(may_stand_in_it=request.shell_follows)
+        policy = Policy(caller=caller, dry_run=request.dry_run)
+        return cls(policy, request.message, request.keep, request.discard_others)
 
 
 @dataclass(frozen=True)
@@ -209,8 +220,6 @@ def _remove(
 ) -> ExitResult:
     """The merge has landed, so nothing that goes wrong here is its failure."""
     try:
-        if not operation:
-            return remove.remove(worktree, policy, reason)
         return remove.remove_in(operation, worktree, policy, reason)
     except (AgentwtError, OSError) as error:
         return exits.failure(worktree, error)

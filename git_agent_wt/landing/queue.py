@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from typing import TypeVar
+from contextlib import ExitStack, contextmanager
 
-from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import reader
 from git_agent_wt.git.config import DAY
 from git_agent_wt.history.writer import ChangedMeanwhile
@@ -18,9 +16,6 @@ from git_agent_wt.system import files
 from git_agent_wt.system.locks import Lock
 from git_agent_wt.worktrees import locking
 
-T = TypeVar("T")
-
-_MOST_TRIES = 20
 _PAUSE = 0.1
 
 
@@ -116,11 +111,3 @@ def _standing(worktree: Worktree) -> object:
     head = files.read_line(worktree.admin / "HEAD")
     tip = worktree.repo.git.ids(worktree.ref)
     return record, head, tip, files.signature(worktree.admin / "MERGE_HEAD")
-
-
-def until_undisturbed(attempt: Callable[[], T], what: str) -> T:
-    """Starts a landing again whenever its target, a checkout or a worktree has changed under it."""
-    for _ in range(_MOST_TRIES):
-        with suppress(ChangedMeanwhile):
-            return attempt()
-    raise AgentwtError("lock-timeout", f"the target kept moving while {what} was being merged")

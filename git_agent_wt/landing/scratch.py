@@ -207,6 +207,8 @@ def opened(
         if not shows_output:
             repo = copy.copy(repo)
             repo.reporter = _IntoLog(repo.reporter, log)
+        if timeout is None and command:
+            timeout = repo.config.test_timeout
         scratch = Scratch(repo, command, timeout, log)
         try:
             yield scratch

@@ -16,6 +16,7 @@ from git_agent_wt.landing.scratch import TestRun
 from git_agent_wt.landing.search import Stack, Verdict
 from git_agent_wt.landing.verdicts import Verdicts
 from git_agent_wt.landing.work import Work
+from git_agent_wt.state.records import LandingFailure
 from git_agent_wt.wording import count
 
 
@@ -28,6 +29,8 @@ class Rules(NamedTuple):
     """None if there is no test."""
     tests: TestFiles | None
     """None if changes to existing tests are accepted."""
+    imagined_tips: Mapping[str, str] = {}
+    """In a dry run, where each target would be after the earlier landings of the call."""
 
 
 class Stacks:
@@ -35,10 +38,12 @@ class Stacks:
 
     def __init__(self, target: Branch, works: Mapping[str, Work], rules: Rules) -> None:
         self.target = target
-        self._works = works
+        self.works = works
+        self.verdicts = rules.verdicts
+        self.command = rules.verdicts.command if rules.verdicts else ""
         self._rules = rules
         self._plans: dict[Stack, Plan] = {}
-        self._tips: dict[Stack, str] = {(): target.tip}
+        self._tips: dict[Stack, str] = {(): rules.imagined_tips.get(target.name, target.tip)}
         self.errors: dict[Stack, AgentwtError] = {}
         """Why the last member of a stack does not fit."""
 
@@ -65,6 +70,8 @@ class Stacks:
 
     def verdict(self, stack: Stack, confirmed: bool) -> Verdict:
         """It is held if its last member has changed the tests, and it passes only with those changes."""
+        if not stack and self.verdicts and self.verdicts.one_run_decides:
+            return "passed"
         tree = self.tree(stack)
         label = self._label(stack)
         if not self._passes(tree, label, confirmed):
@@ -77,10 +84,22 @@ class Stacks:
         """Whether a tree passes, with its own tests and with the target's."""
         return self._passes(tree, label, True) and self._passes_old_tests(tree, label, True)
 
+    def standing_failures(self) -> dict[str, LandingFailure]:
+        """Each worktree's last failure, if neither it, the target nor the test has changed since."""
+        found = {}
+        for name, work in self.works.items():
+            failure = work.worktree.landing_failure
+            if not failure or (failure.outcome == "held" and not self._rules.tests):
+                continue
+            then = (failure.tree, failure.target_tip, failure.command)
+            if then == (work.staged.tree, self.target.tip, self.command):
+                found[name] = failure
+        return found
+
     def failure(self, tree: str) -> TestRun:
         """The run that has failed, for a tree that is not accepted."""
-        assert self._rules.verdicts
-        latest = self._rules.verdicts.latest
+        assert self.verdicts
+        latest = self.verdicts.latest
         return latest[self._with_old_tests(tree)] if latest[tree].passed else latest[tree]
 
     def bent_by(self, stack: Stack) -> list[str]:
@@ -119,26 +138,25 @@ class Stacks:
         if below not in self._tips:
             self._tips[below] = self._plans[below].imagined_tip()
         onto = self.target._replace(tip=self._tips[below])
-        plan = planning.make(self._works[stack[-1]], onto, self._rules.style)
-        return planning.folding(plan, self._rules.has_message)
+        return planning.make(
+            self.works[stack[-1]], onto, self._rules.style, self._rules.has_message
+        )
 
     def _passes(self, tree: str, label: str, confirmed: bool) -> bool:
-        if not (verdicts := self._rules.verdicts):
+        if not (verdicts := self.verdicts):
             return True
         self.target.require_unmoved()  # or the run would be in vain
         passes = verdicts.passes(tree, self.target.tip, label, confirmed)
-        if not passes and verdicts.runs == 1 and verdicts.latest[tree].could_not_start:
+        is_first = verdicts.runs == 1 and not verdicts.one_run_decides
+        if not passes and is_first and verdicts.latest[tree].could_not_start:
             self._require_a_test_that_starts(verdicts)
         return passes
 
     def _require_a_test_that_starts(self, verdicts: Verdicts) -> None:
         """If it starts on the target, a worktree has broken it."""
         verdicts.passes(self.tree(()), self.target.tip, self._label(()))
-        run = verdicts.latest[self.tree(())]
-        if run.could_not_start:
-            said = run.output.strip().rpartition("\n")[2]
-            message = f"the test cannot start: {verdicts.command}\n{said}"
-            raise AgentwtError("cannot-start", message.strip(), "check --test, or agentwt.test")
+        if (run := verdicts.latest[self.tree(())]).could_not_start:
+            raise verdicts.cannot_start(run)
 
     def _passes_old_tests(self, tree: str, label: str, confirmed: bool) -> bool:
         old = self._with_old_tests(tree)

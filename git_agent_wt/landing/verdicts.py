@@ -7,7 +7,9 @@ may be the machine's, so only that of a dry run is, and only for the `land` that
 from __future__ import annotations
 
 import hashlib
+from contextlib import nullcontext
 
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.landing.scratch import Scratch, TestRun
 from git_agent_wt.landing.search import Tally
 from git_agent_wt.state import verdicts
@@ -21,6 +23,8 @@ class Verdicts:
     def __init__(self, repo: Repo, command: str, scratch: Scratch, is_dry_run: bool) -> None:
         self.command = command
         self.runs = 0
+        self.one_run_decides = False
+        """As for `merge --test`: no failure is doubted, and no other call's verdict counts."""
         self.latest: dict[str, TestRun] = {}
         """By tree."""
         self._repo = repo
@@ -37,14 +41,25 @@ class Verdicts:
 
     def passes(self, tree: str, parent: str, label: str, confirmed: bool = False) -> bool:
         """Tests the tree if need be, as a commit on `parent`. `label` tells people what it is."""
-        self._recall(tree)
+        if not self.one_run_decides:
+            self._recall(tree)
         self._parent = parent
         self._label = label
-        return self._tally.passes(tree, confirmed)
+        return self._tally.passes(tree, confirmed and not self.one_run_decides)
+
+    def cannot_start(self, run: TestRun) -> AgentwtError:
+        """The error for a test command that no worktree is to blame for."""
+        said = run.output.strip().rpartition("\n")[2] or run.failure
+        message = f"the test cannot start: {self.command}\n{said}"
+        return AgentwtError("cannot-start", message, "check --test, or agentwt.test")
 
     def _run(self, tree: str) -> bool:
         self.runs += 1
-        with self._repo.reporter.progress(f"test run {self.runs}: {self._label}"):
+        reporter = self._repo.reporter
+        step = reporter.progress(f"test run {self.runs}: {self._label}")
+        if self.one_run_decides:  # its output is shown, which a ticking line would garble
+            reporter.tell("note", f"testing the merged result: {self.command}")
+        with nullcontext() if self.one_run_decides else step:
             run = self._scratch.run(tree, self._parent)
         self.latest[tree] = run
         if run.passed:

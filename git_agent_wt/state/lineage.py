@@ -61,7 +61,7 @@ def children(parent: Worktree) -> list[Worktree]:
 
 def live_parents(child: Worktree) -> list[Worktree]:
     """A worktree's live parent, the parent of that, and so on."""
-    return _parents(child, _by_branch(Worktree.load_all(child.repo)))
+    return _parents(child, {each.branch: each for each in Worktree.load_all(child.repo)})
 
 
 def stacks_below(
@@ -71,18 +71,14 @@ def stacks_below(
 
     A stack ends at `into`, and at a branch that outlives its worktree.
     """
-    lower = _by_branch(each for each in among if not each.record.branch_stays)
-    lower.pop(into, None)
+    lower = {each.branch: each for each in among if not each.record.branch_stays}
+    lower.pop(into or "", None)
     return {each.id: _parents(each, lower) for each in worktrees}
 
 
-def _by_branch(worktrees: Iterable[Worktree]) -> dict[str | None, Worktree]:
-    return {each.branch: each for each in worktrees}
-
-
-def _parents(child: Worktree, by_branch: Mapping[str | None, Worktree]) -> list[Worktree]:
+def _parents(child: Worktree, by_branch: Mapping[str, Worktree]) -> list[Worktree]:
     found = {child.id: child}
-    while (parent := by_branch.get(child.target)) and parent.id not in found:
+    while (parent := by_branch.get(child.target or "")) and parent.id not in found:
         if not parent_among(child, [parent]):
             break
         found[parent.id] = child = parent

@@ -101,6 +101,9 @@ def from_record(worktree: Worktree, state: State) -> report.Worktree:
         git_dir=worktree.admin,
         common_dir=worktree.repo.common,
         ours=worktree.is_ours,
+        fix_rounds=record.last_turn.fix_rounds,
+        fix_tokens=record.last_turn.fix_tokens or None,
+        fix_cost_usd=record.last_turn.fix_cost_usd or None,
     )
     return _with_attention(worktree, described)
 
@@ -121,13 +124,6 @@ def _with_attention(
     """Adds what follows from the other facts: whether it is `wiped`, its `attention`, and why."""
     is_unchanged = reasons.has_nothing(described) and not described.landed
     described = replace(described, wiped=worktree.run.lost_work and is_unchanged)
-    last = worktree.last_turn
-    described = replace(
-        described,
-        fix_rounds=last.fix_rounds,
-        fix_tokens=last.fix_tokens or None,
-        fix_cost_usd=last.fix_cost_usd or None,
-    )
     attention, why = reasons.first(_facts(worktree, described, is_readable, failure))
     return replace(described, attention=attention, why=why and " ".join(why.splitlines()))
 
@@ -150,7 +146,6 @@ def _facts(
         described,
         is_readable,
         failure,
-        is_queued=described.state == "running" and worktree.run.stage == "queued",
         has_a_follow_up=bool(may_have_follow_ups and leases.follow_ups(worktree)),
         has_lost_a_follow_up=bool(may_have_follow_ups and leases.lost_follow_ups(worktree)),
     )

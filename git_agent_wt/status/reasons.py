@@ -32,8 +32,6 @@ class Facts(NamedTuple):
     is_readable: bool
     failure: LandingFailure | None
     """The latest landing failure, if it still holds."""
-    is_queued: bool
-    """The worktree's own run is waiting to start."""
     has_a_follow_up: bool
     has_lost_a_follow_up: bool
 
@@ -79,7 +77,7 @@ def has_nothing(seen: report.Worktree) -> bool:
 
 
 def _is_queued(facts: Facts) -> Reason | None:
-    if not facts.is_queued:
+    if facts.seen.state != "running" or facts.record.run.stage != "queued":
         return None
     return Reason("setting-up", f"queued: waiting for {awaited_by(facts.record.run)}")
 
@@ -149,13 +147,9 @@ def _did_not_land(facts: Facts) -> Reason | None:
 
 
 def _test_failed(facts: Facts) -> Reason | None:
-    return Reason("failed", "its test failed") if facts.seen.test == "failed" else None
-
-
-def _run_failed_its_test(facts: Facts) -> Reason | None:
     """The test of a run counts though the files have changed since, until a pass or a push."""
-    is_vouched_for = facts.seen.test == "passed" or facts.seen.pushed
-    has_failed = facts.record.run.ending == "test-failed" and not is_vouched_for
+    failed_in_its_run = facts.record.run.ending == "test-failed" and not facts.seen.pushed
+    has_failed = facts.seen.test == "failed" or (failed_in_its_run and not facts.seen.test)
     return Reason("failed", "its test failed") if has_failed else None
 
 
@@ -213,7 +207,6 @@ _OF_ITS_WORK: tuple[_Rule, ...] = (
     _did_not_land,
     _test_failed,
     _check_failed,
-    _run_failed_its_test,
     _was_cut_short,
     _lost_a_follow_up,
     _was_wiped,

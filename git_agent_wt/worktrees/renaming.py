@@ -10,7 +10,7 @@ import os
 from contextlib import suppress
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.state import admins, lineage, registry
+from git_agent_wt.state import admins, registry
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.wording import our_command
@@ -86,6 +86,8 @@ def _was_renamed_to(worktree: Worktree, branch: str) -> bool:
 
 def _note_branch(worktree: Worktree, branch: str, by_hand: bool = False) -> None:
     """Stores the new name: first in those stacked on it, so that a kill leaves none behind."""
+    from git_agent_wt.state import lineage  # which `path` is spared
+
     for child in lineage.children(worktree):
         child.follow_target(branch)
     worktree.follow_branch(branch, by_hand)

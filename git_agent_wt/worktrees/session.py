@@ -93,14 +93,9 @@ def _start_python(
             pass_fds=keep,
             start_new_session=True,
         )
-    _reap_later(process)
-    return process.pid
-
-
-def _reap_later(process: subprocess.Popen[bytes]) -> None:
-    """A long-lived caller would collect zombies otherwise."""
-    with signals_blocked():
+    with signals_blocked():  # reaped, or a long-lived caller would collect zombies
         threading.Thread(target=process.wait, daemon=True).start()
+    return process.pid
 
 
 def start_chores(repo: Repo) -> None:

@@ -76,3 +76,19 @@ def test_a_merge_among_many_makes_few_calls_of_git(repo, home):
     repo.sh("commit c.txt later")
     repo.wt("merge w0", env=git_shim(repo, "echo >>~/calls"))
     assert len((home / "calls").read_text()) <= 40
+
+
+def test_the_test_has_the_time_limit_of_land(repo):
+    repo.enter("w", "touch new")
+    repo.git("config", "agentwt.testTimeout", "1s")
+    error = repo.error("merge w --test", UNTIL_GO, status=4)
+    assert error["code"] == "test-failed" and "took longer than 1 seconds" in error["message"]
+
+
+def test_one_run_decides_and_no_pass_is_remembered(repo):
+    repo.enter("w", "touch new")
+    test = "echo >>~/runs; test ! -e ~/broken || no-such-program"
+    repo.wt("merge w --dry-run --test", test)
+    repo.sh("touch ~/broken")
+    assert repo.error("merge w --test", test, status=4)["code"] == "test-failed"
+    assert repo.sh("grep -c '' ~/runs") == "2"

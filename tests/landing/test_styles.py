@@ -100,3 +100,12 @@ def test_the_targets_checkout_gives_identity_and_signature(repo, style):
     repo.wt(f"merge {style}", cwd=repo.folder())
     text = repo.git("cat-file", "commit", "main")
     assert "\ncommitter Test <work@example.com>" in text and "\ngpgsig " in text
+
+
+@pytest.mark.parametrize("style", ["--rebase", "--no-rebase", "--squash"])
+def test_merge_and_land_make_the_same_commits(repo, style):
+    repo.enter("w", "commit one one; touch two")
+    repo.wt(f"merge w {style}")
+    merged = repo.git("log", "--format=%T %s")
+    repo.each("undo", f"land w {style} --no-test")
+    assert repo.git("log", "--format=%T %s") == merged
