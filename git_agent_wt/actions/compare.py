@@ -58,7 +58,7 @@ class _WantedTest(NamedTuple):
 
     command: str
     was_given: bool
-    """It then runs even where it has a valid result."""
+    """Whether the caller named the test, which then runs even where it has a valid result."""
 
 
 class _Measured(NamedTuple):
@@ -192,7 +192,7 @@ def _with_test_lines(attempt: Attempt, changes: OwnChanges, test: _WantedTest) -
 
 
 def _stored_result(worktree: Worktree, test: _WantedTest) -> TestResult | None:
-    """Its latest result, unless the caller asks about another test."""
+    """The worktree's latest test result, unless the caller asks about another test."""
     result = worktree.test
     if result and test.was_given and result.command != test.command:
         return None

@@ -13,7 +13,7 @@ from git_agent_wt.guard import findings
 from git_agent_wt.guard.activity import is_idle
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal
-from git_agent_wt.landing import rehearsal
+from git_agent_wt.landing import hook_checkout
 from git_agent_wt.state import forgetting, others, registry, tables, verdicts
 from git_agent_wt.state.records import Reason
 from git_agent_wt.state.repository import Repo
@@ -47,7 +47,7 @@ def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[ExitResult]
     _forget_vanished_others(repo)
     with suppress(AgentwtError):  # in doubt, the notes stay
         _forget_vanished_commits(repo)
-    rehearsal.sweep(repo)
+    hook_checkout.sweep(repo)
     verdicts.expire(repo)
     if repo.config.deps or (repo.state / "deps").exists():
         kept.trim(repo)

@@ -62,7 +62,7 @@ class Pushed:
     files: int
     """How many had to be committed first."""
     operation: str | None
-    """That of the commit."""
+    """The operation that made the commit."""
     remote_branch: str
     commits: list[Outgoing]
     """Newest first. After a dry run, the commit of the uncommitted files is not among them."""

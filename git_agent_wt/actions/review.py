@@ -17,7 +17,7 @@ from git_agent_wt.review.remarks import Remark
 from git_agent_wt.review.sheet import Sheet
 from git_agent_wt.runs import job, mending, screen
 from git_agent_wt.runs.job import Job
-from git_agent_wt.runs.mending import Trouble
+from git_agent_wt.runs.mending import RepairRequest
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.timeline import snapshots, when
@@ -90,7 +90,7 @@ def review(repo: Repo, request: ReviewRequest, editor: Editor | None) -> Review:
         if not said and not points:
             return result
         task = comments.task(said, has_points=bool(points))
-        trouble = Trouble(task, remarks.as_evidence(points), is_review=True)
+        trouble = RepairRequest(task, remarks.as_evidence(points), is_review=True)
         result = result._replace(prompt=mending.prompt(worktree, trouble))
         if request.dry_run:
             return result
@@ -200,7 +200,7 @@ def _keep_beside(
 
 
 def _prepare(
-    worktree: Worktree, trouble: Trouble, request: ReviewRequest, said: Sequence[Comment]
+    worktree: Worktree, trouble: RepairRequest, request: ReviewRequest, said: Sequence[Comment]
 ) -> Job:
     repo, name = worktree.repo, worktree.name
     try:

@@ -164,7 +164,7 @@ def table(out: Terminal, attempts: Sequence[Attempt]) -> None:
 
 
 def _what_it_said(out: Terminal, attempt: Attempt) -> None:
-    """Its agent, figures and answer. A terminal gets only the start of a long answer."""
+    """Shows an attempt's agent, figures and answer. A terminal gets only the start of a long one."""
     if not (agent := attempt.agent):
         return
     out.line()

@@ -7,9 +7,9 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import commits
 from git_agent_wt.git.calls import Git
 from git_agent_wt.git.commits import Committer
-from git_agent_wt.landing import messages, rehearsal, replay
+from git_agent_wt.landing import hook_checkout, messages, replay
+from git_agent_wt.landing.hook_checkout import Draft, Onto
 from git_agent_wt.landing.plan import Plan
-from git_agent_wt.landing.rehearsal import Draft, Onto
 from git_agent_wt.state import git_hooks
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -47,7 +47,9 @@ def merge_commit(worktree: Worktree, onto: Onto, draft: Draft, is_natural: bool 
     branch = onto.ref.removeprefix("refs/heads/")
     settings = (f"branch.{branch}.mergeOptions", "pull.twohead", "merge.log", "merge.summary")
     if any(map(committer.config.get, settings)) or _has_hook(worktree, "pre-merge-commit"):
-        return committer.commit(*rehearsal.merge(worktree, onto, draft.parents[1], draft.message))
+        return committer.commit(
+            *hook_checkout.merge(worktree, onto, draft.parents[1], draft.message)
+        )
     return committer.commit(draft.tree, draft.parents, committer.cleaned(draft.message))
 
 
@@ -81,7 +83,7 @@ def _verify_signature(plan: Plan) -> None:
 
 def _commit(worktree: Worktree, onto: Onto, committer: Committer, draft: Draft) -> str:
     if _has_hook(worktree, "pre-commit"):
-        return committer.commit(*rehearsal.commit(worktree, onto, draft))
+        return committer.commit(*hook_checkout.commit(worktree, onto, draft))
     return committer.commit(draft.tree, draft.parents, committer.cleaned(draft.message))
 
 

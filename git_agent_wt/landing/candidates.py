@@ -23,13 +23,13 @@ class Candidates(NamedTuple):
     into: str | None
     """None if there is no worktree to land."""
     parents: dict[str, str]
-    """For each that must wait for the one that it is stacked on, the name of that."""
+    """The name of the parent that each stacked worktree must wait for."""
     skipped: dict[str, str]
     """The reason, by name."""
 
 
 def named(repo: Repo, worktrees: Sequence[Worktree], into: str | None) -> Candidates:
-    """These, in this order as far as their stacks allow.
+    """The named worktrees, in their order as far as their stacks allow.
 
     If they all have one target, or `into` is given, they land there though a parent stays.
     """
@@ -41,7 +41,7 @@ def named(repo: Repo, worktrees: Sequence[Worktree], into: str | None) -> Candid
 
 
 def finished(repo: Repo, among: Sequence[Worktree], into: str | None) -> Candidates:
-    """Those among them that have unlanded work and nobody at it, oldest first."""
+    """The worktrees among these that have unlanded work and nobody at it, oldest first."""
     everyone = [each for each in select.settled(repo) if not each.record.scratch]
     statuses = [None] * len(everyone)
     described = describe.Describer(repo, everyone).describe_each(everyone, statuses)

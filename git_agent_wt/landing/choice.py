@@ -24,9 +24,9 @@ class Entrant(NamedTuple):
 
     name: str
     has_tests: bool
-    """Its test files are not those of the base."""
+    """Whether the attempt's test files are not those of the base."""
     edits_tests: bool
-    """It changes or deletes one that the base has."""
+    """Whether the attempt changes or deletes a test file that the base has."""
 
     @property
     def own_tests(self) -> str:
@@ -78,7 +78,7 @@ def _fault(entrant: Entrant, passes: Passes) -> str | None:
 
 
 def _leaders(running: Sequence[str], voters: Sequence[str], passes: Passes) -> list[str]:
-    """Those that fail the fewest. One that has fallen behind is tested no further."""
+    """The attempts that fail the fewest votes. One that has fallen behind is tested no further."""
     fewest = len(voters)
     failures = dict.fromkeys(running, 0)
     for name in running:

@@ -130,7 +130,7 @@ def _refs_and_notes(work: Work) -> Side:
 
 
 def _git_commit(worktree: Worktree, message: str | None, variables: dict[str, str]) -> None:
-    """With no message, it takes the one that a paused merge has prepared."""
+    """Runs `git commit`. With no message, that takes the one that a paused merge has prepared."""
     git = git_hooks.with_users_hooks(worktree, worktree.git).with_config("maintenance.auto=false")
     flags = ("--file=-",) if message else ("--no-edit", "--cleanup=strip")
     git = git.with_env(**variables)

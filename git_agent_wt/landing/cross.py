@@ -139,7 +139,7 @@ class _Runs:
         return Entrant(name, bool(changed), edits_tests)
 
     def tree(self, tests_of: str, code_of: str) -> str:
-        """It has no test file of the code's own, which could fail the run or bend it."""
+        """One's code with another's test files, and none of its own, which could bend the run."""
         if (tests_of, code_of) not in self._trees:
             code = self._field.trees[code_of]
             changed = self._tests.changed(self._git, code, self._field.trees[tests_of])
@@ -155,7 +155,7 @@ class _Runs:
 
 
 def _require_a_test_that_ran(verdicts: Verdicts) -> None:
-    """If no run got as far as testing, the attempts are not to blame."""
+    """Raises if no run got as far as testing, since the attempts are then not to blame."""
     runs = list(verdicts.latest.values())
     if all(run.could_not_start or run.status is None for run in runs):
         raise verdicts.cannot_start(runs[0])

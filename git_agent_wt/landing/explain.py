@@ -93,7 +93,7 @@ def landing(plan: Plan, found: Work, message: str | None) -> None:
 
 
 def _tell_about(worktree: Worktree, level: Level, text: str) -> None:
-    """With its name, since several may land in one call."""
+    """Tells something under the worktree's name, since several may land in one call."""
     worktree.repo.reporter.tell(level, f"{worktree.name}: {text}")
 
 

@@ -101,7 +101,7 @@ def _with_repairs(
     land_again: repair.LandAgain,
     terms: repair.Terms,
 ) -> LandResult:
-    """One that another command is seeing through its landing is left to that."""
+    """Repairs the worktrees that stayed, but for those that another command is landing."""
     stayed = {each.name for each in result.stayed}
     with ExitStack() as held:
         ours = []
@@ -141,7 +141,7 @@ def _require_landable(chosen: Candidates, caller: Caller) -> None:
 
 
 def _of_absent(worktree: Worktree) -> Landing:
-    """Of one that has gone, or has no unlanded work any more."""
+    """The outcome of a worktree that has gone, or has no unlanded work any more."""
     if worktree.reloaded():
         return Landing(worktree.name, "skipped", why="it has nothing left to land")
     removal = worktree.again().removal
@@ -172,9 +172,9 @@ class Lander:
         self._into: str | None = None
         """The target, once work has been read for it."""
         self._expected = _ids(selected) if _is_by_name(request) else set()
-        """The ids of those that were named or ever chosen. The result accounts for each."""
+        """The ids of the worktrees that were named or ever chosen. The result accounts for each."""
         self._rejected: dict[str, AgentwtError] = {}
-        """Those whose commits could not be made, or have no room. They get no second try."""
+        """The worktrees whose commits could not be made, or have no room. They get no second try."""
 
     def land(self) -> LandResult:
         """Lands what it can, with an outcome for each worktree."""

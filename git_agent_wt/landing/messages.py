@@ -18,7 +18,7 @@ _MOST_BYTES = 1 << 16
 
 
 def title_of(worktree: Worktree) -> str:
-    """Its title, if it has one, as git takes it."""
+    """The worktree's title, if it has one, as git takes it."""
     return (worktree.record.title or "").replace("\0", "")
 
 
@@ -64,7 +64,7 @@ def _is_described(commit: Commit, last: LastTurn) -> bool:
 
 
 def summary(worktree: Worktree, own: Sequence[Commit], uncommitted: str | None) -> str:
-    """For one commit in place of these: the agent's message, then the others, oldest first."""
+    """The message for one commit in place of these: the agent's, then the others, oldest first."""
     last = worktree.last_turn
     whole = last.message if uncommitted == last.message else None
     whole = whole or of_the_whole(worktree, own)

@@ -52,7 +52,7 @@ class LandResult:
 
     @property
     def stayed(self) -> list[Landing]:
-        """Those that were to land, and did not."""
+        """The worktrees that were to land, and did not."""
         return [each for each in self.landings if each.outcome not in ("landed", "skipped")]
 
 
@@ -201,7 +201,7 @@ class Outcomes:
 
 
 def _note_unfit(worktree: Worktree, why: str, command: str) -> None:
-    """Its work could not be taken. Its tree may not show the cause, so every `land` tries again."""
+    """Notes why work could not be taken. Its tree may not show that, so every `land` tries again."""
     with suppress(AgentwtError, OSError), worktree.repo.git_with_scratch_objects() as git:
         tree = staging.in_scratch(git, worktree).tree
         worktree.note_landing_failure(LandingFailure("failed", why, [], tree, "", command))

@@ -23,7 +23,7 @@ Shape = Literal["nothing", "fast-forward", "merge-commit", "copies", "one-commit
 
 
 class Plan(NamedTuple):
-    """It holds for one tip of the target, and one state of the work."""
+    """What one worktree would land, for one tip of the target and one state of the work."""
 
     work: Work
     target: Branch
@@ -63,7 +63,7 @@ class CommitsConflict(ConflictError):
 
 
 def style_for(repo: Repo, squash: bool, rebase: bool, no_rebase: bool) -> Style:
-    """With none of these options, the settings decide."""
+    """The style that the options ask for, or else the settings."""
     if squash + rebase + no_rebase > 1:
         raise AgentwtError("usage", "give only one of --squash, --rebase and --no-rebase")
     if squash:
@@ -151,7 +151,7 @@ def _shaped(work: Work, target: Branch, style: Style) -> Plan:
 
 
 def _as_copies(git: Git, plan: Plan, whole: trees.Merged) -> Plan | None:
-    """None if the commits do not add up to the changes, which then land as one."""
+    """The plan to copy the commits. None if they do not add up to the changes, which land as one."""
     copied = replay.attempt(git, plan.span, plan.target.tip)
     is_a_plain_rebase = plan.style == "rebase" and copied.is_complete
     if copied.conflicts and is_a_plain_rebase and not whole.conflicts:
@@ -175,7 +175,7 @@ def _adds_nothing(plan: Plan) -> bool:
 
 
 def _can_fast_forward(plan: Plan) -> bool:
-    """After a sync the target is a second parent, and its own line would drop out of its history."""
+    """Whether the settings allow it, and the target is a first parent, which a sync makes it not."""
     config = plan.work.worktree.repo.config
     options = (config.get(f"branch.{plan.target.name}.mergeOptions") or "").split()
     is_forbidden = (config.get("merge.ff") or "").lower() in ("false", "no", "off", "0")

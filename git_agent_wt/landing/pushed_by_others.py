@@ -14,7 +14,7 @@ from git_agent_wt.state.worktree import Worktree
 
 
 def find(worktree: Worktree) -> Pushed | None:
-    """None if there is nothing new. What the worktree has rewritten or dropped since is not new."""
+    """What others have pushed to the branch, if anything. What it has since rewritten is not new."""
     git = worktree.repo.git
     if not (to := _destination(worktree)):
         return None

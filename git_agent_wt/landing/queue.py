@@ -69,7 +69,7 @@ class Hold:
         self._repo = repo
         self._selected = selected
         self.worktrees: list[Worktree] = []
-        """As they were when it began, less those that had been removed."""
+        """The worktrees as they were when the hold began, less those that had been removed."""
 
     def __enter__(self) -> Hold:
         self.worktrees = self._take()
@@ -105,7 +105,7 @@ class Hold:
 
 
 def _standing(worktree: Worktree) -> object:
-    """Its record, less what says nothing of its work, its HEAD and any paused merge."""
+    """A worktree's HEAD, any paused merge, and its record less what says nothing of its work."""
     aside = {"used": 0, "pull_request": None, "landing_failure": None, "landing_must_stop": False}
     record = worktree.record._replace(run=Run(worktree.run.id, ending=worktree.run.ending), **aside)
     head = files.read_line(worktree.admin / "HEAD")

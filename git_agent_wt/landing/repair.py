@@ -22,7 +22,7 @@ from git_agent_wt.landing import syncing
 from git_agent_wt.landing.outcomes import LandResult
 from git_agent_wt.landing.syncing import Source
 from git_agent_wt.runs import job, lifecycle, log_file, mending
-from git_agent_wt.runs.mending import Trouble
+from git_agent_wt.runs.mending import RepairRequest
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import Landing
 from git_agent_wt.timeline import snapshots
@@ -37,7 +37,7 @@ LandAgain = Callable[[Sequence[Worktree]], LandResult]
 
 _MENDABLE = ("conflicts", "failed")
 _OWNER = "repair"
-"""Of its syncs and rewinds, so that a plain `undo` passes over them to the landings."""
+"""The owner of a repair's syncs and rewinds, so that a plain `undo` passes over them."""
 _MOST_COMMITS = 20
 _IN_SCRATCH = re.compile(r"/[^\s'\"()]*/merge-test-[0-9a-f]+/")
 """The folder in which the test ran. It has gone, and the agent must look in its own."""
@@ -52,7 +52,7 @@ class Terms(NamedTuple):
     timeout: float | None = None
     confine: bool = False
     lender: str | None = None
-    """That of the task's own job, which a detached supervisor could not find out."""
+    """The lender of the task's own job, which a detached supervisor could not find out."""
 
 
 def until_landed(
@@ -129,7 +129,7 @@ class _Repair:
 
     def __init__(self, worktree: Worktree, terms: Terms) -> None:
         self.worktree = worktree
-        """As of its latest run. A later one is someone else's."""
+        """The worktree as of its latest run. A later one is someone else's."""
         self._terms = terms
         self._rounds = 0
         self._turns = 0
@@ -152,7 +152,7 @@ class _Repair:
         return not self._failure
 
     def last_word(self, landing: Landing) -> Landing:
-        """One that is as it was before has the outcome that it had before."""
+        """The final outcome. A worktree that was put back has the one that it had before."""
         if self._failure:
             landing = self._before.landing if self._before else landing
             hint = our_command("logs", landing.name) if self._turns else None
@@ -234,12 +234,12 @@ class _Repair:
                 return ()  # what the hook objects to is what the agent has to mend
             raise
 
-    def _ask(self, trouble: Trouble) -> None:
+    def _ask(self, request: RepairRequest) -> None:
         """The agent's turn is an ordinary run, so it shows in `list`, and `stop` ends it."""
         worktree, terms = self.worktree, self._terms
         repo = worktree.repo
         how = Running(owner=terms.owner, timeout=terms.timeout, confine=terms.confine)
-        order = job.follow_up(worktree, trouble._replace(test=terms.test), how)
+        order = job.follow_up(worktree, request._replace(test=terms.test), how)
         order = order._replace(lender=terms.lender)
         files_before = staging.take(worktree)
         prepared = job.prepare(repo, starting.checked(repo, worktree.name, order.how), order)
@@ -290,17 +290,17 @@ def _purposes(worktree: Worktree, head: str, source: Source, paths: Sequence[str
     return worktree.repo.git("log", *flags, source.tip, f"^{head}", "--", *pathspecs).text
 
 
-def _conflict(paths: Sequence[str], lock_files: Mapping[str, str], purposes: str) -> Trouble:
+def _conflict(paths: Sequence[str], lock_files: Mapping[str, str], purposes: str) -> RepairRequest:
     task = "The target branch was merged into your work. Resolve the conflicts, keeping what both sides are for."
     evidence = {
         "The files in conflict": "\n".join(paths),
         "The lock files to leave alone, as they are made again": "\n".join(lock_files),
         "What the other side was for": purposes,
     }
-    return Trouble(task, evidence)
+    return RepairRequest(task, evidence)
 
 
-def _failure(landing: Landing, purposes: str) -> Trouble:
+def _failure(landing: Landing, purposes: str) -> RepairRequest:
     task = (
         "Your work fails on top of the target branch, which your files now include. Make it pass."
     )
@@ -309,4 +309,4 @@ def _failure(landing: Landing, purposes: str) -> Trouble:
         "The end of its output": _IN_SCRATCH.sub("", landing.output or ""),
         "What the other side was for": purposes,
     }
-    return Trouble(task, evidence)
+    return RepairRequest(task, evidence)

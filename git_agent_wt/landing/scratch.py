@@ -63,7 +63,7 @@ class TestRun(NamedTuple):
 
 
 class Scratch:
-    """The worktree is made for the first run."""
+    """Runs one test on tree after tree, in a worktree that is made for the first run."""
 
     def __init__(self, repo: Repo, command: str, timeout: float | None, log: IO[bytes]) -> None:
         self._repo = repo
@@ -131,7 +131,7 @@ class Scratch:
         return self._job
 
     def _made_at(self, commit: str) -> Job:
-        """If its set-up fails or is interrupted, not even a trash entry is left."""
+        """Makes the worktree. If its set-up fails or is interrupted, not even a trash entry is left."""
         name = names.generate(session.SCRATCH)
         how = Running(group=name)
         wanted = starting.checked(self._repo, name, how, StartPoint(commit, None, scratch=True))

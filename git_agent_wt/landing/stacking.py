@@ -34,7 +34,7 @@ class Rules(NamedTuple):
 
 
 class Stacks:
-    """It holds for one tip of the target, and one state of each worktree."""
+    """Plans and judges stacks, for one tip of the target and one state of each worktree."""
 
     def __init__(self, target: Branch, works: Mapping[str, Work], rules: Rules) -> None:
         self.target = target
@@ -69,7 +69,7 @@ class Stacks:
         return all(plan.shape == "nothing" for plan in self.plans(stack))
 
     def verdict(self, stack: Stack, confirmed: bool) -> Verdict:
-        """It is held if its last member has changed the tests, and it passes only with those changes."""
+        """How a stack's test goes: `held` if it passes only with its last member's changes to tests."""
         if not stack and self.verdicts and self.verdicts.one_run_decides:
             return "passed"
         tree = self.tree(stack)
@@ -153,7 +153,7 @@ class Stacks:
         return passes
 
     def _require_a_test_that_starts(self, verdicts: Verdicts) -> None:
-        """If it starts on the target, a worktree has broken it."""
+        """Raises unless the test starts on the target, in which case a worktree has broken it."""
         verdicts.passes(self.tree(()), self.target.tip, self._label(()))
         if (run := verdicts.latest[self.tree(())]).could_not_start:
             raise verdicts.cannot_start(run)

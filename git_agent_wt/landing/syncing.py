@@ -18,7 +18,7 @@ from git_agent_wt.history.edits import DETACHED, Place, Side, head_ref
 from git_agent_wt.history.journal import Operation
 from git_agent_wt.landing import build, checks, committing, explain, replay
 from git_agent_wt.landing import work as works
-from git_agent_wt.landing.rehearsal import Draft, Onto
+from git_agent_wt.landing.hook_checkout import Draft, Onto
 from git_agent_wt.landing.work import Work
 from git_agent_wt.state import git_hooks, provided
 from git_agent_wt.state.worktree import Worktree
@@ -277,7 +277,7 @@ class Source(NamedTuple):
     name: str
     tip: str
     ref: str | None
-    """Its branch, local or remote, if it is one."""
+    """The source's branch, local or remote, if it is one."""
 
 
 class Pushed(NamedTuple):
@@ -300,7 +300,7 @@ class Incoming(NamedTuple):
     replaced: str | None
     """The worktree's version of the source, if the source has since dropped or rewritten that."""
     is_natural: bool
-    """It is the merge that git makes by itself."""
+    """Whether this is the merge that git makes by itself."""
     is_up_to_date: bool
 
 
@@ -335,7 +335,7 @@ def _has_taken_in(git: Git, head: str, start: str, tip: str) -> bool:
 
 
 def _label_of(git: Git, source: Source) -> str:
-    """Its name, as long as that still means its tip."""
+    """The source's name, as long as that still means its tip."""
     is_usable = (
         not source.name.startswith("-") and git.ids(source.name).get(source.name) == source.tip
     )

@@ -50,7 +50,7 @@ def _go_on(job: Job) -> str:
 
 
 def _land_and_mend(job: Job, request: LandingRequest) -> tuple[Landing, Worktree]:
-    """Also returns the worktree as of the task's last run, since each repair is a run of its own."""
+    """Lands the task, and also returns its worktree as of the last run, which may be a repair."""
     latest = job.worktree
 
     def land_again(worktrees: Sequence[Worktree]) -> LandResult:

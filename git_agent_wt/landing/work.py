@@ -17,7 +17,7 @@ from git_agent_wt.worktrees import permission
 
 
 class Work(NamedTuple):
-    """Later edits of the files are not part of it."""
+    """A worktree's HEAD and uncommitted files, as they were read. Later edits are no part of it."""
 
     worktree: Worktree
     staged: Staged
@@ -25,7 +25,7 @@ class Work(NamedTuple):
     merging: list[str]
     """The commit that a paused merge brings in, if one is paused."""
     message: str | None = None
-    """For what is uncommitted, from its agent or from `agentwt.messageCommand`."""
+    """The message for what is uncommitted, from its agent or from `agentwt.messageCommand`."""
 
     @property
     def needs_commit(self) -> bool:

@@ -102,9 +102,9 @@ class Job(NamedTuple):
     task: Task
 
 
-def follow_up(worktree: Worktree, trouble: mending.Trouble, how: Running) -> Order:
-    """The order that hands a trouble to the worktree's agent, in a run of its own."""
-    question = mending.question(worktree, trouble)
+def follow_up(worktree: Worktree, request: mending.RepairRequest, how: Running) -> Order:
+    """The order that hands a request to the worktree's agent, in a run of its own."""
+    question = mending.question(worktree, request)
     if question.full_access:
         how = confine.where_possible(worktree.repo, how)
     return Order([question.agent], worktree.name, how.replace(resume=True), question)

@@ -1,4 +1,4 @@
-"""The one way that the tool hands a trouble, such as a failed test, back to a worktree's agent.
+"""The one way that the tool hands a problem, such as a failed test, back to a worktree's agent.
 
 The agent may say that it cannot help. That it has helped is for the caller to find out, by testing.
 """
@@ -19,7 +19,7 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import our_command
 
 _MOST_CHARACTERS = 4000
-"""Of one piece of evidence. A longer one loses its start."""
+"""The limit for one piece of evidence. A longer one loses its start."""
 _MOST_LINES = 60
 _BLOCK_BYTES = 1 << 16
 _NOT_TEXT = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -30,11 +30,11 @@ _REPAIR_RULE = (
 )
 
 
-class Trouble(NamedTuple):
-    """What there is to mend."""
+class RepairRequest(NamedTuple):
+    """What an agent is asked to mend."""
 
     task: str
-    """In the tool's own words."""
+    """The task, in the tool's own words."""
     evidence: Mapping[str, str | None]
     """What others wrote, such as a log, by its heading."""
     is_review: bool = False
@@ -52,25 +52,25 @@ def require_possible(repo: Repo, takes_back: bool) -> None:
         snapshots.require_on(repo)
 
 
-def failed_test(command: str, output: str) -> Trouble:
+def failed_test(command: str, output: str) -> RepairRequest:
     """A test that fails in the worktree itself."""
     evidence = {"The test": command, "The end of its output": output}
-    return Trouble("The test fails with your work. Make it pass.", evidence, test=command)
+    return RepairRequest("The test fails with your work. Make it pass.", evidence, test=command)
 
 
-def prompt(worktree: Worktree, trouble: Trouble) -> str:
-    """It repeats what the work is for, since the agent may be new or remember nothing."""
-    evidence = {"What the work here is for": worktree.record.title, **trouble.evidence}
+def prompt(worktree: Worktree, request: RepairRequest) -> str:
+    """The prompt for a repair. It repeats what the work is for, as the agent may remember nothing."""
+    evidence = {"What the work here is for": worktree.record.title, **request.evidence}
     parts = [f"{heading}:\n{_as_data(text)}" for heading, text in evidence.items() if text]
-    rules = ["" if trouble.is_review else _REPAIR_RULE, _DATA_RULE]
-    return "\n\n".join(["\n".join([trouble.task, *rules]), *parts])
+    rules = ["" if request.is_review else _REPAIR_RULE, _DATA_RULE]
+    return "\n\n".join(["\n".join([request.task, *rules]), *parts])
 
 
-def question(worktree: Worktree, trouble: Trouble) -> Question:
+def question(worktree: Worktree, request: RepairRequest) -> Question:
     """The follow-up."""
-    asked = asking.follow_up(worktree, prompt(worktree, trouble))
+    asked = asking.follow_up(worktree, prompt(worktree, request))
     return asked._replace(
-        is_repair=not trouble.is_review, is_review=trouble.is_review, test=trouble.test
+        is_repair=not request.is_review, is_review=request.is_review, test=request.test
     )
 
 
@@ -131,7 +131,7 @@ class Tee:
                 self._passed_on += os.write(self._onward, block)
 
     def end(self) -> str:
-        """As much as a prompt takes."""
+        """The end of the output, as much as a prompt takes."""
         start = max(0, os.fstat(self.descriptor).st_size - _MOST_CHARACTERS)
         return os.pread(self.descriptor, _MOST_CHARACTERS, start).decode(errors="replace")
 

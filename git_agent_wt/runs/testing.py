@@ -109,7 +109,7 @@ def _has_edits(changes: Sequence[trees.Difference]) -> bool:
 
 
 def tree_of(worktree: Worktree) -> str | None:
-    """Its files as they are now, if they can be read."""
+    """The worktree's files as they are now, if they can be read."""
     try:
         return staging.take(worktree).tree
     except (AgentwtError, OSError):

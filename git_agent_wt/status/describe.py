@@ -161,7 +161,7 @@ def agent_of(worktree: Worktree) -> report.Agent | None:
 
 
 def _activity_of(worktree: Worktree, last_change: float = 0) -> report.Activity:
-    """`last_change` is when its files or its HEAD changed, if the caller knows."""
+    """What last happened in a worktree. `last_change` is when its files or HEAD changed, if known."""
     note = activity.read(worktree.admin)
     latest = report.moment(max(worktree.record.used, last_change, note.time if note else 0))
     if note and note.is_current:
@@ -190,7 +190,7 @@ class Describer:
     def describe(
         self, worktree: Worktree, status: Status | None = None, thorough: bool = False
     ) -> report.Worktree:
-        """`thorough` also reads the files that the index tells git not to look at."""
+        """Describes one worktree. `thorough` also reads the files that the index tells git not to look at."""
         return self.describe_each([worktree], [status], thorough)[0].seen
 
     def describe_each(
@@ -229,7 +229,7 @@ def _with_measures(subject: Subject, measures: Measures) -> Described:
         activity=_activity_of(worktree, _last_change(worktree, status)),
         pull_request=_pull_request_of(worktree, status),
     )
-    failure = worktree.landing_failure if measures.is_set_back else None
+    failure = worktree.landing_failure if measures.has_landing_failure else None
     return Described(subject, measures, _with_attention(worktree, described, bool(status), failure))
 
 

@@ -55,15 +55,15 @@ class Measures(stored.Value, frozen=True):
     is_complete: bool = True
     """False if git failed at some step, which it may not do the next time."""
     paths: Sequence[str] = ()
-    """Those of its own changes."""
+    """The paths of the worktree's own changes."""
     version: str = ""
     """Changes with its own work, and not with its target."""
     conflicts: Sequence[str] = ()
     """The files that still have one in them."""
     tests_added: int | None = None
     tests_removed: int | None = None
-    is_set_back: bool = False
-    """Its files are still those that did not land."""
+    has_landing_failure: bool = False
+    """Whether the worktree's files are still those that did not land."""
 
 
 _UNKNOWN = Measures(is_complete=False)
@@ -115,7 +115,7 @@ class Measurer:
         return found
 
     def own_side(self, git: Git, subject: Subject) -> MergeSide | None:
-        """Its files, on the commit that its own changes start from. None if they cannot be read."""
+        """A worktree's files, on the commit that its own changes start from. None if unreadable."""
         worktree, status, _ = subject
         if not status:
             return None
@@ -207,7 +207,7 @@ class Measurer:
             return _Committed(span, Footprint.between(git, span.start, head), behind_from=head)
 
     def _straight_span(self, worktree: Worktree, head: str) -> Span | None:
-        """Its span if that is a plain line of commits. All those are read in a call for each target."""
+        """A worktree's span, if that is a plain line of commits. One call reads all of a target's."""
         if head != self._tips.get(worktree.ref):
             return None
         with self._reading_straight:
@@ -241,7 +241,7 @@ class Measurer:
         return self._distances[commit, target]
 
     def _has_landed(self, worktree: Worktree, head: str, span: Span, is_level: bool) -> bool | None:
-        """None if git cannot tell. `is_level` says that it lacks nothing of its target."""
+        """Whether a worktree has landed, if git can tell. `is_level`: it lacks nothing of its target."""
         from git_agent_wt.guard import landed
 
         with suppress(AgentwtError, OSError):
@@ -280,7 +280,7 @@ class Measurer:
         return bool(conflicts.suspects(worktree.folder, measures.paths))
 
     def _to_merge_into(self, subject: Subject, measures: Measures) -> str | None:
-        """Its target, if that is to be tried and may conflict."""
+        """The tip of the worktree's target, if that is to be tried and may conflict."""
         is_open = subject.try_merging and measures.target_conflicts is None
         return self._target_of(subject.worktree) if is_open else None
 
@@ -314,7 +314,7 @@ class Measurer:
             if (test := worktree.test) and staged().tree in test.trees:
                 measures = measures._replace(test="passed" if test.passed else "failed")
             if (failure := worktree.landing_failure) and staged().tree == failure.tree:
-                measures = measures._replace(is_set_back=True)
+                measures = measures._replace(has_landing_failure=True)
             measures = self._read(git, subject, measures, staged)
             if not (target := self._to_merge_into(subject, measures)):
                 return _Tried(measures)

@@ -32,7 +32,7 @@ _Pair = tuple[int, int]
 def related(
     repo: Repo, describer: Describer, rows: Sequence[Described], mapper: Mapper
 ) -> list[report.Worktree]:
-    """Each of them, with what follows from the others."""
+    """Each worktree, with what follows from the others."""
     stacks = _stacks_below(rows)
     pairs = [pair for pair in _sharing_a_file(rows) if _may_both_land(rows, stacks, pair)]
     partners = defaultdict(list)
@@ -64,7 +64,7 @@ def _stacks_below(rows: Sequence[Described]) -> list[list[int]]:
 
 
 def _sharing_a_file(rows: Sequence[Described]) -> list[_Pair]:
-    """That includes a file where the other has a folder."""
+    """The pairs that change the same file, or where one has a file and the other a folder."""
     touching = defaultdict(set)
     for number, row in enumerate(rows):
         if not row.seen.landed and not row.subject.worktree.record.scratch:
@@ -99,7 +99,7 @@ class _Trials:
         self._mapper = mapper
 
     def conflicting(self, pairs: Sequence[_Pair]) -> list[_Pair]:
-        """Those of the pairs that are known to conflict."""
+        """The pairs that are known to conflict."""
         if not pairs:
             return []
         versions = [row.measures.version for row in self._rows]
@@ -131,7 +131,7 @@ class _Trials:
                 yield pair, self._is_between_them(pair, sides, merged.conflicts)
 
     def _sides(self, git: Git, numbers: Sequence[int]) -> dict[int, MergeSide]:
-        """Their files on their starts. Starts with the same files, as of `--carry`, count as one."""
+        """Each row's files on its start. Starts with the same files, as of `--carry`, count as one."""
 
         def side_of(number: int) -> MergeSide | None:
             with suppress(AgentwtError, OSError):

@@ -64,7 +64,7 @@ class Activity:
 
 @dataclass(frozen=True)
 class PullRequest:
-    """As last fetched."""
+    """A pull request, as it was last fetched."""
 
     number: int
     url: str
@@ -79,7 +79,7 @@ class Removal:
     """What became of a worktree that is gone."""
 
     id: str
-    """Its trash entry's, which `restore`, `diff` and `logs` take."""
+    """The id of the trash entry, which `restore`, `diff` and `logs` take."""
     reason: str
     time: datetime
     restorable: bool
@@ -90,7 +90,7 @@ class Removal:
 
 @dataclass(frozen=True)
 class Worktree:
-    """A fact that could not be determined is None."""
+    """One worktree as callers see it. A fact that could not be determined is None."""
 
     name: str
     path: Path
@@ -122,9 +122,9 @@ class Worktree:
     target_conflicts: tuple[str, ...] | None = None
     """The paths at which a merge would stop."""
     pushed: bool | None = None
-    """It has commits, and a remote's branch of the same name has all its work."""
+    """Whether it has commits, and a remote's branch of the same name has all its work."""
     wiped: bool = False
-    """Its latest run lost work that the timeline holds, and it has no changes now."""
+    """Whether its latest run lost work that the timeline holds, and it has no changes now."""
     bytes: int | None = None
     """The disk space that its folder takes, if that was asked for."""
     why: str | None = None

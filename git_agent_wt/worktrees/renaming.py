@@ -49,7 +49,7 @@ def _finish(worktree: Worktree, name: str, branch: str) -> Worktree:
 
 
 def _rename_branch(worktree: Worktree, branch: str) -> None:
-    """If git refuses, the worktree keeps the branch that it has."""
+    """Renames the branch. If git refuses, the worktree keeps the one that it has."""
     git = worktree.repo.git
     if branch == worktree.branch:
         return
@@ -75,7 +75,7 @@ def follow_branch(worktree: Worktree) -> bool:
 
 
 def _was_renamed_to(worktree: Worktree, branch: str) -> bool:
-    """Only the reflog can tell this from a switch to someone else's branch."""
+    """Whether the branch was renamed. Only the reflog can tell that from a switch to another."""
     git = worktree.repo.git
     if git.ids(worktree.ref):
         return False

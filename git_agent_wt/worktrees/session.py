@@ -31,7 +31,7 @@ SCRATCH = "merge-test"
 """The start of a scratch worktree's name."""
 _NOT_INHERITED = ("AGENTWT_RUN", "AGENTWT_CHECKED", "AGENTWT_LOOKING", "AGENTWT_OWNER")
 _DELAY_SECONDS = 0.25
-"""A command that is over sooner is spared the start of another Python."""
+"""How long a watcher waits to start, so that a short command is spared another Python."""
 
 
 @contextmanager
@@ -155,7 +155,7 @@ def watching(worktree: Worktree, lease: Path) -> Iterator[None]:
 
 
 def _delete_its_lock_file(worktree: Worktree) -> None:
-    """A watcher that is killed in the middle of a look leaves that behind."""
+    """Deletes the lock file that a watcher leaves if it is killed in the middle of a look."""
     repo = worktree.repo
     name = repo.timeline_lock(worktree.id)
     if repo.lock_path(name).exists():

@@ -47,7 +47,7 @@ def catch_up(child: Worktree, since: float) -> None:
 
 
 def _leave_forgotten_parent(child: Worktree, live: Sequence[Worktree]) -> None:
-    """A parent that has left the trash too may have left its branch's name to a stranger."""
+    """Retargets a child whose parent has left the trash, and perhaps its name to a stranger."""
     ids = lineage.parent_ids(child)
     is_a_strangers = child.target in [each.branch for each in live]
     if not ids or (lineage.target_tip(child.repo.git, child) and not is_a_strangers):
@@ -75,7 +75,7 @@ def unlanded_commits(worktree: Worktree, entry: Entry) -> list[str]:
 
 
 def _let_outlive(children: Sequence[Worktree], parent: Worktree, entry: Entry) -> None:
-    """A branch that stays behind is still their target, unless it has landed."""
+    """Gives children their parent's target, unless its branch stays behind and has not landed."""
     has_served = entry.reason in LANDINGS and parent.target
     if not children or (entry.keeps_branch and not has_served):
         return

@@ -1,6 +1,6 @@
 """Lets real git, with all the user's hooks, make a commit on a branch without moving that branch.
 
-It happens in a throwaway checkout whose HEAD is the branch, so hooks see what they would see in the
+The hook checkout is a throwaway one whose HEAD is the branch, so hooks see what they would see in the
 user's own. Git hands the finished commit to its signing program just before it would move the
 branch. Ours keeps a copy and fails, which stops git there.
 """
@@ -67,7 +67,7 @@ def commit(worktree: Worktree, onto: Onto, draft: Draft) -> Draft:
 
 
 def sweep(repo: Repo) -> None:
-    """Deletes the throwaway checkouts of commands that were killed."""
+    """Deletes the hook checkouts of commands that were killed."""
     for name in files.names_in(repo.state / "rehearsals"):
         if lock := repo.try_lease(name):
             with lock:
@@ -99,7 +99,7 @@ def _draft(
 
 
 def _refusal(worktree: Worktree, onto: Onto, place: Place, said: str) -> AgentwtError:
-    """The hooks' words, without what only makes sense in the throwaway checkout."""
+    """The hooks' words, without what only makes sense in the hook checkout."""
     said = said.replace(f"{place.folder}/", "").partition("Not committing merge; use")[0].strip()
     reason = f":\n{said}" if said else ": a commit hook said no"
     branch = onto.ref.removeprefix("refs/heads/")
@@ -111,7 +111,7 @@ def _offer_fixes(worktree: Worktree, place: Place) -> list[str]:
     """A hint with a patch of what the hooks rewrote, if that fits the worktree.
 
     A formatter mends the files and says no, expecting a second try. Its fixes would go with the
-    throwaway checkout, and every try would fail.
+    hook checkout, and every try would fail.
     """
     patch = place.git("diff-files", "--patch", "--binary", "--ignore-submodules").raw
     applying = ("apply", "--whitespace=nowarn")
