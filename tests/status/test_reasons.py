@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests import shell_agent
 from tests.scratch import UNTIL_GO, eventually, git_shim, picture
 
 MARKERS = r"printf '<<<<<<< ours\na\n=======\nb\n>>>>>>> theirs\n'"
@@ -102,3 +103,10 @@ def test_the_early_warning_is_a_real_merge_and_is_remembered(repo):
     assert "merge-tree" not in (repo.home / "c").read_text()
     repo.sh("git checkout -q n; sed -i 15s/.*/loose/ n", cwd=folder)
     assert listed(repo, "conflicts_with")["top"] == ([],)
+
+
+def test_a_formatter_that_failed_gets_another_run_though_the_repair_changed_nothing(repo):
+    shell_agent.configure(repo)
+    formatter = "grep -q formatted a.txt || { echo formatted >a.txt; false; }"
+    repo.wt("ask --name w --fix --test", formatter, "touch new")
+    assert listed(repo, "attention", "test") == {"w": ("ready", "passed")}
