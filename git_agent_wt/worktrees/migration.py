@@ -24,7 +24,7 @@ import msgspec
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import index, names, trees
-from git_agent_wt.git.calls import Git, nul_joined
+from git_agent_wt.git.calls import Git, GitError, line_joined, nul_joined
 from git_agent_wt.guard import processes
 from git_agent_wt.state import notes, records, tables, verdicts
 from git_agent_wt.state.database import MARKER, UNFINISHED_MIGRATION, Database
@@ -93,7 +93,10 @@ def _migrate(repo: Repo) -> None:
             files.write_atomically(repo.state / UNFINISHED_MIGRATION, "")
             repo.database.make(partial(_fill, repo))
         if (repo.state / UNFINISHED_MIGRATION).exists():
-            _clear_away(repo)
+            try:
+                _clear_away(repo)
+            except GitError as error:  # as on a full disk
+                raise AgentwtError("io", f"the upgrade is not finished: {error.message}") from None
 
 
 def _require_no_old_process(repo: Repo) -> None:
@@ -276,8 +279,10 @@ def _clear_away(repo: Repo) -> None:
     for path, entry in _old_entries(repo):
         for log in (path.parent / "admin/agentwt/log", path.parent / "log"):
             _move_log(log, Worktree(repo, entry.record))
-        if path.stem == "entry" and (checkpoint := _read_if_sound(path).get("checkpoint")):
-            _keep_as_snapshot(Worktree(repo, entry.record), str(checkpoint), entry.admin(repo))
+        removed = Worktree(repo, entry.record)
+        checkpoint = str(_read_if_sound(path).get("checkpoint"))
+        if path.stem == "entry" and stored.are_ids(checkpoint) and _is_sound(removed, checkpoint):
+            _keep_as_snapshot(removed, checkpoint, entry.admin(repo))
         store.save(repo, entry, "entry" if path.stem == "entry" else "gone")
         if path.stem == "receipt":
             path.unlink()
@@ -287,6 +292,8 @@ def _clear_away(repo: Repo) -> None:
             files.delete_tree(folder / name)
     for path in (*_record_files(repo), *(repo.state / name for name in _OLD_STATE)):
         files.delete_tree(path)
+    for path in repo.state.glob("records/.*.tmp"):  # left by a kill
+        path.unlink()
     (repo.state / UNFINISHED_MIGRATION).unlink()
 
 
@@ -301,22 +308,28 @@ def _move_log(old: Path, worktree: Worktree) -> None:
 
 
 def _move_checkpoint(worktree: Worktree, admin: Path) -> None:
+    """Turns a live worktree's checkpoint into a snapshot. The ref of a damaged one stays."""
     git = worktree.repo.git
     ref = f"refs/agentwt/checkpoint/{worktree.id}"
-    if checkpoint := git.ids(ref).get(ref):
-        _keep_as_snapshot(worktree, checkpoint, admin)
+    if git.ids(ref) and _is_sound(worktree, ref):
+        _keep_as_snapshot(worktree, ref, admin)
         git.update_refs("migrate", f"delete {ref}")
 
 
-def _keep_as_snapshot(worktree: Worktree, checkpoint: str, admin: Path) -> None:
-    """Adds a checkpoint to the timeline, unless that has later work. A damaged one is passed over."""
+def _is_sound(worktree: Worktree, checkpoint: str) -> bool:
+    """Whether git has all of the checkpoint, and the timeline can take it."""
+    asked = line_joined([checkpoint, f"{checkpoint}^", f"^{worktree.base}"])
+    listing = worktree.repo.git("rev-list", "--objects", "--quiet", "--stdin", input=asked, ok=None)
+    return not listing.status and not Timeline(worktree.repo, worktree.id).log.damage()
+
+
+def _keep_as_snapshot(worktree: Worktree, revision: str, admin: Path) -> None:
+    """Adds a checkpoint to the timeline, unless that holds work already."""
+    if export.latest_work(worktree):
+        return
     git = worktree.repo.git
     timeline = Timeline(worktree.repo, worktree.id)
-    needed = (f"{checkpoint}^", worktree.base)
-    ids = git.ids(*needed)
-    if ids.keys() != set(needed) or timeline.log.damage() or export.latest_work(worktree):
-        return
-    head = ids[f"{checkpoint}^"]
+    checkpoint, head = git("rev-parse", revision, f"{revision}^").lines
     committed = {each.path: False for each in trees.differences(git, worktree.base, head)}
     own = committed | {each.path: True for each in trees.differences(git, head, checkpoint)}
     if not own:
@@ -370,4 +383,5 @@ def _staged_then(git: Git, checkpoint: str, admin: Path) -> index.Entries:
     git = git.with_index(admin / "index")
     listing = git("diff-index", "--cached", "-z", f"{checkpoint}^", "--", ok=None)
     staged = trees.parse_differences(listing.fields)
-    return index.read(git, [each.path for each in staged if each.new_id in listed])
+    present = git.ids(*listed.intersection(each.new_id for each in staged))
+    return index.read(git, [each.path for each in staged if each.new_id in present])

@@ -33,6 +33,8 @@ def facts(repo):
         sorted(re.sub(r"[\d.]{12,}|\b[0-9a-f]{8}\b", "", row) for (row,) in rows),
         logs,
         len(entries),
+        {path.parent.name: path.read_bytes() for path in repo.state.glob("timelines/*/log")},
+        repo.git("for-each-ref", "refs/agentwt/checkpoint"),
     )
 
 

@@ -106,6 +106,14 @@ def test_a_missing_worktree_comes_back_from_its_checkpoint(old):
     assert contents.split() == ["missing", "edited", "untracked"]
 
 
+def test_a_damaged_checkpoint_keeps_its_ref_and_stops_no_upgrade(old):
+    old.sh("""ref=$(git for-each-ref --count=1 --format='%(refname)' refs/agentwt/checkpoint)
+    tree=$(printf '100644 blob %040d\\tlost\\n' 1 | git mktree --missing)
+    git update-ref $ref $(git commit-tree -m damaged -p $ref^ $tree)""")
+    assert old.states() == STATES
+    assert old.git("for-each-ref", "--format=%(subject)", "refs/agentwt/checkpoint") == "damaged"
+
+
 @pytest.mark.parametrize("filter_fails", [False, True])
 def test_a_checkpoint_becomes_a_snapshot(old, filter_fails):
     if filter_fails:
