@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, Literal, overload
 
 from git_agent_wt.actions import (
+    ask,
     compare,
     follow,
     leave,
@@ -22,11 +23,11 @@ from git_agent_wt.actions import (
     undo,
     visit,
 )
+from git_agent_wt.actions.ask import PlannedTask as PlannedTask
 from git_agent_wt.actions.compare import Attempt as Attempt
 from git_agent_wt.actions.list import Waiting as Waiting
 from git_agent_wt.actions.list import list_waiting, list_worktrees
 from git_agent_wt.actions.rewind import RewindResult as RewindResult
-from git_agent_wt.actions.run import Task as Task
 from git_agent_wt.actions.timeline import Snapshot as Snapshot
 from git_agent_wt.actions.timeline import SnapshotResult as SnapshotResult
 from git_agent_wt.actions.undo import Operation as Operation
@@ -214,13 +215,13 @@ class Repository:
         )
         console = Console(_descriptor(stdin), _descriptor(stdout), _descriptor(stderr))
         with self._opened() as repo:
-            order = run.command_or_prompt(repo, request, prompt, agent, access)
+            order = ask.command_or_prompt(repo, request, prompt, agent, access)
             return run.run(repo, order, console)
 
     @overload
     def start(
         self, tasks: Sequence[str] | Mapping[str, str], *, dry_run: Literal[True], **options: Any
-    ) -> _List[Task]: ...
+    ) -> _List[PlannedTask]: ...
 
     @overload
     def start(
@@ -257,7 +258,7 @@ class Repository:
         test: str | None = None,
         timeout: float | None = None,
         dry_run: bool = False,
-    ) -> _List[Worktree] | _List[Task]:
+    ) -> _List[Worktree] | _List[PlannedTask]:
         """Gives each prompt to an agent, and returns at once. The runs outlive this process.
 
         In a mapping the keys are the names, and one that exists gets a follow-up. With `dry_run`
@@ -281,8 +282,8 @@ class Repository:
         )
         with self._opened() as repo:
             if dry_run:
-                return run.plan_backlog(repo, request).tasks
-            started = run.start_backlog(repo, request)
+                return ask.plan_backlog(repo, request).tasks
+            started = ask.start_backlog(repo, request)
             return [describe.from_record(each, "running") for each in started]
 
     def wait(

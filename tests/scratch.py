@@ -178,7 +178,10 @@ class Scratch:
             for path in folder.glob("[!.]*")
         ]
         return (
-            refs + found + self.sql("SELECT name FROM worktrees") + list(self.path.glob(".agentwt"))
+            refs
+            + found
+            + self.sql("SELECT name FROM worktrees WHERE NOT is_forgotten")
+            + list(self.path.glob(".agentwt"))
         )
 
     def sql(self, statement, *values):

@@ -131,11 +131,11 @@ def test_a_warning_is_logged_once(repo, caplog, method):
     assert "100%s.bin" in logged.getMessage()
 
 
-def test_a_damaged_entry_is_logged_by_trash(repo, caplog):
-    repo.each("enter sound", "enter broken", "rm sound broken")
-    (path, _) = repo.state.glob("trash/*/entry.json")
+def test_a_damaged_operation_is_logged(repo, caplog):
+    repo.each("run --name a -- touch a", "run --name b -- touch b", "rm a -f", "rm b -f")
+    (path, _) = repo.state.glob("journal/*/operation.json")
     path.write_text("{")
-    assert len(Repository.open(repo.path).trash()) == 1
+    assert len(Repository.open(repo.path).operations()) == 1
     assert f"{path} is damaged" in caplog.text
 
 

@@ -10,7 +10,7 @@ from git_agent_wt.setup.result import Installed
 from git_agent_wt.state import registry, tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import files
+from git_agent_wt.system import files, locks
 from git_agent_wt.verbs.setup import CLIENTS
 from git_agent_wt.wording import count, our_command
 from git_agent_wt.workspace import kept, spares
@@ -65,5 +65,5 @@ def _leaving_no_state(repo: Repo) -> Iterator[None]:
     existed = repo.state.exists()
     yield
     if not existed:
-        files.remove_if_empty(repo.state / "locks")
+        files.remove_if_empty(repo.state / locks.FOLDER)
         files.remove_if_empty(repo.state)

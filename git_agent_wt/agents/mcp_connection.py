@@ -53,6 +53,8 @@ _SELF_EVIDENT = (
 _CHECKED = ("type", "enum", "required")
 _NOT_SPELT_OUT = ("PullRequest", "TestLines")
 """Parts of a worktree that a schema only calls objects."""
+_NOT_MENTIONED = ("removal",)
+"""Keys that only repeat the rest of a result."""
 
 
 class _Server(MCPServer):
@@ -74,7 +76,7 @@ def _bare(schema: dict[str, Any], definitions: dict[str, Any] | None = None) -> 
         return {"type": "object"}
     bare = {key: value for key, value in schema.items() if key in _CHECKED}
     if "properties" in schema:
-        fields = schema["properties"].items()
+        fields = [each for each in schema["properties"].items() if each[0] not in _NOT_MENTIONED]
         bare["properties"] = {name: _bare(each, definitions) for name, each in fields}
     if "items" in schema:
         bare["items"] = _bare(schema["items"], definitions)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import anyio
 from pydantic import Field
 
-from git_agent_wt.actions import follow, run
+from git_agent_wt.actions import ask, follow, run
 from git_agent_wt.agents import mcp_wording
 from git_agent_wt.agents.mcp_connection import READS, REMOVES, RUNS, call, connection, tool
 from git_agent_wt.agents.mcp_results import Ran, Started, Stopped, Waited, landing_of
@@ -55,7 +55,7 @@ async def run_agent(
     )
 
     def start(repo: Repo) -> tuple[Worktree, RunResult]:
-        return run.run_detached(repo, run.command_or_prompt(repo, request, prompt, agent, access))
+        return run.run_detached(repo, ask.command_or_prompt(repo, request, prompt, agent, access))
 
     worktree, started = await call(start)
     await _wait([worktree], deadline)
@@ -98,11 +98,11 @@ async def start_tasks(
 
     def start(repo: Repo) -> Started:
         if request.dry_run:
-            names = [each.name for each in run.plan_backlog(repo, request).tasks]
+            names = [each.name for each in ask.plan_backlog(repo, request).tasks]
             return Started(
                 request.group or "", names, "Nothing was started.", repo.reporter.warnings
             )
-        started = run.start_backlog(repo, request)
+        started = ask.start_backlog(repo, request)
         message = "Call wait_worktrees with first: true and the names that are still running."
         names = [each.name for each in started]
         return Started(str(started[0].record.group), names, message, repo.reporter.warnings)

@@ -24,7 +24,7 @@ from git_agent_wt.verbs.running import (
 from git_agent_wt.wording import our_command, some
 
 if TYPE_CHECKING:
-    from git_agent_wt.actions.run import Plan
+    from git_agent_wt.actions.ask import Plan
     from git_agent_wt.runs.job import Job, Order
     from git_agent_wt.runs.lifecycle import Console
     from git_agent_wt.state.repository import Repo
@@ -40,17 +40,17 @@ def do_run(out: Terminal, request: RunRequest) -> None:
 
 
 def do_ask(out: Terminal, request: AskRequest) -> None:
-    from git_agent_wt.actions import run
+    from git_agent_wt.actions import ask
 
     if request.interactive and out.json and not request.detach:
         raise click.UsageError("-i needs the terminal, so it takes --json only with --detach")
     words = [_read_prompt()] if list(request.words) == ["-"] else request.words
     console = console_of(out)
     with out.repo() as repo:
-        if worktree := run.with_screen(repo, request):
+        if worktree := ask.with_screen(repo, request):
             _attach(out, worktree)
             return
-        plan = run.plan(repo, request.replace(words=words, here=True))
+        plan = ask.plan(repo, request.replace(words=words, here=True))
         if request.dry_run:
             _show_plan(out, plan)
             return

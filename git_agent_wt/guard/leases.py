@@ -36,10 +36,10 @@ def is_busy(worktree: Worktree) -> bool:
 
 def has_its_own_run(worktree: Worktree) -> bool:
     """Like `is_running`, but also during the verdict, the last lines of the log and a landing."""
-    if is_alive(worktree.repo, worktree.run) or is_landing(worktree):
+    current = worktree.again()  # an earlier record may still name a dispatcher, which lives on
+    if is_alive(worktree.repo, current.run) or worktree.repo.is_leased(worktree.run.id):
         return True
-    current = worktree.reloaded()
-    return bool(current and is_running(current))
+    return is_landing(worktree) or (not current.removal and is_running(current))
 
 
 def has_crashed(worktree: Worktree) -> bool:

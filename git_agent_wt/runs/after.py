@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.guard import landed, leases
+from git_agent_wt.guard import leases
 from git_agent_wt.state import tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -60,6 +60,8 @@ def _may_yet_land(worktree: Worktree) -> bool:
 
 
 def _require_landed(removed: Worktree) -> None:
+    from git_agent_wt.guard import landed  # which most runs need not load
+
     removal = removed.removal
     assert removal
     if removal.is_a_landing and not removal.untouched:

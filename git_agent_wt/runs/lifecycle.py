@@ -14,7 +14,6 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import trees
 from git_agent_wt.guard import leases
 from git_agent_wt.runs import asking, confine, mending, outside_changes, queueing, testing, verdict
-from git_agent_wt.runs.backlog import ticks
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state.runs import Outcome
@@ -147,6 +146,8 @@ def _work(job: Job, console: Console) -> Outcome | None:
     with _on_the_timeline(job):
         launch = _launch(job, console)
         if job.task.question:
+            from git_agent_wt.runs.backlog import ticks  # which a plain `run` need not load
+
             with ticks.taken_back(worktree):
                 ended = asking.converse(worktree, job.task.question, launch, relay)
         else:

@@ -20,7 +20,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.runs import Run
 from git_agent_wt.status import reasons
 from git_agent_wt.system.relay import Relay
-from git_agent_wt.worktrees import bring_back, create, locking, select
+from git_agent_wt.worktrees import create, locking, select
 
 PAUSE = 0.15
 """The seconds between two looks."""
@@ -131,6 +131,8 @@ def follow_the_running_turn(job: Job, relay: Relay | None) -> Job:
 
 
 def _take_over(job: Job) -> Job | None:
+    from git_agent_wt.worktrees import bring_back  # which loads the timeline and the trash
+
     task = job.task
     with locking.held(job.worktree) as worktree:
         if leases.has_its_own_run(worktree):
@@ -141,8 +143,6 @@ def _take_over(job: Job) -> Job | None:
         bring_back.resume_existing(worktree, owner)
         with worktree.repo.database.transaction():
             run = row_of(job)._replace(is_follow_up=False)
-            worktree.resume(Claim(owner, run, task.options.keep, task.follow_up.group))
-        asking.put(worktree, task.question, task.subfolder)
-    return job._replace(
-        worktree=worktree, task=task._replace(follow_up=None, stays_owned=was_entered)
-    )
+            job.worktree.resume(Claim(owner, run, task.options.keep, task.follow_up.group))
+        asking.put(job.worktree, task.question, task.subfolder)
+    return job._replace(task=task._replace(follow_up=None, stays_owned=was_entered))

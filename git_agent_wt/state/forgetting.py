@@ -14,7 +14,7 @@ def drop_if_traceless(repo: Repo, worktree_id: str, trash_id: str) -> None:
     if not record or not record.removal or record.removal.trash_id != trash_id:
         return
     worktree = Worktree(repo, record)
-    has_more_to_tell = worktree.log.exists() or record.has_only_a_conversation
+    has_more_to_tell = worktree.log.exists() or record.waits_because
     is_needed = has_more_to_tell or record.removal.continued_in or record.removal.is_a_landing
     if record.scratch or (record.removal.is_empty and not is_needed):
         worktree.delete()

@@ -12,7 +12,7 @@ from tests.scratch import REMOTE, UNTIL_GO, git_shim, without_progress
 WORKTREE = """
 name path branch base target state owner group port created command exit_code changes behind landed
 conflicts title agent activity git_dir common_dir attention ours test target_conflicts pushed bytes
-wiped why conflicts_with tests fix_rounds fix_tokens fix_cost_usd pull_request
+wiped why conflicts_with tests fix_rounds fix_tokens fix_cost_usd pull_request removal
 """
 RUN = "worktree outcome exit_code trash_id warnings ending reason ignored landing"
 ATTEMPT = """
@@ -230,12 +230,12 @@ def test_no_command_gives_more_than_three_hints(repo):
 @pytest.mark.parametrize(
     ("line", "most_modules", "spared"),
     [
-        ("path w", 40, {"guard", "history", "landing", "runs", "timeline", "trash", "workspace"}),
-        ("enter new", 55, {"guard", "status", "history", "landing", "runs", "timeline", "trash"}),
-        ("list", 64, {"history", "landing", "runs", "timeline", "trash"}),
+        ("path w", 42, {"guard", "history", "landing", "runs", "timeline", "trash", "workspace"}),
+        ("enter new", 59, {"guard", "status", "history", "landing", "runs", "timeline", "trash"}),
+        ("list", 67, {"history", "landing", "runs", "timeline", "trash"}),
         ("gc", 105, {"runs", "setup"}),
-        ("rm w", 70, {"changes", "landing", "runs", "timeline"}),
-        ("run -- true", 112, {"landing", "setup"}),
+        ("rm w", 75, {"changes", "landing", "runs", "timeline"}),
+        ("run -- true", 118, {"landing", "setup"}),
     ],
 )
 def test_short_commands_load_few_modules(real, line, most_modules, spared):

@@ -30,6 +30,8 @@ from git_agent_wt.git import config
 from tests.scratch import PATIENCE, REMOTE, SUBMODULE, UNTIL_GO, executable
 
 HERE = Path(__file__).parent
+# What a later release has changed on purpose. The changelog has the upgrade step for each.
+CHANGED = {"agentwt.jobs": "4"}
 ALIASES = ("add", "ls", "remove")
 ERROR_CODES = """
 bad-config bad-name bad-revision cannot-confine cannot-start commit-failed conflict damaged git-failed internal
@@ -59,7 +61,7 @@ def check(section, facts):
     broken = [
         f"{contract}, {name}: was {pinned!r}, is {facts.get(name, 'gone')!r}"
         for contract, name, pinned in pins
-        if name not in facts or not still_holds(name, pinned, facts[name])
+        if name not in facts or not still_holds(name, CHANGED.get(name, pinned), facts[name])
     ]
     assert not broken, "\n".join(broken)
     if release:
@@ -364,9 +366,9 @@ def test_replies_about_pull_requests(repo):
     repo.enter("w", "commit new one")
     ask("push w --dry-run")
     ask("push w --pr", env={"PATH": f"{gh.parent}:{os.environ['PATH']}"})
-    path = repo.admin() / "agentwt/pull-request.json"
+    row = repo.row()
     said = {"checks": "failed", "review": "changes-requested"}
-    path.write_text(json.dumps(json.loads(path.read_text()) | said))
+    repo.rewrite_row("w", row | {"pull_request": row["pull_request"] | said})
     ask("status w")
     ask("sync w --fetch")
     check("replies about pull requests", replies.facts)

@@ -26,6 +26,7 @@ rename-signer:*"Keep the old name"*) git checkout -q main tests; echo signer >>n
 rename-signer:*) echo sealer >names.txt; echo 'grep sealer names.txt' >tests/names.sh ;;
 *) echo done >"$AGENTWT_NAME.txt" ;;
 esac
+[ -z "$(git status -s)" ] || echo '<commit-message>Do the task</commit-message>'
 """
 
 

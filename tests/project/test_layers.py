@@ -35,6 +35,7 @@ ONLY_IN = {
     "filelock": "system.locks",
     "watchfiles": "timeline.watching",
     "markdown_it": "runs.backlog.markdown",
+    "sqlite3": "state.database",
     "psutil": "system.process_table",
     "click": "cli.",
     "textual": "cli.dashboard.",

@@ -254,3 +254,19 @@ def test_an_option_that_is_given_twice_is_warned_of(repo):
     reply = repo.json("run --name a --name b --group g --group g -- true")
     assert reply["worktree"]["name"] == "b"
     assert reply["warnings"] == ["--name takes one value, and was given 2; only the last counts"]
+
+
+def test_wait_ends_with_its_task_though_the_dispatcher_lives_on(repo):
+    repo.git("config", "agentwt.jobs", "1")
+    hold(repo)
+    repo.wt(
+        "ask --detach --task quick=true --task",
+        "slow=until [ -e ~/end ]; do sleep .05; done",
+        "--task",
+        "last=true",
+    )
+    waiting = repo.start("wait quick")
+    eventually(lambda: whys(repo)["quick"])
+    repo.go()
+    assert "quick: " in waiting.communicate()[0]
+    (repo.home / "end").touch()

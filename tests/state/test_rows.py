@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.forked import Forked
+
 SECRET = "a-private-prompt"
 
 
@@ -52,7 +54,7 @@ def test_a_forgotten_winner_is_no_rival_of_later_work_in_a_group_of_that_name(re
 
 @pytest.mark.parametrize("how", ["trash --empty -f", "gc"])
 def test_a_finished_row_forgets_all_but_that_its_task_has_landed(repo, how):
-    task = f"touch made # {SECRET}"
+    task = f"touch made; echo Made # {SECRET}"
     repo.wt("ask --name w", task)
     repo.each("merge w -m Made", "gc")
     assert SECRET in repo.wt("logs w").out
@@ -70,3 +72,26 @@ def test_what_waits_for_a_landing_sees_it_though_the_trash_is_emptied(repo):
     repo.sh("touch other", cwd=repo.folder("other"))
     repo.each("land w", "trash --empty -f", "land other", "wait next")
     assert (repo.folder("next") / "copy").exists()
+
+
+def test_a_row_remembers_while_its_entry_stays(repo, spawn):
+    """A process that stands in an entry keeps it from expiring."""
+    repo.each("ask --name w 'touch made'", "rm w -f")
+    repo.settle()
+    spawn("echo; exec sleep 600", *repo.state.glob("trash/*/tree"))
+    repo.sh("git -c agentwt.trashDays=0 agentwt gc")
+    repo.wt("restore w")
+    assert repo.json("status w")["worktree"]["title"] == "touch made"
+
+
+def test_a_copy_of_the_repository_lets_go_of_the_originals_worktrees(repo, home):
+    repo.git("config", "agentwt.root", str(home / "root"))
+    folder = repo.enter("w", "touch work")
+    repo.settle()
+    repo.sh("cp -a . ~/copy")
+    copy = Forked(home / "copy")
+    (problem,) = [
+        each for each in copy.json("doctor", status=1)["problems"] if "copy" in each["message"]
+    ]
+    copy.sh(problem["fix"])
+    assert (copy.states(), repo.states()) == ({}, {"w": "active"}) and (folder / "work").exists()

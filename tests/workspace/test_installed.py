@@ -41,9 +41,8 @@ def test_a_changed_lock_file_is_installed_once_and_a_broken_one_fails(repo, regi
 
     repo.sh("cp ~/package*.json .", cwd=folder)
     assert compared(repo, "w", USES)[0] == "passed"
-    repo.sh(
-        "rm -r node_modules/plain $(git rev-parse --git-dir)/agentwt/installed.json", cwd=folder
-    )
+    repo.sh("rm -r node_modules/plain", cwd=folder)
+    repo.rewrite_row("w", repo.row() | {"installed_from": {}})
     assert compared(repo, "w", USES)[0] == "passed"  # as release 1.1 left it: with no note
 
 

@@ -16,7 +16,7 @@ def ours(repo):
 
 
 def selected(repo, selection, **options):
-    return [each.worktree.name for each in select.several(repo, selection, **options)]
+    return [each.name for each in select.several(repo, selection, **options)]
 
 
 def error_of(function, *args):
@@ -103,11 +103,11 @@ def test_a_removed_worktree_is_found_only_on_request(repo, ours):
     repo.wt("rm w -f")
     assert error_of(select.one, ours, "w").hints == ("bring it back: git agentwt restore w",)
     found = select.one_or_removed(ours, "w")
-    assert (found.removed, found.worktree.id) == (True, before.id)
+    assert (found.removal.reason, found.id) == ("forced", before.id)
 
     repo.enter("w")
-    assert not select.one_or_removed(ours, "w").removed
-    assert select.again(before).entry.id == found.entry.id
+    assert not select.one_or_removed(ours, "w").removal
+    assert before.again().removal == found.removal
 
 
 def test_a_group_takes_in_what_a_verdict_removed_but_not_what_the_user_did(repo, ours):
@@ -119,9 +119,9 @@ def test_a_group_takes_in_what_a_verdict_removed_but_not_what_the_user_did(repo,
 
 def test_a_worktree_that_left_no_entry(ours):
     worktree = store(ours, "w")
-    assert not select.again(worktree).left_nothing
-    worktree.forget()
-    assert select.again(worktree).left_nothing
+    assert not worktree.again().removal
+    worktree.delete()
+    assert worktree.again().removal.is_empty
 
 
 @pytest.mark.parametrize("word", ["w", "worktree-w", ".agentwt/w", "{link}/.agentwt/w", "{id}"])
