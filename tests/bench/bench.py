@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 from git_agent_wt.runs.clients import hooks
 from tests.bench.dependencies import dependencies
 from tests.bench.landing import early_warning, landing
-from tests.bench.many import listing, many
+from tests.bench.many import listing, many, removed
 from tests.bench.measuring import (
     AS_SPARE,
     CLEAR_FLOOR,
@@ -137,10 +137,7 @@ def crowded(rounds):
 
 
 def tenfold(rounds):
-    usual, huge = (
-        measure(generate(files, 100), 1, [ENTER, EXIT], with_earlier=False)
-        for files in (50_000, 500_000)
-    )
+    usual, huge = (measure(generate(files, 100), 1, [ENTER, EXIT]) for files in (50_000, 500_000))
     for verb, what in (("enter", "`enter`"), ("exit", "`rm`")):
         row(
             f"{what}, 500,000 small files against 50,000 ({usual[verb].megabytes:.0f} MB)",
@@ -155,7 +152,6 @@ def tenfold(rounds):
             generate(100),
             1,
             [ENTER[1], f"cd .agentwt/w; mkdir node_modules; cd node_modules; {fill}", EXIT],
-            with_earlier=False,
         )
 
     usual, huge = with_modules(30_000)["exit"], with_modules(300_000)["exit"]
@@ -179,6 +175,7 @@ def main():
             unfavourable,
             crowded,
             many,
+            removed,
             queued,
             timelines,
             dependencies,

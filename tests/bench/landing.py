@@ -1,8 +1,8 @@
-"""`land` against release 1.1's `merge --test`, and what the early warning adds to `list`."""
+"""`land` against `merge --test`, and what the early warning adds to `list`."""
 
 from pathlib import Path
 
-from tests.bench.measuring import as_earlier, figure, generate, measure, row, sh
+from tests.bench.measuring import figure, generate, measure, row, sh
 
 NAMES = " ".join(f"w{number}" for number in range(1, 17))
 TEST = "--test 'echo >>~/runs; sleep 1; test ! -e bad'"
@@ -20,15 +20,15 @@ def runs():
 
 def landing(rounds):
     theirs, repo = generate(100), generate(100)
-    there = f"{as_earlier()} cd {theirs}"
+    there = f"cd {theirs}"
     steps = [
         f"{there}; {FINISH}",
         ("merge", f"{there}; git agentwt merge {NAMES} {TEST}"),
         FINISH,
         ("land", LAND),
     ]
-    t = measure(repo, rounds, steps, with_earlier=False)
-    row("`land`, 16 green worktrees, against 1.1's `merge --test`", t["land"], t["merge"], 0.2)
+    t = measure(repo, rounds, steps)
+    row("`land`, 16 green worktrees, against `merge --test`", t["land"], t["merge"], 0.2)
     figure("its test runs", runs(), 1, "")
     sh(repo, f"{FINISH}; touch .agentwt/w11/bad; {LAND} || [ $? = 4 ]")
     figure("test runs for one culprit among 16", runs(), 8, "")
@@ -50,7 +50,7 @@ def early_warning(rounds):
         "many": with_pairs(200, share_a_file=True),
     }
     steps = [(name, f"cd {repo}; git agentwt list") for name, repo in repos.items()]
-    t = measure(Path.home(), rounds * 3, steps, with_earlier=False)
+    t = measure(Path.home(), rounds * 3, steps)
     row(
         "a cached `list`, 20 worktrees that conflict in pairs, against none",
         t["pairs"],

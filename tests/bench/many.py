@@ -2,13 +2,16 @@
 
 import json
 import shutil
+import sys
 import time
 
 from git_agent_wt.timeline.log import Log
-from tests.bench.measuring import figure, generate, measure, row, row_against_earlier, sh, usage_of
+from tests.bench.measuring import figure, generate, measure, row, sh, usage_of
 
 WORK = "for w in .agentwt/*; do cd $w; echo $w >>p0/d0/f0.txt; git commit -qam work; echo x >new; cd ../..; done"
 MOVE_ON = "echo x >>p0/d1/f50.txt; git commit -qam moved; sleep 1"
+DROP_CACHE = f"""{sys.executable} -c 'import sqlite3
+sqlite3.connect(".git/agentwt/facts.db", isolation_level=None).execute("DELETE FROM notes")'"""
 
 
 def with_worktrees(number, files=100):
@@ -57,17 +60,34 @@ def idle_dashboard(repo):
 
 def listing(rounds):
     moved = ["git agentwt list", MOVE_ON, ("list", "git agentwt list")]
-    t = measure(with_worktrees(16), rounds * 2, moved)
-    row_against_earlier("`list`, 16 worktrees, after a commit on main", t["list"], 0.4)
+    loop = "for w in .agentwt/*; do git -C $w status; done"
+    t = measure(with_worktrees(16), rounds * 2, moved, [("loop", loop)])
+    row("`list`, 16 worktrees, after a commit on main", t["list"], t["loop"])
 
     repo = with_worktrees(20, files=5000)
-    loop = "for w in .agentwt/*; do git -C $w status; done"
     sh(repo, loop)
-    cold = ("cold", "rm -f .git/agentwt/measures.json; git agentwt list")
-    t = measure(repo, rounds * 4, [cold, ("list", "git agentwt list")], [("loop", loop)])
+    steps = [DROP_CACHE, ("cold", "git agentwt list"), ("list", "git agentwt list")]
+    t = measure(repo, rounds * 4, steps, [("loop", loop)])
     row("`list`, 20 worktrees of 5,000 files", t["list"], t["loop"], 1.5)
     row("the same with no cache", t["cold"], t["loop"])
     idle_dashboard(repo)
+
+
+def removed(rounds):
+    """Every removed worktree has really run a command, and left a file in the trash."""
+    none, full = generate(10), generate(10)
+    batch = "git agentwt run -n 50 -j 2 --group g$n -- touch made; git agentwt rm -f --group g$n"
+    sh(full, f"for n in $(seq 28); do {batch}; done")
+    for repo in (none, full):
+        sh(repo, "git agentwt run --name w -- touch made; sleep 2; git agentwt list")
+    lines = ("list", "logs w")
+    steps = [
+        ((line, repo), f"cd {repo}; git agentwt {line}") for line in lines for repo in (none, full)
+    ]
+    t = measure(none, rounds * 5, steps)
+    for line in lines:
+        what = f"`{line.split()[0]}` beside 1,400 removed worktrees, against none"
+        row(what, t[line, full], t[line, none], 1.2)
 
 
 def many(rounds):
@@ -78,7 +98,7 @@ def many(rounds):
     ]
     for make, usual, what, lines in kinds:
         steps = [(line, f"git agentwt {line}") for line in lines]
-        if "list" in lines:  # each release has its own cache
+        if "list" in lines:  # fills its cache
             steps.insert(0, "git agentwt list")
         few, more = (measure(make(number), max(rounds, 3), steps) for number in (usual, usual * 10))
         for line in lines:

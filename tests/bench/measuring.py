@@ -9,38 +9,23 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.scratch import PROJECT, eventually, started_here
+from tests.scratch import eventually, started_here
 
-EARLIER_RELEASE = "ad23391"
 FLOOR = f"{sys.executable} -P {Path(__file__).with_name('floor.py')}"
 CLEAR_FLOOR = "rm -rf ../floor.trash; git worktree prune"
 AS_SPARE = "mv ../plain ../spare; mv .git/worktrees/plain/index ../spare.index; git worktree prune"
 """Turns the worktree `../plain` into what the floor claims."""
-HEADER = """| what | ours | baseline | ratio | at most | of 1.1 | peak memory | background |
-|---|--:|--:|--:|--:|--:|--:|--:|"""
+HEADER = """| what | ours | baseline | ratio | at most | peak memory | background |
+|---|--:|--:|--:|--:|--:|--:|"""
 
 
 class Timing(NamedTuple):
     seconds: float
     megabytes: float
     background: float
-    earlier: float | None = None
-    """The seconds of release 1.1."""
-
-
-@cache
-def as_earlier():
-    """The shell code after which `git agentwt` is release 1.1, from the project's history."""
-    folder = Path.home() / "release"
-    folder.mkdir()
-    sh(folder, f"git -C {PROJECT} archive {EARLIER_RELEASE} git_agent_wt hooks man | tar -x")
-    sh(folder, f"mv hooks man git_agent_wt; {sys.executable} -m compileall .")
-    sh(folder, f"PYTHONPATH={folder} git agentwt --version | grep -F 1.1.0")
-    return f"export PYTHONPATH={folder}; "
 
 
 def sh(repo, script):
@@ -95,36 +80,23 @@ def generate(files, size=5000, to_a_folder=50):
     return repo
 
 
-def measure(repo, rounds, steps, baseline=(), flush=True, with_earlier=True):
-    """Plays the steps and the baseline's, again and again. A pair is timed, under its name.
-
-    Release 1.1 plays the steps too, in the same repository. The two take turns at going first.
-    """
-    ours, earlier = defaultdict(list), defaultdict(list)
-    players = [(ours, ""), (earlier, as_earlier())] if with_earlier else [(ours, "")]
-    for _ in range(rounds):
-        for timings, prefix in players:
-            play(repo, steps, timings, prefix, flush)
-        play(repo, baseline, ours, "", flush)
-        players.reverse()
-    return {name: summary(each, earlier[name]) for name, each in ours.items()}
-
-
-def play(repo, steps, timings, prefix, flush):
-    for step in steps:
+def measure(repo, rounds, steps, baseline=(), flush=True):
+    """Plays the steps and the baseline's, again and again. A pair is timed, under its name."""
+    timings = defaultdict(list)
+    for step in [*steps, *baseline] * rounds:
         if isinstance(step, str):
             quiet()
-            sh(repo, prefix + step)
+            sh(repo, step)
         else:
-            timings[step[0]].append(timed(repo, prefix + step[1], flush))
+            timings[step[0]].append(timed(repo, step[1], flush))
+    return {name: summary(each) for name, each in timings.items()}
 
 
-def summary(timings, earlier):
+def summary(timings):
     return Timing(
         lower_quartile(t.seconds for t in timings),
         max(t.megabytes for t in timings),
         statistics.median(t.background for t in timings),
-        lower_quartile(t.seconds for t in earlier) if earlier else None,
     )
 
 
@@ -149,15 +121,10 @@ def row(what, ours, baseline, most=None):
         f"{ours.seconds * 1000:,.0f} ms",
         f"{baseline.seconds * 1000:,.0f} ms",
         *shown,
-        f"{ours.seconds / ours.earlier:.2f}×" if ours.earlier else "",
         f"{ours.megabytes:.0f} MB",
         f"{ours.background:.1f} s",
     ]
     print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def row_against_earlier(what, ours, most):
-    row(what, ours, ours._replace(seconds=ours.earlier), most)
 
 
 def figure(what, value, most, unit):

@@ -14,7 +14,6 @@ IDLE_SECONDS = 10
 AGENT = """date +%s.%N >>~/starts
 until [ -e ~/go ]; do sleep 0.2; done
 touch made; date +%s.%N >>~/ends"""
-QUEUED = '"record": "task-'  # in the command line of a queued task's supervisor
 
 
 def cpu_seconds(pids):
@@ -34,12 +33,12 @@ def times(name):
 
 
 def all_waiting(repo):
-    logs = repo.glob(".git/worktrees/*/agentwt/log")
+    logs = repo.glob(".git/agentwt/logs/*")
     return sum("queued: waiting" in log.read_text() for log in logs) == TASKS
 
 
 def waiting(what, options):
-    """A repository whose one place is taken, with the tasks queued."""
+    """A repository whose one slot is taken, with the tasks queued."""
     repo = generate(100)
     agent = executable(Path.home() / "agent", AGENT)
     sh(repo, "rm -f ~/go ~/starts ~/ends; git config agentwt.jobs 1")
@@ -47,17 +46,17 @@ def waiting(what, options):
     sh(repo, "git agentwt ask --detach --name first go")
     sh(repo, f"seq -f 'task %03g' {TASKS} | git agentwt ask --tasks - --group g --detach {options}")
     eventually(lambda: all_waiting(repo), 600)
-    pids = supervisors(QUEUED)
+    pids = supervisors(" dispatch ")
     before = cpu_seconds(pids)
     time.sleep(IDLE_SECONDS)
     share = (cpu_seconds(pids) - before) / IDLE_SECONDS * 100
-    figure(f"{len(pids)} tasks that wait for {what}: share of a core", share, 5, "%")
-    figure("their memory", megabytes(pids) / 1024, None, "GB")
+    figure(f"{TASKS} tasks that wait for {what}: share of a core", share, 5, "%")
+    figure("their memory", megabytes(pids), None, "MB")
     return repo
 
 
 def queued(rounds):
-    repo = waiting("a place", "")
+    repo = waiting("a slot", "")
     sh(repo, "echo new >new; git add new; git commit -m new; touch ~/go")
     eventually(lambda: len(times("starts")) > rounds)
     delays = [start - end for end, start in zip(times("ends"), times("starts")[1:], strict=False)]

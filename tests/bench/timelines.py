@@ -74,14 +74,12 @@ def timelines(rounds):
         ("50,000 files", repo, rounds),
     ):
         off = "git -c agentwt.timelineSize=0 agentwt run -- true"
-        t = measure(
-            place, times, [("on", "git agentwt run -- true"), ("off", off)], with_earlier=False
-        )
+        t = measure(place, times, [("on", "git agentwt run -- true"), ("off", off)])
         row(f"`run -- true`, {what}, against no timeline", t["on"], t["off"], 1.1)
     sh(repo, "git agentwt pool --size 0")
     watching(repo, rounds)
     subprocess.run([sys.executable, "-c", THOUSAND], cwd=repo, check=True)
     blocks = sum(path.lstat().st_blocks for path in repo.glob(".git/agentwt/timelines/**/*"))
     figure("1,000 snapshots of small edits, on disk", blocks * 512 / 2**20, 20, "MB")
-    listed = measure(repo, rounds, [("list", "git agentwt timeline w")], with_earlier=False)["list"]
+    listed = measure(repo, rounds, [("list", "git agentwt timeline w")])["list"]
     figure("`timeline` of those", listed.seconds, 1, "s")
