@@ -70,7 +70,9 @@ class UninstallRequest(Verb):
 
 class DoctorRequest(Verb):
     """Say what is wrong with the installation, hooks, settings or state, and which command mends
-    it. Advice alone exits 0."""
+    it. Advice alone exits 0.
+
+    It rebuilds a damaged database itself."""
 
 
 class PoolRequest(Verb):
