@@ -105,7 +105,7 @@ def require_measured(attempts: Sequence[Attempt]) -> None:
 
 
 def group_of_rivals(repo: Repo, among: Sequence[Worktree]) -> str | None:
-    """The one group of these, if all in it are attempts at one task, so that only one is wanted."""
+    """The worktrees' one group, if all its members are attempts at one task, so that only one is wanted."""
     groups = {each.record.group for each in among}
     if len(groups) != 1 or not (group := groups.pop()):
         return None

@@ -30,7 +30,7 @@ class Sides(NamedTuple):
     def diff(
         self, flags: Sequence[str], paths: Sequence[str], **options: Unpack[Options]
     ) -> Result:
-        """Runs `git diff` between them."""
+        """Runs `git diff` from the old side to the new."""
         return self.git("diff", *flags, self.old, self.new, "--", *paths, **options)
 
 
@@ -43,7 +43,7 @@ class Beginning(NamedTuple):
 
 @contextmanager
 def sides(repo: Repo, name: str | None = None, other: str | None = None) -> Iterator[Sides]:
-    """From where its changes begin to `NAME[:WHEN]`, or from that to the other one."""
+    """The two sides of a diff: a worktree's start and `NAME[:WHEN]`, or that version and `other`."""
     with repo.only_looking() as view:
         first = versions.find(view, name)
         second = None if other is None else versions.find(view, other)
@@ -83,7 +83,7 @@ def show(between: Sides, options: Sequence[str], paths: Sequence[str]) -> int:
 
 
 def beginning(repo: Repo, name: str, most_bytes: int, first: str | None = None) -> Beginning:
-    """Its patch from the file `first` on, in which large files count as binary. It stores no object."""
+    """A worktree's patch from the file `first` on, with large files as binary. No object is stored."""
     found = select.one_or_trashed(repo, name)
     with repo.git_with_scratch_objects() as git, tempfile.TemporaryFile() as patch:
         changes = versions.glance(git, found)

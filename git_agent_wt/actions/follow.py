@@ -26,7 +26,7 @@ _LONGEST_TEXT = 32 << 20
 
 
 def wait(repo: Repo, request: WaitRequest) -> list[RunResult]:
-    """Returns when they have all ended, or one has, or the time is up. Those still running say so."""
+    """Waits until all the runs have ended, or the first has, or the time is up, and reports on each."""
     from git_agent_wt.runs import verdict
 
     worktrees = to_wait_for(repo, request)
@@ -48,7 +48,7 @@ def to_wait_for(repo: Repo, request: WaitRequest) -> list[Worktree]:
 
 
 def must_wait(worktrees: Sequence[Worktree], for_the_first: bool) -> bool:
-    """Whether one of them is still busy; or `for_the_first`, whether all are."""
+    """Whether any of the worktrees is still busy; or `for_the_first`, whether all are."""
     busy = map(leases.is_busy, worktrees)
     return bool(worktrees) and all(busy) if for_the_first else any(busy)
 
@@ -81,7 +81,7 @@ def _chosen(repo: Repo, request: WaitRequest | StopRequest) -> list[Worktree]:
 
 
 def _has_landed_itself(worktree: Worktree) -> bool:
-    """That is how a run with `--land` ends, so it is told however late the caller comes."""
+    """Whether a run with `--land` has landed and removed the worktree. Even a late caller is told of that."""
     return bool(worktree.run.landing and worktree.removal and worktree.removal.reason == "merged")
 
 

@@ -148,7 +148,7 @@ def _described(repo: Repo, worktrees: Sequence[Worktree], cache: Cache) -> list[
 
 
 def _quick_statuses(worktrees: Sequence[Worktree]) -> dict[str, Status]:
-    """By worktree id. Empty if one call could not read them all."""
+    """Each worktree's status by its id. Empty if one call could not read them all."""
     statuses = read_each([worktree.folder for worktree in worktrees]) or ()
     return {
         worktree.id: provided.without_provided(status, worktree.folder, worktree.admin)
@@ -157,7 +157,7 @@ def _quick_statuses(worktrees: Sequence[Worktree]) -> dict[str, Status]:
 
 
 def _failed_runs(repo: Repo, retried: set[str]) -> list[Worktree]:
-    """Those of the last day that have left work or a log, newest first."""
+    """The removed worktrees whose run failed in the last day and left work or a log, newest first."""
     found = []
     for record in reversed(tables.removed_and_listed(repo.database)):
         worktree = Worktree(repo, record)

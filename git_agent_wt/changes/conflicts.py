@@ -37,7 +37,7 @@ def unresolved(git: Git, worktree: Worktree, staged: Staged) -> list[str]:
 
 
 def suspects(folder: Path, paths: Iterable[str]) -> list[str]:
-    """Those of the files on disk that have a line like a marker. It asks git nothing."""
+    """The files on disk that have a line like a conflict marker. Git is not asked."""
     return [path for path in paths if _markers(_text_of(folder / path), f"{_USUAL_SIZE},")]
 
 
@@ -74,7 +74,7 @@ def _markers(text: bytes, size: str) -> Counter[bytes]:
 
 
 def _text_of(path: Path) -> bytes:
-    """Empty for anything but a text file."""
+    """A text file's bytes. Empty for anything else."""
     with suppress(OSError):
         if os.path.isfile(path) and not os.path.islink(path):
             with open(path, "rb") as file:

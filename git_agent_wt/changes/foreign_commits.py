@@ -94,7 +94,7 @@ def are_all_its_own(git: Git, worktree: Worktree, ids: list[str]) -> bool:
 
 
 def may_have_arrived(worktree: Worktree) -> bool:
-    """False if plain git has never moved it to a commit from elsewhere. Git is not asked."""
+    """Whether plain git may have moved HEAD to a commit from elsewhere, judging by the reflog's file."""
     try:
         reflog = (worktree.admin / "logs" / "HEAD").read_text(errors="replace")
     except OSError:  # refs may be in a reftable

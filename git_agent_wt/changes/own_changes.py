@@ -51,16 +51,16 @@ class OwnChanges:
 
     @cached_property
     def span(self) -> Span:
-        """Where they begin, and the commits among them."""
+        """Where the changes begin, and the commits among them."""
         return span(self.git, self.worktree, self.head, self.target, self.tree)
 
     @property
     def start(self) -> str:
-        """They are the difference from this commit to `tree`."""
+        """The commit from which the changes lead to `tree`."""
         return self.span.start
 
     def onto(self, target: str) -> trees.Merged:
-        """What merging them into a commit would give, under the attributes of their target."""
+        """What merging the changes into a commit would give, under the attributes of the worktree's target."""
         from git_agent_wt.changes import trials
 
         git, worktree = self.git, self.worktree
@@ -99,7 +99,7 @@ def span(
 
 
 def base_against(git: Git, worktree: Worktree, head: str, target: str | None) -> str:
-    """Its base; or on a branch of the user's, which lands whole, where that left the target."""
+    """The worktree's base; or on a branch of the user's, which lands whole, where that left the target."""
     if worktree.record.borrows_branch and target:
         return git.merge_base(head, target) or target
     return worktree.base

@@ -132,7 +132,7 @@ def is_carried(commit: Commit) -> bool:
 def _discarded(
     git: Git, stack: Sequence[Worktree], among: set[str], own: set[str]
 ) -> dict[str, str | None]:
-    """Those of the commits that went with a removed worktree, each with its name if that is known."""
+    """The commits in `among` that went with a removed worktree, each with that worktree's name if known."""
     noted = lineage.discarded(stack[0].repo)
     found: dict[str, str | None] = {commit: noted[commit] for commit in among & noted.keys()}
     for worktree in stack:
@@ -148,7 +148,7 @@ def _discarded(
 
 
 def _orphans(git: Git, worktree: Worktree) -> set[str]:
-    """What it has from removed parents, and no branch has. Release 1.1 noted no more than that."""
+    """The worktree's commits from removed parents that no branch has. Release 1.1 noted no more than that."""
     record = worktree.record
     if not record.former_parents:
         return set()
@@ -206,7 +206,7 @@ def _blobs(git: Git, versions: Sequence[str], path: str) -> set[str]:
 
 
 def _lines(git: Git, blob: str) -> set[bytes]:
-    """Its lines that are not blank. A folder, a submodule or an absent file has none."""
+    """A blob's lines that are not blank. A folder, a submodule or an absent file has none."""
     found = git.objects([blob]).get(blob)
     if not found or found.type != "blob":
         return set()

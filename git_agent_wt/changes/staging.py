@@ -53,7 +53,7 @@ def of_checkout(
 
 
 def in_scratch(git: Git, worktree: Worktree, status: Status | None = None) -> Staged:
-    """Like `take`, but new objects go where those of `git` do. `status` spares a call."""
+    """Stages a worktree's files, with new objects going where those of `git` do. `status` spares a call."""
     if not status:
         registry.require_folder(worktree)
         status = _status_of(worktree.folder, worktree.admin)

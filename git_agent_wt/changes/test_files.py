@@ -33,7 +33,7 @@ class Lines(NamedTuple):
 
 
 class TestFiles:
-    """Those that match `agentwt.testFiles`, and those that the test command names."""
+    """The paths that match `agentwt.testFiles`, or that the test command names."""
 
     def __init__(self, config: Config, command: str | None = None) -> None:
         self._patterns = config.test_files or _USUAL

@@ -26,21 +26,21 @@ class Footprint(NamedTuple):
 
     @classmethod
     def between(cls, git: Git, old: str, new: str) -> Footprint:
-        """Of the changes from one tree or commit to another."""
+        """The footprint of the changes from one tree or commit to another."""
         changes = trees.differences(git, old, new) if old != new else []
         deleted = (each.path for each in changes if each.new_mode == trees.ABSENT)
         return cls(frozenset(each.path for each in changes), frozenset(deleted))
 
     @classmethod
     def uncommitted(cls, folder: Path, status: Status) -> Footprint:
-        """Of what is uncommitted in a checkout, without staging it."""
+        """The footprint of what is uncommitted in a checkout, found without staging it."""
         unlisted = (each.path for each in status.changes if not each.blob.strip("0"))
         absent = (each.path for each in status.changes if not os.path.isfile(folder / each.path))
         paths = (path.rstrip("/") for path in status.paths)
         return cls(frozenset(paths), frozenset((*unlisted, *absent)))
 
     def meets(self, other: Footprint) -> bool:
-        """False only if the two sides are sure to merge without a conflict."""
+        """Whether the two sides may conflict. False only if they are sure to merge cleanly."""
         return self._reaches(other) or other._reaches(self)
 
     def _reaches(self, other: Footprint) -> bool:

@@ -53,7 +53,7 @@ class Feedback(NamedTuple):
 
 
 def route_of(worktree: Worktree) -> Route:
-    """Raises if it has no remote."""
+    """Where the worktree is pushed, and which remote takes its pull request. Raises if there is no remote."""
     to = remotes.destination(worktree)
     return Route(worktree, to, remotes.remote_for_requests(worktree, to.remote))
 
@@ -79,7 +79,7 @@ def fetch(repo: Repo, worktrees: Sequence[Worktree], with_requests: bool = True)
 
 
 def feedback(worktree: Worktree) -> Feedback:
-    """The unresolved comments on its pull request, and the end of each failed check's log.
+    """The unresolved comments on the worktree's pull request, and the end of each failed check's log.
 
     What cannot be had is left out, with one warning.
     """
@@ -109,7 +109,7 @@ def named_by_host(repo: Repo, site: Site) -> Project | None:
 
 
 def project_at(repo: Repo, site: Site) -> Project:
-    """A company's own host may be of either kind: that whose program is logged in there."""
+    """The project at a site. A company's own host may be of either kind: that whose program is logged in there."""
     if named := named_by_host(repo, site):
         return named
     installed = [kind(repo, site) for kind in _KINDS if shutil.which(kind.program)]
@@ -158,7 +158,7 @@ def _its_request(route: Route, fork: Site | None, listed: Sequence[Listed]) -> P
 
 
 def _is_of_this_work(worktree: Worktree, request: PullRequest) -> bool:
-    """One that has ended may be that of an earlier worktree with the same name."""
+    """Whether the pull request is this worktree's. One that has ended may be an earlier namesake's."""
     known = worktree.record.pull_request
     if request.state == "open" or (known and known.url == request.url):
         return True
@@ -211,7 +211,7 @@ def _bounded(comment: Comment) -> Comment:
 
 
 def _end_of(log: str) -> str:
-    """Its last lines, without times, colours, and what the runner says as it clears up."""
+    """A log's last lines, without times, colours, and what the runner says as it clears up."""
     text = _LOG_NOISE.sub("", log[-100 * _LONGEST_TEXT :].replace("\r\n", "\n"))
     lines = _AFTER_THE_JOB.split(text)[0].strip().splitlines()
     return _plain("\n".join(lines[-_LOG_LINES:]))[-_LONGEST_TEXT:]

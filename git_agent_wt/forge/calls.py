@@ -68,7 +68,7 @@ def run(repo: Repo, *command: str) -> str:
 
 
 def _end(process: subprocess.Popen[bytes], has_own_session: bool) -> None:
-    """Asks first, so that git can take its lock files away."""
+    """Ends a process, with SIGTERM first, so that git can take its lock files away."""
     send = os.killpg if has_own_session else os.kill
     with suppress(ProcessLookupError, subprocess.TimeoutExpired):
         send(process.pid, signal.SIGTERM)

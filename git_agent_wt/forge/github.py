@@ -105,7 +105,7 @@ class GitHub(Project):
         return [page["data"]["repository"]["pullRequest"] for page in pages]
 
     def _has_push_access(self, member: str) -> bool:
-        """A member may only be able to read. GitHub tells that just to those who can write.
+        """Whether a member may push, and not only read. GitHub tells that just to those who can write.
 
         If it fails for another reason, such as a rate limit, the member counts as a stranger.
         """

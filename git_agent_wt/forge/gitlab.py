@@ -124,7 +124,7 @@ def _request(node: Any) -> PullRequest:
 
 
 def _checks(node: Any) -> Checks | None:
-    """Until a new commit has a pipeline, GitLab gives that of the one before."""
+    """How a merge request's checks stand. Until a new commit has a pipeline, GitLab gives the one before."""
     if not (pipeline := node["headPipeline"]):
         return None
     tests_a_merge = pipeline["mergeRequestEventType"] in ("MERGED_RESULT", "MERGE_TRAIN")

@@ -81,7 +81,7 @@ class Comment(NamedTuple):
 
 
 class FailedCheck(NamedTuple):
-    """The log is empty if the forge has none."""
+    """A check that failed, with its log, which is empty if the forge has none."""
 
     name: str
     log: str

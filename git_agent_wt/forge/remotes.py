@@ -37,7 +37,7 @@ class RemoteBranch(NamedTuple):
 
 
 def destination(worktree: Worktree) -> RemoteBranch:
-    """Its upstream, unless that is on another remote or work lands on it. Else its own name."""
+    """Where to push: the upstream, unless it is on another remote or work lands on it; else the same name."""
     remote = _remote_of(worktree)
     upstream = upstream_of(worktree.repo, worktree.branch)
     if not upstream or upstream.ref in landing_refs(worktree):
@@ -95,7 +95,7 @@ def on_remote(repo: Repo, branch: str, fallback: str) -> RemoteBranch:
 
 
 def remote_for_requests(worktree: Worktree, pushed_to: str) -> str:
-    """The remote that takes its pull requests, which in a fork is not the one that is pushed to."""
+    """The remote that takes the worktree's pull requests, which in a fork is not the one that is pushed to."""
     repo = worktree.repo
     remotes = repo.config.remotes
     for remote in remotes:

@@ -210,7 +210,7 @@ class Git(NamedTuple):
         return reader.of(common, self.env, lambda store: partial(_start_batch, common, store))
 
     def about(self, ids: Iterable[str], *args: str, **options: Unpack[Options]) -> Result:
-        """A call whose answer these revisions alone decide. If all are ids, it is made only once."""
+        """Runs a command whose answer these revisions alone decide. If all are ids, it is run only once."""
         store = self.reader
         if not store or not stored.are_ids(*ids):
             return self(*args, **options)

@@ -35,7 +35,7 @@ class Commit(NamedTuple):
 
 
 def subject_of(message: str) -> str:
-    """Its first line."""
+    """A commit message's first line."""
     return message.partition("\n")[0]
 
 
@@ -49,7 +49,7 @@ def as_message(text: str) -> str | None:
 
 
 def read(git: Git, ids: Sequence[str], encoding: str = "UTF-8") -> list[Commit]:
-    """These commits, in that order, with their text in that encoding whatever `git log` would use."""
+    """Reads commits in the order given, with their text in `encoding` whatever `git log` would use."""
     if not ids:
         return []
     flags = ("--no-walk=unsorted", "--no-show-signature", "--no-mailmap", "--date=raw", "-z")

@@ -178,7 +178,7 @@ class Config:
     max_file_size = Setting("maxFileSize", _size, "100m")
 
     def __init__(self, listing: Iterable[str]) -> None:
-        """From the fields of `git config --list -z`."""
+        """Parses the fields of `git config --list -z`."""
         self.values: dict[str, list[str]] = {}
         for field in listing:
             key, has_value, value = field.partition("\n")
@@ -232,7 +232,7 @@ def is_repeatable(key: str) -> bool:
 
 
 def in_effect(key: str, values: list[str]) -> list[str]:
-    """Those of a setting's values, in the order of the files, that count."""
+    """The values of a setting that count, out of all its values in the order of the files."""
     return _after_last_empty(values) if is_repeatable(key) else values[-1:]
 
 

@@ -66,7 +66,7 @@ def _of_checkout(top: Path) -> Layout | None:
 
 
 def config_if_plain(layout: Layout) -> Config | None:
-    """The settings, unless they say that the files have misled us."""
+    """Git's config, or None if it is unreadable or shows that the layout found by files is wrong."""
     listing = Git.at(layout.checkout or layout.common)("config", "--list", "-z", ok=None)
     config = Config(listing.fields)
     is_unusual = listing.status or config.get("core.worktree") or config.is_on("core.bare")

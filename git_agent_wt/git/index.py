@@ -144,7 +144,7 @@ def _pathspecs(paths: Collection[str]) -> Collection[str]:
 
 
 def _mark_intended(git: Git, found: dict[str, list[str]]) -> None:
-    """Such an entry looks like an empty file's, except that a diff of the index leaves it out."""
+    """Flags intent-to-add entries. They look like empty files, except that a diff of the index omits them."""
     empty = [path for path, entries in found.items() if parse(entries[0]).oid in _EMPTY_TREES]
     if not empty:
         return

@@ -27,7 +27,7 @@ _MOST_BYTES = 230  # a file name has 255, and the branch and the record add to i
 
 
 def ref_problem(name: str) -> str | None:
-    """Why this cannot be a branch's name, or None if it can."""
+    """Why `name` cannot be a branch's name, or None if it can."""
     for pattern, reason in _REF_RULES:
         if match := re.search(pattern, name):
             return reason.format(match[0])

@@ -107,7 +107,7 @@ class Reading:
             return _parse(git(*_STATUS))._replace(flagged=flagged)
 
     def _flagged(self, listing: bytes) -> list[str]:
-        """In `ls-files -v`, `h` is assume-unchanged, `S` is skip-worktree and `s` is both."""
+        """The files whose edits a flag hides from git: `h` is assume-unchanged, `S` skip-worktree, `s` both."""
         flagged = []
         for match in re.finditer(rb"\0([hsS]) ([^\0]+)", b"\0" + listing):
             path = os.fsdecode(match[2])

@@ -97,7 +97,7 @@ class Caches:
 
 
 def outside_caches(repo: Repo, top: Path, ignored: Sequence[str]) -> list[str]:
-    """Those of a status's ignored paths that are neither a cache nor directly inside one.
+    """The ignored paths of a status that are neither a cache nor directly inside one.
 
     Git lists a cache that ignores itself by its parts.
     """

@@ -122,7 +122,7 @@ def _is_listed(file: str, paths: set[str]) -> bool:
 
 
 def _without_provided(worktree: Worktree, repositories: set[str]) -> set[str]:
-    """Leaves out those that set-up made, and that no one has changed since."""
+    """The repositories, less those that set-up made and no one has changed since."""
     if not repositories:
         return repositories
     known = provided.load(worktree.admin)
@@ -207,7 +207,7 @@ def _only_there(worktree: Worktree, git_dir: Path, *tips: str) -> list[str]:
 
 
 def _on_no_ref(git: Git, commits: list[str]) -> list[str]:
-    """Those of the commits that this repository lacks, or that none of its refs reaches."""
+    """The commits that this repository lacks, or that none of its refs reaches."""
     present = git.ids(*commits)
     unreachable = git("rev-list", "--stdin", "--not", "--all", input=line_joined(present)).lines
     return [commit for commit in commits if commit not in present or commit in unreachable]

@@ -56,7 +56,6 @@ class Inspection:
 
     @property
     def kinds(self) -> set[str]:
-        """The kinds of the findings."""
         return {finding.kind for finding in self.findings}
 
     @property

@@ -95,14 +95,14 @@ def _shows_the_changes(git: Git, span: Span, tip: str, target: str) -> bool:
 
 
 def _touched_paths(git: Git, asked: Sequence[str]) -> list[str]:
-    """Nothing if there are so many that matching them is slower than diffing everything."""
+    """The paths that the commits touch. Empty if matching so many is slower than diffing everything."""
     flags = ("--stdin", "--no-commit-id", "--name-only", "-z")
     paths = set(git(*trees.DIFF, *flags, input=line_joined(asked)).fields)
     return sorted(paths) if len(paths) <= _MOST_PATHSPECS else []
 
 
 def _has_merges(git: Git, span: Span) -> bool:
-    """A merge has no patch of its own here, and may hide changes in its resolution."""
+    """Whether the span has a merge, which has no patch here and may hide changes in its resolution."""
     return bool(
         git("rev-list", "--merges", "--no-walk", "--stdin", input=line_joined(span.commits)).raw
     )

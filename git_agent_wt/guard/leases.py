@@ -30,12 +30,12 @@ def is_running(worktree: Worktree) -> bool:
 
 
 def is_busy(worktree: Worktree) -> bool:
-    """Like `has_its_own_run`, but also until each queued follow-up is over."""
+    """Whether the worktree has a run of its own, or a queued follow-up that is not over."""
     return bool(_living_runs(worktree)) or has_its_own_run(worktree)
 
 
 def has_its_own_run(worktree: Worktree) -> bool:
-    """Like `is_running`, but also during the verdict, the last lines of the log and a landing."""
+    """Whether the worktree's run is alive, counting its verdict, the last lines of its log and a landing."""
     current = worktree.again()  # an earlier record may still name a dispatcher, which lives on
     if is_alive(worktree.repo, current.run) or worktree.repo.is_leased(worktree.run.id):
         return True
@@ -138,7 +138,7 @@ def owner_of(worktree: Worktree) -> str | None:
 
 
 def live_owner(repo: Repo, owner: str | None) -> str | None:
-    """That owner, unless it is a session which has ended."""
+    """The owner, or None if it is a session which has ended."""
     if not owner or not owner.startswith(_SESSION):
         return owner
     session = owner.removeprefix(_SESSION)

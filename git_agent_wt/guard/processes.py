@@ -48,7 +48,7 @@ def using(folder: Path, spare_caller: bool = False, client: int | None = None) -
 
 
 def staying_in(folder: Path, spare_caller: bool, client: int | None) -> list[Process]:
-    """Like `using`, but gives a prompt's git or an agent's exiting helper a moment to leave."""
+    """The processes still using the folder after a prompt's git or an exiting helper has had time to leave."""
     if not using(folder, spare_caller, client):
         return []
     deadline = time.monotonic() + _SECONDS_TO_LEAVE  # on a busy machine, one look takes as long
@@ -197,7 +197,7 @@ def _still_alive(pids: set[int]) -> set[int]:
 
 
 def _suspended_groups(pids: set[int]) -> set[int]:
-    """The process groups of those that are suspended."""
+    """The process groups of the suspended processes among `pids`."""
     groups = set()
     for pid, row in process_table.read().items():
         if row.stopped and pid in pids:

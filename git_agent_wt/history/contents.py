@@ -58,7 +58,7 @@ def set_aside(top: Path, path: str, store: Path) -> str | None:
 
 
 def move_into(top: Path, path: str, store: Path) -> str | None:
-    """Like `set_aside`, for a file of our own that is not needed where it is."""
+    """Moves a file of our own into the store, where `set_aside` would leave it in place."""
     if not (content := fingerprint(top, path)):
         return None
     if (top / path).is_symlink():
@@ -148,7 +148,7 @@ def _remove_if_only_folders(top: Path) -> bool:
 
 
 def _remove_folders(top: Path, paths: Iterable[str]) -> None:
-    """Removes those that are empty. Like git, it spares the caller's directory."""
+    """Removes the folders that are empty. Like git, it spares the caller's directory."""
     for path in sorted(paths, reverse=True):
         with suppress(OSError):
             if not files.obstacle(top, path) and not os.path.samefile(top / path, "."):

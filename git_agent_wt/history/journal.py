@@ -111,7 +111,7 @@ class Operation:
         return decisive is not None and self.is_complete(self.edits[decisive])
 
     def will_publish(self, commit: str, landed: list[str] | None = None) -> None:
-        """Notes the commit that it makes or lands. That is stored with its next edit."""
+        """Notes the commit that the operation makes or lands, to be stored with its next edit."""
         self.entry = self.entry._replace(made=commit, landed=landed)
 
     def will_rename(self, worktree: Worktree, name: str) -> None:
@@ -144,7 +144,7 @@ class Operation:
         self.entry = self.entry._replace(removed=removed)
 
     def has_restored(self, worktree: Worktree) -> None:
-        """Notes that it brought a worktree back from the trash."""
+        """Notes that the operation brought a worktree back from the trash."""
         self._save(restored=[*self.entry.restored, worktree.id])
 
     @property

@@ -77,7 +77,7 @@ def _settle(operation: Operation) -> None:
 
 
 def _settle_removals(operation: Operation) -> None:
-    """Forgets those that did not get to the trash."""
+    """Forgets the operation's removals that did not get to the trash."""
     for worktree_id in operation.entry.removed:
         operation.entry = operation.entry._replace(cut_short=True)
         worktree = Worktree.with_id(operation.repo, worktree_id)

@@ -163,7 +163,7 @@ class Rewind(NamedTuple):
         return {**entries, **self.then.state.staged}
 
     def _move_of_head(self) -> Edit:
-        """Takes HEAD back to its branch of then, or else detaches it at the commit of then."""
+        """The edit that takes HEAD back to the snapshot's branch, or else detaches it at the snapshot's commit."""
         now = self.now.record
         then = self.then.record
         if then.branch in (self.worktree.record.former_branches or ()):
@@ -180,7 +180,7 @@ class Rewind(NamedTuple):
         return Edit(None, Side(head=present), Side(head=then.head))
 
     def _may_return_to_branch(self, then: SnapshotRecord, tip: str | None) -> bool:
-        """The branch must be checked out nowhere else, and only the worktree's own may be moved."""
+        """Whether HEAD may go back to the snapshot's branch: it is checked out nowhere, and is our own or unmoved."""
         if not then.branch or admins.holders(self.worktree.repo, then.branch):
             return False
         return then.branch == self.worktree.branch or tip == then.head
@@ -210,7 +210,7 @@ class Rewind(NamedTuple):
 
 
 def has_commits_of_others(worktree: Worktree, then: SnapshotRecord, tip: str | None) -> bool:
-    """Whether its branch is the user's, and has since got commits that were made elsewhere."""
+    """Whether the snapshot's branch is the user's, and has since got commits that were made elsewhere."""
     is_borrowed = worktree.record.branch_stays or not worktree.is_ours
     is_own = then.branch == worktree.branch and not is_borrowed
     if is_own or not then.branch or not tip:

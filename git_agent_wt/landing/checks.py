@@ -110,7 +110,7 @@ def _bare_links(failed: str, found: Sequence[Finding]) -> RefusedError:
 
 
 def _with_markers(worktree: Worktree, staged: Staged) -> list[str]:
-    """The files in which its own changes leave markers, be they staged, committed or neither."""
+    """The files in which the worktree's own changes leave conflict markers, staged, committed or neither."""
     git = worktree.repo.git
     since_its_base = [each.path for each in trees.differences(git, worktree.base, staged.tree)]
     lands_whole = worktree.record.borrows_branch

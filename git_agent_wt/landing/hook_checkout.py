@@ -133,7 +133,7 @@ def _parse(path: Path) -> Draft | None:
 
 @contextmanager
 def _checkout(worktree: Worktree, onto: Onto, tree: str) -> Iterator[Place]:
-    """Git does not list it as a worktree, so it keeps nobody from switching to the branch."""
+    """A throwaway checkout for hooks. Git does not list it, so it keeps nobody from switching to the branch."""
     repo = worktree.repo
     sweep(repo)
     name = files.token()

@@ -177,7 +177,7 @@ class Lander:
         """The worktrees whose commits could not be made, or have no room. They get no second try."""
 
     def land(self) -> LandResult:
-        """Lands what it can, with an outcome for each worktree."""
+        """Lands the worktrees that can land, and gives an outcome for each worktree."""
         result = self.run(Outcomes.conclude) or LandResult((), self._chosen.into)
         verdicts = self._rules.verdicts
         return replace(
@@ -188,7 +188,7 @@ class Lander:
         )
 
     def run(self, conclude: Callable[[Outcomes], T]) -> T | None:
-        """Lands what it can, and calls `conclude` while it holds the worktrees. None if there are none."""
+        """Lands the worktrees that can land, and calls `conclude` while they are held. None if none is chosen."""
         for _ in range(_MOST_TRIES):
             with suppress(ChangedMeanwhile):
                 while self._choose():
@@ -278,7 +278,7 @@ class Lander:
     def _take_work(
         self, worktrees: Sequence[Worktree]
     ) -> tuple[dict[str, Work], dict[str, AgentwtError]]:
-        """The work of each, or why it cannot be had."""
+        """Each worktree's work, or why it cannot be had."""
         terms = self._terms
         taken = {}
         unfit = {}

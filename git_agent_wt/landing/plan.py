@@ -87,7 +87,7 @@ def target_for(worktrees: Sequence[Worktree], into: str) -> Branch:
 
 
 def make(work: Work, target: Branch, style: Style, has_message: bool = False) -> Plan:
-    """Raises ConflictError if the worktree's own changes cannot be combined with the target."""
+    """Plans how the work lands. Raises ConflictError if it cannot be combined with the target."""
     plan = _shaped(work, target, style)
     checks.require_no_bare_links(work.worktree, work.staged, plan.span.start, "merged")
     return _folded(plan, has_message)
@@ -175,7 +175,7 @@ def _adds_nothing(plan: Plan) -> bool:
 
 
 def _can_fast_forward(plan: Plan) -> bool:
-    """Whether the settings allow it, and the target is a first parent, which a sync makes it not."""
+    """Whether the settings allow a fast-forward, and the target is a first parent, as it is not after a sync."""
     config = plan.work.worktree.repo.config
     options = (config.get(f"branch.{plan.target.name}.mergeOptions") or "").split()
     is_forbidden = (config.get("merge.ff") or "").lower() in ("false", "no", "off", "0")

@@ -77,7 +77,7 @@ class _Built(NamedTuple):
 
 
 def publish(plans: Sequence[Plan], terms: Terms, verify: Verify) -> list[MergeResult]:
-    """Lands them all, or raises with nothing changed. The caller holds the queue and the worktrees."""
+    """Lands all the plans, or raises with nothing changed. The caller holds the queue and the worktrees."""
     target = plans[0].target
     target.require_unmoved()
     worktrees = [plan.work.worktree for plan in plans]
@@ -218,7 +218,7 @@ def _discard(operation: Operation | None, selected: Worktree, policy: Policy) ->
 def _remove(
     operation: Operation | None, worktree: Worktree, policy: Policy, reason: Reason
 ) -> ExitResult:
-    """The merge has landed, so nothing that goes wrong here is its failure."""
+    """Removes a landed worktree. An error goes into the result, since the merge itself has succeeded."""
     try:
         return remove.remove_in(operation, worktree, policy, reason)
     except (AgentwtError, OSError) as error:

@@ -97,7 +97,7 @@ def _base(route: Route) -> RemoteBranch | None:
 
 
 def _branches_below(route: Route) -> list[str]:
-    """Under their remote names: those of its stack, the one that it started from, and the target."""
+    """The remote names of the branches below a worktree: its stack's, the one it started from, the target."""
     worktree = route.worktree
     repo = worktree.repo
     parents = lineage.live_parents(worktree)

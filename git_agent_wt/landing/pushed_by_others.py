@@ -58,7 +58,7 @@ def _pushed_from_here(git: Git, to: RemoteBranch) -> list[str]:
 
 
 def _of_target(worktree: Worktree, to: RemoteBranch, theirs: str) -> str | None:
-    """The newest commit that they have from the target's upstream, as by a forge's "update branch"."""
+    """The newest commit in `theirs` from the target's upstream, as after a forge's "update branch"."""
     git = worktree.repo.git
     if not worktree.target:
         return None

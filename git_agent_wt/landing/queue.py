@@ -20,7 +20,7 @@ _PAUSE = 0.1
 
 
 def turn(repo: Repo) -> Lock:
-    """Waits as long as it takes, since a merge ahead of this one may be running slow hooks."""
+    """Takes the merge queue's lock. The wait may be long, since a merge ahead may be running slow hooks."""
     return repo.lock("merge", "the merge queue", at_least=DAY)
 
 

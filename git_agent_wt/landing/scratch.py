@@ -217,7 +217,7 @@ def opened(
 
 
 def supply_submodules(worktree: Worktree, tree: str) -> None:
-    """Copies the commits that its tree has moved submodules to into those that are cloned for a test."""
+    """Copies the commits that `tree` has moved submodules to into the submodules that a test clones."""
     repo = worktree.repo
     if not repo.caller or not (worktree.admin / "modules").is_dir():
         return

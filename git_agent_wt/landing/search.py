@@ -29,7 +29,7 @@ class Judge(Protocol):
         """Whether the last member merges on top of the others, which do."""
 
     def verdict(self, stack: Stack, confirmed: bool) -> Verdict:
-        """How its test goes. A `confirmed` verdict never rests on a single failure."""
+        """How the stack's test goes. A `confirmed` verdict never rests on a single failure."""
 
 
 class Tally(Generic[Tree]):
@@ -41,7 +41,7 @@ class Tally(Generic[Tree]):
         self.failures: Counter[Tree] = Counter()
 
     def passes(self, tree: Tree, confirmed: bool) -> bool:
-        """With `confirmed`, it takes two failures to say no."""
+        """Whether the tree passes its test. With `confirmed`, it takes two failures to say no."""
         enough = 2 if confirmed else 1
         while tree not in self.passed and self.failures[tree] < enough:
             if self._run(tree):
@@ -67,7 +67,7 @@ class Stayed(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """Those who were not judged, being doubted or on a target that fails, are in neither list."""
+    """Which worktrees land and which stay. One not judged, being doubted or on a failing target, is in neither."""
 
     landed: Stack
     stayed: dict[str, Stayed]
@@ -81,7 +81,7 @@ def decide(
     each: bool = False,
     doubted: Container[str] = (),
 ) -> Decision:
-    """Parents come before their children in `names`. With `each`, every prefix that lands passes.
+    """Decides which worktrees land. `names` has parents before children. With `each`, every landed prefix passes.
 
     The `doubted` have failed on this target before. They are tried only once others have landed.
     """
@@ -95,7 +95,7 @@ def stackable(
     stack: Stack = (),
     unfit: dict[str, Stayed] | None = None,
 ) -> Iterator[str]:
-    """Those who fit on that stack and on one another. Why the others do not goes into `unfit`."""
+    """The worktrees that fit on `stack` and on one another. Why the others do not goes into `unfit`."""
     unfit = {} if unfit is None else unfit
     for name in names:
         parent = parents.get(name)

@@ -43,14 +43,14 @@ class Work(NamedTuple):
         return self.staged.head == worktree.base or not worktree.last_turn.was_repair
 
     def described(self) -> Work:
-        """The same work, with a message if it wants one. That may be slow, and cost money."""
+        """This work, with a commit message if it wants one. Getting that may be slow, and cost money."""
         if not self.wants_message:
             return self
         message = messages.from_command(self.worktree, self.staged.head, self.staged.tree)
         return self._replace(message=message)
 
     def described_for_others(self) -> Work:
-        """Like `described`, for a commit that may be pushed: the prompt is never its message."""
+        """This work, with a message for a commit that may be pushed: never the prompt."""
         return self._replace(message=self.described().message or made_up_message(self))
 
     def as_commit(self) -> str:
@@ -63,7 +63,7 @@ class Work(NamedTuple):
         )
 
     def committed_as(self, commit: str) -> Work:
-        """The same work, once that commit holds it."""
+        """This work, once `commit` holds it."""
         tree = trees.tree_of(self.worktree.repo.git, commit)
         return Work(self.worktree, self.staged._replace(head=commit, tree=tree), [], [])
 

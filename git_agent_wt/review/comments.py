@@ -22,7 +22,7 @@ _ABOUT_POINTS = (
 
 
 class Comment(NamedTuple):
-    """Without a line it is about a file, and without a path about the whole."""
+    """A review comment. Without a line it is about a file, and without a path about the whole diff."""
 
     path: str | None = None
     line: int | None = None
@@ -33,7 +33,7 @@ class Comment(NamedTuple):
 
     @property
     def place(self) -> str:
-        """What it is about, on one line."""
+        """What the comment is about, on one line."""
         if self.path is None:
             return "the whole"
         if self.line is None:

@@ -34,7 +34,7 @@ class Drafts:
         self.editors_file = self._folder / "review.diff"
 
     def lock(self) -> locks.Lock:
-        """Raises if another review is open."""
+        """Takes the worktree's review lock. Raises if another review is open."""
         worktree = self._worktree
         worktree.ensure_record()
         Timeline(worktree.repo, worktree.id).make_folders()
@@ -54,11 +54,11 @@ class Drafts:
         return _read(self._unsent)
 
     def keep(self, comments: Sequence[Comment]) -> None:
-        """Makes these the unsent ones."""
+        """Stores the comments in place of the earlier unsent ones."""
         _write(self._unsent, comments)
 
     def hand_over(self, comments: Sequence[Comment], run: str) -> None:
-        """Gives these to a run, which deletes them once the agent's turn has succeeded."""
+        """Gives the comments to a run, which deletes them once the agent's turn has succeeded."""
         _write(asking.review_file(self._worktree, run), comments)
         self.keep([each for each in _read(self._unsent) if each not in comments])
 

@@ -29,7 +29,7 @@ class Remark(NamedTuple):
 
 
 def fetch(worktree: Worktree) -> list[Remark]:
-    """Those of people who cannot write to the repository come last, and are left out first."""
+    """The pull request's remarks that fit in a prompt. Those of people without write access are cut first."""
     found = sorted(_all(worktree), key=lambda remark: not remark.is_trusted)
     room = _MOST_CHARACTERS
     for number, remark in enumerate(found):
@@ -82,7 +82,7 @@ def quoted(remarks: Sequence[Remark]) -> dict[int, list[str]]:
 
 
 def kept(remarks: Sequence[Remark], left: Mapping[int, Sequence[str]]) -> dict[int, Remark]:
-    """As the editor has left them. One that has lost its heading, or all else, is gone."""
+    """The remarks as the editor has left them. One that has lost its heading, or all else, is gone."""
     found = {}
     for number, remark in enumerate(remarks, start=1):
         heading, *lines = left.get(number) or [""]
@@ -94,7 +94,7 @@ def kept(remarks: Sequence[Remark], left: Mapping[int, Sequence[str]]) -> dict[i
 
 
 def as_comments(remarks: Mapping[int, Remark]) -> list[Comment]:
-    """The comments among them, for the caller."""
+    """The remarks that are comments, for the caller."""
     found = []
     for remark in remarks.values():
         if comment := remark.comment:
@@ -104,7 +104,7 @@ def as_comments(remarks: Mapping[int, Remark]) -> list[Comment]:
 
 
 def as_evidence(remarks: Mapping[int, Remark]) -> dict[str, str]:
-    """By a heading of our own, as even a name or a path is somebody's text."""
+    """Each remark's text under a heading of our own, as even a name or a path is somebody's text."""
     return {
         f"Point {number}, from the pull request": "\n".join([each.heading, *each.lines])
         for number, each in remarks.items()

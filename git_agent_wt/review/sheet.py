@@ -67,7 +67,7 @@ def filled(sheet: Sheet, comments: Sequence[Comment]) -> tuple[Sheet, str]:
 
 
 def _row_of(comment: Comment, rows: Sequence[Row]) -> int | None:
-    """The nearest row with the same code, since lines may have moved."""
+    """The row for a comment: the nearest with the same code, since lines may have moved."""
     if comment.path is None:
         return _TOP
     wanted = comment._replace(text="", line=None)
@@ -101,7 +101,7 @@ def read(sheet: Sheet, saved: str) -> Reading:
 def _without_notes(
     sheet: Sheet, lines: Sequence[str]
 ) -> tuple[list[tuple[int, str]], dict[int, list[str]]]:
-    """The other lines with their numbers, and the quotes. An answer to a quote says which."""
+    """The numbered lines that are not our notes, and the quotes. An answer to a quote says which."""
     notes = set(_stripped(sheet.notes))
     has_quotes = any(map(_QUOTED.fullmatch, notes))
     others = []

@@ -15,7 +15,7 @@ from git_agent_wt.worktrees import select
 
 
 def checked(repo: Repo, name: str, after: Sequence[str]) -> dict[str, str]:
-    """The names by their ids, less those that have landed and gone. `name` is the one to wait."""
+    """The names of the worktrees that `name` must wait for, by id, less those that have landed and gone."""
     if name in after:
         raise AgentwtError("usage", f"'{name}' cannot wait for itself")
     awaited = {}
@@ -55,7 +55,7 @@ def _latest(repo: Repo, worktree_id: str) -> Worktree | None:
 
 
 def _may_yet_land(worktree: Worktree) -> bool:
-    """Whether it is there, or its agent waits for an answer."""
+    """Whether the worktree still exists, or its agent waits for an answer."""
     return not worktree.removal or bool(worktree.record.waits_because)
 
 

@@ -146,7 +146,7 @@ def _headless(
     launch: Launch,
     relay: Relay | None,
 ) -> tuple[Ended, ClientOutput, Reply]:
-    """Its output goes to files: a daemon that it leaves behind would hold a pipe open."""
+    """Runs one turn without a screen. Output goes to files: a daemon left behind would hold a pipe open."""
     invocation = client.headless(turn)
     with (
         tempfile.TemporaryFile() as prompt,

@@ -12,7 +12,7 @@ from git_agent_wt.state.worktree import Worktree
 
 
 def keep(worktree: Worktree, message: str) -> None:
-    """Stores it in place of the earlier one, with the state of the work that it describes."""
+    """Stores the agent's commit message in place of the earlier one, with the state of the work it describes."""
     last = worktree.last_turn
     former = list(last.former_subjects)
     if last.message and last.message_is_for_uncommitted:

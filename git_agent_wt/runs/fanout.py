@@ -98,7 +98,7 @@ def _same_command(attempts: Sequence[str], command: Sequence[str]) -> list[tuple
 
 
 def _task(task: str) -> tuple[str, list[str]]:
-    """A name is never put into a task's shell code, which has $AGENTWT_NAME."""
+    """Parses NAME=COMMAND. The name is never put into the shell code, which has $AGENTWT_NAME."""
     name, _, script = task.partition("=")
     if not script.strip():
         raise AgentwtError("usage", f"--task takes NAME=COMMAND, not '{task}'")

@@ -154,7 +154,7 @@ def prepare(
 
 
 def _new_run(repo: Repo, name: str, order: Order, call: Call | None) -> Run:
-    """An agent on its own screen has a person, and needs no slot."""
+    """The row of a new run, queued if it must wait. An agent on its own screen has a person, and needs no slot."""
     question = order.question
     is_an_agent = bool(question and not question.on_screen and repo.config.jobs)
     awaited = after.checked(repo, name, order.how.after)

@@ -192,7 +192,7 @@ def _test_and_mend(job: Job, console: Console) -> Outcome:
 
 
 def _test_and_listen(job: Job, console: Console) -> tuple[Outcome, str]:
-    """Also returns the end of the output. Nobody may be watching, so there is always a time limit."""
+    """Runs the test, and also returns its output's end. Nobody may be watching, so there is always a time limit."""
     timeout = job.task.options.timeout or job.worktree.repo.config.test_timeout
     job = job._replace(task=job.task._replace(options=job.task.options._replace(timeout=timeout)))
     with mending.Tee(console.stderr or 2) as tee:

@@ -27,7 +27,7 @@ def appending(worktree: Worktree) -> Iterator[int]:
 
 
 def is_our_output(worktree: Worktree) -> bool:
-    """Whether this process writes to that log anyway, as a detached run's supervisor does."""
+    """Whether this process writes to the worktree's log anyway, as a detached run's supervisor does."""
     with suppress(OSError):
         return os.path.samestat(os.fstat(2), worktree.log.stat())
     return False
@@ -49,7 +49,7 @@ class Transcript:
             self.add(note)
 
     def add(self, *lines: str) -> None:
-        """Adds them, after the prompt."""
+        """Adds lines to the log, after the prompt."""
         text = "".join(f"{line}\n" for line in (*self._unwritten, *lines))
         self._unwritten = []
         with suppress(OSError), appending(self._worktree) as log:  # the agent's work matters more

@@ -57,12 +57,12 @@ def require() -> None:
 
 
 def announce(worktree: Worktree) -> None:
-    """Says that its run will have a screen, so that a caller who comes early waits for that."""
+    """Notes that the worktree's run will have a screen, so that a caller who comes early waits for it."""
     files.write_atomically(worktree.admin / _MARKER, f"{worktree.run.id}\n")
 
 
 def exists(worktree: Worktree) -> bool:
-    """Whether its run is alive and has a screen, or is about to."""
+    """Whether the worktree's run is alive and has a screen, or is about to."""
     is_announced = files.read_line(worktree.admin / _MARKER) == worktree.run.id
     return is_announced and leases.is_running(worktree)
 
@@ -120,7 +120,7 @@ def _script(worktree: Worktree, launch: Launch, status: Path) -> str:
 
 
 def _socket(worktree: Worktree) -> Path:
-    """Its path must be short, and the same for callers with another TMPDIR."""
+    """The run's tmux socket. Its path must be short, and the same for callers with another TMPDIR."""
     return Path(f"/tmp/agentwt-screen-{worktree.run.id}/socket")
 
 

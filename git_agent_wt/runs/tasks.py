@@ -37,7 +37,7 @@ _FILLER = """
 
 
 def title_of(prompt: str) -> str:
-    """Its first line."""
+    """The prompt's first line, cut to the length of a title."""
     return re.split(r"[\r\n]", prompt.strip()[:_LONGEST_TITLE])[0].strip()
 
 
@@ -99,6 +99,6 @@ def _names_for(prompt: str) -> Iterator[str]:
 
 
 def _is_free(name: str, taken: Sequence[str]) -> bool:
-    """Its attempts would be NAME-1 and so on, so no other name may begin with it."""
+    """Whether no taken name is NAME or begins with `NAME-`, which its attempts would need."""
     beginning = names.key(f"{name}-")
     return not any(names.key(f"{each}-").startswith(beginning) for each in taken)

@@ -157,7 +157,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> _Settings:
 
 
 def _edit_toml(part: _Part, text: str, installing: bool) -> str:
-    """Edits it as text, which keeps comments and layout, and checks that nothing else changed."""
+    """Edits TOML as text, which keeps comments and layout, and checks that nothing else changed."""
     settings = tomllib.loads(text)
     wanted = _edited(part, settings, installing)
     changed = re.sub(_TOML_TABLES, "", text)
@@ -191,7 +191,7 @@ class _Part(NamedTuple):
                 groups += ours
 
     def take_from(self, settings: _Settings) -> None:
-        """Also removes each container that this leaves empty."""
+        """Removes our hooks and server from the settings, and each container that this leaves empty."""
         for event in self.hooks:
             _remove_hooks(settings, event)
         if self.server and settings.get(self.servers_key, {}).pop(_NAME, None) is not None:

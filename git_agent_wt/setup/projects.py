@@ -108,7 +108,7 @@ def _package_manager(folder: Path) -> Ecosystem | None:
 
 
 def _language(row: Ecosystem) -> str:
-    """The same for all the installers that fill the same place."""
+    """A key that all the installers which fill the same folder share."""
     return row.into or row.name
 
 
@@ -119,7 +119,7 @@ def manifest_of(top: Path, project: ProjectFolder) -> Path:
 
 
 def _fault(top: Path, project: ProjectFolder) -> str | None:
-    """Why its installer would fail, and every new worktree with it."""
+    """Why the project's installer would fail, and every new worktree with it."""
     manifest = manifest_of(top, project)
     if not manifest.is_file():
         return None if project.ecosystem.name == "pip" else f"there is no {manifest.name} beside it"
@@ -163,7 +163,7 @@ def _encloses(outer: ProjectFolder, inner: ProjectFolder) -> bool:
 def _unlocked(
     top: Path, paths: list[PurePosixPath], locked: list[ProjectFolder], reporter: Reporter
 ) -> list[ProjectFolder]:
-    """A failing install stops every worktree, so one below the top is only named."""
+    """The projects without a lock file. One below the top is only named: a failing install stops every worktree."""
     found: list[ProjectFolder] = []
     below = []
     for path in paths:
@@ -186,7 +186,7 @@ def _unlocked(
 
 
 def _is_a_project(manifest: Path) -> bool:
-    """A `pyproject.toml` may only hold the settings of tools."""
+    """Whether the manifest describes a project. A `pyproject.toml` may only hold the settings of tools."""
     if manifest.name != "pyproject.toml":
         return True
     return bool(re.search(rb"\[\s*(project|build-system|tool\.poetry)\b", manifest.read_bytes()))

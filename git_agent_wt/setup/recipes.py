@@ -190,7 +190,7 @@ def _python(top: Path, project: ProjectFolder, has_lock_file: bool) -> Recipe:
 
 
 def _part_with_pytest(settings: dict[str, Any]) -> _Part | None:
-    """Of several, one that is named for tests. A plugin of pytest brings pytest along."""
+    """The group or extra that has pytest or a plugin of it. Of several, one that is named for tests."""
     parts = [
         _Part(kind, name)
         for kind, key in (

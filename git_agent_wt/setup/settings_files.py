@@ -82,7 +82,7 @@ def _codex(settings: _Settings, folder: Path) -> _Found:
 
 
 def _gtr(settings: _Settings, folder: Path) -> _Found:
-    """Its exclusions are for `exclusions`. An installation is made anew, and not copied."""
+    """Reads gtr's settings, but for those that `exclusions` reads. An installation is made anew, not copied."""
     folders = settings.pop("copy.includedirs", [])
     installations = [name for name in folders if re.search(r"node_modules|venv", name)]
     for name in installations:
@@ -157,7 +157,7 @@ _TOOLS = {
 
 
 def of_other_tools(repo: Repo, top: Path) -> tuple[str | None, list[Guess]]:
-    """The first of their files that asks for something, and the settings that do the same.
+    """The first file of another tool that asks for something, and our settings that do the same.
 
     One that cannot be read is only warned of: it may be of a form that we do not know.
     """
@@ -272,7 +272,7 @@ def in_team_file(top: Path) -> dict[str, list[str]]:
 
 
 def write_team_file(repo: Repo, top: Path, settings: Mapping[str, Sequence[str]]) -> None:
-    """Sets these keys in it, and leaves the rest of it alone."""
+    """Sets these keys in the team's settings file, and leaves the rest of it alone."""
     if (top / NAME).is_symlink():
         raise AgentwtError("bad-config", f"{top / NAME} is a link, so it was not written")
     for key, values in settings.items():

@@ -57,7 +57,7 @@ class Database:
 
     @property
     def exists(self) -> bool:
-        """Whether it has ever been made."""
+        """Whether the database has ever been made."""
         self._is_made = self._is_made or (self._state / MARKER).exists()
         return self._is_made
 
@@ -155,7 +155,7 @@ class Database:
         files.write_json(self._state / MARKER, {"version": stored.FIRST_UNKNOWN_TO_1X})
 
     def _shut_out_release_1(self) -> None:
-        """With a file in place of its folder of locks, release 1.x can change nothing."""
+        """Keeps release 1.x from changing anything, by putting a file in place of its folder of locks."""
         if not (old_locks := self._state / "locks").is_file():
             files.delete_tree(old_locks)
             files.write_atomically(old_locks, "A newer git agentwt has this repository. Upgrade.\n")

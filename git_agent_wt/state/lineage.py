@@ -22,12 +22,12 @@ def on_top_of(parent: Worktree) -> Lineage:
 
 
 def sources(worktree: Worktree) -> list[str]:
-    """The commits that it may have content from, whatever has become of its history since."""
+    """The commits that the worktree may have content from, whatever has become of its history since."""
     return [worktree.base, *(worktree.record.brought_in or ()), *worktree.record.lineage.sources]
 
 
 def parent_ids(child: Worktree) -> list[str]:
-    """The worktrees below it whose removal it has not outlived, the nearest first."""
+    """The ids of the worktrees below `child` whose removal it has not outlived, the nearest first."""
     outlived = child.record.former_parents or ()
     return [each for each in child.record.lineage.parents if each not in outlived]
 
@@ -67,7 +67,7 @@ def live_parents(child: Worktree) -> list[Worktree]:
 def stacks_below(
     worktrees: Iterable[Worktree], among: Iterable[Worktree], into: str | None = None
 ) -> dict[str, list[Worktree]]:
-    """By the id of each worktree, those that must land before it, the nearest first.
+    """The worktrees that must land before each worktree, by its id, the nearest first.
 
     A stack ends at `into`, and at a branch that outlives its worktree.
     """
@@ -94,5 +94,5 @@ def discarded(repo: Repo) -> dict[str, str]:
 
 
 def target_tip(git: Git, worktree: Worktree) -> str | None:
-    """The commit that its target is at, if it has a target."""
+    """The commit that the worktree's target is at, if it has a target."""
     return git.ids(worktree.target_ref).get(worktree.target_ref) if worktree.target_ref else None

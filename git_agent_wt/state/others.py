@@ -24,7 +24,7 @@ _ID_FILE = "agentwt/id"
 
 
 class ExternalWorktree(NamedTuple):
-    """Such a worktree, as far as it can be known without asking git."""
+    """A worktree that the tool did not make, as far as it can be known without asking git."""
 
     id: str
     name: str
@@ -35,7 +35,7 @@ class ExternalWorktree(NamedTuple):
 
 
 def find(repo: Repo) -> list[ExternalWorktree]:
-    """All of them, oldest first."""
+    """All the worktrees that the tool did not make, oldest first."""
     listed = admins.listed(repo)  # before the rows, since a row is older than its admin folder
     ours = tables.live(repo.database) if listed else []
     our_ids = {record.id for record in ours}
@@ -53,7 +53,7 @@ def find(repo: Repo) -> list[ExternalWorktree]:
 
 
 def _external(repo: Repo, admin: Path, folder: Path) -> ExternalWorktree:
-    """Git gives an admin folder's name out again, so the id also has the moment it was made."""
+    """Reads an external worktree. Git reuses an admin folder's name, so the id also has the time it was made."""
     made = (admin / "commondir").stat()
     stamp = f"{zlib.crc32(b'%d' % made.st_mtime_ns):08x}{made.st_ino % 0x10000:04x}"
     worktree_id = files.read_line(admin / _ID_FILE) or ""
@@ -66,7 +66,7 @@ def _external(repo: Repo, admin: Path, folder: Path) -> ExternalWorktree:
 
 
 def _told_apart(found: Sequence[ExternalWorktree], our_names: set[str]) -> list[ExternalWorktree]:
-    """One is called by its path where its branch or its folder's name would not do."""
+    """The worktrees, each called by its path where its branch or its folder's name would not do."""
     uses = Counter([*our_names, *(names.folder(each.name) for each in found)])
     return [
         each._replace(name=str(each.folder))
@@ -121,7 +121,7 @@ def read(repo: Repo, key: str) -> Record | None:
 
 
 def vanished(repo: Repo) -> list[Record]:
-    """The stored records of those that git no longer has, the latest first."""
+    """The stored records of external worktrees that git no longer has, the latest first."""
     present = {each.id for each in find(repo)}
     stored = tables.live(repo.database, is_ours=False)
     return [each for each in reversed(stored) if not each.intent and each.id not in present]
@@ -135,17 +135,17 @@ def id_at(repo: Repo, git_dir: Path) -> str | None:
 
 
 def mark(admin: Path, worktree_id: str) -> None:
-    """Says whose admin folder this is, whatever becomes of its name and its times."""
+    """Writes the worktree's id into its admin folder, whose name and times may change."""
     files.write_atomically(admin / _ID_FILE, f"{worktree_id}\n")
 
 
 def is_marked(admin: Path, worktree_id: str) -> bool:
-    """Whether it is still that worktree's admin folder."""
+    """Whether the admin folder still belongs to that worktree."""
     return files.read_line(admin / _ID_FILE) == worktree_id
 
 
 def prepared(repo: Repo, key: str) -> Record | None:
-    """Like `read`, before a change. The first time, it pins the base and marks the admin folder."""
+    """Reads a record that is about to change. The first time, it pins the base and marks the admin folder."""
     record = read(repo, key)
     if record and not record.base:
         raise AgentwtError("no-commit", f"worktree '{record.name}' has no commit")

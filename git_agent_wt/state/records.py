@@ -56,12 +56,12 @@ class Removal(Value, frozen=True):
 
     @property
     def is_a_landing(self) -> bool:
-        """Whether its work has reached its target."""
+        """Whether the worktree's work has reached its target."""
         return self.reason in LANDINGS
 
     @property
     def is_a_verdict(self) -> bool:
-        """Whether its own run has cleaned it up."""
+        """Whether the worktree's own run has cleaned it up."""
         return self.reason in ("failed", "unchanged")
 
 
@@ -178,12 +178,12 @@ class Record(Value, frozen=True):
 
     @property
     def branch_stays(self) -> bool:
-        """Whether its branch outlives it."""
+        """Whether the branch outlives the worktree."""
         return self.borrows_branch or self.named_by_hand
 
     @property
     def key(self) -> str:
-        """What it is stored and locked under."""
+        """The key that the worktree is stored and locked under."""
         return key_of(self.id, self.name)
 
     @property
@@ -193,16 +193,16 @@ class Record(Value, frozen=True):
 
     @property
     def digest(self) -> str | None:
-        """Stands for its task, if it has a title."""
+        """A digest that stands for the worktree's task, if it has a title."""
         return digest_of(self.title) if self.title else self.title_digest
 
     def is_called(self, name: str) -> bool:
-        """Whether that is its name, in any spelling."""
+        """Whether the worktree has that name, in any spelling."""
         return names.composed(names.folder(self.name)) == names.composed(names.folder(name))
 
     @property
     def has_only_a_conversation(self) -> bool:
-        """Whether it was cleaned up unchanged, and its agent can still take a follow-up."""
+        """Whether the worktree was cleaned up unchanged, and its agent can still take a follow-up."""
         removal, said = self.removal, self.agent
         if not said or not removal or removal.is_dismissed:
             return False
@@ -211,7 +211,7 @@ class Record(Value, frozen=True):
 
     @property
     def waits_because(self) -> str | None:
-        """Why `list` shows it, though only its conversation is left."""
+        """Why `list` shows the worktree, though only its conversation is left."""
         return self.agent.waits_because if self.agent and self.has_only_a_conversation else None
 
     @property
@@ -263,7 +263,7 @@ def lies_at(repo: Repo, record: Record, path: str) -> bool:
 
 
 def key_of(worktree_id: str, name: str) -> str:
-    """Its name; or its id if the tool did not make it, since that name changes with its branch."""
+    """A worktree's key: its name, or its id if the tool did not make it, as that name follows its branch."""
     return name if re.fullmatch(_OUR_ID, worktree_id) else _OTHER + worktree_id
 
 
@@ -273,7 +273,7 @@ def other_id(key: str) -> str | None:
 
 
 def is_other_id(text: str) -> bool:
-    """Whether it could be the id of a worktree that the tool did not make."""
+    """Whether the text could be the id of a worktree that the tool did not make."""
     return bool(re.fullmatch(_OTHER_ID, text))
 
 
@@ -315,5 +315,5 @@ def _is_named_soundly(record: Record) -> bool:
 
 
 def is_name_and_branch(words: Sequence[str]) -> bool:
-    """Whether these are the two stored words of a rename."""
+    """Whether the words are a valid name and branch, as a rename stores them."""
     return len(words) == 2 and not any(map(names.ref_problem, words))

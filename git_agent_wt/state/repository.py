@@ -36,7 +36,7 @@ class Repo:
     """A repository as one caller sees it, at one moment."""
 
     def __init__(self, place: Path | None, reporter: Reporter, from_files: bool = False) -> None:
-        """With no place, it is found as git would: by the directory, GIT_DIR and GIT_WORK_TREE.
+        """Finds the repository at `place`, or else as git would: by the directory, GIT_DIR and GIT_WORK_TREE.
 
         With `from_files`, git is not started until something is needed that only it can say.
         """
@@ -288,7 +288,7 @@ class Repo:
         return self.lock(_name_lock(name), f"worktree '{name}'")
 
     def try_lock_name(self, name: str) -> locks.Lock | None:
-        """Like `lock_name`, but gives None at once if another command has it."""
+        """Takes a worktree's name lock, or gives None at once if another command has it."""
         return self.try_lock(_name_lock(name))
 
     def is_name_locked(self, name: str) -> bool:

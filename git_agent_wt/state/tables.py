@@ -20,7 +20,7 @@ _REMEMBERED = "removed IS NOT NULL AND NOT is_forgotten"
 
 
 def _records(database: Database, condition: str, *values: object) -> list[Record]:
-    """Each with its latest run: the live ones oldest first, and removed ones by their removal."""
+    """The matching records, each with its latest run: live ones oldest first, removed ones by their removal."""
     rows = database.read(
         "SELECT worktrees.fields, runs.fields FROM worktrees LEFT JOIN runs ON runs.id = run "
         f"WHERE {condition}",
@@ -71,13 +71,13 @@ def removed(database: Database, since: float = 0, until: float = math.inf) -> li
 
 
 def removed_as(database: Database, word: str) -> list[Record]:
-    """Those of `removed` with that name, or whose trash entry has or had that id."""
+    """The remembered removed worktrees with that name, or whose trash entry has or had that id."""
     condition = f"(name = ? OR trash_id = ?) AND +{_REMEMBERED}"
     return _records(database, condition, _looked_up_as(word), word)
 
 
 def removed_and_listed(database: Database) -> list[Record]:
-    """Those of `removed` that `list` may show: their agent waits, or their run has failed."""
+    """The removed worktrees that `list` may show: their agent waits, or their run has failed."""
     return _records(database, "is_listed")
 
 

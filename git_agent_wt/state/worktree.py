@@ -91,7 +91,7 @@ class Worktree:
 
     @property
     def branch(self) -> str:
-        """Empty if the tool did not make it, and its HEAD is detached."""
+        """The branch's name. Empty for a worktree that the tool did not make, if its HEAD is detached."""
         return self.record.branch
 
     @property
@@ -126,7 +126,7 @@ class Worktree:
 
     @property
     def is_in_trash(self) -> bool:
-        """Whether it has been removed, and the trash still has its entry."""
+        """Whether the worktree has been removed, and the trash still has its entry."""
         trash_id = self.removal and self.removal.trash_id
         return bool(trash_id) and (self.repo.state / f"trash/{trash_id}/entry.json").exists()
 
@@ -138,12 +138,12 @@ class Worktree:
 
     @property
     def timeline_folder(self) -> Path:
-        """It exists once there is a snapshot."""
+        """The folder of the worktree's timeline, which exists once there is a snapshot."""
         return self.repo.timelines / self.id
 
     @property
     def first_commit(self) -> str:
-        """Where its branch began."""
+        """The commit at which the worktree's branch began."""
         return self.record.forked_at or self.base
 
     @property
@@ -176,7 +176,7 @@ class Worktree:
 
     @property
     def admin_git(self) -> Git:
-        """Git for its refs and index, whether or not its folder is there."""
+        """Git for the worktree's refs and index, whether or not its folder is there."""
         return Git.at(self.repo.home, self.admin, self.repo.home)
 
     @property
@@ -186,14 +186,14 @@ class Worktree:
 
     @property
     def landing_failure(self) -> LandingFailure | None:
-        """The latest, unless it is a failed test and the worktree has passed one since."""
+        """The latest landing failure, unless it is a failed test and the worktree has passed one since."""
         failure = self.record.landing_failure
         has_passed = self.test and self.test.passed
         return None if failure and failure.outcome == "failed" and has_passed else failure
 
     @property
     def conversation(self) -> Conversation | None:
-        """What its agent was asked, and has answered."""
+        """What the worktree's agent was asked, and has answered."""
         return self.record.agent
 
     @property
@@ -202,11 +202,11 @@ class Worktree:
 
     @property
     def unfinished(self) -> str | None:
-        """Why its agent's work must not land unattended, if there is a reason."""
+        """Why the agent's work must not land unattended, if there is a reason."""
         return self.conversation.unfinished if self.conversation else None
 
     def is_rival_of(self, other: Worktree) -> bool:
-        """Whether they are two attempts at one task: in one group, and not asked different things."""
+        """Whether the two worktrees are attempts at one task: in one group, and not asked different things."""
         ours, theirs = self.record, other.record
         if self.id == other.id or ours.group is None or ours.group != theirs.group:
             return False
@@ -229,15 +229,15 @@ class Worktree:
         self._change(lambda record: record._replace(checked_out=moment))
 
     def start_from(self, base: str) -> None:
-        """Notes that it has moved to another base, before anything was done in it."""
+        """Notes that the worktree has moved to another base, before anything was done in it."""
         self._change(lambda record: record._replace(base=base))
 
     def finish(self) -> None:
-        """Says that its creation or restore is complete."""
+        """Notes that the worktree's creation or restore is complete."""
         self._change(lambda record: record._replace(intent=None, trash_id=None))
 
     def begin_removal(self, trash_id: str) -> None:
-        """Says that it is on its way to that trash entry."""
+        """Notes that the worktree is on its way to that trash entry."""
         intent = self.record.intent or "removing"  # an unfinished creation stays one
         self._change(lambda record: record._replace(intent=intent, trash_id=trash_id))
 
@@ -262,17 +262,17 @@ class Worktree:
         tables.delete(self.repo.database, self.id)
 
     def relocate(self, folder: Path) -> None:
-        """Notes where its folder has moved to."""
+        """Notes where the worktree's folder has moved to."""
         path = records.stored_path(self.repo, folder)
         self._change(lambda record: record._replace(path=path))
 
     def ensure_record(self) -> None:
-        """Makes sure that it has a stored record, which fixes its base."""
+        """Makes sure that the worktree has a stored record, which fixes its base."""
         if not self.is_ours:
             self._change(lambda record: record)
 
     def begin_rename(self, name: str, branch: str) -> None:
-        """Says that it is about to get that name and branch."""
+        """Notes that the worktree is about to get that name and branch."""
         self._change(lambda record: record._replace(intent="renaming", becoming=[name, branch]))
 
     def cancel_rename(self) -> None:
@@ -292,29 +292,29 @@ class Worktree:
         return Worktree(self.repo, renamed.record)
 
     def follow_branch(self, branch: str, by_hand: bool) -> None:
-        """Notes that its branch now has that name, and whether someone else gave it that."""
+        """Notes the branch's new name, and whether someone else renamed it."""
         self._change(lambda record: with_branch(record, branch)._replace(named_by_hand=by_hand))
 
     def take_own_admin(self) -> None:
-        """Names its admin folder after its id, since git has given the earlier name away."""
+        """Names the admin folder after the worktree's id, since git has given the earlier name away."""
         self._change(lambda record: record._replace(admin=record.id))
 
     def follow_target(self, branch: str | None) -> None:
-        """Notes that its target now has that name."""
+        """Notes the target's new name."""
         self._change(lambda record: record._replace(target=branch))
 
     # Who has it.
 
     def resume(self, claim: Claim) -> None:
-        """Hands it to a new caller or run."""
+        """Hands the worktree to a new caller or run."""
         self._change(claim.put_on)
 
     def keep(self) -> None:
-        """Shields it from `gc` for good."""
+        """Shields the worktree from `gc` for good."""
         self._change(lambda record: record._replace(keep=True))
 
     def disown(self) -> None:
-        """Ends its owner's claim."""
+        """Ends the owner's claim on the worktree."""
         self._change(lambda record: record._replace(owner=None, used=time.time()))
 
     def preserve(self) -> None:
@@ -324,7 +324,7 @@ class Worktree:
         )
 
     def activate(self) -> None:
-        """Says that it is entered, with no run."""
+        """Notes that the worktree is entered, with no run."""
         self._change(lambda record: record._replace(state="active"))
 
     def touch(self) -> None:
@@ -360,11 +360,11 @@ class Worktree:
         )
 
     def note_conversation(self, conversation: Conversation) -> None:
-        """Notes what its agent has said so far."""
+        """Notes what the agent has said so far."""
         self._change(lambda record: record._replace(agent=conversation.shortened()))
 
     def note_unfinished(self, why: str | None, needs_you: bool = False) -> None:
-        """Notes why its agent's work is not finished, or with None that it is."""
+        """Notes why the agent's work is not finished, or with None that it is."""
 
         def edit(record: Record) -> Record:
             said = record.agent and record.agent._replace(unfinished=why, needs_you=needs_you)
@@ -373,14 +373,14 @@ class Worktree:
         self._change(edit)
 
     def note_turn(self, **fields: object) -> None:
-        """Changes these fields of its `LastTurn`, unless it has been removed by force meanwhile."""
+        """Changes these fields of `LastTurn`, unless the worktree has been removed by force meanwhile."""
         if self.reloaded():
             self._change(
                 lambda record: record._replace(last_turn=record.last_turn._replace(**fields))
             )
 
     def note_task(self, backlog: str | None) -> None:
-        """Says that it is a task of a backlog, and of which file if any."""
+        """Notes that the worktree is a task of a backlog, and of which file if any."""
         self._change(
             lambda record: record._replace(is_a_task=True, backlog=backlog or record.backlog)
         )
@@ -401,11 +401,11 @@ class Worktree:
         self._change(lambda record: record._replace(client_session=session))
 
     def start_run(self, started: float) -> None:
-        """Notes when its run left the queue."""
+        """Notes when the run left the queue."""
         self._change_run(started=started)
 
     def finish_run(self, outcome: Outcome, commits: int | None, files: int | None) -> None:
-        """Notes how its run ended, what it had changed by then, and the caller's warnings."""
+        """Notes how the run ended, what it had changed by then, and the caller's warnings."""
         self._change_run(
             stage="ended",
             ending=outcome.ending,
@@ -422,21 +422,21 @@ class Worktree:
         )
 
     def forget_runs_since(self, earlier: Record) -> None:
-        """Gives it the latest run and test that it had then, now that it has its files of then."""
+        """Puts back the latest run and test of an earlier record, now that the files are those of then."""
         self._change(lambda record: record._replace(run=earlier.run, test=earlier.test))
 
     def note_stop_of_landing(self, must_stop: bool) -> None:
-        """Tells whoever has its landing lease whether to stop."""
+        """Tells whoever has the worktree's landing lease whether to stop."""
         self._change(lambda record: record._replace(landing_must_stop=must_stop))
 
     def note_landing_failure(self, failure: LandingFailure) -> None:
-        """Stores why it did not land. A failed test also becomes its latest test."""
+        """Stores why the worktree did not land. A failed test also becomes its latest test."""
         self._change(lambda record: record._replace(landing_failure=failure))
         if failure.outcome == "failed":
             self.note_test(TestResult(failure.command, passed=False, trees=[failure.tree]))
 
     def note_pass_on_target(self, passed: TestResult) -> None:
-        """Notes that it has passed on top of its target, whatever kept it from landing before."""
+        """Notes that the worktree has passed on top of its target, whatever kept it from landing before."""
         self._change(
             lambda record: record._replace(landing_failure=None, test=passed, used=time.time())
         )
@@ -447,7 +447,7 @@ class Worktree:
             self._change(lambda record: record._replace(pull_request=request))
 
     def note_lineage(self, lineage: Lineage) -> None:
-        """Stores what lies below it."""
+        """Stores what lies below the worktree."""
         if lineage != self.record.lineage:
             self._change(lambda record: record._replace(lineage=lineage))
 
@@ -456,7 +456,7 @@ class Worktree:
         self._change(lambda record: record._replace(test=result, used=time.time()))
 
     def note_landing(self, tip: str, landed_as: str) -> None:
-        """Notes that its commit `tip` lands under other ids, as `landed_as`."""
+        """Notes that the worktree's commit `tip` lands under other ids, as `landed_as`."""
         self._change(
             lambda record: record._replace(landings=_plus(record.landings, (tip, landed_as)))
         )

@@ -200,7 +200,7 @@ class Describer:
         thorough: bool = False,
         mapper: Mapper = map,
     ) -> list[Described]:
-        """Like `describe`, with the trial merges made together."""
+        """Describes several worktrees, with their trial merges made together."""
         from git_agent_wt.status.measuring import Subject
 
         def subject(worktree: Worktree, status: Status | None) -> Subject:

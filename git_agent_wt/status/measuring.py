@@ -224,7 +224,7 @@ class Measurer:
         return own_changes.straight_spans(self._repo.git, heads, self._tips[target])
 
     def _count_abandoned(self, worktree: Worktree, head: str, target: str | None) -> int:
-        """How many commits of its own branch HEAD has gone away from."""
+        """How many commits of the worktree's own branch HEAD has gone away from."""
         others = ("--not", head, worktree.base, target or head)
         counted = self._repo.git(
             "rev-list", "--count", "--ignore-missing", worktree.ref, *others, "--"
@@ -272,7 +272,7 @@ class Measurer:
         return bool(has_a_verdict or may_conflict or self._needs_reading(subject, measures))
 
     def _needs_reading(self, subject: Subject, measures: Measures) -> bool:
-        """Whether the names of its changed files do not say enough."""
+        """Whether the changed files must be read, because their names do not say enough."""
         worktree, status, _ = subject
         is_unmerged = status and any(change.conflicted for change in status.changes)
         if is_unmerged or _is_merging(worktree) or self._touches_tests(measures):
@@ -287,7 +287,7 @@ class Measurer:
     def _read(
         self, git: Git, subject: Subject, measures: Measures, staged: Callable[[], Staged]
     ) -> Measures:
-        """Adds what is inside its changed files: conflicts, and lines of tests."""
+        """Adds the measures from inside the changed files: conflicts, and lines of tests."""
         worktree, status, _ = subject
         if not status or not self._needs_reading(subject, measures):
             return measures
@@ -305,7 +305,7 @@ class Measurer:
         )
 
     def _try(self, git: Git, subject: Subject, measures: Measures, is_needed: bool) -> _Tried:
-        """Adds what may take its files as a tree: which verdicts still hold, and its conflicts."""
+        """Adds the measures that may need the files as a tree: which verdicts still hold, and conflicts."""
         worktree, status, _ = subject
         if not status or not is_needed:
             return _Tried(measures)
@@ -334,7 +334,7 @@ class Measurer:
         return _Tried(measures._replace(is_complete=False))
 
     def _natural_start(self, worktree: Worktree, status: Status) -> str | None:
-        """Where its changes begin, if git's own merge is sure to land just those."""
+        """Where the worktree's changes begin, if git's own merge is sure to land just those."""
         if _is_merging(worktree):
             return None
         span = self._straight_span(worktree, str(status.head))
@@ -366,7 +366,7 @@ class Measurer:
 
 
 def _stager(git: Git, worktree: Worktree, status: Status) -> Callable[[], Staged]:
-    """Stages its files when first asked."""
+    """A function that stages the worktree's files when it is first called."""
     from git_agent_wt.changes import staging
 
     return cache(lambda: staging.in_scratch(git, worktree, status))
@@ -390,7 +390,7 @@ def _hash(*inputs: object) -> str:
 
 
 def _remote_copies(worktree: Worktree) -> list[str]:
-    """Where its branch would be on each remote, under its own name or its upstream's."""
+    """Where the worktree's branch would be on each remote, under its own name or its upstream's."""
     config = worktree.repo.config
     remotes = config.remotes if worktree.branch else []
     upstream = config.get(f"branch.{worktree.branch}.merge") or worktree.ref
@@ -401,7 +401,7 @@ def _remote_copies(worktree: Worktree) -> list[str]:
 
 
 def _has_committed(worktree: Worktree, head: str, span: Span) -> bool:
-    """Whether it has made commits. One that we did not make may have made its base."""
+    """Whether the worktree has made commits. One that we did not make may have made its base."""
     return head != worktree.base or bool(span.commits)
 
 

@@ -47,7 +47,7 @@ def related(
 
 
 def _on_top_of(seen: report.Worktree, below: Sequence[report.Worktree]) -> report.Worktree:
-    """A child is no better than a parent that cannot land."""
+    """A worktree as its stack leaves it: a child is not ready while a parent cannot land."""
     stuck = [each for each in below if each.attention in reasons.NEEDS_A_PERSON]
     if seen.attention != "ready" or not stuck:
         return seen
@@ -56,7 +56,7 @@ def _on_top_of(seen: report.Worktree, below: Sequence[report.Worktree]) -> repor
 
 
 def _stacks_below(rows: Sequence[Described]) -> list[list[int]]:
-    """For each row, those that must land before it, the nearest first."""
+    """For each row, the numbers of the rows that must land before it, the nearest first."""
     worktrees = [row.subject.worktree for row in rows]
     numbers = {each.id: number for number, each in enumerate(worktrees)}
     stacks = lineage.stacks_below(worktrees, worktrees)
@@ -149,7 +149,7 @@ class _Trials:
     def _is_between_them(
         self, pair: _Pair, sides: Mapping[int, MergeSide], conflicts: Sequence[str]
     ) -> bool:
-        """From different starts, one may only conflict with what the other's start has brought."""
+        """Whether a conflict lies in the pair's own changes, and not only in what one's start has brought."""
         one, other = pair
         if sides[one].head == sides[other].head:
             return bool(conflicts)

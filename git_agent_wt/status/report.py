@@ -170,7 +170,7 @@ class Ranked(NamedTuple):
 
 
 def ranked(worktrees: Sequence[Worktree]) -> list[Ranked]:
-    """A stack stands where its most urgent member would. Equals stay oldest first."""
+    """The worktrees by urgency. A stack stands where its most urgent member would. Equals stay oldest first."""
     branches = {each.branch for each in worktrees}
     unplaced = list(worktrees)
 

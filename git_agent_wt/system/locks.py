@@ -132,7 +132,7 @@ SPAWNING = threading.Lock()
 
 @contextmanager
 def signals_blocked() -> Iterator[None]:
-    """For starting a thread that stays: it then takes no signal away from a relay."""
+    """Blocks all signals, so that a thread started meanwhile takes none away from a relay."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     try:
         yield

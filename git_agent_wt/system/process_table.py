@@ -96,7 +96,7 @@ def _proc_pids() -> list[int]:
 
 
 def _proc_environment(pid: int) -> str:
-    """Empty for another user's process, which still belongs in the table."""
+    """A process's environment. Empty for another user's process, which still belongs in the table."""
     try:
         return _proc_file(pid, "environ")
     except OSError:
@@ -126,7 +126,7 @@ def _row_from_psutil(pid: int) -> ProcessRow | None:
 
 
 def _open_files_from_lsof() -> OpenFiles:
-    """Each line of the listing is one field, named by its first letter. A file's name is last."""
+    """Open files by process, from lsof. Each line is one field, named by its first letter. A file's name is last."""
     listing = _output_of("lsof", "-n", "-P", "-w", "-F", "pftdn")
     opened: OpenFiles = {}
     paths: dict[str, str] = {}

@@ -51,7 +51,7 @@ class SnapshotRecord(stored.Value, frozen=True):
 
     @property
     def only_marks(self) -> bool:
-        """Whether the tool took it for its label's sake, with nothing changed."""
+        """Whether the tool took the snapshot only for its label's sake, with nothing changed."""
         return self.label in (ASKED, IN_REVIEW, REVIEWED) and not self.changed_count
 
     @property
@@ -143,7 +143,7 @@ class Log:
             file.write(_line(before, snapshot))
 
     def replace(self, snapshots: Iterable[FullSnapshot]) -> None:
-        """Keeps just these."""
+        """Rewrites the log with just these snapshots."""
         lines = []
         before = State()
         for snapshot in snapshots:

@@ -143,7 +143,7 @@ def take(
 
 @contextmanager
 def _noting_failure(timeline: Timeline) -> Iterator[None]:
-    """A watcher has nobody to tell, so `doctor` reads this."""
+    """Stores a snapshot's failure for `doctor` to read, since a watcher has nobody to tell."""
     try:
         yield
     except (AgentwtError, OSError) as error:

@@ -46,7 +46,7 @@ class Content(NamedTuple):
 
     @property
     def is_stored(self) -> bool:
-        """False if the base has its bytes."""
+        """Whether the timeline stores the bytes. If not, the base has them."""
         return self.digest not in (AS_IN_BASE, ONLY_MODE_CHANGED)
 
     @property
@@ -73,7 +73,7 @@ class Timeline:
         return self.repo.lock(self.repo.timeline_lock(self.id), "a timeline")
 
     def try_lock(self) -> Lock | None:
-        """Like `lock`, but gives None at once if another caller has it."""
+        """Takes the timeline's lock, or gives None at once if another caller has it."""
         return self.repo.try_lock(self.repo.timeline_lock(self.id))
 
     def make_folders(self) -> None:
@@ -141,7 +141,7 @@ class Timeline:
             return {oid for name in names for oid, _ in _load_pack(git, packs / name)}
 
     def size(self) -> int:
-        """The bytes that it takes, as noted along the way."""
+        """The bytes that the timeline takes, as noted along the way."""
         try:
             return self._noted_size() + self.log.path.stat().st_size
         except FileNotFoundError:

@@ -116,7 +116,7 @@ def _paths_between(git: Git, start: str, head: str) -> list[str]:
 
 
 def _own_committed_paths(worktree: Worktree, head: str, since_base: list[str]) -> list[str]:
-    """What its own commits change, without what a sync has brought in."""
+    """The paths that the worktree's own commits change, without what a sync has brought in."""
     target = lineage.target_tip(worktree.repo.git, worktree)
     with worktree.repo.git_with_scratch_objects() as git:
         start = own_changes.span(git, worktree, head, target).start

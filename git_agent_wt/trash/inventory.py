@@ -128,7 +128,7 @@ class Inventory:
                 children[:] = self._sort_children(prefix, children)
 
     def _is_repository(self, folder: str, children: files.Listing) -> bool:
-        """A bare one that the project tracks, as a test fixture, is only files."""
+        """Whether the folder is a repository. A bare one that the project tracks, as a fixture, is only files."""
         names = {child.name for child in children}
         if ".git" in names:
             return True
@@ -166,7 +166,7 @@ class Inventory:
         return False
 
     def _is_cache(self, path: str, is_folder: bool) -> bool:
-        """Whether this is a cache that git ignored, with no repository in it."""
+        """Whether the path is a cache that git ignored, with no repository in it."""
         if not self._ignored:
             return False
         if not is_folder:

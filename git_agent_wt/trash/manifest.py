@@ -166,7 +166,7 @@ else:
     _ROOM_FOR_NAMES = 1 << 12
 
     def _attributes(path: Path | str) -> dict[bytes, bytes]:
-        """Only their names. Python has no call for this on macOS."""
+        """The names of a file's extended attributes, without values. Python has no call for this on macOS."""
         if not hasattr(_LIBC, "listxattr"):
             return {}
         names = ctypes.create_string_buffer(_ROOM_FOR_NAMES)

@@ -213,7 +213,7 @@ def save_lfs_objects(worktree: Worktree, entry: Entry) -> None:
 
 
 def put_lfs_objects_back(repo: Repo, entry: Entry) -> None:
-    """Gives git-lfs those of the saved objects that it has pruned."""
+    """Gives git-lfs back the saved objects that it has pruned."""
     saved = _saved(repo, entry)
     for oid in files.names_in(saved):
         _share(saved / oid, _place(repo, oid))

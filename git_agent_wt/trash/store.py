@@ -310,7 +310,7 @@ def _delete_all_but(folder: Path, *kept: str) -> None:
 
 
 def _delete_all_that_can_go(path: Path) -> None:
-    """Raises if something stays, but only after the rest has gone: it may hold secrets."""
+    """Deletes a tree. Raises if something stays, but only after the rest has gone: it may hold secrets."""
     try:
         files.delete_tree(path)
     except OSError:

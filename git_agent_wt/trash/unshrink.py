@@ -47,7 +47,7 @@ def unshrink(repo: Repo, entry: Entry) -> None:
 
 
 def _finish_folder(folder: Path, row: ManifestRow) -> None:
-    """Another user's folder cannot be changed, but neither could shrinking change it."""
+    """Restores a folder's mode and time. Another user's cannot be changed, but nor did shrinking change it."""
     with suppress(PermissionError):
         os.chmod(folder, row.mode)
         if row.mtime_ns:  # release 1.0 notes none

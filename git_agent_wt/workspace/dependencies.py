@@ -134,7 +134,7 @@ def _install_at(site: _Site, project: ProjectFolder, lock_file: Path) -> None:
 
 
 def _warn_of_shared_packages(site: _Site, project: ProjectFolder) -> None:
-    """An installer's settings may have it link packages to a store, whatever it was told."""
+    """Warns if packages are linked to a store, as an installer's settings may have it whatever it was told."""
     top = site.top.resolve()
     for manifest in (top / project.folder / MODULES).glob(f"*/{_MANIFEST}"):
         if manifest.stat().st_nlink > 1 or not manifest.resolve().is_relative_to(top):
@@ -278,7 +278,7 @@ def _settings(folder: Path) -> list[bytes]:
 
 
 def _without_repository(data: bytes) -> bytes:
-    """A manifest gives its own repository's address, which is no dependency."""
+    """A manifest without its own repository's address, which is no dependency."""
     return re.sub(rb'"(url|repository)"\s*:\s*"[^"]*"', b"", data)
 
 

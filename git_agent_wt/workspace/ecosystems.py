@@ -183,7 +183,7 @@ class ProjectFolder(NamedTuple):
 
     @property
     def place(self) -> str | None:
-        """The folder that it is installed into, relative to the checkout."""
+        """The folder that the dependencies are installed into, relative to the checkout."""
         into = self.ecosystem.into
         return str(PurePosixPath(self.folder, into)) if into else None
 

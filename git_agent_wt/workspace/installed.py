@@ -24,7 +24,7 @@ def digest(worktree: Worktree, project: ProjectFolder) -> str:
 
 
 def is_present(worktree: Worktree, project: ProjectFolder) -> bool:
-    """The trash drops installations, so the record alone cannot say."""
+    """Whether the project's dependencies are installed. The trash drops them, so the record alone cannot say."""
     was_installed = str(project) in (worktree.record.installed or ())
     if not was_installed or worktree.record.installed_from.get(str(project)) == ABSENT:
         return False
@@ -59,7 +59,7 @@ def outdated(worktree: Worktree) -> list[ProjectFolder]:
 
 
 def take_out(worktree: Worktree, project: ProjectFolder) -> None:
-    """Deletes its ignored files, since pip would keep a package that is no longer listed."""
+    """Deletes an installation's ignored files, since pip would keep a package that is no longer listed."""
     for each in _in_its_place(worktree, project):
         worktree.note_installed_from(str(each), ABSENT)
     if project.place:

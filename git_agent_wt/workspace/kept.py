@@ -124,7 +124,7 @@ def take_out(top: Path, places: Sequence[str]) -> None:
 
 
 def _copy_original(repo: Repo, installation: Installation, top: Path) -> bool:
-    """The seal is checked afterwards, and so also shows a deletion during the copy."""
+    """Copies a kept installation. The seal is checked afterwards, and so also shows a deletion during the copy."""
     original = installation.folder / _ORIGINAL
     try:
         with repo.reporter.progress("copying the dependencies"):

@@ -170,7 +170,7 @@ def _can_be_copied(folder: Path, path: str) -> bool:
 
 
 def _copy_out(folder: Path, paths: Iterable[str], to: Path) -> bool:
-    """Copies those that are files or links, and says whether there were any."""
+    """Copies the paths that are files or links, and says whether there were any."""
     for path in paths:
         if os.path.lexists(folder / path) and _can_be_copied(folder, path):
             (to / path).parent.mkdir(parents=True, exist_ok=True)

@@ -54,7 +54,7 @@ def with_earlier_options(earlier: Worktree, request: AskRequest) -> AskRequest:
 
 
 def take_over(worktree: Worktree) -> None:
-    """Moves the conversation of its name, if there is one, to a new worktree: title and log too."""
+    """Moves any conversation with a new worktree's name to that worktree: title and log too."""
     if earlier := find(worktree.repo, worktree.name):
         worktree.continue_conversation(earlier)
         with suppress(FileNotFoundError):

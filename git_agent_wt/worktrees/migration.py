@@ -122,7 +122,7 @@ def _held_old_locks(repo: Repo) -> set[str]:
 
 
 def _runs_without_verdict(repo: Repo) -> Iterator[str]:
-    """Some launchers drop a run's lease, so its mark is looked for too."""
+    """The ids of the runs that old records call running. Some launchers drop a run's lease, but not its mark."""
     for path in _record_files(repo):
         fields = _read_if_sound(path)
         if fields.get("state") == "running" and isinstance(fields.get("run"), str):

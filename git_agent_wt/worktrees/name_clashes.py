@@ -31,7 +31,7 @@ def require_free(worktree: Worktree, branch_may_exist: bool = False, hint: str =
 
 
 def require_free_for_new_branch(worktree: Worktree, base: str | None) -> None:
-    """The same for a new one. If its name or base is a branch, the user may have meant `--on`."""
+    """Raises if a new worktree's name is taken. If its name or base is a branch, `--on` may have been meant."""
     # A scratch worktree's name is random, and git itself refuses a branch that clashes.
     refs = [] if worktree.record.scratch else _refs(worktree, base)
     if clash := _place_clash(worktree) or _branch_clash(worktree, refs, may_exist=False):

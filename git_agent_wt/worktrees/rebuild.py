@@ -17,7 +17,7 @@ from git_agent_wt.workspace import checkout, includes, places
 
 
 def rebuild(worktree: Worktree) -> None:
-    """Writes the files beside their place and renames them into it, so it is never half there."""
+    """Makes a worktree's folder anew beside its place and renames it into that, so it is never half there."""
     repo = worktree.repo
     beside = registry.staging_folder(worktree)
     files.delete_tree(beside)

@@ -59,7 +59,7 @@ def resolve(
 
 
 def _on_branch(repo: Repo, branch: str) -> StartPoint:
-    """`--on BRANCH`: its tip, and no target."""
+    """The start for `--on BRANCH`: the branch's tip, and no target."""
     from git_agent_wt.worktrees import borrowing
 
     borrowed = borrowing.require(repo, branch)
@@ -167,7 +167,7 @@ def point_of(repo: Repo, start: Starting) -> StartPoint:
 
 
 def point_for(repo: Repo, start: Starting, target: str | None) -> StartPoint:
-    """Like `point_of`, as if the caller were on the branch `target`. What it carries stays on its own."""
+    """The start, as if the caller were on the branch `target`. Carried work stays on the caller's own branch."""
     point = point_of(repo, start)
     is_the_callers = point.target == repo.branch and not (start.carry or point.borrowed)
     if not is_the_callers or target in (None, point.target):

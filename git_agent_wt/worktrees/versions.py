@@ -54,7 +54,7 @@ def read(worktree: Worktree, given: str | None = None, where: str = "of the diff
 
 
 def glance(git: Git, worktree: Worktree) -> OwnChanges:
-    """The changes in its folder, wherever that lies. New objects go where those of `git` do."""
+    """The changes in the worktree's folder, even in the trash. New objects go where those of `git` do."""
     entry = store.entry_of(worktree)
     if not entry:
         return own_changes.live(git, worktree, staging.in_scratch(git, worktree))

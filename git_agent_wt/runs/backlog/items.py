@@ -123,7 +123,7 @@ def _with_numbered_steps(blocks: Iterator[Block]) -> Iterator[Block]:
 
 
 def _leave_sections(sections: list[_Section], block: Block) -> None:
-    """Drops those that end before the block. Prose ends a label's list."""
+    """Drops the sections that end before the block. Prose ends a label's list."""
     depth = block.depth if block.kind in ("heading", "item") else LABEL
     while sections[-1].depth >= depth:
         sections.pop()
@@ -150,7 +150,7 @@ def _why_of_heading(title: str) -> Why | None:
 
 
 def _why_left_out(line: Line, sections: Sequence[_Section], has_boxes: bool) -> Why | None:
-    """None for a task."""
+    """Why an item is no task, or None if it is one."""
     if line.box and not line.is_open:
         return "done" if re.search("[xX✓✔✅☑☒]", line.box) else "not-open"
     if _STRUCK.match(line.words):
@@ -170,7 +170,7 @@ def _has_inner_boxes(block: Block) -> bool:
 
 
 def _item(block: Block, sections: Sequence[_Section]) -> Item | None:
-    """None if it says nothing."""
+    """The block as an item, or None if it has no words."""
     details = textwrap.dedent("\n".join(block.lines[1:]))
     text = f"{markdown.split(block.lines[0]).words}\n{details}".strip()
     if not re.search(r"[^\W_]", re.sub(r"(?s)\A<!--.*?-->", "", text)):

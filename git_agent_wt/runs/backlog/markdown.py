@@ -74,23 +74,23 @@ class Document:
         self._lines = self._text.split("\n")
 
     def has_boxes(self) -> bool:
-        """Whether any of its items has a checkbox."""
+        """Whether any item has a checkbox."""
         if not self._has_a_line(rf"(?:{_BULLET}[ \t]*)?{_BOX}"):
             return False
         return any(split(each.lines[0]).box for each in self.blocks() if each.kind == "item")
 
     def has_a_list(self) -> bool:
-        """Whether it has any item."""
+        """Whether the document has any list item."""
         if not self._has_a_line(rf"{_BULLET}\s|{_BULLET}?{_BOX}"):
             return False
         return any(each.kind == "item" for each in self.blocks())
 
     def _has_a_line(self, beginning: str) -> bool:
-        """A search is a hundred times as quick as the parser, but also finds what is in code."""
+        """Whether a line begins with the pattern. A hundred times as quick as the parser, but it also looks in code."""
         return bool(re.search(rf"\n[ \t]*+(?:{beginning})", f"\n{self._text}"))
 
     def blocks(self) -> Iterator[Block]:
-        """Its blocks in order, without front matter, code, rules and comments.
+        """The document's blocks in order, without front matter, code, rules and comments.
 
         The parser gets a stretch of lines at a time. The last block in a stretch may go on after it,
         so the next stretch begins with that block.
@@ -108,7 +108,7 @@ class Document:
             length = _LINES_AT_ONCE if whole else length * 4
 
     def blocks_by_line(self) -> Iterator[Block]:
-        """Like `blocks`, but each line of a paragraph is an item, or else a label."""
+        """The document's blocks, with each line of a paragraph as an item, or else as a label."""
         for block in self.blocks():
             if block.kind != "paragraph":
                 yield block

@@ -38,7 +38,7 @@ class Backlog(NamedTuple):
     left_out: list[LeftOut]
 
     def prompt(self, item: Item) -> str:
-        """The item comes first, since the first line is the worktree's title."""
+        """The prompt for an item. The item comes first, since the first line is the worktree's title."""
         if _is_a_command(item.text) or not (self.name or item.context):
             return item.text
         source = f"That task is an item of {self.name or 'a list'}"
@@ -53,7 +53,7 @@ def for_a_built_in_client(prompt: str) -> str:
 
 
 def _is_a_command(prompt: str) -> bool:
-    """Whether it is a client's own, like `/review`, which would take more text as arguments."""
+    """Whether the prompt is a client's command, like `/review`, which would take more text as arguments."""
     return bool(re.match(r"/[\w:-]+(\s|$)", prompt))
 
 

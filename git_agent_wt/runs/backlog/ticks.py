@@ -91,7 +91,7 @@ class _Ticks:
             self._worktree.repo.reporter.tell("note", note)
 
     def reopen_in_index(self) -> None:
-        """Leaves a conflict as it is."""
+        """Reopens the ticked boxes in the file's index entry. A conflict is left as it is."""
         for entry in self._git("ls-files", "-s", "-z", "--", f":(literal){self._path}").fields:
             mode, blob, stage = entry.partition("\t")[0].split()
             if stage == "0" and (cleaned := self._reopened_blob(blob)) != blob:

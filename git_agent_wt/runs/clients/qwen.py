@@ -27,7 +27,7 @@ def _options(turn: Turn) -> list[str]:
 
 
 def _rules(test: AllowedTest) -> list[str]:
-    """Its rules are prefixes, so each part may have further arguments."""
+    """The options that let Qwen run the test. Its rules are prefixes, so each part may have further arguments."""
     allowed = [*map(_as_it_sees, test.first_parts), f"{_as_it_sees(test.last_part)} *"]
     return [
         *(f"--allowed-tools=run_shell_command({each})" for each in allowed),
@@ -36,7 +36,7 @@ def _rules(test: AllowedTest) -> list[str]:
 
 
 def _as_it_sees(part: str) -> str:
-    """It drops the variables that are set before a command, and then the quotes too."""
+    """A command as Qwen matches it: without the variables that are set before it, and then without quotes."""
     words = shlex.split(part)
     command = list(dropwhile(re.compile(r"\w+=").match, words))
     return " ".join(command) if command and command != words else part
