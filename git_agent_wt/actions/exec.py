@@ -26,7 +26,7 @@ def exec_in(repo: Repo, request: ExecRequest) -> int:
     worktree = select.one(repo, request.name)
     registry.require_folder(worktree)
     worktree.touch()
-    session.start_chores(repo)
+    session.start_background_tasks(repo)
     if not repo.is_writable():
         with Relay() as relay:
             return supervisor.attend(worktree, launch, relay)

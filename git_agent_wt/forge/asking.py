@@ -14,7 +14,7 @@ from git_agent_wt.forge import remotes
 from git_agent_wt.forge.calls import NoAnswer
 from git_agent_wt.forge.github import GitHub
 from git_agent_wt.forge.gitlab import GitLab
-from git_agent_wt.forge.project import Comment, FailedCheck, Listed, Project, Site, site_of
+from git_agent_wt.forge.project import FailedCheck, ListedPr, PrComment, Project, Site, site_of
 from git_agent_wt.forge.remotes import RemoteBranch
 from git_agent_wt.state.pull_request import PullRequest
 from git_agent_wt.state.repository import Repo
@@ -48,7 +48,7 @@ class Route(NamedTuple):
 class Feedback(NamedTuple):
     """What there is to answer on a pull request. Each text is bounded, and has no control characters."""
 
-    comments: Sequence[Comment] = ()
+    comments: Sequence[PrComment] = ()
     failed_checks: Sequence[FailedCheck] = ()
 
 
@@ -85,7 +85,7 @@ def feedback(worktree: Worktree) -> Feedback:
     """
     repo = worktree.repo
     problems: list[str] = []
-    comments: list[Comment] = []
+    comments: list[PrComment] = []
     checks: list[FailedCheck] = []
     with repo.reporter.progress("fetching"), _noting(problems):
         route = route_of(worktree)
@@ -145,7 +145,7 @@ def look_up(project: Project, routes: Sequence[Route]) -> list[PullRequest | Non
     return found
 
 
-def _its_request(route: Route, fork: Site | None, listed: Sequence[Listed]) -> PullRequest | None:
+def _its_request(route: Route, fork: Site | None, listed: Sequence[ListedPr]) -> PullRequest | None:
     """The open one, or else the latest. A stranger's fork may have a branch of the same name."""
     source = (route.to.branch, fork and fork.path.lower())
     requests = [
@@ -202,7 +202,7 @@ def _as_name(text: str) -> str:
     return _plain(text[:_LONGEST_NAME]).replace("\n", "\\n")
 
 
-def _bounded(comment: Comment) -> Comment:
+def _bounded(comment: PrComment) -> PrComment:
     text = _plain(comment.text).strip()
     if len(text) > _LONGEST_TEXT:
         text = f"{text[:_LONGEST_TEXT]}…"

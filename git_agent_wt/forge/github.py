@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from git_agent_wt.forge import calls
 from git_agent_wt.forge.calls import literal, nodes
-from git_agent_wt.forge.project import Comment, FailedCheck, Listed, Project, Proposal
+from git_agent_wt.forge.project import FailedCheck, ListedPr, PrComment, Project, Proposal
 from git_agent_wt.state.pull_request import Checks, PullRequest, Review
 
 _REQUESTS = """fragment Requests on PullRequestConnection { nodes {
@@ -45,7 +45,7 @@ class GitHub(Project):
     host_word = "github"
     login_check = ("auth", "token")
 
-    def listed(self, branches: Sequence[str]) -> Iterator[Listed]:
+    def listed(self, branches: Sequence[str]) -> Iterator[ListedPr]:
         fields = " ".join(
             f"b{index}: pullRequests(headRefName: {literal(branch)}, {_NEWEST}) {{ ...Requests }}"
             for index, branch in enumerate(branches)
@@ -55,15 +55,17 @@ class GitHub(Project):
         for index, branch in enumerate(branches):
             for node in nodes(answer[f"b{index}"]):
                 source = (node["headRepository"] or {}).get("nameWithOwner", "")
-                yield Listed(_request(node), branch, source if node["isCrossRepository"] else None)
+                yield ListedPr(
+                    _request(node), branch, source if node["isCrossRepository"] else None
+                )
 
-    def comments(self, number: int) -> Iterator[Comment]:
+    def comments(self, number: int) -> Iterator[PrComment]:
         has_push_access = cache(self._has_push_access)
 
-        def comment(said: Any, path: str | None = None, line: int | None = None) -> Comment:
+        def comment(said: Any, path: str | None = None, line: int | None = None) -> PrComment:
             author = (said["author"] or {}).get("login", "ghost")
             belongs = said["authorAssociation"] in ("OWNER", "MEMBER", "COLLABORATOR")
-            return Comment(path, line, said["body"], author, belongs and has_push_access(author))
+            return PrComment(path, line, said["body"], author, belongs and has_push_access(author))
 
         pages = self._pages_of(number, _COMMENTS)
         for review in nodes(pages[0]["latestReviews"]):

@@ -14,7 +14,7 @@ from urllib.parse import quote, urlencode
 
 from git_agent_wt.forge import calls
 from git_agent_wt.forge.calls import literal, nodes
-from git_agent_wt.forge.project import Comment, FailedCheck, Listed, Project, Proposal
+from git_agent_wt.forge.project import FailedCheck, ListedPr, PrComment, Project, Proposal
 from git_agent_wt.state.pull_request import Checks, PullRequest, Review, State
 
 _REQUESTS = """pageInfo { hasNextPage endCursor } nodes {
@@ -38,7 +38,7 @@ class GitLab(Project):
     host_word = "gitlab"
     login_check = ("auth", "status")
 
-    def listed(self, branches: Sequence[str]) -> Iterator[Listed]:
+    def listed(self, branches: Sequence[str]) -> Iterator[ListedPr]:
         which = f"sourceBranches: {literal(list(branches))}, first: 50, after: $endCursor"
         project = f"project(fullPath: {literal(self.site.path)})"
         query = f"query($endCursor: String) {{ {project} {{ mergeRequests({which}) {{ {_REQUESTS} }} }} }}"
@@ -46,9 +46,9 @@ class GitLab(Project):
             if not page["data"]["project"]:
                 raise calls.NoAnswer(f"glab sees no project {self.site.path}")
             for node in nodes(page["data"]["project"]["mergeRequests"]):
-                yield Listed(_request(node), node["sourceBranch"], self._fork_of(node))
+                yield ListedPr(_request(node), node["sourceBranch"], self._fork_of(node))
 
-    def comments(self, number: int) -> Iterator[Comment]:
+    def comments(self, number: int) -> Iterator[PrComment]:
         can_write = cache(self._can_write)
         for discussion in self._all(f"{self._project}/merge_requests/{number}/discussions"):
             for note in discussion["notes"]:
@@ -56,7 +56,7 @@ class GitLab(Project):
                     place, author = note.get("position") or {}, note["author"]
                     path, line = place.get("new_path"), place.get("new_line")
                     is_trusted = can_write(author.get("id"))
-                    yield Comment(path, line, note["body"], author["username"], is_trusted)
+                    yield PrComment(path, line, note["body"], author["username"], is_trusted)
 
     def failed_checks(self, number: int) -> Iterator[FailedCheck]:
         request = json.loads(self.api(f"{self._project}/merge_requests/{number}"))

@@ -50,7 +50,7 @@ def _behind_alias(repo: Repo, host: str) -> str:
     return host
 
 
-class Listed(NamedTuple):
+class ListedPr(NamedTuple):
     """A pull request, and where it comes from."""
 
     request: PullRequest
@@ -69,7 +69,7 @@ class Proposal(NamedTuple):
     body: str
 
 
-class Comment(NamedTuple):
+class PrComment(NamedTuple):
     """What a reviewer wrote. One about the whole has no path, and one on a line that has gone no line."""
 
     path: str | None
@@ -113,11 +113,11 @@ class Project(ABC):
         return False
 
     @abstractmethod
-    def listed(self, branches: Sequence[str]) -> Iterator[Listed]:
+    def listed(self, branches: Sequence[str]) -> Iterator[ListedPr]:
         """The requests from any branch with one of these names, from one call."""
 
     @abstractmethod
-    def comments(self, number: int) -> Iterator[Comment]:
+    def comments(self, number: int) -> Iterator[PrComment]:
         """A request's unresolved comments."""
 
     @abstractmethod

@@ -131,7 +131,7 @@ class Object(NamedTuple):
     type: str
 
 
-class Process(Protocol):
+class GitProcess(Protocol):
     """A git that has been started, through sh or through `subprocess`."""
 
     def wait(self) -> int: ...
@@ -328,14 +328,14 @@ class Call:
             self._spawn()
 
 
-def _is_reaped(process: Process) -> bool:
+def _is_reaped(process: GitProcess) -> bool:
     """Whether sh has collected the process, whose id may then be another's. `subprocess` checks that."""
     return getattr(process, "exit_code", None) is not None
 
 
 def _start(
     git: Git, args: Sequence[str], streams: Sequence[IO[Any]], keep: list[int], own_session: bool
-) -> Process:
+) -> GitProcess:
     """Starts git with these three streams, and with the descriptors in `keep`."""
     argv = [_program(os.environ.get("PATH")), *git.prefix, *args]
     env = {**clean_environment(), "LANGUAGE": "en", **git.env}
@@ -350,7 +350,7 @@ def _start_plumbing(
     streams: Sequence[IO[Any]],
     keep: list[int],
     own_session: bool,
-) -> Process:
+) -> GitProcess:
     stdin, stdout, stderr = streams
     return subprocess.Popen(
         argv,
@@ -369,7 +369,7 @@ def _start_porcelain(
     streams: Sequence[IO[Any]],
     keep: list[int],
     own_session: bool,
-) -> Process:
+) -> GitProcess:
     import sh
 
     stdin, stdout, stderr = streams
@@ -392,13 +392,13 @@ def _start_porcelain(
         _return_cmd=True,
         **no_terminal,
     )
-    process: Process = running.process
+    process: GitProcess = running.process
     return process
 
 
 def _start_batch(
     common: Path, store: dict[str, str], args: Sequence[str], stdin: IO[bytes], stdout: IO[bytes]
-) -> Process:
+) -> GitProcess:
     """Starts a reader's git, without the index, which it would read for nothing."""
     git = Git.at(common, common).with_env(**store, GIT_INDEX_FILE=f"{common}/agentwt/no-index")
     with open(os.devnull, "wb") as stderr, locks.signals_blocked():

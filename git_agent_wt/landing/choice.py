@@ -33,7 +33,7 @@ class Entrant(NamedTuple):
         return self.name if self.has_tests else BASE
 
 
-class Choice(NamedTuple):
+class Winner(NamedTuple):
     """Who is recommended, if anyone is."""
 
     name: str | None
@@ -52,21 +52,21 @@ def possible_runs(entrants: Sequence[Entrant]) -> Iterator[tuple[str, str]]:
             yield from ((each.name, other.name) for other in entrants)
 
 
-def choose(entrants: Sequence[Entrant], passes: Passes) -> Choice:
+def choose(entrants: Sequence[Entrant], passes: Passes) -> Winner:
     """Asks only what can still change the answer."""
     faults = {each.name: _fault(each, passes) for each in entrants}
     remarks = [f"{name} is out: {fault}" for name, fault in faults.items() if fault]
     running = [name for name, fault in faults.items() if not fault]
     if not running:
-        return Choice(None, "none passes both its own tests and the target's", tuple(remarks))
+        return Winner(None, "none passes both its own tests and the target's", tuple(remarks))
     authors = [each.name for each in entrants if each.has_tests]
     voters = [name for name in authors if not passes(name, BASE)]
     idle = [name for name in authors if name not in voters]
     remarks += [f"the tests of {name} pass on the base, so they prove nothing" for name in idle]
     leaders = _leaders(running, voters, passes)
     if len(leaders) > 1:
-        return Choice(None, f"the tests cannot tell {some(leaders, 8)} apart", tuple(remarks))
-    return Choice(*_judge(leaders[0], len(running) == 1, voters, passes), tuple(remarks))
+        return Winner(None, f"the tests cannot tell {some(leaders, 8)} apart", tuple(remarks))
+    return Winner(*_judge(leaders[0], len(running) == 1, voters, passes), tuple(remarks))
 
 
 def _fault(entrant: Entrant, passes: Passes) -> str | None:

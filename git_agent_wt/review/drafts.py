@@ -13,7 +13,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.review import sheet as sheets
 from git_agent_wt.review.comments import Comment
 from git_agent_wt.review.patch import Row
-from git_agent_wt.review.sheet import Reading, Sheet
+from git_agent_wt.review.sheet import EditedSheet, Sheet
 from git_agent_wt.runs import asking
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files, locks, stored
@@ -73,7 +73,7 @@ class Drafts:
         """Whether the editor has written its file."""
         return self.editors_file.stat().st_mtime != _LONG_AGO
 
-    def close_sheet(self) -> Reading | None:
+    def close_sheet(self) -> EditedSheet | None:
         """Reads the editor's file, whose comments are then the unsent ones. None if it was emptied."""
         try:
             saved = self.editors_file.read_text("utf-8-sig")

@@ -29,7 +29,7 @@ class Sheet(NamedTuple):
     rows: Sequence[Row]
 
 
-class Reading(NamedTuple):
+class EditedSheet(NamedTuple):
     """What an editor has left of a sheet."""
 
     comments: list[Comment]
@@ -79,7 +79,7 @@ def _row_of(comment: Comment, rows: Sequence[Row]) -> int | None:
     return min(distances)[1] if distances else None
 
 
-def read(sheet: Sheet, saved: str) -> Reading:
+def read(sheet: Sheet, saved: str) -> EditedSheet:
     """Finds the comments."""
     numbered, quotes = _without_notes(sheet, saved.removesuffix("\n").split("\n"))
     lines = [line for _, line in numbered]
@@ -95,7 +95,7 @@ def read(sheet: Sheet, saved: str) -> Reading:
             row, position = lost
             number = numbered[position][0] if position < len(lines) else saved.count("\n") + 1
             damage = f"line {number}, in {sheet.rows[row].about.place}"
-    return Reading(_comments(sheet.rows, typed), quotes, damage)
+    return EditedSheet(_comments(sheet.rows, typed), quotes, damage)
 
 
 def _without_notes(

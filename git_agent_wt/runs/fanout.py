@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.runs import detach, job, verdict
-from git_agent_wt.runs.job import Call, Job, Order
+from git_agent_wt.runs.job import Dispatch, Job, Order
 from git_agent_wt.runs.queueing import Queue
 from git_agent_wt.state import tables
 from git_agent_wt.state.repository import Repo
@@ -51,7 +51,7 @@ def start_all(repo: Repo, orders: Sequence[Order], jobs: int | None) -> list[Wor
         counting = advice.start_counting_changes(repo, requests[-1].start, point.target)
         advice.say_what_stayed_behind(repo, counting)
     dispatcher = files.token()
-    call = Call(dispatcher, repo.lease(dispatcher), _batch(repo, orders, jobs))
+    call = Dispatch(dispatcher, repo.lease(dispatcher), _batch(repo, orders, jobs))
     unstarted: list[Job] = []
     started: list[Worktree] = []
     try:
@@ -76,7 +76,7 @@ def start_all(repo: Repo, orders: Sequence[Order], jobs: int | None) -> list[Wor
         for never_started in unstarted:
             _call_off(never_started)
         call.lease.release()
-    session.start_chores(repo)
+    session.start_background_tasks(repo)
     return worktrees
 
 

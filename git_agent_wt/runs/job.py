@@ -60,7 +60,7 @@ class Order(NamedTuple):
     """The path in the checkout of the file that it is an item of."""
 
 
-class Call(NamedTuple):
+class Dispatch(NamedTuple):
     """What the runs of a fan-out or a backlog share."""
 
     dispatcher: str
@@ -111,7 +111,11 @@ def follow_up(worktree: Worktree, request: mending.RepairRequest, how: Running) 
 
 
 def prepare(
-    repo: Repo, request: Request, order: Order, detached: bool = False, call: Call | None = None
+    repo: Repo,
+    request: Request,
+    order: Order,
+    detached: bool = False,
+    call: Dispatch | None = None,
 ) -> Job:
     """Gets the requested worktree for the order.
 
@@ -153,7 +157,7 @@ def prepare(
     return Job(worktree, run.id, lease, task)
 
 
-def _new_run(repo: Repo, name: str, order: Order, call: Call | None) -> Run:
+def _new_run(repo: Repo, name: str, order: Order, call: Dispatch | None) -> Run:
     """The row of a new run, queued if it must wait. An agent on its own screen has a person, and needs no slot."""
     question = order.question
     is_an_agent = bool(question and not question.on_screen and repo.config.jobs)

@@ -84,9 +84,9 @@ def _life(job: Job, console: Console) -> Iterator[_Run]:
     started = time.time()
     outside = None
     with ExitStack() as at_last:
-        at_last.callback(session.start_chores, worktree.repo)
+        at_last.callback(session.start_background_tasks, worktree.repo)
         at_last.enter_context(job.lease)
-        session.start_chores(worktree.repo)
+        session.start_background_tasks(worktree.repo)
         try:
             try:
                 queueing.wait_for_turn(job, console.relay)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from git_agent_wt.git.calls import Git
 from git_agent_wt.runs.clients import catalog
-from git_agent_wt.setup.recipes import Command
+from git_agent_wt.setup.recipes import ShellCommand
 from git_agent_wt.state import registry
 from git_agent_wt.state.repository import DEFAULT_ROOT, Repo
 from git_agent_wt.wording import shell, some
@@ -51,7 +51,7 @@ def dependencies(
 
 
 def installs(
-    repo: Repo, top: Path, commands: Mapping[ProjectFolder, Command], setup: Sequence[str]
+    repo: Repo, top: Path, commands: Mapping[ProjectFolder, ShellCommand], setup: Sequence[str]
 ) -> Iterator[Guess]:
     """A set-up command for what no lock file provides. Beside other `setup`, it is only named."""
     for project, command in commands.items():
@@ -83,7 +83,7 @@ def _installs(command: str, project: ProjectFolder) -> bool:
     return is_in_its_folder and names_its_file and bool(re.search(installing, command))
 
 
-def test_command(repo: Repo, top: Path, tests: Sequence[Command]) -> Iterator[Guess]:
+def test_command(repo: Repo, top: Path, tests: Sequence[ShellCommand]) -> Iterator[Guess]:
     """One command that runs the tests of every project."""
     if not tests:
         repo.reporter.tell("note", "no test was found; land needs one: git config agentwt.test CMD")

@@ -60,7 +60,7 @@ _MAKE = _Rule("Makefile", r"(?m)^test\s*:", "make test")
 _LAST_RULES = (_MAKE, _Rule("gradlew", "", "./gradlew test"), _Rule("pom.xml", "", "mvn test"))
 
 
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
     """Shell code, and the file that calls for it."""
 
     code: str
@@ -70,15 +70,15 @@ class Command(NamedTuple):
 class Recipe(NamedTuple):
     """One project's commands, as they are run in its folder."""
 
-    install: Command | None
-    test: Command | None
+    install: ShellCommand | None
+    test: ShellCommand | None
 
 
 class Recipes(NamedTuple):
     """The commands of all projects, as they are run from the top."""
 
-    installs: dict[ProjectFolder, Command]
-    tests: list[Command]
+    installs: dict[ProjectFolder, ShellCommand]
+    tests: list[ShellCommand]
 
 
 def of(top: Path, found: Found, reporter: Reporter) -> Recipes:
@@ -104,7 +104,7 @@ def of(top: Path, found: Found, reporter: Reporter) -> Recipes:
     return Recipes(installs, tests)
 
 
-def _from_top(project: ProjectFolder, command: Command) -> Command:
+def _from_top(project: ProjectFolder, command: ShellCommand) -> ShellCommand:
     if project.folder == ".":
         return command
     return command._replace(code=f"(cd {shell(f'./{project.folder}')} && {command.code})")
@@ -121,13 +121,13 @@ def _recipe(top: Path, project: ProjectFolder, has_lock_file: bool, reporter: Re
         test = _javascript_test(top, project, reporter)
     else:
         test = _first_that_applies(manifest.parent, _RULES[row.name])
-    return Recipe(Command(_INSTALLS[row.name], manifest) if needs_install else None, test)
+    return Recipe(ShellCommand(_INSTALLS[row.name], manifest) if needs_install else None, test)
 
 
-def _first_that_applies(folder: Path, rules: Sequence[_Rule]) -> Command | None:
+def _first_that_applies(folder: Path, rules: Sequence[_Rule]) -> ShellCommand | None:
     for rule in rules:
         if _mentions(folder / rule.file, rule.pattern):
-            return Command(rule.command, folder / rule.file)
+            return ShellCommand(rule.command, folder / rule.file)
     return None
 
 
@@ -135,7 +135,7 @@ def _mentions(path: Path, pattern: str) -> bool:
     return path.is_file() and bool(re.search(pattern.encode(), path.read_bytes()))
 
 
-def _javascript_test(top: Path, project: ProjectFolder, reporter: Reporter) -> Command | None:
+def _javascript_test(top: Path, project: ProjectFolder, reporter: Reporter) -> ShellCommand | None:
     """The first of the usual scripts that ends by itself."""
     manifest = manifest_of(top, project)
     scripts = lookup(settings_in(manifest), "scripts", dict)
@@ -148,7 +148,7 @@ def _javascript_test(top: Path, project: ProjectFolder, reporter: Reporter) -> C
         elif code and not code.startswith('echo "Error'):
             words = [name] if name == "test" and program != "bun" else ["run", name]
             in_ci = "CI=true " if _WATCHES_OUTSIDE_CI.search(code) else ""
-            return Command(in_ci + shell(program, *words), manifest)
+            return ShellCommand(in_ci + shell(program, *words), manifest)
     return None
 
 
@@ -160,7 +160,7 @@ def _with_what_it_calls(scripts: dict[str, Any], name: str) -> Iterator[str]:
         names += [other for other in called if other not in names]
 
 
-class _Part(NamedTuple):
+class _OptionalDependencies(NamedTuple):
     """Dependencies that an installer may leave out unless it is asked."""
 
     kind: str
@@ -182,17 +182,17 @@ def _python(top: Path, project: ProjectFolder, has_lock_file: bool) -> Recipe:
     part = _part_with_pytest(settings)
     if row.name == "uv":
         running = shell("uv", "run", "--frozen", *_asking_uv_for(part, settings), "pytest")
-        return Recipe(None, Command(running, listed))
+        return Recipe(None, ShellCommand(running, listed))
     install = None
     if row.name == "poetry" and part and part.kind == "extra":
-        install = Command(f"{row.install} {shell('--extras', part.name)}", manifest)
-    return Recipe(install, Command(_PYTEST, listed))
+        install = ShellCommand(f"{row.install} {shell('--extras', part.name)}", manifest)
+    return Recipe(install, ShellCommand(_PYTEST, listed))
 
 
-def _part_with_pytest(settings: dict[str, Any]) -> _Part | None:
+def _part_with_pytest(settings: dict[str, Any]) -> _OptionalDependencies | None:
     """The group or extra that has pytest or a plugin of it. Of several, one that is named for tests."""
     parts = [
-        _Part(kind, name)
+        _OptionalDependencies(kind, name)
         for kind, key in (
             ("group", "dependency-groups"),
             ("extra", "project.optional-dependencies"),
@@ -203,7 +203,7 @@ def _part_with_pytest(settings: dict[str, Any]) -> _Part | None:
     return min(parts, key=lambda part: ("test" not in part.name, part.name != "dev"), default=None)
 
 
-def _asking_uv_for(part: _Part | None, settings: dict[str, Any]) -> list[str]:
+def _asking_uv_for(part: _OptionalDependencies | None, settings: dict[str, Any]) -> list[str]:
     groups = lookup(settings, "tool.uv.default-groups", list) or ["dev"]
     if not part or (part.kind == "group" and part.name in groups):
         return []
@@ -213,7 +213,7 @@ def _asking_uv_for(part: _Part | None, settings: dict[str, Any]) -> list[str]:
 def _pip(folder: Path, has_requirements: bool, listed: Path | None) -> Recipe:
     """Installs the project itself, and a test runner unless pytest is `listed` in its requirements."""
     manifest = folder / "pyproject.toml"
-    wanted, test = ([], Command(_PYTEST, listed)) if listed else _runner_for_pip(folder)
+    wanted, test = ([], ShellCommand(_PYTEST, listed)) if listed else _runner_for_pip(folder)
     is_package = "build-system" in settings_in(manifest) or (folder / "setup.py").is_file()
     if (is_package or not has_requirements) and "-e" not in wanted:
         wanted = ["-e", ".", *wanted]
@@ -225,26 +225,26 @@ def _pip(folder: Path, has_requirements: bool, listed: Path | None) -> Recipe:
         steps.append(f"{installing} 'pip>=25.1'")
     steps.append(f"{installing} {shell(*wanted)}")
     sources = [path for path in (manifest, folder / "setup.py") if path.is_file()]
-    return Recipe(Command(" && ".join(steps), test.source if test else sources[0]), test)
+    return Recipe(ShellCommand(" && ".join(steps), test.source if test else sources[0]), test)
 
 
-def _runner_for_pip(folder: Path) -> tuple[list[str], Command | None]:
+def _runner_for_pip(folder: Path) -> tuple[list[str], ShellCommand | None]:
     """The words for `pip install` that bring a test runner, and its command."""
     manifest = folder / "pyproject.toml"
     if part := _part_with_pytest(settings_in(manifest)):
         words = ["--group", part.name] if part.kind == "group" else ["-e", f".[{part.name}]"]
-        return words, Command(_PYTEST, manifest)
+        return words, ShellCommand(_PYTEST, manifest)
     for path in _matching(folder, _REQUIREMENTS):
         if _mentions(path, r"(?m)^pytest"):
-            return ["-r", str(path.relative_to(folder))], Command(_PYTEST, path)
+            return ["-r", str(path.relative_to(folder))], ShellCommand(_PYTEST, path)
     if django := _django(folder):
         return [], django
     if tests := _matching(folder, ("test_*.py", "test*/test_*.py")):
-        return ["pytest"], Command(_PYTEST, tests[0])  # it runs those of unittest too
+        return ["pytest"], ShellCommand(_PYTEST, tests[0])  # it runs those of unittest too
     return [], None
 
 
-def _django(folder: Path) -> Command | None:
+def _django(folder: Path) -> ShellCommand | None:
     """Django looks for tests in the current folder, unless it is given another."""
     scripts = _matching(folder, ("manage.py", "[!.-]*/manage.py"))
     if not (path := next((each for each in scripts if _mentions(each, "(?i)django")), None)):
@@ -256,7 +256,7 @@ def _django(folder: Path) -> Command | None:
     settings = path.parent.glob("*/settings.py")
     if any(_mentions(each, r"(?m)^[^#\n]*ManifestStaticFilesStorage") for each in settings):
         steps.insert(0, shell(_PYTHON, script, "collectstatic", "--noinput"))
-    return Command(" && ".join(steps), path)
+    return ShellCommand(" && ".join(steps), path)
 
 
 def _matching(folder: Path, patterns: Sequence[str]) -> list[Path]:

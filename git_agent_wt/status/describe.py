@@ -20,7 +20,7 @@ from git_agent_wt.status import reasons, report
 from git_agent_wt.status.report import Changes, State, TestLines
 
 if TYPE_CHECKING:
-    from git_agent_wt.status.measuring import Cache, Mapper, Measures, Subject
+    from git_agent_wt.status.measuring import Cache, Mapper, Measures, ToMeasure
 
 _MOST_FILES_TO_DATE = 200
 
@@ -172,7 +172,7 @@ def _activity_of(worktree: Worktree, last_change: float = 0) -> report.Activity:
 class Described(NamedTuple):
     """What callers are told of a worktree, and what that was made from."""
 
-    subject: Subject
+    subject: ToMeasure
     measures: Measures
     seen: report.Worktree
 
@@ -201,18 +201,18 @@ class Describer:
         mapper: Mapper = map,
     ) -> list[Described]:
         """Describes several worktrees, with their trial merges made together."""
-        from git_agent_wt.status.measuring import Subject
+        from git_agent_wt.status.measuring import ToMeasure
 
-        def subject(worktree: Worktree, status: Status | None) -> Subject:
+        def subject(worktree: Worktree, status: Status | None) -> ToMeasure:
             # A running agent's files change all the time.
             try_merging = thorough or state_of(worktree) != "running"
-            return Subject(worktree, status or _status_of(worktree, thorough), try_merging)
+            return ToMeasure(worktree, status or _status_of(worktree, thorough), try_merging)
 
         subjects = list(mapper(subject, worktrees, statuses))
         return list(map(_with_measures, subjects, self.measurer.measure(subjects, mapper)))
 
 
-def _with_measures(subject: Subject, measures: Measures) -> Described:
+def _with_measures(subject: ToMeasure, measures: Measures) -> Described:
     worktree, status, _ = subject
     unmerged = [each.path for each in status.changes if each.conflicted] if status else []
     conflicts = measures.target_conflicts

@@ -33,7 +33,7 @@ Mapper = Callable[..., Iterable[Any]]
 """`map`, or that of a pool of threads."""
 
 
-class Subject(NamedTuple):
+class ToMeasure(NamedTuple):
     """A worktree to measure."""
 
     worktree: Worktree
@@ -101,7 +101,7 @@ class Measurer:
         self._straight: dict[str, Span] | None = None
         self._reading_straight = threading.Lock()
 
-    def measure(self, subjects: Sequence[Subject], mapper: Mapper = map) -> list[Measures]:
+    def measure(self, subjects: Sequence[ToMeasure], mapper: Mapper = map) -> list[Measures]:
         """The measures of each, from the cache where that has them."""
         if not (earlier := self._cache):
             return self._measure_anew(subjects, mapper)
@@ -114,7 +114,7 @@ class Measurer:
                 earlier.keep(key, measures)
         return found
 
-    def own_side(self, git: Git, subject: Subject) -> MergeSide | None:
+    def own_side(self, git: Git, subject: ToMeasure) -> MergeSide | None:
         """A worktree's files, on the commit that its own changes start from. None if unreadable."""
         worktree, status, _ = subject
         if not status:
@@ -129,7 +129,7 @@ class Measurer:
         tree = staged().tree if status.paths else trees.tree_of(git, str(status.head))
         return MergeSide(start, tree)
 
-    def _key_of(self, subject: Subject) -> str:
+    def _key_of(self, subject: ToMeasure) -> str:
         """A hash of all that its measures depend on."""
         worktree, status, try_merging = subject
         return _hash(
@@ -149,7 +149,7 @@ class Measurer:
     def _target_of(self, worktree: Worktree) -> str | None:
         return self._tips.get(worktree.target_ref or "")
 
-    def _measure_anew(self, subjects: Sequence[Subject], mapper: Mapper) -> list[Measures]:
+    def _measure_anew(self, subjects: Sequence[ToMeasure], mapper: Mapper) -> list[Measures]:
         counted = list(mapper(self._try_to_count, subjects))
         needed = list(map(self._needs_trials, subjects, counted))
         if not any(needed):
@@ -160,7 +160,7 @@ class Measurer:
             return self._with_merges(git, subjects, tried)
         return [each._replace(is_complete=False) for each in counted]
 
-    def _try_to_count(self, subject: Subject) -> Measures:
+    def _try_to_count(self, subject: ToMeasure) -> Measures:
         with suppress(AgentwtError, OSError):
             return self._count(*subject)
         return _UNKNOWN
@@ -263,7 +263,7 @@ class Measurer:
     def _touches_tests(self, measures: Measures) -> bool:
         return any(path in self._test_files for path in measures.paths)
 
-    def _needs_trials(self, subject: Subject, measures: Measures) -> bool:
+    def _needs_trials(self, subject: ToMeasure, measures: Measures) -> bool:
         worktree = subject.worktree
         if measures.files is None:
             return False
@@ -271,7 +271,7 @@ class Measurer:
         may_conflict = self._to_merge_into(subject, measures)
         return bool(has_a_verdict or may_conflict or self._needs_reading(subject, measures))
 
-    def _needs_reading(self, subject: Subject, measures: Measures) -> bool:
+    def _needs_reading(self, subject: ToMeasure, measures: Measures) -> bool:
         """Whether the changed files must be read, because their names do not say enough."""
         worktree, status, _ = subject
         is_unmerged = status and any(change.conflicted for change in status.changes)
@@ -279,13 +279,13 @@ class Measurer:
             return True
         return bool(conflicts.suspects(worktree.folder, measures.paths))
 
-    def _to_merge_into(self, subject: Subject, measures: Measures) -> str | None:
+    def _to_merge_into(self, subject: ToMeasure, measures: Measures) -> str | None:
         """The tip of the worktree's target, if that is to be tried and may conflict."""
         is_open = subject.try_merging and measures.target_conflicts is None
         return self._target_of(subject.worktree) if is_open else None
 
     def _read(
-        self, git: Git, subject: Subject, measures: Measures, staged: Callable[[], Staged]
+        self, git: Git, subject: ToMeasure, measures: Measures, staged: Callable[[], Staged]
     ) -> Measures:
         """Adds the measures from inside the changed files: conflicts, and lines of tests."""
         worktree, status, _ = subject
@@ -304,7 +304,7 @@ class Measurer:
             conflicts=sorted(set(left)), tests_added=added, tests_removed=removed
         )
 
-    def _try(self, git: Git, subject: Subject, measures: Measures, is_needed: bool) -> _Tried:
+    def _try(self, git: Git, subject: ToMeasure, measures: Measures, is_needed: bool) -> _Tried:
         """Adds the measures that may need the files as a tree: which verdicts still hold, and conflicts."""
         worktree, status, _ = subject
         if not status or not is_needed:
@@ -341,7 +341,7 @@ class Measurer:
         return span.start if span and span.is_natural else None
 
     def _with_merges(
-        self, git: Git, subjects: Sequence[Subject], tried: Sequence[_Tried]
+        self, git: Git, subjects: Sequence[ToMeasure], tried: Sequence[_Tried]
     ) -> list[Measures]:
         """Makes the merges that are still needed, all those into one target together."""
         found = [each.measures for each in tried]

@@ -15,7 +15,7 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 
 # A file at the top of a checkout, what must be in it, and what then goes wrong with a root inside.
-_TROUBLES = (
+_ROOT_PROBLEMS = (
     ("package.json", rb"", "JavaScript tools crawl into worktrees, and Node looks upwards"),
     ("Cargo.toml", rb"(?m)^\W*\[workspace[].]", "cargo looks upwards for its workspace"),
     ("go.work", rb"", "go looks upwards for its workspace"),
@@ -42,7 +42,7 @@ def trouble_with_root(repo: Repo) -> str | None:
     """Why the default root does not suit this project, unless its user has chosen a root."""
     if not repo.main or repo.config.root:
         return None
-    for name, pattern, reason in _TROUBLES:
+    for name, pattern, reason in _ROOT_PROBLEMS:
         path = repo.main / name
         if path.is_file() and re.search(pattern, path.read_bytes()):
             return f"{name}: {reason}"

@@ -44,7 +44,7 @@ from git_agent_wt.worktrees import salvage
 
 _Fields = dict[str, Any]
 _OLD = stored.Format(version=stored.FIRST_UNKNOWN_TO_1X - 1)
-_SECONDS_FOR_CHORES = 3
+_SECONDS_FOR_BACKGROUND_TASKS = 3
 _OF_A_RUN = (
     "command",
     "started",
@@ -100,7 +100,7 @@ def _migrate(repo: Repo) -> None:
 
 
 def _require_no_old_process(repo: Repo) -> None:
-    deadline = time.monotonic() + _SECONDS_FOR_CHORES
+    deadline = time.monotonic() + _SECONDS_FOR_BACKGROUND_TASKS
     while (held := _held_old_locks(repo)) and time.monotonic() < deadline:
         time.sleep(0.1)
     opened = process_table.open_files() if held else {}

@@ -1,6 +1,6 @@
 """The start and end of every call, and the processes that outlive it.
 
-Those are the chores, the supervisors of detached runs, and the watchers that take snapshots.
+Those are the background tasks, the supervisors of detached runs, and the watchers that take snapshots.
 """
 
 from __future__ import annotations
@@ -36,14 +36,14 @@ _DELAY_SECONDS = 0.25
 
 @contextmanager
 def opened(place: Path | None, reporter: Reporter, from_files: bool = False) -> Iterator[Repo]:
-    """Finds the repository and mends what was cut short. At the end, starts the chores."""
+    """Finds the repository and mends what was cut short. At the end, starts the background tasks."""
     repo = Repo(place, reporter, from_files)
     try:
         with reader.serving(repo.common), _up_to_date(repo):
             recover.recover(repo)
             yield repo
     finally:
-        start_chores(repo)
+        start_background_tasks(repo)
 
 
 def _up_to_date(repo: Repo) -> AbstractContextManager[object]:
@@ -98,8 +98,8 @@ def _start_python(
     return process.pid
 
 
-def start_chores(repo: Repo) -> None:
-    """Hands the chores that this caller has collected to a background process."""
+def start_background_tasks(repo: Repo) -> None:
+    """Hands the background tasks that this caller has collected to a detached process."""
     if repo.chores:
         with suppress(OSError):  # `gc` does them later
             spawn(repo, "chores", *sorted(repo.chores))
@@ -107,7 +107,7 @@ def start_chores(repo: Repo) -> None:
 
 
 def schedule_gc(repo: Repo) -> None:
-    """Adds `gc` to the chores if it is due.
+    """Adds `gc` to the background tasks if it is due.
 
     The `post-checkout` hook reads the same stamp, so as to start no Python when nothing is due.
     """

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from git_agent_wt.runs.backlog import markdown
-from git_agent_wt.runs.backlog.markdown import LABEL, TOP_ITEM, Block, Line
+from git_agent_wt.runs.backlog.markdown import LABEL, TOP_ITEM, Block, ItemLine
 
 Why = Literal["done", "dropped", "not-open", "note"]
 
@@ -41,10 +41,8 @@ class Item(NamedTuple):
 
     text: str
     """Its first line, without bullet or box, and the lines under it."""
-    headings: tuple[str, ...] = ()
-    """The outermost first. They include labels, and the first lines of the items that it is in."""
     context: str = ""
-    """Those headings, each with its prose."""
+    """The headings, labels and outer items above it, the outermost first, each with its prose."""
 
 
 @dataclass(frozen=True)
@@ -149,7 +147,7 @@ def _why_of_heading(title: str) -> Why | None:
     return None
 
 
-def _why_left_out(line: Line, sections: Sequence[_Section], has_boxes: bool) -> Why | None:
+def _why_left_out(line: ItemLine, sections: Sequence[_Section], has_boxes: bool) -> Why | None:
     """Why an item is no task, or None if it is one."""
     if line.box and not line.is_open:
         return "done" if re.search("[xX✓✔✅☑☒]", line.box) else "not-open"
@@ -175,6 +173,5 @@ def _item(block: Block, sections: Sequence[_Section]) -> Item | None:
     text = f"{markdown.split(block.lines[0]).words}\n{details}".strip()
     if not re.search(r"[^\W_]", re.sub(r"(?s)\A<!--.*?-->", "", text)):
         return None
-    headings = tuple(each.title for each in sections if each.title)
     parts = [part for each in sections for part in (each.title, each.prose) if part]
-    return Item(text, headings, "\n\n".join(parts))
+    return Item(text, "\n\n".join(parts))

@@ -45,7 +45,7 @@ class Block(NamedTuple):
         return self.start + len(self.lines)
 
 
-class Line(NamedTuple):
+class ItemLine(NamedTuple):
     """A line, taken apart. With no checkbox, `box` is empty."""
 
     box: str
@@ -57,11 +57,11 @@ class Line(NamedTuple):
         return self.box.replace(" ", "").rstrip("\ufe0f") in ("[]", "☐", "⬜")
 
 
-def split(line: str) -> Line:
+def split(line: str) -> ItemLine:
     """The box and the words of an item's first line."""
     marker = _MARKER.match(line)
     assert marker  # each part is optional
-    return Line(marker["box"] or "", line[marker.end() :].rstrip())
+    return ItemLine(marker["box"] or "", line[marker.end() :].rstrip())
 
 
 class Document:

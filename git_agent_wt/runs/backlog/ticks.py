@@ -25,7 +25,7 @@ def reopened(text: str, original: str) -> str:
 
     Lines are the same if their words are. Those that repeat are paired in their order.
     """
-    earlier: defaultdict[str, deque[markdown.Line]] = defaultdict(deque)
+    earlier: defaultdict[str, deque[markdown.ItemLine]] = defaultdict(deque)
     for line in map(markdown.split, original.removeprefix("\ufeff").splitlines()):
         if line.box:
             earlier[line.words].append(line)
