@@ -68,6 +68,7 @@ from git_agent_wt.verbs.running import (
     WaitRequest,
 )
 from git_agent_wt.verbs.working import EnterRequest
+from git_agent_wt.wording import Hint
 from git_agent_wt.worktrees import select, session
 from git_agent_wt.worktrees.exits import ExitResult as ExitResult
 
@@ -79,10 +80,10 @@ _LOG = logging.getLogger("git_agent_wt")
 class _LoggingReporter(Reporter):
     """Logs each warning that the command line would print."""
 
-    def tell(self, level: Level, text: str) -> None:
+    def tell(self, level: Level, text: str | Hint) -> None:
         super().tell(level, text)
         if level == "warning":
-            _LOG.warning("%s", text)
+            _LOG.warning("%s", str(text))
 
 
 class Workspace:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
+from git_agent_wt.wording import Hint
+
 Code = Literal[
     "bad-config",
     "bad-name",
@@ -63,12 +65,18 @@ class AgentwtError(Exception):
     setting: str | None = None
     """Where a command failed, the setting that it came from."""
 
-    def __init__(self, code: Code, message: str, *hints: str) -> None:
+    def __init__(self, code: Code, message: str, *hints: str | Hint) -> None:
         super().__init__(message)
         self.code = code
         self.message = message
-        self.hints = hints
+        self.advice = hints
+        """The hints as they were given, for a face that words commands in its own way."""
         self.status = _STATUSES.get(code, 1)
+
+    @property
+    def hints(self) -> tuple[str, ...]:
+        """What the user can do about it."""
+        return tuple(map(str, self.advice))
 
     def __reduce__(self) -> tuple[object, ...]:
         """For process pools. Pickle would call the class with the message alone."""
@@ -78,7 +86,7 @@ class AgentwtError(Exception):
 class ConflictError(AgentwtError):
     """Changes that cannot be combined."""
 
-    def __init__(self, message: str, paths: Sequence[str], *hints: str) -> None:
+    def __init__(self, message: str, paths: Sequence[str], *hints: str | Hint) -> None:
         super().__init__("conflict", message, *hints)
         self.paths = tuple(paths)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 _QUESTION = re.compile(r"^(.*\S)(?:\?(?=[\s\"')*_]|$)|\N{FULLWIDTH QUESTION MARK})", re.MULTILINE)
 _SEARCHED_CHARACTERS = 4000
@@ -26,6 +27,30 @@ def our_command(*words: object) -> str:
     return shell("git", "agentwt", *words)
 
 
+class Hint(NamedTuple):
+    """A suggestion to run one of our commands. As text, it is "purpose: git agentwt verb words"."""
+
+    purpose: str
+    verb: str
+    words: list[str] = []
+    gap: str = ": "
+    """What stands between the purpose and the command."""
+    after: str = ""
+
+    @property
+    def command(self) -> str:
+        """The command line alone."""
+        return our_command(self.verb, *self.words)
+
+    def __str__(self) -> str:
+        return f"{self.purpose}{self.gap}{self.command}{self.after}"
+
+
+def landing_hint(purpose: str, verb: str, name: str, target: str | None, gap: str = ": ") -> Hint:
+    """Suggests landing a worktree. With no target, the user must fill in a branch."""
+    return Hint(purpose, verb, [name] if target else [name, "--into", "BRANCH"], gap)
+
+
 def count(number: int, noun: str) -> str:
     """Such as "1 file" or "2 files"."""
     return f"{number} {noun}{'' if number == 1 else 's'}"
@@ -35,13 +60,6 @@ def some(items: Sequence[str], most: int = 5) -> str:
     """The first few items on one line, and how many more there are."""
     more = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(items[:most]).replace("\n", "\\n") + more
-
-
-def merge_command(name: str, target: str | None, verb: str = "merge") -> str:
-    """The command that lands a worktree. With no target, the user must fill in a branch."""
-    if target:
-        return our_command(verb, name)
-    return f"{our_command(verb, name, '--into')} BRANCH"
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -152,7 +152,7 @@ class Scratch:
 
         def is_quiet():
             # What the hook starts is a copy of its shell at first.
-            signs = (b" chores ", b"gc --auto", b"/post-checkout ")
+            signs = (b" housekeeping ", b"gc --auto", b"/post-checkout ")
             return all(
                 line and not any(sign in line for sign in signs) for line in started_here().values()
             )

@@ -22,7 +22,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.verbs.landing import ApplyRequest
-from git_agent_wt.wording import merge_command, our_command, shell
+from git_agent_wt.wording import Hint, landing_hint, shell
 from git_agent_wt.worktrees import locking, permission, versions
 
 
@@ -74,7 +74,7 @@ def _limited(worktree: Worktree, start: str, tree: str, paths: Sequence[str]) ->
         if not path or not files.is_within(os.path.normpath(repo.cwd / path), str(repo.caller)):
             raise AgentwtError("usage", f"{shell(path)} is not a path in your checkout")
         if not (matching := trees.differences(here, start, tree, [path])):
-            hint = f"see what it has changed: {our_command('diff', worktree.name, '--stat')}"
+            hint = Hint("see what it has changed", "diff", [worktree.name, "--stat"])
             message = f"worktree '{worktree.name}' has no changes in {shell(path)}"
             raise AgentwtError("not-found", message, hint)
         changes += matching
@@ -119,11 +119,10 @@ def _require_plain_edits(worktree: Worktree, changes: Sequence[Difference], pres
             unfit.append(change.path)
     if unfit:
         why = "a change of a submodule, or a deletion outside a sparse checkout, can only be merged"
-        landing = merge_command(worktree.name, worktree.target, worktree.repo.landing_verb)
-        hint = f"land it: {landing}"
+        hint = landing_hint("land it", worktree.repo.landing_verb, worktree.name, worktree.target)
         raise ConflictError(f"worktree '{worktree.name}' was not applied: {why}", unfit, hint)
 
 
 def _conflict(worktree: Worktree, paths: Sequence[str]) -> ConflictError:
     message = f"worktree '{worktree.name}' was not applied: it conflicts with your checkout"
-    return ConflictError(message, paths, f"see its changes: {our_command('diff', worktree.name)}")
+    return ConflictError(message, paths, Hint("see its changes", "diff", [worktree.name]))

@@ -19,7 +19,7 @@ from git_agent_wt.runs.job import Order
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.verbs.running import AskRequest, RunRequest
-from git_agent_wt.wording import count, did_you_mean, our_command, some
+from git_agent_wt.wording import Hint, count, did_you_mean, some
 from git_agent_wt.worktrees import conversations, select, starting
 
 
@@ -181,7 +181,7 @@ def with_screen(repo: Repo, request: AskRequest) -> Worktree | None:
     if request.interactive and not request.words and not request.detach:
         return worktree
     message = f"the agent in '{worktree.name}' is on its own screen"
-    hint = f"talk to it there: {our_command('ask', '--name', worktree.name, '-i')}"
+    hint = Hint("talk to it there", "ask", ["--name", worktree.name, "-i"])
     raise RefusedError(message, [Finding("running", "a run is alive")], hint)
 
 
@@ -194,8 +194,8 @@ def _existing(repo: Repo, name: str | None, branch: str | None) -> Worktree | No
         raise AgentwtError(
             "name-taken",
             f"ask works only in worktrees that it has made, and '{worktree.name}' is none",
-            f"stack a new one on it: {our_command('ask', '--base', worktree.folder)} PROMPT",
-            f"or start your agent there: {our_command('exec', worktree.name, '--')} CMD",
+            Hint("stack a new one on it", "ask", ["--base", str(worktree.folder), "PROMPT"]),
+            Hint("or start your agent there", "exec", [worktree.name, "--", "CMD"]),
         )
     if name and not worktree and not _earlier(repo, name):
         talking = [each.name for each in Worktree.load_all(repo) if each.conversation]

@@ -41,7 +41,7 @@ def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[ExitResult]
     _forget_those_of_the_original(repo)
     results = _sweep_worktrees(repo, dry_run)
     tidy.tidy(repo, expire=True, wait=wait)
-    repo.chores.discard("shrink")
+    repo.background_tasks.discard("shrink")
     forgetting.forget(repo, time.time() - repo.config.trash_days * DAY, spares_waiting=False)
     journal.expire(repo)
     _forget_vanished_others(repo)

@@ -15,7 +15,7 @@ from git_agent_wt.state.records import Reason
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.verbs.cleaning import CheckRequest, RmRequest
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import Hint
 from git_agent_wt.worktrees import conversations, exits, locking, select
 from git_agent_wt.worktrees.exits import ExitResult, Policy
 from git_agent_wt.worktrees.select import Selection
@@ -90,7 +90,7 @@ def remove_each(
     worktrees = select.several(repo, rest) if has_more else []
     if not selection.names and worktrees and not worktrees[0].is_ours:
         message = "git agentwt did not make the worktree that you are in, so it must be named"
-        raise AgentwtError("usage", message, f"if you mean it: {our_command('rm', '.')}")
+        raise AgentwtError("usage", message, Hint("if you mean it", "rm", ["."]))
     worktrees += waiting
     if automatic or policy.dry_run or not worktrees:
         return done + exits.for_each(worktrees, lambda each: _remove(each, policy, None))

@@ -27,7 +27,7 @@ from git_agent_wt.state.records import LandingFailure
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.verbs.landing import LandRequest, MergeRequest
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import Hint
 from git_agent_wt.worktrees import select
 
 _OUTPUT_CHARACTERS = 4000
@@ -106,8 +106,7 @@ class _Merger:
                 yield verdicts
             except AgentwtError as error:
                 if error.code == "test-failed" and (left := place.remove(keep_output=True)):
-                    restoring = our_command("restore", left.name)
-                    error.hints += (f"to see what the test wrote: {restoring}",)
+                    error.advice += (Hint("to see what the test wrote", "restore", [left.name]),)
                 raise
 
     def _conclude(self, outcomes: Outcomes) -> MergeResult:
@@ -151,7 +150,7 @@ def _test_failure(stacks: Stacks, name: str) -> AgentwtError:
     message = f"worktree '{name}' was not merged: {failure}\n{said}".rstrip()
     if run.status is None:
         return AgentwtError("setup-failed", message)
-    hints = [f"to work on it there: {explain.sync_command(worktree, target)}"]
-    if fixing := mending.command(worktree, target, test):
-        hints.append(f"or have its agent mend it: {fixing}")
+    hints = [explain.sync_hint("to work on it there", worktree, target)]
+    if fixing := mending.hint("or have its agent mend it", worktree, target, test):
+        hints.append(fixing)
     return AgentwtError("test-failed", message, *hints)

@@ -21,7 +21,7 @@ from git_agent_wt.state import git_hooks, lineage
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.verbs.landing import CommitRequest, PushRequest
-from git_agent_wt.wording import count, our_command, some
+from git_agent_wt.wording import Hint, count, our_command, some
 from git_agent_wt.worktrees import locking, select
 
 
@@ -136,11 +136,10 @@ def _publishable(changes: OwnChanges, to: RemoteBranch) -> Provenance:
     tracking = ["-u"] if to.becomes_upstream else []
     anyway = f"or publish it too: {_by_hand(worktree, to.remote, f'HEAD:{to.ref}', *tracking)}"
     if carried := found.held("carried"):
-        rebasing = our_command("sync", worktree.name, "--rebase")
         raise ConflictError(
             f"{failed}: it starts from uncommitted work",
             provenance.paths_of(carried),
-            f"commit that where it came from, then: {rebasing}",
+            Hint("commit that where it came from, then", "sync", [worktree.name, "--rebase"]),
             anyway,
         )
     if discarded := found.held("discarded"):
@@ -220,7 +219,7 @@ def _set_upstream(worktree: Worktree, to: RemoteBranch) -> None:
 
 def _ways_to_catch_up(
     worktree: Worktree, to: RemoteBranch, head: str, is_fetched: bool
-) -> list[str]:
+) -> list[str | Hint]:
     """Hints after a rejection. A pull would bring back the commits that it has since rewritten."""
     git = worktree.repo.git
     tracking = to.tracking_ref
@@ -228,7 +227,7 @@ def _ways_to_catch_up(
     once_had = foreign_commits.former_tips(git, worktree, worktree.ref)
     shared = git.merge_base(theirs, head, *once_had) if theirs else ""
     if not shared or git.is_ancestor(shared, head):
-        return [f"take them in first: {our_command('sync', worktree.name, '--fetch')}"]
+        return [Hint("take them in first", "sync", [worktree.name, "--fetch"])]
     refspec = f"HEAD:{to.ref}"
     if shared == theirs and is_fetched:
         replacing = _by_hand(worktree, to.remote, refspec, f"--force-with-lease={to.ref}:{theirs}")

@@ -24,7 +24,7 @@ from git_agent_wt.timeline import snapshots, when
 from git_agent_wt.timeline.log import IN_REVIEW, REVIEWED
 from git_agent_wt.verbs.review import ReviewRequest
 from git_agent_wt.verbs.running import Running
-from git_agent_wt.wording import count, our_command, test_lines
+from git_agent_wt.wording import Hint, count, our_command, test_lines
 from git_agent_wt.worktrees import select, starting, versions
 
 Editor = Callable[[Path], None]
@@ -102,7 +102,7 @@ def review(repo: Repo, request: ReviewRequest, editor: Editor | None) -> Review:
 def _require_reachable(worktree: Worktree) -> None:
     """Says so before anything is typed."""
     name = worktree.name
-    hint = f"get the prompt, to pass it on yourself: {our_command('review', name, '--dry-run')}"
+    hint = Hint("get the prompt, to pass it on yourself", "review", [name, "--dry-run"])
     if not worktree.is_ours:
         message = f"agents are asked only in worktrees that the tool has made, and '{name}' is none"
         raise AgentwtError("unsupported", message, hint)
@@ -209,11 +209,11 @@ def _prepare(
         order = job.follow_up(current, trouble, Running(owner=request.owner))._replace(queue=True)
         return job.prepare(repo, starting.checked(repo, name, order.how), order, request.detach)
     except AgentwtError as error:
-        error.hints = (*kept_hints(name, said), *error.hints)
+        error.advice = (*kept_hints(name, said), *error.advice)
         raise
 
 
-def kept_hints(name: str, kept: Sequence[Comment]) -> list[str]:
+def kept_hints(name: str, kept: Sequence[Comment]) -> list[Hint]:
     """Says where unsent comments are, if there are any."""
-    hint = f"kept {count(len(kept), 'unsent comment')} for: {our_command('review', name)}"
+    hint = Hint(f"kept {count(len(kept), 'unsent comment')} for", "review", [name])
     return [hint] if kept else []

@@ -18,7 +18,7 @@ from git_agent_wt.timeline.log import FullSnapshot
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.timeline.when import ChosenPaths
 from git_agent_wt.verbs.history import RewindRequest
-from git_agent_wt.wording import our_command, shell, some
+from git_agent_wt.wording import Hint, shell, some
 from git_agent_wt.worktrees import bring_back, going_back, locking, permission, select, versions
 from git_agent_wt.worktrees.going_back import Effects
 
@@ -124,9 +124,9 @@ def _default_goal(worktree: Worktree, folder_is_lost: bool = False) -> _Goal:
     listed = losses.with_lasting_losses(Timeline(worktree.repo, worktree.id).log)
     if not listed:
         message = f"worktree '{worktree.name}' has no snapshot to go back to"
-        hint = f"take one before the next risk: {our_command('snapshot', worktree.name)}"
+        hint = Hint("take one before the next risk", "snapshot", [worktree.name])
         if folder_is_lost:
-            hint = f"rebuild it from its branch: {our_command('restore', worktree.name)}"
+            hint = Hint("rebuild it from its branch", "restore", [worktree.name])
         raise AgentwtError("not-found", message, hint)
     if folder_is_lost:
         return _Goal(when.numbered(worktree, losses.before_loss_of_folder(listed)), "before-loss")

@@ -11,7 +11,7 @@ from git_agent_wt.state import lineage
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.verbs.landing import SyncRequest
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import Hint
 from git_agent_wt.worktrees import locking, select, starting
 
 
@@ -50,22 +50,21 @@ def _say_if_behind(worktree: Worktree, target: Source) -> None:
         return
     tip = repo.git.ids(upstream.tracking_ref).get(upstream.tracking_ref)
     if tip and not repo.git.is_ancestor(tip, target.tip):
-        bringing = our_command("sync", worktree.name, "--from", upstream.name)
-        repo.reporter.tell("hint", f"{upstream.name} has more than {target.name}: {bringing}")
+        ahead = f"{upstream.name} has more than {target.name}"
+        repo.reporter.tell("hint", Hint(ahead, "sync", [worktree.name, "--from", upstream.name]))
 
 
 def conflict_error(repo: Repo, synced: Synced) -> ConflictError:
     """The error for a sync that has left conflicts."""
     worktree = select.one(repo, synced.name)
-    landing = f"then land it: {our_command(repo.landing_verb, synced.name)}"
-    if worktree.target and (fixing := mending.command(worktree, worktree.target)):
-        landing = f"or have its agent resolve it, and land it: {fixing}"
+    purpose = "or have its agent resolve it, and land it"
+    fixing = worktree.target and mending.hint(purpose, worktree, worktree.target)
     return ConflictError(
         f"{synced.source} conflicts with '{synced.name}'; the conflict is now in the worktree",
         synced.conflicts,
         f"resolve it in {worktree.folder}",
-        landing,
-        f"or go back: {our_command('undo', synced.operation)}",
+        fixing or Hint("then land it", repo.landing_verb, [synced.name]),
+        Hint("or go back", "undo", [str(synced.operation)]),
     )
 
 
@@ -77,7 +76,7 @@ def _source(worktree: Worktree, revision: str | None) -> Source:
     if tip_of_target := lineage.target_tip(repo.git, worktree):
         return Source(str(worktree.target), tip_of_target, worktree.target_ref)
     why = f"its target, {worktree.target}, is gone" if worktree.target else worktree.why_no_target
-    hint = f"name one: {our_command('sync', worktree.name, '--from')} REV"
+    hint = Hint("name one", "sync", [worktree.name, "--from", "REV"])
     raise AgentwtError(
         "no-target", f"worktree '{worktree.name}' has no branch to sync with: {why}", hint
     )

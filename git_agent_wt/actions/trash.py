@@ -18,7 +18,7 @@ from git_agent_wt.status import report
 from git_agent_wt.status.report import moment
 from git_agent_wt.trash import store, tidy
 from git_agent_wt.verbs.cleaning import RestoreRequest
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import Hint
 from git_agent_wt.worktrees import locking, select
 
 
@@ -128,14 +128,14 @@ def _warn_of_damage(repo: Repo) -> None:
     errors: dict[str, AgentwtError] = {}
     store.load_all(repo, errors=errors)
     for error in errors.values():
-        repo.reporter.tell("warning", f"{error.message}; see {our_command('doctor')}")
+        repo.reporter.tell("warning", Hint(error.message, "doctor", gap="; see "))
 
 
 def _not_in_trash(name: str) -> AgentwtError:
     return AgentwtError(
         "not-found",
         f"there is no '{name}' in the trash, which does not keep a worktree that held nothing",
-        f"see what there is: {our_command('trash')}",
+        Hint("see what there is", "trash"),
     )
 
 
@@ -146,5 +146,5 @@ def _not_removed(live: Worktree) -> AgentwtError:
     return AgentwtError(
         "not-found",
         f"{message}, and can be rebuilt only under its own name",
-        f"rebuild it: {our_command('restore', live.name)}",
+        Hint("rebuild it", "restore", [live.name]),
     )

@@ -21,7 +21,7 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import moment
 from git_agent_wt.trash import store
 from git_agent_wt.verbs.history import UndoRequest
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.wording import Hint, some
 from git_agent_wt.worktrees import (
     aftermath,
     bring_back,
@@ -202,7 +202,7 @@ def _choose(repo: Repo, name_or_id: str | None, caller: Caller) -> JournalEntry:
     entries = journal.load_all(repo)
     undone = journal.undone_by(entries)
     if name_or_id in undone:
-        hint = f"to do it again: {our_command('undo', undone[name_or_id])}"
+        hint = Hint("to do it again", "undo", [undone[name_or_id]])
         raise AgentwtError("not-found", f"operation {name_or_id} is undone already", hint)
     underway = journal.load_all(repo, "underway")
     entries = sorted([*underway, *entries], key=lambda entry: -entry.time)
@@ -236,9 +236,9 @@ def _candidates(
 
 
 def _nothing_to_undo(repo: Repo, name: str | None) -> AgentwtError:
-    hints = [f"see what was done: {our_command('undo', '--list')}"]
+    hints = [Hint("see what was done", "undo", ["--list"])]
     if name and select.trashed(repo, name):
-        hints.insert(0, f"it is in the trash: {our_command('restore', name)}")
+        hints.insert(0, Hint("it is in the trash", "restore", [name]))
     what = "of yours" if name is None else f"for '{name}'"
     return AgentwtError("not-found", f"there is nothing {what} to undo", *hints)
 
@@ -289,7 +289,7 @@ def _require_room(repo: Repo, entry: JournalEntry, trashed: store.Entry) -> None
         if error.code != "name-taken":
             raise
         message = f"{entry.kind} {entry.id} was not undone: {error.message}"
-        hint = f"once that is out of the way: {our_command('undo', entry.id)}"
+        hint = Hint("once that is out of the way", "undo", [entry.id])
         raise AgentwtError(error.code, message, hint) from None
 
 

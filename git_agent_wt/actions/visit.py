@@ -14,7 +14,7 @@ from git_agent_wt.state.records import Claim
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
 from git_agent_wt.verbs.working import EnterRequest, PathRequest
-from git_agent_wt.wording import did_you_mean, our_command
+from git_agent_wt.wording import Hint, did_you_mean
 from git_agent_wt.worktrees import select
 
 if TYPE_CHECKING:
@@ -108,5 +108,5 @@ def _nowhere(repo: Repo, word: str, branches: list[str]) -> AgentwtError:
     if removed := select.was_removed(repo, word):
         return removed
     near = did_you_mean(word, [*select.all_names(repo), *branches])
-    hints = [] if names.ref_problem(word) else [f"to start one: {our_command('enter', word)}"]
+    hints = [] if names.ref_problem(word) else [Hint("to start one", "enter", [word])]
     return AgentwtError("not-found", f"there is no worktree or branch '{word}'{near}", *hints)

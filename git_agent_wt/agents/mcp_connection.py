@@ -24,7 +24,6 @@ from git_agent_wt.errors import explain
 from git_agent_wt.guard import leases
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system.locks import Lock
-from git_agent_wt.system.reporter import Reporter
 from git_agent_wt.verbs.options import Verb
 from git_agent_wt.worktrees import select, session
 
@@ -172,7 +171,7 @@ async def call(action: Callable[[Repo], T]) -> T:
 
     def in_thread() -> T:
         try:
-            with session.opened(None, Reporter()) as repo:
+            with session.opened(None, mcp_wording.ToolReporter()) as repo:
                 return action(repo)
         except Exception as error:  # only a ToolError's text reaches the model
             raise ToolError(_encodable(mcp_wording.of_error(explain(error)))) from error
@@ -180,18 +179,12 @@ async def call(action: Callable[[Repo], T]) -> T:
     return await anyio.to_thread.run_sync(in_thread)
 
 
-def _field(name: str, value: Any) -> Any:
-    if name == "warnings":
-        value = type(value)(map(mcp_wording.reworded, value))
-    return _encodable(value)
-
-
 def _encodable(value: Any) -> Any:
     """The same value, with the bytes of file names that are not UTF-8 written out. The SDK dies of those."""
     if isinstance(value, str | Path):
         return type(value)(os.fsencode(value).decode(errors="backslashreplace"))
     if is_dataclass(value) and not isinstance(value, type):
-        return replace(value, **{name: _field(name, each) for name, each in vars(value).items()})
+        return replace(value, **{name: _encodable(each) for name, each in vars(value).items()})
     if isinstance(value, dict):
         return {key: _encodable(each) for key, each in value.items()}
     if isinstance(value, list | tuple):

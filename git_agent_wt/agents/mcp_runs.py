@@ -151,7 +151,7 @@ async def stop_worktrees(names: Annotated[list[str], Field(min_length=1)]) -> St
 
 
 def _ran(repo: Repo, earlier: Worktree) -> Ran:
-    worktree = Worktree(repo, earlier.record)
+    worktree = Worktree(repo, earlier.record).again()
     result = verdict.result_of(worktree)
     return Ran(
         result.worktree,
@@ -159,7 +159,7 @@ def _ran(repo: Repo, earlier: Worktree) -> Ran:
         result.exit_code,
         result.trash_id,
         list(result.warnings),
-        output=mcp_wording.of_log(log_file.tail(worktree, _OUTPUT_BYTES)),
+        output=mcp_wording.of_log(log_file.tail(worktree, _OUTPUT_BYTES), worktree.run.warnings),
         message=_next_step(repo, result) + result.marker,
         landing=landing_of(result.landing) if result.landing else None,
     )

@@ -36,7 +36,7 @@ from git_agent_wt.agents.mcp_results import (
     Synced,
     landing_of,
 )
-from git_agent_wt.agents.mcp_wording import landing_tool, reworded
+from git_agent_wt.agents.mcp_wording import landing_tool
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.landing.cross import cross_test
@@ -70,7 +70,7 @@ _INSTEAD_OF_FORCE = (
 
 
 def _with_warnings(repo: Repo, message: str) -> str:
-    warnings = [f"Warning: {reworded(warning)}" for warning in repo.reporter.warnings]
+    warnings = [f"Warning: {warning}" for warning in repo.reporter.warnings]
     return "\n".join([message, *warnings])
 
 

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard import findings
 from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.system.reporter import Reporter
+from git_agent_wt.wording import Hint, our_command, shell, some
 
 PARAMETERS: dict[str, Collection[str]] = {}
-"""Those of each tool that has been registered."""
+"""The parameters of each registered tool, by the tool's name."""
 _TOOLS = {
     "ask": "run_agent",
     "diff": "diff_worktree",
@@ -26,7 +26,6 @@ _TOOLS = {
     "undo": "undo",
     "wait": "wait_worktrees",
 }
-_COMMAND = re.compile(rf"{our_command()} (?P<verb>[a-z]+)(?P<rest>.*)")
 
 
 def landing_tool(repo: Repo) -> str:
@@ -34,35 +33,42 @@ def landing_tool(repo: Repo) -> str:
     return _TOOLS[repo.landing_verb]
 
 
-def reworded(text: str) -> str:
-    """A message of ours, with a tool in place of each command, or else leaving that to the user."""
+def reworded(text: str | Hint) -> str:
+    """A message of ours, with a tool in place of its command, or else leaving that to the user."""
+    if isinstance(text, str):
+        return text
+    instead = _as_a_call(text) or f"the user's command `{text.command}`"
+    return f"{text.purpose}{text.gap}{instead}{text.after}"
 
-    def instead(command: re.Match[str]) -> str:
-        return _as_a_call(command) or f"the user's command `{command[0]}`"
 
-    return _COMMAND.sub(instead, text)
+class ToolReporter(Reporter):
+    """Collects the warnings of a tool call, as a model should read them."""
+
+    worded = staticmethod(reworded)
 
 
-def _as_a_call(command: re.Match[str]) -> str | None:
-    """None unless a tool does that, with all those options."""
-    tool = _TOOLS.get(command["verb"])
-    options = {each.replace("-", "_") for each in re.findall(r" --?(\w[\w-]*)", command["rest"])}
-    if not tool or options.difference(PARAMETERS[tool]):
+def _as_a_call(hint: Hint) -> str | None:
+    """The tool call that does what the hint suggests. None if no tool has all of its options."""
+    tool = _TOOLS.get(hint.verb)
+    flags = (word.lstrip("-").partition("=")[0] for word in hint.words if word.startswith("-"))
+    if not tool or {flag.replace("-", "_") for flag in flags}.difference(PARAMETERS[tool]):
         return None
-    arguments = command["rest"].replace(" --", " ").strip()
+    arguments = shell(*(word.removeprefix("--") for word in hint.words))
     return f"the tool {tool} ({arguments})" if arguments else f"the tool {tool}"
 
 
-def of_log(log: str) -> str:
-    """A run's log without our hints, which the reply's message replaces."""
-    without_hints = re.sub(rf"(?m)^hint: .*{our_command()} .*\n", "", log)
-    return re.sub(r"(?m)^warning: .*", lambda line: reworded(line[0]), without_hints)
+def of_log(log: str, warnings: Sequence[str | Hint]) -> str:
+    """A run's log with its warnings reworded, and without our hints, which the reply replaces."""
+    for each in warnings:
+        log = log.replace(f"warning: {each}\n", f"warning: {reworded(each)}\n")
+    lines, ours = log.splitlines(keepends=True), f"{our_command()} "
+    return "".join(line for line in lines if not (line.startswith("hint: ") and ours in line))
 
 
 def of_error(error: AgentwtError) -> str:
     """What went wrong, and what the model can do about it."""
-    lines = [reworded(error.message)]
-    hints = list(filter(None, map(_of_hint, error.hints)))
+    lines = [error.message]
+    hints = list(filter(None, map(_of_hint, error.advice)))
     if isinstance(error, ConflictError) and error.paths:
         lines.append(f"Files: {some(error.paths, 30)}")
     if not isinstance(error, RefusedError):
@@ -83,7 +89,7 @@ def of_error(error: AgentwtError) -> str:
     return "\n".join(lines)
 
 
-def _of_hint(hint: str) -> str | None:
-    if command := _COMMAND.search(hint):
-        return reworded(hint) if _as_a_call(command) else None
+def _of_hint(hint: str | Hint) -> str | None:
+    if isinstance(hint, Hint):
+        return reworded(hint) if _as_a_call(hint) else None
     return f"For the user: {hint}" if ": git " in hint else hint

@@ -23,7 +23,7 @@ from git_agent_wt.runs.job import Order
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import reasons
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.wording import Hint, our_command, some
 
 _TAIL_BYTES = 400
 _Cells = dict[str, object]
@@ -51,7 +51,7 @@ def _announce(out: Terminal, started: Sequence[Worktree], group: str) -> None:
     ]
     for worktree in started:
         out.line(worktree.name)
-    out.tell("hint", f"wait for them: {our_command('wait', '--group', group)}")
+    out.tell("hint", Hint("wait for them", "wait", ["--group", group]))
 
 
 def _follow_and_compare(

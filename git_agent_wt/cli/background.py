@@ -1,4 +1,4 @@
-"""The entry point of our detached processes: the chores, a watcher, a dispatcher and a supervisor."""
+"""The entry point of our detached processes: housekeeping, a watcher, a dispatcher and a supervisor."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from git_agent_wt.runs.job import Job
     from git_agent_wt.state.repository import Repo
 
-_CHORES_IN_ORDER = ("shrink", "gc", "settle", "refill")
+_TASKS_IN_ORDER = ("shrink", "gc", "settle", "refill")
 _FOR_A_WATCHER = ("system", "git", "state", "changes", "timeline")
 _FOR_A_SUPERVISOR = (
     *_FOR_A_WATCHER,
@@ -25,8 +25,8 @@ _FOR_A_SUPERVISOR = (
 
 
 def main(place: str, task: str, *args: str) -> None:
-    """Does the task, `chores`, `watch`, `dispatch` or `supervise`, in the repository at `place`."""
-    if task == "chores":
+    """Does the task, `housekeeping`, `watch`, `dispatch` or `supervise`, in the repository at `place`."""
+    if task == "housekeeping":
         os.nice(10)  # before the imports, which would compete with the caller
     from git_agent_wt.cli.terminal import Terminal
     from git_agent_wt.errors import AgentwtError, explain
@@ -34,8 +34,8 @@ def main(place: str, task: str, *args: str) -> None:
     out = Terminal()
     try:
         with out.repo(Path(place)) as repo:
-            if task == "chores":
-                _do_chores(repo, args)
+            if task == "housekeeping":
+                _do_background_tasks(repo, args)
             elif task == "watch":
                 _watch(repo, *args)
             elif task == "dispatch":
@@ -71,7 +71,7 @@ def _dispatch(out: Terminal, repo: Repo, dispatcher: str, descriptor: str) -> No
 
     def conclude(job: Job) -> None:
         """A run that never starts needs no process of its own, so this one writes to its log."""
-        out.warnings.clear()
+        out.warnings, out.warned = [], []
         with log_file.appending(job.worktree) as log:
             os.dup2(log, sys.stderr.fileno())
         try:
@@ -94,13 +94,13 @@ def _load(folders: Sequence[str]) -> None:
             importlib.import_module(f"git_agent_wt.{folder}.{path.stem}")
 
 
-def _do_chores(repo: Repo, chores: Sequence[str]) -> None:
-    """Does each chore, given as KIND or KIND:NAME. One that fails is left for a later time."""
+def _do_background_tasks(repo: Repo, tasks: Sequence[str]) -> None:
+    """Does each task, given as KIND or KIND:NAME. One that fails is left for a later time."""
     from git_agent_wt.errors import AgentwtError
 
     started = time.monotonic()
-    for chore in sorted(chores, key=lambda chore: _CHORES_IN_ORDER.index(chore.partition(":")[0])):
-        kind, _, name = chore.partition(":")
+    for task in sorted(tasks, key=lambda task: _TASKS_IN_ORDER.index(task.partition(":")[0])):
+        kind, _, name = task.partition(":")
         if kind in ("settle", "refill"):
             # The second of the checkout must be over, and a short run must not compete with a refill.
             time.sleep(max(0, started + 1 - time.monotonic()))

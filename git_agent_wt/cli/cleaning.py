@@ -19,7 +19,7 @@ from git_agent_wt.verbs.cleaning import (
     RmRequest,
     TrashRequest,
 )
-from git_agent_wt.wording import count, our_command, some
+from git_agent_wt.wording import Hint, count, our_command, some
 
 if TYPE_CHECKING:
     from git_agent_wt.actions.trash import TrashEntry
@@ -167,7 +167,6 @@ def _total(entries: Sequence[TrashEntry]) -> str:
 def _confirm(out: Terminal) -> None:
     if not out.can_ask:
         message = "emptying the trash cannot be undone, and there is no terminal to ask on"
-        hint = f"if you are sure: {our_command('trash', '--empty', '-f')}"
-        raise AgentwtError("usage", message, hint)
+        raise AgentwtError("usage", message, Hint("if you are sure", "trash", ["--empty", "-f"]))
     if not click.confirm("Delete these, and the journal of undo, for good?", err=True):
         raise AgentwtError("interrupted", "nothing was deleted")

@@ -12,7 +12,7 @@ import click
 from git_agent_wt.cli import text
 from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.verbs.history import RewindRequest, SnapshotRequest, TimelineRequest, UndoRequest
-from git_agent_wt.wording import count, our_command, some
+from git_agent_wt.wording import Hint, count, some
 
 if TYPE_CHECKING:
     from git_agent_wt.actions.timeline import Snapshot
@@ -63,7 +63,7 @@ def do_undo(out: Terminal, request: UndoRequest) -> None:
     for name in result.removed:
         out.line(f"would remove {name}" if dry_run else f"removed {name}")
     if result.operation:
-        out.tell("hint", f"to take that back: {our_command('undo', result.operation)}")
+        out.tell("hint", Hint("to take that back", "undo", [result.operation]))
 
 
 def _show_journal(out: Terminal, operations: Sequence[Operation]) -> None:
@@ -121,7 +121,7 @@ def do_timeline(out: Terminal, request: TimelineRequest) -> None:
         name, snapshots, before_loss = timeline(repo, request)
     out.reply = {"name": name, "snapshots": snapshots}
     if not snapshots:
-        out.tell("note", f"{name} has no snapshots; take one: {our_command('snapshot', name)}")
+        out.tell("note", Hint(f"{name} has no snapshots; take one", "snapshot", [name]))
         return
     rows = snapshot_rows(snapshots, is_narrow=sys.stdout.isatty())
     styles = ["error" if each.lost else None for each in snapshots]
@@ -130,8 +130,8 @@ def do_timeline(out: Terminal, request: TimelineRequest) -> None:
         out.tell("note", f"left out of the newest: {some(left_out)}")
     if before_loss is not None:
         moment = f"{name}:{before_loss}"
-        out.tell("hint", f"see it before the loss: {our_command('diff', moment)}")
-        out.tell("hint", f"go back there:          {our_command('rewind', moment)}")
+        out.tell("hint", Hint("see it before the loss", "diff", [moment]))
+        out.tell("hint", Hint("go back there", "rewind", [moment], gap=":          "))
 
 
 def snapshot_rows(

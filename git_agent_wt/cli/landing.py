@@ -21,7 +21,7 @@ from git_agent_wt.verbs.landing import (
     PushRequest,
     SyncRequest,
 )
-from git_agent_wt.wording import count, our_command, shell, some
+from git_agent_wt.wording import Hint, count, our_command, shell, some
 
 if TYPE_CHECKING:
     from git_agent_wt.landing.outcomes import LandResult
@@ -93,7 +93,7 @@ def _merge_several(out: Terminal, repo: Repo, request: MergeRequest) -> None:
             _show_merge(out, repo, result, request.dry_run)
             replies.append({"ok": True, **plain_reply(result)})
     if any(reply["operation"] for reply in replies):
-        out.tell("hint", f"to undo them, one at a time: {our_command('undo')}")
+        out.tell("hint", Hint("to undo them, one at a time", "undo"))
     if skipped:
         raise ConflictError(f"{some(skipped)} did not land", sorted(set(conflicts)))
 
@@ -150,7 +150,7 @@ def show_landings(
         message = (
             f"the test fails on {result.target} itself, so nothing landed and nobody is blamed"
         )
-        hint = f"mend {result.target}, or land the fix alone: {our_command('land', *options)} NAME"
+        hint = Hint(f"mend {result.target}, or land the fix alone", "land", [*options, "NAME"])
         raise AgentwtError("target-fails", message, hint)
     if result.stayed:
         out.quiet_failure = True

@@ -15,7 +15,7 @@ from git_agent_wt.cli import text
 from git_agent_wt.cli.terminal import Terminal, columns
 from git_agent_wt.status import report
 from git_agent_wt.status.report import Agent, TestLines, Worktree
-from git_agent_wt.wording import count, our_command, shell, some
+from git_agent_wt.wording import Hint, count, shell, some
 
 if TYPE_CHECKING:
     from git_agent_wt.actions.list import Overview
@@ -79,7 +79,7 @@ def show(out: Terminal, overview: Overview) -> None:
     parts = sections(overview, brief=bool(room and room < 120))
     rows = [row for part in parts.values() for row in part]
     if not rows:
-        out.tell("note", f"no worktrees; start one with: {our_command('ask')} PROMPT")
+        out.tell("note", Hint("no worktrees; start one with", "ask", ["PROMPT"]))
         return
     titles, cells = fitted(rows, room)
     header, *lines = text.table([titles, *cells], room)
@@ -95,14 +95,12 @@ def show(out: Terminal, overview: Overview) -> None:
     at_rest = [each for each in overview.worktrees if each.agent and each.state != "running"]
     with_work = [each.name for each in at_rest if each.attention == "waiting"]
     for name in [*(each.name for each in overview.waiting), *with_work][:1]:
-        out.tell("hint", f"answer it: {our_command('ask', '--name', name)} PROMPT")
+        out.tell("hint", Hint("answer it", "ask", ["--name", name, "PROMPT"]))
     for wiped in [row.item for row in rows if row.cells.get("CHANGES") == "wiped"][:1]:
-        out.tell("hint", f"get wiped work back: {our_command('rewind', wiped.name)}")
+        out.tell("hint", Hint("get wiped work back", "rewind", [wiped.name]))
     for failed in [each for each in overview.failed if not each.wiped][:1]:
-        seeing = our_command(
-            "diff" if failed.removal and failed.removal.restorable else "logs", failed.name
-        )
-        out.tell("hint", f"see a failed run: {seeing}")
+        verb = "diff" if failed.removal and failed.removal.restorable else "logs"
+        out.tell("hint", Hint("see a failed run", verb, [failed.name]))
 
 
 def with_notes(line: str, row: ListRow, room: int | None) -> list[str]:

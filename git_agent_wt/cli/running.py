@@ -21,7 +21,7 @@ from git_agent_wt.verbs.running import (
     StopRequest,
     WaitRequest,
 )
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.wording import Hint, some
 
 if TYPE_CHECKING:
     from git_agent_wt.actions.ask import Plan
@@ -129,9 +129,9 @@ def carry_out(out: Terminal, job: Job, given: Console, is_detached: bool) -> Non
         out.reply |= plain_reply(detach.detach(job))
         out.line(worktree.name)
         if job.task.question and job.task.question.in_tmux:
-            out.tell("hint", f"talk to it: {our_command('ask', '--name', worktree.name, '-i')}")
+            out.tell("hint", Hint("talk to it", "ask", ["--name", worktree.name, "-i"]))
         else:
-            out.tell("hint", f"follow it: {our_command('logs', worktree.name, '--follow')}")
+            out.tell("hint", Hint("follow it", "logs", [worktree.name, "--follow"]))
         return
     result = verdicts.attend(out, job, given)
     out.reply |= plain_reply(result)
@@ -181,7 +181,7 @@ def do_wait(out: Terminal, request: WaitRequest) -> None:
     running = [result.worktree.name for result in results if result.outcome == "running"]
     has_its_first = request.first and len(running) < len(results)
     if running and not has_its_first:
-        hint = f"stop it: {our_command('stop', *running)}"
+        hint = Hint("stop it", "stop", running)
         raise AgentwtError("timeout", f"still running: {some(running)}", hint)
 
 

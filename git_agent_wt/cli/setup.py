@@ -27,7 +27,7 @@ from git_agent_wt.verbs.setup import (
     PoolRequest,
     UninstallRequest,
 )
-from git_agent_wt.wording import count, our_command
+from git_agent_wt.wording import Hint, count
 
 if TYPE_CHECKING:
     from git_agent_wt.actions.init import SettingsPlan
@@ -51,7 +51,7 @@ def do_init(out: Terminal, request: InitRequest) -> None:
     if request.check:
         _check(out, is_agreed)
     elif is_agreed and has_test:
-        out.tell("hint", f"to see that the settings work: {our_command('init', '--check')}")
+        out.tell("hint", Hint("to see that the settings work", "init", ["--check"]))
 
 
 def _check(out: Terminal, is_agreed: bool) -> None:
@@ -89,7 +89,7 @@ def _is_confirmed(out: Terminal, request: InitRequest) -> bool:
     if not out.can_ask:
         flags = {"--share": request.share, "--inside": request.inside, "--check": request.check}
         given = [flag for flag, is_on in flags.items() if is_on]
-        out.tell("hint", f"nothing was written; to do so: {our_command('init', *given, '-y')}")
+        out.tell("hint", Hint("nothing was written; to do so", "init", [*given, "-y"]))
         return False
     question = "Save these settings, and run them?" if request.check else "Save these settings?"
     is_confirmed = click.confirm(question, err=True)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TextIO, TypeVar
 from git_agent_wt.cli import text
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.system.reporter import Level, Reporter
-from git_agent_wt.wording import our_command, shell, some
+from git_agent_wt.wording import Hint, shell, some
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -179,9 +179,10 @@ class Terminal(Reporter):
         with suppress(OSError):  # the terminal may be gone, and the verdict must still be given
             print(words, file=sys.stderr, flush=True)
 
-    def tell(self, level: Level, message: str) -> None:
+    def tell(self, level: Level, message: str | Hint) -> None:
         """Prints the message on stderr. Warnings are also kept for the JSON; hints are rationed."""
         super().tell(level, message)
+        message = str(message)
         if level == "hint":
             self._hints += 1
             if self._hints > _MOST_HINTS:
@@ -218,7 +219,7 @@ class Terminal(Reporter):
     def hint_at_undo(self, operation: str | None) -> None:
         """Says how to undo an operation, if there was one."""
         if operation:
-            self.tell("hint", f"to undo: {our_command('undo', operation)}")
+            self.tell("hint", Hint("to undo", "undo", [operation]))
 
     def details(self, rows: Sequence[tuple[str, str]]) -> None:
         """Prints labelled messages on stderr, indented and aligned."""

@@ -18,7 +18,7 @@ from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.status.report import Landing
 from git_agent_wt.system.relay import Relay
-from git_agent_wt.wording import count, merge_command, our_command, some
+from git_agent_wt.wording import count, landing_hint, our_command, some
 
 if TYPE_CHECKING:
     from git_agent_wt.runs.lifecycle import Console
@@ -188,7 +188,7 @@ def _next_steps(result: RunResult, job: Job) -> list[str]:
             steps.append(f"push it: {our_command('push', worktree.name)}")
         elif worktree.attention != "waiting":
             verb = job.worktree.repo.landing_verb
-            steps.append(f"land it: {merge_command(worktree.name, worktree.target, verb)}")
+            steps.append(str(landing_hint("land it", verb, worktree.name, worktree.target)))
     has_answered = job.task.question and worktree.agent and worktree.agent.answer
     if (steps or has_answered) and (going_on := _how_to_go_on(result, job)):
         steps.append(going_on)

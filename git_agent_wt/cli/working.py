@@ -19,7 +19,7 @@ from git_agent_wt.verbs.working import (
     SwitchRequest,
     UiRequest,
 )
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import Hint
 
 if TYPE_CHECKING:
     from git_agent_wt.actions.visit import Destination
@@ -115,7 +115,7 @@ def _open_shell(out: Terminal, repo: Repo, destination: Destination) -> None:
     out.tell("note", f"a new shell in {destination.name or destination.top}; exit it to come back")
     out.tell(
         "hint",
-        f"`awt switch` moves this shell instead; it comes with: {our_command('install', 'shell')}",
+        Hint("`awt switch` moves this shell instead; it comes with", "install", ["shell"]),
     )
     if destination.name:
         request = ExecRequest(name=str(destination.top), here=True)

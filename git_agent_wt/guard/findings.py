@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.wording import some
+from git_agent_wt.wording import Hint, some
 
 Kind = Literal[
     "uncommitted",
@@ -57,7 +57,7 @@ class Finding:
 class RefusedError(AgentwtError):
     """The guard found something at risk."""
 
-    def __init__(self, message: str, findings: Sequence[Finding], *hints: str) -> None:
+    def __init__(self, message: str, findings: Sequence[Finding], *hints: str | Hint) -> None:
         super().__init__("refused", message, *hints)
         self.findings = tuple(findings)
 

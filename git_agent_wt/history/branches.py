@@ -18,7 +18,7 @@ from git_agent_wt.history.journal import Operation
 from git_agent_wt.state import admins
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import Hint
 
 
 class NoRoom(ConflictError):
@@ -106,9 +106,8 @@ def _place_of(repo: Repo, name: str) -> Place | None:
         return None
     folder = next((path for path in holders if path.exists()), None)
     if not folder:  # its index would be left behind the branch
-        hint = (
-            f"rebuild it with `{our_command('restore')}`, or forget it with `git worktree remove`"
-        )
+        forgetting = "`, or forget it with `git worktree remove`"
+        hint = Hint("rebuild it", "restore", gap=" with `", after=forgetting)
         raise AgentwtError(
             "missing", f"{name} is checked out in {holders[0]}, which is missing", hint
         )

@@ -12,7 +12,7 @@ from git_agent_wt.history.edits import Edit, Side
 from git_agent_wt.history.journal import JournalEntry, Operation
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
-from git_agent_wt.wording import our_command, shell
+from git_agent_wt.wording import Hint, shell
 
 
 def require_reversible(repo: Repo, entry: JournalEntry) -> None:
@@ -53,18 +53,16 @@ def refusal(repo: Repo, entry: JournalEntry, reason: str, paths: Sequence[str]) 
     return ConflictError(f"{entry.kind} {entry.id} was not undone: {reason}", paths, *hints)
 
 
-def _ways_back(repo: Repo, entry: JournalEntry, in_the_way: Sequence[str]) -> list[str]:
+def _ways_back(repo: Repo, entry: JournalEntry, in_the_way: Sequence[str]) -> list[str | Hint]:
     if entry.kind == "sync":  # a revert of it would land, and undo the target's commits there
         name = next(iter(entry.names.values()))
-        return [f"find the snapshot to rewind to: {our_command('timeline', name)}"]
+        return [Hint("find the snapshot to rewind to", "timeline", [name])]
     edits = journal.edits_of(repo, entry)
     moves = [edit for edit in edits if edit.after.refs.get(_moved_ref(edit)) == entry.made]
     if not entry.made or not moves:
         return []
     if in_the_way and moves[-1].after.files.keys() >= set(in_the_way):  # git would refuse too
-        return [
-            f"set your edits aside, as with git stash, and then: {our_command('undo', entry.id)}"
-        ]
+        return [Hint("set your edits aside, as with git stash, and then", "undo", [entry.id])]
     return [f"take it back with a new commit: {_revert_command(repo, moves[-1])}"]
 
 

@@ -10,7 +10,7 @@ from git_agent_wt.state import lineage, tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, reasons, report
-from git_agent_wt.wording import merge_command, some
+from git_agent_wt.wording import landing_hint, some
 from git_agent_wt.worktrees import select
 
 MOST = 256
@@ -128,7 +128,7 @@ def require_target(worktree: Worktree, verb: str) -> None:
     """Refuses a worktree that has no target. `verb` is the command for the hint."""
     if not worktree.target:
         message = f"worktree '{worktree.name}' has no target: {worktree.why_no_target}"
-        hint = f"name one: {merge_command(worktree.name, None, verb)}"
+        hint = landing_hint("name one", verb, worktree.name, None)
         raise AgentwtError("no-target", message, hint)
 
 

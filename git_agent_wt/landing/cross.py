@@ -18,7 +18,7 @@ from git_agent_wt.runs import testing
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe
-from git_agent_wt.wording import count, our_command, some
+from git_agent_wt.wording import Hint, count, some
 from git_agent_wt.worktrees import versions
 
 _MOST_ATTEMPTS = 8
@@ -84,7 +84,7 @@ def _read(repo: Repo, among: Sequence[Worktree]) -> dict[str, OwnChanges]:
         message = f"--cross takes at most {_MOST_ATTEMPTS} attempts, not {len(attempts)}"
         raise AgentwtError("usage", message, "name those that are worth the test runs")
     if BASE in attempts:
-        hint = f"rename it: {our_command('rename', BASE)} NAME"
+        hint = Hint("rename it", "rename", [BASE, "NAME"])
         raise AgentwtError("usage", f"--cross keeps the name '{BASE}' for the base", hint)
     return attempts
 

@@ -19,7 +19,7 @@ from git_agent_wt.landing.work import Work
 from git_agent_wt.runs import mending
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system.reporter import Level
-from git_agent_wt.wording import count, our_command, shell
+from git_agent_wt.wording import Hint, count, shell
 
 
 @contextmanager
@@ -31,7 +31,7 @@ def refusals(work: Work, target: Branch) -> Iterator[None]:
         raise
     except ConflictError as error:
         message = f"worktree '{work.worktree.name}' was not merged: {error.message}"
-        hints = error.hints or _ways_out(work.worktree, target, error)
+        hints = error.advice or _ways_out(work.worktree, target, error)
         raise ConflictError(message, error.paths, *hints) from None
 
 
@@ -139,28 +139,26 @@ def _reverts_of_its_work(plan: Plan) -> list[str]:
     ]
 
 
-def sync_command(worktree: Worktree, source: str) -> str:
-    """The command that merges that revision into the worktree."""
+def sync_hint(purpose: str, worktree: Worktree, source: str) -> Hint:
+    """Suggests merging that revision into the worktree."""
     flags = [] if source == worktree.target else ["--from", source]
-    return our_command("sync", worktree.name, *flags)
+    return Hint(purpose, "sync", [worktree.name, *flags])
 
 
-def _ways_out(worktree: Worktree, target: Branch, error: ConflictError) -> list[str]:
-    applying = f"or add its changes to your edits: {our_command('apply', worktree.name)}"
+def _ways_out(worktree: Worktree, target: Branch, error: ConflictError) -> list[str | Hint]:
+    applying = Hint("or add its changes to your edits", "apply", [worktree.name])
     if isinstance(error, NoRoom):
         moving = "commit or move them, and merge again"
         return [moving, applying] if error.only_edits else [moving]
     if isinstance(error, CommitsConflict):
-        return [f"land them as one: {our_command('merge', worktree.name, '--squash')}"]
+        return [Hint("land them as one", "merge", [worktree.name, "--squash"])]
     head = worktree.git("rev-parse", "HEAD").text
     start = own_changes.span(worktree.git, worktree, head, target.tip).start
     replaced = own_changes.replaced_by(worktree, start, target.tip, target.ref)
     if replaced or not worktree.git.is_ancestor(target.tip, head):
-        syncing = sync_command(worktree, target.name)
-        by_hand = f"resolve it in the worktree: {syncing}"
-        if fixing := mending.command(worktree, target.name):
-            return [f"have its agent resolve it: {fixing}", f"or {by_hand}"]
-        return [by_hand]
+        if fixing := mending.hint("have its agent resolve it", worktree, target.name):
+            return [fixing, sync_hint("or resolve it in the worktree", worktree, target.name)]
+        return [sync_hint("resolve it in the worktree", worktree, target.name)]
     if worktree.record.carried:
         return ["it builds on your uncommitted work: commit that, and merge again", applying]
     return [

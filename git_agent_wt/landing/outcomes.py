@@ -170,7 +170,7 @@ class Outcomes:
         if work and (carried := explain.only_carried(work, self.stacks.target, error.paths)):
             why = f"it builds on your uncommitted work in {some(carried, 3)}; commit that first"
             return self._left_to_the_user(name, why, error.paths)
-        hint = explain.sync_command(worktree, self.stacks.target.name)
+        hint = explain.sync_hint("", worktree, self.stacks.target.name).command
         if isinstance(error, CommitsConflict):
             hint = our_command("land", name, "--squash", *self.options)
         elif name not in self.stacks.works:  # the conflict is in its files already

@@ -29,6 +29,7 @@ from git_agent_wt.system import files
 from git_agent_wt.system.reporter import Level, Reporter
 from git_agent_wt.trash import store
 from git_agent_wt.verbs.running import Running
+from git_agent_wt.wording import Hint
 from git_agent_wt.workspace import ecosystems, packages, setup, supervisor
 from git_agent_wt.worktrees import locking, remove, select, session, starting
 from git_agent_wt.worktrees.exits import ExitResult
@@ -240,7 +241,7 @@ class _IntoLog(Reporter):
         self._outer = outer
         self._log = log
 
-    def tell(self, level: Level, text: str) -> None:
+    def tell(self, level: Level, text: str | Hint) -> None:
         if level == "warning":
             self._outer.warn_once(text)
         elif level != "hint" and text:

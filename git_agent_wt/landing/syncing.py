@@ -16,8 +16,9 @@ from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import from_tree, journal, recording, room, writer
 from git_agent_wt.history.edits import DETACHED, Place, Side, head_ref
 from git_agent_wt.history.journal import Operation
-from git_agent_wt.landing import build, checks, committing, explain, replay
+from git_agent_wt.landing import build, checks, committing, replay
 from git_agent_wt.landing import work as works
+from git_agent_wt.landing.explain import sync_hint
 from git_agent_wt.landing.hook_checkout import Draft, Onto
 from git_agent_wt.landing.work import Work
 from git_agent_wt.state import git_hooks, provided
@@ -174,7 +175,7 @@ class Sync(NamedTuple):
             return None
         if copied.conflicts and copied.is_complete:
             message = f"worktree '{worktree.name}' was not synced: one of its commits conflicts"
-            hint = f"as a whole it does not, so merge instead: {self._merge_command()}"
+            hint = sync_hint("as a whole it does not, so merge instead", worktree, self.source.name)
             raise ConflictError(f"{message} with {self.source.name}", copied.conflicts, hint)
         if start != incoming.span.start:
             build.ask_pre_rebase_hook(worktree, self.source.name)
@@ -231,11 +232,8 @@ class Sync(NamedTuple):
         if start == self.source.tip or worktree.record.carried:
             return start
         message = f"worktree '{worktree.name}' builds on commits that {self.source.name} lacks"
-        hint = f"merge instead, which keeps them: {self._merge_command()}"
+        hint = sync_hint("merge instead, which keeps them", worktree, self.source.name)
         raise AgentwtError("unsupported", f"{message}, and a rebase would drop them", hint)
-
-    def _merge_command(self) -> str:
-        return explain.sync_command(self.worktree, self.source.name)
 
     def _require_room(self, changes: Sequence[Difference]) -> None:
         """Set-up's edit of a tracked file, such as a lock file, gives way. Nothing else does."""

@@ -16,7 +16,7 @@ from git_agent_wt.runs import asking
 from git_agent_wt.runs.asking import Question
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import Hint
 
 _MOST_CHARACTERS = 4000
 """The limit for one piece of evidence. A longer one loses its start."""
@@ -136,8 +136,10 @@ class Tee:
         return os.pread(self.descriptor, _MOST_CHARACTERS, start).decode(errors="replace")
 
 
-def command(worktree: Worktree, into: str | None, test: str | None = None) -> str | None:
-    """The command line that has it mended and landed. None if no agent was ever asked there."""
+def hint(
+    purpose: str, worktree: Worktree, into: str | None, test: str | None = None
+) -> Hint | None:
+    """Suggests having a worktree mended and landed. None if no agent was ever asked there."""
     if not worktree.conversation:
         return None
     options = [] if into == worktree.target else [f"--into={into}"]
@@ -145,4 +147,4 @@ def command(worktree: Worktree, into: str | None, test: str | None = None) -> st
         options.append(f"--test={test}")
     elif not worktree.repo.config.test:
         options.append("--no-test")
-    return our_command("land", worktree.name, "--fix", *options)
+    return Hint(purpose, "land", [worktree.name, "--fix", *options])

@@ -21,7 +21,7 @@ from git_agent_wt.state import admins
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.system.locks import SPAWNING
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.wording import Hint, some
 from git_agent_wt.workspace import installed, packages
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -36,11 +36,9 @@ def ensured(worktree: Worktree) -> Iterator[dict[str, str]]:
     python = _redirection(worktree)
     with packages.kept_apart(worktree) as javascript:
         if ways_to_main := [*javascript, *python.ways_to_main]:
-            warning = (
-                f"the test in '{worktree.name}' may load the main checkout's code, through "
-                f"{some(ways_to_main)}; give each worktree its own dependencies: {our_command('init')}"
-            )
-            worktree.repo.reporter.tell("warning", warning)
+            risk = f"the test in '{worktree.name}' may load the main checkout's code"
+            why = f"{risk}, through {some(ways_to_main)}; give each worktree its own dependencies"
+            worktree.repo.reporter.tell("warning", Hint(why, "init"))
         yield python.variables | build_folders.variables(worktree)
 
 

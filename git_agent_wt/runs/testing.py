@@ -14,7 +14,7 @@ from git_agent_wt.state.runs import TestResult
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system.locks import SPAWNING
 from git_agent_wt.system.relay import Relay
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.wording import Hint, some
 from git_agent_wt.workspace import setup, supervisor
 from git_agent_wt.workspace.supervisor import Ended, Launch
 
@@ -38,7 +38,7 @@ def required(repo: Repo, given: str | None, complaint: str) -> str:
     """The test that was given, or else `agentwt.test`. Raises if there is none that could run."""
     command = repo.config.test if given is None else given
     if not command.strip():
-        hint = f"or set one for good: git config agentwt.test CMD, or {our_command('init')}"
+        hint = Hint("or set one for good: git config agentwt.test CMD", "init", gap=", or ")
         raise AgentwtError("usage", complaint, hint)
     check_command(command)
     check_syntax(command)

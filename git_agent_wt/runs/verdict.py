@@ -17,7 +17,7 @@ from git_agent_wt.state.runs import FAILURES, Ending, Outcome
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
 from git_agent_wt.status.report import Changes
-from git_agent_wt.wording import count, our_command
+from git_agent_wt.wording import Hint, count
 from git_agent_wt.worktrees import locking, remove
 from git_agent_wt.worktrees.exits import ExitResult, Policy
 
@@ -95,7 +95,7 @@ def _end_timeline(worktree: Worktree, seen: Inspection) -> bool:
     if _is_as_checked_out(worktree, seen) and not worktree.timeline_folder.exists():
         return False
     if not worktree.folder.exists():
-        warning = f"the run's folder is gone; get it back: {our_command('restore', worktree.name)}"
+        warning = Hint("the run's folder is gone; get it back", "restore", [worktree.name])
         worktree.repo.reporter.tell("warning", warning)
         return False
     from git_agent_wt.timeline import losses, snapshots
@@ -106,8 +106,8 @@ def _end_timeline(worktree: Worktree, seen: Inspection) -> bool:
         listed = Timeline(worktree.repo, worktree.id).log.records()
         if peak := losses.peak_that_was_lost(listed, since=worktree.run.started or 0):
             had = f"the run had work in {count(peak.held, 'file')}, and ended with {listed[-1].held or 'none'}"
-            rewinding = our_command("rewind", f"{worktree.name}:{peak.number}")
-            worktree.repo.reporter.tell("warning", f"{had}; get it back: {rewinding}")
+            hint = Hint(f"{had}; get it back", "rewind", [f"{worktree.name}:{peak.number}"])
+            worktree.repo.reporter.tell("warning", hint)
             return True
     return False
 
@@ -124,8 +124,8 @@ def _warn_of_dropped_commits(worktree: Worktree, seen: Inspection) -> bool:
     with suppress(AgentwtError):
         if dropped := own_changes.dropped_commits(worktree, status.head):
             lost = f"{worktree.branch} has lost {count(len(dropped), 'commit')} that it came with"
-            rewinding = our_command("rewind", f"{worktree.name}:0")
-            worktree.repo.reporter.tell("warning", f"{lost}; go back to then: {rewinding}")
+            hint = Hint(f"{lost}; go back to then", "rewind", [f"{worktree.name}:0"])
+            worktree.repo.reporter.tell("warning", hint)
             return True
     return False
 
@@ -244,9 +244,9 @@ def result_of(worktree: Worktree) -> RunResult:
     is_busy = leases.is_busy(worktree)
     current = worktree.again()
     run = current.run
-    warnings = tuple(run.warnings)
+    warnings = tuple(map(worktree.repo.reporter.worded, run.warnings))
     if current.removal or (current.record.intent == "removing" and not is_busy):
-        result = _of_removed(current)
+        result = _of_removed(current, warnings)
     elif is_busy:
         return RunResult(describe.describe(current), "running", None, None, warnings)
     else:
@@ -254,7 +254,7 @@ def result_of(worktree: Worktree) -> RunResult:
     return replace(result, ending=run.ending, landing=landing_requests.outcome(current))
 
 
-def _of_removed(worktree: Worktree) -> RunResult:
+def _of_removed(worktree: Worktree, warnings: tuple[str, ...]) -> RunResult:
     run, removal = worktree.run, worktree.removal
     # Unless the run has cleaned it up, it was preserved, and someone has removed it since.
     was_preserved = removal and not removal.is_a_verdict
@@ -263,5 +263,5 @@ def _of_removed(worktree: Worktree) -> RunResult:
         "preserved" if was_preserved else "auto-cleaned",
         run.exit_code,
         worktree.restorable_as,
-        tuple(run.warnings),
+        warnings,
     )

@@ -10,7 +10,7 @@ from git_agent_wt.landing import outcomes, scratch
 from git_agent_wt.landing.scratch import TestRun
 from git_agent_wt.runs import testing
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import Hint
 from git_agent_wt.worktrees import starting
 
 _DEPS = "agentwt.deps"
@@ -57,7 +57,7 @@ def run(repo: Repo) -> tuple[Trial, AgentwtError | None]:
 
 def _error(ran: TestRun, failed: str) -> AgentwtError:
     if failed != _TEST:
-        again = f"then try again: {our_command('init', '--check')}"
+        again = Hint("then try again", "init", ["--check"])
         return AgentwtError("setup-failed", ran.failure, _CHANGING[failed], again)
     others = [_WAITING] if ran.timed_out else [_PREPARING, _COPYING]
     return AgentwtError("test-failed", ran.failure, _CHANGING[_TEST], *others)

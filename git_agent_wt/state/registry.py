@@ -14,7 +14,7 @@ from git_agent_wt.state import admins, others, records
 from git_agent_wt.state.repository import DEFAULT_ROOT, Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.wording import our_command, shell
+from git_agent_wt.wording import Hint, our_command, shell
 
 _LOCK_MARK = "managed by git agentwt"
 ROOT_RULES = "# written by git agentwt\n/*\n"
@@ -135,13 +135,13 @@ def require_folder(worktree: Worktree) -> None:
     link = link_state(worktree)
     if link == "missing":
         message = f"the folder of worktree '{worktree.name}' is missing"
-        hints = [f"rebuild it: {our_command('restore', worktree.name)}"]
+        hints: list[str | Hint] = [Hint("rebuild it", "restore", [worktree.name])]
         if not worktree.is_ours:
             hints.append("or, if it was only moved: git worktree repair NEW-PATH")
         raise AgentwtError("missing", message, *hints)
     if link in ("broken", "foreign"):
         message = f"the folder of worktree '{worktree.name}' is no longer linked to this repository"
-        raise AgentwtError("damaged", message, f"see how to mend it: {our_command('doctor')}")
+        raise AgentwtError("damaged", message, Hint("see how to mend it", "doctor"))
 
 
 def module_dirs(admin: Path) -> Iterator[Path]:

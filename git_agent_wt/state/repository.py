@@ -17,6 +17,7 @@ from git_agent_wt.git.config import Config, is_repeatable
 from git_agent_wt.state.database import Database
 from git_agent_wt.system import files, locks
 from git_agent_wt.system.reporter import Reporter
+from git_agent_wt.wording import Hint
 
 DEFAULT_ROOT = ".agentwt"
 REMOTE_HEAD = "refs/remotes/origin/HEAD"
@@ -66,7 +67,7 @@ class Repo:
         self.home = self.main or self._bare_home()
         """The folder that the root and stored paths are relative to."""
         self.git = Git.at(self.home, self.common, self.main)
-        self.chores: set[str] = set()
+        self.background_tasks: set[str] = set()
         """What this caller leaves for a background process."""
         self.finished_removals: dict[str, FinishedRemoval] = {}
         """The interrupted removals that this caller finished, by name."""
@@ -323,7 +324,7 @@ class Repo:
         """The command that hints and the dashboard offer for landing a worktree."""
         return "land" if self.config.test.strip() else "merge"
 
-    def suggest_once(self, topic: str, text: str) -> None:
+    def suggest_once(self, topic: str, text: str | Hint) -> None:
         """Makes a suggestion, unless one on that topic was ever made in this repository."""
         marker = self.state / "hinted" / topic
         if not marker.exists():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal, NamedTuple
 
 from git_agent_wt.system.stored import CommitId, Time, Value
+from git_agent_wt.wording import Hint
 
 Ending = Literal["succeeded", "failed", "timed-out", "test-failed", "setup-failed", "interrupted"]
 FAILURES = ("failed", "timed-out", "test-failed", "setup-failed")
@@ -62,7 +63,7 @@ class Run(Value, frozen=True):
     """The worktree's commits and files when it ended."""
     lost_work: bool = False
     """It ended with much less than it had."""
-    warnings: list[str] = []
+    warnings: list[str | Hint] = []
     landing: LandingRequest | None = None
 
 

@@ -413,7 +413,7 @@ class Worktree:
             seconds=outcome.seconds,
             changes=None if commits is None or files is None else (commits, files),
             lost_work=outcome.lost_work,
-            warnings=list(self.repo.reporter.warnings),
+            warnings=list(self.repo.reporter.warned),
         )
 
     def _change_run(self, **fields: object) -> None:

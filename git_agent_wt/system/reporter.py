@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
+from git_agent_wt.wording import Hint
+
 Level = Literal["warning", "note", "hint", "output"]
 
 
@@ -14,17 +16,24 @@ class Reporter:
 
     def __init__(self) -> None:
         self.warnings: list[str] = []
+        self.warned: list[str | Hint] = []
+        """The warnings as they were given, which a run stores for any face to word."""
         self.descriptor = 2
         """Where set-up and teardown write."""
 
-    def tell(self, level: Level, text: str) -> None:
+    def tell(self, level: Level, text: str | Hint) -> None:
         """Says something to the user. "output" is what another program printed."""
         if level == "warning":
-            self.warnings.append(text)
+            self.warned.append(text)
+            self.warnings.append(self.worded(text))
 
-    def warn_once(self, text: str) -> None:
+    def worded(self, text: str | Hint) -> str:
+        """A message as this face says it."""
+        return str(text)
+
+    def warn_once(self, text: str | Hint) -> None:
         """Gives a warning, unless this call has given it already."""
-        if text not in self.warnings:
+        if text not in self.warned:
             self.tell("warning", text)
 
     @contextmanager

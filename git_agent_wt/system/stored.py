@@ -14,7 +14,7 @@ import msgspec
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.system import files
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import Hint
 
 T = TypeVar("T")
 Time = Annotated[float, msgspec.Meta(gt=-1e11, lt=1e11)]
@@ -126,7 +126,7 @@ def newer(path: Path) -> AgentwtError:
 
 def damaged(path: Path, reason: object) -> AgentwtError:
     """The error for a stored file that cannot be used."""
-    hint = f"see how to mend it: {our_command('doctor')}"
+    hint = Hint("see how to mend it", "doctor")
     return AgentwtError("damaged", f"{path} is damaged: {reason}", hint)
 
 

@@ -16,7 +16,7 @@ from git_agent_wt.system import files
 from git_agent_wt.timeline import snapshots
 from git_agent_wt.timeline.log import FullSnapshot
 from git_agent_wt.timeline.store import Timeline
-from git_agent_wt.wording import our_command, shell
+from git_agent_wt.wording import Hint, shell
 
 
 def snapshot_at(worktree: Worktree, when: str) -> FullSnapshot:
@@ -61,8 +61,8 @@ def _not_found(worktree: Worktree, what: str) -> AgentwtError:
     return AgentwtError("not-found", f"worktree '{worktree.name}' {what}", _hint(worktree))
 
 
-def _hint(worktree: Worktree) -> str:
-    return f"see them: {our_command('timeline', worktree.name)}"
+def _hint(worktree: Worktree) -> Hint:
+    return Hint("see them", "timeline", [worktree.name])
 
 
 class ChosenPaths:

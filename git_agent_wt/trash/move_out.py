@@ -15,7 +15,7 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.trash import move_in, pins
 from git_agent_wt.trash.store import Entry
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import Hint
 
 _REFLOG_MESSAGE = "agentwt: restore"
 
@@ -74,7 +74,7 @@ def _move_files_back(worktree: Worktree, entry: Entry) -> None:
         return
     if os.path.lexists(folder):
         message = f"cannot finish restoring '{worktree.name}': {folder} is in the way"
-        raise AgentwtError("name-taken", message, f"move it aside, then run: {our_command('gc')}")
+        raise AgentwtError("name-taken", message, Hint("move it aside, then run", "gc"))
     folder.parent.mkdir(parents=True, exist_ok=True)
     try:
         move_in.move_folder(tree, folder)

@@ -18,7 +18,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.verbs.options import Starting
-from git_agent_wt.wording import count, our_command
+from git_agent_wt.wording import Hint, count
 from git_agent_wt.workspace import places, setup
 from git_agent_wt.workspace.ecosystems import ECOSYSTEMS
 
@@ -79,16 +79,14 @@ def _points_into_main_checkout(worktree: Worktree, variable: str) -> bool:
 
 def _suggest_init(worktree: Worktree) -> None:
     repo = worktree.repo
-    init = our_command("init")
     for path in changed_since_adopted(repo):
-        repo.reporter.tell("note", f"{path} has changed, and the settings have not: {init}")
+        repo.reporter.tell("note", Hint(f"{path} has changed, and the settings have not", "init"))
     if reason := places.trouble_with_root(repo):
-        warning = f"worktrees lie inside the checkout ({reason}); to move them: {init}"
-        repo.reporter.warn_once(warning)
+        warning = f"worktrees lie inside the checkout ({reason}); to move them"
+        repo.reporter.warn_once(Hint(warning, "init"))
     elif not setup.is_configured(repo) and (lock_file := _lock_file(worktree)):
-        repo.suggest_once(
-            "setup", f"to install what {lock_file} lists in each new worktree: {init}"
-        )
+        hint = Hint(f"to install what {lock_file} lists in each new worktree", "init")
+        repo.suggest_once("setup", hint)
 
 
 def _lock_file(worktree: Worktree) -> str | None:

@@ -19,7 +19,7 @@ from git_agent_wt.git.uncommitted import LOOKING, TRUST_NOTHING, Reading
 from git_agent_wt.state.repository import Repo, in_parallel
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.wording import our_command, shell, some
+from git_agent_wt.wording import Hint, shell, some
 
 _SLOW_SECONDS = 3.0
 _LARGE_INDEX = 200_000
@@ -41,13 +41,13 @@ def fill(worktree: Worktree, sparse: Sequence[str], tree: str = "HEAD") -> None:
         from git_agent_wt.workspace import spares
 
         spares.claim(worktree)
-        repo.chores.add("refill")
+        repo.background_tasks.add("refill")
     with repo.reporter.progress(f"checking out {worktree.name}"):
         write_files(repo, worktree.git, tree)
     settle_later(worktree)
     was_slow = time.monotonic() - started > _SLOW_SECONDS
     if was_slow and not sparse and not repo.config.pool_size:
-        hint = f"spare checkouts make this much quicker: {our_command('pool', '--size', 2)}"
+        hint = Hint("spare checkouts make this much quicker", "pool", ["--size", "2"])
         repo.suggest_once("pool", hint)
     add_submodules(worktree)
 
@@ -67,7 +67,7 @@ def settle_later(worktree: Worktree) -> None:
     """Asks for `settle_index` in the background, if the index is large enough to gain."""
     index = worktree.admin / "index"
     if index.exists() and index.stat().st_size > _LARGE_INDEX:
-        worktree.repo.chores.add(f"settle:{worktree.key}")
+        worktree.repo.background_tasks.add(f"settle:{worktree.key}")
 
 
 def _settle_index(worktree: Worktree) -> None:
@@ -95,7 +95,7 @@ def _settle_index(worktree: Worktree) -> None:
 
 
 def settle_if_free(repo: Repo, name: str) -> None:
-    """The chore that `settle_later` leaves. It passes over a worktree that is being changed."""
+    """The background task that `settle_later` leaves. It passes over a worktree that is being changed."""
     if lock := repo.try_lock_name(name):
         with lock:
             worktree = Worktree.load(repo, name)

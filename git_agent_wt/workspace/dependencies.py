@@ -191,7 +191,7 @@ def _unpack_and_keep(
     if to_keep.bytes < repo.config.deps_size:
         with suppress(OSError), repo.reporter.progress("keeping the dependencies"):
             kept.add(repo, made_from.key, to_keep, site.top)
-        repo.chores.add("refill")  # which also deletes what no longer fits
+        repo.background_tasks.add("refill")  # which also deletes what no longer fits
     return about
 
 

@@ -10,7 +10,7 @@ from git_agent_wt.git.calls import Git
 from git_agent_wt.state import git_hooks
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.wording import Hint, some
 
 if TYPE_CHECKING:
     from git_agent_wt.workspace.ecosystems import ProjectFolder
@@ -162,8 +162,7 @@ def _explain_skipping(worktree: Worktree, commands: Sequence[str], exposed: Sequ
     tell = worktree.repo.reporter.tell
     tell("warning", f"set-up was not run: it could overwrite the work in {some(exposed)}")
     for command in commands:
-        by_hand = our_command("exec", worktree.name, "--", "sh", "-c", command)
-        tell("hint", f"if it is safe: {by_hand}")
+        tell("hint", Hint("if it is safe", "exec", [worktree.name, "--", "sh", "-c", command]))
 
 
 def _run_each(worktree: Worktree, key: str, lines: Sequence[str], run: str | None = None) -> None:

@@ -8,7 +8,7 @@ from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.git import names
 from git_agent_wt.state import admins
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.wording import count, did_you_mean, our_command, some
+from git_agent_wt.wording import Hint, count, did_you_mean, some
 
 
 class Borrowed(NamedTuple):
@@ -88,9 +88,9 @@ def known(repo: Repo) -> list[str]:
     return sorted({*local, *remote})
 
 
-def hint(branch: str) -> str:
+def hint(branch: str) -> Hint:
     """For a caller who may have meant the branch itself."""
-    return f"to work on the branch {branch} itself: {our_command('enter', '--on', branch)}"
+    return Hint(f"to work on the branch {branch} itself", "enter", ["--on", branch])
 
 
 def _tips(repo: Repo) -> dict[str, str]:
@@ -120,6 +120,6 @@ def _of_remote(repo: Repo, tips: dict[str, str], remote: str, name: str) -> Borr
 def _require_no_checkout(repo: Repo, branch: str) -> None:
     if places := admins.holders(repo, branch):
         message = f"branch '{branch}' is checked out in {places[0]}"
-        raise AgentwtError("name-taken", message, f"go there: {our_command('switch', branch)}")
+        raise AgentwtError("name-taken", message, Hint("go there", "switch", [branch]))
     if admins.is_being_rewritten(repo, branch):
         raise AgentwtError("name-taken", f"a rebase or bisect of '{branch}' is paused")

@@ -17,7 +17,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree, with_branch
 from git_agent_wt.trash import store, unshrink
 from git_agent_wt.trash.store import Entry
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import Hint
 from git_agent_wt.workspace import checkout, packages, places, setup
 from git_agent_wt.worktrees import moving, name_clashes, rebuild, renaming, select
 
@@ -60,9 +60,8 @@ def make_ready(worktree: Worktree) -> AgentwtError | None:
         rebuild.rebuild(worktree)
     checkout.settle_later(worktree)
     if registry.link_state(worktree) != "sound":
-        doctor = our_command("doctor")
-        warning = f"'{worktree.name}' is back, and still not linked to git; see {doctor}"
-        worktree.repo.reporter.tell("warning", warning)
+        warning = f"'{worktree.name}' is back, and still not linked to git"
+        worktree.repo.reporter.tell("warning", Hint(warning, "doctor", gap="; see "))
         return None
     if not worktree.is_ours:
         return None
@@ -76,10 +75,10 @@ def make_ready(worktree: Worktree) -> AgentwtError | None:
 def _require_restorable(repo: Repo, entry: Entry) -> None:
     if entry.id in store.being_moved(repo):
         message = f"trash entry {entry.id} is still being moved"
-        raise AgentwtError("not-found", message, f"finish that: {our_command('gc')}")
+        raise AgentwtError("not-found", message, Hint("finish that", "gc"))
     if entry.lacks_its_files(repo):
         message = f"the files of trash entry {entry.id} are missing"
-        raise AgentwtError("missing", message, f"see how to mend it: {our_command('doctor')}")
+        raise AgentwtError("missing", message, Hint("see how to mend it", "doctor"))
     store.require_commits(repo, entry)
 
 
@@ -107,7 +106,7 @@ def _require_free(worktree: Worktree, entry: Entry) -> None:
     branch_stayed = worktree.branch == entry.record.branch and tip == entry.tip
     stem = entry.record.name if worktree.is_ours else worktree.folder.name
     other_name = names.generate(stem[:50])
-    hint = f"give it another name: {our_command('restore', entry.id, '--as', other_name)}"
+    hint = Hint("give it another name", "restore", [entry.id, "--as", other_name])
     name_clashes.require_free(worktree, branch_may_exist=branch_stayed, hint=hint)
 
 
@@ -147,7 +146,7 @@ def _require_unclaimed(worktree: Worktree, owner: str | None) -> None:
         return
     hints = []
     if claims[0].kind == "running":
-        hints.append(f"wait for it: {our_command('wait', worktree.name)}")
+        hints.append(Hint("wait for it", "wait", [worktree.name]))
     message = f"worktree '{worktree.name}' was not resumed: {summary(claims)}"
     raise RefusedError(message, claims, *hints)
 

@@ -15,7 +15,7 @@ from git_agent_wt.state.records import Claim, Lineage, Record
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import Hint
 from git_agent_wt.workspace import advice, checkout, packages, places, setup
 from git_agent_wt.worktrees import locking, name_clashes, recover, session, starting
 from git_agent_wt.worktrees.starting import Request, StartPoint
@@ -160,7 +160,7 @@ def _discard_after_failure(
     removed = remove.remove(worktree, remove.REGARDLESS, "failed")
     hints = []
     if left_files or not removed.untouched:
-        hints.append(f"to see what it left: {our_command('restore', worktree.name)}")
+        hints.append(Hint("to see what it left", "restore", [worktree.name]))
     error = AgentwtError("setup-failed", failure.message, *hints)
     error.setting = failure.setting
     return error

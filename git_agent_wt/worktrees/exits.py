@@ -14,7 +14,7 @@ from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.trash.store import how_long_restorable
-from git_agent_wt.wording import count, merge_command, our_command, shell
+from git_agent_wt.wording import Hint, count, landing_hint, shell
 from git_agent_wt.worktrees import select
 
 ExitOutcome = Literal["kept", "removed", "refused"]
@@ -90,24 +90,24 @@ def raise_if_refused(
         hints.append(_way_to_override(repo, first.name, kinds, removing, policy, bool(hints)))
     else:
         message = f"{count(len(refused), 'worktree')} were not {verb}"
-        hints = [f"see what to do about one: {our_command('rm', first.name)}"]
+        hints = [Hint("see what to do about one", "rm", [first.name])]
         if removing and kinds <= findings.WORK:
             hints.append(f"or drop them all by adding -f   ({how_long_restorable(repo)})")
     raise RefusedError(message, found, *hints)
 
 
-def _ways_to_save(repo: Repo, refused: ExitResult, kinds: set[Kind]) -> list[str]:
+def _ways_to_save(repo: Repo, refused: ExitResult, kinds: set[Kind]) -> list[str | Hint]:
     name = refused.name
     is_there = refused.path.exists()
-    hints = []
+    hints: list[str | Hint] = []
     if "running" in kinds:
-        hints.append(f"wait for it: {our_command('wait', name)}")
+        hints.append(Hint("wait for it", "wait", [name]))
     elif kinds & findings.CHANGES and not is_there:
-        hints.append(f"rebuild it:  {our_command('restore', name)}")
+        hints.append(Hint("rebuild it", "restore", [name], gap=":  "))
     elif kinds & {"in-progress", "nested-repo", "submodule"} and is_there:
-        hints.append(f"look at it:  {our_command('exec', name, '--', 'git', 'status')}")
+        hints.append(Hint("look at it", "exec", [name, "--", "git", "status"], gap=":  "))
     elif kinds & findings.CHANGES and (worktree := select.live(repo, name)):
-        hints.append(f"land it:     {merge_command(name, worktree.target, repo.landing_verb)}")
+        hints.append(landing_hint("land it", repo.landing_verb, name, worktree.target, ":     "))
     if "locked" in kinds:
         hints.append(f"unlock it:   {shell('git', 'worktree', 'unlock', refused.path)}")
     return hints
@@ -115,17 +115,16 @@ def _ways_to_save(repo: Repo, refused: ExitResult, kinds: set[Kind]) -> list[str
 
 def _way_to_override(
     repo: Repo, name: str, kinds: set[Kind], removing: bool, policy: Policy, follows_a_hint: bool
-) -> str:
+) -> str | Hint:
     if "foreign" in kinds:
-        return f"see how to mend it: {our_command('doctor')}"
+        return Hint("see how to mend it", "doctor")
     if kinds - findings.OVERRIDABLE:
         return "move or unmount what is inside first; no flag overrides this"
     flags = _flags(kinds, policy)
     if not removing:
-        return f"take it from its owner: {our_command('exit', name, *flags)}"
-    label = "or drop it:" if follows_a_hint else "drop it:"
-    drop = our_command("rm", name, *flags)
-    return f"{label:12} {drop}   ({how_long_restorable(repo)})"
+        return Hint("take it from its owner", "exit", [name, *flags])
+    purpose, gap = ("or drop it", ":  ") if follows_a_hint else ("drop it", ":     ")
+    return Hint(purpose, "rm", [name, *flags], gap, f"   ({how_long_restorable(repo)})")
 
 
 def _flags(kinds: set[Kind], policy: Policy) -> list[str]:

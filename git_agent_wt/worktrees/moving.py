@@ -54,7 +54,7 @@ def settle_removal(worktree: Worktree) -> Entry | None:
 def _finish_removal(worktree: Worktree, entry: Entry) -> None:
     stacks.let_children_outlive(worktree, entry)
     worktree.finish_removal(entry.removed_record(stacks.unlanded_commits(worktree, entry)))
-    worktree.repo.chores.add("shrink")
+    worktree.repo.background_tasks.add("shrink")
     _warn_of_hooks_that_need_it(worktree)
 
 

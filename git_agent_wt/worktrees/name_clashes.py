@@ -13,7 +13,7 @@ from git_agent_wt.git import names
 from git_agent_wt.state import admins
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.wording import shell
+from git_agent_wt.wording import Hint, shell
 
 
 class _Clash(NamedTuple):
@@ -21,7 +21,7 @@ class _Clash(NamedTuple):
     hint: str
 
 
-def require_free(worktree: Worktree, branch_may_exist: bool = False, hint: str = "") -> None:
+def require_free(worktree: Worktree, branch_may_exist: bool = False, hint: str | Hint = "") -> None:
     """Raises if something is in the way of a worktree that is about to get its name."""
     clash = _place_clash(worktree)
     if not clash and not worktree.record.branch_stays:

@@ -9,7 +9,7 @@ from git_agent_wt.guard import inspection, processes
 from git_agent_wt.guard.findings import Finding, RefusedError, summary
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import Hint
 
 
 def require_owner(worktree: Worktree, verb: str, caller: Caller) -> None:
@@ -29,8 +29,8 @@ def require_permitted(worktree: Worktree, verb: str, caller: Caller) -> None:
         raise RefusedError(
             f"worktree '{worktree.name}' was not {verb}: it is still running",
             running,
-            f"wait for it: {our_command('wait', worktree.name)}",
-            f"or stop it:  {our_command('stop', worktree.name)}",
+            Hint("wait for it", "wait", [worktree.name]),
+            Hint("or stop it", "stop", [worktree.name], gap=":  "),
         )
 
 
@@ -42,10 +42,9 @@ def require_at_rest(worktree: Worktree, verb: str) -> bool:
     """Refuses while git has an operation paused there, except a merge. Says whether there is one."""
     operation = paused_operation(worktree.admin_git, worktree.admin)
     if operation not in (None, "merge"):
-        looking = our_command("exec", worktree.name, "--", "git", "status")
         raise RefusedError(
             f"worktree '{worktree.name}' was not {verb}: git is in the middle of something there",
             [Finding("in-progress", f"a paused {operation}")],
-            f"see how to finish or abort it: {looking}",
+            Hint("see how to finish or abort it", "exec", [worktree.name, "--", "git", "status"]),
         )
     return operation == "merge"

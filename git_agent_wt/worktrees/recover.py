@@ -13,7 +13,7 @@ from git_agent_wt.state import registry, tables
 from git_agent_wt.state.repository import FinishedRemoval, Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import Hint
 from git_agent_wt.worktrees import renaming
 
 
@@ -119,8 +119,8 @@ def _into_trash(worktree: Worktree) -> None:
     if seen.kinds - findings.OVERRIDABLE:
         worktree.activate()
         worktree.finish()
-        status = our_command("status", worktree.name)
-        tell("warning", f"'{worktree.name}' was never completed; see {status}")
+        unfinished = f"'{worktree.name}' was never completed"
+        tell("warning", Hint(unfinished, "status", [worktree.name], gap="; see "))
         return
     moving.to_trash(worktree, seen, "aborted")
     tell("note", f"moved '{worktree.name}' to the trash: its creation was interrupted")

@@ -17,7 +17,7 @@ from git_agent_wt.state import git_hooks, provided
 from git_agent_wt.state.records import Reason
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
-from git_agent_wt.wording import our_command, some
+from git_agent_wt.wording import Hint, some
 from git_agent_wt.workspace import setup
 from git_agent_wt.worktrees import exits, moving
 from git_agent_wt.worktrees.exits import ExitResult, Policy
@@ -131,8 +131,7 @@ def _warn_if_carried_work_is_gone(worktree: Worktree, seen: Inspection) -> bool:
             continue
         with suppress(AgentwtError, OSError):
             if gone := staging.dropped_since_carried(worktree, checkout.path):
-                restore = our_command("restore", worktree.name)
-                warning = f"what was carried of {some(gone)} is now only in the trash: {restore}"
-                worktree.repo.reporter.tell("warning", warning)
+                warning = f"what was carried of {some(gone)} is now only in the trash"
+                worktree.repo.reporter.tell("warning", Hint(warning, "restore", [worktree.name]))
                 return True
     return False

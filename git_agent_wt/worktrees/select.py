@@ -13,7 +13,7 @@ from git_agent_wt.state import others, records, tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files, stored
-from git_agent_wt.wording import did_you_mean, our_command, some
+from git_agent_wt.wording import Hint, did_you_mean, some
 from git_agent_wt.worktrees import renaming
 
 _LONGEST_FILE_NAME = 240
@@ -63,7 +63,7 @@ def one(repo: Repo, name_or_path: str | None) -> Worktree:
         return worktree
     if name_or_path is None:
         message = "no worktree was named, and you are not in one"
-        raise AgentwtError("usage", message, f"see them: {our_command('list')}")
+        raise AgentwtError("usage", message, Hint("see them", "list"))
     raise not_found(repo, name_or_path)
 
 
@@ -183,11 +183,11 @@ def not_found(repo: Repo, name: str) -> AgentwtError:
         return AgentwtError(
             "not-found",
             f"'{name}' has no worktree, since its agent changed nothing",
-            f"see what it said: {our_command('logs', name)}",
-            f"answer it: {our_command('ask', '--name', name)} PROMPT",
+            Hint("see what it said", "logs", [name]),
+            Hint("answer it", "ask", ["--name", name, "PROMPT"]),
         )
     message = f"there is no worktree '{name}'{did_you_mean(name, all_names(repo))}"
-    return AgentwtError("not-found", message, f"see them: {our_command('list')}")
+    return AgentwtError("not-found", message, Hint("see them", "list"))
 
 
 def was_removed(repo: Repo, name: str) -> AgentwtError | None:
@@ -195,7 +195,7 @@ def was_removed(repo: Repo, name: str) -> AgentwtError | None:
     worktree = trashed(repo, name)
     if not worktree or not worktree.restorable_as:
         return None
-    hint = f"bring it back: {our_command('restore', name)}"
+    hint = Hint("bring it back", "restore", [name])
     return AgentwtError("not-found", f"worktree '{name}' was removed", hint)
 
 

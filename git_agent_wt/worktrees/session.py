@@ -100,10 +100,10 @@ def _start_python(
 
 def start_background_tasks(repo: Repo) -> None:
     """Hands the background tasks that this caller has collected to a detached process."""
-    if repo.chores:
+    if repo.background_tasks:
         with suppress(OSError):  # `gc` does them later
-            spawn(repo, "chores", *sorted(repo.chores))
-        repo.chores.clear()
+            spawn(repo, "housekeeping", *sorted(repo.background_tasks))
+        repo.background_tasks.clear()
 
 
 def schedule_gc(repo: Repo) -> None:
@@ -120,7 +120,7 @@ def schedule_gc(repo: Repo) -> None:
         return
     with suppress(OSError):
         files.write_atomically(stamp, f"{int(time.time())}\n")
-        repo.chores.add("gc")
+        repo.background_tasks.add("gc")
 
 
 def _is_called_from_scratch(repo: Repo) -> bool:

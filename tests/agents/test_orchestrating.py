@@ -8,6 +8,7 @@ import pytest
 from git_agent_wt import Repository
 from git_agent_wt.agents import mcp_wording
 from git_agent_wt.agents.mcp_server import server
+from git_agent_wt.wording import Hint
 from tests.agents.test_mcp_server import call, connect, refusal
 from tests.scratch import PATIENCE, UNTIL_GO, eventually
 
@@ -75,11 +76,25 @@ def test_through_python(repo, shell):
 @pytest.mark.parametrize(
     ("said", "reworded"),
     [
-        ("back: git agentwt rewind w:3", "back: the tool rewind_worktree (w:3)"),
-        ("need git agentwt ask --access full", "need the tool run_agent (access full)"),
-        ("see git agentwt doctor", "see the user's command `git agentwt doctor`"),
-        ("see git agentwt undo --list", "see the user's command `git agentwt undo --list`"),
+        (Hint("back", "rewind", ["w:3"]), "back: the tool rewind_worktree (w:3)"),
+        (Hint("need", "ask", ["--access", "full"]), "need: the tool run_agent (access full)"),
+        (Hint("odd", "doctor", gap="; see "), "odd; see the user's command `git agentwt doctor`"),
+        (Hint("see", "undo", ["--list"]), "see: the user's command `git agentwt undo --list`"),
+        ("git agentwt did not make it", "git agentwt did not make it"),
     ],
 )
 def test_a_command_becomes_a_tool_or_is_left_to_the_user(said, reworded):
     assert mcp_wording.reworded(said) == reworded
+
+
+def test_a_stored_warning_of_a_run_is_worded_by_the_face_that_reads_it(repo, shell):
+    async def session():
+        async with connect(repo) as client:
+            return await call(client, "run_agent", name="w", prompt='rm -rf "$PWD"')
+
+    ran = anyio.run(session)
+    warning = "the run's folder is gone; get it back: the tool restore_worktree (w)"
+    assert warning in ran["warnings"] and f"warning: {warning}\n" in ran["output"]
+    assert "git agentwt" not in ran["output"]
+    (result,) = Repository(repo.path).wait("w")
+    assert "the run's folder is gone; get it back: git agentwt restore w" in result.warnings

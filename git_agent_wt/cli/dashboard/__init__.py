@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from git_agent_wt.cli import text
 from git_agent_wt.cli.terminal import Terminal, is_screen
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.wording import our_command
+from git_agent_wt.wording import Hint
 
 if TYPE_CHECKING:
     from git_agent_wt.state.repository import Repo
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def choose(out: Terminal, repo: Repo, is_picker: bool) -> str | None:
     """Shows the dashboard. Returns the word for `switch`, if the user leaves it to go somewhere."""
-    instead = f"see the worktrees: {our_command('list')}"
+    instead = Hint("see the worktrees", "list")
     if not out.can_ask or not is_screen(sys.stdout):
         lacking = "switch needs a name, or a terminal" if is_picker else "ui needs a terminal"
         raise AgentwtError("usage", lacking, instead)
