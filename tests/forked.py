@@ -1,9 +1,9 @@
 """The tool in a fork of a process that has already imported it. That skips its start-up, and lets
 a test kill it at an exact step with no switch in the product.
 
-Its background chores are held until the test calls `settle`, so the test decides which side of them it sees.
+Its background tasks are held until the test calls `settle`, so the test decides which side of them it sees.
 Its supervisors and watchers are forks too (`tests/nursery.py`).
-A test of Python's start-up, or of chores that run beside it, needs the fixture `real`."""
+A test of Python's start-up, or of background tasks that run beside it, needs the fixture `real`."""
 
 import gc
 import json
@@ -35,7 +35,7 @@ MODULES = {
 
 # Starting git or a command, renaming, deleting, and committing to the database.
 STEPS = ("os.fork", "subprocess.Popen", "os.rename", "os.remove", "os.rmdir", "commit")
-HELD = "held-chores"
+HELD = "held-tasks"
 CRASHED = 99
 
 
@@ -89,9 +89,9 @@ class Forked(Scratch):
     def settle(self):
         held = self.home.with_name(HELD)
         while held.exists():
-            chores = held.read_text().splitlines()
+            tasks = held.read_text().splitlines()
             held.unlink()
-            for args in chores:
+            for args in tasks:
                 in_a_fork(Call("background", json.loads(args), cwd="/", env={}))
         super().settle()
 
@@ -136,7 +136,7 @@ def serve():
         if not any(part in module.name for part in ("__main__", ".mcp_", ".dashboard.")):
             import_module(module.name)
     spawner = import_module(MODULES["spawner"])
-    hold_chores(spawner)
+    hold_tasks(spawner)
     gc.freeze()
     if sys.platform == "linux":
         nursery.install(spawner, import_module(MODULES["background"]))
@@ -187,9 +187,9 @@ def wait_or_kill(pid, seconds):
     return hung, os.waitstatus_to_exitcode(status)
 
 
-def hold_chores(spawner):
+def hold_tasks(spawner):
     def spawn(repo, task, *args, start=spawner.spawn, **options):
-        if task != "chores":
+        if task != "housekeeping":
             return start(repo, task, *args, **options)
         with Path.home().with_name(HELD).open("a") as held:
             return print(json.dumps([str(repo.home), task, *args]), file=held)

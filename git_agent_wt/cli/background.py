@@ -105,10 +105,10 @@ def _do_background_tasks(repo: Repo, tasks: Sequence[str]) -> None:
             # The second of the checkout must be over, and a short run must not compete with a refill.
             time.sleep(max(0, started + 1 - time.monotonic()))
         with suppress(AgentwtError, OSError):
-            _do_chore(repo, kind, name)
+            _do_background_task(repo, kind, name)
 
 
-def _do_chore(repo: Repo, kind: str, name: str) -> None:
+def _do_background_task(repo: Repo, kind: str, name: str) -> None:
     if kind == "shrink":
         from git_agent_wt.trash import tidy
 
