@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from git_agent_wt import Repository, Task
+from git_agent_wt import PlannedTask, Repository
 from tests.clients.replay import SUCCESSES, stand_in
 from tests.scratch import PROJECT, executable, picture
 
@@ -78,8 +78,8 @@ def test_a_dry_run_of_prompts(repo):
     assert reply["tasks"] == [{"name": f"add-a-cache-{n}", "prompt": "Add a cache"} for n in (1, 2)]
     prompts = ["Write unit tests for dates", "Write unit tests for times"]
     assert Repository(repo.path).start(prompts, dry_run=True) == [
-        Task("write-unit-tests", prompts[0]),
-        Task("write-unit-tests-times", prompts[1]),
+        PlannedTask("write-unit-tests", prompts[0]),
+        PlannedTask("write-unit-tests-times", prompts[1]),
     ]
     assert "needs a test" in repo.error("ask --dry-run --land x", status=125)["message"]
     assert repo.traces() == []

@@ -41,8 +41,10 @@ class Item(NamedTuple):
 
     text: str
     """Its first line, without bullet or box, and the lines under it."""
+    headings: tuple[str, ...] = ()
+    """The outermost first. They include labels, and the first lines of the items that it is in."""
     context: str = ""
-    """The headings, labels and outer items above it, the outermost first, each with its prose."""
+    """Those headings, each with its prose."""
 
 
 @dataclass(frozen=True)
@@ -173,5 +175,6 @@ def _item(block: Block, sections: Sequence[_Section]) -> Item | None:
     text = f"{markdown.split(block.lines[0]).words}\n{details}".strip()
     if not re.search(r"[^\W_]", re.sub(r"(?s)\A<!--.*?-->", "", text)):
         return None
+    headings = tuple(each.title for each in sections if each.title)
     parts = [part for each in sections for part in (each.title, each.prose) if part]
-    return Item(text, "\n\n".join(parts))
+    return Item(text, headings, "\n\n".join(parts))
