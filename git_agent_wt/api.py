@@ -356,6 +356,7 @@ class Repository:
         discard_others: bool = False,
         dry_run: bool = False,
         rebase: bool | None = None,
+        accept: bool = False,
     ) -> MergeResult:
         """Lands a worktree's changes. Raises ConflictError, with the paths, if it cannot."""
         name = os.fspath(name)
@@ -365,6 +366,7 @@ class Repository:
             squash=squash,
             message=message,
             test=test,
+            accept=accept,
             keep=keep,
             discard_others=discard_others,
             dry_run=dry_run,
@@ -384,6 +386,7 @@ class Repository:
         no_test: bool = False,
         timeout: float | None = None,
         each: bool = False,
+        accept: bool = False,
         accept_tests: bool = False,
         into: str | None = None,
         squash: bool = False,
@@ -406,6 +409,7 @@ class Repository:
             no_test=no_test,
             timeout=timeout,
             each=each,
+            accept=accept,
             accept_tests=accept_tests,
             fix=fix,
             into=into,

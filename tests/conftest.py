@@ -32,8 +32,9 @@ gcInterval = never
 """
 
 
-def pytest_configure():
+def pytest_configure(config):
     """Gives the programs that we start ordinary signals and file permissions, even under nohup or as root."""
+    config.rustup_home = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)  # unlike SIG_IGN, a handler is not inherited

@@ -16,8 +16,10 @@ from git_agent_wt.history.branches import NoRoom
 from git_agent_wt.landing import candidates, explain, queue, scratch
 from git_agent_wt.landing import plan as planning
 from git_agent_wt.landing import work as works
+from git_agent_wt.landing.holds import Held, Holds
 from git_agent_wt.landing.land import Lander
 from git_agent_wt.landing.outcomes import Outcomes
+from git_agent_wt.landing.plan import Manner
 from git_agent_wt.landing.publish import MergeResult, Terms
 from git_agent_wt.landing.stacking import Rules, Stacks
 from git_agent_wt.landing.verdicts import Verdicts
@@ -31,7 +33,7 @@ from git_agent_wt.wording import Hint
 from git_agent_wt.worktrees import select
 
 _OUTPUT_CHARACTERS = 4000
-_FAULTS_OF_ONE = ("conflict", "test-failed", "setup-failed", "commit-failed")
+_FAULTS_OF_ONE = ("conflict", "held", "test-failed", "setup-failed", "commit-failed")
 """The errors after which the other worktrees still get their turn."""
 
 
@@ -86,10 +88,12 @@ class _Merger:
             candidates.require_target(worktree, "merge")
             into = self._imagined_heirs.get(worktree.target)
         with self._verdicts(test) if test else nullcontext() as verdicts:
-            rules = Rules(
-                self._style, bool(self._terms.message), verdicts, None, self._imagined_tips
+            manner = Manner(self._style, bool(self._terms.message))
+            accept = self._request.accept
+            rules = Rules(manner, Holds(secrets=not accept), verdicts, None, self._imagined_tips)
+            lander = Lander(
+                repo, LandRequest(into=into, accept=accept), [worktree], rules, self._terms
             )
-            lander = Lander(repo, LandRequest(into=into), [worktree], rules, self._terms)
             if not (result := lander.run(self._conclude)):
                 raise select.not_found(repo, worktree.name)
         return replace(result, warnings=tuple(repo.reporter.warnings[warned_so_far:]))
@@ -129,6 +133,9 @@ def _raise_why_it_stayed(outcomes: Outcomes, name: str) -> NoReturn:
     error = outcomes.errors.get(name, misfit)
     if not error or error.code == "test-failed":
         raise _test_failure(stacks, name)
+    if isinstance(error, Held):
+        hint = Hint("take that out; or if it is meant", "merge", [name, "--accept"])
+        raise AgentwtError("held", f"worktree '{name}' was not merged: {error.message}", hint)
     if error is misfit or isinstance(error, NoRoom):
         with explain.refusals(stacks.works[name], stacks.target):
             raise error
@@ -138,7 +145,7 @@ def _raise_why_it_stayed(outcomes: Outcomes, name: str) -> NoReturn:
 def _test_failure(stacks: Stacks, name: str) -> AgentwtError:
     """The error for the latest run that failed, once that has been noted for `list`."""
     assert stacks.verdicts
-    run = [each for each in stacks.verdicts.latest.values() if not each.passed][-1]
+    run = list(stacks.verdicts.failed.values())[-1]
     work, target, test = stacks.works[name], stacks.target.name, stacks.command
     worktree = work.worktree
     why = f"with {target}, {run.failure}"

@@ -10,6 +10,7 @@ from git_agent_wt.changes.provenance import Kind, Provenance
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.forge import remotes
 from git_agent_wt.forge.remotes import RemoteBranch
+from git_agent_wt.gate import outgoing
 from git_agent_wt.git import trees
 from git_agent_wt.git.calls import Result, line_joined
 from git_agent_wt.guard.inspection import Caller
@@ -76,12 +77,14 @@ def push(repo: Repo, request: PushRequest) -> Pushed:
     """Checks, commits and pushes. If the push itself fails, the commit stays."""
     works.check_message(request.message)
     with locking.held(select.one(repo, request.name)) as worktree:
-        work = works.take(worktree, "pushed", Caller(request.owner))
+        work = works.take(worktree, "pushed", Caller(request.owner), request.accept)
         to = remotes.destination(worktree)
         _require_own_branch(work, to.remote)
         changes = own_changes.live(repo.git, worktree, work.staged)
         found = _publishable(changes, to)
         checks.require_no_bare_links(worktree, work.staged, changes.start, "pushed")
+        if not request.accept:
+            _require_no_secret(work, found, changes.target)
         _say_what_goes_along(repo, found)
         if request.dry_run:
             planned = Committed(None, len(work.uncommitted), worktree.name)
@@ -155,6 +158,17 @@ def _publishable(changes: OwnChanges, to: RemoteBranch) -> Provenance:
         leaving = our_command("exec", worktree.name, "--", "git", "rebase", "--onto", onto, newest)
         raise ConflictError(f"{failed}: it has {had}", [], f"leave that out: {leaving}", anyway)
     return found
+
+
+def _require_no_secret(work: Work, found: Provenance, target: str | None) -> None:
+    worktree = work.worktree
+    commits = [each.commit for each in found.commits]
+    written = outgoing.written_by(worktree.repo.git, [commit.id for commit in commits])
+    said = [*(commit.message for commit in commits), work.message or ""]
+    going_out = outgoing.Outgoing([*written, *work.uncommitted], said, target or worktree.base)
+    if why := outgoing.leak(worktree, going_out):
+        hint = Hint("take that out; or if it is meant", "push", [worktree.name, "--accept"])
+        raise AgentwtError("held", f"worktree '{worktree.name}' was not pushed: {why}", hint)
 
 
 def _say_what_goes_along(repo: Repo, found: Provenance) -> None:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from git_agent_wt.changes.own_changes import OwnChanges
 from git_agent_wt.changes.test_files import Lines, TestFiles
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.gate import recipes, test_output
+from git_agent_wt.git import trees
 from git_agent_wt.guard.findings import Finding, RefusedError
 from git_agent_wt.review import comments, patch, remarks, sheet
 from git_agent_wt.review.comments import Comment
@@ -120,7 +122,22 @@ def _look(worktree: Worktree, request: ReviewRequest, is_whole: bool) -> _View:
             return _View(tests, [comments.given(now, each) for each in request.comments], [], False)
         then = None if is_whole else _as_last_reviewed(found)
         old = patch.since(then, now) if then else now.start
-        return _View(tests, [], patch.rows(now, old), is_partial=bool(then))
+        return _View(tests, [], patch.rows(now, old, _deciding_files(now)), is_partial=bool(then))
+
+
+def _deciding_files(now: OwnChanges) -> set[str]:
+    """The files in which the work could have silenced a test, or is held for another reason."""
+    git, config = now.git, now.worktree.repo.config
+    failure = now.worktree.landing_failure
+    command = failure.command if failure else config.test
+    bent = TestFiles(config, command).bent(git, now.start, now.tree)
+    changed = [each.path for each in trees.differences(git, now.start, now.tree)]
+    named = test_output.mentions(failure.why if failure else "")
+    return {
+        *(each.path for each in bent),
+        *(each.path for each in recipes.changed(git, now.start, now.tree, command)),
+        *(path for path in changed if named[path]),
+    }
 
 
 def _as_last_reviewed(found: Worktree) -> OwnChanges | None:
@@ -169,6 +186,10 @@ def _notes(
         f"# Review of {comments.printable(worktree.name)}",
         f"# It {test_lines(view.tests.added, view.tests.removed)}.",
     ]
+    if (failure := worktree.landing_failure) and failure.outcome == "held":
+        notes.append(
+            f"# It was held, and those changes come first: {comments.printable(failure.why)}"
+        )
     if view.is_partial:
         notes.append("# This is what it has changed since the last review; --all shows the rest.")
     if unsent:

@@ -60,7 +60,7 @@ _MOST_SNAPSHOTS = 100
 _AFTER_STAYING = {
     "conflicts": "For a conflict, pass fix, or call sync_worktree and resolve it there.",
     "failed": "Mend what failed in that worktree, then land it again.",
-    "held": "Pass accept_tests only if the user wants the existing tests changed.",
+    "held": "Pass accept only if the user has seen why it is held, and wants it so.",
     "blocked": "Land a blocked worktree together with the one that it is stacked on.",
 }
 _INSTEAD_OF_FORCE = (

@@ -35,21 +35,25 @@ class Staged(NamedTuple):
     """The repositories inside, which were left out too."""
 
 
-def take(worktree: Worktree) -> Staged:
-    """Stages a worktree's files in a private index."""
+def take(worktree: Worktree, any_size: bool = False) -> Staged:
+    """Stages a worktree's files in a private index. `any_size` lifts `agentwt.maxFileSize`."""
     registry.require_folder(worktree)
-    return of_checkout(worktree.repo, worktree.folder, worktree.admin)
+    return of_checkout(worktree.repo, worktree.folder, worktree.admin, any_size=any_size)
 
 
 def of_checkout(
-    repo: Repo, folder: Path, git_dir: Path, only: Container[str] | None = None
+    repo: Repo,
+    folder: Path,
+    git_dir: Path,
+    only: Container[str] | None = None,
+    any_size: bool = False,
 ) -> Staged:
     """Stages any checkout's files in a private index. `only` limits the untracked ones."""
     repo.require_writable()
     status = _status_of(folder, git_dir)
     untracked = [path for path in status.untracked if only is None or path in only]
     git = Git.at(folder, git_dir, folder).with_env(**repo.git.env)
-    return _staged(repo, git, _Source(folder, git_dir, status), untracked)
+    return _staged(repo, git, _Source(folder, git_dir, status), untracked, any_size)
 
 
 def in_scratch(git: Git, worktree: Worktree, status: Status | None = None) -> Staged:
@@ -107,7 +111,9 @@ class _Source(NamedTuple):
     status: Status
 
 
-def _staged(repo: Repo, git: Git, source: _Source, untracked: Sequence[str]) -> Staged:
+def _staged(
+    repo: Repo, git: Git, source: _Source, untracked: Sequence[str], any_size: bool = False
+) -> Staged:
     folder, git_dir, status = source
     if status.unreadable:
         raise AgentwtError("io", f"cannot read {some(status.unreadable)} in {folder}")
@@ -117,7 +123,7 @@ def _staged(repo: Repo, git: Git, source: _Source, untracked: Sequence[str]) -> 
     for path in untracked:
         if path.endswith("/"):
             nested.append(path.rstrip("/"))
-        elif _size(folder / path) > repo.config.max_file_size:
+        elif not any_size and _size(folder / path) > repo.config.max_file_size:
             too_large.append(path)
         else:
             new.append(path)

@@ -15,10 +15,26 @@ from git_agent_wt.git.config import Config
 from git_agent_wt.git.trees import Difference
 
 _USUAL = (
-    *("test/", "tests/", "__tests__/", "__snapshots__/", "spec/", "testdata/"),
-    *("test_*", "test.*", "tests.*", "conftest.py", "*_test.*", "*_tests.*", "*_spec.*"),
-    *("*.test.*", "*.spec.*", "*Test.*", "*Tests.*"),
+    *("test/", "tests/", "Tests/", "__tests__/", "e2e/", "cypress/", "t/*.t", "*.feature"),
+    *("test_*", "test.*", "tests.*", "*_test.*", "*_tests.*", "*_spec.*", "*.test.*", "*.spec.*"),
+    *("*.cy.*", "*.e2e.*", "*.e2e-spec.*", "*.test-d.ts", "spec/*.rb", "spec/*.[jt]s"),
+    *(
+        f"*{end}.{kind}"
+        for end in ("Test", "Tests")
+        for kind in ("java", "kt", "php", "cs", "swift")
+    ),
+    *("*IT.java", "__snapshots__/", "*-snapshots/", "*.snap"),
+    *("__mocks__/", "fixtures/", "__fixtures__/", "testdata/"),
 )
+_OF_RUNNERS = (
+    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
+    *("/pytest.py", "/unittest.py", "/sitecustomize.py"),  # which `python -m` would load
+    *("jest.config.*", "jest.setup.*", "vitest.config.*", "vitest.setup.*", "vitest.workspace.*"),
+    *("setupTests.*", ".mocharc*", "ava.config.*", ".taprc", "karma.conf.*"),
+    *("playwright.config.*", "cypress.config.*", ".rspec", "phpunit.xml*", "nextest.toml"),
+)
+_LOADED_UNASKED = ("__init__.py", "__mocks__/")
+"""Test files that change how the others run merely by being there."""
 _INSPECTORS = ("test", "[", "grep", "ls")
 """The files that these commands name are what is tested, and not tests."""
 _SEPARATORS = (";", "&&", "||", "|", "&", "(")
@@ -33,14 +49,14 @@ class Lines(NamedTuple):
 
 
 class TestFiles:
-    """The paths that match `agentwt.testFiles`, or that the test command names."""
+    """The paths that match `agentwt.testFiles`, are a test runner's own, or that the test command names."""
 
     def __init__(self, config: Config, command: str | None = None) -> None:
-        self._patterns = config.test_files or _USUAL
+        self._patterns = (*(config.test_files or _USUAL), *_OF_RUNNERS)
         self._named = _paths_in(config.test if command is None else command)
 
     def __contains__(self, path: str) -> bool:
-        return path in self._named or any(_matches(each, path) for each in self._patterns)
+        return path in self._named or _matches_any(self._patterns, path)
 
     def changed(self, git: Git, old: str, new: str) -> list[Difference]:
         """The test files that differ between two trees or commits."""
@@ -52,18 +68,41 @@ class TestFiles:
         return Lines(sum(each.added for each in counts), sum(each.removed for each in counts))
 
     def bent(self, git: Git, old: str, new: str) -> list[Difference]:
-        """The test files of the old tree in which the new one does more than add lines."""
-        existing = [each for each in self.changed(git, old, new) if each.old_mode != trees.ABSENT]
-        counts = _count(git, old, new, existing)
+        """The changes that could silence a test of the old tree: all but the adding of tests."""
         return [
-            each for each in existing if counts[each.path].removed or each.old_mode != each.new_mode
+            each
+            for each in self.changed(git, old, new)
+            if each.old_mode != trees.ABSENT
+            or _matches_any((*_OF_RUNNERS, *_LOADED_UNASKED), each.path)
         ]
 
+    def of_another(self, git: Git, tests_of: str, code_of: str) -> str:
+        """One tree's code with another's test files. A new file that the command names stays."""
+        changes = self.changed(git, code_of, tests_of)
+        needed = [
+            each for each in changes if each.new_mode == trees.ABSENT and each.path in self._named
+        ]
+        taken = [each for each in changes if each not in needed]
+        return trees.overlay(git, code_of, taken) if taken else code_of
 
-def with_old_versions(git: Git, tree: str, changes: Sequence[Difference]) -> str:
-    """The tree, with these changes taken back."""
-    back = [each._replace(new_mode=each.old_mode, new_id=each.old_id) for each in changes]
-    return trees.overlay(git, tree, back)
+    def judging(self, git: Git, old: str, new: str) -> str:
+        """The new tree with the old one's tests, if it could have silenced any. Otherwise, itself."""
+        bent = self.bent(git, old, new)
+        if not bent or (
+            all(each.old_mode == trees.ABSENT for each in bent) and not self._has_any(git, old)
+        ):
+            return new
+        return self.of_another(git, old, new)
+
+    def _has_any(self, git: Git, tree: str) -> bool:
+        return any(
+            path in self
+            for path in git("ls-tree", "-r", "-z", "--name-only", "--full-tree", tree).fields
+        )
+
+
+def _matches_any(patterns: Sequence[str], path: str) -> bool:
+    return any(_matches(pattern, path) for pattern in patterns)
 
 
 def _matches(pattern: str, path: str) -> bool:

@@ -59,8 +59,8 @@ def _supervise(out: Terminal, repo: Repo, run: str, descriptor: str, name: str) 
 
     _load(_FOR_A_SUPERVISOR)
     job = detach.take_over(repo, run, repo.inherited_lease(run, int(descriptor)))
-    if job.task.options.land:
-        _load(["landing"])
+    if job.task.options.is_judged:
+        _load(["gate", "landing"])
     verdicts.attend(out, job, lifecycle.Console())
 
 

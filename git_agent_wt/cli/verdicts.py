@@ -42,23 +42,34 @@ def attend(out: Terminal, job: Job, given: Console) -> RunResult:
 
         def on_verdict(result: RunResult) -> None:
             # Before the run's own lease ends, so that `wait` sees no gap.
-            if _lands(job, result) and (lease := leases.take_landing_lease(job.worktree, DAY)):
+            if not _is_judged(job, result):
+                announce(out, result, job)
+            elif lease := leases.take_landing_lease(job.worktree, DAY):
                 held.enter_context(lease)
-            announce(out, result, job)
 
         result = _execute(out, job, given._replace(on_verdict=on_verdict))
-        if _lands(job, result):
-            from git_agent_wt.landing import unattended
+        if not _is_judged(job, result):
+            return result
+        from git_agent_wt.landing import unattended
 
-            landing = unattended.land_task(job, result.ending)
-            now = verdict.result_of(job.worktree).worktree
-            result = replace(result, worktree=now, landing=landing)
-            out.aside(text.safe(one_line(result)))
+        if not job.task.options.land:
+            result = unattended.test_task(job, result)
+            announce(out, result, job)
+            return result
+        announce(out, result, job)
+        landing = unattended.land_task(job)
+        now = verdict.result_of(job.worktree).worktree
+        result = replace(result, worktree=now, landing=landing)
+        out.aside(text.safe(one_line(result)))
         return result
 
 
+def _is_judged(job: Job, result: RunResult) -> bool:
+    return job.task.options.is_judged and result.outcome == "preserved"
+
+
 def _lands(job: Job, result: RunResult) -> bool:
-    return bool(job.task.options.land) and result.outcome == "preserved"
+    return job.task.options.land and result.outcome == "preserved"
 
 
 def _execute(out: Terminal, job: Job, given: Console) -> RunResult:
@@ -138,7 +149,8 @@ def _how_it_landed(landing: Landing) -> str:
     if landing.outcome != "landed":
         return f"did not land: {landing.why}"
     rounds = landing.fix_rounds
-    return f"landed, after {count(rounds, 'round')} of repair" if rounds else "landed"
+    how = f"landed, after {count(rounds, 'round')} of repair" if rounds else "landed"
+    return f"{how}; {landing.why}" if landing.why else how
 
 
 def report_landings(out: Terminal, results: Sequence[RunResult]) -> list[str]:

@@ -79,6 +79,7 @@ _OWN_IDENTITY = {
     "GIT_COMMITTER_NAME": "git agentwt",
     "GIT_COMMITTER_EMAIL": PRIVATE_EMAIL,
 }
+_OBJECT = re.compile(r"(\w+) (commit|tree|blob|tag) (\d+)")
 
 
 class GitError(AgentwtError):
@@ -129,6 +130,7 @@ class Object(NamedTuple):
 
     id: str
     type: str
+    size: int
 
 
 class GitProcess(Protocol):
@@ -226,12 +228,8 @@ class Git(NamedTuple):
         lines = store.look_up(asked) if store else None
         if lines is None:
             lines = self(*reader.LOOK_UP, input=line_joined(asked)).lines
-        answers = (Object(*line.rsplit(" ", 1)) for line in lines)
-        return {
-            name: answer
-            for name, answer in zip(asked, answers, strict=True)
-            if answer.type in ("commit", "tree", "blob", "tag")
-        }
+        answers = zip(asked, map(_OBJECT.fullmatch, lines), strict=True)
+        return {name: Object(each[1], each[2], int(each[3])) for name, each in answers if each}
 
     def ids(self, *names: str) -> dict[str, str]:
         """The object id of each of the revisions that exists."""

@@ -23,7 +23,7 @@ from git_agent_wt.system import files
 Start = Callable[[Sequence[str], IO[bytes], IO[bytes]], Any]
 """Starts git with those arguments, input and output, and gives something to `wait` for."""
 
-LOOK_UP = ("cat-file", "--batch-check=%(objectname) %(objecttype)")
+LOOK_UP = ("cat-file", "--batch-check=%(objectname) %(objecttype) %(objectsize)")
 DIFF = ("diff-tree", "-r", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 
 _STORE_VARIABLES = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -50,6 +51,30 @@ def tree_of(git: Git, revision: str) -> str:
     """The id of a commit's tree."""
     name = f"{revision}^{{tree}}"
     return git.ids(name).get(name) or git("rev-parse", "--verify", name).text  # which says why not
+
+
+def empty(git: Git) -> str:
+    """The id of the tree that has no files."""
+    return git("hash-object", "-t", "tree", "--stdin", input=b"").text
+
+
+def id_at(git: Git, tree: str, path: str) -> str:
+    """The id of what a tree or commit has at that path. Empty if it has nothing there."""
+    if "\n" in path:  # which a batch would read as two questions
+        return git("rev-parse", "-q", "--verify", f"{tree}:{path}", ok=None).text
+    return next(iter(git.ids(f"{tree}:{path}").values()), "")
+
+
+def blobs(git: Git, ids: Iterable[str]) -> dict[str, bytes]:
+    """The content of those of these objects that exist, by id."""
+    asked = [oid for oid in dict.fromkeys(ids) if oid.strip("0")]
+    answers = io.BytesIO(git("cat-file", "--batch", input=line_joined(asked)).raw if asked else b"")
+    found = {}
+    for oid in asked:
+        size = answers.readline().split()[-1]
+        if size.isdigit():
+            found[oid] = answers.read(int(size) + 1)[:-1]
+    return found
 
 
 def blob_hasher(oid: str, size: int) -> hashlib._Hash:

@@ -4,67 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from git_agent_wt.git.calls import Git, line_joined
+from git_agent_wt.state import known_caches
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
-
-# Only names that one tool owns. People keep work in `build`, `dist`, `out` and `.cache` too.
-_CACHE_NAMES = frozenset(
-    {
-        "node_modules",
-        ".angular",
-        ".docusaurus",
-        ".next",
-        ".nuxt",
-        ".parcel-cache",
-        ".sass-cache",
-        ".svelte-kit",
-        ".swc",
-        ".turbo",
-        ".vite",
-        "__pycache__",
-        ".mypy_cache",
-        ".nox",
-        ".pytest_cache",
-        ".ruff_cache",
-        ".tox",
-        ".gradle",
-        ".kotlin",
-        ".cxx",
-        ".dart_tool",
-        ".stack-work",
-        "dist-newstyle",
-        "elm-stuff",
-        ".zig-cache",
-        "zig-cache",
-    }
-)
-# With one of these in it, the folder also holds its user's settings, which no build makes again.
-_SETTINGS = {
-    ".gradle": ("gradle.properties", "init.d", "init.gradle", "init.gradle.kts"),
-    ".turbo": ("config.json",),
-}
-_CACHEDIR_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"
-# `python -m venv .` turns any folder into a virtualenv, along with the work that is in it.
-_VIRTUALENV_PARTS = frozenset(
-    {
-        "pyvenv.cfg",
-        "bin",
-        "include",
-        "lib",
-        "lib64",
-        "share",
-        "etc",
-        "man",
-        ".gitignore",
-        ".lock",
-        "CACHEDIR.TAG",
-    }
-)
 
 
 class Caches:
@@ -77,7 +23,7 @@ class Caches:
     def __contains__(self, path: str) -> bool:
         if self.is_disposable(path):
             return True
-        return files.is_folder(self._top / path) and _is_well_known(self._top / path)
+        return files.is_folder(self._top / path) and known_caches.is_one(self._top / path)
 
     def is_disposable(self, path: str) -> bool:
         """Whether the user's patterns match the path, or a folder that it is in."""
@@ -108,14 +54,3 @@ def outside_caches(repo: Repo, top: Path, ignored: Sequence[str]) -> list[str]:
         return path in caches or (bool(parent) and parent in caches)
 
     return [path for path in ignored if not belongs_to_a_cache(path.rstrip("/"))]
-
-
-def _is_well_known(folder: Path) -> bool:
-    if folder.name in _CACHE_NAMES:
-        return not any(os.path.lexists(folder / name) for name in _SETTINGS.get(folder.name, ()))
-    with suppress(OSError):
-        if (folder / "pyvenv.cfg").is_file():
-            return set(files.names_in(folder)) <= _VIRTUALENV_PARTS
-        if (tag := folder / "CACHEDIR.TAG").is_file():
-            return tag.read_bytes().startswith(_CACHEDIR_SIGNATURE)
-    return False

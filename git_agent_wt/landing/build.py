@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from git_agent_wt.changes.own_changes import Span
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git import commits
+from git_agent_wt.git import commits, trees
 from git_agent_wt.git.calls import Git
 from git_agent_wt.git.commits import Committer
 from git_agent_wt.landing import hook_checkout, messages, replay
@@ -33,10 +35,20 @@ def build(plan: Plan, message: str | None) -> str:
     if plan.style == "rebase" and plan.span.start != target.tip:
         ask_pre_rebase_hook(worktree, target.name)
     if plan.shape == "copies":
-        return replay.make(committer_in(worktree.repo, target.git), plan.picks, target.tip)
+        vet = partial(_vetted, worktree, onto) if _has_hook(worktree, "pre-commit") else None
+        return replay.make(committer_in(worktree.repo, target.git), plan.picks, target.tip, vet)
     committer = _committer(worktree, onto)
-    message = message or _summary(worktree, plan.span, committer, plan.work.message)
+    message = message or _summary(
+        worktree, plan.span, committer, plan.tree, target.tip, plan.work.message
+    )
     return _commit(worktree, onto, committer, Draft(plan.tree, [target.tip], message))
+
+
+def _vetted(
+    worktree: Worktree, onto: Onto, tree: str, parent: str, message: str
+) -> tuple[str, str]:
+    made = hook_checkout.commit(worktree, onto._replace(tip=parent), Draft(tree, [parent], message))
+    return made.tree, made.message
 
 
 def merge_commit(worktree: Worktree, onto: Onto, draft: Draft, is_natural: bool = True) -> str:
@@ -56,7 +68,7 @@ def merge_commit(worktree: Worktree, onto: Onto, draft: Draft, is_natural: bool 
 def plain_commit(worktree: Worktree, span: Span, draft: Draft) -> str:
     """One commit in place of several that the hooks have seen already, with their messages."""
     committer = committer_in(worktree.repo, worktree.git)
-    message = committer.cleaned(_summary(worktree, span, committer))
+    message = committer.cleaned(_summary(worktree, span, committer, draft.tree, draft.parents[0]))
     return committer.commit(draft.tree, draft.parents, message)
 
 
@@ -97,7 +109,13 @@ def _has_hook(worktree: Worktree, first: str) -> bool:
 
 
 def _summary(
-    worktree: Worktree, span: Span, committer: Committer, uncommitted: str | None = None
+    worktree: Worktree,
+    span: Span,
+    committer: Committer,
+    tree: str,
+    parent: str,
+    uncommitted: str | None = None,
 ) -> str:
     own = commits.read(committer.git, span.commits, committer.encoding)
-    return messages.summary(worktree, own, uncommitted)
+    said = messages.summary(worktree, own, uncommitted)
+    return said or messages.naming_files(trees.differences(committer.git, parent, tree))

@@ -26,7 +26,9 @@ class Entrant(NamedTuple):
     has_tests: bool
     """Whether the attempt's test files are not those of the base."""
     edits_tests: bool
-    """Whether the attempt changes or deletes a test file that the base has."""
+    """Whether the attempt could have silenced a test that the base has."""
+    held: str | None = None
+    """Why `land` would hold it, whatever its tests say."""
 
     @property
     def own_tests(self) -> str:
@@ -70,6 +72,8 @@ def choose(entrants: Sequence[Entrant], passes: Passes) -> Winner:
 
 
 def _fault(entrant: Entrant, passes: Passes) -> str | None:
+    if entrant.held:
+        return entrant.held
     if not passes(entrant.own_tests, entrant.name):
         return "it fails its own tests" if entrant.has_tests else "it fails the target's tests"
     if entrant.edits_tests and not passes(BASE, entrant.name):

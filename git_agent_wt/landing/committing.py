@@ -54,11 +54,11 @@ def commit(operation: Operation, work: Work, message: str | None, decisive: bool
     staging = _staging(operation, work, work.staged.head)
     writer.write(operation, staging)
     before = _refs_and_notes(work)
+    is_interim = work.is_interim and not message
     if not message and not work.merging:
         message = default_message(work)
-    _git_commit(
-        worktree, message, recording.expect_commit(operation, place, before, work.staged.tree)
-    )
+    variables = recording.expect_commit(operation, place, before, work.staged.tree)
+    _git_commit(worktree, message, variables, with_hooks=not is_interim)
     made = recording.note_commit(operation, decisive)
     _stage_again(operation, work, staging, made)
     return made
@@ -129,10 +129,15 @@ def _refs_and_notes(work: Work) -> Side:
     return Side(refs=refs, notes=writer.read_notes(place, MERGE_NOTES), head=ref)
 
 
-def _git_commit(worktree: Worktree, message: str | None, variables: dict[str, str]) -> None:
+def _git_commit(
+    worktree: Worktree, message: str | None, variables: dict[str, str], with_hooks: bool
+) -> None:
     """Runs `git commit`. With no message, that takes the one that a paused merge has prepared."""
     git = git_hooks.with_users_hooks(worktree, worktree.git).with_config("maintenance.auto=false")
-    flags = ("--file=-",) if message else ("--no-edit", "--cleanup=strip")
+    flags = ["--file=-"] if message else ["--no-edit", "--cleanup=strip"]
+    if not with_hooks:
+        git = git.with_config(f"core.hooksPath={os.devnull}")
+        flags.append("--no-verify")  # for the hooks that are declared in config
     git = git.with_env(**variables)
     result = git("commit", "--quiet", *flags, input=os.fsencode(message or ""), ok=None)
     said = (result.text + result.stderr).strip()

@@ -11,9 +11,9 @@ from git_agent_wt.changes.test_files import TestFiles
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import trees
 from git_agent_wt.git.calls import Git
-from git_agent_wt.landing import choice, scratch
-from git_agent_wt.landing.choice import BASE, Entrant
-from git_agent_wt.landing.verdicts import Verdicts
+from git_agent_wt.landing import choice, holds, queue, scratch
+from git_agent_wt.landing.choice import BASE, Entrant, Winner
+from git_agent_wt.landing.verdicts import Trial, Verdicts
 from git_agent_wt.runs import testing
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -56,15 +56,20 @@ def cross_test(repo: Repo, among: Sequence[Worktree], test: str | None) -> Cross
     if not attempts:
         return CrossResult({}, None, "no finished attempt has changes")
     field = _field(repo.git, attempts)
-    with scratch.opened(repo, command) as place:
+    with queue.turn_to_test(repo), scratch.opened(repo, command) as place:
         verdicts = Verdicts(repo, command, place, is_dry_run=True)
         runs = _Runs(repo.git, field, TestFiles(repo.config, command), verdicts)
         entrants = [runs.entrant(name) for name in attempts]
-        most = len({runs.tree(*pair) for pair in choice.possible_runs(entrants)})
-        repo.reporter.tell("note", f"this takes at most {count(most, 'test run')}")
+        most = len({runs.trial(*pair) for pair in choice.possible_runs(entrants)})
+        repo.reporter.tell(
+            "note", f"this takes at most {count(most, 'test run')}, and more to confirm a failure"
+        )
         chosen = choice.choose(entrants, runs.passes)
-    _require_a_test_that_ran(verdicts)
-    return CrossResult(runs.table, chosen.name, chosen.why, chosen.remarks, verdicts.runs)
+        if not runs.are_trusted():
+            _require_a_test_that_ran(verdicts)
+            chosen = Winner(None, "nothing passes the test now, so no attempt is blamed", ())
+    flakes = ("the test is flaky: it failed, and then passed twice",) if verdicts.flaky else ()
+    return CrossResult(runs.table, chosen.name, chosen.why, chosen.remarks + flakes, verdicts.runs)
 
 
 def _read(repo: Repo, among: Sequence[Worktree]) -> dict[str, OwnChanges]:
@@ -130,32 +135,49 @@ class _Runs:
         self._field = field
         self._tests = tests
         self._verdicts = verdicts
-        self._trees: dict[tuple[str, str], str] = {}
+        self._trials: dict[tuple[str, str], Trial] = {}
         self.table: Table = {}
 
     def entrant(self, name: str) -> Entrant:
-        changed = self._tests.changed(self._git, self._field.trees[BASE], self._field.trees[name])
-        edits_tests = any(each.old_mode != trees.ABSENT for each in changed)
-        return Entrant(name, bool(changed), edits_tests)
+        git, base, own = self._git, self._field.trees[BASE], self._field.trees[name]
+        has_tests = bool(self._tests.changed(git, base, own))
+        edits_tests = self._tests.judging(git, base, own) != own
+        held = holds.against_tests(git, base, own, self._verdicts.command)
+        return Entrant(name, has_tests, edits_tests, held)
 
-    def tree(self, tests_of: str, code_of: str) -> str:
+    def trial(self, tests_of: str, code_of: str) -> Trial:
         """One's code with another's test files, and none of its own, which could bend the run."""
-        if (tests_of, code_of) not in self._trees:
+        if (tests_of, code_of) not in self._trials:
             code = self._field.trees[code_of]
-            changed = self._tests.changed(self._git, code, self._field.trees[tests_of])
-            mixed = trees.overlay(self._git, code, changed) if changed else code
-            self._trees[tests_of, code_of] = mixed
-        return self._trees[tests_of, code_of]
+            mixed = self._tests.of_another(self._git, self._field.trees[tests_of], code)
+            self._trials[tests_of, code_of] = Trial(mixed, has_others_tests=mixed != code)
+        return self._trials[tests_of, code_of]
 
     def passes(self, tests_of: str, code_of: str) -> bool:
-        label = f"the tests of {tests_of} on {code_of}"
-        passed = self._verdicts.passes(self.tree(tests_of, code_of), self._field.base, label)
+        """New tests are expected to fail on the base, so only a failure on an attempt is confirmed."""
+        trial, label = self.trial(tests_of, code_of), _label(tests_of, code_of)
+        passed = self._verdicts.passes(trial, self._field.base, label, confirmed=code_of != BASE)
         self.table.setdefault(tests_of, {})[code_of] = "passed" if passed else "failed"
         return passed
+
+    def are_trusted(self) -> bool:
+        """Whether something has passed since each attempt's failure, if need be in one more run."""
+        runs = {
+            (tests, code): each for tests, row in self.table.items() for code, each in row.items()
+        }
+        failed = [pair for pair in runs if runs[pair] == "failed" and pair[1] != BASE]
+        if all(self._verdicts.has_passed_since(self.trial(*pair)) for pair in failed):
+            return True
+        witness = next((pair for pair in runs if runs[pair] == "passed"), (BASE, BASE))
+        return self._verdicts.passes_again(self.trial(*witness), self._field.base, _label(*witness))
+
+
+def _label(tests_of: str, code_of: str) -> str:
+    return f"the tests of {tests_of} on {code_of}"
 
 
 def _require_a_test_that_ran(verdicts: Verdicts) -> None:
     """Raises if no run got as far as testing, since the attempts are then not to blame."""
-    runs = list(verdicts.latest.values())
-    if all(run.could_not_start or run.status is None for run in runs):
+    runs = list(verdicts.failed.values())
+    if runs and all(run.could_not_start or run.status is None for run in runs):
         raise verdicts.cannot_start(runs[0])

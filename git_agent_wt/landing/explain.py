@@ -9,6 +9,7 @@ from functools import partial
 
 from git_agent_wt.changes import foreign_commits, own_changes
 from git_agent_wt.errors import ConflictError
+from git_agent_wt.gate import ignored_sources
 from git_agent_wt.git import trees
 from git_agent_wt.guard import processes
 from git_agent_wt.history.branches import Branch, NoRoom
@@ -71,7 +72,11 @@ def shape(plan: Plan) -> None:
         again = shell("git", "revert", *(each[:12] for each in reverts))
         news = f"{target.name} has reverted its earlier work, which does not land again"
         tell("warning", f"{news}; to bring that back: {again}")
-    if plan.shape == "one-commit" and plan.style != "squash" and len(plan.span.commits) > 1:
+    if (
+        plan.shape == "one-commit"
+        and plan.style not in ("squash", "straight")
+        and len(plan.span.commits) > 1
+    ):
         tell("note", f"its commits do not apply to {target.name} one by one, so they land as one")
 
 
@@ -79,6 +84,8 @@ def landing(plan: Plan, found: Work, message: str | None) -> None:
     """Says what was committed, and what the user has left to do."""
     tell = partial(_tell_about, found.worktree)
     shape(plan)
+    if hidden := ignored_sources.remark(found.ignored_sources):
+        tell("warning", hidden)
     if found.uncommitted and plan.shape != "nothing":
         tell("note", f"committed {committing.describe(found)}")
     elif message and plan.shape in ("fast-forward", "copies"):
@@ -90,6 +97,12 @@ def landing(plan: Plan, found: Work, message: str | None) -> None:
     if plan.target.place and any(change.new_mode == trees.GITLINK for change in changes):
         updating = shell("git", "-C", plan.target.place.folder, "submodule", "update", "--init")
         tell("hint", f"this moves a submodule; afterwards: {updating}")
+
+
+def remarks(work: Work, is_flaky: bool) -> list[str]:
+    """What the user of work that has landed should know."""
+    flake = "flaky: the test failed with it, and then passed twice" if is_flaky else None
+    return list(filter(None, (flake, ignored_sources.remark(work.ignored_sources))))
 
 
 def _tell_about(worktree: Worktree, level: Level, text: str) -> None:

@@ -164,7 +164,8 @@ def _make_git_dir(repo: Repo, place: Place, onto: Onto) -> None:
             files.write_atomically(git_dir / name, (onto.place.git_dir / name).read_bytes())
     registry.share_keys(repo, git_dir)
     git = Git.at(repo.home, git_dir, repo.home)
-    if onto.ref == DETACHED:
+    # In a batch, the branch is still behind the commit that this one goes on.
+    if onto.ref == DETACHED or repo.git.ids(onto.ref).get(onto.ref) != onto.tip:
         git("update-ref", "--no-deref", "HEAD", onto.tip)
     else:
         git("symbolic-ref", "HEAD", onto.ref)

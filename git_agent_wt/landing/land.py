@@ -21,11 +21,12 @@ from git_agent_wt.landing import candidates, explain, publish, queue, repair, sc
 from git_agent_wt.landing import plan as planning
 from git_agent_wt.landing import work as works
 from git_agent_wt.landing.candidates import Candidates
+from git_agent_wt.landing.holds import Holds
 from git_agent_wt.landing.outcomes import LandResult, Outcomes
-from git_agent_wt.landing.plan import Plan
+from git_agent_wt.landing.plan import Manner, Plan
 from git_agent_wt.landing.publish import MergeResult, Terms
 from git_agent_wt.landing.queue import Hold
-from git_agent_wt.landing.search import Decision, Stack
+from git_agent_wt.landing.search import Batch, Decision, Stack
 from git_agent_wt.landing.stacking import Rules, Stacks
 from git_agent_wt.landing.verdicts import Verdicts
 from git_agent_wt.landing.work import Work
@@ -62,7 +63,7 @@ def land(repo: Repo, request: LandRequest, own_run: str | None = None) -> LandRe
         _require_landable(candidates.named(repo, selected, request.into), caller)
 
     def once(worktrees: Sequence[Worktree]) -> LandResult:
-        with nullcontext() if request.dry_run else queue.turn_to_test(repo):
+        with nullcontext() if request.dry_run and not test else queue.turn_to_test(repo):
             return in_turn(repo, request, caller, worktrees)
 
     result = once(selected)
@@ -84,13 +85,15 @@ def in_turn(
     `meanwhile` is called during the tests, and may raise to call it all off.
     """
     command = _test_command(repo, request)
-    style = planning.style_for(repo, request.squash, request.rebase, request.no_rebase)
+    flags = (request.squash, request.rebase, request.no_rebase)
+    style = planning.style_for(repo, *flags, request.is_unattended)
+    manner = Manner(style, bool(request.message), joins_changelogs=request.fix)
+    guarded = "" if request.accept or request.accept_tests else command
+    holds = Holds(secrets=not request.accept, strays=not request.accept, test=guarded)
     with scratch.opened(repo, command, request.timeout) as place:
         place.meanwhile = meanwhile
         verdicts = Verdicts(repo, command, place, request.dry_run) if command else None
-        guards_tests = command and not request.accept_tests
-        tests = TestFiles(repo.config, command) if guards_tests else None
-        rules = Rules(style, bool(request.message), verdicts, tests)
+        rules = Rules(manner, holds, verdicts, TestFiles(repo.config, command) if guarded else None)
         terms = Terms.of(request, caller)
         return Lander(repo, request, selected, rules, terms, is_wanted).land()
 
@@ -184,7 +187,7 @@ class Lander:
             result,
             landings=(*result.landings, *self._left_out()),
             test_runs=verdicts.runs if verdicts else 0,
-            flaky=bool(verdicts and verdicts.is_flaky),
+            flaky=bool(verdicts and verdicts.flaky),
         )
 
     def run(self, conclude: Callable[[Outcomes], T]) -> T | None:
@@ -254,8 +257,12 @@ class Lander:
         if len(whole) == len(names) and stacks.adds_nothing(whole):
             return Decision(whole, {}, target_fails=False)
         self._require_room(stacks, whole)
+        batch = Batch(names, self._chosen.parents, self._request.each, doubted)
         with self._released_for_tests(hold):
-            return search.decide(names, self._chosen.parents, stacks, self._request.each, doubted)
+            decision = search.decide(batch, stacks)
+        if stacks.verdicts and not stacks.verdicts.one_run_decides and not decision.target_fails:
+            stacks.verdicts.remember_failures()
+        return decision
 
     def _released_for_tests(self, hold: Hold) -> AbstractContextManager[None]:
         return hold.released() if self._rules.verdicts else nullcontext()
@@ -284,7 +291,9 @@ class Lander:
         unfit = {}
         for worktree in worktrees:
             try:
-                taken[worktree.name] = works.take(worktree, terms.verb, terms.policy.caller)
+                taken[worktree.name] = works.take(
+                    worktree, terms.verb, terms.policy.caller, self._request.accept
+                )
             except AgentwtError as error:
                 unfit[worktree.name] = error
         return taken, unfit
@@ -301,7 +310,7 @@ class Lander:
                 return [publish.imagine(plan, self._terms) for plan in plans]
             try:
                 verify = partial(self._verify, hold, stacks, plans, stack == decision.landed)
-                return publish.publish(plans, self._terms, verify)
+                return publish.publish(plans, self._terms._replace(flaky=stacks.flakes()), verify)
             except AgentwtError as error:
                 if not error.culprit or isinstance(error, ChangedMeanwhile):
                     raise

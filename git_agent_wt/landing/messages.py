@@ -1,4 +1,4 @@
-"""Where a commit message comes from when the user gives none: the agent, a command, or the title."""
+"""Where a commit message comes from when the user gives none: the agent, a command, or the files."""
 
 from __future__ import annotations
 
@@ -7,34 +7,62 @@ import tempfile
 from collections.abc import Sequence
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git import commits
+from git_agent_wt.git import commits, trees
 from git_agent_wt.git.calls import PRIVATE_EMAIL
 from git_agent_wt.git.commits import Commit
+from git_agent_wt.git.trees import Difference
 from git_agent_wt.state.conversation import LastTurn
 from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.wording import some
 from git_agent_wt.workspace import supervisor
 
 _MOST_BYTES = 1 << 16
+_LONGEST_SUBJECT = 72
+_NO_MESSAGE = "Committed by git agentwt, which was given no message."
+_INTERIM = "An interim commit of git agentwt, which landing folds into the work."
 
 
-def title_of(worktree: Worktree) -> str:
-    """The worktree's title, if it has one, as git takes it."""
-    return (worktree.record.title or "").replace("\0", "")
+def public_title(worktree: Worktree) -> str | None:
+    """The worktree's title, if that is from a tracked file. Any other prompt is private."""
+    record = worktree.record
+    base = f"{record.base}^" if record.carried else record.base
+    if record.title and record.backlog and trees.id_at(worktree.repo.git, base, record.backlog):
+        return commits.as_message(record.title)
+    return None
 
 
-def plain_message(worktree: Worktree) -> str:
-    """The message where nothing is known of the work."""
-    return f"Work from worktree {worktree.name}"
+def naming_files(changes: Sequence[Difference]) -> str:
+    """The message where nothing else is known of the work."""
+    verb = "Update"
+    if all(each.old_mode == trees.ABSENT for each in changes):
+        verb = "Add"
+    elif all(each.new_mode == trees.ABSENT for each in changes):
+        verb = "Delete"
+    paths = [each.path for each in changes]
+    subjects = (
+        [f"{verb} {some(paths, most)}" for most in (3, 2, 1)] if paths else ["Change no file"]
+    )
+    subject = next((each for each in subjects if len(each) <= _LONGEST_SUBJECT), subjects[-1])
+    return f"{commits.as_message(subject)}\n\n{_NO_MESSAGE}"
 
 
-def repair_message(worktree: Worktree) -> str:
-    """The message for what a repair has added to earlier commits."""
-    return f"Fit worktree {worktree.name} to its target"
+def interim(message: str) -> str:
+    """The message for a commit that the tool makes on the way, and that never lands as it is."""
+    return f"{message}\n\n{_INTERIM}"
 
 
-def made_up(worktree: Worktree) -> list[str]:
-    """The messages that say nothing of their own. A rebase or a squash leaves them out."""
-    return [plain_message(worktree), repair_message(worktree)]
+def is_interim(message: str) -> bool:
+    """Whether the message is that of such a commit."""
+    return _INTERIM in message
+
+
+def is_made_up(worktree: Worktree, message: str) -> bool:
+    """Whether the message says nothing of its own. A rebase or a squash leaves it out."""
+    of_release_1 = (
+        f"Work from worktree {worktree.name}",
+        f"Fit worktree {worktree.name} to its target",
+    )
+    return _NO_MESSAGE in message or commits.subject_of(message) in of_release_1
 
 
 def from_agent(worktree: Worktree, head: str) -> str | None:
@@ -63,23 +91,22 @@ def _is_described(commit: Commit, last: LastTurn) -> bool:
     )
 
 
-def summary(worktree: Worktree, own: Sequence[Commit], uncommitted: str | None) -> str:
+def summary(worktree: Worktree, own: Sequence[Commit], uncommitted: str | None) -> str | None:
     """The message for one commit in place of these: the agent's, then the others, oldest first."""
     last = worktree.last_turn
     whole = last.message if uncommitted == last.message else None
     whole = whole or of_the_whole(worktree, own)
-    left_out = made_up(worktree)
-    if whole:
-        left_out += [commits.subject_of(whole), *last.former_subjects]
+    replaced = [commits.subject_of(whole), *last.former_subjects] if whole else []
     written = [
-        commit.message.strip()
+        commit.message.replace(_INTERIM, "").strip()
         for commit in own
         if len(commit.parents) == 1
         and commit.author[1] != PRIVATE_EMAIL
-        and commit.subject not in left_out
+        and commit.subject not in replaced
+        and not is_made_up(worktree, commit.message)
     ]
     messages = dict.fromkeys(filter(None, (whole, *written, uncommitted)))
-    return "\n\n".join(messages) or title_of(worktree) or plain_message(worktree)
+    return "\n\n".join(messages) or public_title(worktree)
 
 
 def from_command(worktree: Worktree, head: str, tree: str) -> str | None:

@@ -6,12 +6,15 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Literal
 
 from git_agent_wt.changes import staging
 from git_agent_wt.errors import AgentwtError, ConflictError
+from git_agent_wt.gate import bent_tests, ignored_sources
 from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.history.branches import NoRoom
 from git_agent_wt.landing import checks, explain
+from git_agent_wt.landing.holds import Held
 from git_agent_wt.landing.plan import CommitsConflict
 from git_agent_wt.landing.publish import MergeResult
 from git_agent_wt.landing.search import Decision, Stack, Stayed
@@ -92,9 +95,9 @@ class Outcomes:
         if name in self.errors:
             return self._of_error(worktree, self.errors[name], ())
         if name in decision.landed:
-            return self._of_landed(name, decision.landed)
+            return self._of_landed(worktree, decision.landed)
         if earlier := self.doubted.get(name):
-            hint = self._hint(worktree, earlier.outcome)
+            hint = self._accepting(name) if earlier.outcome == "held" else self._hint(worktree)
             return Landing(name, earlier.outcome, tuple(earlier.partners), earlier.why, hint)
         if name in decision.stayed:
             return self._of_stayed(worktree, decision.stayed[name])
@@ -109,7 +112,7 @@ class Outcomes:
         for name, (worktree, text) in self._logs.items():
             _add_to_log(worktree, text)
             if name not in self.stacks.works:
-                _note_unfit(worktree, str(landings[name].why), command)
+                _note_unfit(worktree, landings[name], command)
         is_tested = command and not self.stacks.adds_nothing(decision.landed)
         for name, work in self.stacks.works.items():
             landing = landings[name]
@@ -123,12 +126,17 @@ class Outcomes:
             elif name in decision.landed and is_tested and work.worktree.reloaded():
                 work.worktree.note_pass_on_target(TestResult(command, passed=True, trees=[tree]))
 
-    def _of_landed(self, name: str, landed: Stack) -> Landing:
-        if self.stacks.plans(landed)[landed.index(name)].shape == "nothing":
-            return Landing(
-                name, "landed", why=f"it has no changes that {self.stacks.target.name} lacks"
-            )
-        return Landing(name, "landed")
+    def _of_landed(self, worktree: Worktree, landed: Stack) -> Landing:
+        name = worktree.name
+        plan = self.stacks.plans(landed)[landed.index(name)]
+        if plan.shape == "nothing":
+            why = f"it has no changes that {self.stacks.target.name} lacks"
+            return Landing(name, "landed", why=why)
+        flake = self.stacks.flakes().get(name)
+        why = "; ".join(explain.remarks(plan.work, bool(flake)))
+        if flake:
+            self._logs[name] = (worktree, f"[land: {why}]\n{flake.output}")
+        return Landing(name, "landed", why=why or None, flaky=bool(flake))
 
     def _of_stayed(self, worktree: Worktree, stayed: Stayed) -> Landing:
         name = worktree.name
@@ -139,19 +147,31 @@ class Outcomes:
         if stayed.outcome == "conflicts":
             error = self.stacks.errors[stayed.stack]
             return self._of_error(worktree, error, self.stacks.in_conflict_with(stayed.stack))
-        run = self.stacks.failure(self.stacks.tree(stayed.stack))
-        why = f"with {stayed.partner or self.stacks.target.name}, {run.failure}"
-        if stayed.outcome == "held":
-            why = f"it passes only with its changes to {some(self.stacks.bent_by(stayed.stack), 3)}"
+        run = self.stacks.failure(self.stacks.tree(stayed.stack), stayed.tests)
+        if stayed.outcome == "held" and (bent := self.stacks.bent_by(stayed.stack)):
+            why = bent_tests.describe(self.stacks.target.git, bent, run.output)
+            heading = f"[land: {why}. With the tests of {self.stacks.target.name}:]"
+            self._logs[name] = (worktree, f"{heading}\n{run.output}")
+            return Landing(name, "held", (), why, self._accepting(name, "--accept-tests"))
+        hidden = ignored_sources.remark(self.stacks.works[name].ignored_sources)
+        failure = f"with {stayed.partner or self.stacks.target.name}, {run.failure}"
+        why = "; ".join(filter(None, (failure, hidden)))
         self._logs[name] = (worktree, f"[land: {why}]\n{run.output}")
-        hint = self._hint(worktree, stayed.outcome)
-        return Landing(name, stayed.outcome, partners, why, hint, output=end_of(run.output))
+        return Landing(
+            name, "failed", partners, why, self._hint(worktree), output=end_of(run.output)
+        )
 
     def _of_error(self, worktree: Worktree, error: AgentwtError, others: Sequence[str]) -> Landing:
         name = worktree.name
         first, _, rest = error.message.partition("\n")
         why = first.removeprefix(f"worktree '{name}' was not landed: ")
         why = why.removeprefix(f"worktree '{name}' was not merged: ").removesuffix(":")
+        if isinstance(error, Held) or error.code == "large-file":
+            self._logs[name] = (worktree, f"[land: {why}]\n")
+            flag = (
+                "--accept-tests" if isinstance(error, Held) and error.is_about_tests else "--accept"
+            )
+            return Landing(name, "held", (), why, self._accepting(name, flag))
         if isinstance(error, NoRoom):
             why = f"{why}: {some(error.paths, 3)}; commit or move them first"
             return self._left_to_the_user(name, why, error.paths)
@@ -192,19 +212,23 @@ class Outcomes:
     def _target_output(self) -> str | None:
         return end_of(self.stacks.failure(self.stacks.tree(())).output)
 
-    def _hint(self, worktree: Worktree, outcome: str) -> str:
-        if outcome == "held":
-            return our_command("land", worktree.name, "--accept-tests", *self.options)
+    def _accepting(self, name: str, flag: str = "--accept") -> str:
+        return our_command("land", name, flag, *self.options)
+
+    def _hint(self, worktree: Worktree) -> str:
         if worktree.conversation:
             return our_command("land", worktree.name, "--fix", *self.options)
         return our_command("logs", worktree.name)
 
 
-def _note_unfit(worktree: Worktree, why: str, command: str) -> None:
+def _note_unfit(worktree: Worktree, landing: Landing, command: str) -> None:
     """Notes why work could not be taken. Its tree may not show that, so every `land` tries again."""
     with suppress(AgentwtError, OSError), worktree.repo.git_with_scratch_objects() as git:
         tree = staging.in_scratch(git, worktree).tree
-        worktree.note_landing_failure(LandingFailure("failed", why, [], tree, "", command))
+        outcome: Literal["failed", "held"] = "held" if landing.outcome == "held" else "failed"
+        worktree.note_landing_failure(
+            LandingFailure(outcome, str(landing.why), [], tree, "", command)
+        )
 
 
 def _new_tip(merges: Sequence[MergeResult]) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, cast
 
-from git_agent_wt.changes import own_changes
+from git_agent_wt.changes import changelogs, own_changes
 from git_agent_wt.changes.own_changes import Span
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.git import ancestry, commits, trees
@@ -18,8 +18,18 @@ from git_agent_wt.landing.work import Work
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 
-Style = Literal["merge", "rebase", "squash"]
+Style = Literal["merge", "rebase", "squash", "straight"]
+"""`straight` is a rebase, or one commit wherever a rebase would stop."""
 Shape = Literal["nothing", "fast-forward", "merge-commit", "copies", "one-commit"]
+
+
+class Manner(NamedTuple):
+    """How a call shapes the work that it lands."""
+
+    style: Style
+    has_message: bool = False
+    """The uncommitted work will get the user's message, and so stays a commit of its own."""
+    joins_changelogs: bool = False
 
 
 class Plan(NamedTuple):
@@ -27,7 +37,7 @@ class Plan(NamedTuple):
 
     work: Work
     target: Branch
-    style: Style
+    manner: Manner
     head: str
     """A commit with all the work. It is a private one while some of that is uncommitted."""
     span: Span
@@ -36,6 +46,10 @@ class Plan(NamedTuple):
     """What the target will have."""
     picks: list[Pick] = []
     """For the shape `copies`."""
+
+    @property
+    def style(self) -> Style:
+        return self.manner.style
 
     @property
     def has_changes(self) -> bool:
@@ -62,7 +76,9 @@ class CommitsConflict(ConflictError):
     """The changes would land as a whole, but one of the commits does not apply."""
 
 
-def style_for(repo: Repo, squash: bool, rebase: bool, no_rebase: bool) -> Style:
+def style_for(
+    repo: Repo, squash: bool, rebase: bool, no_rebase: bool, is_unattended: bool = False
+) -> Style:
     """The style that the options ask for, or else the settings."""
     if squash + rebase + no_rebase > 1:
         raise AgentwtError("usage", "give only one of --squash, --rebase and --no-rebase")
@@ -72,6 +88,8 @@ def style_for(repo: Repo, squash: bool, rebase: bool, no_rebase: bool) -> Style:
         return "rebase" if rebase else "merge"
     if repo.config.merge_style:
         return cast(Style, repo.config.merge_style)
+    if is_unattended:
+        return "straight"
     return "rebase" if repo.config.get("merge.ff") == "only" else "merge"
 
 
@@ -86,26 +104,28 @@ def target_for(worktrees: Sequence[Worktree], into: str) -> Branch:
     return target
 
 
-def make(work: Work, target: Branch, style: Style, has_message: bool = False) -> Plan:
+def make(work: Work, target: Branch, manner: Manner) -> Plan:
     """Plans how the work lands. Raises ConflictError if it cannot be combined with the target."""
-    plan = _shaped(work, target, style)
+    plan = _shaped(work, target, manner)
     checks.require_no_bare_links(work.worktree, work.staged, plan.span.start, "merged")
-    return _folded(plan, has_message)
+    return _folded(plan) if plan.shape == "copies" and plan.style != "merge" else plan
 
 
-def _folded(plan: Plan, has_message: bool) -> Plan:
-    """The plan of a rebase without the commits that the tool made on the way, as for a sync.
-
-    With `has_message`, the uncommitted work will get the user's, and so stays a commit of its own.
-    """
-    if plan.style != "rebase" or len(plan.picks) < 2:
-        return plan
-    made_up = messages.made_up(plan.work.worktree)
+def _folded(plan: Plan) -> Plan:
+    """The plan of a rebase without the commits that the tool made on the way, as for a sync."""
     originals = commits.read(plan.target.git, [pick.original for pick in plan.picks])
-    stopgaps = {commit.id for commit in originals if commit.subject in made_up}
-    if has_message and plan.work.needs_commit:
+    stopgaps = {
+        commit.id
+        for commit in originals
+        if messages.is_interim(commit.message)
+        or messages.is_made_up(plan.work.worktree, commit.message)
+    }
+    if plan.manner.has_message and plan.work.needs_commit:
         stopgaps.discard(plan.head)
-    return plan._replace(picks=replay.folded(plan.picks, stopgaps))
+    picks = replay.folded(plan.picks, stopgaps)
+    if len(picks) == 1 and stopgaps and plan.style == "straight":
+        return plan._replace(shape="one-commit", picks=[])
+    return plan._replace(picks=picks)
 
 
 def made_real(plan: Plan, work: Work, target: Branch) -> Plan:
@@ -115,10 +135,10 @@ def made_real(plan: Plan, work: Work, target: Branch) -> Plan:
     if (head, target.tip) == (plan.head, plan.target.tip):
         return plan
     if not (_is_like(git, head, plan.head) and _has_same_files(git, target.tip, plan.target.tip)):
-        return make(work, target, plan.style)  # a hook has changed something
+        return make(work, target, plan.manner)  # a hook has changed something
     real = {plan.head: head}
     span = plan.span._replace(commits=[real.get(each, each) for each in plan.span.commits])
-    picks = [Pick(real.get(original, original), tree) for original, tree in plan.picks]
+    picks = [pick._replace(original=real.get(pick.original, pick.original)) for pick in plan.picks]
     return plan._replace(work=work, target=target, head=head, span=span, picks=picks)
 
 
@@ -132,27 +152,39 @@ def _is_like(git: Git, one: str, other: str) -> bool:
     return parents[0] == parents[1] and _has_same_files(git, one, other)
 
 
-def _shaped(work: Work, target: Branch, style: Style) -> Plan:
+def _shaped(work: Work, target: Branch, manner: Manner) -> Plan:
     head = work.as_commit()
     span = own_changes.span(work.worktree.repo.git, work.worktree, head, target.tip)
     with branches.with_attributes_of(target) as git:
-        whole = own_changes.merge_whole(git, span, target.tip, head)
-        plan = Plan(work, target, style, head, span, "one-commit", whole.tree)
-        wants_copies = style == "rebase" or (style == "merge" and not span.is_natural)
+        by_git = own_changes.merge_whole(git, span, target.tip, head)
+        whole = changelogs.keep_both(git, by_git) if manner.joins_changelogs else by_git
+        if manner.style != "squash" and (whole != by_git or _has_interim_commits(work, span)):
+            manner = manner._replace(style="straight")
+        plan = Plan(work, target, manner, head, span, "one-commit", whole.tree)
+        is_a_plain_merge = plan.style == "merge" and span.is_natural
+        wants_copies = plan.style != "squash" and not is_a_plain_merge
         if wants_copies and (copied := _as_copies(git, plan, whole)):
             return copied
     if whole.conflicts:
         raise ConflictError(f"it conflicts with {target.name}", whole.conflicts)
     if _adds_nothing(plan):
         return plan._replace(shape="nothing")
-    if style == "merge" and span.is_natural:
+    if is_a_plain_merge:
         return plan._replace(shape="fast-forward" if _can_fast_forward(plan) else "merge-commit")
     return plan
 
 
+def _has_interim_commits(work: Work, span: Span) -> bool:
+    if work.needs_commit and work.is_interim:
+        return True
+    is_all_uncommitted = work.staged.head == work.worktree.base
+    own = [] if is_all_uncommitted else commits.read(work.worktree.repo.git, span.commits)
+    return any(messages.is_interim(each.message) for each in own)
+
+
 def _as_copies(git: Git, plan: Plan, whole: trees.Merged) -> Plan | None:
     """The plan to copy the commits. None if they do not add up to the changes, which land as one."""
-    copied = replay.attempt(git, plan.span, plan.target.tip)
+    copied = replay.attempt(git, plan.span, plan.target.tip, plan.manner.joins_changelogs)
     is_a_plain_rebase = plan.style == "rebase" and copied.is_complete
     if copied.conflicts and is_a_plain_rebase and not whole.conflicts:
         message = f"one of its commits conflicts with {plan.target.name}"

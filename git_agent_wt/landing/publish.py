@@ -5,6 +5,7 @@ It is the last of a landing's three steps: plan, verify, publish.
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,12 +20,14 @@ from git_agent_wt.history.journal import Operation
 from git_agent_wt.landing import build, committing, explain
 from git_agent_wt.landing.plan import Plan, made_real
 from git_agent_wt.state import git_hooks
-from git_agent_wt.state.records import Reason
+from git_agent_wt.state.records import Delivery, Reason
 from git_agent_wt.state.worktree import Worktree, our_branches
 from git_agent_wt.status import describe
 from git_agent_wt.verbs.landing import Merging
 from git_agent_wt.worktrees import exits, locking, remove
 from git_agent_wt.worktrees.exits import ExitResult, Policy
+
+_MOST_NEW_FILES = 100
 
 Verify = Callable[[Sequence[Plan]], None]
 """Raises unless the last plan's tree passes the test. Each plan builds on the one before."""
@@ -43,6 +46,8 @@ class Terms(NamedTuple):
     """Whether only rivals are discarded, and not the whole group."""
     verb: str = "landed"
     """Completes "worktree 'NAME' was not …"."""
+    flaky: Collection[str] = ()
+    """The names of those with whom the test has failed, and then passed."""
 
     @classmethod
     def of(cls, request: Merging, caller: Caller) -> Terms:
@@ -87,6 +92,7 @@ def publish(plans: Sequence[Plan], terms: Terms, verify: Verify) -> list[MergeRe
         verify([each.plan for each in built])
         for each in built:
             _note_landing(operation, each)
+            _note_delivery(each, terms)
         if built[-1].tip != target.tip:
             with explain.refusals(plans[-1].work, target):
                 _advance(operation, target, built)
@@ -154,6 +160,20 @@ def _note_landing(operation: Operation, built: _Built) -> None:
     has_landed = plan.shape != "nothing" or plan.has_changes
     if has_landed and (is_stacked or not keeps_its_ids):
         work.worktree.note_landing(work.staged.head, tip)
+
+
+def _note_delivery(built: _Built, terms: Terms) -> None:
+    plan, tip = built
+    work, target = plan.work, plan.target
+    if tip == target.tip:
+        return
+    changes = target.changes_to(plan.tree)
+    new = [each.path for each in changes if each.old_mode == trees.ABSENT][:_MOST_NEW_FILES]
+    is_flaky = work.worktree.name in terms.flaky
+    said = explain.remarks(work, is_flaky)
+    work.worktree.note_delivery(
+        Delivery(target.name, target.tip, tip, time.time(), len(changes), new, said, is_flaky)
+    )
 
 
 def _advance(operation: Operation, target: Branch, built: Sequence[_Built]) -> None:

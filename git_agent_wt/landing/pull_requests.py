@@ -128,11 +128,15 @@ def _text(worktree: Worktree, span: Span) -> tuple[str, str]:
         for commit in commits.read(worktree.repo.git, span.commits)
         if len(commit.parents) == 1
     ]
-    by_default = (messages.title_of(worktree), messages.plain_message(worktree))
-    written = [commit for commit in made if commit.subject not in by_default]
+    written = [
+        commit
+        for commit in made
+        if commit.subject != worktree.record.title
+        and not messages.is_made_up(worktree, commit.message)
+    ]
     message = messages.of_the_whole(worktree, made)
     message = message or (written[0].message if written else "").strip()
-    title, _, about = (message or messages.plain_message(worktree)).partition("\n")
+    title, _, about = (message or f"Work from worktree {worktree.name}").partition("\n")
     subjects = [commit.subject for commit in written[:_MOST_COMMITS]]
     listing = "" if subjects == [title] else "\n".join(f"- {subject}" for subject in subjects)
     body = f"{about.strip()}\n\n{listing}".strip()

@@ -17,6 +17,8 @@ from git_agent_wt.system.locks import Lock
 from git_agent_wt.worktrees import locking
 
 _PAUSE = 0.1
+_THE_TEST = "/"
+"""A subject of the queue that is no path."""
 
 
 def turn(repo: Repo) -> Lock:
@@ -25,22 +27,25 @@ def turn(repo: Repo) -> Lock:
 
 
 def turn_to_test(repo: Repo) -> Lock:
-    """Keeps landings that test from moving the target under one another. Nothing else needs it."""
+    """Keeps our test runs from disturbing one another, and landings from moving the target under them."""
     turn = turn_unless(repo, lambda: False)
     assert turn
     return turn
 
 
-def turn_unless(repo: Repo, is_needless: Callable[[], bool]) -> Lock | None:
-    """The turn to test, or None once it is needless.
+def turn_unless(
+    repo: Repo, is_needless: Callable[[], bool], paths: Sequence[str] = ()
+) -> Lock | None:
+    """The turn to test, or with `paths` to repair those files. None once it is needless.
 
     Each caller adds a lease to the queue's table. The turn is that of the earliest that is alive.
     """
     holder = files.token()
-    with ExitStack() as unless_its_turn, repo.reporter.progress("waiting for another landing"):
+    other = "another repair of those files" if paths else "another landing"
+    with ExitStack() as unless_its_turn, repo.reporter.progress(f"waiting for {other}"):
         lease = repo.lease(holder)
         unless_its_turn.callback(lease.release)
-        ahead = _join(repo, holder)
+        ahead = _join(repo, holder, paths or [_THE_TEST])
         while not is_needless():
             if not any(map(repo.is_leased, ahead)):
                 unless_its_turn.pop_all()
@@ -50,16 +55,21 @@ def turn_unless(repo: Repo, is_needless: Callable[[], bool]) -> Lock | None:
     return None
 
 
-def _join(repo: Repo, holder: str) -> list[str]:
-    """Adds a lease to the queue, and returns those ahead of it, the nearest first."""
+def _join(repo: Repo, holder: str, subjects: Sequence[str]) -> list[str]:
+    """Adds a lease to the queue for each subject, and returns those ahead of it, the nearest first."""
     database = repo.database
+    ahead = []
     with database.transaction():
-        earlier = database.read("SELECT lease FROM landing_queue ORDER BY position DESC")
-        ahead = [lease for (lease,) in earlier if repo.is_leased(lease)]
-        for ended in {lease for (lease,) in earlier}.difference(ahead):
-            database.write("DELETE FROM landing_queue WHERE lease = ?", ended)
-        database.write("INSERT INTO landing_queue (lease) VALUES (?)", holder)
-    return ahead
+        for (lease,) in database.read("SELECT DISTINCT lease FROM landing_queue"):
+            if not repo.is_leased(lease):
+                database.write("DELETE FROM landing_queue WHERE lease = ?", lease)
+        for subject in subjects:
+            query = "SELECT lease FROM landing_queue WHERE subject = ? ORDER BY position DESC"
+            ahead += [lease for (lease,) in database.read(query, subject)]
+            database.write(
+                "INSERT INTO landing_queue (lease, subject) VALUES (?, ?)", holder, subject
+            )
+    return list(dict.fromkeys(ahead))
 
 
 class Hold:

@@ -7,18 +7,22 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from git_agent_wt.changes import own_changes, staging
+from git_agent_wt.changes import changelogs, own_changes, staging
+from git_agent_wt.changes import conflicts as conflict_markers
 from git_agent_wt.errors import AgentwtError, ConflictError, explain
+from git_agent_wt.gate import dropped_lines
 from git_agent_wt.git import trees
 from git_agent_wt.guard import leases
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import branches
-from git_agent_wt.landing import syncing
+from git_agent_wt.landing import alone, queue, syncing
 from git_agent_wt.landing.outcomes import LandResult
 from git_agent_wt.landing.syncing import Source
 from git_agent_wt.runs import job, lifecycle, log_file, mending
@@ -39,6 +43,12 @@ _MENDABLE = ("conflicts", "failed")
 _OWNER = "repair"
 """The owner of a repair's syncs and rewinds, so that a plain `undo` passes over them."""
 _MOST_COMMITS = 20
+_MOST_ROUNDS = 30
+"""However often it is overtaken."""
+_FAILS_ALONE = "The test fails with your work. Make it pass."
+_FAILS_ON_TARGET = (
+    "Your work fails on top of the target branch, which your files now include. Make it pass."
+)
 _IN_SCRATCH = re.compile(r"/[^\s'\"()]*/merge-test-[0-9a-f]+/")
 """The folder in which the test ran. It has gone, and the agent must look in its own."""
 
@@ -53,17 +63,24 @@ class Terms(NamedTuple):
     confine: bool = False
     lender: str | None = None
     """The lender of the task's own job, which a detached supervisor could not find out."""
+    lands: bool = True
+    """Otherwise the work only has to pass as it is, and keeps what its repairs have done."""
 
 
 def until_landed(
     result: LandResult, worktrees: Sequence[Worktree], land_again: LandAgain, terms: Terms
 ) -> LandResult:
-    """Goes on from a landing's result, for as long as a repair of one of these changes something."""
+    """Goes on from a landing's result. One worktree at a time is repaired and landed again."""
     repairs = {each.name: _Repair(each, terms) for each in worktrees}
     try:
-        while mended := _mend_each(result, repairs):
-            again = [repairs[name].worktree for name in mended]
-            result = _followed_by(result, landed_or_blocked(land_again, again))
+        while landing := _next_to_mend(result, repairs):
+            with repairs[landing.name].turn(landing):
+                if repairs[landing.name].try_again(landing, str(result.target)):
+                    again = [
+                        repairs[name].worktree
+                        for name in _with_those_above(landing, result, repairs)
+                    ]
+                    result = _followed_by(result, landed_or_blocked(land_again, again))
     except BaseException:
         for name in repairs.keys() & {each.name for each in result.stayed}:
             repairs[name].take_back("was interrupted")
@@ -86,16 +103,20 @@ def landed_or_blocked(land: LandAgain, worktrees: Sequence[Worktree]) -> LandRes
         return LandResult(tuple(landings), None)
 
 
-def _mend_each(result: LandResult, repairs: Mapping[str, _Repair]) -> list[str]:
-    """Gives each its round. Returns those to land again, with those that are stacked on them."""
-    again: list[str] = []
-    for landing in result.stayed:
-        if landing.name not in repairs:
-            continue
-        is_unblocked = landing.outcome == "blocked" and set(landing.with_).intersection(again)
-        if is_unblocked or repairs[landing.name].try_again(landing, str(result.target)):
-            again.append(landing.name)
-    return again
+def _next_to_mend(result: LandResult, repairs: Mapping[str, _Repair]) -> Landing | None:
+    mendable = (
+        each for each in result.stayed if each.outcome in _MENDABLE and each.name in repairs
+    )
+    return next((each for each in mendable if not repairs[each.name].failure), None)
+
+
+def _with_those_above(landing: Landing, result: LandResult, among: Container[str]) -> list[str]:
+    """The name of a repaired worktree, and of those that stayed only because they are stacked on it."""
+    names = [landing.name]
+    for each in result.stayed:
+        if each.outcome == "blocked" and each.name in among and set(each.with_).intersection(names):
+            names.append(each.name)
+    return names
 
 
 def _followed_by(first: LandResult, then: LandResult) -> LandResult:
@@ -132,28 +153,36 @@ class _Repair:
         """The worktree as of its latest run. A later one is someone else's."""
         self._terms = terms
         self._rounds = 0
+        self._in_vain = 0
+        """The rounds after which what the agent was given still stood."""
+        self._fitted_to: str | None = None
         self._turns = 0
         """The rounds that needed the agent."""
         self._before: _Before | None = None
-        self._failure: str | None = None
+        self.failure: str | None = None
         self._has_given_up = False
         """The agent ended its turn without calling the repair done, so the next word is the user's."""
 
+    def turn(self, landing: Landing) -> AbstractContextManager[object]:
+        """Waits until no other repair of the same files is under way, as its landing would undo this one."""
+        paths = [path for path in landing.conflicts if not _needs_no_agent(path)]
+        is_stopped = partial(leases.was_stopped, self.worktree)
+        turn = queue.turn_unless(self.worktree.repo, is_stopped, paths) if paths else None
+        return turn or nullcontext()
+
     def try_again(self, landing: Landing, target: str) -> bool:
-        """Does one more round if that may help, and says whether it has changed anything."""
-        if self._failure or landing.outcome not in _MENDABLE:
-            return False
+        """Does one more round, and says whether that has changed anything."""
         try:
             self._round(landing, target)
         except _Failed as failure:
             self.take_back(str(failure))
         except (AgentwtError, OSError) as error:
             self.take_back(f"could not be made: {explain(error).message.splitlines()[0]}")
-        return not self._failure
+        return not self.failure
 
     def last_word(self, landing: Landing) -> Landing:
         """The final outcome. A worktree that was put back has the one that it had before."""
-        if self._failure:
+        if self.failure:
             landing = self._before.landing if self._before else landing
             hint = our_command("logs", landing.name) if self._turns else None
             landing = replace(landing, why=self._with_failure(landing.why), hint=hint)
@@ -161,9 +190,9 @@ class _Repair:
 
     def take_back(self, failure: str) -> None:
         """Ends the repair, and puts the worktree back as it was."""
-        if self._failure:
+        if self.failure:
             return
-        self._failure = failure
+        self.failure = failure
         try:
             with locking.if_present(self.worktree) as worktree:
                 if worktree and self._before:
@@ -182,7 +211,7 @@ class _Repair:
             worktree.note_landing_failure(failure._replace(why=self._with_failure(failure.why)))
 
     def _with_failure(self, why: str | None) -> str:
-        return f"{why}; its repair {self._failure}"
+        return f"{why}; its repair {self.failure}"
 
     def _require_ours(self, worktree: Worktree) -> None:
         """Raises unless it is the tool's, and nobody else has come to work there."""
@@ -195,14 +224,35 @@ class _Repair:
 
     def _round(self, landing: Landing, target: str) -> None:
         repo = self.worktree.repo
-        if self._rounds >= repo.config.fix_rounds:
+        source = None
+        if self._terms.lands:
+            branch = branches.look(repo, target)
+            source = Source(branch.name, branch.tip, branch.ref)
+        if self._rounds and not self._was_overtaken(landing, source):
+            self._in_vain += 1
+        if self._in_vain >= repo.config.fix_rounds or self._rounds >= _MOST_ROUNDS:
             raise _Failed(f"did not help in {count(self._rounds, 'round')}")
         if leases.was_stopped(self.worktree):
             raise _Failed("was stopped")
         self._rounds += 1
         repo.reporter.tell("note", f"repairing {landing.name}, round {self._rounds}: {landing.why}")
-        branch = branches.look(repo, target)
-        source = Source(branch.name, branch.tip, branch.ref)
+        if source:
+            self._fit_to(source, landing)
+        else:
+            self._ask(_failure(_FAILS_ALONE, landing, self._terms.test, ""))
+
+    def _was_overtaken(self, landing: Landing, source: Source | None) -> bool:
+        """Whether the last round had mended what it was given, and another landing has come between."""
+        if not source or source.tip == self._fitted_to:
+            return False
+        if landing.outcome == "conflicts":
+            return not conflict_markers.suspects(self.worktree.folder, landing.conflicts)
+        test = self._terms.test
+        return bool(test) and alone.test(self.worktree, str(test)).outcome == "landed"
+
+    def _fit_to(self, source: Source, landing: Landing) -> None:
+        """Brings the target in, and has whatever then conflicts or fails mended."""
+        self._fitted_to = source.tip
         with locking.held(self.worktree) as worktree:
             self._require_ours(worktree)
             self._before = self._before or _as_it_is(worktree, landing)
@@ -211,9 +261,12 @@ class _Repair:
             lock_files = _take_their_lock_files(worktree, conflicts)
         others = [path for path in conflicts if path not in lock_files]
         if others:
+            sides = worktree.git.ids("HEAD", "MERGE_HEAD", "AUTO_MERGE")
             self._ask(_conflict(others, lock_files, _purposes(worktree, head, source, others)))
+            _note_dropped_lines(self.worktree, sides, others, lock_files)
         elif landing.outcome == "failed" and not conflicts:
-            self._ask(_failure(landing, _purposes(worktree, head, source, ())))
+            purposes = _purposes(worktree, head, source, ())
+            self._ask(_failure(_FAILS_ON_TARGET, landing, self._terms.test, purposes))
         for path, command in lock_files.items():
             folder = str(PurePosixPath(path).parent)
             supervisor.run_step(worktree, "the package manager", command, subfolder=folder)
@@ -226,7 +279,7 @@ class _Repair:
             return ()  # a sync would only commit the broken work
         request = SyncRequest(owner=self._terms.owner)
         try:
-            return syncing.bring_in(worktree, source, request, _OWNER, is_landing=True).conflicts
+            return syncing.bring_in(worktree, source, request, _OWNER, is_repair=True).conflicts
         except AgentwtError as error:
             if isinstance(error, ConflictError) and set(error.paths) == set(landing.conflicts):
                 return error.paths  # they were in its files already
@@ -271,6 +324,24 @@ def _as_it_is(worktree: Worktree, landing: Landing) -> _Before:
     return _Before(Worktree(worktree.repo, worktree.record), snapshot, landing)
 
 
+def _needs_no_agent(path: str) -> bool:
+    return changelogs.is_one(path) or bool(ecosystems.of_lock_file(PurePosixPath(path).name))
+
+
+def _note_dropped_lines(
+    worktree: Worktree, sides: Mapping[str, str], conflicts: Sequence[str], remade: Container[str]
+) -> None:
+    """Notes where a conflict's resolution lacks something of the target's, which holds the work."""
+    git = worktree.repo.git
+    if len(sides) < 3:  # the markers were in its files already, and no merge is paused
+        return
+    ours, theirs, merged = sides.values()
+    if base := git.merge_base(ours, theirs):
+        around = dropped_lines.Versions(base, ours, theirs, merged, staging.take(worktree).tree)
+        found = dropped_lines.find(git, around, conflicts)
+        worktree.note_dropped_lines({path: found[path] for path in found if path not in remade})
+
+
 def _take_their_lock_files(worktree: Worktree, conflicts: Sequence[str]) -> dict[str, str]:
     """Resolves each for the target. Returns the command that will add what the worktree needs."""
     taken = {}
@@ -300,11 +371,9 @@ def _conflict(paths: Sequence[str], lock_files: Mapping[str, str], purposes: str
     return RepairRequest(task, evidence)
 
 
-def _failure(landing: Landing, purposes: str) -> RepairRequest:
-    task = (
-        "Your work fails on top of the target branch, which your files now include. Make it pass."
-    )
+def _failure(task: str, landing: Landing, test: str | None, purposes: str) -> RepairRequest:
     evidence = {
+        "The test": test,
         "What failed": landing.why,
         "The end of its output": _IN_SCRATCH.sub("", landing.output or ""),
         "What the other side was for": purposes,

@@ -1,7 +1,7 @@
 """A scratch worktree in which one test is run on one tree after another.
 
-Ignored files stay from run to run, so builds are incremental. All else is made as in a new worktree:
-the tracked files, the dependencies and the set-up.
+Only installed dependencies and the well-known caches stay from run to run. All else is made as in a
+new worktree: the tracked files, the copies and links, and the set-up.
 """
 
 from __future__ import annotations
@@ -10,18 +10,19 @@ import copy
 import os
 import tempfile
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import index, names, trees
+from git_agent_wt.git.calls import Git
 from git_agent_wt.git.trees import Difference
 from git_agent_wt.guard import leases, processes
 from git_agent_wt.history.edits import Place
 from git_agent_wt.runs import job, testing
 from git_agent_wt.runs.job import Job, Order
-from git_agent_wt.state import registry
+from git_agent_wt.state import known_caches, registry
 from git_agent_wt.state.records import Reason
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -30,14 +31,13 @@ from git_agent_wt.system.reporter import Level, Reporter
 from git_agent_wt.trash import store
 from git_agent_wt.verbs.running import Running
 from git_agent_wt.wording import Hint
-from git_agent_wt.workspace import ecosystems, packages, setup, supervisor
+from git_agent_wt.workspace import ecosystems, includes, packages, setup, supervisor
 from git_agent_wt.worktrees import locking, remove, select, session, starting
 from git_agent_wt.worktrees.exits import ExitResult
 from git_agent_wt.worktrees.starting import StartPoint
 
 _MOST_OUTPUT_BYTES = 200_000
 _CANNOT_START = (126, 127)
-_NO_BUILD_OUTPUT = (".git", ecosystems.MODULES, ecosystems.VIRTUALENV)
 
 
 class TestRun(NamedTuple):
@@ -160,6 +160,7 @@ class Scratch:
             return False  # a submodule that could not follow would be tested at the wrong commit
         self._check_out(worktree, commit, changes)
         setup.catch_up_on_files(worktree)
+        includes.link(worktree)
         setup.post_checkout(worktree)
         worktree.owe_setup()
         if setup.run_if_owed(worktree, run):
@@ -171,8 +172,7 @@ class Scratch:
         git = worktree.git
         git("reset", "--quiet", "--hard", "--no-recurse-submodules", commit)
         git("clean", "--quiet", "--force", "--force", "-d")
-        gone = [change.path for change in changes if change.new_mode == trees.ABSENT]
-        _delete_what_was_built_from(worktree, gone)
+        _delete_leftovers(worktree)
         # Python trusts its bytecode if the source has the same size and the same second.
         self._last_second = max(int(time.time()), self._last_second + 1)
         moment = max(time.time(), self._last_second)
@@ -248,25 +248,23 @@ class _IntoLog(Reporter):
             self._log.write(os.fsencode(f"{text}\n"))
 
 
-def _delete_what_was_built_from(worktree: Worktree, gone: Collection[str]) -> None:
-    """Deletes the ignored files that are named like sources which have gone, as `a.js` is like `a.ts`.
+def _delete_leftovers(worktree: Worktree) -> None:
+    """Deletes all ignored files but caches and installations, since a test may pass on them."""
+    folder, git = worktree.folder, worktree.git
+    installations = ecosystems.installation_paths(worktree.repo)
+    flags = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
 
-    Few build tools do that themselves, and a tree that needs such a source would pass without it.
-    """
-    if not gone:
-        return
-    remaining = worktree.git("ls-files", "-z").fields
-    stems = set(map(_stem, gone)).difference(map(_stem, remaining), [""])
-    flags = ("--others", "--ignored", "--exclude-standard", "-z")
-    spared = [f":(exclude,glob)**/{folder}/**" for folder in _NO_BUILD_OUTPUT]
-    made = worktree.record.checked_out or 0
-    for path in worktree.git("ls-files", *flags, "--", *spared).fields:
-        place = worktree.folder / path
-        if _stem(path) in stems and not path.endswith("/") and place.lstat().st_mtime_ns > made:
-            place.unlink()
-            for folder in files.ancestors(path):
-                files.remove_if_empty(worktree.folder / folder)
+    def stays(path: str) -> bool:
+        is_a_cache = files.is_folder(folder / path) and known_caches.is_one(folder / path)
+        return is_a_cache or (path in installations and not (folder / path).is_symlink())
 
-
-def _stem(path: str) -> str:
-    return os.path.basename(path).partition(".")[0]
+    ignored = [path.rstrip("/") for path in git("ls-files", *flags).fields]
+    # Git lists a folder that has only ignored files, such as a cache, and those files too.
+    holders = {each for path in ignored for each in files.ancestors(path)}
+    for path in ignored:
+        if path not in holders and not any(map(stays, (path, *files.ancestors(path)))):
+            files.delete_tree(folder / path)
+    for path in sorted(holders.intersection(ignored), reverse=True):
+        files.remove_if_empty(folder / path)
+    if (worktree.admin / "modules").is_dir():
+        Git.at(folder)("submodule", "--quiet", "foreach", "--recursive", "git clean -qffdx")

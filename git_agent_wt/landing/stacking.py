@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from git_agent_wt.changes import test_files
 from git_agent_wt.changes.test_files import TestFiles
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.gate import test_output
 from git_agent_wt.git import trees
+from git_agent_wt.git.trees import Difference
 from git_agent_wt.history.branches import Branch
 from git_agent_wt.landing import plan as planning
-from git_agent_wt.landing.plan import Plan, Style
+from git_agent_wt.landing.holds import Holds
+from git_agent_wt.landing.plan import Manner, Plan
 from git_agent_wt.landing.scratch import TestRun
-from git_agent_wt.landing.search import Stack, Verdict
-from git_agent_wt.landing.verdicts import Verdicts
+from git_agent_wt.landing.search import Stack, Tests
+from git_agent_wt.landing.verdicts import Trial, Verdicts
 from git_agent_wt.landing.work import Work
 from git_agent_wt.state.records import LandingFailure
 from git_agent_wt.wording import count
@@ -23,8 +25,8 @@ from git_agent_wt.wording import count
 class Rules(NamedTuple):
     """How work is stacked and judged."""
 
-    style: Style
-    has_message: bool
+    manner: Manner
+    holds: Holds
     verdicts: Verdicts | None
     """None if there is no test."""
     tests: TestFiles | None
@@ -44,11 +46,13 @@ class Stacks:
         self._rules = rules
         self._plans: dict[Stack, Plan] = {}
         self._tips: dict[Stack, str] = {(): rules.imagined_tips.get(target.name, target.tip)}
+        self._with_old_tests: dict[str, str] = {}
+        self._tested: dict[Trial, Stack] = {}
         self.errors: dict[Stack, AgentwtError] = {}
-        """Why the last member of a stack does not fit."""
+        """Why the last member of a stack does not fit, or is held without a test."""
 
     def fits(self, stack: Stack) -> bool:
-        """Whether the last member merges on top of the others, which do."""
+        """Whether the last member merges on top of the others, which do, and nothing holds it."""
         if stack not in self._plans and stack not in self.errors:
             try:
                 self._plans[stack] = self._plan(stack)
@@ -68,21 +72,37 @@ class Stacks:
         """Whether the target would stay where it is."""
         return all(plan.shape == "nothing" for plan in self.plans(stack))
 
-    def verdict(self, stack: Stack, confirmed: bool) -> Verdict:
-        """How a stack's test goes: `held` if it passes only with its last member's changes to tests."""
-        if not stack and self.verdicts and self.verdicts.one_run_decides:
-            return "passed"
-        tree = self.tree(stack)
-        label = self._label(stack)
-        if not self._passes(tree, label, confirmed):
-            return "failed"
-        if self._passes_old_tests(tree, label, confirmed):
-            return "passed"
-        return "held" if self.bent_by(stack) else "failed"
+    def passes(self, stack: Stack, tests: Tests, confirmed: bool) -> bool:
+        """Whether a stack passes its own tests, or the target's."""
+        trial = self._trial(self.tree(stack), tests)
+        self._tested.setdefault(trial, stack)
+        return self._passes(trial, self._label(stack), confirmed)
+
+    def passes_again(self, stack: Stack) -> bool:
+        """Whether a stack passes its own tests now."""
+        assert self.verdicts
+        self.target.require_unmoved()
+        trial = Trial(self.tree(stack))
+        return self.verdicts.passes_again(trial, self.target.tip, self._label(stack))
+
+    def has_passed_since(self, stack: Stack, tests: Tests) -> bool:
+        """Whether any run has passed since the stack first failed."""
+        assert self.verdicts
+        return self.verdicts.has_passed_since(self._trial(self.tree(stack), tests))
+
+    def suspect(self, stack: Stack, tests: Tests, among: Stack) -> str | None:
+        """The one of these members whose files the stack's failure names."""
+        paths = {
+            name: [change.path for change in plan.target.changes_to(plan.tree)]
+            for name, plan in zip(stack, self.plans(stack), strict=True)
+            if name in among
+        }
+        return test_output.most_named(self.failure(self.tree(stack), tests).output, paths)
 
     def accepts(self, tree: str, label: str) -> bool:
         """Whether a tree passes, with its own tests and with the target's."""
-        return self._passes(tree, label, True) and self._passes_old_tests(tree, label, True)
+        trials = (self._trial(tree, "own"), self._trial(tree, "target"))
+        return all(self._passes(trial, label, confirmed=True) for trial in trials)
 
     def standing_failures(self) -> dict[str, LandingFailure]:
         """Each worktree's last failure, if neither it, the target nor the test has changed since."""
@@ -96,18 +116,28 @@ class Stacks:
                 found[name] = failure
         return found
 
-    def failure(self, tree: str) -> TestRun:
-        """The run that has failed, for a tree that is not accepted."""
+    def failure(self, tree: str, tests: Tests | None = None) -> TestRun:
+        """The run in which a tree has failed those tests; by default its own, or else the target's."""
         assert self.verdicts
-        latest = self.verdicts.latest
-        return latest[self._with_old_tests(tree)] if latest[tree].passed else latest[tree]
+        failed = self.verdicts.failed
+        tests = tests or ("own" if Trial(tree) in failed else "target")
+        return failed[self._trial(tree, tests)]
 
-    def bent_by(self, stack: Stack) -> list[str]:
-        """The existing test files in which its last member does more than add lines."""
-        if not self._rules.tests:
-            return []
-        bent = self._rules.tests.bent(self.target.git, self.tree(stack[:-1]), self.tree(stack))
-        return [change.path for change in bent]
+    def flakes(self) -> dict[str, TestRun]:
+        """The run that has failed, for each member of a stack that then passed."""
+        verdicts = self.verdicts
+        flaky = verdicts.flaky if verdicts else []
+        return {
+            name: verdicts.failed[trial]
+            for trial in flaky
+            for name in self._tested.get(trial, ())
+            if verdicts
+        }
+
+    def bent_by(self, stack: Stack) -> list[Difference]:
+        """The changes of its last member that make the target's tests run too."""
+        tests = self._rules.tests
+        return tests.bent(self.target.git, self.tree(stack[:-1]), self.tree(stack)) if tests else []
 
     def touching(self, stack: Stack, paths: Sequence[str]) -> list[Plan]:
         """The plans of the members that change any of these paths."""
@@ -134,38 +164,40 @@ class Stacks:
         return set() if self.fits(stack) else set(getattr(self.errors[stack], "paths", ()))
 
     def _plan(self, stack: Stack) -> Plan:
-        below = stack[:-1]
+        below, work = stack[:-1], self.works[stack[-1]]
         if below not in self._tips:
             self._tips[below] = self._plans[below].imagined_tip()
-        onto = self.target._replace(tip=self._tips[below])
-        return planning.make(
-            self.works[stack[-1]], onto, self._rules.style, self._rules.has_message
-        )
+        self._rules.holds.check_work(work)
+        plan = planning.make(work, self.target._replace(tip=self._tips[below]), self._rules.manner)
+        self._rules.holds.check_plan(plan)
+        return plan
 
-    def _passes(self, tree: str, label: str, confirmed: bool) -> bool:
+    def _trial(self, tree: str, tests: Tests) -> Trial:
+        if tests == "own" or not self._rules.tests:
+            return Trial(tree)
+        if tree not in self._with_old_tests:
+            mixed = self._rules.tests.judging(self.target.git, self.target.tip, tree)
+            self._with_old_tests[tree] = mixed
+        return Trial(self._with_old_tests[tree], self._with_old_tests[tree] != tree)
+
+    def _passes(self, trial: Trial, label: str, confirmed: bool) -> bool:
         if not (verdicts := self.verdicts):
             return True
         self.target.require_unmoved()  # or the run would be in vain
-        passes = verdicts.passes(tree, self.target.tip, label, confirmed)
+        if trial.has_others_tests:
+            label = f"{label}, with the tests of {self.target.name}"
+        passes = verdicts.passes(trial, self.target.tip, label, confirmed)
         is_first = verdicts.runs == 1 and not verdicts.one_run_decides
-        if not passes and is_first and verdicts.latest[tree].could_not_start:
+        if not passes and is_first and verdicts.failed[trial].could_not_start:
             self._require_a_test_that_starts(verdicts)
         return passes
 
     def _require_a_test_that_starts(self, verdicts: Verdicts) -> None:
         """Raises unless the test starts on the target, in which case a worktree has broken it."""
-        verdicts.passes(self.tree(()), self.target.tip, self._label(()))
-        if (run := verdicts.latest[self.tree(())]).could_not_start:
-            raise verdicts.cannot_start(run)
-
-    def _passes_old_tests(self, tree: str, label: str, confirmed: bool) -> bool:
-        old = self._with_old_tests(tree)
-        return old == tree or self._passes(old, f"{label}, with the old tests", confirmed)
-
-    def _with_old_tests(self, tree: str) -> str:
-        git = self.target.git
-        bent = self._rules.tests.bent(git, self.target.tip, tree) if self._rules.tests else []
-        return test_files.with_old_versions(git, tree, bent) if bent else tree
+        alone = Trial(self.tree(()))
+        passes = verdicts.passes(alone, self.target.tip, self._label(()))
+        if not passes and verdicts.failed[alone].could_not_start:
+            raise verdicts.cannot_start(verdicts.failed[alone])
 
     def _label(self, stack: Stack) -> str:
         if not stack:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from git_agent_wt.changes import own_changes, trials
+from git_agent_wt.changes import changelogs, own_changes, trials
 from git_agent_wt.changes.own_changes import Span
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.git import index, trees
@@ -16,7 +16,7 @@ from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import from_tree, journal, recording, room, writer
 from git_agent_wt.history.edits import DETACHED, Place, Side, head_ref
 from git_agent_wt.history.journal import Operation
-from git_agent_wt.landing import build, checks, committing, replay
+from git_agent_wt.landing import build, checks, committing, messages, replay
 from git_agent_wt.landing import work as works
 from git_agent_wt.landing.explain import sync_hint
 from git_agent_wt.landing.hook_checkout import Draft, Onto
@@ -47,16 +47,18 @@ def bring_in(
     request: SyncRequest,
     by: str | None,
     pushed: Pushed | None = None,
-    is_landing: bool = False,
+    is_repair: bool = False,
 ) -> Synced:
     """Commits the work, and merges or rebases, as an operation of `by`. The caller holds the worktree."""
     repo = worktree.repo
     work = works.take(worktree, "synced", Caller(request.owner))
     worktree.touch()
-    if not request.message:
-        work = work.described() if is_landing else work.described_for_others()
+    if is_repair:
+        work = work.described()._replace(is_interim=not worktree.record.branch_stays)
+    elif not request.message:
+        work = work.described_for_others()
     with recording.recorded(repo, journal.new_entry("sync", [worktree], by)) as operation:
-        synced = _sync(operation, work, source, request, pushed)
+        synced = _sync(operation, work, source, request, pushed, is_repair)
         checkout.follow_submodules(worktree, work.staged.head)
     if work.uncommitted:
         repo.reporter.tell("note", f"committed {committing.describe(work)}")
@@ -71,6 +73,7 @@ def _sync(
     source: Source | None,
     request: SyncRequest,
     pushed: Pushed | None,
+    is_repair: bool,
 ) -> Synced:
     worktree = work.worktree
     head = work.staged.head
@@ -84,7 +87,7 @@ def _sync(
     if not source or so_far.conflicts:
         return so_far
     onto = onto._replace(tip=so_far.commit or head)
-    synced = _take_source(operation, worktree, onto, source, message, request.rebase)
+    synced = _take_source(operation, worktree, onto, source, message, request.rebase, is_repair)
     if not so_far.commit or synced.conflicts:
         return synced
     if not synced.commit:
@@ -115,13 +118,20 @@ def _take_source(
     source: Source,
     message: str | None,
     rebase: bool,
+    is_repair: bool,
 ) -> Synced:
     head = onto.tip
     with trials.with_attributes_at(worktree.repo, source.ref, source.tip) as git:
         plan = plan_incoming(
             git, worktree, head, head if onto.ref == DETACHED else onto.ref, source
         )
-        sync = Sync(operation, worktree, onto, source, plan)
+        if is_repair:
+            joined = changelogs.keep_both(git, plan.merged)
+            plan = plan._replace(
+                merged=joined, is_natural=plan.is_natural and joined == plan.merged
+            )
+        is_interim = is_repair and not worktree.record.branch_stays
+        sync = Sync(operation, worktree, onto, source, plan, is_interim)
         new_head = sync.rebased(git) if rebase else None
     if new_head or plan.is_up_to_date:
         return sync.end_at(new_head or head)
@@ -138,11 +148,15 @@ class Sync(NamedTuple):
     """The worktree's HEAD."""
     source: Source
     incoming: Incoming
+    is_interim: bool = False
+    """Its merge commit is for a repair, so no hook sees it, and it never lands."""
 
     def merge(self, message: str | None) -> Synced:
         """Merges the source, or leaves the conflict in the worktree."""
         worktree, source = self.worktree, self.source.name
         message = message or f"Merge branch '{source}' into {worktree.branch or 'HEAD'}"
+        if self.is_interim:
+            message = messages.interim(message)
         if conflicts := tuple(self.incoming.merged.conflicts):
             self.leave_conflict(message)
             return Synced(None, None, conflicts, worktree.name, source, self.operation.id)
@@ -163,6 +177,8 @@ class Sync(NamedTuple):
         if self.worktree.git.is_ancestor(head, tip):
             return tip
         draft = Draft(self.incoming.merged.tree, [head, tip], message)
+        if self.is_interim:
+            return build.committer_in(self.worktree.repo, self.worktree.git).commit(*draft)
         return build.merge_commit(self.worktree, self.onto, draft, self.incoming.is_natural)
 
     def rebased(self, git: Git) -> str | None:

@@ -1,18 +1,23 @@
-"""`ask --land`: a finished task lands itself, along with the others that wait for the same test."""
+"""What follows the verdict of `ask --land` and `ask --fix`.
+
+A finished task lands itself, along with the others that wait for the same test.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 
 from git_agent_wt.guard import leases
 from git_agent_wt.guard.inspection import Caller
-from git_agent_wt.landing import land, queue, repair
+from git_agent_wt.landing import alone, land, queue, repair
 from git_agent_wt.landing.outcomes import LandResult
-from git_agent_wt.runs import landing_requests
+from git_agent_wt.runs import landing_requests, verdict
 from git_agent_wt.runs.job import Job
-from git_agent_wt.state.runs import Ending, LandingRequest
+from git_agent_wt.runs.verdict import RunResult
+from git_agent_wt.state.runs import LandingRequest
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe
 from git_agent_wt.status.report import Landing
@@ -24,45 +29,68 @@ class _Stopped(Exception):
     """The task that has the turn was stopped. The next in line takes over the others."""
 
 
-def land_task(job: Job, ending: Ending | None) -> Landing:
+def land_task(job: Job) -> Landing:
     """Lands the work of a job that has its verdict. The caller holds its landing lease."""
     options = job.task.options
     worktree = job.worktree
-    request = LandingRequest(str(options.land), options.keep)
-    hint = our_command("logs", worktree.name)
+    request = LandingRequest(str(options.test), options.keep, options.fix)
     current = worktree.reloaded()
     if why := current and describe.why_unfinished(current):
-        hint = _go_on(job) if worktree.unfinished else hint
+        hint = _go_on(job) if worktree.unfinished else our_command("logs", worktree.name)
         landing = Landing(worktree.name, "skipped", why=why, hint=hint)
-    elif ending == "test-failed":
-        landing = Landing(worktree.name, "failed", why="its test failed", hint=hint)
     else:
-        landing, worktree = _land_and_mend(job, request)
+        landing, worktree = _with_repairs(job, lambda each: _request_and_wait(each[0], request))
     landing_requests.answer(worktree, request, landing)
     return landing_requests.outcome(worktree.again()) or landing
 
 
+def test_task(job: Job, result: RunResult) -> RunResult:
+    """`ask --fix` with no `--land`: tests the work as it is, and has a failure mended."""
+    options = job.task.options
+    if result.ending != "succeeded":
+        return result
+
+    def test(worktrees: Sequence[Worktree]) -> LandResult:
+        stop = partial(_obey_stop, job.worktree)
+        landing = alone.test(
+            worktrees[0], str(options.test), options.timeout, stop, job.task.is_alone
+        )
+        return LandResult((landing,), None)
+
+    try:
+        landing, worktree = _with_repairs(job, test)
+    except _Stopped:
+        return result
+    if landing.outcome != "landed":
+        worktree.repo.reporter.tell("warning", str(landing.why))
+        verdict.fail_for_its_test(worktree.again(), options)
+    warnings = tuple(worktree.repo.reporter.warnings)
+    return replace(verdict.as_ended(worktree.again()), warnings=warnings)
+
+
 def _go_on(job: Job) -> str:
     """The follow-up that lands the task once its agent has finished."""
-    test = job.task.options.land
+    test = job.task.options.test
     options = [] if test == job.worktree.repo.config.test else [f"--test={test}"]
     return f"{our_command('ask', '--name', job.worktree.name, '--land', *options)} PROMPT"
 
 
-def _land_and_mend(job: Job, request: LandingRequest) -> tuple[Landing, Worktree]:
-    """Lands the task, and also returns its worktree as of the last run, which may be a repair."""
+def _with_repairs(job: Job, attempt: repair.LandAgain) -> tuple[Landing, Worktree]:
+    """Lands or tests the task, and also returns its worktree as of the last run, which may be a repair."""
     latest = job.worktree
 
-    def land_again(worktrees: Sequence[Worktree]) -> LandResult:
+    def again(worktrees: Sequence[Worktree]) -> LandResult:
         nonlocal latest
         latest = worktrees[0]
-        return _request_and_wait(latest, request)
+        return attempt(worktrees)
 
-    result = land_again([job.worktree])
+    result = again([job.worktree])
     options = job.task.options
-    if options.fix:
-        terms = repair.Terms(None, request.test, options.timeout, options.confine, job.task.lender)
-        result = repair.until_landed(result, [job.worktree], land_again, terms)
+    if options.fix and not job.worktree.unfinished:
+        terms = repair.Terms(None, options.test, options.timeout, options.confine, job.task.lender)
+        result = repair.until_landed(
+            result, [job.worktree], again, terms._replace(lands=options.land)
+        )
     is_taken_back = job.worktree.again().run.id == job.run
     return result.landings[0], job.worktree if is_taken_back else latest
 
@@ -97,7 +125,9 @@ def _land_for_all(own: Worktree, worktrees: Sequence[Worktree], asked: LandingRe
     """Lands them, and answers each. False if an error of the whole call may be the fault of one."""
     if not worktrees:
         return True
-    request = LandRequest(everything=True, test=asked.test, keep=asked.keep)
+    request = LandRequest(
+        everything=True, test=asked.test, keep=asked.keep, fix=asked.fix, is_unattended=True
+    )
     in_turn = partial(
         land.in_turn,
         own.repo,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -39,10 +39,10 @@ def since(then: OwnChanges, now: OwnChanges) -> str:
     return trees.settled_for(now.git, merged, now.start)
 
 
-def rows(changes: OwnChanges, old: str) -> list[Row]:
-    """The diff from the tree `old` to the worktree's files."""
+def rows(changes: OwnChanges, old: str, first: Container[str] = ()) -> list[Row]:
+    """The diff from the tree `old` to the worktree's files, starting with those in `first`."""
     git = changes.git.with_config(*_SETTINGS)
-    patches = list(_patches(git, old, changes.tree))
+    patches = sorted(_patches(git, old, changes.tree), key=lambda each: each[0] not in first)
     declared = _declared_generated(changes, [path for path, _ in patches])
     found = []
     for path, lines in patches:

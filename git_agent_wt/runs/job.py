@@ -29,6 +29,7 @@ class RunOptions(Value, frozen=True):
     """The options that a run needs once it has a worktree."""
 
     test: str | None = None
+    """It runs in the worktree itself, unless the work is to be mended or landed."""
     timeout: float | None = None
     on_failure: str | None = None
     keep: bool = False
@@ -36,8 +37,12 @@ class RunOptions(Value, frozen=True):
     here: bool = False
     """The command starts in the counterpart of the caller's subfolder."""
     fix: bool = False
-    land: str | None = None
-    """The test with which it then lands."""
+    land: bool = False
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether its test comes after the verdict, in a scratch worktree."""
+        return self.fix or self.land
 
 
 class Order(NamedTuple):
@@ -91,6 +96,8 @@ class Task(Value, frozen=True):
     """Set for as long as the worktree is still another run's."""
     lender: str | None = None
     """The run of the agent that has asked for it, whose slot its repairs may borrow too."""
+    is_alone: bool = True
+    """It is no part of a backlog or a fan-out."""
 
 
 class Job(NamedTuple):
@@ -128,10 +135,11 @@ def prepare(
         _check_escape(repo, order)
     options = options_of(repo, how)
     question = order.question
-    if question and (test := options.land or options.test):
-        question = question._replace(test=test)
+    if question and options.test:
+        question = question._replace(test=options.test)
     run = _new_run(repo, request.name, order, call)
-    task = Task(options, question, repo.subfolder if options.here else ".", lender=run.lender)
+    subfolder = repo.subfolder if options.here else "."
+    task = Task(options, question, subfolder, lender=run.lender, is_alone=not call)
     lease = call.lease if call else repo.lease(run.id)
     try:
         if worktree := _queue_behind_its_run(repo, order, run):
@@ -228,10 +236,7 @@ def options_of(repo: Repo, how: Running) -> RunOptions:
     if how.fix:
         mending.require_possible(repo, takes_back=how.land)
     return options._replace(
-        test=test if how.fix else how.test,
-        on_failure=how.on_failure or "keep",
-        fix=how.fix,
-        land=test if how.land else None,
+        test=test, on_failure=how.on_failure or "keep", fix=how.fix, land=how.land
     )
 
 

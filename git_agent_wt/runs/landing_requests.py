@@ -40,7 +40,10 @@ def outcome(worktree: Worktree) -> Landing | None:
     name = worktree.name
     rounds = worktree.last_turn.fix_rounds
     if worktree.removal and worktree.removal.reason == "merged":
-        return Landing(name, "landed", fix_rounds=rounds)
+        delivery = worktree.record.delivery
+        why = "; ".join(delivery.remarks) or None if delivery else None
+        is_flaky = bool(delivery and delivery.is_flaky)
+        return Landing(name, "landed", why=why, fix_rounds=rounds, flaky=is_flaky)
     with suppress(TypeError):  # it has no answer
         fields: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value

@@ -11,9 +11,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git import trees
 from git_agent_wt.guard import leases
-from git_agent_wt.runs import asking, confine, mending, outside_changes, queueing, testing, verdict
+from git_agent_wt.runs import asking, confine, outside_changes, queueing, testing, verdict
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state.runs import Outcome
@@ -22,7 +21,6 @@ from git_agent_wt.workspace import packages, setup, supervisor
 from git_agent_wt.workspace.supervisor import Launch
 from git_agent_wt.worktrees import session
 
-_TEST_FAILED = 4
 _TOOL_FAILED = 125
 _INTERRUPTED = Outcome("interrupted", 130)
 
@@ -105,6 +103,7 @@ def _life(job: Job, console: Console) -> Iterator[_Run]:
             console.on_end()
             if outside:
                 outside_changes.warn(worktree, outside)
+                outcome = outcome._replace(remnant=outside_changes.stashed_work(worktree))
             if outcome.ending != "succeeded" and leases.was_stopped(worktree):
                 outcome = outcome._replace(ending="interrupted")
             run.result = verdict.conclude(job, outcome)
@@ -132,9 +131,7 @@ def _set_up_and_run(job: Job, console: Console) -> Outcome:
         return _INTERRUPTED
     if mishap := _work(job, console):
         return mishap
-    if job.task.options.fix:
-        return _test_and_mend(job, console)
-    if job.task.options.test:
+    if job.task.options.test and not job.task.options.is_judged:
         return _test(job, console)
     return Outcome("succeeded", 0)
 
@@ -161,47 +158,6 @@ def _work(job: Job, console: Console) -> Outcome | None:
     return None
 
 
-def _test_and_mend(job: Job, console: Console) -> Outcome:
-    """Gives a test that fails back to the agent, until it passes or the files stay the same."""
-    worktree = job.worktree
-    outcome, output = _test_and_listen(job, console)
-    for _ in range(worktree.repo.config.fix_rounds):
-        failed = outcome.test
-        if not failed or failed.passed or queueing.is_called_off(job, console.relay):
-            break
-        if worktree.unfinished:
-            break  # the next word is the user's
-        if trees.tree_of(worktree.repo.git, worktree.base) in failed.trees:
-            break  # the failure is not its work's, and it may be waiting for an answer
-        worktree.repo.reporter.tell("note", "the test has failed; giving it back to the agent")
-        question = mending.question(worktree, mending.failed_test(failed.command, output))
-        asking.put(worktree, question, job.task.subfolder)
-        with mending.counted(worktree):
-            mishap = _work(
-                job._replace(task=job.task._replace(question=question, reused=True)), console
-            )
-        if mishap:
-            return mishap._replace(test=failed)
-        if worktree.unfinished:
-            break
-        if testing.would_fail_again(worktree, failed):
-            worktree.repo.reporter.tell("note", "the repair has changed nothing")
-            break
-        outcome, output = _test_and_listen(job, console)
-    return outcome
-
-
-def _test_and_listen(job: Job, console: Console) -> tuple[Outcome, str]:
-    """Runs the test, and also returns its output's end. Nobody may be watching, so there is always a time limit."""
-    timeout = job.task.options.timeout or job.worktree.repo.config.test_timeout
-    job = job._replace(task=job.task._replace(options=job.task.options._replace(timeout=timeout)))
-    with mending.Tee(console.stderr or 2) as tee:
-        outcome = _test(job, console._replace(stderr=tee.descriptor), tee.pass_on)
-        if outcome.ending == "timed-out":
-            return outcome, f"{tee.end()}\n[it was ended after {timeout:g} seconds]"
-        return outcome, tee.end()
-
-
 def _launch(job: Job, console: Console) -> Launch:
     return Launch(
         job.worktree.run.command or (),
@@ -217,17 +173,15 @@ def _launch(job: Job, console: Console) -> Launch:
     )
 
 
-def _test(job: Job, console: Console, meanwhile: Callable[[], None] | None = None) -> Outcome:
+def _test(job: Job, console: Console) -> Outcome:
     command = str(job.task.options.test)
     job.worktree.repo.reporter.tell("note", f"testing: {command}")
-    on_stderr = _launch(job, console)._replace(
-        stdout=console.stderr or 2, subfolder=".", meanwhile=meanwhile
-    )
+    on_stderr = _launch(job, console)._replace(stdout=console.stderr or 2, subfolder=".")
     ended, result = testing.run_test(job.worktree, command, on_stderr, console.relay)
     if ended.timed_out:
         return Outcome("timed-out", ended.status, result)
     if ended.interrupted:
         return Outcome("interrupted", ended.status)
     if ended.status:
-        return Outcome("test-failed", _TEST_FAILED, result)
+        return Outcome("test-failed", verdict.TEST_FAILED, result)
     return Outcome("succeeded", 0, result)

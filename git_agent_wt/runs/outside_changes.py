@@ -99,7 +99,6 @@ def warn(worktree: Worktree, before: Outside) -> None:
         if changed:
             news = f"{what} changed during the run: {some(changed, 10)}."
             repo.reporter.tell("warning", f"{news} That may have been you; nothing was reverted.")
-    _warn_of_stashes(worktree)
 
 
 def _changed_keys(repo: Repo, before: str, after: str) -> list[str]:
@@ -113,18 +112,22 @@ def _changed_keys(repo: Repo, before: str, after: str) -> list[str]:
     return _changed(old, new)
 
 
-def _warn_of_stashes(worktree: Worktree) -> None:
-    """All checkouts share one stash, and each entry names the branch that it was made on."""
+def stashed_work(worktree: Worktree) -> str | None:
+    """Warns of what the run has left on the stash, and gives that as a reason to wait.
+
+    All checkouts share one stash, and each entry names the branch that it was made on.
+    """
     repo = worktree.repo
     if not repo.reftable and not (repo.common / "logs/refs/stash").exists():
-        return
+        return None
     entries = repo.git("log", "--walk-reflogs", "--format=%h %ct %gs", "refs/stash", "--", ok=None)
     since = int(worktree.run.started or 0)
     pattern = rf"(?m)^(\w+) (\d+) (?:WIP on|On) {re.escape(worktree.branch)}:"
-    for commit, made in re.findall(pattern, entries.text):
-        if int(made) >= since:
-            warning = "the run left work on the stash, where any worktree can pop it"
-            repo.reporter.tell("warning", f"{warning}: git stash show -p {commit}")
+    left = [commit for commit, made in re.findall(pattern, entries.text) if int(made) >= since]
+    for commit in left:
+        warning = "the run left work on the stash, where any worktree can pop it"
+        repo.reporter.tell("warning", f"{warning}: git stash show -p {commit}")
+    return f"it left work on the stash: git stash show -p {left[0]}" if left else None
 
 
 def _changes_in_checkout(repo: Repo, before: Outside, after: Outside) -> list[str]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Sequence
 
 from git_agent_wt.changes import staging
 from git_agent_wt.errors import AgentwtError, explain
@@ -80,32 +79,31 @@ def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) ->
     from git_agent_wt.runs import own_code
 
     with own_code.ensured(worktree) as variables:
-        launch = launch._replace(stdin=supervisor.NO_INPUT, variables=variables)
+        launch = launch._replace(stdin=supervisor.NO_INPUT, variables={"CI": "true", **variables})
         return supervisor.supervise(worktree, launch, relay)
 
 
 def _tested_trees(worktree: Worktree, before: str, passed: bool) -> list[str]:
-    """The trees that a result holds for. A pass outlasts a report that the test wrote, but no edit."""
+    """The trees that a result holds for. New files that the test wrote are no work, but its edits are."""
     after = tree_of(worktree)
     if not after or after == before:
         return [before]
     written = trees.differences(worktree.repo.git, before, after)
-    paths = some([change.path for change in written])
-    warning = f"the test in '{worktree.name}' wrote files that now count as changes: {paths}"
-    worktree.repo.reporter.tell("warning", warning)
-    return [before] if passed and _has_edits(written) else [before, after]
+    tell = worktree.repo.reporter.tell
+    if new := [change.path for change in written if change.old_mode == trees.ABSENT]:
+        from git_agent_wt.workspace import setup_output
 
-
-def would_fail_again(worktree: Worktree, failed: TestResult) -> bool:
-    """Whether the files are as that test found them. A formatter that failed has mended some."""
-    tree = tree_of(worktree)
-    if not tree or tree not in failed.trees:
-        return False
-    return not _has_edits(trees.differences(worktree.repo.git, failed.trees[0], tree))
-
-
-def _has_edits(changes: Sequence[trees.Difference]) -> bool:
-    return any(change.old_mode != trees.ABSENT for change in changes)
+        setup_output.remember_test_output(worktree, new)
+        tell(
+            "note", f"what the test in '{worktree.name}' wrote is no part of the work: {some(new)}"
+        )
+    if not (edited := [change.path for change in written if change.path not in new]):
+        return [before]
+    tell(
+        "warning",
+        f"the test in '{worktree.name}' edited files, which counts as work: {some(edited)}",
+    )
+    return [before] if passed else [before, tree_of(worktree) or after]
 
 
 def tree_of(worktree: Worktree) -> str | None:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.guard import findings, inspection, leases
 from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Caller, Inspection
 from git_agent_wt.runs import landing_requests, log_file
-from git_agent_wt.runs.job import Job
+from git_agent_wt.runs.job import Job, RunOptions
 from git_agent_wt.state.runs import FAILURES, Ending, Outcome
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
@@ -20,6 +20,9 @@ from git_agent_wt.status.report import Changes
 from git_agent_wt.wording import Hint, count
 from git_agent_wt.worktrees import locking, remove
 from git_agent_wt.worktrees.exits import ExitResult, Policy
+
+TEST_FAILED = 4
+_FILES_FOR_A_REMNANT = 5
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,11 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
         if not _has_plainly_nothing(worktree, seen):
             described = describe.describe(worktree, seen.status)
         _warn_if_off_its_branch(worktree, seen)
-        lost_files = _end_timeline(worktree, seen)
+        loss = _end_timeline(worktree, seen)
         lost_commits = _warn_of_dropped_commits(worktree, seen)
-        outcome = outcome._replace(lost_work=lost_files or lost_commits)
+        outcome = outcome._replace(lost_work=bool(loss) or lost_commits)
+        if loss and loss.is_most:
+            outcome = outcome._replace(remnant=str(loss.hint))
         changes = described.changes if described else Changes(0, 0)
         worktree.finish_run(outcome, changes.commits, changes.files)
         changed = any((changes.commits, changes.files, seen.kinds & findings.CHANGES))
@@ -90,14 +95,22 @@ def _has_plainly_nothing(worktree: Worktree, seen: Inspection) -> bool:
     return is_ours_alone and not seen.findings and _is_as_checked_out(worktree, seen)
 
 
-def _end_timeline(worktree: Worktree, seen: Inspection) -> bool:
-    """Takes the run's last snapshot. Warns, and gives True, if it has much less than it had."""
+class _Loss(NamedTuple):
+    """Work that a run has wiped."""
+
+    hint: Hint
+    is_most: bool
+    """So much has gone that what is left is a remnant."""
+
+
+def _end_timeline(worktree: Worktree, seen: Inspection) -> _Loss | None:
+    """Takes the run's last snapshot. Warns if it has much less than it had, and gives that loss."""
     if _is_as_checked_out(worktree, seen) and not worktree.timeline_folder.exists():
-        return False
+        return None
     if not worktree.folder.exists():
         warning = Hint("the run's folder is gone; get it back", "restore", [worktree.name])
         worktree.repo.reporter.tell("warning", warning)
-        return False
+        return None
     from git_agent_wt.timeline import losses, snapshots
     from git_agent_wt.timeline.store import Timeline
 
@@ -108,8 +121,9 @@ def _end_timeline(worktree: Worktree, seen: Inspection) -> bool:
             had = f"the run had work in {count(peak.held, 'file')}, and ended with {listed[-1].held or 'none'}"
             hint = Hint(f"{had}; get it back", "rewind", [f"{worktree.name}:{peak.number}"])
             worktree.repo.reporter.tell("warning", hint)
-            return True
-    return False
+            gone = peak.held - listed[-1].held
+            return _Loss(hint, is_most=gone >= _FILES_FOR_A_REMNANT and gone * 2 > peak.held)
+    return None
 
 
 def _warn_of_dropped_commits(worktree: Worktree, seen: Inspection) -> bool:
@@ -239,19 +253,34 @@ def _result(worktree: Worktree, outcome: Outcome, described: report.Worktree) ->
     )
 
 
+def fail_for_its_test(worktree: Worktree, options: RunOptions) -> None:
+    """Makes a preserved run count as failed, since the test after its verdict has."""
+    with locking.if_present(worktree) as current:
+        if current and current.run.ending == "succeeded":
+            current.fail_run_for_its_test(TEST_FAILED)
+        if current and options.on_failure == "clean" and not current.record.keep:
+            remove.remove(current, Policy(findings.CHANGES, Caller(current.record.owner)), "failed")
+
+
 def result_of(worktree: Worktree) -> RunResult:
     """How the worktree's latest run stands now."""
     is_busy = leases.is_busy(worktree)
     current = worktree.again()
-    run = current.run
-    warnings = tuple(map(worktree.repo.reporter.worded, run.warnings))
-    if current.removal or (current.record.intent == "removing" and not is_busy):
-        result = _of_removed(current, warnings)
-    elif is_busy:
+    if is_busy and not current.removal:
+        warnings = tuple(map(worktree.repo.reporter.worded, current.run.warnings))
         return RunResult(describe.describe(current), "running", None, None, warnings)
+    return as_ended(current)
+
+
+def as_ended(worktree: Worktree) -> RunResult:
+    """The result of the worktree's latest run, which is over."""
+    run = worktree.run
+    warnings = tuple(map(worktree.repo.reporter.worded, run.warnings))
+    if worktree.removal or worktree.record.intent == "removing":
+        result = _of_removed(worktree, warnings)
     else:
-        result = RunResult(describe.describe(current), "preserved", run.exit_code, None, warnings)
-    return replace(result, ending=run.ending, landing=landing_requests.outcome(current))
+        result = RunResult(describe.describe(worktree), "preserved", run.exit_code, None, warnings)
+    return replace(result, ending=run.ending, landing=landing_requests.outcome(worktree))
 
 
 def _of_removed(worktree: Worktree, warnings: tuple[str, ...]) -> RunResult:

@@ -32,7 +32,7 @@ CREATE INDEX listed ON worktrees (removed) WHERE is_listed;
 CREATE TABLE runs (id PRIMARY KEY, worktree, is_open, fields, task);
 CREATE INDEX by_worktree ON runs (worktree);
 CREATE INDEX open ON runs (worktree) WHERE is_open;
-CREATE TABLE landing_queue (position INTEGER PRIMARY KEY, lease);
+CREATE TABLE landing_queue (position INTEGER PRIMARY KEY, lease, subject);
 CREATE TABLE notes (key PRIMARY KEY, time, fields);
 PRAGMA user_version = {_VERSION};
 """

@@ -12,7 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import trees
+from git_agent_wt.git.calls import Git
 from git_agent_wt.git.uncommitted import Change, Status
+from git_agent_wt.state import known_caches
 from git_agent_wt.system import files, stored
 
 _FORMAT = stored.Format(version=1)
@@ -88,16 +91,18 @@ def load(admin: Path) -> Provided:
 
 
 def without_provided(status: Status, folder: Path, admin: Path, prefix: str = "") -> Status:
-    """The status without the provided files that are unchanged and not staged.
+    """The status without the provided files that are unchanged and not staged, nor untracked caches.
 
     `prefix` leads to the submodule whose status this is.
     """
     if not status.paths:
         return status
     provided = load(admin)
+    caches = set() if prefix else _untracked_caches(status, folder, admin)
 
     def is_work(path: str) -> bool:
-        return not provided.is_unchanged(folder, prefix + path)
+        is_in_a_cache = bool(caches) and not caches.isdisjoint(files.ancestors(path.rstrip("/")))
+        return not is_in_a_cache and not provided.is_unchanged(folder, prefix + path)
 
     def is_edit(change: Change) -> bool:
         # Once another version is committed, going back to set-up's is an edit like any other.
@@ -108,3 +113,18 @@ def without_provided(status: Status, folder: Path, admin: Path, prefix: str = ""
         changes=[change for change in status.changes if is_edit(change)],
         untracked=[path for path in status.untracked if is_work(path)],
     )
+
+
+def _untracked_caches(status: Status, folder: Path, admin: Path) -> set[str]:
+    """The well-known caches that no rule ignores, and of which git has no file."""
+    parents = {os.path.dirname(path) for path in status.untracked}
+    folders = {each for path in parents for each in files.ancestors(f"{path}/file") if each}
+    staged = {each for change in status.changes for each in files.ancestors(change.path)}
+    git = Git.at(folder, admin, folder)
+    return {
+        path
+        for path in folders - staged
+        if known_caches.is_one(folder / path)
+        and not known_caches.is_a_sample(path)
+        and not trees.id_at(git, str(status.head), path)
+    }

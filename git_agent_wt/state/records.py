@@ -90,6 +90,21 @@ class LandingFailure(Value, frozen=True):
     command: str
 
 
+class Delivery(Value, frozen=True):
+    """What a worktree's latest landing has put on its target."""
+
+    target: str
+    before: CommitId
+    commit: CommitId
+    time: Time
+    files: int
+    new_files: list[str] = []
+    """The first few."""
+    remarks: list[str] = []
+    """What its user should know, such as that a test was flaky."""
+    is_flaky: bool = False
+
+
 class Record(Value, frozen=True):
     """What is stored of a worktree."""
 
@@ -166,6 +181,10 @@ class Record(Value, frozen=True):
     test: TestResult | None = None
     """The latest."""
     landing_failure: LandingFailure | None = None
+    dropped_in: dict[str, str] = {}
+    """The files in which a repair has dropped lines of the target, each with its blob then."""
+    delivery: Delivery | None = None
+    """It is noted just before the target moves, so it counts only once the worktree has landed."""
     landing_must_stop: bool = False
     """`stop` has asked whoever has its landing lease to end."""
     pull_request: PullRequest | None = None

@@ -17,6 +17,7 @@ class LandingRequest(Value, frozen=True):
 
     test: str
     keep: bool
+    fix: bool = False
     answer: dict[str, Any] | None = None
     """The fields of a `Landing`."""
 
@@ -63,6 +64,8 @@ class Run(Value, frozen=True):
     """The worktree's commits and files when it ended."""
     lost_work: bool = False
     """It ended with much less than it had."""
+    remnant: str | None = None
+    """Why its files are only a part of what it made."""
     warnings: list[str | Hint] = []
     landing: LandingRequest | None = None
 
@@ -85,3 +88,5 @@ class Outcome(NamedTuple):
     seconds: float | None = None
     lost_work: bool = False
     """It ended with much less than it had."""
+    remnant: str | None = None
+    """Why its files are only a part of what it made."""

@@ -18,6 +18,7 @@ class Verdict(Value, frozen=True):
     status: int | None
     failure: str
     output: str
+    is_of_a_dry_run: bool = False
 
 
 def remember(repo: Repo, key: str, verdict: Verdict) -> None:

@@ -14,7 +14,7 @@ from git_agent_wt.git.calls import Git
 from git_agent_wt.state import others, records, tables
 from git_agent_wt.state.conversation import Conversation, LastTurn
 from git_agent_wt.state.pull_request import PullRequest
-from git_agent_wt.state.records import Claim, LandingFailure, Lineage, Record, Removal
+from git_agent_wt.state.records import Claim, Delivery, LandingFailure, Lineage, Record, Removal
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.runs import Outcome, Run, TestResult
 
@@ -413,8 +413,13 @@ class Worktree:
             seconds=outcome.seconds,
             changes=None if commits is None or files is None else (commits, files),
             lost_work=outcome.lost_work,
+            remnant=outcome.remnant,
             warnings=list(self.repo.reporter.warned),
         )
+
+    def fail_run_for_its_test(self, exit_code: int) -> None:
+        """Notes that the test which follows the latest run has failed."""
+        self._change_run(ending="test-failed", exit_code=exit_code)
 
     def _change_run(self, **fields: object) -> None:
         self._change(
@@ -423,7 +428,8 @@ class Worktree:
 
     def forget_runs_since(self, earlier: Record) -> None:
         """Puts back the latest run and test of an earlier record, now that the files are those of then."""
-        self._change(lambda record: record._replace(run=earlier.run, test=earlier.test))
+        then = {"run": earlier.run, "test": earlier.test, "dropped_in": earlier.dropped_in}
+        self._change(lambda record: record._replace(**then))
 
     def note_stop_of_landing(self, must_stop: bool) -> None:
         """Tells whoever has the worktree's landing lease whether to stop."""
@@ -434,6 +440,14 @@ class Worktree:
         self._change(lambda record: record._replace(landing_failure=failure))
         if failure.outcome == "failed":
             self.note_test(TestResult(failure.command, passed=False, trees=[failure.tree]))
+
+    def note_dropped_lines(self, blobs: dict[str, str]) -> None:
+        """Notes the files in which a repair has dropped lines of the target."""
+        self._change(lambda record: record._replace(dropped_in=record.dropped_in | blobs))
+
+    def note_delivery(self, delivery: Delivery) -> None:
+        """Notes what the worktree is about to put on its target."""
+        self._change(lambda record: record._replace(delivery=delivery))
 
     def note_pass_on_target(self, passed: TestResult) -> None:
         """Notes that the worktree has passed on top of its target, whatever kept it from landing before."""

@@ -16,6 +16,8 @@ from git_agent_wt.status.report import Attention
 from git_agent_wt.wording import some
 
 NEEDS_A_PERSON: tuple[Attention, ...] = ("waiting", "broken", "failed", "conflicts")
+HELD = "held: "
+"""Starts the reason of work that `--accept` would land."""
 _CUT_SHORT = {
     "interrupted": "its run was stopped",
     "timed-out": "its run timed out",
@@ -143,7 +145,14 @@ def _agent_has_not_finished(facts: Facts) -> Reason | None:
 def _did_not_land(facts: Facts) -> Reason | None:
     if not (failure := facts.failure):
         return None
-    return Reason("waiting" if failure.outcome == "held" else "failed", failure.why)
+    if failure.outcome == "held":
+        return Reason("waiting", f"{HELD}{failure.why}")
+    return Reason("failed", failure.why)
+
+
+def _is_a_remnant(facts: Facts) -> Reason | None:
+    why = facts.record.run.remnant
+    return Reason("waiting", why) if why and not has_nothing(facts.seen) else None
 
 
 def _test_failed(facts: Facts) -> Reason | None:
@@ -198,7 +207,7 @@ def _is_pushed(facts: Facts) -> Reason | None:
 
 
 _OF_ITS_STATE = (_is_queued, _is_being_set_up, _agent_waits, _is_broken)
-_HALF_DONE = (_agent_has_not_finished, _was_cut_short)
+_HALF_DONE = (_agent_has_not_finished, _was_cut_short, _is_a_remnant)
 """Half of a task may well pass the test, so only a push outweighs these, and only in `first`."""
 _UNFINISHED = (*_OF_ITS_STATE, _is_at_work, *_HALF_DONE, _lost_a_follow_up)
 _OF_ITS_WORK: tuple[_Rule, ...] = (
@@ -208,6 +217,7 @@ _OF_ITS_WORK: tuple[_Rule, ...] = (
     _test_failed,
     _check_failed,
     _was_cut_short,
+    _is_a_remnant,
     _lost_a_follow_up,
     _was_wiped,
     _has_conflicts,

@@ -155,6 +155,8 @@ class Landing:
     output: str | None = None
     """The end of what the failed test, set-up or hook wrote."""
     fix_rounds: int = 0
+    flaky: bool = False
+    """The test has failed with it, and then passed twice."""
 
 
 def moment(seconds: float) -> datetime:

@@ -76,7 +76,7 @@ def gather(worktree: Worktree, with_index: bool, damaged: bool) -> KnownToGit:
     named = git.objects(_revisions(worktree, has_admin))
     reflog = _parse_reflog(reading_reflogs.wait().fields)
 
-    objects = {*named.values(), *(Object(line.commit, "commit") for line in reflog)}
+    objects = {*named.values(), *(Object(line.commit, "commit", 0) for line in reflog)}
     index_tree = _index_tree_if_any(worktree, damaged) if with_index else None
     commit = _commit_reaching(worktree, objects, index_tree)
     ids = {name: each.id for name, each in named.items()}
@@ -143,7 +143,7 @@ def _ids_in_state_files(admin: Path) -> Iterator[str]:
 
 
 def _ids_of(objects: Iterable[Object], kind: str) -> list[str]:
-    return sorted(each.id for each in objects if each.type == kind)
+    return sorted({each.id for each in objects if each.type == kind})
 
 
 def _commit_reaching(worktree: Worktree, objects: set[Object], index_tree: str | None) -> str:

@@ -27,6 +27,11 @@ REBASE = option(
     """That holds after a `sync` too. If one commit conflicts though their sum does not, nothing
     changes and it exits 4. `sync --rebase` leaves any other conflict as a paused merge.""",
 )
+ACCEPT = option(
+    "--accept",
+    "Take work that would be held, since you have looked at it.",
+    "It never takes work that fails the test. See WHAT IS HELD.",
+)
 
 
 class DiffRequest(Verb):
@@ -65,6 +70,7 @@ class Merging(Verb):
         """Once it has landed, those whose run has ended or was killed go to the trash, unless you
         chose to keep them. `land` spares those that were given another prompt.""",
     )
+    accept: bool = ACCEPT
     dry_run: bool = DRY_RUN
     owner: str | None = OWNER
     shell_follows: bool = False
@@ -124,9 +130,11 @@ class LandRequest(Merging):
         "The target is then green at every step of its history.",
     )
     accept_tests: bool = option(
-        "--accept-tests", "Land work that passes only with its changes to existing tests."
+        "--accept-tests", "Like `--accept`, but only for changes to tests and to how they are run."
     )
     fix: bool = FIX
+    is_unattended: bool = False
+    """It is for `ask --land`, which makes a straight line."""
 
     def to_repeat(self) -> list[str]:
         """The options that the next `land` needs too, to have the same test, target and owner."""
@@ -196,8 +204,8 @@ class PushRequest(Verb):
     `--dry-run` lists the commits that the remote lacked at the last fetch. What goes out is the
     commit that was checked, so a `pre-push` hook gets its id as the local ref.
 
-    Without `-m`, the message is as COMMIT MESSAGES says, but never the prompt. A commit that
-    `merge` or `land` made earlier keeps its message, which may be the prompt's first line."""
+    It also refuses commits that hold a secret from an env file; see WHAT IS HELD. Without `-m`,
+    the message is as COMMIT MESSAGES says."""
 
     name: str | None = NAME
     message: str | None = MESSAGE
@@ -206,5 +214,6 @@ class PushRequest(Verb):
         "Then open a pull request, with `gh` or `glab`.",
         "If one is open already, it prints that one's address. See PULL REQUESTS.",
     )
+    accept: bool = ACCEPT
     dry_run: bool = DRY_RUN
     owner: str | None = OWNER

@@ -136,8 +136,8 @@ TEST = option(
     "--test CMD",
     "A shell command that must exit 0.",
     """`ask`, `run` and `fanout` run it once the work has succeeded, and `compare` in each attempt.
-    Files that it leaves there count as changes, unless they are ignored. `land` and `merge` run it
-    on the merged result, in a scratch worktree; if it fails for `merge`, what it wrote is in the
+    It has `CI=true`, and new files that it leaves are no part of the work. `land`, `merge`, `--land`
+    and `--fix` run it in a scratch worktree instead; if it fails for `merge`, what it wrote is in the
     trash. Where a lock file has changed, `agentwt.deps` installs again first. Workspace packages and
     editable installs are pointed at the worktree's code, with a warning where the main checkout's
     may load even so.""",

@@ -222,3 +222,9 @@ def configured(repo: Repo) -> list[ProjectFolder]:
     """The values of `agentwt.deps`, outer folders first."""
     projects = map(Setting("deps", parse, "").checked, repo.config.deps)
     return sorted(dict.fromkeys(projects), key=lambda each: len(PurePosixPath(each.folder).parts))
+
+
+def installation_paths(repo: Repo) -> set[str]:
+    """What the package managers of `agentwt.deps` install into, from the checkout's top."""
+    names = (*_INPUTS, ".bundle", ".yarn", ".pnp.cjs", ".pnp.loader.mjs")
+    return {str(PurePosixPath(each.folder, name)) for each in configured(repo) for name in names}

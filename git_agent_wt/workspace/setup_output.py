@@ -56,6 +56,17 @@ def remember_copies(worktree: Worktree, copies: list[str]) -> None:
     provided.save(worktree.admin, known._replace(fingerprints=known.fingerprints | fingerprints))
 
 
+def remember_test_output(worktree: Worktree, paths: list[str]) -> None:
+    """Adds to the record what our own test wrote. The trash keeps it, as a person may have."""
+    known = provided.load(worktree.admin)
+    written = {path: provided.fingerprint(worktree.folder / path) for path in paths}
+    doubtful = sorted({*(known.maybe_work or ()), *paths})
+    provided.save(
+        worktree.admin,
+        known._replace(fingerprints=known.fingerprints | written, maybe_work=doubtful),
+    )
+
+
 @contextmanager
 def protecting_work(worktree: Worktree) -> Iterator[None]:
     """Surrounds set-up in a worktree that someone has had, and puts back work that it changes."""

@@ -1,4 +1,4 @@
-"""`land` on seeded batches with culprits, clashing pairs, conflicts, stacks, flakes and a target that moves."""
+"""`land` on seeded batches with culprits, clashing pairs, conflicts, stacks, cheats, flakes and a target that moves."""
 
 import os
 import random
@@ -16,9 +16,16 @@ EDITS = {
     "left": "touch NAME left",
     "right": "touch NAME right",
     "rewrite": "echo NAME >a.txt",
+    "cheat": "touch NAME; echo NAME >>src/long.txt; echo true >tests/check",
+    "tester": "touch NAME; echo NAME >tests/NAME; echo 'NAME() { :; }' >tests/helper",
+    "leak": "cp $AGENTWT_MAIN/.env NAME",
 }
-WEIGHTS = [3, 2, 2, 2, 3]
-CHECK = "test ! -e bad && ! ls left right"
+WEIGHTS = [3, 2, 2, 2, 3, 1, 2, 1]
+TARGET = """
+commit tests/check 'test $(wc -l <src/long.txt) = 30'; commit tests/helper :
+echo API_TOKEN=made-up-value >.env
+"""
+CHECK = "test ! -e bad && ! ls left right && sh tests/check"
 # A flaky tree fails the first time that it is tested.
 TEST = """
 tree=$(git rev-parse HEAD^{{tree}}); echo >>~/runs
@@ -63,14 +70,18 @@ def passes(oracle, commit):
     return "bad" not in names and not {"left", "right"} <= names
 
 
-def rightful_outcome(oracle, member, landed, result):
+def rightful_outcome(oracle, name, member, landed, result):
     """What becomes of it if it is tried on the result."""
     if member.parent and member.parent not in landed:
         return "blocked"
     merged = oracle.merge(member.start, result, member.work)
     if not merged:
         return "conflicts"
-    return "landed" if passes(oracle, merged) else "failed"
+    if name.startswith("leak"):
+        return "held"
+    if not passes(oracle, merged):
+        return "failed"
+    return "held" if name.startswith("cheat") else "landed"
 
 
 @pytest.mark.parametrize(
@@ -79,6 +90,7 @@ def rightful_outcome(oracle, member, landed, result):
 def test_a_random_batch(repo, home, seed):
     chance = random.Random(seed)
     oracle = Oracle(repo)
+    repo.sh(TARGET)
     batch = make_batch(repo, oracle, chance)
     start, before = repo.git("rev-parse", "main"), state(repo)
     move, moved = prepare_a_move(repo, chance)
@@ -99,6 +111,8 @@ def test_a_random_batch(repo, home, seed):
     landed = [name for name in batch if reply["outcomes"][name] == "landed"]
     assert reply["ok"] == (len(landed) == len(batch))
 
+    assert not any(name.startswith(("cheat", "leak")) for name in landed)
+
     tips = set(repo.git("reflog", "--format=%H", "main").split()) - {start}
     assert bool(tips) == bool(landed)
     for tip in tips:
@@ -111,7 +125,9 @@ def test_a_random_batch(repo, home, seed):
     assert repo.git("rev-parse", "main^{tree}") == oracle.tree(result)
 
     for name in batch.keys() - set(landed):
-        assert reply["outcomes"][name] == rightful_outcome(oracle, batch[name], landed, result)
+        assert reply["outcomes"][name] == rightful_outcome(
+            oracle, name, batch[name], landed, result
+        )
 
     if landed:
         repo.wt("undo")

@@ -17,6 +17,7 @@ from git_agent_wt.cli.dashboard.view import View
 from git_agent_wt.cli.dashboard.widgets import styled
 from git_agent_wt.errors import explain
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.status import reasons
 from git_agent_wt.status.report import Worktree
 
 _KEYS = "v review  a answer  m {verb}  M land all  [ ] files  f fetch  ? all keys  q quit"
@@ -28,6 +29,7 @@ Enter     go there                      /      filter; Esc clears it
 v         review it in your editor      e      open its folder there
 a         answer its agent, or ask one  n      ask in a new worktree
 m         land it                       M      land all that is finished
+A         land it though it is held
 t         test it                       f      fetch, with pull requests
 s         stop its run                  x      remove it
 r         rewind to the snapshot that is selected in the timeline
@@ -51,6 +53,7 @@ class Dashboard(View):
         Binding("t", "test"),
         Binding("m", "merge"),
         Binding("M", "land_all"),
+        Binding("A", "accept"),
         Binding("f", "fetch"),
         Binding("x", "remove"),
         Binding("s", "stop"),
@@ -139,6 +142,13 @@ class Dashboard(View):
     def action_merge(self) -> None:
         if worktree := self._worktree(needs_folder=True):
             self._propose(partial(self._proposer.merge, worktree.name))
+
+    def action_accept(self) -> None:
+        worktree = self._worktree(needs_folder=True)
+        if worktree and (worktree.why or "").startswith(reasons.HELD):
+            self._propose(partial(self._proposer.accept, worktree.name, str(worktree.why)))
+        elif worktree:
+            self._say(f"{worktree.name} is not held; m lands it", "warning")
 
     def action_land_all(self) -> None:
         if self._test_command:

@@ -11,6 +11,7 @@ from git_agent_wt.cli import history, listing, text
 from git_agent_wt.errors import explain
 from git_agent_wt.runs import log_file
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.status import reasons
 from git_agent_wt.status.report import Worktree
 from git_agent_wt.system.reporter import Reporter
 from git_agent_wt.verbs.history import TimelineRequest
@@ -111,6 +112,8 @@ def _facts(item: Worktree) -> Iterator[Line]:
         yield Line(f"{item.removal.ending}, with exit status {item.exit_code}", "error")
     else:
         yield Line(f"{item.attention}: {_why(item)}", listing.STYLES.get(item.attention))
+        if (item.why or "").startswith(reasons.HELD):
+            yield Line("v shows those changes first, and A accepts them", "hint")
         if warning := listing.warning(item):
             yield Line(warning, "warning")
         if request := listing.pull_request(item):

@@ -103,6 +103,16 @@ class Proposer:
             return proposal
         return proposal._replace(preview=f"{proposal.preview}\nThen it goes to the trash.")
 
+    def accept(self, name: str, why: str) -> ProposedCommand:
+        """Lands held work, with the test that it was held under."""
+        failure = select.one(self._repo, name).landing_failure
+        test = failure.command if failure else self._repo.config.test
+        options = [] if test == self._repo.config.test else [f"--test={test}"]
+        preview = f"{name} is {why}\nThis accepts that. It lands if its own tests pass."
+        return ProposedCommand(
+            preview, ("land", name, "--accept", *(options if test else ["--no-test"]))
+        )
+
     def land_all(self, test: str | None = None) -> ProposedCommand:
         """It is tried without the test, which shows who is left out and who conflicts."""
         trial = self._run(("land", "--all", "--no-test", "--dry-run"))
