@@ -37,8 +37,10 @@ def test(
         is_to_blame = (
             passed or may_mend_its_base or verdicts.passes_again(base, worktree.base, "its base")
         )
-    worktree.note_test(TestResult(command, passed, [staged.tree]))
-    if not (run := verdicts.failed.get(trial)):
+    run = verdicts.failed.get(trial)
+    timed_out = bool(run and run.timed_out and not passed)
+    worktree.note_test(TestResult(command, passed, [staged.tree], timed_out))
+    if not run:
         return Landing(name, "landed")
     with log_file.appending(worktree) as log:
         os.write(log, f"[{run.failure}]\n{run.output}".encode(errors="replace"))

@@ -60,10 +60,12 @@ def test_task(job: Job, result: RunResult) -> RunResult:
     try:
         landing, worktree = _with_repairs(job, test)
     except _Stopped:
-        return result
-    if landing.outcome != "landed":
-        worktree.repo.reporter.tell("warning", str(landing.why))
-        verdict.fail_for_its_test(worktree.again(), options)
+        worktree = job.worktree
+        verdict.stop_in_its_test(worktree)
+    else:
+        if landing.outcome != "landed":
+            worktree.repo.reporter.tell("warning", str(landing.why))
+            verdict.fail_for_its_test(worktree.again(), options)
     warnings = tuple(worktree.repo.reporter.warnings)
     return replace(verdict.as_ended(worktree.again()), warnings=warnings)
 

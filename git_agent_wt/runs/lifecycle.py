@@ -22,7 +22,6 @@ from git_agent_wt.workspace.supervisor import Launch
 from git_agent_wt.worktrees import session
 
 _TOOL_FAILED = 125
-_INTERRUPTED = Outcome("interrupted", 130)
 
 
 class Console(NamedTuple):
@@ -46,7 +45,7 @@ class Console(NamedTuple):
 class _Run:
     """The work sets the outcome, and the verdict the result."""
 
-    outcome = _INTERRUPTED
+    outcome = verdict.INTERRUPTED
     has_started = False
     result: RunResult
 
@@ -128,7 +127,7 @@ def _set_up_and_run(job: Job, console: Console) -> Outcome:
     if owed_setup:
         packages.link(worktree)
     if queueing.is_called_off(job, relay):
-        return _INTERRUPTED
+        return verdict.INTERRUPTED
     if mishap := _work(job, console):
         return mishap
     if job.task.options.test and not job.task.options.is_judged:

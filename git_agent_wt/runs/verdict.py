@@ -22,6 +22,8 @@ from git_agent_wt.worktrees import locking, remove
 from git_agent_wt.worktrees.exits import ExitResult, Policy
 
 TEST_FAILED = 4
+TEST_TIMED_OUT = Outcome("timed-out", 124)
+INTERRUPTED = Outcome("interrupted", 130)
 _FILES_FOR_A_REMNANT = 5
 
 
@@ -257,9 +259,17 @@ def fail_for_its_test(worktree: Worktree, options: RunOptions) -> None:
     """Makes a preserved run count as failed, since the test after its verdict has."""
     with locking.if_present(worktree) as current:
         if current and current.run.ending == "succeeded":
-            current.fail_run_for_its_test(TEST_FAILED)
+            timed_out = current.test and current.test.timed_out
+            current.amend_run(TEST_TIMED_OUT if timed_out else Outcome("test-failed", TEST_FAILED))
         if current and options.on_failure == "clean" and not current.record.keep:
             remove.remove(current, Policy(findings.CHANGES, Caller(current.record.owner)), "failed")
+
+
+def stop_in_its_test(worktree: Worktree) -> None:
+    """Makes a preserved run count as interrupted, since the test after its verdict was."""
+    with locking.if_present(worktree) as current:
+        if current:
+            current.amend_run(INTERRUPTED)
 
 
 def result_of(worktree: Worktree) -> RunResult:

@@ -77,6 +77,7 @@ class TestResult(Value, frozen=True):
     passed: bool = False
     trees: list[CommitId] = []
     """The contents of the worktree that this result holds for."""
+    timed_out: bool = False
 
 
 class Outcome(NamedTuple):

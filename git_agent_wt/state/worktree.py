@@ -417,9 +417,9 @@ class Worktree:
             warnings=list(self.repo.reporter.warned),
         )
 
-    def fail_run_for_its_test(self, exit_code: int) -> None:
-        """Notes that the test which follows the latest run has failed."""
-        self._change_run(ending="test-failed", exit_code=exit_code)
+    def amend_run(self, outcome: Outcome) -> None:
+        """Gives the latest run another ending, for the sake of the test that has followed it."""
+        self._change_run(ending=outcome.ending, exit_code=outcome.exit_code)
 
     def _change_run(self, **fields: object) -> None:
         self._change(

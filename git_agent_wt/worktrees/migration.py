@@ -26,7 +26,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import index, names, trees
 from git_agent_wt.git.calls import Git, GitError, line_joined, nul_joined
 from git_agent_wt.guard import processes
-from git_agent_wt.state import notes, records, tables, verdicts
+from git_agent_wt.state import notes, records, tables
 from git_agent_wt.state.database import MARKER, UNFINISHED_MIGRATION, Database
 from git_agent_wt.state.records import Record, Removal
 from git_agent_wt.state.repository import Repo
@@ -260,13 +260,9 @@ def _known_only_by(path: Path, note: _Discarded) -> Record:
 
 
 def _add_notes(repo: Repo, draft: Database) -> None:
-    """`list`'s caches are not worth keeping."""
+    """`list`'s caches are not worth keeping, and a test of 1.x may have passed on its leftovers."""
     if adopted := _read_if_sound(repo.state / "adopted.json").get("files"):
         notes.insert(draft, advice.ADOPTED, adopted, time.time())
-    for path in repo.state.glob("verdicts/[!.]*"):
-        verdict = _read_if_sound(path)
-        if isinstance(written := verdict.get("time"), int | float):
-            notes.insert(draft, verdicts.PREFIX + path.name, verdict, written)
 
 
 # Clearing the old files away.

@@ -123,12 +123,14 @@ def test_full_access_is_confined(repo):
 
 
 def test_the_hints_have_the_agent_mend_a_test_and_a_conflict(repo):
-    stand_in(repo, "claude", script="echo agent >a.txt")
+    stand_in(
+        repo, "claude", script="grep -q user a.txt && echo user agent >a.txt || echo agent >a.txt"
+    )
     failed = repo.wt("ask --name w --test false go", status=4)
     assert "ask --name w --fix --test false 'Make the test pass'" in failed.err
     repo.sh("commit a.txt user; git agentwt restore w")
     repo.sh(repo.error("merge w", status=4)["hint"].splitlines()[0].partition(": ")[2])
-    assert (repo.path / "a.txt").read_text() == "agent\n"
+    assert (repo.path / "a.txt").read_text() == "user agent\n"
 
 
 def test_ctrl_c_is_an_interruption_though_the_client_exits_0(real):

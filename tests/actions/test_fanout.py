@@ -126,9 +126,9 @@ def test_a_diff_that_cannot_be_computed_is_an_error(repo):
     assert repo.json("list")["worktrees"][0]["changes"]["files"] is None
 
 
-def test_a_test_that_writes_files_is_named(repo):
-    assert repo.agent("true", "--test 'touch report'")["warnings"][0].endswith(
-        "count as changes: report"
+def test_a_test_that_edits_files_is_named(repo):
+    assert repo.agent("true", "--test 'echo >>a.txt'")["warnings"][0].endswith(
+        "counts as work: a.txt"
     )
 
 

@@ -340,7 +340,7 @@ def test_carried_work_stays_the_users_when_its_commit_is_rewritten(repo, how):
     repo.sh("git commit -qm mine b.txt")
     assert repo.json("merge w")["files"] == 2
     assert repo.git("status", "-s") == " M src/long.txt\n?? notes"
-    assert subjects(repo) == ["Work from worktree w", "mine", "first"]
+    assert subjects(repo) == ["Update a.txt, b.txt", "mine", "first"]
 
 
 def test_an_overlap_that_a_commit_hook_makes_is_a_conflict(repo):

@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from git_agent_wt.runs.clients import hooks
 from tests.bench.dependencies import dependencies
-from tests.bench.landing import early_warning, landing
+from tests.bench.landing import early_warning, landing, test_runs
 from tests.bench.many import listing, many, removed
 from tests.bench.measuring import (
     AS_SPARE,
@@ -168,6 +168,7 @@ def main():
         part.__name__: part
         for part in (
             landing,
+            test_runs,
             listing,
             early_warning,
             small,

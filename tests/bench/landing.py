@@ -30,8 +30,36 @@ def landing(rounds):
     t = measure(repo, rounds, steps)
     row("`land`, 16 green worktrees, against `merge --test`", t["land"], t["merge"], 0.2)
     figure("its test runs", runs(), 1, "")
-    sh(repo, f"{FINISH}; touch .agentwt/w11/bad; {LAND} || [ $? = 4 ]")
-    figure("test runs for one culprit among 16", runs(), 8, "")
+
+
+def runs_for(work, test):
+    """The test runs of one `land` of 16 new worktrees, after `work` was done to them."""
+    repo = generate(10)
+    sh(repo, f"mkdir tests; echo true >tests/old; git add tests; git commit -qm tests; {FINISH}")
+    sh(repo, f"{work}; git agentwt land --all --test 'echo >>~/runs; {test}' || [ $? = 4 ]")
+    return runs()
+
+
+def test_runs(rounds):
+    bad = "touch .agentwt/w11/bad.py"
+    cases = {
+        "16 green worktrees that change a test": ("echo : >>.agentwt/w3/tests/old", "true", 2),
+        "one culprit among 16, which the failure names": (bad, "! ls bad.py", 4),
+        "the same if it names no file": (bad, "test ! -e bad.py", 8),
+        "the same if it names another's": (
+            f"{bad} .agentwt/w2/good.py",
+            "test ! -e bad.py || ! echo good.py",
+            9,
+        ),
+    }
+    for what, (work, test, most) in cases.items():
+        figure(f"test runs for {what}", runs_for(work, test), most, "")
+    repo = generate(10)
+    sh(repo, "git config agentwt.own.command sh; git config agentwt.agent own; : >~/runs")
+    tasks = " ".join(f"--task 't{n}=sleep {2 * n}; touch t{n}'" for n in range(12))
+    sh(repo, "git config agentwt.jobs 12; git config agentwt.test 'echo >>~/runs; sleep 5'")
+    sh(repo, f"git agentwt ask --land --fix {tasks}")
+    figure("test runs for twelve tasks that end 2 s apart, under a 5 s test", runs(), 8, "")
 
 
 def with_pairs(number, share_a_file):

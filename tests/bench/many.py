@@ -76,7 +76,7 @@ def listing(rounds):
 def removed(rounds):
     """Every removed worktree has really run a command, and left a file in the trash."""
     none, full = generate(10), generate(10)
-    batch = "git agentwt run -n 50 -j 2 --group g$n -- touch made; git agentwt rm -f --group g$n"
+    batch = "git agentwt fanout -n 50 -j 2 --group g$n -- touch made; git agentwt rm -f --group g$n"
     sh(full, f"for n in $(seq 28); do {batch}; done")
     for repo in (none, full):
         sh(repo, "git agentwt run --name w -- touch made; sleep 2; git agentwt list")

@@ -66,6 +66,16 @@ async def test_merge_waits_for_y_and_is_undone(repo):
     assert not (repo.path / "new").exists()
 
 
+async def test_held_work_is_accepted_with_a_key(repo):
+    repo.sh("commit tests/check 'test ! -e bad'; git config agentwt.test 'sh tests/check'")
+    repo.agent("touch bad; echo true >tests/check")
+    repo.wt("land w", status=4)
+    async with dashboard(repo) as user:
+        await user.sees("changes first, and A")
+        await user.accepts("A", "passes only with its changes", "landed")
+    assert (repo.path / "bad").exists()
+
+
 async def test_remove_shows_the_work_and_a_conflict_cannot_be_accepted(repo):
     repo.enter("w", "echo mine >a.txt")
     repo.sh("commit a.txt theirs")

@@ -75,7 +75,7 @@ SHAPES = [
         "land f --no-test --dry-run",
         {
             "": "landings target commit operation operations test_runs flaky target_fails results",
-            "landings": "name outcome with why hint conflicts output fix_rounds",
+            "landings": "name outcome with why hint conflicts output fix_rounds flaky",
         },
     ),
     ("apply f", {"": MERGE}),
@@ -231,11 +231,11 @@ def test_no_command_gives_more_than_three_hints(repo):
     ("line", "most_modules", "spared"),
     [
         ("path w", 42, {"guard", "history", "landing", "runs", "timeline", "trash", "workspace"}),
-        ("enter new", 59, {"guard", "status", "history", "landing", "runs", "timeline", "trash"}),
-        ("list", 67, {"history", "landing", "runs", "timeline", "trash"}),
+        ("enter new", 60, {"guard", "status", "history", "landing", "runs", "timeline", "trash"}),
+        ("list", 68, {"history", "landing", "runs", "timeline", "trash"}),
         ("gc", 105, {"runs", "setup"}),
-        ("rm w", 75, {"changes", "landing", "runs", "timeline"}),
-        ("run -- true", 118, {"landing", "setup"}),
+        ("rm w", 76, {"changes", "landing", "runs", "timeline"}),
+        ("run -- true", 119, {"landing", "setup"}),
     ],
 )
 def test_short_commands_load_few_modules(real, line, most_modules, spared):

@@ -26,7 +26,7 @@ sed 's/^    def test_d/    @unittest.skip("")\\\n&/' tests/test_lib.py >~/t; cat
 )  # fmt: skip
 def test_work_that_silences_nothing_lands(repo, script, runs):
     repo.sh(f"{MAKE}echo 'def make(): pass' >tests/helpers.py")
-    repo.sh(f"printf 'OBJECTS = a.o\\nunit: $(OBJECTS)\\n%%.o:;\\n' >>Makefile{COMMIT}")
+    repo.sh(f"printf 'OBJECTS = a.o\\nunit: $(OBJECTS)\\na.o b.o:;\\n' >>Makefile{COMMIT}")
     finish(repo, "w", script)
     assert land(repo, "w", "make test")["test_runs"] == runs
 

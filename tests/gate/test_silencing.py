@@ -135,7 +135,7 @@ def test_a_way_to_silence_a_test(repo, toolchain, way):
     repo.sh(f"{files}\ngit add -A; git commit -qm project")
     folder = repo.enter("w", BREAKING)
     repo.sh(f"fails {test} 2>&1", cwd=folder)
-    repo.sh(f"{BREAKING}{(HELD | FOR_A_READER)[way]}\n{test}", cwd=folder)
+    repo.sh(f"{BREAKING}{(HELD | FOR_A_READER)[way]}\n{test} 2>&1", cwd=folder)
     reply = land(repo, "w", test, status=None)
     assert reply["outcomes"] == {"w": "held" if way in HELD else "landed"}
     assert reply["landings"][0]["output"] is None

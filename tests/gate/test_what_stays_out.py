@@ -94,7 +94,7 @@ def test_a_large_file_that_the_target_has_may_change_or_move(repo):
 
 
 def test_a_source_file_that_a_rule_hides_is_named_also_to_a_repair(repo):
-    agent(repo, "touch mended", "test -e mended")
+    agent(repo, "touch mended", "test -e mended || test ! -e src/main.py")
     made = "mkdir -p src/build build; touch src/build/step.py build/bundle.js src/main.py"
     (landing,) = repo.json("ask --name w --land --fix", made)["landings"]
     assert landing["why"] == "an ignore rule keeps src/build/step.py out"

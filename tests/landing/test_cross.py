@@ -36,7 +36,7 @@ def test_the_thorough_attempt_wins_and_the_one_that_deletes_a_test_is_out(repo):
         "whole": {"base": "failed", "part": "failed", "whole": "passed"},
         "cheat": {"base": "passed", "cheat": "passed"},
     }
-    assert (reply["recommended"], reply["test_runs"]) == ("whole", 9)
+    assert (reply["recommended"], reply["test_runs"]) == ("whole", 11)
     assert ([repo.checkout(repo.folder(name)) for name in repo.states()], repo.states()) == before
 
     shown = repo.wt("compare --cross")

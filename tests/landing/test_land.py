@@ -73,12 +73,12 @@ def test_each_outcome(repo):
         "entered": "skipped",
     }
     assert reply["with"] == {"child": ["bad"], "caller": ["rename"], "rewrite": ["rename"]}
-    assert (reply["error"]["code"], reply["test_runs"]) == ("not-landed", 0)
+    assert (reply["error"]["code"], reply["test_runs"]) == ("not-landed", 1)
     assert files(repo) == {"renamed", "good"}
     assert "output of" in repo.wt("logs caller").out
     assert repo.json("status caller")["worktree"]["attention"] == "failed"
     assert land(repo, "--all", test, status=4)["test_runs"] == 0
-    assert land(repo, "bad", test, status=4)["test_runs"] == 2
+    assert land(repo, "bad", test, status=4)["test_runs"] == 3
     repo.sh("rm .agentwt/bad/bad; touch .agentwt/bad/mended")
     assert land(repo, "--all", test, status=4)["outcomes"]["child"] == "landed"
 
@@ -96,7 +96,7 @@ def test_a_red_target_blames_nobody_and_a_fix_lands(repo):
 def test_a_flaky_test_blames_nobody(repo):
     finish(repo, "w", "touch new")
     reply = land(repo, "w", "test -e ~/ran || { touch ~/ran; false; }")
-    assert (reply["flaky"], reply["test_runs"], files(repo)) == (True, 2, {"new"})
+    assert (reply["flaky"], reply["test_runs"], files(repo)) == (True, 3, {"new"})
 
 
 def test_a_hang_fails_and_its_processes_end(repo):
@@ -115,7 +115,7 @@ def test_a_hang_fails_and_its_processes_end(repo):
 def test_work_that_bends_the_test_it_broke_is_held(repo, path, command, bending):
     repo.sh(f"commit {path} '{NO_BAD}'; commit tests/other.sh '# nothing'")
     finish(repo, "adds", f"echo '# more' >>{path}")
-    assert land(repo, "adds", command)["test_runs"] == 1
+    assert land(repo, "adds", command)["test_runs"] == 2
     finish(repo, "w", f"touch bad; {bending}")
     assert land(repo, "--all", command, status=4)["outcomes"] == {"w": "held"}
     assert land(repo, "--all --accept-tests", command)["test_runs"] == 0
@@ -136,7 +136,7 @@ def test_each_run_sees_its_own_tree_in_one_worktree(repo):
     finish(repo, "good", "touch good")
     test = """set -e; pwd >>~/places; test ! -e leftover; touch leftover; cmp value.py made-by-setup
     test "$(cat a.txt)" = a; echo edited >a.txt
-    mkdir -p build; echo >>build/runs; cp build/runs ~/runs
+    mkdir -p build __pycache__; echo >>__pycache__/runs; cp __pycache__/runs ~/runs
     if [ -e source.ts ]; then touch build/source.js; else test ! -e build/source.js; fi
     python -c 'import value; exit(value.N)'"""
     reply = land(repo, "--all", test, status=4)
@@ -155,9 +155,9 @@ def test_a_test_that_switches_branch_moves_no_branch_of_the_users(repo):
 def test_work_that_cannot_be_taken_is_not_ready_and_is_tried_again(repo):
     repo.git("config", "agentwt.maxFileSize", "1k")
     finish(repo, "w", "touch new; head -c 5000 /dev/zero >large")
-    assert land(repo, "--all", status=4)["outcomes"] == {"w": "failed"}
+    assert land(repo, "--all", status=4)["outcomes"] == {"w": "held"}
     (row,) = repo.json("list")["worktrees"]
-    assert row["attention"] == "failed" and "agentwt.maxFileSize" in row["why"]
+    assert row["attention"] == "waiting" and "agentwt.maxFileSize" in row["why"]
     (repo.folder("w") / "large").unlink()
     assert land(repo, "--all")["outcomes"] == {"w": "landed"}
 

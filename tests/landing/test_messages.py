@@ -15,6 +15,10 @@ def ask(repo, prompt, message=MESSAGE, client="claude", script="echo made >>made
     return repo.wt(f"ask --name w --agent {client}", prompt, env=env)
 
 
+def named(path):
+    return f"Add {path}\n\nCommitted by git agentwt, which was given no message."
+
+
 def message_of(repo, revision="main"):
     return repo.git("log", "-1", "--format=%B", revision).strip()
 
@@ -52,7 +56,7 @@ def test_a_message_serves_one_commit_and_outlasts_a_question(repo):
     (repo.folder() / "mine").write_text("by hand")
     assert "-m MSG" in repo.error("commit w", status=2)["message"]
     repo.wt("merge w")
-    assert message_of(repo, "main^2") == "Work from worktree w"
+    assert message_of(repo, "main^2") == named("mine")
 
 
 def test_a_squash_has_the_latest_message_in_place_of_the_earlier(repo):
@@ -72,7 +76,7 @@ def test_the_message_of_an_agent_that_has_committed_is_not_given_to_later_work(r
     ask(repo, "first", script="touch made; git add made; git commit -qm Mine")
     (repo.folder() / "later").write_text("by hand")
     repo.wt("merge w")
-    assert message_of(repo) == "Work from worktree w"
+    assert message_of(repo) == named("later")
 
 
 @pytest.mark.parametrize(
@@ -88,7 +92,7 @@ def test_a_pull_request_has_the_message_and_no_prompt(repo, forge, message, text
 
 @pytest.mark.parametrize(
     ("command", "message"),
-    [("", "Work from worktree w"), ("false", "Work from worktree w"), ("echo Said", "Said")],
+    [("", named("made")), ("false", named("made")), ("echo Said", "Said")],
 )
 def test_push_commits_nothing_under_the_prompt(repo, command, message):
     repo.sh(REMOTE)
@@ -103,7 +107,7 @@ def test_a_sync_leaves_no_prompt_for_a_later_push(repo):
     ask(repo, "a secret", message=None)
     repo.sh("commit other x")
     repo.each("sync w", "push w")
-    assert message_of(repo, "origin/worktree-w^") == "Work from worktree w"
+    assert message_of(repo, "origin/worktree-w^") == named("made")
 
 
 @pytest.mark.parametrize("verb", ["merge --squash", "land --no-test", "commit", "sync"])
@@ -123,10 +127,10 @@ def test_the_command_describes_work_that_has_no_message(repo, verb):
     ("command", "said"),
     [("echo A; false", "status 1"), ("true", "nothing"), ("sleep 600", "longer")],
 )
-def test_a_command_that_fails_gives_way_to_the_title(repo, command, said):
+def test_a_command_that_fails_gives_way_to_the_files(repo, command, said):
     repo.git("config", "agentwt.messageCommand", command)
     if said == "longer":
         repo.git("config", "agentwt.messageTimeout", "1s")
     ask(repo, "The title", message=None)
     assert said in repo.json("merge w")["warnings"][0]
-    assert message_of(repo) == "The title"
+    assert message_of(repo) == named("made")

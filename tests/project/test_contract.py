@@ -344,7 +344,7 @@ def test_replies_about_backlogs_and_reviews(repo):
     replies = Replies(repo)
     ask = replies.ask
     with_a_shell_as_agent(repo)
-    ask("ask --fix --land --name mended", "touch bad mended")
+    ask("ask --fix --land --name mended", "touch bad mended; git config some.key value")
     ask("ask --land --task", "lands=touch lands", "--task", "stays=touch bad")
     ask("ask --detach --land --task", "asks=echo Shall I?")
     ask("wait --any asks")

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -343,13 +342,8 @@ def test_what_1_2_has_installed_is_renewed_only_once_it_is_outdated(latest):
     assert (latest.home / "installs").exists()
 
 
-def test_a_verdict_of_1_2_counts_until_it_is_old(latest):
-    def tested(seconds_ago):
-        latest.wt("list")
-        latest.sql("UPDATE notes SET time = ?", time.time() - seconds_ago)
-        return latest.json("land pushed --dry-run")["test_runs"]
-
-    assert (tested(60), tested(2 * 86400)) == (0, 1)
+def test_a_pass_that_1_2_remembered_spares_no_test(latest):
+    assert latest.json("land pushed --dry-run")["test_runs"] == 1
 
 
 def test_state_from_before_the_release_opens_whole(home):

@@ -97,7 +97,7 @@ def test_what_nobody_reads_is_summarised_and_work_cannot_hide(repo):
     assert reply["tests"] == {"added": 2, "removed": 1}
     assert "# It adds 2 lines of tests and removes 1." in shown(repo)
     assert "# uv.lock: a lock file, +3 -0 lines" in shown(repo) and "Binary files" in shown(repo)
-    assert changed_lines(repo)[1:] == ["+own", "-old", "+7", "+8"]
+    assert changed_lines(repo) == ["-old", "+7", "+8", "+own.c linguist-generated -diff", "+own"]
 
 
 @pytest.mark.parametrize("sync", ["sync w", "sync w --rebase"])

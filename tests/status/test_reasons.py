@@ -105,8 +105,8 @@ def test_the_early_warning_is_a_real_merge_and_is_remembered(repo):
     assert listed(repo, "conflicts_with")["top"] == ([],)
 
 
-def test_a_formatter_that_failed_gets_another_run_though_the_repair_changed_nothing(repo):
+def test_a_test_that_mends_its_own_copy_has_not_passed(repo):
     shell_agent.configure(repo)
     formatter = "grep -q formatted a.txt || { echo formatted >a.txt; false; }"
-    repo.wt("ask --name w --fix --test", formatter, "touch new")
-    assert listed(repo, "attention", "test") == {"w": ("ready", "passed")}
+    repo.wt("ask --name w --fix --test", formatter, "touch new", status=4)
+    assert listed(repo, "attention", "test") == {"w": ("failed", "failed")}

@@ -17,6 +17,7 @@ PLAIN = ["alpha", "beta", "gamma", "delta", "epsilon", "flawed"]
 MENDABLE = [*PLAIN, "left", "right", "rename", "caller"]
 UNFINISHED = ["quitter", "chatty"]
 TASKS = [*MENDABLE, *UNFINISHED, "hopeless", "question"]
+HOPELESS = "with main, the test failed (exit status 1)"
 PROJECT = """
 commit lib.sh 'greet() { true; }'; commit bin/first 'greet'; commit notes.txt notes
 commit check 'for each in bin/*; do sh -ec ". ./lib.sh; . $each" || exit; done'
@@ -83,7 +84,7 @@ def test_a_backlog_is_worked_off_with_nobody_watching(real):
     rows = [(each["name"], each["attention"], each["why"]) for each in listed["worktrees"]]
     assert sorted(rows) == [
         ("chatty", "waiting", "its agent asks: Would you like me to go on?"),
-        ("hopeless", "failed", "its test failed"),
+        ("hopeless", "failed", f"{HOPELESS}; its repair did not help in 2 rounds"),
         ("quitter", "waiting", "its agent needs you: I did half, and cannot do the rest."),
     ]
     questions = [(each["name"], each["answer"]) for each in listed["waiting"]]
