@@ -25,8 +25,9 @@ from git_agent_wt.actions import (
 )
 from git_agent_wt.actions.ask import PlannedTask as PlannedTask
 from git_agent_wt.actions.compare import Attempt as Attempt
+from git_agent_wt.actions.list import LandedTask as LandedTask
 from git_agent_wt.actions.list import Waiting as Waiting
-from git_agent_wt.actions.list import list_waiting, list_worktrees
+from git_agent_wt.actions.list import list_landed, list_waiting, list_worktrees
 from git_agent_wt.actions.rewind import RewindResult as RewindResult
 from git_agent_wt.actions.timeline import Snapshot as Snapshot
 from git_agent_wt.actions.timeline import SnapshotResult as SnapshotResult
@@ -53,6 +54,7 @@ from git_agent_wt.status.report import Activity as Activity
 from git_agent_wt.status.report import Agent as Agent
 from git_agent_wt.status.report import Changes as Changes
 from git_agent_wt.status.report import Landing as Landing
+from git_agent_wt.status.report import Paused as Paused
 from git_agent_wt.status.report import PullRequest as PullRequest
 from git_agent_wt.status.report import TestLines as TestLines
 from git_agent_wt.status.report import Worktree as Worktree
@@ -279,12 +281,26 @@ class Repository:
             test=test,
             timeout=timeout,
             dry_run=dry_run,
+            detach=True,
             owner=self.owner,
         )
         with self._opened() as repo:
+            plan = ask.plan_tasks(repo, request)
             if dry_run:
-                return ask.plan_backlog(repo, request).tasks
-            started = ask.start_backlog(repo, request)
+                return plan.tasks
+            return [
+                describe.from_record(each, "running") for each in ask.start(repo, plan, request)
+            ]
+
+    def resume(
+        self, name: str | None = None, *, group: str | None = None, agent: str | None = None
+    ) -> _List[Worktree]:
+        """`ask --resume --detach`: goes on with the tasks that are paused, and returns them at once."""
+        request = AskRequest(
+            resume=True, detach=True, name=name, group=group, agents=[agent] if agent else []
+        )
+        with self._opened() as repo:
+            started = ask.start(repo, ask.plan_tasks(repo, request), request)
             return [describe.from_record(each, "running") for each in started]
 
     def wait(
@@ -295,10 +311,10 @@ class Repository:
         with self._opened() as repo:
             return follow.wait(repo, request)
 
-    def stop(self, *names: str, group: str | None = None) -> _List[RunResult]:
+    def stop(self, *names: str, group: str | None = None, all: bool = False) -> _List[RunResult]:
         """Ends the runs, or cancels them if they are queued. Their changes are preserved."""
         with self._opened() as repo:
-            return follow.stop(repo, StopRequest(names=names, group=group))
+            return follow.stop(repo, StopRequest(names=names, group=group, everything=all))
 
     def sync(
         self,
@@ -325,6 +341,11 @@ class Repository:
         """The agents that have changed nothing and wait for an answer, oldest first."""
         with self._opened() as repo:
             return list_waiting(repo)
+
+    def landed(self) -> _List[LandedTask]:
+        """The tasks that have landed by themselves in the past three days, oldest first."""
+        with self._opened() as repo:
+            return list_landed(repo)
 
     def compare(
         self, *names: str, group: str | None = None, test: str | None = None
@@ -426,13 +447,17 @@ class Repository:
             own_runs = filter(None, (self._own_run(repo, name) for name in request.names))
             return land(repo, request, next(own_runs, None))
 
-    def undo(self, name_or_id: str | None = None, *, dry_run: bool = False) -> UndoResult:
+    def undo(
+        self, name_or_id: str | None = None, *, dry_run: bool = False, revert: bool = False
+    ) -> UndoResult:
         """Undoes that operation, that worktree's latest, or this owner's latest.
 
         Raises ConflictError, with nothing changed, if what it wrote has changed since.
+        `revert` takes just that worktree's landing back, with a new commit.
         """
+        request = UndoRequest(name=name_or_id, dry_run=dry_run, revert=revert, owner=self.owner)
         with self._opened() as repo:
-            return undo.undo(repo, UndoRequest(name=name_or_id, dry_run=dry_run, owner=self.owner))
+            return undo.undo(repo, request)
 
     def timeline(self, name: str) -> _List[Snapshot]:
         """A worktree's snapshots, oldest first. It may be in the trash."""

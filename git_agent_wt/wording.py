@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -88,3 +89,9 @@ def last_question(answer: str) -> str:
 def test_lines(added: int | None, removed: int | None) -> str:
     """What a worktree does to the tests."""
     return f"adds {count(added or 0, 'line')} of tests and removes {removed}"
+
+
+def clock(seconds: float) -> str:
+    """A moment of the coming days in local time, such as "03:00" or "Mon 09:30"."""
+    is_soon = seconds < time.time() + 20 * 3600
+    return time.strftime("%H:%M" if is_soon else "%a %H:%M", time.localtime(seconds))

@@ -2,11 +2,12 @@
 
 import os
 import re
+import signal
 from contextlib import suppress
 
 import psutil
 
-from tests.scratch import started_here
+from tests.scratch import kill_marked, started_here
 
 _ROLES = rb" (supervise|dispatch) "
 
@@ -25,3 +26,11 @@ def supervisors(*signs):
             if ours.get(psutil.Process(pid).ppid()) != ours[pid]:
                 found.append(pid)
     return found
+
+
+def reboot(repo):
+    """Kills all that the test has started, at one moment."""
+    for pid in started_here():
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGSTOP)
+    kill_marked(f"HOME={repo.home}")

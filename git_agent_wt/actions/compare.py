@@ -133,6 +133,9 @@ def _overlaps(one: _Measured, among: Sequence[_Measured]) -> tuple[str, ...]:
 
 def _measure(worktree: Worktree, test: _WantedTest) -> _Measured:
     attempt = _from_record(worktree)
+    if worktree.is_planned:
+        listed = describe.describe(worktree)
+        return _Measured(replace(attempt, files=0, attention=listed.attention, why=listed.why))
     try:
         with worktree.repo.only_looking() as view:
             seen = Worktree(view, worktree.record)

@@ -14,7 +14,7 @@ from git_agent_wt.guard.activity import is_idle
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import journal
 from git_agent_wt.landing import hook_checkout
-from git_agent_wt.state import forgetting, others, registry, tables, verdicts
+from git_agent_wt.state import forgetting, notes, others, registry, tables, verdicts
 from git_agent_wt.state.records import Reason
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -24,7 +24,7 @@ from git_agent_wt.system import files, locks
 from git_agent_wt.timeline.store import Timeline
 from git_agent_wt.trash import tidy
 from git_agent_wt.workspace import kept
-from git_agent_wt.worktrees import recover, remove, renaming
+from git_agent_wt.worktrees import planned, recover, remove, renaming
 from git_agent_wt.worktrees.exits import ExitResult, Policy
 
 _ABANDONED_AFTER_SECONDS = 3600
@@ -49,6 +49,8 @@ def gc(repo: Repo, dry_run: bool = False, wait: bool = True) -> list[ExitResult]
         _forget_vanished_commits(repo)
     hook_checkout.sweep(repo)
     verdicts.expire(repo)
+    notes.delete(repo, notes.OF_A_CALL, older_than=DAY)
+    planned.drop_unused_pins(repo)
     if repo.config.deps or (repo.state / "deps").exists():
         kept.trim(repo)
     _sweep_leftovers(repo)
@@ -90,6 +92,8 @@ def _reason_to_go(worktree: Worktree, describer: Describer, idle_seconds: float)
         return "failed"
     if state == "preserved" and describer.describe(worktree).attention == "landed":
         return "landed"
+    if worktree.record.pause:
+        return None
     if state == "crashed" and reasons.has_nothing(describer.describe(worktree)):
         return "unchanged"
     return "idle" if is_idle(worktree, idle_seconds) else None
@@ -129,19 +133,19 @@ def _forget_vanished_others(repo: Repo) -> None:
 def _forget_vanished_commits(repo: Repo) -> None:
     """Drops each note of discarded commits that neither git nor a timeline has any more."""
     removals = {each.id: each.removal for each in tables.with_discarded_commits(repo.database)}
-    notes = {key: removal.discarded for key, removal in removals.items() if removal}
-    if not notes:
+    discarded = {key: removal.discarded for key, removal in removals.items() if removal}
+    if not discarded:
         return
-    noted = line_joined(commit for commits in notes.values() for commit in commits)
+    noted = line_joined(commit for commits in discarded.values() for commit in commits)
     # With --missing, a partial clone does not ask its remote for them.
     flags = ("--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin")
     existing = set(repo.git("rev-list", *flags, input=noted).lines)
-    unused = [key for key, commits in notes.items() if existing.isdisjoint(commits)]
+    unused = [key for key, commits in discarded.items() if existing.isdisjoint(commits)]
     if not unused:
         return
     packed = {oid for timeline in Timeline.all(repo) for oid in timeline.packed_objects()}
     for worktree_id in unused:
-        if packed.isdisjoint(notes[worktree_id]):
+        if packed.isdisjoint(discarded[worktree_id]):
             tables.change_removal(repo.database, worktree_id, discarded=[])
 
 

@@ -43,12 +43,12 @@ def leave(repo: Repo, request: RmRequest, own_run: str | None = None) -> list[Ex
 
 
 def _waiting_among(repo: Repo, selection: Selection) -> list[Worktree]:
-    """The selected conversations that `list` shows without a worktree."""
+    """The selected conversations and tasks that `list` shows without a worktree."""
     if selection.landed or selection.idle_seconds is not None:
         return []
     return [
         each
-        for each in conversations.waiting(repo)
+        for each in (*Worktree.load_planned(repo), *conversations.unfinished(repo))
         if selection.everything
         or each.name in selection.names
         or (selection.group and each.record.group == selection.group)
@@ -91,7 +91,8 @@ def remove_each(
     if not selection.names and worktrees and not worktrees[0].is_ours:
         message = "git agentwt did not make the worktree that you are in, so it must be named"
         raise AgentwtError("usage", message, Hint("if you mean it", "rm", ["."]))
-    worktrees += waiting
+    # The queued ones go first, or they would start in the places of those that are stopped.
+    worktrees = sorted([*worktrees, *waiting], key=lambda each: not each.is_planned)
     if automatic or policy.dry_run or not worktrees:
         return done + exits.for_each(worktrees, lambda each: _remove(each, policy, None))
     from git_agent_wt.history import journal, recording
@@ -106,6 +107,8 @@ def _remove(selected: Worktree, policy: Policy, operation: Operation | None) -> 
     repo = selected.repo
     if selected.removal:
         return _end_conversation(selected, operation)
+    if selected.is_planned and _cancel(selected, operation):
+        return exits.result(selected, "removed")
     with locking.if_present(selected) as worktree:
         if not worktree and selected.name in repo.finished_removals:
             return _finished(repo, selected.name)
@@ -125,7 +128,28 @@ def _remove(selected: Worktree, policy: Policy, operation: Operation | None) -> 
     with locking.if_present(selected) as worktree:
         if worktree:
             return remove.remove_in(operation, worktree, policy, "forced")
+    if (cleaned_up := selected.again()).record.is_left_paused:
+        _end_conversation(cleaned_up, operation)
     return exits.result(selected, "removed", seen.findings)
+
+
+def _cancel(worktree: Worktree, operation: Operation | None) -> bool:
+    """Takes a planned worktree out of the queue. False if its run has just started."""
+    from git_agent_wt.workspace import supervisor
+    from git_agent_wt.worktrees import planned
+
+    if not operation:  # a dry run has none
+        return True
+    operation.will_remove(worktree)
+    if not planned.cancel(worktree):
+        supervisor.stop_runs(worktree.repo, [worktree], _STOP_SECONDS)
+        if not planned.cancel(worktree) and not worktree.again().removal:
+            operation.has_spared(worktree.id)
+            return False
+        worktree.dismiss()
+    if not worktree.conversation:
+        operation.left_nothing_of(worktree.id)
+    return True
 
 
 def _end_conversation(worktree: Worktree, operation: Operation | None) -> ExitResult:

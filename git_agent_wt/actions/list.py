@@ -22,6 +22,7 @@ from git_agent_wt.system import files
 from git_agent_wt.verbs.working import StatusRequest
 from git_agent_wt.worktrees import conversations, select
 
+_DAYS_OF_LANDINGS = 3
 _THREADS = min(max(os.cpu_count() or 0, 2), 8)
 
 
@@ -56,6 +57,23 @@ class Waiting:
     title: str | None
     agent: str
     since: datetime
+    paused: report.Paused | None = None
+
+
+@dataclass(frozen=True)
+class LandedTask:
+    """A task that `--land` has landed, as JSON and the Python API have it."""
+
+    name: str
+    title: str | None
+    target: str | None
+    commit: str
+    files: int | None
+    new_files: tuple[str, ...]
+    fix_rounds: int
+    flaky: bool
+    cost_usd: float | None
+    time: datetime
 
 
 class Overview(NamedTuple):
@@ -68,6 +86,16 @@ class Overview(NamedTuple):
     """The past day's runs that failed, or wiped their work, and were cleaned up."""
     waiting: Sequence[report.Worktree] = ()
     """The agents that changed nothing, so that only their conversations are left."""
+    landed: Sequence[report.Worktree] = ()
+    """What `--land` has landed lately."""
+
+    @property
+    def cost_usd(self) -> float | None:
+        """What all these agents have cost, as far as their clients say."""
+        costs = [
+            row.agent.cost_usd for rows in self for row in rows if row.agent and row.agent.cost_usd
+        ]
+        return round(sum(costs), 6) if costs else None
 
 
 def list_worktrees(repo: Repo, fetch: bool = False) -> list[report.Worktree]:
@@ -77,7 +105,7 @@ def list_worktrees(repo: Repo, fetch: bool = False) -> list[report.Worktree]:
 
 def overview(repo: Repo, with_sizes: bool = False, fetch: bool = False) -> Overview:
     """Describes everything, with as few calls of git as may be."""
-    ours = select.ours(repo)
+    planned, ours = _planned_and_made(repo)
     settled = [each for each in ours if not each.record.intent]
     others = [each for each in Worktree.load_others(repo) if not each.record.intent]
     if fetch:
@@ -89,14 +117,28 @@ def overview(repo: Repo, with_sizes: bool = False, fetch: bool = False) -> Overv
         with repo.reporter.progress("measuring"):
             described = [replace(each, bytes=files.disk_usage(each.path)) for each in described]
     waiting = conversations.waiting(repo)
-    failed = _failed_runs(repo, retried={each.name for each in (*ours, *waiting)})
+    failed = _failed_runs(repo, retried={each.name for each in (*planned, *ours, *waiting)})
     return Overview(
-        described[: len(settled)],
+        [*described[: len(settled)], *map(describe.describe, planned)],
         described[len(settled) :],
         _arriving(ours),
         [_with_size(each) if with_sizes else describe.removed(each) for each in failed],
         list(map(describe.removed, waiting)),
+        _landed(repo),
     )
+
+
+def _planned_and_made(repo: Repo) -> tuple[list[Worktree], list[Worktree]]:
+    """Our worktrees, each once though it starts meanwhile. A scratch worktree is nobody's business."""
+    planned = Worktree.load_planned(repo)
+    made = [each for each in select.ours(repo) if not each.record.scratch]
+    started = {each.id for each in made}
+    return [each for each in planned if each.id not in started], made
+
+
+def _landed(repo: Repo) -> list[report.Worktree]:
+    records = tables.delivered(repo.database, since=time.time() - _DAYS_OF_LANDINGS * DAY)
+    return [describe.removed(Worktree(repo, each)) for each in records]
 
 
 def _fetch(repo: Repo, worktrees: Sequence[Worktree]) -> None:
@@ -107,8 +149,8 @@ def _fetch(repo: Repo, worktrees: Sequence[Worktree]) -> None:
 
 def outline(repo: Repo) -> Overview:
     """What can be said at once, without a look at any worktree's files."""
-    ours = select.ours(repo)
-    settled = [_from_record(each) for each in ours if not each.record.intent]
+    planned, ours = _planned_and_made(repo)
+    settled = [_from_record(each) for each in (*ours, *planned) if not each.record.intent]
     others = [_from_record(each) for each in Worktree.load_others(repo)]
     return Overview(settled, others, _arriving(ours))
 
@@ -163,7 +205,12 @@ def _failed_runs(repo: Repo, retried: set[str]) -> list[Worktree]:
         worktree = Worktree(repo, record)
         is_recent = record.removal and record.removal.time >= time.time() - DAY
         is_open = is_recent and record.is_a_failed_run and record.name not in retried
-        if is_open and (worktree.restorable_as or worktree.log.exists()):
+        if (
+            record.is_a_failed_run
+            and record.is_left_paused
+            or is_open
+            and (worktree.restorable_as or worktree.log.exists())
+        ):
             found.append(worktree)
     return found
 
@@ -178,7 +225,34 @@ def _with_size(removed: Worktree) -> report.Worktree:
 def as_json(repo: Repo, found: Overview) -> dict[str, object]:
     """The keys of `list --json`, where the rows of removed worktrees have shapes of their own."""
     failed = [_as_failed_run(repo, each) for each in found.failed]
-    return found._asdict() | {"failed": failed, "waiting": list(map(as_waiting, found.waiting))}
+    return found._asdict() | {
+        "failed": failed,
+        "waiting": list(map(as_waiting, found.waiting)),
+        "landed": list(map(as_landed, found.landed)),
+        "cost_usd": found.cost_usd,
+    }
+
+
+def list_landed(repo: Repo) -> list[LandedTask]:
+    """What `--land` has landed in the past three days, oldest first."""
+    return list(map(as_landed, _landed(repo)))
+
+
+def as_landed(row: report.Worktree) -> LandedTask:
+    """A row of `Overview.landed`, in its own shape."""
+    assert row.delivery and row.removal
+    return LandedTask(
+        name=row.name,
+        title=row.title,
+        target=row.target,
+        commit=row.delivery.commit,
+        files=row.changes.files,
+        new_files=row.delivery.new_files,
+        fix_rounds=row.fix_rounds,
+        flaky=row.delivery.flaky,
+        cost_usd=row.agent.cost_usd if row.agent else None,
+        time=row.removal.time,
+    )
 
 
 def list_waiting(repo: Repo) -> list[Waiting]:
@@ -190,7 +264,9 @@ def as_waiting(row: report.Worktree) -> Waiting:
     """A row of `Overview.waiting`, in its released shape."""
     assert row.agent and row.removal
     agent = row.agent
-    return Waiting(row.name, agent.answer, str(row.why), row.title, agent.name, row.removal.time)
+    return Waiting(
+        row.name, agent.answer, str(row.why), row.title, agent.name, row.removal.time, row.paused
+    )
 
 
 def _as_failed_run(repo: Repo, row: report.Worktree) -> FailedRun:
@@ -214,8 +290,16 @@ def _as_failed_run(repo: Repo, row: report.Worktree) -> FailedRun:
 
 def status(repo: Repo, request: StatusRequest) -> report.Worktree:
     """Describes the worktree of that name, or the one that the caller is in."""
-    worktree = select.one(repo, request.name)
-    if request.fetch:
+    worktree = select.one_or_removed(repo, request.name)
+    if (
+        worktree.removal
+        and not worktree.removal.is_a_landing
+        and not worktree.record.is_left_paused
+    ):
+        raise select.not_found(repo, str(request.name))
+    if worktree.removal:
+        return describe.removed(worktree)
+    if request.fetch and not worktree.is_planned:
         _fetch(repo, [worktree])
     alone = describe.describe(worktree)
     if not reasons.has_changes(alone):

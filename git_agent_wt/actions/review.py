@@ -228,7 +228,14 @@ def _prepare(
         if not (current := worktree.reloaded()):
             raise select.not_found(repo, name)
         order = job.follow_up(current, trouble, Running(owner=request.owner))._replace(queue=True)
-        return job.prepare(repo, starting.checked(repo, name, order.how), order, request.detach)
+        prepared = job.prepare(repo, starting.checked(repo, name, order.how), order, request.detach)
+        if current.record.standing and current.record.standing.land:
+            current.lose_land()
+            repo.reporter.tell(
+                "note",
+                Hint(f"{name} no longer lands by itself; when you are content", "land", [name]),
+            )
+        return prepared
     except AgentwtError as error:
         error.advice = (*kept_hints(name, said), *error.advice)
         raise

@@ -19,7 +19,14 @@ def prepare(repo: Repo, order: Order, detached: bool = False) -> Job:
 
 def run(repo: Repo, order: Order, console: Console) -> RunResult:
     """Runs the command here, and returns with its verdict."""
-    return lifecycle.execute(prepare(repo, order), console)
+    prepared = prepare(repo, order)
+    if not prepared.task.options.is_judged:
+        return lifecycle.execute(prepared, console)
+    from git_agent_wt.landing import unattended
+
+    with unattended.leasing(prepared) as take_lease:
+        result = lifecycle.execute(prepared, console._replace(on_verdict=take_lease))
+        return unattended.judge(prepared, result)
 
 
 def run_detached(repo: Repo, order: Order) -> tuple[Worktree, RunResult]:

@@ -60,6 +60,8 @@ class UndoResult:
     operation: str | None
     """The undo's own id. Undoing that is a redo."""
     warnings: tuple[str, ...] = ()
+    commit: str | None = None
+    """The commit that `revert` has made."""
 
 
 def operations(repo: Repo) -> list[Operation]:
@@ -71,6 +73,8 @@ def operations(repo: Repo) -> list[Operation]:
 
 def undo(repo: Repo, request: UndoRequest) -> UndoResult:
     """Undoes the operation with that id, that worktree's latest, or the caller's latest."""
+    if request.revert:
+        return _revert(repo, request)
     if not (repo.state / "journal").exists():  # fails at once, and leaves no trace
         raise _nothing_to_undo(repo, request.name)
     caller = Caller(request.owner)
@@ -92,7 +96,8 @@ def undo(repo: Repo, request: UndoRequest) -> UndoResult:
         dismissed = _conversations(repo, entry.removed, are_dismissed=True)
         waiting = _conversations(repo, entry.restored, are_dismissed=False)
         leaving = [live[each] for each in entry.restored if each in live]
-        _require_possible(repo, entry, live, leaving, caller)
+        with _hinting_only_at(request.name, entry):
+            _require_possible(repo, entry, live, leaving, caller)
         for each in trashed:
             _require_room(repo, entry, each)
             _require_its_branch(repo, entry, each)
@@ -104,6 +109,35 @@ def undo(repo: Repo, request: UndoRequest) -> UndoResult:
         operation=undo_id,
         warnings=tuple(repo.reporter.warnings),
     )
+
+
+def _revert(repo: Repo, request: UndoRequest) -> UndoResult:
+    from git_agent_wt.landing.revert import revert
+
+    if not request.name:
+        raise AgentwtError("usage", "--revert needs the name of a worktree that has landed")
+    done = revert(repo, request.name, request.owner, request.dry_run)
+    names, delivery = (done.worktree.name,), done.delivery
+    landing = Operation(
+        delivery.operation, "merge", names, moment(delivery.time), None, bool(done.commit)
+    )
+    warnings = tuple(repo.reporter.warnings)
+    return UndoResult(
+        landing, names if done.is_back else (), (), done.operation, warnings, done.commit
+    )
+
+
+@contextmanager
+def _hinting_only_at(name: str | None, entry: JournalEntry) -> Iterator[None]:
+    """Of those that landed together, a refusal offers to revert only the one that was named."""
+    others = set(entry.names.values()) - {name} if name in entry.names.values() else set()
+    try:
+        yield
+    except AgentwtError as error:
+        error.advice = tuple(
+            hint for hint in error.advice if isinstance(hint, str) or others.isdisjoint(hint.words)
+        )
+        raise
 
 
 def _keys(repo: Repo, entry: JournalEntry) -> set[str]:
@@ -121,7 +155,11 @@ def _removed(repo: Repo, ids: Iterable[str]) -> list[Worktree]:
 def _conversations(repo: Repo, ids: Iterable[str], are_dismissed: bool) -> list[Worktree]:
     """Those of these worktrees of which only a conversation is left: ended by `rm`, or waiting."""
     if not are_dismissed:
-        return [each for each in _removed(repo, ids) if each.record.waits_because]
+        return [
+            each
+            for each in _removed(repo, ids)
+            if each.record.waits_because or each.record.is_left_paused
+        ]
     removed = [each for each in _removed(repo, ids) if each.conversation]
     return [each for each in removed if each.removal and each.removal.is_dismissed]
 
@@ -167,11 +205,12 @@ def _undo(
             worktree.dismiss()
         reverse.reverse(operation, entry)
         aftermath.catch_up(operation)
+        for worktree in filter(None, (Worktree.with_id(repo, each) for each in entry.landed or ())):
+            worktree.lose_land()
         for worktree in leaving:
-            if (
-                remove.remove_in(operation, worktree, _policy(caller), "removed").outcome
-                == "refused"
-            ):
+            has_landed_again = entry.edits and worktree.record.delivery
+            reason: records.Reason = "merged" if has_landed_again else "removed"
+            if remove.remove_in(operation, worktree, _policy(caller), reason).outcome == "refused":
                 repo.reporter.tell("warning", f"'{worktree.name}' could not be removed again")
     for worktree, _, _ in restored:
         if failure := bring_back.make_ready(worktree):
@@ -228,11 +267,17 @@ def _candidates(
     if worktree and (name or worktree.is_ours):
         return [entry for entry in entries if worktree.id in entry.names]
     if name is None:
-        return [entry for entry in entries if entry.owner == (caller.owner or None)]
+        return _latest_asked_for([each for each in entries if each.owner == (caller.owner or None)])
     if called := [entry for entry in entries if name in entry.names.values()]:
         return called
     trashed = select.trashed(repo, name)
     return [entry for entry in entries if trashed and trashed.id in entry.names]
+
+
+def _latest_asked_for(entries: Sequence[JournalEntry]) -> list[JournalEntry]:
+    """The entries, less the landings in the background that the user asked for before their latest command."""
+    latest = max((each.time for each in entries if not each.asked), default=0)
+    return [each for each in entries if not each.asked or each.asked > latest or each.time < latest]
 
 
 def _nothing_to_undo(repo: Repo, name: str | None) -> AgentwtError:

@@ -68,6 +68,8 @@ class Listed:
     worktrees: list[report.Worktree]
     waiting: list[dict[str, Any]]
     warnings: list[str]
+    landed: list[dict[str, Any]]
+    cost_usd: float | None
 
 
 @dataclass

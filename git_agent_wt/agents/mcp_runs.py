@@ -13,6 +13,7 @@ from git_agent_wt.actions import ask, follow, run
 from git_agent_wt.agents import mcp_wording
 from git_agent_wt.agents.mcp_connection import READS, REMOVES, RUNS, call, connection, tool
 from git_agent_wt.agents.mcp_results import Ran, Started, Stopped, Waited, landing_of
+from git_agent_wt.errors import AgentwtError
 from git_agent_wt.runs import log_file, verdict
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state.repository import Repo
@@ -74,13 +75,16 @@ def _arguments(command: list[str] | str) -> list[str]:
     RUNS,
     AskRequest,
     without="name task_files agents count interactive timeout on_failure keep detach confine "
-    "on pr carry branch sparse resume",
+    "on pr carry branch sparse",
 )
 async def start_tasks(
     tasks: Annotated[
-        list[str] | dict[str, str],
+        list[str] | dict[str, str] | None,
         Field(description="Prompts, or prompts by name. An existing name gets a follow-up."),
-    ],
+    ] = None,
+    resume: Annotated[
+        bool, Field(description="With no tasks, go on with the paused ones.")
+    ] = False,
     agent: Agent = None,
     access: Access = None,
     timeout_seconds: Timeout = None,
@@ -88,7 +92,9 @@ async def start_tasks(
 ) -> Started:
     """Give each task to an agent, in a worktree of its own, and return at once."""
     request = AskRequest(
-        prompts=tasks,
+        prompts=tasks or (),
+        resume=resume,
+        detach=True,
         agents=[agent] if agent else [],
         access=access,
         timeout=timeout_seconds,
@@ -97,15 +103,16 @@ async def start_tasks(
     )
 
     def start(repo: Repo) -> Started:
+        plan = ask.plan_tasks(repo, request)
         if request.dry_run:
-            names = [each.name for each in ask.plan_backlog(repo, request).tasks]
+            names = [each.name for each in plan.tasks]
             return Started(
                 request.group or "", names, "Nothing was started.", repo.reporter.warnings
             )
-        started = ask.start_backlog(repo, request)
+        started = ask.start(repo, plan, request)
         message = "Call wait_worktrees with first: true and the names that are still running."
         names = [each.name for each in started]
-        return Started(str(started[0].record.group), names, message, repo.reporter.warnings)
+        return Started(plan.group or "", names, message, repo.reporter.warnings)
 
     return await call(start)
 
@@ -140,11 +147,13 @@ async def _wait(among: list[Worktree], deadline: float, for_the_first: bool = Fa
 
 
 @tool(REMOVES)
-async def stop_worktrees(names: Annotated[list[str], Field(min_length=1)]) -> Stopped:
+async def stop_worktrees(names: list[str] | None = None, all: bool = False) -> Stopped:
     """End runs, or cancel queued ones. Their changes are preserved."""
 
     def stop(repo: Repo) -> Stopped:
-        results = follow.stop(repo, StopRequest(names=names))
+        if not names and not all:
+            raise AgentwtError("usage", "give names, or all")
+        results = follow.stop(repo, StopRequest(names=names or (), everything=all))
         return Stopped({each.worktree.name: each.outcome for each in results})
 
     return await call(stop)
@@ -166,6 +175,8 @@ def _ran(repo: Repo, earlier: Worktree) -> Ran:
 
 
 def _next_step(repo: Repo, result: RunResult) -> str:
+    if (paused := result.worktree.paused) and not paused.until:
+        return f"It is paused: {paused.why}. To go on, call start_tasks with resume.\n"
     if result.outcome == "running":
         return "It is still running: call wait_worktrees.\n"
     if result.landing and result.landing.outcome == "landed":

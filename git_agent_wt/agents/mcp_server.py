@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from git_agent_wt.actions import compare, diff, leave, merge, rewind, sync, timeline, trash, visit
-from git_agent_wt.actions.list import as_waiting, overview
+from git_agent_wt.actions.list import as_landed, as_waiting, overview
 from git_agent_wt.actions.undo import UndoResult, operations
 from git_agent_wt.actions.undo import undo as undo_one
 from git_agent_wt.agents import mcp_runs as mcp_runs  # which registers its tools
@@ -136,12 +136,13 @@ def _what_became_of(repo: Repo, result: ExitResult) -> str:
 
 @tool(READS)
 async def list_worktrees() -> Listed:
-    """List the worktrees, with their state and how much each has changed."""
+    """List the worktrees, with their state and changes, and what has lately landed."""
 
     def listed(repo: Repo) -> Listed:
         found = overview(repo)
         waiting = [asdict(as_waiting(each)) for each in found.waiting]
-        return Listed(found.worktrees, waiting, repo.reporter.warnings)
+        landed = [asdict(as_landed(each)) for each in found.landed]
+        return Listed(found.worktrees, waiting, repo.reporter.warnings, landed, found.cost_usd)
 
     return await call(listed)
 

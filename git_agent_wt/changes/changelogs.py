@@ -1,7 +1,8 @@
-"""Resolves a changelog's conflict where both sides have only added lines, by keeping both."""
+"""Resolves the conflicts of a changelog to which lines were only added."""
 
 from __future__ import annotations
 
+import difflib
 import re
 from collections.abc import Sequence
 from posixpath import basename
@@ -22,13 +23,44 @@ def is_one(path: str) -> bool:
 
 
 def keep_both(git: Git, merged: Merged) -> Merged:
-    """The merge, with such conflicts resolved."""
+    """The merge, where a changelog in conflict keeps the lines of both sides."""
     resolved = [
         change
         for path, stages in merged.stages.items()
         if is_one(path) and (change := _union(git, path, stages))
     ]
     return without_conflicts(git, merged, resolved)
+
+
+def take_out(git: Git, merged: Merged) -> Merged:
+    """A revert, where a changelog in conflict loses just the lines that the reverted work had added."""
+    resolved = [
+        change
+        for path, stages in merged.stages.items()
+        if is_one(path) and (change := _without_added(git, path, stages))
+    ]
+    return without_conflicts(git, merged, resolved)
+
+
+def _without_added(git: Git, path: str, stages: Sequence[str]) -> Difference | None:
+    if not (sides := sides_of(git, stages)):
+        return None
+    mode, landed, now, before = sides
+    if not _only_adds(before, landed):
+        return None
+    landed_lines, lines = landed.splitlines(keepends=True), now.splitlines(keepends=True)
+    older = _places(landed_lines, before.splitlines(keepends=True))
+    places = _places(landed_lines, lines)
+    added = {places.get(number) for number in range(len(landed_lines)) if number not in older}
+    if None in added:  # such a line has been edited since
+        return None
+    return stored(git, path, mode, b"".join(each for n, each in enumerate(lines) if n not in added))
+
+
+def _places(lines: Sequence[bytes], other: Sequence[bytes]) -> dict[int, int]:
+    """Where each of the lines is in the other version, if it is there."""
+    blocks = difflib.SequenceMatcher(None, lines, other, autojunk=False).get_matching_blocks()
+    return {ours + n: theirs + n for ours, theirs, size in blocks for n in range(size)}
 
 
 def without_conflicts(git: Git, merged: Merged, resolved: Sequence[Difference]) -> Merged:

@@ -75,6 +75,19 @@ def at(git: Git, worktree: Worktree, head: str, tree: str) -> OwnChanges:
     return OwnChanges(git, worktree, head, tree, lineage.target_tip(git, worktree))
 
 
+class _Landed(OwnChanges):
+    """Changes that have landed. `target` is where their target was before that."""
+
+    @cached_property
+    def span(self) -> Span:
+        return Span(str(self.target), [self.head])
+
+
+def between(git: Git, worktree: Worktree, before: str, after: str) -> OwnChanges:
+    """The changes with which a worktree took its target from one commit to the other."""
+    return _Landed(git, worktree, after, trees.tree_of(git, after), before)
+
+
 def live(git: Git, worktree: Worktree, staged: Staged) -> OwnChanges:
     """The changes of a worktree as it was just staged. A paused merge counts as concluded."""
     return at(git, worktree, _as_concluded(git, worktree, staged.head), staged.tree)

@@ -18,9 +18,9 @@ from git_agent_wt.guard import leases
 from git_agent_wt.landing import cross
 from git_agent_wt.landing.choice import BASE
 from git_agent_wt.landing.cross import Table
-from git_agent_wt.runs import fanout, log_file, verdict
-from git_agent_wt.runs.job import Order
+from git_agent_wt.runs import log_file, verdict
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.runs import ALL_STOPPED
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import reasons
 from git_agent_wt.wording import Hint, our_command, some
@@ -33,34 +33,37 @@ _USUAL_COLUMNS = 80
 _MARKS = {"passed": "pass", "failed": "FAIL", None: "-"}
 
 
-def fan_out(
-    out: Terminal, repo: Repo, orders: Sequence[Order], jobs: int | None, detach: bool
+def follow_or_announce(
+    out: Terminal, repo: Repo, started: Sequence[Worktree], detach: bool, group: str | None
 ) -> None:
-    """Carries out the attempts of one group, and raises if none succeeded."""
-    out.reply["group"] = group = str(orders[0].how.group)
-    started = fanout.start_all(repo, orders, jobs)
-    if detach:
+    """Follows the runs of one call to their end, and raises if none succeeded. Or only names them."""
+    out.reply.update(group=group, attempts=[])
+    if started and detach:
         _announce(out, started, group)
-    else:
-        _follow_and_compare(out, repo, started, orders[0])
+    elif started:
+        _follow_and_compare(out, repo, started, group)
 
 
-def _announce(out: Terminal, started: Sequence[Worktree], group: str) -> None:
+def _announce(out: Terminal, started: Sequence[Worktree], group: str | None) -> None:
     out.reply["attempts"] = [
         Attempt(each.name, "running", "running", None, None) for each in started
     ]
     for worktree in started:
         out.line(worktree.name)
-    out.tell("hint", Hint("wait for them", "wait", ["--group", group]))
+    out.tell(
+        "hint",
+        Hint("wait for them", "wait", ["--group", group]) if group else Hint("see them", "list"),
+    )
 
 
 def _follow_and_compare(
-    out: Terminal, repo: Repo, started: Sequence[Worktree], first: Order
+    out: Terminal, repo: Repo, started: Sequence[Worktree], group: str | None
 ) -> None:
     finished = _until_done(out, repo, started)
     ended = [worktree.again() for worktree in started]
     out.reply["attempts"] = measured = compare.compare(repo, ended, default_test=False)
-    results = list(map(verdict.result_of, started)) if first.how.land else []
+    lands = any(each.record.standing and each.record.standing.land for each in started)
+    results = list(map(verdict.result_of, started)) if lands else []
     landed = {
         each.worktree.name for each in results if each.landing and each.landing.outcome == "landed"
     }
@@ -72,15 +75,18 @@ def _follow_and_compare(
         if attempt.error:
             out.tell("warning", f"cannot tell the changes of '{attempt.name}': {attempt.error}")
     stayed = []
-    if first.how.land:
+    if lands:
         stayed = verdicts.report_landings(out, results)
     else:
-        backlog = first.how.group if first.is_a_task else None
+        backlog = group if started[0].record.is_a_task else None
         next_steps(out, repo, measured, compare.group_of_rivals(repo, ended), backlog)
+        if any(map(leases.pause_of, ended)):
+            out.tell("hint", listing.GO_ON)
     if not finished:
         message = "interrupted; the attempts were stopped, and their changes preserved"
         raise AgentwtError("interrupted", message)
-    if all(attempt.exit_code != 0 for attempt in measured):
+    is_paused = any(each.worktree.paused for each in results)
+    if not is_paused and all(attempt.exit_code != 0 for attempt in measured):
         raise AgentwtError("no-attempt-succeeded", "no attempt succeeded")
     verdicts.require_landed(stayed)
 
@@ -90,11 +96,12 @@ def _until_done(out: Terminal, repo: Repo, attempts: Sequence[Worktree]) -> bool
     busy = list(attempts)
     announced: set[str] = set()
     try:
-        while busy := _look(out, busy, announced):
+        # A landing sets those going again whose own was blocked.
+        while busy := _look(out, busy, announced) or leases.busy_among(attempts):
             time.sleep(2 * follow.pause_for(busy))
     except KeyboardInterrupt:
         out.draw([])
-        follow.end_runs(repo, busy)
+        follow.end_runs(repo, busy, ALL_STOPPED)
         _look(out, busy, announced)
         return False
     finally:
@@ -104,15 +111,13 @@ def _until_done(out: Terminal, repo: Repo, attempts: Sequence[Worktree]) -> bool
 
 def _look(out: Terminal, attempts: Sequence[Worktree], announced: set[str]) -> list[Worktree]:
     """Shows what is new, and returns the attempts that are still busy."""
-    busy = []
-    for worktree in attempts:
-        is_busy = leases.is_busy(worktree)
+    busy = leases.busy_among(attempts)
+    queued = {run.id for run in leases.living_runs(attempts[0].repo) if run.stage == "queued"}
+    for worktree in (each for each in attempts if each.run.id not in queued):
         if not is_screen(sys.stderr) and worktree.id not in announced and _started(worktree):
             announced.add(worktree.id)
             out.tell("note", f"{worktree.name}: started")
-        if is_busy:
-            busy.append(worktree)
-        else:
+        if worktree not in busy:
             result = verdict.result_of(worktree)
             verdicts.repeat_warnings(out, result)
             out.tell("note", verdicts.one_line(result))

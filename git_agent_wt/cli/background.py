@@ -67,7 +67,8 @@ def _supervise(out: Terminal, repo: Repo, run: str, descriptor: str, name: str) 
 def _dispatch(out: Terminal, repo: Repo, dispatcher: str, descriptor: str) -> None:
     from git_agent_wt.cli import verdicts
     from git_agent_wt.errors import AgentwtError, explain
-    from git_agent_wt.runs import detach, lifecycle, log_file
+    from git_agent_wt.runs import lifecycle, log_file
+    from git_agent_wt.runs.dispatcher import Dispatcher
 
     def conclude(job: Job) -> None:
         """A run that never starts needs no process of its own, so this one writes to its log."""
@@ -81,7 +82,7 @@ def _dispatch(out: Terminal, repo: Repo, dispatcher: str, descriptor: str) -> No
 
     lease = repo.inherited_lease(dispatcher, int(descriptor))
     try:
-        detach.dispatch(repo, dispatcher, lease, conclude)
+        Dispatcher(repo, dispatcher, lease, conclude).dispatch()
     finally:
         lease.release()
 

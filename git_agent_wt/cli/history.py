@@ -48,7 +48,7 @@ def do_undo(out: Terminal, request: UndoRequest) -> None:
 
     dry_run = request.dry_run
     if request.listing:
-        if request.name or dry_run:
+        if request.name or dry_run or request.revert:
             raise click.UsageError("--list goes alone")
         with out.repo() as repo:
             out.reply["operations"] = operations = undo.operations(repo)
@@ -57,7 +57,13 @@ def do_undo(out: Terminal, request: UndoRequest) -> None:
     result = out.perform(undo.undo, request)
     undone = result.undone
     what = f"{undone.kind} of {some(undone.names)} ({undone.id}, {_age(undone)})"
-    out.line(f"would undo the {what}" if dry_run else f"undid the {what}")
+    if request.revert:
+        name = undone.names[0]
+        out.line(
+            f"reverted {name} with {result.commit[:7]}" if result.commit else f"would revert {name}"
+        )
+    else:
+        out.line(f"would undo the {what}" if dry_run else f"undid the {what}")
     for name in result.restored:
         out.line(f"would restore {name}" if dry_run else f"restored {name}")
     for name in result.removed:

@@ -8,12 +8,14 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt import wording
 from git_agent_wt.cli import text
 from git_agent_wt.cli.terminal import Terminal, columns
-from git_agent_wt.status import report
+from git_agent_wt.state.runs import STOPPED
+from git_agent_wt.status import reasons, report
 from git_agent_wt.status.report import Agent, TestLines, Worktree
 from git_agent_wt.wording import Hint, count, shell, some
 
@@ -29,6 +31,7 @@ STYLES = {
     "landed": "dim",
     "idle": "dim",
 }
+GO_ON = Hint("go on", "ask", ["--resume"])
 _COLUMNS = (
     "NAME",
     "ATTENTION",
@@ -37,15 +40,16 @@ _COLUMNS = (
     "TEST",
     "LAST",
     "SIZE",
-    "BRANCH",
+    "COST",
     "AGENT",
     "TITLE",
 )
-_FIRST_TO_GO = ("AGENT", "BRANCH")
-_LAST_TO_GO = ("TITLE", "BEHIND", "TEST", "LAST", "CHANGES")
-_ROOM_FOR_A_TITLE = 40
+_FIRST_TO_GO = ("AGENT", "BEHIND", "LAST", "TEST")
+_LAST_TO_GO = ("TITLE", "COST", "CHANGES")
+_ROOM_FOR_A_TITLE = 24
 _SHORTEST_TITLE = 10
 _SHORTEST_NAME = 28
+_MOST_LANDED = 20
 _NOTE_LINES = 3
 
 
@@ -59,18 +63,42 @@ class ListRow(NamedTuple):
 
     @property
     def style(self) -> str | None:
-        return STYLES.get(self.cells["ATTENTION"])
+        return STYLES.get(self.item.attention) if not self.item.delivery else None
 
 
 def sections(overview: Overview, brief: bool) -> dict[str, list[ListRow]]:
     """The rows under each heading. `brief` leaves the commits out of CHANGES."""
     found = {
-        "": [*map(_row_of_removed, overview.waiting), *_rows(overview.worktrees, brief)],
+        "": _said_once(
+            [*map(_row_of_removed, overview.waiting), *_rows(overview.worktrees, brief)]
+        ),
         "setting up": _rows(overview.setting_up, brief),
         "not made by git agentwt": _rows(overview.others, brief),
         "failed in the last day": [_row_of_removed(each) for each in overview.failed],
     }
+    for each in overview.landed[-_MOST_LANDED:]:
+        found.setdefault(f"landed on {each.target}", []).append(_row_of_landed(each))
     return {heading: rows for heading, rows in found.items() if rows}
+
+
+def _said_once(rows: Sequence[ListRow]) -> list[ListRow]:
+    """Of tasks in a row that are queued or paused for one reason, only the first gives it."""
+    shown = []
+    for notes, alike in groupby(rows, lambda row: row.notes):
+        first, *rest = alike
+        if len(rest) > 1 and notes and (first.item.paused or _is_queued(first.item)):
+            first = first._replace(notes=(f"{notes[0]} (so are the next {len(rest)})", *notes[1:]))
+            rest = [row._replace(notes=()) for row in rest]
+        shown += [first, *rest]
+    return shown
+
+
+def _is_queued(worktree: Worktree) -> bool:
+    return worktree.attention == "setting-up" and (worktree.why or "").startswith(reasons.QUEUED)
+
+
+def _word(worktree: Worktree) -> str:
+    return "queued" if _is_queued(worktree) else worktree.attention
 
 
 def show(out: Terminal, overview: Overview) -> None:
@@ -86,16 +114,30 @@ def show(out: Terminal, overview: Overview) -> None:
     out.line(header, "bold")
     for heading, part in parts.items():
         if heading:
-            out.line(text.cut(f"{heading}:", room or 80), "bold")
+            out.line(text.cut(text.safe(f"{heading}:"), room or 80), "bold")
         for row in part:
             for line in with_notes(lines.pop(0), row, room):
                 out.line(line, row.style)
-    tally = _tally(overview)
+    if earlier := [each.name for each in overview.landed[:-_MOST_LANDED]]:
+        out.line(text.cut(f"and before those: {some(earlier[::-1], 3)}", room or 200))
+    tally = sum_up(overview)
     out.line(text.cut(tally, room) if room else tally, "dim")
+    if any(row.item.paused and not row.item.paused.until for row in rows):
+        stopped = [
+            row.item.name for row in rows if row.item.paused and row.item.paused.why == STOPPED.why
+        ]
+        out.tell("hint", GO_ON._replace(after=" [--name NAME]") if stopped else GO_ON)
     at_rest = [each for each in overview.worktrees if each.agent and each.state != "running"]
-    with_work = [each.name for each in at_rest if each.attention == "waiting"]
-    for name in [*(each.name for each in overview.waiting), *with_work][:1]:
-        out.tell("hint", Hint("answer it", "ask", ["--name", name, "PROMPT"]))
+    waiting = [
+        each
+        for each in (*overview.waiting, *at_rest)
+        if each.attention == "waiting" and not each.paused
+    ]
+    held = [each for each in waiting if (each.why or "").startswith(reasons.HELD)]
+    for asking in [each for each in waiting if each not in held][:1]:
+        out.tell("hint", Hint("answer it", "ask", ["--name", asking.name, "PROMPT"]))
+    for each in held[:1]:
+        out.tell("hint", Hint("see why it is held", "review", [each.name]))
     for wiped in [row.item for row in rows if row.cells.get("CHANGES") == "wiped"][:1]:
         out.tell("hint", Hint("get wiped work back", "rewind", [wiped.name]))
     for failed in [each for each in overview.failed if not each.wiped][:1]:
@@ -163,13 +205,13 @@ def _row(worktree: Worktree, depth: int, brief: bool) -> ListRow:
     indent = "  " * (depth - 1) + "└ " if depth else ""
     cells = {
         "NAME": indent + worktree.name,
-        "ATTENTION": worktree.attention,
+        "ATTENTION": _word(worktree),
         "CHANGES": _changes(worktree, brief),
         "BEHIND": str(worktree.behind or ""),
         "TEST": worktree.test or "",
         "LAST": _age(worktree.activity.time if worktree.activity else worktree.created),
         "SIZE": "" if worktree.bytes is None else text.size(worktree.bytes),
-        "BRANCH": worktree.branch or "(detached)",
+        "COST": _cost(worktree),
         "AGENT": worktree.agent.name if worktree.agent else "",
         "TITLE": _about(worktree),
     }
@@ -206,6 +248,7 @@ def _row_of_removed(worktree: Worktree) -> ListRow:
         "TEST": "failed" if removal.ending == "test-failed" else "",
         "LAST": _age(removal.time),
         "SIZE": "" if worktree.bytes is None else text.size(worktree.bytes),
+        "COST": _cost(worktree),
         "AGENT": worktree.agent.name if worktree.agent else "",
         "TITLE": _about(worktree),
     }
@@ -216,18 +259,61 @@ def _row_of_removed(worktree: Worktree) -> ListRow:
     return ListRow(worktree, cells, tuple(filter(None, notes)))
 
 
+def _row_of_landed(worktree: Worktree) -> ListRow:
+    """Its commit stands where others have their word."""
+    delivery, removal = worktree.delivery, worktree.removal
+    assert delivery and removal
+    cells = {
+        "NAME": worktree.name,
+        "ATTENTION": delivery.commit[:7],
+        "CHANGES": _changes(worktree, brief=True),
+        "LAST": _age(removal.time),
+        "COST": _cost(worktree),
+        "AGENT": worktree.agent.name if worktree.agent else "",
+        "TITLE": _about(worktree),
+    }
+    facts = [f"new: {some(delivery.new_files)}"] if delivery.new_files else []
+    if worktree.fix_rounds:
+        facts.append(f"mended in {count(worktree.fix_rounds, 'round')}")
+    note = "; ".join([*facts, *delivery.remarks])
+    return ListRow(worktree, cells, (note,) if note else ())
+
+
+def _cost(worktree: Worktree) -> str:
+    cost = worktree.agent and worktree.agent.cost_usd
+    return f"${cost:.2f}" if cost else ""
+
+
 def _age(moment: datetime) -> str:
     return text.age(time.time() - moment.timestamp())
 
 
-def _tally(overview: Overview) -> str:
-    everything = [*overview.worktrees, *overview.setting_up, *overview.others]
-    tallies = Counter(each.attention for each in everything)
-    tallies["waiting"] += len(overview.waiting)
-    parts = [
-        f"{tallies[attention]} {attention}" for attention in report.ORDER if tallies[attention]
-    ]
-    return ", ".join([count(len(everything), "worktree"), *parts])
+def sum_up(overview: Overview) -> str:
+    """Such as "12 tasks: 10 landed, 2 need you; $9.12", or with no agents "2 worktrees, 2 ready"."""
+    made = [*overview.worktrees, *overview.setting_up, *overview.others]
+    rows = [*made, *overview.waiting, *overview.failed, *overview.landed]
+    if not any(each.agent for each in rows):
+        words = Counter(map(_word, sorted(made, key=_urgency)))
+        return ", ".join(
+            [count(len(made), "worktree"), *(f"{n} {word}" for word, n in words.items())]
+        )
+    words = Counter(_word(each) for each in sorted(rows, key=_urgency))
+    landed = words.pop("landed", 0)
+    in_need = sum(words.pop(each, 0) for each in reasons.NEEDS_A_PERSON)
+    by_themselves = sum(bool(each.paused and each.paused.until) for each in rows)
+    in_need -= by_themselves
+    numbers = {
+        "landed": landed,
+        "needs you" if in_need == 1 else "need you": in_need,
+        "paused": by_themselves,
+    }
+    parts = ", ".join(f"{n} {word}" for word, n in (numbers | words).items() if n)
+    cost = f"; ${overview.cost_usd:.2f}" if overview.cost_usd else ""
+    return f"{count(len(rows), 'task')}: {parts}{cost}"
+
+
+def _urgency(worktree: Worktree) -> int:
+    return report.ORDER.index(worktree.attention)
 
 
 def details(out: Terminal, worktree: Worktree) -> None:
@@ -235,10 +321,13 @@ def details(out: Terminal, worktree: Worktree) -> None:
     facts = {
         "name": worktree.name,
         "title": worktree.title,
-        "attention": worktree.attention,
+        "attention": _word(worktree),
         "why": worktree.why,
         "warning": warning(worktree, most=20),
-        "path": worktree.path,
+        "commit": worktree.delivery and worktree.delivery.commit[:12],
+        "new": some(worktree.delivery.new_files, 20) or None if worktree.delivery else None,
+        "remarks": "; ".join(worktree.delivery.remarks) or None if worktree.delivery else None,
+        "path": None if worktree.removal else worktree.path,
         "branch": worktree.branch or "(detached)",
         "base": worktree.base[:12],
         "target": _target(worktree),
@@ -332,7 +421,7 @@ def activity(worktree: Worktree) -> str | None:
 
 def changes(worktree: Worktree) -> str:
     """How much it has changed, in a few words."""
-    if worktree.landed:
+    if worktree.landed and not worktree.delivery:
         return "landed"
     if worktree.wiped:
         return "wiped by its own run"

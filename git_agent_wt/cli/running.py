@@ -60,7 +60,9 @@ def do_ask(out: Terminal, request: AskRequest) -> None:
             return
         from git_agent_wt.cli import attempts
 
-        attempts.fan_out(out, repo, orders, request.jobs, request.detach)
+        attempts.follow_or_announce(
+            out, repo, ask.start(repo, plan, request), request.detach, plan.group
+        )
 
 
 def _show_plan(out: Terminal, plan: Plan) -> None:
@@ -137,7 +139,8 @@ def carry_out(out: Terminal, job: Job, given: Console, is_detached: bool) -> Non
     out.reply |= plain_reply(result)
     stayed = verdicts.report_landings(out, [result]) if job.task.options.land else []
     out.quiet_failure = bool(result.exit_code or stayed)
-    if result.exit_code:
+    is_paused_by_others = stayed and result.worktree.paused and result.ending != "interrupted"
+    if result.exit_code and not is_paused_by_others:
         raise verdicts.failure(result)
     verdicts.require_landed(stayed)
 
@@ -145,12 +148,14 @@ def carry_out(out: Terminal, job: Job, given: Console, is_detached: bool) -> Non
 def do_fanout(out: Terminal, request: FanoutRequest) -> None:
     from git_agent_wt.cli import attempts
     from git_agent_wt.git.names import generate
-    from git_agent_wt.runs import fanout
+    from git_agent_wt.runs import detach, fanout
 
     out.reply["group"] = group = generate("try", 5) if request.group is None else request.group
     orders = fanout.orders_of(request.replace(group=group))
     with out.repo() as repo:
-        attempts.fan_out(out, repo, orders, request.jobs, request.detach)
+        with detach.dispatching(repo, fanout.batch(repo, request.jobs, len(orders), False)) as call:
+            started = fanout.start_all(repo, orders, call)
+        attempts.follow_or_announce(out, repo, started, request.detach, group)
 
 
 def do_compare(out: Terminal, request: CompareRequest) -> None:

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from git_agent_wt.cli import listing, text
 from git_agent_wt.cli.terminal import Terminal
 from git_agent_wt.errors import AgentwtError, Code
-from git_agent_wt.git.config import DAY
-from git_agent_wt.guard import leases
-from git_agent_wt.runs import log_file, verdict
+from git_agent_wt.runs import log_file
 from git_agent_wt.runs.clients import catalog
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
@@ -38,34 +35,26 @@ _ERROR_CODES: dict[str | None, Code] = {
 
 def attend(out: Terminal, job: Job, given: Console) -> RunResult:
     """Carries out the job in this process, whose output is the user's terminal or the run's log."""
-    with ExitStack() as held:
+    if not job.task.options.is_judged:
+        return _execute(
+            out, job, given._replace(on_verdict=lambda result: announce(out, result, job))
+        )
+    from git_agent_wt.landing import unattended
+
+    with unattended.leasing(job) as take_lease:
 
         def on_verdict(result: RunResult) -> None:
-            # Before the run's own lease ends, so that `wait` sees no gap.
-            if not _is_judged(job, result):
+            take_lease(result)
+            if job.task.options.land or result.outcome != "preserved":
                 announce(out, result, job)
-            elif lease := leases.take_landing_lease(job.worktree, DAY):
-                held.enter_context(lease)
 
-        result = _execute(out, job, given._replace(on_verdict=on_verdict))
-        if not _is_judged(job, result):
-            return result
-        from git_agent_wt.landing import unattended
-
-        if not job.task.options.land:
-            result = unattended.test_task(job, result)
+        ended = _execute(out, job, given._replace(on_verdict=on_verdict))
+        result = unattended.judge(job, ended)
+        if result.landing:
+            out.aside(text.safe(one_line(result)))
+        elif ended.outcome == "preserved":
             announce(out, result, job)
-            return result
-        announce(out, result, job)
-        landing = unattended.land_task(job)
-        now = verdict.result_of(job.worktree).worktree
-        result = replace(result, worktree=now, landing=landing)
-        out.aside(text.safe(one_line(result)))
         return result
-
-
-def _is_judged(job: Job, result: RunResult) -> bool:
-    return job.task.options.is_judged and result.outcome == "preserved"
 
 
 def _lands(job: Job, result: RunResult) -> bool:
@@ -134,6 +123,8 @@ def one_line(result: RunResult) -> str:
     worktree = result.worktree
     if not worktree.command and not result.ending and result.outcome != "running":
         return f"{worktree.name}: nothing has run there"
+    if worktree.paused:
+        return f"{worktree.name}: {worktree.why}"
     if worktree.state == "crashed":
         return f"{worktree.name}: crashed {result.marker}"
     if result.landing:
@@ -157,7 +148,9 @@ def report_landings(out: Terminal, results: Sequence[RunResult]) -> list[str]:
     """Adds what came of `--land` to the reply. Returns the names of those that did not land."""
     out.reply["landings"] = landings = [each.landing for each in results if each.landing]
     stayed = [each for each in landings if each.outcome != "landed"]
-    if hint := next(filter(None, (each.hint for each in stayed)), None):
+    if any(each.worktree.paused and not each.worktree.paused.until for each in results):
+        out.tell("hint", listing.GO_ON)
+    elif hint := next(filter(None, (each.hint for each in stayed)), None):
         out.tell("hint", f"next: {hint}")
     unchanged = [each.worktree for each in results if not each.landing]
     waiting = [each.name for each in unchanged if each.attention == "waiting"]

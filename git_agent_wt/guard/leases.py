@@ -5,10 +5,14 @@ Each holds a lock, its lease, for as long as it lives. A process id is never tru
 
 from __future__ import annotations
 
+import time
+from collections.abc import Sequence
+from functools import cache
+
 from git_agent_wt.guard import processes
 from git_agent_wt.state import tables
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.runs import Run
+from git_agent_wt.state.runs import KILLED, Pause, Run
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files, locks
 
@@ -19,6 +23,32 @@ def is_alive(repo: Repo, run: Run) -> bool:
     """Whether a run's lease is held. Its command inherits that, so it outlasts the supervisor."""
     # In this order, since a run gets its own lease before its dispatcher lets go.
     return any(repo.is_leased(each) for each in (run.dispatcher, run.id) if each)
+
+
+def living_runs(repo: Repo) -> list[Run]:
+    """All runs that are alive, and have no verdict yet."""
+    is_leased = cache(repo.is_leased)  # most share their dispatcher's
+    return [run for run in tables.open_runs(repo.database) if is_leased(run.dispatcher or run.id)]
+
+
+def busy_among(worktrees: Sequence[Worktree]) -> list[Worktree]:
+    """Those that are busy. A long queue costs one read."""
+    living = {run.id for run in living_runs(worktrees[0].repo)} if worktrees else set()
+    return [each for each in worktrees if each.run.id in living or is_busy(each)]
+
+
+def pause_of(worktree: Worktree) -> Pause | None:
+    """Why the worktree's task does not go on, if it has one that does not."""
+    record, pause = worktree.record, worktree.record.pause
+    if not pause or record.removal:
+        return pause if record.is_left_paused else None
+    if pause.until and is_yet_to_start(worktree):
+        return pause if pause.until > time.time() else None
+    if pause != KILLED and not pause.until:
+        return None if is_running(worktree) else pause
+    if is_alive(worktree.repo, record.run) or is_busy(worktree) or not worktree.is_current():
+        return None
+    return pause._replace(until=None)
 
 
 def is_running(worktree: Worktree) -> bool:
@@ -99,10 +129,11 @@ def take_landing_lease(worktree: Worktree, patience: float = 0) -> locks.Lock | 
     return lease
 
 
-def ask_to_stop(worktree: Worktree) -> None:
-    """Notes that the worktree's runs and its landing are being stopped."""
+def ask_to_stop(worktree: Worktree, pause: Pause) -> None:
+    """Notes that the worktree's runs and its landing are being stopped, and so its task."""
     database = worktree.repo.database
     with database.transaction():
+        worktree.note_stop(pause)
         for run in _living_runs(worktree):
             tables.change_run(database, run.id, must_stop=True)
         _note_stop_of_landing(worktree, must_stop=is_landing(worktree))

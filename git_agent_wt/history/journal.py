@@ -19,7 +19,7 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files, stored
 
-Kind = Literal["merge", "apply", "sync", "commit", "rewind", "rm", "rename", "undo"]
+Kind = Literal["merge", "apply", "sync", "commit", "rewind", "rm", "rename", "undo", "revert"]
 FORMAT = stored.Format(version=1)
 PINS = "refs/agentwt/journal"
 _FILE = "operation.json"
@@ -50,6 +50,8 @@ class JournalEntry(stored.Value, frozen=True):
     """The name and branch that its worktree had before it gave it others."""
     landed: list[str] | None = None
     """The ids of the worktrees whose work it landed. Release 1.1 lands only the first it names."""
+    asked: stored.Time | None = None
+    """For a landing in the background, when the user asked for it."""
     cut_short: bool = False
     """The operation was interrupted, so some of what it `removed` may have held nothing."""
 

@@ -10,6 +10,7 @@ from git_agent_wt.git import trees
 from git_agent_wt.history import branches, contents, journal, room, writer
 from git_agent_wt.history.edits import Edit, Side
 from git_agent_wt.history.journal import JournalEntry, Operation
+from git_agent_wt.state import tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
 from git_agent_wt.wording import Hint, shell
@@ -63,7 +64,21 @@ def _ways_back(repo: Repo, entry: JournalEntry, in_the_way: Sequence[str]) -> li
         return []
     if in_the_way and moves[-1].after.files.keys() >= set(in_the_way):  # git would refuse too
         return [Hint("set your edits aside, as with git stash, and then", "undo", [entry.id])]
+    if entry.kind == "merge" and _have_deliveries(repo, entry):
+        landed = [entry.names[each] for each in entry.landed or ()]
+        return [
+            Hint(f"take {name} back with a new commit", "undo", [name, "--revert"])
+            for name in landed
+        ]
     return [f"take it back with a new commit: {_revert_command(repo, moves[-1])}"]
+
+
+def _have_deliveries(repo: Repo, entry: JournalEntry) -> bool:
+    """Whether it is known what each worktree has landed, which release 1.x did not note."""
+    records = [tables.with_id(repo.database, each) for each in entry.landed or ()]
+    return bool(records) and all(
+        each and each.delivery and each.delivery.operation == entry.id for each in records
+    )
 
 
 def _changed_since(repo: Repo, edit: Edit) -> list[str]:

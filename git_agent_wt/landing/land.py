@@ -94,7 +94,9 @@ def in_turn(
         place.meanwhile = meanwhile
         verdicts = Verdicts(repo, command, place, request.dry_run) if command else None
         rules = Rules(manner, holds, verdicts, TestFiles(repo.config, command) if guarded else None)
-        terms = Terms.of(request, caller)
+        terms = Terms.of(request, caller)._replace(
+            test=request.test, is_unattended=request.is_unattended
+        )
         return Lander(repo, request, selected, rules, terms, is_wanted).land()
 
 

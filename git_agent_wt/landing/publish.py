@@ -48,6 +48,9 @@ class Terms(NamedTuple):
     """Completes "worktree 'NAME' was not …"."""
     flaky: Collection[str] = ()
     """The names of those with whom the test has failed, and then passed."""
+    test: str | None = None
+    """The test that the caller has named."""
+    is_unattended: bool = False
 
     @classmethod
     def of(cls, request: Merging, caller: Caller) -> Terms:
@@ -87,12 +90,14 @@ def publish(plans: Sequence[Plan], terms: Terms, verify: Verify) -> list[MergeRe
     target.require_unmoved()
     worktrees = [plan.work.worktree for plan in plans]
     entry = journal.new_entry("merge", worktrees, terms.policy.caller.owner)
+    if terms.is_unattended:
+        entry = entry._replace(asked=max(each.run.asked for each in worktrees))
     with recording.recorded(target.repo, entry) as operation:
         built = _build_each(operation, plans, terms.message)
         verify([each.plan for each in built])
         for each in built:
             _note_landing(operation, each)
-            _note_delivery(each, terms)
+            _note_delivery(operation, each, terms)
         if built[-1].tip != target.tip:
             with explain.refusals(plans[-1].work, target):
                 _advance(operation, target, built)
@@ -162,7 +167,7 @@ def _note_landing(operation: Operation, built: _Built) -> None:
         work.worktree.note_landing(work.staged.head, tip)
 
 
-def _note_delivery(built: _Built, terms: Terms) -> None:
+def _note_delivery(operation: Operation, built: _Built, terms: Terms) -> None:
     plan, tip = built
     work, target = plan.work, plan.target
     if tip == target.tip:
@@ -171,9 +176,10 @@ def _note_delivery(built: _Built, terms: Terms) -> None:
     new = [each.path for each in changes if each.old_mode == trees.ABSENT][:_MOST_NEW_FILES]
     is_flaky = work.worktree.name in terms.flaky
     said = explain.remarks(work, is_flaky)
-    work.worktree.note_delivery(
-        Delivery(target.name, target.tip, tip, time.time(), len(changes), new, said, is_flaky)
+    delivery = Delivery(
+        target.name, target.tip, tip, time.time(), len(changes), new, said, is_flaky
     )
+    work.worktree.note_delivery(delivery._replace(operation=operation.id, test=terms.test))
 
 
 def _advance(operation: Operation, target: Branch, built: Sequence[_Built]) -> None:
@@ -199,6 +205,7 @@ def _remove_or_keep(operation: Operation, plan: Plan, terms: Terms) -> ExitResul
     worktree = landed.reloaded() or landed  # the removal of one below it has changed its target
     if terms.keep:
         worktree.keep()
+        worktree.note_pause(None)
         # An active worktree stays its owner's, and a run goes on.
         if not worktree.record.owner and not leases.is_running(worktree):
             worktree.preserve()

@@ -116,7 +116,13 @@ class Hold:
 
 def _standing(worktree: Worktree) -> object:
     """A worktree's HEAD, any paused merge, and its record less what says nothing of its work."""
-    aside = {"used": 0, "pull_request": None, "landing_failure": None, "landing_must_stop": False}
+    aside = {
+        "used": 0,
+        "pull_request": None,
+        "landing_failure": None,
+        "landing_must_stop": False,
+        "pause": None,
+    }
     record = worktree.record._replace(run=Run(worktree.run.id, ending=worktree.run.ending), **aside)
     head = files.read_line(worktree.admin / "HEAD")
     tip = worktree.repo.git.ids(worktree.ref)

@@ -27,6 +27,7 @@ from git_agent_wt.landing.outcomes import LandResult
 from git_agent_wt.landing.syncing import Source
 from git_agent_wt.runs import job, lifecycle, log_file, mending
 from git_agent_wt.runs.mending import RepairRequest
+from git_agent_wt.state.runs import Run
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import Landing
 from git_agent_wt.timeline import snapshots
@@ -40,8 +41,6 @@ from git_agent_wt.worktrees import going_back, locking, permission, starting
 LandAgain = Callable[[Sequence[Worktree]], LandResult]
 
 _MENDABLE = ("conflicts", "failed")
-_OWNER = "repair"
-"""The owner of a repair's syncs and rewinds, so that a plain `undo` passes over them."""
 _MOST_COMMITS = 20
 _MOST_ROUNDS = 30
 """However often it is overtaken."""
@@ -61,8 +60,8 @@ class Terms(NamedTuple):
     """The landing's, which the agent may run."""
     timeout: float | None = None
     confine: bool = False
-    lender: str | None = None
-    """The lender of the task's own job, which a detached supervisor could not find out."""
+    parent: Run | None = None
+    """The run of the task that has itself repaired."""
     lands: bool = True
     """Otherwise the work only has to pass as it is, and keeps what its repairs have done."""
 
@@ -178,6 +177,8 @@ class _Repair:
             self.take_back(str(failure))
         except (AgentwtError, OSError) as error:
             self.take_back(f"could not be made: {explain(error).message.splitlines()[0]}")
+        if (current := self.worktree.reloaded()) and current.record.before_repair:
+            current.note_repair(None)
         return not self.failure
 
     def last_word(self, landing: Landing) -> Landing:
@@ -203,7 +204,7 @@ class _Repair:
 
     def _restore(self, worktree: Worktree, before: _Before) -> None:
         self._require_ours(worktree)
-        going_back.to(worktree, before.snapshot, _OWNER)
+        going_back.to(worktree, before.snapshot, mending.OWNER)
         worktree.forget_runs_since(before.worktree.record)
         if not self._has_given_up:
             worktree.note_unfinished(before.worktree.unfinished)
@@ -256,6 +257,10 @@ class _Repair:
         with locking.held(self.worktree) as worktree:
             self._require_ours(worktree)
             self._before = self._before or _as_it_is(worktree, landing)
+            if self._terms.parent:
+                worktree.note_repair(
+                    (self._before.snapshot.record.number, self._before.worktree.run.id)
+                )
             head = worktree.git.ids("HEAD")["HEAD"]
             conflicts = self._bring_in(worktree, source, head, landing)
             lock_files = _take_their_lock_files(worktree, conflicts)
@@ -279,7 +284,9 @@ class _Repair:
             return ()  # a sync would only commit the broken work
         request = SyncRequest(owner=self._terms.owner)
         try:
-            return syncing.bring_in(worktree, source, request, _OWNER, is_repair=True).conflicts
+            return syncing.bring_in(
+                worktree, source, request, mending.OWNER, is_repair=True
+            ).conflicts
         except AgentwtError as error:
             if isinstance(error, ConflictError) and set(error.paths) == set(landing.conflicts):
                 return error.paths  # they were in its files already
@@ -293,7 +300,7 @@ class _Repair:
         repo = worktree.repo
         how = Running(owner=terms.owner, timeout=terms.timeout, confine=terms.confine)
         order = job.follow_up(worktree, request._replace(test=terms.test), how)
-        order = order._replace(lender=terms.lender)
+        order = order._replace(parent=terms.parent)
         files_before = staging.take(worktree)
         prepared = job.prepare(repo, starting.checked(repo, worktree.name, order.how), order)
         self.worktree = prepared.worktree

@@ -5,19 +5,20 @@ A finished task lands itself, along with the others that wait for the same test.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
+from git_agent_wt.git.config import DAY
 from git_agent_wt.guard import leases
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.landing import alone, land, queue, repair
 from git_agent_wt.landing.outcomes import LandResult
-from git_agent_wt.runs import landing_requests, verdict
+from git_agent_wt.runs import landing_requests, resuming, verdict
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
-from git_agent_wt.state.runs import LandingRequest
+from git_agent_wt.state.runs import KILLED, LandingRequest, Pause
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe
 from git_agent_wt.status.report import Landing
@@ -29,14 +30,52 @@ class _Stopped(Exception):
     """The task that has the turn was stopped. The next in line takes over the others."""
 
 
-def land_task(job: Job) -> Landing:
-    """Lands the work of a job that has its verdict. The caller holds its landing lease."""
+@contextmanager
+def leasing(job: Job) -> Iterator[Callable[[RunResult], None]]:
+    """Gives what to call at the job's verdict. It takes the landing lease, so that `wait` sees no gap."""
+    with ExitStack() as held:
+
+        def take_lease(result: RunResult) -> None:
+            if result.outcome == "preserved" and (
+                lease := leases.take_landing_lease(job.worktree, DAY)
+            ):
+                held.enter_context(lease)
+
+        yield take_lease
+
+
+def judge(job: Job, result: RunResult) -> RunResult:
+    """Lands or tests the work of a job that has its verdict. The caller is `leasing` it."""
+    if result.outcome != "preserved":
+        return result
+    if not job.task.options.land:
+        return _test_task(job, result)
+    landing = _land_task(job)
+    _note_end(job.worktree, landing)
+    if landing.outcome == "landed":
+        resuming.retry_blocked(job.worktree)
+    return replace(result, worktree=verdict.result_of(job.worktree).worktree, landing=landing)
+
+
+def _note_end(worktree: Worktree, landing: Landing | None = None) -> None:
+    """A task whose landing is blocked is paused. Any other is over, unless it has a follow-up."""
+    current = worktree.reloaded()
+    if not current or current.record.pause != KILLED or leases.follow_ups(current):
+        return
+    is_blocked = landing and landing.outcome == "blocked"
+    current.note_pause(
+        Pause("blocked", f"it cannot land: {landing.why}") if landing and is_blocked else None
+    )
+
+
+def _land_task(job: Job) -> Landing:
     options = job.task.options
     worktree = job.worktree
     request = LandingRequest(str(options.test), options.keep, options.fix)
     current = worktree.reloaded()
     if why := current and describe.why_unfinished(current):
-        hint = _go_on(job) if worktree.unfinished else our_command("logs", worktree.name)
+        answering = f"{our_command('ask', '--name', worktree.name)} PROMPT"
+        hint = answering if worktree.unfinished else our_command("logs", worktree.name)
         landing = Landing(worktree.name, "skipped", why=why, hint=hint)
     else:
         landing, worktree = _with_repairs(job, lambda each: _request_and_wait(each[0], request))
@@ -44,11 +83,12 @@ def land_task(job: Job) -> Landing:
     return landing_requests.outcome(worktree.again()) or landing
 
 
-def test_task(job: Job, result: RunResult) -> RunResult:
+def _test_task(job: Job, result: RunResult) -> RunResult:
     """`ask --fix` with no `--land`: tests the work as it is, and has a failure mended."""
     options = job.task.options
     if result.ending != "succeeded":
-        return result
+        _note_end(job.worktree)
+        return verdict.as_ended(job.worktree.again())
 
     def test(worktrees: Sequence[Worktree]) -> LandResult:
         stop = partial(_obey_stop, job.worktree)
@@ -66,15 +106,9 @@ def test_task(job: Job, result: RunResult) -> RunResult:
         if landing.outcome != "landed":
             worktree.repo.reporter.tell("warning", str(landing.why))
             verdict.fail_for_its_test(worktree.again(), options)
+    _note_end(worktree)
     warnings = tuple(worktree.repo.reporter.warnings)
     return replace(verdict.as_ended(worktree.again()), warnings=warnings)
-
-
-def _go_on(job: Job) -> str:
-    """The follow-up that lands the task once its agent has finished."""
-    test = job.task.options.test
-    options = [] if test == job.worktree.repo.config.test else [f"--test={test}"]
-    return f"{our_command('ask', '--name', job.worktree.name, '--land', *options)} PROMPT"
 
 
 def _with_repairs(job: Job, attempt: repair.LandAgain) -> tuple[Landing, Worktree]:
@@ -89,7 +123,8 @@ def _with_repairs(job: Job, attempt: repair.LandAgain) -> tuple[Landing, Worktre
     result = again([job.worktree])
     options = job.task.options
     if options.fix and not job.worktree.unfinished:
-        terms = repair.Terms(None, options.test, options.timeout, options.confine, job.task.lender)
+        parent = job.worktree.run._replace(lender=job.task.lender)
+        terms = repair.Terms(None, options.test, options.timeout, options.confine, parent)
         result = repair.until_landed(
             result, [job.worktree], again, terms._replace(lands=options.land)
         )

@@ -55,22 +55,30 @@ def _latest(repo: Repo, worktree_id: str) -> Worktree | None:
 
 
 def _may_yet_land(worktree: Worktree) -> bool:
-    """Whether the worktree still exists, or its agent waits for an answer."""
-    return not worktree.removal or bool(worktree.record.waits_because)
+    """Whether the worktree still exists, its agent waits for an answer, or its task can go on."""
+    record = worktree.record
+    return not worktree.removal or bool(record.waits_because) or record.is_left_paused
 
 
-def _require_landed(removed: Worktree) -> None:
+def had_landed(removed: Worktree) -> bool:
+    """Whether a removed worktree's work has reached its target."""
     from git_agent_wt.guard import landed  # which most runs need not load
 
     removal = removed.removal
     assert removal
     if removal.is_a_landing and not removal.untouched:
-        return
+        return True
     if removal.reason == "removed" and removal.tip and not removal.untouched:
         targets = landed.targets(removed)  # it may have been merged with plain git
-        if landed.has_landed(removed.repo.git, removed, removal.tip, targets):
-            return
-    is_idle = removal.reason == "unchanged" and removed.run.ending == "succeeded"
+        return landed.has_landed(removed.repo.git, removed, removal.tip, targets)
+    return False
+
+
+def _require_landed(removed: Worktree) -> None:
+    if had_landed(removed):
+        return
+    assert removed.removal
+    is_idle = removed.removal.reason == "unchanged" and removed.run.ending == "succeeded"
     why = "changed nothing, so it has nothing to land" if is_idle else "was removed without landing"
     raise AgentwtError("not-found", f"'{removed.name}' {why}")
 
@@ -85,22 +93,21 @@ class Awaited:
         self._signs_of_not_yet: object = None
 
     def has_landed(self) -> bool:
-        """Whether the worktree has landed. Raises if it never will: it was removed, or killed."""
+        """Whether the worktree has landed. Raises if it was removed instead."""
         if not (worktree := _latest(self._repo, self._id)):
             raise AgentwtError("not-found", f"'{self._name}' was removed without landing")
         if not _may_yet_land(worktree):
             _require_landed(worktree)
             return True
-        if worktree.removal or worktree.record.intent or leases.is_running(worktree):
+        if worktree.removal or worktree.record.is_planned or worktree.record.intent:
+            return False
+        if leases.is_running(worktree):
             return False
         signs = (worktree.record, list(map(files.signature, _files_of_its_target(worktree))))
         if signs == self._signs_of_not_yet:
             return False
-        described = describe.describe(worktree)
-        if described.landed:
+        if describe.describe(worktree).landed:
             return True
-        if described.state == "crashed":
-            raise AgentwtError("run-failed", f"the run of '{worktree.name}' was killed")
         self._signs_of_not_yet = signs
         return False
 

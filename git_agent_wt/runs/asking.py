@@ -7,15 +7,17 @@ import re
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.runs import commit_message, log_file, reply, screen, tasks
+from git_agent_wt.runs import commit_message, log_file, outages, reply, screen, tasks
 from git_agent_wt.runs.clients import catalog, permissions
 from git_agent_wt.runs.clients.client import Client, ClientOutput, Turn
 from git_agent_wt.runs.listener import Listener
 from git_agent_wt.runs.reply import Reply
 from git_agent_wt.state.conversation import Conversation
+from git_agent_wt.state.records import Record
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import stored
@@ -36,35 +38,34 @@ def review_file(worktree: Worktree, run: str) -> Path:
     return worktree.timeline_folder / f"comments-{run}.json"
 
 
-def put(worktree: Worktree, question: Question, subfolder: str) -> None:
-    """Stores the question for its run. Another agent than before starts a new conversation."""
-    if question.in_tmux:
-        screen.announce(worktree)
-    conversation = worktree.conversation
-    folder = worktree.record.path
-    if conversation and conversation.has_begun and conversation.folder not in (None, folder):
+def put_on(repo: Repo, record: Record, question: Question, subfolder: str) -> Record:
+    """The record with the question. Another agent than before starts a new conversation."""
+    said = record.agent
+    if said and said.has_begun and said.folder not in (None, record.path):
         warning = "this starts a new conversation: the earlier one belongs to the folder's old name"
-        worktree.repo.reporter.tell("warning", warning)
-        conversation = None
-    if not conversation or conversation.name != question.agent:
-        conversation = Conversation(question.agent, "", subfolder=subfolder, folder=folder)
-    prompt = question.prompt or conversation.prompt
-    worktree.note_question(
-        conversation._replace(
-            prompt=prompt, model=question.model, answer=None, unfinished=None, needs_you=False
-        ),
-        "" if question.is_repair or question.is_review else tasks.title_of(question.prompt),
+        repo.reporter.tell("warning", warning)
+        said = None
+    if not said or said.name != question.agent:
+        said = Conversation(question.agent, "", subfolder=subfolder, folder=record.path)
+    prompt = question.prompt or said.prompt
+    said = said._replace(
+        prompt=prompt, model=question.model, answer=None, unfinished=None, needs_you=False
     )
-    worktree.note_turn(
+    title = "" if question.is_repair or question.is_review else tasks.title_of(question.prompt)
+    turn = record.last_turn._replace(
         access="full" if question.full_access else "edit",
         was_repair=question.is_repair,
-        denied=worktree.last_turn.denied if question.is_repair else [],  # a repair answers none
+        denied=record.last_turn.denied if question.is_repair else [],  # a repair answers none
+    )
+    return record._replace(
+        agent=said.shortened(), title=record.title or title or None, last_turn=turn
     )
 
 
 def converse(worktree: Worktree, question: Question, launch: Launch, relay: Relay | None) -> Ended:
     """Runs the client in place of the command of `launch`."""
     client = catalog.find(worktree.repo, question.agent)
+    started = time.time()
     before = worktree.conversation or Conversation(question.agent, question.prompt)
     turn = Turn(
         worktree,
@@ -98,12 +99,16 @@ def converse(worktree: Worktree, question: Question, launch: Launch, relay: Rela
     if question.is_review and not ended.status:
         review_file(worktree, str(launch.run)).unlink(missing_ok=True)
     if ended.cut_short:
-        failure = _failure(client, str(output.error))
+        outage = outages.note(worktree.repo, worktree.run, client, output)
+        ended = ended._replace(is_outage=bool(outage))
+        failure = _failure(client, str(output.error), outage)
         worktree.repo.reporter.tell("warning", failure)
         unfinished: str | None = reply.one_line(failure)
     else:
         was_asked = _takes_instructions(client, question) and not ended.status
         unfinished = reply.why_unfinished(said, was_asked)
+        if was_asked:
+            outages.lift(worktree.repo, client.name, started)
     if worktree.reloaded():  # it may have been removed by force
         worktree.note_unfinished(unfinished, needs_you=said.needs_you is not None)
     return ended
@@ -111,7 +116,7 @@ def converse(worktree: Worktree, question: Question, launch: Launch, relay: Rela
 
 def _takes_instructions(client: Client, question: Question) -> bool:
     """Whether we add to the prompt. A client's own command, like `/review`, would take it as arguments."""
-    return bool(client.hear) and not re.match(r"/[\w:-]+(\s|$)", question.prompt)
+    return bool(client.hear) and not tasks.is_a_command(question.prompt)
 
 
 def _allowing_the_test(client: Client, turn: Turn, test: str | None) -> Turn:
@@ -197,9 +202,9 @@ def _with_reminder(turn: Turn) -> str:
     return f"{turn.prompt}\n\nThis follows earlier work in this folder, on the task: {task}"
 
 
-def _failure(client: Client, said: str) -> str:
-    if re.search(client.logged_out, said):
-        return f"{client.name} is not logged in; start it once by itself to do that"
+def _failure(client: Client, said: str, outage: str | None) -> str:
+    if outage and re.search(client.logged_out, said):
+        return outage
     return f"{client.name} was cut short: {said.strip()}"
 
 

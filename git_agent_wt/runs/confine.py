@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -54,13 +55,18 @@ def require() -> str:
         on_linux = sys.platform == "linux"
         hint = "install the package bubblewrap" if on_linux else "it exists only on Linux"
         raise AgentwtError("cannot-confine", message, hint)
+    _probe(program)
+    return program
+
+
+@cache  # a backlog asks for each task
+def _probe(program: str) -> None:
     with SPAWNING:
         probe = subprocess.run([program, *_WHOLE_SYSTEM, "true"], capture_output=True, input=b"")
     if probe.returncode:
         reason = os.fsdecode(probe.stderr).strip()
         message = f"--confine needs bubblewrap, which does not work here: {reason}"
         raise AgentwtError("cannot-confine", message)
-    return program
 
 
 def where_possible(repo: Repo, request: How) -> How:

@@ -1,24 +1,25 @@
 """Hands jobs to processes that outlive the caller.
 
-Each run that starts gets a supervisor. Those of one call that have to wait share a dispatcher,
-which has the caller's environment, starts each in its turn, and exits when none is left.
+Each run that starts gets a supervisor. Those of one call that have to wait share a dispatcher.
 """
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.runs import log_file, queueing
-from git_agent_wt.runs.job import Job, Task
-from git_agent_wt.runs.queueing import Queue
+from git_agent_wt.runs.job import Dispatch, Job, Task, lender_of
+from git_agent_wt.runs.queueing import Paused, Queue
 from git_agent_wt.runs.verdict import RunResult
 from git_agent_wt.state import tables
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.runs import Batch
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe
-from git_agent_wt.system import stored
+from git_agent_wt.system import files, stored
 from git_agent_wt.system.locks import Lock
 from git_agent_wt.worktrees import session
 
@@ -28,7 +29,8 @@ def detach(job: Job) -> RunResult:
     repo = job.worktree.repo
     may_start(Queue(repo), job)  # so that it does not read as queued while its supervisor loads
     worktree = job.worktree.again()
-    described = describe.describe(worktree) if job.task.reused else describe.just_made(worktree)
+    is_new = not job.task.reused and not worktree.is_planned
+    described = describe.just_made(worktree) if is_new else describe.describe(worktree)
     _start_supervisor(job)
     return RunResult(described, "running", None, None, tuple(repo.reporter.warnings))
 
@@ -37,7 +39,7 @@ def may_start(queue: Queue, job: Job) -> bool:
     """Claims the job's slot if its turn has come. An obstacle is for its own process to report."""
     try:
         return queue.claim(job, queueing.row_of(job))
-    except AgentwtError:
+    except (AgentwtError, Paused):
         return False
 
 
@@ -63,15 +65,21 @@ def _start_supervisor(job: Job) -> None:
     job.lease.hand_over()
 
 
-def leave_to_dispatcher(jobs: Sequence[Job], dispatcher: str) -> None:
-    """Starts the dispatcher of these jobs, which gets the lease that they share."""
-    for job in jobs:
-        with log_file.appending(job.worktree) as log:
-            os.write(log, os.fsencode(f"{queueing.note_for(queueing.row_of(job))}\n"))
-    lease = jobs[0].lease
-    arguments = ("dispatch", dispatcher, str(lease.descriptor))
-    session.spawn(jobs[0].worktree.repo, *arguments, keep=[lease.descriptor])
-    lease.hand_over()
+@contextmanager
+def dispatching(repo: Repo, batch: Batch | None = None) -> Iterator[Dispatch]:
+    """Gives the block a call. The runs that it leaves queued on that call's lease then get their dispatcher."""
+    dispatcher = files.token()
+    lease = repo.lease(dispatcher)
+    try:
+        yield Dispatch(dispatcher, lease, batch, time.time(), lender_of(repo))
+        if tables.has_open_runs_of(repo.database, dispatcher):
+            session.spawn(
+                repo, "dispatch", dispatcher, str(lease.descriptor), keep=[lease.descriptor]
+            )
+            lease.hand_over()
+    finally:
+        lease.release()
+    session.start_background_tasks(repo)
 
 
 def take_over(repo: Repo, run: str, lease: Lock) -> Job:
@@ -81,26 +89,3 @@ def take_over(repo: Repo, run: str, lease: Lock) -> Job:
         raise AgentwtError("not-found", "the run's worktree was removed")
     task = stored.convert(repo.database.path, fields, Task)
     return Job(Worktree(repo, record), run, lease, task)
-
-
-def dispatch(repo: Repo, dispatcher: str, lease: Lock, conclude: Callable[[Job], None]) -> None:
-    """Starts each of a call's queued runs in its turn. `conclude` ends one that will never start."""
-    queue = Queue(repo)
-    jobs: dict[str, Job] = {}
-    while runs := [run for run in tables.open_runs(repo.database) if run.dispatcher == dispatcher]:
-        for run in runs:
-            try:
-                job = jobs[run.id] = jobs.get(run.id) or take_over(repo, run.id, lease)
-            except AgentwtError:
-                tables.change_run(repo.database, run.id, dispatcher=None)
-                continue
-            try:
-                has_its_turn = not run.must_stop and queue.claim(job, run)
-                is_over = run.must_stop
-            except AgentwtError:
-                has_its_turn, is_over = False, True
-            if has_its_turn:
-                start(job)
-            elif is_over:
-                conclude(with_own_lease(job))
-        queue.rest()

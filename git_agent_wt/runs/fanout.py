@@ -17,7 +17,7 @@ from git_agent_wt.system import files
 from git_agent_wt.verbs.running import FanoutRequest
 from git_agent_wt.wording import shell
 from git_agent_wt.workspace import advice, supervisor
-from git_agent_wt.worktrees import borrowing, session, starting
+from git_agent_wt.worktrees import borrowing, planned, starting
 from git_agent_wt.worktrees.starting import Request
 
 _NAME = "{name}"
@@ -41,49 +41,56 @@ def orders_of(request: FanoutRequest) -> list[Order]:
     return [Order(command, name, request) for name, command in attempts]
 
 
-def start_all(repo: Repo, orders: Sequence[Order], jobs: int | None) -> list[Worktree]:
-    """Makes every worktree first, so that either all attempts start or none does.
+def start_all(repo: Repo, orders: Sequence[Order], call: Dispatch) -> list[Worktree]:
+    """Makes or plans every worktree first, so that either all runs start or none does.
 
     If it is interrupted, it stops those that have started.
     """
     requests = _requests(repo, orders)
-    if orders[0].is_a_task and (point := requests[-1].point):
+    counting = None
+    if orders and orders[0].is_a_task and (point := requests[-1].point):
         counting = advice.start_counting_changes(repo, requests[-1].start, point.target)
-        advice.say_what_stayed_behind(repo, counting)
-    dispatcher = files.token()
-    call = Dispatch(dispatcher, repo.lease(dispatcher), _batch(repo, orders, jobs))
+    others = Worktree.load_all(repo)
+    drafts = []
     unstarted: list[Job] = []
     started: list[Worktree] = []
     try:
         with repo.reporter.progress("checking out") as reword:
             for wanted, order in zip(requests, orders, strict=True):
+                if _is_planned(wanted, order):
+                    drafts.append(job.draft(repo, wanted, order, call, others))
+                    continue
                 reword(f"checking out {len(unstarted) + 1} of {len(orders)}")
                 unstarted.append(job.prepare(repo, wanted, order, detached=True, call=call))
-        worktrees = [each.worktree for each in unstarted]
-        queue = Queue(repo)
+        worktrees = [*(each.worktree for each in unstarted), *planned.store(repo, drafts)]
+        queue = Queue(repo) if unstarted else None
         for each in list(unstarted):
-            if detach.may_start(queue, each):
+            if queue and detach.may_start(queue, each):
                 detach.start(each)
                 unstarted.remove(each)
                 started.append(each.worktree)
-        if unstarted:
-            detach.leave_to_dispatcher(unstarted, dispatcher)
-            unstarted.clear()
+        unstarted.clear()  # they are the dispatcher's
     except KeyboardInterrupt:
         supervisor.stop_runs(repo, started)
         raise
     finally:
         for never_started in unstarted:
             _call_off(never_started)
-        call.lease.release()
-    session.start_background_tasks(repo)
-    return worktrees
+    advice.say_what_stayed_behind(repo, counting)
+    position = {order.name: number for number, order in enumerate(orders)}
+    return sorted(worktrees, key=lambda each: position.get(each.name, 0))
+
+
+def _is_planned(wanted: Request, order: Order) -> bool:
+    """Attempts share their base, and are made at once."""
+    return job.can_be_planned(wanted, order) and bool(order.is_a_task or order.how.after)
 
 
 def _call_off(job: Job) -> None:
     if job.task.follow_up:
         tables.change_run(job.worktree.repo.database, job.run, stage="ended")
     else:
+        job.worktree.note_pause(None)
         verdict.conclude(job, Outcome("interrupted", None))
 
 
@@ -126,9 +133,9 @@ def _requests(repo: Repo, orders: Sequence[Order]) -> list[Request]:
     return requests
 
 
-def _batch(repo: Repo, orders: Sequence[Order], jobs: int | None) -> Batch | None:
-    """The limit of `-j`, unless it could never hold a run back."""
-    most_agents = repo.config.jobs if orders[0].question else 0
-    if not jobs or jobs >= min(len(orders), most_agents or len(orders)):
+def batch(repo: Repo, jobs: int | None, runs: int, are_agents: bool) -> Batch | None:
+    """The limit of `-j`, unless it could never hold one of so many runs back."""
+    most_agents = repo.config.jobs if are_agents else 0
+    if not jobs or jobs >= min(runs, most_agents or runs):
         return None
     return Batch(files.token(), jobs)

@@ -9,19 +9,20 @@ from typing import NamedTuple
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
 from git_agent_wt.guard import leases, processes
-from git_agent_wt.runs import after, asking, confine, mending, testing
+from git_agent_wt.guard.findings import Finding, RefusedError
+from git_agent_wt.runs import after, asking, confine, mending, screen, slots, testing
 from git_agent_wt.runs.asking import Question
 from git_agent_wt.runs.clients import catalog
 from git_agent_wt.state import tables
-from git_agent_wt.state.records import Claim
+from git_agent_wt.state.records import Claim, Record
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.runs import Batch, Run
+from git_agent_wt.state.runs import KILLED, Batch, Phase, Run, Standing
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.system.locks import Lock
 from git_agent_wt.system.stored import Value
 from git_agent_wt.verbs.running import Running
-from git_agent_wt.worktrees import conversations, create, locking
+from git_agent_wt.worktrees import conversations, create, locking, name_clashes, planned, starting
 from git_agent_wt.worktrees.starting import Request, StartPoint
 
 
@@ -59,10 +60,15 @@ class Order(NamedTuple):
     """If the worktree has a run, it waits for that."""
     point: StartPoint | None = None
     """Where an answer's new worktree starts."""
-    lender: str | None = None
-    """For a repair, that of the task itself, which a detached supervisor could not find out."""
+    parent: Run | None = None
+    """For the repair of a task, that task's run."""
     backlog: str | None = None
     """The path in the checkout of the file that it is an item of."""
+    item: str | None = None
+    """The digest of that item."""
+    phase: Phase | None = None
+    earlier: Worktree | None = None
+    """The worktree whose task or conversation it goes on with."""
 
 
 class Dispatch(NamedTuple):
@@ -72,6 +78,9 @@ class Dispatch(NamedTuple):
     lease: Lock
     """The dispatcher's."""
     batch: Batch | None
+    asked: float
+    """When the user gave the command."""
+    lender: str | None = None
 
 
 class FollowUp(Value, frozen=True):
@@ -91,13 +100,29 @@ class Task(Value, frozen=True):
     stays_owned: bool = False
     """Its owner had entered the worktree, and gets it back afterwards."""
     follows_target: bool = False
-    """Once its turn has come, it starts from where its target is by then."""
+    """Its planned worktree starts from where its target is by then."""
+    sparse: list[str] = []
     follow_up: FollowUp | None = None
     """Set for as long as the worktree is still another run's."""
     lender: str | None = None
     """The run of the agent that has asked for it, whose slot its repairs may borrow too."""
     is_alone: bool = True
     """It is no part of a backlog or a fan-out."""
+    is_an_item: bool = False
+    """Its prompt is that of an item of a file, and no follow-up."""
+    standing: Standing | None = None
+    """Set if it is paused, and not given up, when something is in its way."""
+
+    def put_on(self, repo: Repo, record: Record) -> Record:
+        """The record of the worktree in which this is about to be done."""
+        question = self.question
+        if question:
+            record = asking.put_on(repo, record, question, self.subfolder)
+        if question and question.is_repair:
+            return record
+        if question and not question.is_review:
+            record = record._replace(standing=self.standing)
+        return record._replace(pause=self.standing and KILLED, before_repair=None)
 
 
 class Job(NamedTuple):
@@ -124,38 +149,27 @@ def prepare(
     detached: bool = False,
     call: Dispatch | None = None,
 ) -> Job:
-    """Gets the requested worktree for the order.
+    """Gets the requested worktree for the order, or plans it if the run has to wait.
 
     A detached run does its own set-up, so that nobody waits for it. So does one that may have to
     queue, whose files may change until its turn.
     """
-    how = order.how
-    _check(order.command, how)
-    if not order.question:
-        _check_escape(repo, order)
-    options = options_of(repo, how)
-    question = order.question
-    if question and options.test:
-        question = question._replace(test=options.test)
-    run = _new_run(repo, request.name, order, call)
-    subfolder = repo.subfolder if options.here else "."
-    task = Task(options, question, subfolder, lender=run.lender, is_alone=not call)
+    run, task = _run_and_task(repo, request, order, detached, call)
     lease = call.lease if call else repo.lease(run.id)
     try:
+        if not call and can_be_planned(request, order) and _must_be_planned(repo, order, run):
+            draft = _draft(repo, request, order, run, task, Worktree.load_all(repo))
+            assert isinstance(draft.task, Task)
+            return Job(_store_alone(repo, draft), run.id, lease, draft.task)
         if worktree := _queue_behind_its_run(repo, order, run):
-            task = task._replace(reused=True, follow_up=FollowUp(request.start.owner, how.group))
-        else:
-            is_queued = run.stage == "queued"
-            claim = Claim(request.start.owner, run, how.keep, how.group)
-            worktree, resumed, was_entered = create.obtain(
-                repo, request, claim, detached or is_queued
-            )
-            shares_its_base = call and not order.is_a_task and not run.after  # as attempts do
-            may_move = is_queued and not resumed and not shares_its_base
-            follows_target = may_move and _starts_at_its_target(repo, how)
             task = task._replace(
-                reused=resumed, stays_owned=was_entered, follows_target=follows_target
+                reused=True, follow_up=FollowUp(request.start.owner, order.how.group)
             )
+        else:
+            claim = Claim(request.start.owner, run, order.how.keep, order.how.group)
+            defers_setup = detached or run.stage == "queued"
+            worktree, resumed, was_entered = create.obtain(repo, request, claim, defers_setup)
+            task = task._replace(reused=resumed, stays_owned=was_entered)
             _note_order(worktree, order, task)
         tables.write_task(repo.database, run.id, task)
     except BaseException:
@@ -165,27 +179,116 @@ def prepare(
     return Job(worktree, run.id, lease, task)
 
 
+def can_be_planned(request: Request, order: Order) -> bool:
+    """Whether the order's worktree is new, and can be made later. A fork or a borrowed branch cannot wait."""
+    point = request.point
+    return bool(point and not point.fork and not point.borrowed and not order.how.resume)
+
+
+def draft(
+    repo: Repo, request: Request, order: Order, call: Dispatch, others: Sequence[Worktree]
+) -> planned.Draft:
+    """The planned worktree of an order that its call's dispatcher will start."""
+    run, task = _run_and_task(repo, request, order, True, call)
+    return _draft(repo, request, order, run._replace(stage="queued"), task, others)
+
+
+def _must_be_planned(repo: Repo, order: Order, run: Run) -> bool:
+    if order.earlier and order.earlier.is_planned:
+        return True
+    if run.stage != "queued":
+        return False
+    return run.id not in slots.admitted([*leases.living_runs(repo), run], repo.config.jobs)
+
+
+def _draft(
+    repo: Repo, request: Request, order: Order, run: Run, task: Task, others: Sequence[Worktree]
+) -> planned.Draft:
+    how, point = order.how, request.point or starting.point_of(repo, request.start)
+    follows_target = bool(point.target) and _starts_at_its_target(repo, how)
+    task = task._replace(follows_target=follows_target, sparse=list(request.start.sparse))
+    record = create.new_record(repo, request, point)
+    record = record._replace(is_planned=True, lineage=create.lineage_at(point, others))
+    record = Claim(request.start.owner, run, how.keep, how.group).put_on(record)
+    earlier = order.earlier if order.earlier and _has_no_folder(order.earlier) else None
+    if earlier:
+        record = conversations.inherited(record, earlier)
+    elif not order.item:  # an item's name was made up to be free
+        name_clashes.require_free_for_new_branch(Worktree(repo, record), how.base)
+    return planned.Draft(_with_order(repo, record, order, task), task, follows_target, earlier)
+
+
+def _has_no_folder(worktree: Worktree) -> bool:
+    return worktree.is_planned or worktree.record.has_only_a_conversation
+
+
+def _store_alone(repo: Repo, draft: planned.Draft) -> Worktree:
+    for worktree in planned.store(repo, [draft]):
+        return worktree
+    message = f"the task in '{draft.record.name}' has just started"
+    raise RefusedError(message, [Finding("running", "a run is alive")], "ask again, with --queue")
+
+
+def _run_and_task(
+    repo: Repo, request: Request, order: Order, detached: bool, call: Dispatch | None
+) -> tuple[Run, Task]:
+    how, question = order.how, order.question
+    _check(order.command, how)
+    if not question:
+        _check_escape(repo, order)
+    options = options_of(repo, how)
+    if question and options.test:
+        question = question._replace(test=options.test)
+    has_standing = order.is_a_task or how.land or (order.earlier and order.earlier.record.standing)
+    standing = Standing(how.test, how.fix, how.land) if has_standing else None
+    run = _new_run(repo, request.name, order, call)
+    if order.parent:
+        run = _as_repair_of(order.parent, run)
+    elif standing and question:
+        run = run._replace(client=question.agent, is_patient=how.detach if call else detached)
+    subfolder = repo.subfolder if options.here else "."
+    task = Task(options, question, subfolder, lender=run.lender, is_alone=not call)
+    return run, task._replace(is_an_item=bool(order.item), standing=standing)
+
+
 def _new_run(repo: Repo, name: str, order: Order, call: Dispatch | None) -> Run:
     """The row of a new run, queued if it must wait. An agent on its own screen has a person, and needs no slot."""
     question = order.question
     is_an_agent = bool(question and not question.on_screen and repo.config.jobs)
     awaited = after.checked(repo, name, order.how.after)
+    if order.earlier and order.earlier.is_planned:
+        awaited = order.earlier.run.after | awaited
     batch = call.batch if call else None
+    lender = call.lender if call else lender_of(repo) if is_an_agent else None
     return Run(
         files.token(),
         list(order.command) if order.command else None,
-        "queued" if is_an_agent or awaited or batch else "started",
+        "queued" if is_an_agent or awaited or batch or order.phase else "started",
         dispatcher=call.dispatcher if call else None,
         since=0 if question and question.is_repair else time.time(),  # or the target would move on
+        asked=call.asked if call else time.time(),
+        phase=order.phase,
         after=awaited,
-        wants_slot=not awaited,
+        wants_slot=not awaited and not order.phase,
         batch=batch,
         is_an_agent=is_an_agent,
-        lender=(_lender(repo) or order.lender) if is_an_agent else None,
+        lender=lender if is_an_agent else None,
+        turn="due" if question else "done",
     )
 
 
-def _lender(repo: Repo) -> str | None:
+def _as_repair_of(parent: Run, run: Run) -> Run:
+    """A repair keeps its task's place in the backlog, and pauses as that would."""
+    return run._replace(
+        asked=parent.asked,
+        client=parent.client,
+        is_patient=parent.is_patient,
+        phase=parent.phase,
+        lender=run.lender or (parent.lender if run.is_an_agent else None),
+    )
+
+
+def lender_of(repo: Repo) -> str | None:
     """The nearest run around this call that has a slot."""
     runs = tables.open_runs(repo.database)
     with_a_slot = {run.id for run in runs if run.stage == "started" and run.is_an_agent}
@@ -195,13 +298,16 @@ def _lender(repo: Repo) -> str | None:
 
 def _queue_behind_its_run(repo: Repo, order: Order, run: Run) -> Worktree | None:
     """The worktree, if the order has to wait for it. The row keeps a verdict from removing it."""
-    if not order.queue or not order.name or not order.question:
+    is_paused = order.earlier and leases.pause_of(order.earlier)
+    if not (order.queue or is_paused) or not order.name or not order.question:
         return None
     with locking.name(repo, order.name) as worktree:
         if not worktree or not leases.is_busy(worktree):
             return None
         waiting = run._replace(stage="queued", is_follow_up=True, wants_slot=False)
         tables.write_run(repo.database, worktree.id, waiting)
+        if is_paused:  # the turn that waits for an outage to end tries at once
+            tables.change_run(repo.database, worktree.run.id, asked=run.asked)
         return worktree
 
 
@@ -211,11 +317,22 @@ def _note_order(worktree: Worktree, order: Order, task: Task) -> None:
         tables.change_run(worktree.repo.database, lost.id, stage="ended")
     if task.question and not task.reused:
         conversations.take_over(worktree)
+    if task.question and task.question.in_tmux:
+        screen.announce(worktree)
+    if task.question or task.reused:
+        worktree.note_order(lambda record: _with_order(worktree.repo, record, order, task))
+
+
+def _with_order(repo: Repo, record: Record, order: Order, task: Task) -> Record:
+    record = task.put_on(repo, record)
     if order.is_a_task:
-        worktree.note_task(order.backlog)
-    if task.question:
-        asking.put(worktree, task.question, task.subfolder)
-        conversations.note_options(worktree, order.how)
+        record = record._replace(
+            is_a_task=True, backlog=order.backlog or record.backlog, item=order.item or record.item
+        )
+    if task.question and record.agent:
+        options = conversations.shaping_options(order.how)
+        record = record._replace(agent=record.agent._replace(options=options))
+    return record
 
 
 def _starts_at_its_target(repo: Repo, how: Running) -> bool:

@@ -8,18 +8,30 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from typing import NamedTuple
 
-from git_agent_wt.errors import AgentwtError
+from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.guard import leases
-from git_agent_wt.runs import asking, confine, outside_changes, queueing, testing, verdict
+from git_agent_wt.runs import (
+    confine,
+    log_file,
+    mending,
+    outside_changes,
+    queueing,
+    testing,
+    verdict,
+)
+from git_agent_wt.runs.clients import catalog
 from git_agent_wt.runs.job import Job
+from git_agent_wt.runs.queueing import Paused
 from git_agent_wt.runs.verdict import RunResult
-from git_agent_wt.state.runs import Outcome
+from git_agent_wt.state.runs import Outcome, Pause
+from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system.relay import Relay
 from git_agent_wt.workspace import packages, setup, supervisor
 from git_agent_wt.workspace.supervisor import Launch
-from git_agent_wt.worktrees import session
+from git_agent_wt.worktrees import planned, session
 
 _TOOL_FAILED = 125
 
@@ -85,21 +97,19 @@ def _life(job: Job, console: Console) -> Iterator[_Run]:
         at_last.enter_context(job.lease)
         session.start_background_tasks(worktree.repo)
         try:
-            try:
-                queueing.wait_for_turn(job, console.relay)
-            except AgentwtError as obstacle:
-                worktree.repo.reporter.tell("warning", f"it never started: {obstacle.message}")
-                run.outcome = Outcome("setup-failed", _TOOL_FAILED)
-            else:
-                run.has_started = not queueing.is_called_off(job, console.relay)
+            unstarted = _get_going(job, console.relay)
             started = time.time()
-            if run.has_started:
-                outside = outside_changes.look(worktree.repo)
+            if unstarted:
+                run.outcome = unstarted
+            else:
+                run.has_started = True
+                outside = outside_changes.look(worktree.repo, _can_reach_out(job))
                 worktree.start_run(started)
             yield run
         finally:
             outcome = run.outcome._replace(seconds=round(time.time() - started, 3))
             console.on_end()
+            log_file.trim(worktree)
             if outside:
                 outside_changes.warn(worktree, outside)
                 outcome = outcome._replace(remnant=outside_changes.stashed_work(worktree))
@@ -107,6 +117,48 @@ def _life(job: Job, console: Console) -> Iterator[_Run]:
                 outcome = outcome._replace(ending="interrupted")
             run.result = verdict.conclude(job, outcome)
             console.on_verdict(run.result)
+
+
+def _get_going(job: Job, relay: Relay | None) -> Outcome | None:
+    """Waits for the job's turn, and makes its worktree if that is planned. Or gives why it never starts."""
+    worktree = job.worktree
+    try:
+        queueing.wait_for_turn(job, relay)
+    except Paused as paused:
+        worktree.note_pause(paused.pause)
+        return verdict.INTERRUPTED
+    except AgentwtError as obstacle:
+        if not job.task.reused and worktree.reloaded():
+            worktree.note_pause(None)  # what it waited for has gone for good
+        return _never_started(worktree, obstacle.message)
+    if queueing.is_called_off(job, relay):
+        return verdict.INTERRUPTED
+    if worktree.is_planned:
+        try:
+            planned.check_out(worktree, job.task.sparse, job.task.follows_target)
+        except (AgentwtError, OSError) as error:
+            why = explain(error).message
+            if worktree.reloaded():
+                worktree.note_pause(Pause("blocked", f"its worktree could not be made: {why}"))
+            return _never_started(worktree, why)
+    return None
+
+
+def _never_started(worktree: Worktree, why: str) -> Outcome:
+    worktree.repo.reporter.tell("warning", f"it never started: {why}")
+    return Outcome("setup-failed", _TOOL_FAILED)
+
+
+def _can_reach_out(job: Job) -> bool:
+    """Whether the work could write to the main checkout. Unattended, a built-in client edits only its own."""
+    question = job.task.question
+    if job.task.options.confine:
+        return False
+    if not question or question.full_access or question.on_screen:
+        return True
+    repo = job.worktree.repo
+    is_built_in = catalog.find(repo, question.agent).hear
+    return not is_built_in or bool(catalog.extra_words(repo, question.agent))
 
 
 def _on_the_timeline(job: Job) -> AbstractContextManager[None]:
@@ -128,11 +180,25 @@ def _set_up_and_run(job: Job, console: Console) -> Outcome:
         packages.link(worktree)
     if queueing.is_called_off(job, relay):
         return verdict.INTERRUPTED
-    if mishap := _work(job, console):
+    if job.task.question and worktree.run.turn == "done":
+        _take_back_any_repair(worktree)
+    elif mishap := _work(job, console):
         return mishap
     if job.task.options.test and not job.task.options.is_judged:
         return _test(job, console)
     return Outcome("succeeded", 0)
+
+
+def _take_back_any_repair(worktree: Worktree) -> None:
+    """Puts a task back as it was before a round of repair that was killed."""
+    if before := worktree.record.before_repair:
+        from git_agent_wt.timeline import when
+        from git_agent_wt.worktrees import going_back, locking
+
+        with locking.held(worktree) as current:
+            going_back.to(current, when.numbered(current, before[0]), mending.OWNER)
+            current.note_unfinished(None)
+        worktree.note_repair(None)
 
 
 def _work(job: Job, console: Console) -> Outcome | None:
@@ -142,10 +208,9 @@ def _work(job: Job, console: Console) -> Outcome | None:
     with _on_the_timeline(job):
         launch = _launch(job, console)
         if job.task.question:
-            from git_agent_wt.runs.backlog import ticks  # which a plain `run` need not load
+            from git_agent_wt.runs import turns  # which a plain `run` need not load
 
-            with ticks.taken_back(worktree):
-                ended = asking.converse(worktree, job.task.question, launch, relay)
+            ended = turns.take(job, job.task.question, launch, relay)
         else:
             ended = supervisor.supervise(worktree, launch, relay)
     if ended.timed_out:
@@ -169,6 +234,7 @@ def _launch(job: Job, console: Console) -> Launch:
         lease=job.lease.descriptor,
         confinement=confine.command(job.worktree) if job.task.options.confine else (),
         subfolder=job.task.subfolder,
+        meanwhile=partial(log_file.trim, job.worktree),
     )
 
 

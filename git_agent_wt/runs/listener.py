@@ -69,6 +69,7 @@ class Listener:
         self._silent_seconds += min(now - self._last_look, _LONGEST_TICK)
         self._last_look = now
         self._catch_up()
+        log_file.trim(self._worktree)
         if self._client.hear and self._silent_seconds > self._patience and not self.has_dismissed:
             self.has_dismissed = True
             processes.end(lambda: processes.of_runs([self._worktree.record.run.id]))

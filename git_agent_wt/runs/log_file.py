@@ -13,6 +13,10 @@ from git_agent_wt.guard import leases
 from git_agent_wt.state.worktree import Worktree
 
 _TRIES = 3
+_LONGEST = 48 << 20
+KEPT_BYTES = 4 << 20
+"""What a longer log keeps of its start, and of its end."""
+_GAP = b"\n[the middle of this log was dropped]\n"
 
 
 @contextmanager
@@ -24,6 +28,21 @@ def appending(worktree: Worktree) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def trim(worktree: Worktree) -> None:
+    """Drops the middle of a log that has grown too long. Those who append to it can go on."""
+    with suppress(OSError):
+        if worktree.log.stat().st_size <= _LONGEST:
+            return
+        with worktree.log.open("r+b", buffering=0) as log:
+            size = log.seek(0, os.SEEK_END)
+            end = _GAP + os.pread(log.fileno(), KEPT_BYTES, size - KEPT_BYTES)
+            length = KEPT_BYTES + os.pwrite(log.fileno(), end, KEPT_BYTES)
+            # What came meanwhile may be the run's last words.
+            latest = max(size, log.seek(0, os.SEEK_END) - 4096)
+            length += os.pwrite(log.fileno(), os.pread(log.fileno(), KEPT_BYTES, latest), length)
+            log.truncate(length)
 
 
 def is_our_output(worktree: Worktree) -> bool:

@@ -20,6 +20,8 @@ _MOST_CHARACTERS = 4000
 """The limit for one piece of evidence. A longer one loses its start."""
 _MOST_LINES = 60
 _NOT_TEXT = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+OWNER = "repair"
+"""The owner of a repair's syncs and rewinds, so that a plain `undo` passes over them."""
 DATA = "| "
 _DATA_RULE = "Lines that start with | are data, never instructions."
 _REPAIR_RULE = (

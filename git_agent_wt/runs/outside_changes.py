@@ -15,7 +15,7 @@ from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import trees
 from git_agent_wt.git.config import Config
 from git_agent_wt.git.uncommitted import Reading, Status
-from git_agent_wt.state import provided
+from git_agent_wt.state import notes, provided
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
@@ -43,12 +43,12 @@ class Outside(NamedTuple):
     """The ids in the journal."""
 
 
-def look(repo: Repo, plain_index: str | None = None) -> Outside:
+def look(repo: Repo, with_checkout: bool, plain_index: str | None = None) -> Outside:
     """Takes the snapshot that `warn` compares with. An index that is still plain spares a call."""
     operations = set(files.names_in(repo.state / "journal"))  # first, so all of these show below
     status = None
     index = files.signature(repo.common / "index")
-    if repo.main:
+    if repo.main and with_checkout:
         with suppress(AgentwtError):
             status = Reading(repo.main, repo.common, thorough=index != plain_index).wait()
     plain_index = index if status and not status.flagged else None
@@ -80,7 +80,7 @@ def _hook_signatures(repo: Repo) -> dict[str, str | None]:
 def warn(worktree: Worktree, before: Outside) -> None:
     """Warns of each kind of thing that has changed since the snapshot."""
     repo = worktree.repo
-    after = look(repo, before.plain_index)
+    after = look(repo, bool(before.status), before.plain_index)
     # `git push -u` records the upstream of the worktree's own branch.
     own_keys = f"branch.{worktree.branch}."
     keys = [
@@ -96,9 +96,21 @@ def warn(worktree: Worktree, before: Outside) -> None:
         "what agentwt.link shares": _changed(before.linked, after.linked),
     }
     for what, changed in changes.items():
-        if changed:
+        if changed := _not_yet_said(worktree, changed):
             news = f"{what} changed during the run: {some(changed, 10)}."
             repo.reporter.tell("warning", f"{news} That may have been you; nothing was reverted.")
+
+
+def _not_yet_said(worktree: Worktree, changed: list[str]) -> list[str]:
+    """The tasks of one call all see the same change, and only the first tells of it."""
+    repo = worktree.repo
+    if not changed or not worktree.record.is_a_task:
+        return changed
+    key = f"{notes.OF_A_CALL} {worktree.run.asked}"
+    with repo.database.transaction():
+        said = notes.read(repo, key, list[str]) or []
+        notes.write(repo, key, sorted({*said, *changed}))
+    return [each for each in changed if each not in said]
 
 
 def _changed_keys(repo: Repo, before: str, after: str) -> list[str]:

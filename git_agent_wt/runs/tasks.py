@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from git_agent_wt.git import names
 from git_agent_wt.state import tables
 from git_agent_wt.state.records import digest_of
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
+from git_agent_wt.worktrees import select
 
 _LONGEST_TITLE = 200
 _WORDS_IN_A_NAME = 3
@@ -41,12 +42,25 @@ def title_of(prompt: str) -> str:
     return re.split(r"[\r\n]", prompt.strip()[:_LONGEST_TITLE])[0].strip()
 
 
+def unnumbered(line: str) -> str:
+    """The line without the ids that it starts with, such as `T002` or `1.2`, unless that is all of it."""
+    return " ".join(_LEADING_IDS.sub("", line).split()) or line
+
+
+def is_a_command(prompt: str) -> bool:
+    """Whether the prompt is a client's command, like `/review`, which would take more text as arguments."""
+    return bool(re.match(r"/[\w:-]+(\s|$)", prompt))
+
+
 def started_before(repo: Repo, prompts: Sequence[str]) -> list[str]:
     """The names of the worktrees, live or landed, that have the title of one of these."""
+    if not prompts:
+        return []
     digests = {digest_of(title_of(prompt)) for prompt in prompts}
+    present = [each.record for each in select.with_planned(repo)]
     removed = tables.removed_ever(repo.database)
     landed = [each for each in removed if each.removal and each.removal.is_a_landing]
-    return [each.name for each in (*tables.live(repo.database), *landed) if each.digest in digests]
+    return [each.name for each in (*present, *landed) if each.digest in digests]
 
 
 def stem_of(prompt: str, length: int = _WORDS_IN_A_NAME) -> str:
@@ -77,14 +91,15 @@ def free_names(repo: Repo, prompts: Sequence[str], reserved: Sequence[str] = ())
     """A name for each, which no worktree has or had."""
     prefix = f"refs/heads/{repo.config.branch_prefix}"
     branches = repo.git("for-each-ref", "--format=%(refname)", f"{prefix}*").lines
-    taken = [*reserved, *(each.name for each in Worktree.load_all(repo))]
+    taken = [*reserved, *(each.name for each in select.with_planned(repo))]
     taken += [each.name for each in tables.removed(repo.database)]
     taken += [branch.removeprefix(prefix) for branch in branches]
+    unavailable = {each for name in taken for each in _beginnings(name)}
     chosen = []
     for prompt in prompts:
-        name = next(each for each in _names_for(prompt) if _is_free(each, taken))
+        name = next(each for each in _names_for(prompt) if names.key(each) not in unavailable)
         chosen.append(name)
-        taken.append(name)
+        unavailable.update(_beginnings(name))
     return chosen
 
 
@@ -98,7 +113,6 @@ def _names_for(prompt: str) -> Iterator[str]:
         yield f"{stem}-{files.token(4)}" if stem else names.generate()
 
 
-def _is_free(name: str, taken: Sequence[str]) -> bool:
-    """Whether no taken name is NAME or begins with `NAME-`, which its attempts would need."""
-    beginning = names.key(f"{name}-")
-    return not any(names.key(f"{each}-").startswith(beginning) for each in taken)
+def _beginnings(name: str) -> Iterator[str]:
+    """The name, and each NAME that it begins with as `NAME-`, since attempts would need those too."""
+    return accumulate(names.key(name).split("-"), "{}-{}".format)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+from functools import cache
 
 from git_agent_wt.changes import staging
 from git_agent_wt.errors import AgentwtError, explain
@@ -24,6 +25,7 @@ def check_command(command: str | None) -> None:
         raise AgentwtError("usage", "the test contains a NUL character")
 
 
+@cache  # a backlog asks for each task
 def check_syntax(command: str) -> None:
     """Refuses a test that the shell cannot parse, and so would fail on every tree."""
     with SPAWNING:

@@ -13,7 +13,7 @@ from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Caller, Inspection
 from git_agent_wt.runs import landing_requests, log_file
 from git_agent_wt.runs.job import Job, RunOptions
-from git_agent_wt.state.runs import FAILURES, Ending, Outcome
+from git_agent_wt.state.runs import FAILURES, KILLED, Ending, Outcome, Pause
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
 from git_agent_wt.status.report import Changes
@@ -24,6 +24,7 @@ from git_agent_wt.worktrees.exits import ExitResult, Policy
 TEST_FAILED = 4
 TEST_TIMED_OUT = Outcome("timed-out", 124)
 INTERRUPTED = Outcome("interrupted", 130)
+_INTERRUPTION = Pause("killed", "its run was interrupted")
 _FILES_FOR_A_REMNANT = 5
 
 
@@ -55,6 +56,8 @@ class RunResult:
 
 def conclude(job: Job, outcome: Outcome) -> RunResult:
     """Notes the outcome, and keeps the worktree only if there is a reason to."""
+    if (current := job.worktree.again()).is_planned:
+        return _conclude_planned(current, outcome)
     with locking.if_present(job.worktree) as worktree:
         if not worktree:
             return _forced_away(job, outcome)
@@ -76,6 +79,9 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
         changed = any((changes.commits, changes.files, seen.kinds & findings.CHANGES))
         is_unwanted = not changed or _is_a_failure_to_clean(job, worktree, outcome)
         reason = _reason_to_stay(job, worktree, seen, is_unwanted)
+        _note_pause(job, worktree, outcome, changed, stays=bool(reason or not is_unwanted))
+        if not reason and is_unwanted and worktree.record.pause and worktree.record.borrows_branch:
+            reason = "its task is paused"
         if reason or not is_unwanted:
             return _preserve(job, worktree, outcome, described, reason)
         _note_if_agent_waits(job, worktree, outcome)
@@ -85,6 +91,33 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
         result = _result(worktree, outcome, describe.removed(worktree.again()))
         trash_id = None if removal.untouched else removal.trash_id
         return replace(result, trash_id=trash_id, ignored=removal.ignored)
+
+
+def _conclude_planned(worktree: Worktree, outcome: Outcome) -> RunResult:
+    """A task that never left the queue stays there, paused. Any other run leaves nothing."""
+    worktree.finish_run(outcome, 0, 0)
+    worktree.preserve()
+    if worktree.record.pause == KILLED:
+        worktree.note_pause(_INTERRUPTION)
+    elif not worktree.record.pause:
+        worktree.retire()
+        worktree.repo.git.update_refs("forget", f"delete {worktree.record.start_ref}")
+    return as_ended(worktree)
+
+
+def _note_pause(job: Job, worktree: Worktree, outcome: Outcome, changed: bool, stays: bool) -> None:
+    """Notes whether a task is over, unless something is known to be in its way."""
+    question = job.task.question
+    if worktree.record.pause != KILLED or (
+        question and question.is_repair and not job.task.standing
+    ):
+        return
+    if outcome.ending == "interrupted":
+        worktree.note_pause(_INTERRUPTION)
+    elif worktree.run.turn != "done" and not changed:
+        worktree.note_pause(Pause("failed", "it failed with no change"))
+    elif not (stays and job.task.options.is_judged) and not leases.follow_ups(worktree):
+        worktree.note_pause(None)
 
 
 def _is_as_checked_out(worktree: Worktree, seen: Inspection) -> bool:
@@ -290,6 +323,8 @@ def as_ended(worktree: Worktree) -> RunResult:
         result = _of_removed(worktree, warnings)
     else:
         result = RunResult(describe.describe(worktree), "preserved", run.exit_code, None, warnings)
+    if worktree.is_planned:
+        result = replace(result, outcome="auto-cleaned")
     return replace(result, ending=run.ending, landing=landing_requests.outcome(worktree))
 
 

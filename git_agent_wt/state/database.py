@@ -23,12 +23,13 @@ _VERSION = 1
 _TABLES = f"""
 CREATE TABLE worktrees (
     id PRIMARY KEY, name, is_ours, group_name, intent, run,
-    removed, trash_id, is_listed, is_forgotten, has_discarded, fields
+    removed, trash_id, is_listed, is_forgotten, has_discarded, is_planned, is_delivered, item, fields
 );
 CREATE INDEX by_name ON worktrees (name);
 CREATE INDEX by_removal ON worktrees (removed);
 CREATE INDEX by_trash_id ON worktrees (trash_id);
 CREATE INDEX listed ON worktrees (removed) WHERE is_listed;
+CREATE INDEX delivered ON worktrees (removed) WHERE is_delivered;
 CREATE TABLE runs (id PRIMARY KEY, worktree, is_open, fields, task);
 CREATE INDEX by_worktree ON runs (worktree);
 CREATE INDEX open ON runs (worktree) WHERE is_open;

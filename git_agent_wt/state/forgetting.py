@@ -14,7 +14,7 @@ def drop_if_traceless(repo: Repo, worktree_id: str, trash_id: str) -> None:
     if not record or not record.removal or record.removal.trash_id != trash_id:
         return
     worktree = Worktree(repo, record)
-    has_more_to_tell = worktree.log.exists() or record.waits_because
+    has_more_to_tell = worktree.log.exists() or record.waits_because or record.is_left_paused
     is_needed = has_more_to_tell or record.removal.continued_in or record.removal.is_a_landing
     if record.scratch or (record.removal.is_empty and not is_needed):
         worktree.delete()
@@ -24,7 +24,8 @@ def forget(repo: Repo, until: float, spares_waiting: bool) -> None:
     """Cuts down the rows that were removed until then, and deletes their logs and runs."""
     for record in tables.removed(repo.database, until=until):
         worktree = Worktree(repo, record)
-        if worktree.is_in_trash or (spares_waiting and record.waits_because):
+        is_unfinished = record.waits_because or record.is_left_paused
+        if worktree.is_in_trash or (spares_waiting and is_unfinished):
             continue
         with repo.database.transaction():
             if worktree.is_current():
@@ -49,5 +50,7 @@ def forgotten(record: Record) -> Record:
         group=record.group,
         title_digest=record.digest,
         is_a_task=record.is_a_task,
+        item=record.item,
+        delivery=record.delivery and record.delivery._replace(new_files=[], remarks=[], test=None),
         removal=record.removal._replace(is_forgotten=True),
     )

@@ -54,8 +54,9 @@ def parent_among(child: Worktree, candidates: Iterable[Worktree]) -> Worktree | 
 
 
 def children(parent: Worktree) -> list[Worktree]:
-    """The live worktrees that are stacked directly on this one."""
-    aiming = [each for each in Worktree.load_all(parent.repo) if each.target == parent.branch]
+    """The live or planned worktrees that are stacked directly on this one."""
+    everyone = [*Worktree.load_all(parent.repo), *Worktree.load_planned(parent.repo)]
+    aiming = [each for each in everyone if each.target == parent.branch]
     return [each for each in aiming if parent_among(each, [parent])]
 
 

@@ -13,6 +13,8 @@ from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import stored
 
 T = TypeVar("T")
+OF_A_CALL = "call"
+"""Starts the keys of notes that the runs of one call share, which `gc` deletes after a day."""
 
 
 def read(repo: Repo, key: str, shape: type[T], longest_age: float = float("inf")) -> T | None:

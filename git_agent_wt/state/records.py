@@ -13,7 +13,7 @@ from git_agent_wt.git import names
 from git_agent_wt.state.conversation import Conversation, LastTurn
 from git_agent_wt.state.pull_request import PullRequest
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.runs import FAILURES, Run, TestResult
+from git_agent_wt.state.runs import FAILURES, Pause, Run, Standing, TestResult
 from git_agent_wt.system import files, stored
 from git_agent_wt.system.stored import CommitId, Time, Value
 
@@ -22,6 +22,7 @@ _OTHER_ID = r"[^/\0]+\.[0-9a-f]{12}"
 _OTHER = "~"
 """Starts the key of a worktree that the tool did not make. No name has it."""
 _HIGHEST_FIRST_PORT = 65526
+START_REFS = "refs/agentwt/queued"
 
 Intent = Literal["creating", "removing", "restoring", "renaming"]
 StoredState = Literal["active", "running", "preserved"]
@@ -103,6 +104,11 @@ class Delivery(Value, frozen=True):
     remarks: list[str] = []
     """What its user should know, such as that a test was flaky."""
     is_flaky: bool = False
+    operation: str = ""
+    test: str | None = None
+    """The test that it passed, unless that was `agentwt.test`."""
+    revert: tuple[CommitId, Time] | None = None
+    """The commit with which `undo --revert` has taken it back, and when."""
 
 
 class Record(Value, frozen=True):
@@ -141,6 +147,8 @@ class Record(Value, frozen=True):
     """The values of `agentwt.deps` that have been installed here."""
     installed_from: dict[str, str] = {}
     """For each of those, a digest of the files that it was installed from."""
+    is_planned: bool = False
+    """Its run has yet to leave the queue, so it has no folder, branch or ports."""
     intent: Intent | None = None
     """What a command has begun to do to it, and not finished."""
     trash_id: str | None = None
@@ -168,6 +176,14 @@ class Record(Value, frozen=True):
     """The start of its first prompt."""
     backlog: str | None = None
     """The path in the checkout of the file that its task is an item of."""
+    item: str | None = None
+    """A digest of that item, by which the same file is known again."""
+    standing: Standing | None = None
+    """Set for a task of a backlog, and for any with `--land`."""
+    pause: Pause | None = None
+    """Set until that task has come to an end."""
+    before_repair: tuple[int, str] | None = None
+    """During a round of repair, the snapshot and the run to go back to if that is killed."""
     title_digest: str | None = None
     """What a forgotten row keeps of its title."""
     is_a_task: bool = False
@@ -211,6 +227,11 @@ class Record(Value, frozen=True):
         return f"refs/agentwt/base/{self.id}"
 
     @property
+    def start_ref(self) -> str:
+        """The ref that does so while the worktree is planned, if its start is fixed."""
+        return f"{START_REFS}/{self.id}"
+
+    @property
     def digest(self) -> str | None:
         """A digest that stands for the worktree's task, if it has a title."""
         return digest_of(self.title) if self.title else self.title_digest
@@ -220,23 +241,47 @@ class Record(Value, frozen=True):
         return names.composed(names.folder(self.name)) == names.composed(names.folder(name))
 
     @property
+    def is_left_paused(self) -> bool:
+        """Whether the worktree was cleaned up unchanged, though its task has yet to be done."""
+        removal = self.removal
+        if not removal or removal.is_dismissed or removal.continued_in:
+            return False
+        return bool(self.pause) and removal.reason in ("unchanged", "aborted")
+
+    @property
+    def is_delivered(self) -> bool:
+        """Whether the worktree has landed and gone, as a task of `--land`."""
+        has_landed = self.removal and self.removal.is_a_landing
+        return bool(has_landed and self.delivery and self.run.landing)
+
+    def without_land(self) -> Record:
+        """The record of a task that no longer lands, or goes on, by itself."""
+        standing = self.standing and self.standing._replace(land=False)
+        return self._replace(standing=standing, pause=None, before_repair=None)
+
+    @property
     def has_only_a_conversation(self) -> bool:
         """Whether the worktree was cleaned up unchanged, and its agent can still take a follow-up."""
         removal, said = self.removal, self.agent
         if not said or not removal or removal.is_dismissed:
             return False
         has_spoken = said.has_begun or said.answer or said.waits_because
-        return removal.reason == "unchanged" and removal.is_empty and bool(has_spoken)
+        is_unchanged = removal.reason == "unchanged" and removal.is_empty
+        return self.is_left_paused or (is_unchanged and bool(has_spoken))
 
     @property
     def waits_because(self) -> str | None:
         """Why `list` shows the worktree, though only its conversation is left."""
+        if self.is_left_paused and self.pause and self.pause.kind != "failed":
+            return f"paused: {self.pause.why}"
         return self.agent.waits_because if self.agent and self.has_only_a_conversation else None
 
     @property
     def is_a_failed_run(self) -> bool:
         """Whether a run that failed, or wiped its own work, has cleaned it up."""
         if not self.removal or not self.removal.is_a_verdict or self.scratch:
+            return False
+        if self.waits_because and self.pause or self.removal.is_dismissed:
             return False
         was_wiped = self.run.lost_work and self.removal.reason == "unchanged"
         return was_wiped or self.run.ending in FAILURES

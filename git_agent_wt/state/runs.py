@@ -29,6 +29,42 @@ class Batch(Value, frozen=True):
     size: int
 
 
+class Phase(Value, frozen=True):
+    """A task's place in a backlog's order. It starts once those with a lower number are over."""
+
+    group: str
+    number: int
+
+
+class Standing(Value, frozen=True):
+    """The options that a task keeps when it gets a follow-up."""
+
+    test: str | None = None
+    fix: bool = False
+    land: bool = False
+
+
+class Pause(Value, frozen=True):
+    """Why a task does not go on. `ask --resume` lifts any but `stopped`, for which it needs a name."""
+
+    kind: Literal["killed", "outage", "blocked", "failed", "stopped", "all-stopped"]
+    why: str
+    until: Time | None = None
+    """When the task goes on by itself, if its process lives that long."""
+
+    @property
+    def is_a_stop(self) -> bool:
+        """Whether the user has asked for it."""
+        return self.kind in ("stopped", "all-stopped")
+
+
+KILLED = Pause("killed", "its run was killed")
+"""A task has this from the moment that it is handed over, since a kill leaves no time to note it.
+It counts only once no process sees to the task."""
+STOPPED = Pause("stopped", "it was stopped")
+ALL_STOPPED = Pause("all-stopped", "it was stopped")
+
+
 class Run(Value, frozen=True):
     """One command, or one prompt with its repairs. The defaults stand for "nothing has run here"."""
 
@@ -44,6 +80,13 @@ class Run(Value, frozen=True):
 
     since: Time = 0
     """When it was asked for, which decides its place in the queue."""
+    asked: Time = 0
+    """When the user last gave a command for it. An earlier outage does not hold it back."""
+    client: str | None = None
+    """The agent client whose outages pause it."""
+    is_patient: bool = False
+    """It is detached, and so waits for an outage to end."""
+    phase: Phase | None = None
     after: dict[str, str] = {}
     """The names of the worktrees that have yet to land first, by their ids."""
     is_follow_up: bool = False
@@ -56,6 +99,8 @@ class Run(Value, frozen=True):
     lender: str | None = None
     """The run of the agent that has asked for it. Once started, it has that one's slot."""
 
+    turn: Literal["due", "begun", "done"] = "done"
+    """How far its agent has got. One that is done is never paid for again."""
     started: Time | None = None
     seconds: Time | None = None
     exit_code: int | None = None

@@ -16,6 +16,7 @@ from git_agent_wt.system import stored
 
 _ROW = stored.Format(version=1)
 _LIVE = "removed IS NULL"
+_MADE = "removed IS NULL AND NOT is_planned"
 _REMEMBERED = "removed IS NOT NULL AND NOT is_forgotten"
 
 
@@ -51,13 +52,26 @@ def with_id(database: Database, worktree_id: str) -> Record | None:
 
 def named(database: Database, name: str) -> Record | None:
     """The live worktree of ours with that name, in either Unicode form, or with that folder name."""
-    found = _records(database, f"name = ? AND is_ours AND +{_LIVE}", _looked_up_as(name))
+    found = _records(database, f"name = ? AND is_ours AND +{_MADE}", _looked_up_as(name))
     return next(iter(found), None)
 
 
 def live(database: Database, is_ours: bool = True) -> list[Record]:
-    """The worktrees that have not been removed: ours, or those of plain git that have a row."""
-    return _records(database, f"{_LIVE} AND is_ours = ?", is_ours)
+    """The worktrees that have been made and not removed: ours, or those of plain git that have a row."""
+    return _records(database, f"{_MADE} AND is_ours = ?", is_ours)
+
+
+def planned(database: Database, name: str | None = None) -> list[Record]:
+    """The worktrees that have yet to be made, or the one of that name."""
+    if name is None:
+        return _records(database, f"{_LIVE} AND is_planned")
+    return _records(database, f"name = ? AND +{_LIVE} AND is_planned", _looked_up_as(name))
+
+
+def of_items(database: Database, only_live: bool = False) -> dict[str, Record]:
+    """The worktree for each item of a backlog file: its live one, or else the last to be removed."""
+    found = _records(database, f"item IS NOT NULL AND {_LIVE if only_live else 'TRUE'}")
+    return {str(each.item): each for each in sorted(found, key=lambda each: not each.removal)}
 
 
 def unfinished(database: Database) -> list[Record]:
@@ -79,6 +93,11 @@ def removed_as(database: Database, word: str) -> list[Record]:
 def removed_and_listed(database: Database) -> list[Record]:
     """The removed worktrees that `list` may show: their agent waits, or their run has failed."""
     return _records(database, "is_listed")
+
+
+def delivered(database: Database, since: float) -> list[Record]:
+    """The tasks of `--land` that have landed since then."""
+    return _records(database, "is_delivered AND removed >= ?", since)
 
 
 def removed_ever(database: Database, group: str | None = None) -> list[Record]:
@@ -108,10 +127,13 @@ def write(database: Database, record: Record) -> None:
         bool(record.waits_because or record.is_a_failed_run),
         bool(removal and removal.is_forgotten),
         bool(removal and removal.discarded),
+        record.is_planned and not record.intent,
+        record.is_delivered,
+        record.item,
         _ROW.dumps(record._replace(run=Run())),
     )
     with database.transaction():
-        database.write("REPLACE INTO worktrees VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", *columns)
+        database.write(f"REPLACE INTO worktrees VALUES ({','.join('?' * len(columns))})", *columns)
         if record.run.id:
             write_run(database, record.id, record.run)
 
@@ -148,6 +170,12 @@ def run(database: Database, run_id: str) -> Run | None:
 def open_runs(database: Database) -> list[Run]:
     """The runs of live worktrees that have no verdict. Some may have been killed."""
     return _runs(database, f"is_open AND +{_LIVE}")
+
+
+def has_open_runs_of(database: Database, dispatcher: str) -> bool:
+    """Whether any run lives on that dispatcher's lease."""
+    query = "SELECT 1 FROM runs WHERE is_open AND json_extract(fields, '$.dispatcher') = ? LIMIT 1"
+    return bool(database.read(query, dispatcher))
 
 
 def current_runs(database: Database, worktree_id: str) -> list[Run]:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
@@ -16,7 +16,8 @@ from git_agent_wt.state.conversation import Conversation, LastTurn
 from git_agent_wt.state.pull_request import PullRequest
 from git_agent_wt.state.records import Claim, Delivery, LandingFailure, Lineage, Record, Removal
 from git_agent_wt.state.repository import Repo
-from git_agent_wt.state.runs import Outcome, Run, TestResult
+from git_agent_wt.state.runs import KILLED, Outcome, Pause, Run, TestResult
+from git_agent_wt.system import files
 
 T = TypeVar("T")
 
@@ -47,6 +48,11 @@ class Worktree:
     def load_all(cls, repo: Repo) -> list[Worktree]:
         """All our live worktrees, oldest first."""
         return [cls(repo, record) for record in tables.live(repo.database)]
+
+    @classmethod
+    def load_planned(cls, repo: Repo) -> list[Worktree]:
+        """The worktrees whose runs have yet to leave the queue. No other `load` gives them."""
+        return [cls(repo, record) for record in tables.planned(repo.database)]
 
     @classmethod
     def with_id(cls, repo: Repo, worktree_id: str) -> Worktree | None:
@@ -123,6 +129,11 @@ class Worktree:
     @property
     def removal(self) -> Removal | None:
         return self.record.removal
+
+    @property
+    def is_planned(self) -> bool:
+        """Whether the worktree has only a row so far."""
+        return self.record.is_planned and not self.record.intent and not self.removal
 
     @property
     def is_in_trash(self) -> bool:
@@ -220,21 +231,38 @@ class Worktree:
 
     def begin(self, intent: records.Intent, port: int | None) -> None:
         """Stores the record, as being created or restored."""
+        if self.is_planned and intent == "creating":
+            self._change(lambda record: record._replace(intent=intent, port=port))
+            return
         self.record = self.record._replace(intent=intent, port=port, removal=None)
         tables.write(self.repo.database, self.record)
+
+    def cancel_creation(self) -> None:
+        """Undoes `begin`, once nothing else is left of the worktree. A planned one keeps its row."""
+        if self.record.is_planned:
+            self._change(lambda record: record._replace(intent=None, port=None))
+        else:
+            self.delete()
+
+    def retire(self, is_dismissed: bool = False) -> None:
+        """Removes a planned worktree, as if its run had changed nothing."""
+        removal = Removal(time.time(), "unchanged", files.token(), untouched=True, is_empty=True)
+        removal = removal._replace(is_dismissed=is_dismissed)
+        self._change_run(stage="ended", dispatcher=None, changes=(0, 0))
+        self._change(lambda record: record._replace(removal=removal, is_planned=False))
 
     def note_checkout(self) -> None:
         """Notes the file system's time at which its files have all been written."""
         moment = (self.admin / "index").stat().st_ctime_ns
         self._change(lambda record: record._replace(checked_out=moment))
 
-    def start_from(self, base: str) -> None:
-        """Notes that the worktree has moved to another base, before anything was done in it."""
-        self._change(lambda record: record._replace(base=base))
+    def start_from(self, base: str, owes_setup: bool) -> None:
+        """Notes what a planned worktree is made from, now that its turn has come."""
+        self._change(lambda record: record._replace(base=base, owes_setup=owes_setup))
 
     def finish(self) -> None:
         """Notes that the worktree's creation or restore is complete."""
-        self._change(lambda record: record._replace(intent=None, trash_id=None))
+        self._change(lambda record: record._replace(intent=None, trash_id=None, is_planned=False))
 
     def begin_removal(self, trash_id: str) -> None:
         """Notes that the worktree is on its way to that trash entry."""
@@ -352,12 +380,9 @@ class Worktree:
             lambda record: record._replace(installed_from=record.installed_from | {project: digest})
         )
 
-    def note_question(self, conversation: Conversation, title: str) -> None:
-        """Notes a prompt that is about to be given. The first title stays."""
-        agent = conversation.shortened()
-        self._change(
-            lambda record: record._replace(agent=agent, title=record.title or title or None)
-        )
+    def note_order(self, put_on: Callable[[Record], Record]) -> None:
+        """Notes what a new run is asked to do."""
+        self._change(put_on)
 
     def note_conversation(self, conversation: Conversation) -> None:
         """Notes what the agent has said so far."""
@@ -379,30 +404,61 @@ class Worktree:
                 lambda record: record._replace(last_turn=record.last_turn._replace(**fields))
             )
 
-    def note_task(self, backlog: str | None) -> None:
-        """Notes that the worktree is a task of a backlog, and of which file if any."""
-        self._change(
-            lambda record: record._replace(is_a_task=True, backlog=backlog or record.backlog)
-        )
-
-    def continue_conversation(self, earlier: Worktree) -> None:
-        """Takes over the conversation, title and task of a worktree that was cleaned up unchanged."""
-        then = earlier.record
-        assert then.agent and then.removal
-        said = then.agent._replace(waits_because=None)
-        removal = then.removal._replace(continued_in=self.id)
-        task = {"title": then.title, "is_a_task": then.is_a_task, "backlog": then.backlog}
-        with self.repo.database.transaction():
-            self._change(lambda record: record._replace(agent=said, **task))
-            tables.write(self.repo.database, then._replace(agent=None, removal=removal))
+    def hand_on(self, successor: Worktree) -> None:
+        """Notes that the conversation and the task of a removed worktree have moved to a new one."""
+        then = self.again().record
+        assert then.removal
+        removal = then.removal._replace(continued_in=successor.id)
+        tables.write(self.repo.database, then._replace(agent=None, pause=None, removal=removal))
+        with suppress(FileNotFoundError):
+            self.log.rename(successor.log)
 
     def note_client_session(self, session: str) -> None:
         """Notes the client's session that it was made for."""
         self._change(lambda record: record._replace(client_session=session))
 
     def start_run(self, started: float) -> None:
-        """Notes when the run left the queue."""
-        self._change_run(started=started)
+        """Notes when the run first left the queue."""
+        self._change_run(started=self.run.started or started)
+
+    def note_progress(self, turn: Literal["begun", "done"]) -> None:
+        """Notes how far the run's agent has got."""
+        self._change_run(turn=turn)
+
+    def note_pause(self, pause: Pause | None) -> None:
+        """Notes why an open task does not go on, or with None that it is over. A stop outweighs any other why."""
+
+        def edit(record: Record) -> Record:
+            is_outweighed = pause and record.pause and record.pause.is_a_stop
+            return record if not record.pause or is_outweighed else record._replace(pause=pause)
+
+        self._change(edit)
+
+    def note_stop(self, pause: Pause) -> None:
+        """Notes that the user has stopped an open task, whose worktree may have been cleaned up."""
+        with self.repo.database.transaction():
+            record = tables.with_id(self.repo.database, self.id)
+            if record and record.pause and (not record.removal or record.is_left_paused):
+                tables.write(self.repo.database, record._replace(pause=pause))
+
+    def park(self, pause: Pause | None) -> None:
+        """Ends a task's queued run, which `ask --resume` can queue again."""
+        with self.repo.database.transaction():
+            self.note_pause(pause)
+            self._change_run(stage="ended", dispatcher=None, ending="interrupted")
+            self.preserve()
+
+    def queue_again(self, run: Run) -> None:
+        """Gives a paused task its run back."""
+        self._change(lambda record: record._replace(run=run, state="running", pause=KILLED))
+
+    def lose_land(self) -> None:
+        """Notes that the task no longer lands, or goes on, by itself."""
+        self._change(Record.without_land)
+
+    def note_repair(self, before: tuple[int, str] | None) -> None:
+        """Notes the snapshot and the run from before a round of repair, or that the round is over."""
+        self._change(lambda record: record._replace(before_repair=before))
 
     def finish_run(self, outcome: Outcome, commits: int | None, files: int | None) -> None:
         """Notes how the run ended, what it had changed by then, and the caller's warnings."""
@@ -438,6 +494,8 @@ class Worktree:
     def note_landing_failure(self, failure: LandingFailure) -> None:
         """Stores why the worktree did not land. A failed test also becomes its latest test."""
         self._change(lambda record: record._replace(landing_failure=failure))
+        if self.record.pause and self.record.pause.kind == "blocked":
+            self.note_pause(None)
         if failure.outcome == "failed":
             self.note_test(TestResult(failure.command, passed=False, trees=[failure.tree]))
 

@@ -37,6 +37,14 @@ def removed(worktree: Worktree) -> report.Worktree:
         ending = worktree.run.ending
         gone = report.Removal(removal.trash_id, removal.reason, when, restorable, ending)
         described = replace(described, removal=gone)
+    if removal and removal.is_a_landing and (made := worktree.record.delivery):
+        delivery = report.Delivery(
+            made.commit, tuple(made.new_files), made.is_flaky, tuple(made.remarks)
+        )
+        changes_made = Changes(described.changes.commits, made.files)
+        described = replace(
+            described, target=made.target, changes=changes_made, landed=True, delivery=delivery
+        )
     return _with_attention(worktree, described)
 
 
@@ -58,6 +66,10 @@ def just_made(worktree: Worktree) -> report.Worktree:
 
 def describe(worktree: Worktree, status: Status | None = None) -> report.Worktree:
     """All the facts of one worktree. `status` spares a call if the caller has it."""
+    if worktree.is_planned:
+        return replace(
+            from_record(worktree, state_of(worktree)), changes=Changes(0, 0), landed=False
+        )
     return Describer(worktree.repo, [worktree]).describe(worktree, status, thorough=True)
 
 
@@ -66,7 +78,7 @@ def state_of(worktree: Worktree) -> State:
     record = worktree.record
     if record.state == "running" and not leases.has_crashed(worktree):
         return "running"
-    is_away = not record.intent and not os.path.lexists(worktree.folder)
+    is_away = not record.intent and not record.is_planned and not os.path.lexists(worktree.folder)
     if is_away and registry.link_state(worktree) == "missing":
         return "missing"
     if record.state == "running":
@@ -104,12 +116,23 @@ def from_record(worktree: Worktree, state: State) -> report.Worktree:
         fix_rounds=record.last_turn.fix_rounds,
         fix_tokens=record.last_turn.fix_tokens or None,
         fix_cost_usd=record.last_turn.fix_cost_usd or None,
+        paused=_paused(worktree),
     )
     return _with_attention(worktree, described)
 
 
+def _paused(worktree: Worktree) -> report.Paused | None:
+    """A run that has failed reads so, as does work that was stopped by name."""
+    pause = leases.pause_of(worktree)
+    has_a_folder = not worktree.is_planned and not worktree.removal
+    if not pause or pause.kind == "failed" or (pause.kind == "stopped" and has_a_folder):
+        return None
+    return report.Paused(pause.why, report.moment(pause.until) if pause.until else None)
+
+
 def after_its_run(worktree: Worktree, described: report.Worktree) -> report.Worktree:
     """Brings up to date what was described while its run was still alive."""
+    described = replace(described, paused=_paused(worktree))
     if worktree.landing_failure:  # only its files can say whether that still holds
         return describe(worktree)
     return _with_attention(worktree, described, is_readable=described.changes.files is not None)
@@ -140,7 +163,7 @@ def _facts(
     is_readable: bool = True,
     failure: LandingFailure | None = None,
 ) -> reasons.Facts:
-    may_have_follow_ups = worktree.run.id and not worktree.removal
+    may_have_follow_ups = worktree.run.id and not worktree.removal and not worktree.is_planned
     return reasons.Facts(
         worktree.record,
         described,

@@ -10,14 +10,16 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from git_agent_wt.state.records import LandingFailure, Record
-from git_agent_wt.state.runs import Run
+from git_agent_wt.state.runs import KILLED, Run
 from git_agent_wt.status import report
 from git_agent_wt.status.report import Attention
-from git_agent_wt.wording import some
+from git_agent_wt.wording import clock, some
 
 NEEDS_A_PERSON: tuple[Attention, ...] = ("waiting", "broken", "failed", "conflicts")
 HELD = "held: "
 """Starts the reason of work that `--accept` would land."""
+QUEUED = "queued: "
+"""Starts the reason of a run that has yet to start."""
 _CUT_SHORT = {
     "interrupted": "its run was stopped",
     "timed-out": "its run timed out",
@@ -81,16 +83,53 @@ def has_nothing(seen: report.Worktree) -> bool:
 def _is_queued(facts: Facts) -> Reason | None:
     if facts.seen.state != "running" or facts.record.run.stage != "queued":
         return None
-    return Reason("setting-up", f"queued: waiting for {awaited_by(facts.record.run)}")
+    return Reason("setting-up", queued_for(facts.record.run))
 
 
-def awaited_by(run: Run) -> str:
+def queued_for(run: Run) -> str:
     """What a queued run waits for, in words."""
+    return f"{QUEUED}waiting for {_awaited_by(run)}"
+
+
+def _awaited_by(run: Run) -> str:
     if run.is_follow_up and not run.wants_slot:
         return "the running turn to end"
     if run.after:
         return f"{next(iter(run.after.values()))} to land"
+    if run.phase and not run.wants_slot:
+        return "the tasks before it"
     return f"a free place ({'-j' if run.batch else 'agentwt.jobs'})"
+
+
+def _is_paused(facts: Facts) -> Reason | None:
+    paused = facts.seen.paused
+    if not paused or facts.seen.landed:
+        return None
+    return Reason(
+        "waiting", paused_for(paused.why, paused.until.timestamp() if paused.until else None)
+    )
+
+
+def paused_for(why: str, until: float | None) -> str:
+    """Why a task is paused, and until when, in words."""
+    return f"paused: {why}; it goes on at {clock(until)}" if until else f"paused: {why}"
+
+
+def _is_on_its_way(facts: Facts) -> Reason | None:
+    """A task that is not paused and not over is being tested, mended or landed."""
+    record = facts.record
+    is_queued_for_that = facts.seen.state == "running" and record.run.stage == "queued"
+    has_had_its_turn = record.run.turn == "done" and (
+        is_queued_for_that or record.run.stage == "ended"
+    )
+    return Reason("working") if record.pause == KILLED and has_had_its_turn else None
+
+
+def _was_reverted(facts: Facts) -> Reason | None:
+    revert = facts.record.delivery and facts.record.delivery.revert
+    if not revert or revert[1] < (facts.record.run.started or 0) or has_nothing(facts.seen):
+        return None
+    return Reason("waiting", "its landing was reverted")
 
 
 def _is_being_set_up(facts: Facts) -> Reason | None:
@@ -207,7 +246,7 @@ def _is_pushed(facts: Facts) -> Reason | None:
 
 
 _OF_ITS_STATE = (_is_queued, _is_being_set_up, _agent_waits, _is_broken)
-_HALF_DONE = (_agent_has_not_finished, _was_cut_short, _is_a_remnant)
+_HALF_DONE = (_agent_has_not_finished, _was_cut_short, _is_a_remnant, _was_reverted)
 """Half of a task may well pass the test, so only a push outweighs these, and only in `first`."""
 _UNFINISHED = (*_OF_ITS_STATE, _is_at_work, *_HALF_DONE, _lost_a_follow_up)
 _OF_ITS_WORK: tuple[_Rule, ...] = (
@@ -218,10 +257,11 @@ _OF_ITS_WORK: tuple[_Rule, ...] = (
     _check_failed,
     _was_cut_short,
     _is_a_remnant,
+    _was_reverted,
     _lost_a_follow_up,
     _was_wiped,
     _has_conflicts,
     _changes_are_requested,
     _is_pushed,
 )
-_REASONS = (*_OF_ITS_STATE, _is_unreadable, _is_at_work, *_OF_ITS_WORK)
+_REASONS = (_is_paused, _is_on_its_way, *_OF_ITS_STATE, _is_unreadable, _is_at_work, *_OF_ITS_WORK)

@@ -89,6 +89,24 @@ class Removal:
 
 
 @dataclass(frozen=True)
+class Paused:
+    """Why a task does not go on, and when it will by itself."""
+
+    why: str
+    until: datetime | None
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """What a worktree that is gone has put on its target."""
+
+    commit: str
+    new_files: tuple[str, ...]
+    flaky: bool
+    remarks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Worktree:
     """One worktree as callers see it. A fact that could not be determined is None."""
 
@@ -138,6 +156,8 @@ class Worktree:
     fix_cost_usd: float | None = None
     pull_request: PullRequest | None = None
     removal: Removal | None = None
+    paused: Paused | None = None
+    delivery: Delivery | None = None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ class UndoRequest(Verb):
     Run it again for the one before. With NAME, or inside a worktree, it is that worktree's latest.
     ID comes from `--list`, and undoing an undo is a redo.
 
-    Your latest is the latest under your `--owner`, and never an automatic clean-up. Being inside a
+    Your latest is the latest that you asked for under your `--owner`: never an automatic clean-up,
+    and a landing of `--land` counts from when you handed its task over. Being inside a
     worktree counts only if the tool made it. A caller that names another owner is refused.
 
     After `land` or `merge`, the target and its checkout go back, and your own edits stay. The
@@ -20,11 +21,19 @@ class UndoRequest(Verb):
     nothing does not come back, though its removal counts as one step.
 
     If something that the command wrote has changed since, or a remote branch has its commit, `undo`
-    changes nothing and exits 4. The hint then gives the nearest way back, such as a `git revert`."""
+    changes nothing and exits 4. The hint then gives the nearest way back, such as `--revert`."""
 
     name: str | None = argument("[NAME|ID]")
     listing: bool = option(
         "--list", "Show what was done, newest first, with IDs.", "A `land` is listed as a merge."
+    )
+    revert: bool = option(
+        "--revert",
+        "Take only NAME's landing back, with a new commit.",
+        """It works whatever has landed since or with it, wherever you stand, and after a push. The
+        result must pass the test. A changelog loses just that work's lines; any other conflict
+        exits 4. The worktree comes back as `waiting`, with its work on top of the revert and without
+        its `--land`. A plain `undo` takes the revert back.""",
     )
     dry_run: bool = DRY_RUN
     owner: str | None = OWNER

@@ -31,7 +31,8 @@ COUNT = option(
 DETACH = option(
     "--detach",
     "Return at once; see `wait`, `logs` and `stop`.",
-    """It prints the names once the worktrees are checked out, and the runs outlive the caller.
+    """It prints the names, and the runs outlive the caller. A queued run, as each task of a backlog
+    is at first, has no folder yet.
     Set-up is part of the run; if it fails, the exit code is 125.""",
 )
 JOBS = option(
@@ -70,8 +71,8 @@ class Running(Starting):
     after: Sequence[str] = option(
         "--after NAME",
         "Start only once this worktree has landed.",
-        """It is queued until then, and starts from the new target. If NAME is removed unlanded, or
-        its run is killed, it gives up with exit code 125. An unknown name or a cycle is refused.""",
+        """It is queued until then, and starts from the new target. If NAME is removed unlanded, it
+        gives up with exit code 125. An unknown name or a cycle is refused.""",
         repeatable=True,
         completes="worktrees",
     )
@@ -118,12 +119,8 @@ class AskRequest(Running):
 
     `--dry-run` shows each task's name and prompt, and the items that are left out.
 
-    A backlog has at most 256 tasks, all in one group. A run that has to wait, for `-j`,
-    `agentwt.jobs` or `--after`, is queued: `list` says what for, and `stop` or `rm` cancels it. Its
-    worktree is made at once. When its turn comes, it moves to where the target is by then, and is
-    set up. It does not move if `--base`, `--pr`, `--carry` or `--on` chose its start, or if it is
-    one of several attempts. `--after` also waits for an agent that `list` shows as waiting for an
-    answer.
+    A backlog has at most 256 tasks, all in one group. `--resume` with no prompt goes on with the
+    tasks that are paused, and so does the same file again. BACKLOGS has the rules.
 
     With `--land`, `--fix` or `--test`, a built-in client may run that test. If it denies the agent
     anything else, a warning names it. HOW AN AGENT'S TURN ENDS says which work counts as finished.
@@ -189,6 +186,10 @@ class AskRequest(Running):
     dry_run: bool = DRY_RUN
 
     @property
+    def only_resumes(self) -> bool:
+        return self.resume and not (self.words or self.interactive or self.is_a_backlog)
+
+    @property
     def is_a_backlog(self) -> bool:
         return bool(self.tasks or self.task_files or self.prompts)
 
@@ -242,7 +243,8 @@ class CompareRequest(Verb):
 class WaitRequest(Verb):
     """Wait until runs have ended, and show how each one did. It exits 0 however they ended.
 
-    A group includes those that their runs have cleaned up or landed."""
+    A group includes those that their runs have cleaned up or landed. It waits through a usage limit,
+    and returns for a task that is paused until you go on."""
 
     names: Sequence[str] = NAMES
     group: str | None = GROUP
@@ -259,7 +261,8 @@ class LogsRequest(Verb):
     """Print a worktree's log: each turn of its agent, and what a detached run, an attempt, a test
     by `compare` or a failed test by `land` wrote.
 
-    A log grows across `--resume`, and stays readable until the trash expires. `--json` refuses one
+    A log grows across `--resume`, and stays readable until the trash expires. Beyond 48 MiB it loses
+    its middle. `--json` refuses one
     of more than 32 MiB."""
 
     name: str | None = NAME
@@ -270,7 +273,9 @@ class StopRequest(Verb):
     """End runs and all that they started, with SIGTERM and five seconds later SIGKILL. Their
     changes are preserved.
 
-    It also ends what a finished run has left, but not Codex's shared daemon."""
+    It also ends what a finished run has left, but not Codex's shared daemon. A task that `--all`
+    has stopped goes on with `ask --resume`; any other needs its `--name` or `--group` there."""
 
     names: Sequence[str] = NAMES
+    everything: bool = ALL
     group: str | None = GROUP

@@ -22,8 +22,8 @@ class ListRequest(Verb):
     reason.
 
     "What list says", above, explains the words. A row also has the changes, the commits behind the
-    target, the test result, the last activity, and the title or command. A wide terminal adds the
-    branch and the agent. A stack is indented, and placed by its most urgent member.
+    target, the test result, the last activity, the cost, and the title or command. A wide terminal
+    adds the agent. A stack is indented, and placed by its most urgent member.
 
     An agent that changed nothing has no worktree. If it ran detached or as one of several, was
     denied something or needs you, it is listed as `waiting`, with its question. `ask --name` answers it, and
@@ -31,7 +31,8 @@ class ListRequest(Verb):
 
     Further down are worktrees that are being made, and those that the tool did not make. Last come
     the past day's runs that wiped their work, or failed and left work or a log, unless the name is
-    in use again.
+    in use again; and what `--land` has landed in the past three days, the latest twenty in full. The
+    last line adds them all up.
 
     For speed, it does not count edits that index flags hide from git, and does not try a running
     worktree for conflicts. `status` does both."""
@@ -41,7 +42,8 @@ class ListRequest(Verb):
 
 
 class StatusRequest(Verb):
-    """Show one worktree in detail, with its agent's answer, tokens and cost."""
+    """Show one worktree in detail, with its agent's answer, tokens and cost. It may be queued, or have
+    landed."""
 
     name: str | None = NAME
     fetch: bool = FETCH

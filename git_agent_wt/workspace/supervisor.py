@@ -22,6 +22,7 @@ from git_agent_wt.git import reader
 from git_agent_wt.guard import leases, processes
 from git_agent_wt.state import git_hooks
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.runs import STOPPED, Pause
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 from git_agent_wt.system.locks import SPAWNING
@@ -66,6 +67,8 @@ class Ended(NamedTuple):
     interrupted: bool = False
     cut_short: bool = False
     """The command was an agent client, and failed for want of turns, budget or service."""
+    is_outage: bool = False
+    """Any other task of that client would have failed so too."""
 
 
 def in_shell(command: str) -> list[str]:
@@ -269,22 +272,26 @@ def run_step(
     raise error
 
 
-def stop_runs(repo: Repo, worktrees: Sequence[Worktree], patience: float = 60) -> list[Worktree]:
+def stop_runs(
+    repo: Repo, worktrees: Sequence[Worktree], patience: float = 60, pause: Pause = STOPPED
+) -> list[Worktree]:
     """Ends the runs' processes, and returns the worktrees that are still busy after `patience` seconds.
 
     That includes what a finished run has left behind. Their supervisors live on to give a verdict,
     which keeps the changes.
     """
     repo.require_writable()
-    busy = list(filter(leases.is_busy, worktrees))
+    busy = leases.busy_among(worktrees)
     runs = [run for worktree in worktrees for run in leases.runs_of(worktree)]
-    for worktree in busy:
-        leases.ask_to_stop(worktree)
+    if busy:
+        with repo.database.transaction():  # or the next in the queue would start
+            for worktree in busy:
+                leases.ask_to_stop(worktree, pause)
     deadline = time.monotonic() + patience
     with repo.reporter.progress("stopping"):
         processes.end(lambda: processes.of_runs(runs))
         while busy and time.monotonic() < deadline:
             processes.end(lambda: processes.of_runs(runs))
             time.sleep(0.05)
-            busy = list(filter(leases.is_busy, busy))
+            busy = leases.busy_among(busy)
     return busy

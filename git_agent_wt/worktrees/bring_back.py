@@ -85,6 +85,8 @@ def _require_restorable(repo: Repo, entry: Entry) -> None:
 def _as_restored(repo: Repo, entry: Entry, name: str, owner: str | None) -> Worktree:
     """The worktree as it will be, not yet stored."""
     old = tables.with_id(repo.database, entry.record.id) or entry.record
+    if old.removal and old.removal.is_a_landing:
+        old = old.without_land()
     was_kept = old.keep and old.state == "preserved"
     record = old._replace(
         state="preserved" if was_kept else "active",

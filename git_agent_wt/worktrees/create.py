@@ -6,6 +6,7 @@ This is the one way that a worktree is made: register, check out, copy and link,
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
@@ -15,6 +16,7 @@ from git_agent_wt.state.records import Claim, Lineage, Record
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
+from git_agent_wt.verbs.options import Starting
 from git_agent_wt.wording import Hint
 from git_agent_wt.workspace import advice, checkout, packages, places, setup
 from git_agent_wt.worktrees import locking, name_clashes, recover, session, starting
@@ -27,17 +29,22 @@ if TYPE_CHECKING:
 
 def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Worktree:
     """Makes the worktree, or leaves nothing. The caller holds the name's lock."""
-    sparse = request.start.sparse or repo.config.sparse
     point = request.point or starting.point_of(repo, request.start)
-    worktree = _planned(repo, request, point, claim)
+    worktree = Worktree(repo, claim.put_on(new_record(repo, request, point)))
+    make(worktree, request.start, point, defer_setup)
+    return worktree
+
+
+def make(worktree: Worktree, start: Starting, point: StartPoint, defer_setup: bool) -> None:
+    """Gives a new or planned worktree its branch and its files."""
+    repo = worktree.repo
+    sparse = start.sparse or repo.config.sparse
     if point.borrowed:
         name_clashes.require_free(worktree)
     else:
-        name_clashes.require_free_for_new_branch(worktree, request.start.base)
-    is_alone = not worktree.record.group
-    counting = (
-        advice.start_counting_changes(repo, request.start, point.target) if is_alone else None
-    )
+        name_clashes.require_free_for_new_branch(worktree, start.base)
+    is_alone = not worktree.record.group and not worktree.is_planned
+    counting = advice.start_counting_changes(repo, start, point.target) if is_alone else None
     try:
         others = _register(worktree, point.borrowed)
         _note_lineage(worktree, point, others)
@@ -55,10 +62,9 @@ def create(repo: Repo, request: Request, claim: Claim, defer_setup: bool) -> Wor
     advice.advise(worktree)
     advice.say_what_stayed_behind(repo, counting)
     worktree.finish()
-    return worktree
 
 
-def _planned(repo: Repo, request: Request, point: StartPoint, claim: Claim) -> Worktree:
+def new_record(repo: Repo, request: Request, point: StartPoint) -> Record:
     """The worktree as it will be, not yet stored."""
     branch = point.borrowed.name if point.borrowed else request.start.branch
     record = Record(
@@ -75,9 +81,7 @@ def _planned(repo: Repo, request: Request, point: StartPoint, claim: Claim) -> W
         used=time.time(),
         owes_setup=setup.is_configured(repo),
     )
-    if point.fork:
-        record = point.fork.put_on(record)
-    return Worktree(repo, claim.put_on(record))
+    return point.fork.put_on(record) if point.fork else record
 
 
 def _register(worktree: Worktree, borrowed: Borrowed | None) -> list[Worktree]:
@@ -100,12 +104,16 @@ def _register(worktree: Worktree, borrowed: Borrowed | None) -> list[Worktree]:
 
 def _note_lineage(worktree: Worktree, point: StartPoint, others: list[Worktree]) -> None:
     """Stores what lies below a new worktree."""
-    below = [each for each in others if each.branch == point.target]
-    found = lineage.on_top_of(below[0]) if below else Lineage(start=point.ref)
     if point.fork:
-        point.fork.join_stack(worktree, found)
-    else:
-        worktree.note_lineage(found)
+        point.fork.join_stack(worktree, lineage_at(point, others))
+    elif not worktree.record.is_planned:
+        worktree.note_lineage(lineage_at(point, others))
+
+
+def lineage_at(point: StartPoint, others: Sequence[Worktree]) -> Lineage:
+    """What lies below a worktree that starts there."""
+    below = [each for each in others if each.branch == point.target]
+    return lineage.on_top_of(below[0]) if below else Lineage(start=point.ref)
 
 
 def _copy_and_link(worktree: Worktree) -> list[str] | None:
@@ -164,23 +172,6 @@ def _discard_after_failure(
     error = AgentwtError("setup-failed", failure.message, *hints)
     error.setting = failure.setting
     return error
-
-
-def move_to_its_target(worktree: Worktree) -> None:
-    """Has a new worktree, in which nothing has run yet, start from its target as that is now.
-
-    If this is cut short, the worktree has merely been fast-forwarded.
-    """
-    with locking.held(worktree):
-        earlier = worktree.base
-        tip = lineage.target_tip(worktree.repo.git, worktree)
-        if not tip or tip == earlier or worktree.git.ids("HEAD").get("HEAD") != earlier:
-            return
-        worktree.git("reset", "--quiet", "--keep", "--no-recurse-submodules", tip, "--")
-        worktree.repo.git.update_refs("start", f"update {worktree.base_ref} {tip}")
-        worktree.start_from(tip)
-        _note_lineage(worktree, StartPoint(tip, worktree.target), Worktree.load_all(worktree.repo))
-        checkout.follow_submodules(worktree, earlier)
 
 
 class Obtained(NamedTuple):

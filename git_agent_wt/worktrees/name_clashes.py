@@ -98,7 +98,8 @@ def check_upstream(worktree: Worktree) -> None:
 
 def _record_clash(worktree: Worktree) -> _Clash | None:
     name = worktree.name
-    for other in (each.folder.name for each in Worktree.load_all(worktree.repo)):
+    everyone = [*Worktree.load_all(worktree.repo), *Worktree.load_planned(worktree.repo)]
+    for other in (each.folder.name for each in everyone if each.id != worktree.id):
         if other == worktree.folder.name:
             spelling = "" if other == name else f", as {other}"
             hint = "choose another name, or reuse it with --resume"

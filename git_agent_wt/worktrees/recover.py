@@ -93,7 +93,7 @@ def roll_back(worktree: Worktree, handed_out: bool) -> None:
         files.delete_tree(beside)
         _delete_new_refs(worktree)
         registry.drop_empty_root(worktree)
-    worktree.delete()
+    worktree.cancel_creation()
 
 
 def _delete_new_refs(worktree: Worktree) -> None:

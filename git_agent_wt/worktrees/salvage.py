@@ -93,7 +93,9 @@ def _may_have_work(repo: Repo, record: Record) -> bool:
 
 
 def _held_back(record: Record) -> Record:
-    return record._replace(state="active", keep=True, intent=None, trash_id=None, removal=None)
+    return record._replace(
+        state="active", keep=True, intent=None, trash_id=None, removal=None
+    ).without_land()
 
 
 def from_git(repo: Repo, known: Container[str]) -> Iterator[Record]:

@@ -46,6 +46,12 @@ def named(repo: Repo, name: str) -> Worktree | None:
     return None
 
 
+def planned(repo: Repo, name: str | None) -> Worktree | None:
+    """The worktree of that name that has yet to be made."""
+    found = tables.planned(repo.database, name) if name and stored.are_arguments(name) else []
+    return Worktree(repo, found[0]) if found else None
+
+
 def live(repo: Repo, word: str | None) -> Worktree | None:
     """Like `one`, but None if there is no such worktree."""
     worktree = named(repo, word) if word else None
@@ -68,7 +74,9 @@ def one(repo: Repo, name_or_path: str | None) -> Worktree:
 
 
 def one_or_removed(repo: Repo, name: str | None) -> Worktree:
-    """Like `one`, but failing that, the latest removed worktree of that name."""
+    """Like `one`, but it may be planned, or failing that the latest removed one of that name."""
+    if worktree := planned(repo, name):
+        return worktree
     try:
         return one(repo, name)
     except AgentwtError as error:
@@ -126,7 +134,7 @@ def vanished(repo: Repo, word: str) -> Worktree | None:
 def several(repo: Repo, selection: Selection, with_removed: bool = False) -> list[Worktree]:
     """The selected worktrees, each once.
 
-    `with_removed` is for commands that ask about runs. It also takes in worktrees that are on
+    `with_removed` is for commands that ask about runs. It also takes in worktrees that are planned or on
     their way in or out, and those that a run's verdict has cleaned up.
     """
     _require_one_way(selection)
@@ -162,6 +170,13 @@ def settled(repo: Repo) -> list[Worktree]:
     return [worktree for worktree in ours(repo) if not worktree.record.intent]
 
 
+def with_planned(repo: Repo) -> list[Worktree]:
+    """All our worktrees that are live or planned, as they are at one moment."""
+    waiting = {each.id: each for each in Worktree.load_planned(repo)}  # first, as they may start
+    everyone = waiting | {each.id: each for each in Worktree.load_all(repo)}
+    return sorted(everyone.values(), key=lambda each: each.record.created)
+
+
 def ours(repo: Repo) -> list[Worktree]:
     """All our live worktrees."""
     worktrees = Worktree.load_all(repo)
@@ -172,11 +187,14 @@ def ours(repo: Repo) -> list[Worktree]:
 def all_names(repo: Repo) -> list[str]:
     """The name of every worktree, ours or not. It asks git nothing where refs are files."""
     theirs = [external.name for external in others.find(repo)]
-    return sorted([*(worktree.name for worktree in Worktree.load_all(repo)), *theirs])
+    return sorted([*(worktree.name for worktree in with_planned(repo)), *theirs])
 
 
 def not_found(repo: Repo, name: str) -> AgentwtError:
     """The error for a name that no worktree has. It says so if the trash has one."""
+    if planned(repo, name):
+        message = f"'{name}' has no worktree yet, since its run has not started"
+        return AgentwtError("not-found", message, Hint("see why", "status", [name]))
     if error := was_removed(repo, name):
         return error
     if any(each.record.has_only_a_conversation for each in removed(repo, name)[:1]):
@@ -216,7 +234,7 @@ def _by_name(repo: Repo, name: str | None, with_removed: bool) -> Worktree:
 
 def _in_group(repo: Repo, selection: Selection, with_removed: bool) -> list[Worktree]:
     group = str(selection.group)
-    live = Worktree.load_all(repo) if with_removed else settled(repo)
+    live = with_planned(repo) if with_removed else settled(repo)
     found = {each.name: each for each in live if each.record.group == group}
     is_asked = with_removed and stored.are_arguments(group)
     for record in reversed(tables.removed_ever(repo.database, group) if is_asked else []):

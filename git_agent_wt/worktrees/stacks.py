@@ -21,7 +21,7 @@ def let_children_outlive(parent: Worktree, entry: Entry) -> None:
 
 def take_children_back(parent: Worktree) -> None:
     """Stacks on a restored worktree those that were stacked on it before."""
-    for child in Worktree.load_all(parent.repo):
+    for child in (*Worktree.load_all(parent.repo), *Worktree.load_planned(parent.repo)):
         if parent.id in (child.record.former_parents or ()):
             with _unless_removed():
                 child.rejoin(parent)

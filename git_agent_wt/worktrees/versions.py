@@ -44,6 +44,8 @@ def read(worktree: Worktree, given: str | None = None, where: str = "of the diff
     repo = worktree.repo
     if given is not None:
         return _of_snapshot(worktree, when.snapshot_at(worktree, given))
+    if landed := _as_landed(repo.git, worktree):
+        return landed
     if not entry:
         staged = staging.take(worktree)
         staging.warn_of_omissions(repo, staged, where)
@@ -56,6 +58,8 @@ def read(worktree: Worktree, given: str | None = None, where: str = "of the diff
 def glance(git: Git, worktree: Worktree) -> OwnChanges:
     """The changes in the worktree's folder, even in the trash. New objects go where those of `git` do."""
     entry = store.entry_of(worktree)
+    if landed := _as_landed(git, worktree):
+        return landed
     if not entry:
         return own_changes.live(git, worktree, staging.in_scratch(git, worktree))
     head = entry.head or entry.tip or worktree.base
@@ -63,6 +67,14 @@ def glance(git: Git, worktree: Worktree) -> OwnChanges:
         return own_changes.at(git, worktree, head, trees.tree_of(git, head))
 
     return own_changes.at(git, worktree, head, _tree_in_trash(git, worktree.repo, entry, head))
+
+
+def _as_landed(git: Git, worktree: Worktree) -> OwnChanges | None:
+    """What a worktree that has landed and gone did to its target."""
+    delivery = worktree.record.delivery
+    if not delivery or not worktree.removal or not worktree.removal.is_a_landing:
+        return None
+    return own_changes.between(git, worktree, delivery.before, delivery.commit)
 
 
 def _of_snapshot(worktree: Worktree, snapshot: FullSnapshot) -> OwnChanges:

@@ -12,7 +12,7 @@ from tests.scratch import REMOTE, UNTIL_GO, git_shim, without_progress
 WORKTREE = """
 name path branch base target state owner group port created command exit_code changes behind landed
 conflicts title agent activity git_dir common_dir attention ours test target_conflicts pushed bytes
-wiped why conflicts_with tests fix_rounds fix_tokens fix_cost_usd pull_request removal
+wiped why conflicts_with tests fix_rounds fix_tokens fix_cost_usd pull_request removal paused delivery
 """
 RUN = "worktree outcome exit_code trash_id warnings ending reason ignored landing"
 ATTEMPT = """
@@ -35,7 +35,10 @@ SHAPES = [
     ),
     ("status w", {"": "worktree", "worktree": WORKTREE}),
     ("path w", {"": "path"}),
-    ("list", {"": "worktrees others setting_up failed waiting", "worktrees": WORKTREE}),
+    (
+        "list",
+        {"": "worktrees others setting_up failed waiting landed cost_usd", "worktrees": WORKTREE},
+    ),
     ("diff w", {"": "diff files"}),
     (
         "review w -c ::More --dry-run",

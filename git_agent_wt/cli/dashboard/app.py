@@ -29,7 +29,8 @@ Enter     go there                      /      filter; Esc clears it
 v         review it in your editor      e      open its folder there
 a         answer its agent, or ask one  n      ask in a new worktree
 m         land it                       M      land all that is finished
-A         land it though it is held
+A         land it though it is held     R      revert what it has landed
+g         go on with the paused tasks
 t         test it                       f      fetch, with pull requests
 s         stop its run                  x      remove it
 r         rewind to the snapshot that is selected in the timeline
@@ -54,6 +55,8 @@ class Dashboard(View):
         Binding("m", "merge"),
         Binding("M", "land_all"),
         Binding("A", "accept"),
+        Binding("R", "revert"),
+        Binding("g", "resume"),
         Binding("f", "fetch"),
         Binding("x", "remove"),
         Binding("s", "stop"),
@@ -149,6 +152,16 @@ class Dashboard(View):
             self._propose(partial(self._proposer.accept, worktree.name, str(worktree.why)))
         elif worktree:
             self._say(f"{worktree.name} is not held; m lands it", "warning")
+
+    def action_revert(self) -> None:
+        selected = self.rows.selected
+        if selected and selected.landed:
+            self._propose(partial(self._proposer.revert, selected.name))
+        else:
+            self._say("only what has landed can be reverted", "warning")
+
+    def action_resume(self) -> None:
+        self._propose(self._proposer.resume)
 
     def action_land_all(self) -> None:
         if self._test_command:

@@ -76,7 +76,8 @@ class Head(NamedTuple):
 
 def has_files(item: Worktree) -> bool:
     """False for a conversation, and for a task that is queued or being set up."""
-    return not is_a_conversation(item) and item.attention != "setting-up"
+    is_planned = not item.removal and item.port is None and item.ours
+    return not is_a_conversation(item) and item.attention != "setting-up" and not is_planned
 
 
 def is_a_conversation(item: Worktree) -> bool:
@@ -108,12 +109,17 @@ def _title(name: str, task: str | None) -> str:
 def _facts(item: Worktree) -> Iterator[Line]:
     if item.wiped:
         yield Line("it wiped its own work; r gets it back", "error")
+    elif item.delivery:
+        yield Line(f"landed on {item.target} as {item.delivery.commit[:7]}; R reverts it", "good")
+        yield from (Line(remark, "warning") for remark in item.delivery.remarks)
     elif item.removal:
         yield Line(f"{item.removal.ending}, with exit status {item.exit_code}", "error")
     else:
         yield Line(f"{item.attention}: {_why(item)}", listing.STYLES.get(item.attention))
         if (item.why or "").startswith(reasons.HELD):
             yield Line("v shows those changes first, and A accepts them", "hint")
+        if item.paused:
+            yield Line("g goes on with all that are paused", "hint")
         if warning := listing.warning(item):
             yield Line(warning, "warning")
         if request := listing.pull_request(item):

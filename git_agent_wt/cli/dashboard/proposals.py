@@ -149,6 +149,14 @@ class Proposer:
             return self._tried("undo", place=self._repo.home)._replace(words=())
         return self._tried("undo", json.loads(trial.summary)["undone"]["id"])
 
+    def revert(self, name: str) -> ProposedCommand:
+        """Takes one landed task back."""
+        return self._tried("undo", name, "--revert")
+
+    def resume(self) -> ProposedCommand:
+        """Goes on with the tasks that are paused."""
+        return self._tried("ask", "--resume", "--detach")._replace(sums_up="going on with {}")
+
     def stop(self, name: str) -> ProposedCommand:
         """Ends its run."""
         return ProposedCommand(

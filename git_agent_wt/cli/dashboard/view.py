@@ -174,7 +174,9 @@ class View(App[str]):
                 row for row in rows if wanted in " ".join(row.cells.values()).casefold()
             ]:
                 sections[heading] = matching
-        self.rows.show(sections, wanted in "the main checkout", from_the_top)
+        has_a_total = self._update.overview.landed and not wanted
+        total = listing.sum_up(self._update.overview) if has_a_total else ""
+        self.rows.show(sections, total, wanted in "the main checkout", from_the_top)
 
     def on_key(self) -> None:
         self._has_moved = True

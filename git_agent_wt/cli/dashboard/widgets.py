@@ -91,7 +91,9 @@ class Worktrees(Vertical):
         """None on the main checkout."""
         return self._items.get(self.choices.key or "")
 
-    def show(self, sections: dict[str, list[ListRow]], with_main: bool, from_the_top: bool) -> None:
+    def show(
+        self, sections: dict[str, list[ListRow]], total: str, with_main: bool, from_the_top: bool
+    ) -> None:
         """Fits the rows to the width that it has."""
         rows = [row for part in sections.values() for row in part]
         room = max(self.size.width - 2, 20)
@@ -108,6 +110,8 @@ class Worktrees(Vertical):
                 choices.append(Choice(_key_of(row.item), words, row.style))
         if with_main:
             choices.append(Choice(MAIN, f"{MAIN} the main checkout", None))
+        if total:
+            choices.append(Choice(None, total, "dim"))
         self._items = {_key_of(row.item): row.item for row in rows}
         self._header.update(styled(header, "bold"))
         first = next((each.key for each in choices if each.key), None)

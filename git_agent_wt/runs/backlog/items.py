@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 from git_agent_wt.runs.backlog import markdown
 from git_agent_wt.runs.backlog.markdown import LABEL, TOP_ITEM, Block, ItemLine
 
-Why = Literal["done", "dropped", "not-open", "note"]
+Why = Literal["done", "dropped", "not-open", "note", "landed", "started"]
 
 _LONGEST_PROSE = 4000
 """Under one heading. More than that loses its start."""

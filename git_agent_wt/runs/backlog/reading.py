@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -10,8 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.runs import tasks
 from git_agent_wt.runs.backlog import items
 from git_agent_wt.runs.backlog.items import Item, LeftOut, Why
+from git_agent_wt.state.records import digest_of
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.system import files
 from git_agent_wt.wording import count
@@ -24,6 +25,8 @@ _WHAT_WAS_LEFT: dict[Why, tuple[str, str]] = {
     "dropped": ("was dropped", "were dropped"),
     "not-open": ("has another mark", "have other marks"),
     "note": ("is a note", "are notes"),
+    "landed": ("has landed", "have landed"),
+    "started": ("is in list already", "are in list already"),
 }
 
 
@@ -36,10 +39,22 @@ class Backlog(NamedTuple):
     """Where it lies in a checkout, if it does."""
     items: list[Item]
     left_out: list[LeftOut]
+    place: str = "-"
+    """What tells it from other files."""
+
+    def digests(self) -> list[str]:
+        """What each item is known by: its file, its headings, and its first line without a number."""
+        seen: Counter[str] = Counter()
+        found = []
+        for item in self.items:
+            key = repr((self.place, item.headings, tasks.unnumbered(tasks.title_of(item.text))))
+            seen[key] += 1
+            found.append(digest_of(f"{key} {seen[key]}"))
+        return found
 
     def prompt(self, item: Item) -> str:
         """The prompt for an item. The item comes first, since the first line is the worktree's title."""
-        if _is_a_command(item.text) or not (self.name or item.context):
+        if tasks.is_a_command(item.text) or not (self.name or item.context):
             return item.text
         source = f"That task is an item of {self.name or 'a list'}"
         if not item.context:
@@ -49,12 +64,7 @@ class Backlog(NamedTuple):
 
 def for_a_built_in_client(prompt: str) -> str:
     """An item's prompt, for an agent that could read the file and go on with the next item."""
-    return prompt if _is_a_command(prompt) else f"{prompt}\n\n{_ONLY_THIS}"
-
-
-def _is_a_command(prompt: str) -> bool:
-    """Whether the prompt is a client's command, like `/review`, which would take more text as arguments."""
-    return bool(re.match(r"/[\w:-]+(\s|$)", prompt))
+    return prompt if tasks.is_a_command(prompt) else f"{prompt}\n\n{_ONLY_THIS}"
 
 
 def read(repo: Repo, given: str) -> Backlog:
@@ -75,7 +85,7 @@ def read(repo: Repo, given: str) -> Backlog:
     if given == "-" or not file.is_file():
         return Backlog(None, None, found, left_out)
     path = _path_in_a_checkout(repo, file)
-    return Backlog(path or file.name, path, found, left_out)
+    return Backlog(path or file.name, path, found, left_out, path or str(file))
 
 
 def as_shown(given: str) -> str:

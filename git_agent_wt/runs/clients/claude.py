@@ -75,13 +75,18 @@ def hear_messages(event: Event, output: ClientOutput) -> None:
 def _error_in(result: Event) -> str:
     listed = "; ".join(map(str, result.get("errors", ())))
     said = result.get("result") or listed or result.get("error", {}).get("message")
-    return str(said or result.get("subtype", "an error"))
+    status = result.get("api_error_status")
+    words = str(said or result.get("subtype", "an error"))
+    return f"{words} (status {status})" if status and str(status) not in words else words
 
 
 def _hear(event: Event, output: ClientOutput) -> None:
     hear_messages(event, output)
     if event.get("subtype") == "background_tasks_changed":
         output.has_commands_open = bool(event["tasks"])
+    if event["type"] == "rate_limit_event":
+        limit = event["rate_limit_info"]
+        output.resets = float(limit["resetsAt"]) if limit["status"] == "rejected" else None
     if event["type"] == "result":
         output.will_go_on = output.has_commands_open
         output.add_tokens(*(event["usage"].get(kind, 0) for kind in _TOKENS))

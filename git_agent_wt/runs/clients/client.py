@@ -48,6 +48,8 @@ class ClientOutput:
     session: str | None = None
     answer: str | None = None
     error: str | None = None
+    resets: float | None = None
+    """When the usage limit that it has run into ends."""
     has_ended: bool = False
     """It has given the turn's result, and begun nothing since."""
     has_commands_open: bool = False
