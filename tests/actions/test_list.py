@@ -95,13 +95,13 @@ def test_a_row_never_wraps(room, name):
     cells |= {
         "TEST": "passed",
         "LAST": "5m",
-        "BRANCH": f"worktree-{name}",
+        "COST": "$12.34",
         "TITLE": "\x1b[2J题" * 50,
     }
     titles, rows = fitted([ListRow(None, cells)], room)
     lines = text.table([titles, *rows], room)
     assert max(map(text.width, lines)) <= room and "\x1b" not in lines[1]
-    assert "ATTENTION" in titles and (room < 80 or "TEST" in titles)
+    assert "ATTENTION" in titles and (room < 80 or "COST" in titles)
 
 
 def test_a_commit_on_main_costs_few_calls_however_many_worktrees_there_are(repo):

@@ -51,8 +51,12 @@ def test_through_mcp(repo, shell):
             assert "git agentwt" not in said and "the tool " in said
             assert (await call(client, "sync_worktree", name="slow"))["conflicts"] == ["a.txt"]
             ran = await call(client, "run_agent", name="slow", prompt="echo both >a.txt")
-            assert "git agentwt" not in json.dumps(ran) and "land_worktrees" in ran["message"]
-            await call(client, "land_worktrees", names=["slow"])
+            assert "git agentwt" not in json.dumps(ran) and "It has landed" in ran["message"]
+            listed = await call(client, "list_worktrees")
+            assert [each["name"] for each in listed["landed"]] == ["quick", "slow"]
+            await call(client, "undo", name="quick", revert=True)
+            assert (await call(client, "start_tasks", resume=True))["names"] == []
+            await call(client, "land_worktrees", names=["quick"])
             assert "no task" in await refusal(client, "start_tasks", tasks=[])
 
     anyio.run(session)

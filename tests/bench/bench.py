@@ -29,7 +29,7 @@ from tests.bench.measuring import (
     row,
     sh,
 )
-from tests.bench.queued import queued
+from tests.bench.queued import queued, working_off
 from tests.bench.timelines import timelines
 
 ADD = "git worktree add -b plain ../plain"
@@ -178,6 +178,7 @@ def main():
             many,
             removed,
             queued,
+            working_off,
             timelines,
             dependencies,
             tenfold,

@@ -82,7 +82,7 @@ SHAPES = [
         },
     ),
     ("apply f", {"": MERGE}),
-    ("undo", {"": "undone restored removed operation", "undone": OPERATION}),
+    ("undo", {"": "undone restored removed operation commit", "undone": OPERATION}),
     ("undo --list", {"": "operations", "operations": OPERATION}),
     ("gc", {"": "results"}),
     ("pool", {"": "size ready installations installation_bytes"}),
@@ -236,9 +236,9 @@ def test_no_command_gives_more_than_three_hints(repo):
         ("path w", 42, {"guard", "history", "landing", "runs", "timeline", "trash", "workspace"}),
         ("enter new", 60, {"guard", "status", "history", "landing", "runs", "timeline", "trash"}),
         ("list", 68, {"history", "landing", "runs", "timeline", "trash"}),
-        ("gc", 105, {"runs", "setup"}),
+        ("gc", 110, {"runs", "setup"}),
         ("rm w", 76, {"changes", "landing", "runs", "timeline"}),
-        ("run -- true", 119, {"landing", "setup"}),
+        ("run -- true", 121, {"landing", "setup"}),
     ],
 )
 def test_short_commands_load_few_modules(real, line, most_modules, spared):

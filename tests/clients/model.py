@@ -130,8 +130,10 @@ class Model(BaseHTTPRequestHandler):
     def log_message(self, *args):
         pass
 
-    def send(self, status, kind, text):
+    def send(self, status, kind, text, headers=()):
         self.send_response(status)
+        for header in headers:
+            self.send_header(*header)
         self.send_header("content-type", kind)
         self.end_headers()
         self.wfile.write(text.encode())
@@ -144,6 +146,9 @@ class Model(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         if re.search("count_?tokens", self.path, re.IGNORECASE):
             self.send(200, "application/json", '{"input_tokens": 1, "totalTokens": 1}')
+            return
+        if self.server.limit_ends:
+            self.refuse_for_the_limit(self.server.limit_ends)
             return
         offered = re.findall(r'"name": "([\w-]+)"', json.dumps(request.get("tools")))
         step = self.next_step(request) if offered else ("say", "{}")
@@ -165,6 +170,25 @@ class Model(BaseHTTPRequestHandler):
         )
         self.send(200, "text/event-stream", stream)
 
+    def refuse_for_the_limit(self, end):
+        """What each service says to an account that has used up its allowance."""
+        daily = {"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}
+        failure = {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": [daily]}
+        errors = {
+            "/messages": {"type": "rate_limit_error", "message": "Too many requests"},
+            "/responses": {"type": "usage_limit_reached", "resets_at": end},
+            "/models/": {"code": 429, "message": "Quota exceeded", "details": [failure]},
+            "/chat/": {"code": "insufficient_quota", "message": "Free allocated quota exceeded"},
+        }
+        headers = {
+            "anthropic-ratelimit-unified-status": "rejected",
+            "anthropic-ratelimit-unified-reset": str(end),
+            "anthropic-ratelimit-unified-representative-claim": "five_hour",
+            "x-should-retry": "false",
+        }
+        error = next(each for sign, each in errors.items() if sign in self.path)
+        self.send(429, "application/json", json.dumps({"error": error}), headers.items())
+
     def next_step(self, request):
         history = json.dumps(request.get("messages") or request.get("input") or request["contents"])
         history = history.replace(
@@ -183,7 +207,7 @@ class Model(BaseHTTPRequestHandler):
 def serving():
     """Yields the server. Its `plays` are the caller's to fill, and its `requests` to read."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Model) as server:
-        server.plays, server.requests = {}, []
+        server.plays, server.requests, server.limit_ends = {}, [], None
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         try:
             yield server

@@ -6,6 +6,8 @@ import shlex
 import signal
 import socket
 import tempfile
+import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -114,6 +116,32 @@ def test_it_mends_a_failed_test_and_a_conflict_and_its_message_lands(repo, serve
 
 def finishing(subject):
     return ("say", f"It is done.\n\n<commit-message>\n{subject}\n</commit-message>")
+
+
+@each_client
+def test_a_usage_limit_pauses_a_backlog_until_it_goes_on(repo, server, client, monkeypatch):
+    if client == "claude":  # only a subscription has a limit that ends
+        monkeypatch.delenv("ANTHROPIC_API_KEY")
+        monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", "dummy")
+    for name in "ab":
+        server.plays[name] = [("write", str(repo.folder(name) / name), name), finishing(name)]
+    server.limit_ends = end = int(time.time()) + 7200
+    tasks = f"--agent {client} --task a=play:a --task b=play:b"
+    repo.wt(f"ask {tasks} -j 1 --land --test true --detach --group g")
+
+    def pauses():
+        time.sleep(1)
+        found = [each["paused"] for each in repo.json("list")["worktrees"]]
+        return all(found) and found
+
+    first, second = eventually(pauses, 100)
+    assert first == second and first["why"] == f"{client} is at its usage limit"
+    if client in ("claude", "codex"):
+        assert 0 <= datetime.fromisoformat(first["until"]).timestamp() - end <= 60
+    assert "play:b" not in json.dumps(server.requests)
+    server.limit_ends = None
+    repo.each("ask --resume --detach", "wait --group g")
+    assert repo.sh("cat a b") == "ab"
 
 
 def test_a_backlog_on_this_project_with_claude_code_and_default_settings(server, home):

@@ -243,7 +243,7 @@ def test_the_work_of_a_killed_supervisor_stays_for_land(real):
     (supervisor,) = supervisors()
     os.kill(supervisor, signal.SIGKILL)
     real.go()
-    assert "did not land: its landing was cut short" in real.wt("wait w").out
+    assert "paused: its run was killed" in real.wt("wait w").out
     assert outcomes(real.json("land --all")) == {"w": ("landed", 0)}
 
 
@@ -270,7 +270,7 @@ def test_a_conflict_with_carried_work_is_left_to_the_user(repo):
     (landing,) = reply["landings"]
     assert landing["outcome"] == "blocked"
     assert landing["why"] == "it builds on your uncommitted work in a.txt; commit that first"
-    assert repo.json("list")["worktrees"][0]["attention"] == "conflicts"
+    assert repo.json("list")["worktrees"][0]["attention"] == "waiting"
     assert repo.sh(f"git commit -qam mine; {landing['hint']} >&2; cat a.txt") == "a\nmine\nits"
 
 

@@ -91,7 +91,7 @@ def test_one_that_nobody_heard_waits_until_it_is_answered(repo):
     repo.settle()
     (listed,) = Repository.open(repo.path).waiting()
     assert (listed.name, listed.answer) == ("q", "I made it.")
-    assert "(I made it.)" in repo.wt("list").out and "1 waiting" in repo.wt("list").out
+    assert "(I made it.)" in repo.wt("list").out and "1 needs you" in repo.wt("list").out
     assert repo.wt("logs q").out.count("I made it.") == 1
     repo.wt("ask --name q --keep Yes")
     repo.wt("rename q other")

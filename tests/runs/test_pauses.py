@@ -162,7 +162,6 @@ def test_a_red_target_pauses_and_no_repair_is_paid_for(repo):
 
 
 def test_a_task_whose_worktree_cannot_be_made_stays_stored(repo):
-    repo.sh("git branch worktree-one")
     repo.git("config", "agentwt.jobs", "1")
     repo.wt("ask --name hangs --detach 'Do hangs'")
     repo.wt("ask --name two --land --detach 'Do two'")

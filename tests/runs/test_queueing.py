@@ -109,10 +109,10 @@ def test_a_killed_supervisor_holds_nobody_up(repo):
     repo.wt("run --detach --name then --after first -- true")
     kill_supervisor("dispatch")
     kill_supervisor("first")
-    then, c = repo.json("wait then c")["runs"]
-    assert (c["ending"], then["exit_code"]) == ("succeeded", 125)
-    assert then["warnings"] == ["it never started: the run of 'first' was killed"]
-    assert repo.json("status b")["worktree"]["agent"]["prompt"] == "true"
+    assert repo.json("wait c")["runs"][0]["ending"] == "succeeded"
+    assert whys(repo)["then"] == "queued: waiting for first to land"
+    assert whys(repo)["b"] == "paused: its run was killed"
+    repo.wt("stop then")
 
 
 @pytest.mark.parametrize(
@@ -221,7 +221,8 @@ def test_tasks_with_one_title_are_no_rivals(repo):
 
 def test_tasks_that_were_started_before_are_warned_of(repo):
     tasks = "- touch gone\n- touch landed\n- touch live\n"
-    assert repo.json("ask --tasks -", input=tasks)["warnings"] == []
+    (repo.home / "other.md").write_text(tasks)
+    assert repo.json("ask --tasks", repo.home / "other.md")["warnings"] == []
     repo.each("rm -f touch-gone", "merge touch-landed")
     assert repo.json("ask --tasks -", input=f"{tasks}- touch new\n")["warnings"] == [
         "tasks that were started before are done again: those of touch-live, touch-landed"

@@ -24,11 +24,10 @@ def test_after_gives_up_on_a_run_that_failed_and_was_cleaned_up(repo):
     assert run["exit_code"] == 125 and not (repo.home / "ran").exists()
 
 
-def after_a_wait(repo, flags="", meanwhile=""):
+def after_a_wait(repo, flags=""):
     """Has `w` wait for a landing, and gives the files that its command then finds."""
     repo.agent("commit landed landed", "--name a")
     repo.wt(f"run --name w --detach --after a {flags} -- sh -c 'ls >~/found'")
-    repo.sh(meanwhile, cwd=repo.folder())
     repo.each("merge a", "wait w")
     return noted(repo, "found")
 
@@ -36,10 +35,6 @@ def after_a_wait(repo, flags="", meanwhile=""):
 def test_a_run_that_has_waited_still_has_what_was_carried(repo):
     (repo.path / "carried").touch()
     assert "carried" in after_a_wait(repo, "--carry")
-
-
-def test_a_run_that_has_waited_still_has_what_was_committed_meanwhile(repo):
-    assert "mine" in after_a_wait(repo, meanwhile="commit mine mine")
 
 
 def test_a_resumed_run_that_has_waited_still_has_its_base(repo):

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import re
+import time
 from collections.abc import Sequence
 
 from git_agent_wt.runs.clients.client import Client, ClientOutput, Event, Invocation, Turn, option
 from git_agent_wt.runs.clients.hooks import label
 
 EVENTS = ("UserPromptSubmit", "PreToolUse", "PermissionRequest", "PostToolUse", "Stop", "Interrupt")
+_TRY_AGAIN = re.compile(
+    r"(?i)try again at (?:(?P<month>\w+) (?P<day>\d+)\w*, (?P<year>\d+) )?(?P<time>\d+:\d+ [AP]M)"
+)
 _HEADLESS = ("exec", "e", "review", "--version", "-V", "--help", "-h")
 
 
@@ -52,6 +57,15 @@ def _hear(event: Event, output: ClientOutput) -> None:
         case "turn.failed", _:
             output.has_ended = True
             output.error = event["error"]["message"]
+            output.resets = _end_of_limit(str(output.error))
+
+
+def _end_of_limit(error: str) -> float | None:
+    """It names a local time, as in "3:45 PM" today or "Jan 2nd, 2027 3:45 PM", and drops the seconds."""
+    if not (named := _TRY_AGAIN.search(error)):
+        return None
+    day = "{month} {day} {year}".format_map(named) if named["year"] else time.strftime("%b %d %Y")
+    return time.mktime(time.strptime(f"{day} {named['time']}", "%b %d %Y %I:%M %p")) + 60
 
 
 def _escape(words: Sequence[str]) -> str | None:
