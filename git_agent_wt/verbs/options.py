@@ -190,6 +190,7 @@ class Starting(Verb):
         "--resume",
         "Reuse the worktree of that name, from the trash if need be.",
         """It gets the included files and the dependencies that it lacks. If there is no such
-        worktree, it is made; only then do the options for a new one apply.""",
+        worktree, it is made; only then do the options for a new one apply. With no
+        prompt, `ask` goes on with the tasks that are paused; see BACKLOGS.""",
     )
     owner: str | None = OWNER

@@ -178,7 +178,10 @@ class Model(BaseHTTPRequestHandler):
             "/messages": {"type": "rate_limit_error", "message": "Too many requests"},
             "/responses": {"type": "usage_limit_reached", "resets_at": end},
             "/models/": {"code": 429, "message": "Quota exceeded", "details": [failure]},
-            "/chat/": {"code": "insufficient_quota", "message": "Free allocated quota exceeded"},
+            "/chat/": {
+                "code": "insufficient_quota",
+                "message": "Quota exceeded. It will reset soon.",
+            },
         }
         headers = {
             "anthropic-ratelimit-unified-status": "rejected",
