@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import config
-from git_agent_wt.setup import guesses, projects, recipes, settings_files
+from git_agent_wt.setup import guesses, projects, recipes, services, settings_files
 from git_agent_wt.setup.guesses import Guess
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.verbs.setup import InitRequest
@@ -17,6 +17,7 @@ from git_agent_wt.wording import shell
 from git_agent_wt.workspace import advice, ecosystems
 
 _INCLUDE = "agentwt.include"
+_ENV = "agentwt.env"
 
 
 class SettingsPlan(NamedTuple):
@@ -29,6 +30,14 @@ class SettingsPlan(NamedTuple):
     """What would go into the team's file."""
     source: str | None
     """The file that settings were copied from."""
+
+    @property
+    def shown(self) -> list[Guess]:
+        """The settings without their passwords."""
+        return [
+            replace(each, value=services.masked(each.value)) if each.key == _ENV else each
+            for each in self.settings
+        ]
 
 
 def plan(repo: Repo, request: InitRequest) -> SettingsPlan:
@@ -44,6 +53,7 @@ def plan(repo: Repo, request: InitRequest) -> SettingsPlan:
     proposed = [each for each in copied if each.key != _INCLUDE]
     proposed += _guessed(repo, top, copied, request.inside)
     proposed += _includes(repo, top, [each for each in copied if each.key == _INCLUDE])
+    proposed += _for_services(repo, top, proposed)
     _require_valid(proposed)
     wanted = _by_key(proposed)
     changes = [each for each in proposed if wanted[each.key] != _present(repo, each.key)]
@@ -54,6 +64,7 @@ def plan(repo: Repo, request: InitRequest) -> SettingsPlan:
 def _naming_what_goes(change: Guess, present: list[str], wanted: dict[str, list[str]]) -> Guess:
     """A setting's last line says which values it replaces, so that they can be set again."""
     dropped = [value for value in present if value not in wanted[change.key]]
+    dropped = list(map(services.masked, dropped)) if change.key == _ENV else dropped
     if not dropped or [change.value] != wanted[change.key][-1:]:
         return change
     return replace(change, why=f"{change.why}; it replaces {shell(*dropped)}")
@@ -63,7 +74,10 @@ def _shared(repo: Repo, top: Path, wanted: dict[str, list[str]]) -> dict[str, li
     """What `--share` writes. It says which values in the team's file that replaces."""
     shared = {}
     for key, before in settings_files.in_team_file(top).items():
-        if values := wanted.get(key) or _present(repo, key):
+        values = wanted.get(key) or _present(repo, key)
+        if key == _ENV:  # each colleague's `init` finds those with a password anew
+            values = [each for each in values if services.masked(each) == each]
+        if values:
             shared[key] = values
             if dropped := [value for value in before if value not in values]:
                 change = f"{key} = {shell(*values)} replaces {shell(*dropped)}"
@@ -117,6 +131,23 @@ def _guessed(repo: Repo, top: Path, copied: list[Guess], inside: bool) -> list[G
     if is_open("agentwt.setupTimeout") and (setup or found.locked or commands.installs):
         guessed.append(guesses.time_limit())
     return guessed
+
+
+def _for_services(repo: Repo, top: Path, proposed: list[Guess]) -> list[Guess]:
+    """The values for ports and databases. They come after those that their settings have, or are about to get."""
+    wanted = _by_key(proposed)
+
+    def values(key: str) -> list[str]:
+        return wanted.get(key) or _present(repo, key)
+
+    taken = [each.partition("=")[0] for each in values(_ENV)]
+    guessed = {(each.key, each.value): each for each in services.guess(repo, top, taken)}
+    new = [each for each in guessed.values() if each.value not in values(each.key)]
+    extended = dict.fromkeys(each.key for each in new if each.key not in wanted)
+    has_no_limit = "agentwt.setupTimeout" not in wanted and not _present(repo, "agentwt.setupTimeout")
+    if has_no_limit and "agentwt.setup" in extended:
+        new.append(guesses.time_limit())
+    return [*(each for key in extended for each in _as_set(repo, key)), *new]
 
 
 def _still_valid(repo: Repo, top: Path, found: Iterable[Guess]) -> list[Guess]:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from git_agent_wt.git.config import DAY
 from git_agent_wt.git.uncommitted import Status, read_each
+from git_agent_wt.guard import servers
 from git_agent_wt.state import provided, registry, tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
@@ -113,6 +114,7 @@ def overview(repo: Repo, with_sizes: bool = False, fetch: bool = False) -> Overv
     cache = Cache(repo)
     described = _described(repo, [*settled, *others], cache)
     cache.save()
+    described = _with_processes([*settled, *others], described)
     if with_sizes:
         with repo.reporter.progress("measuring"):
             described = [replace(each, bytes=files.disk_usage(each.path)) for each in described]
@@ -139,6 +141,26 @@ def _planned_and_made(repo: Repo) -> tuple[list[Worktree], list[Worktree]]:
 def _landed(repo: Repo) -> list[report.Worktree]:
     records = tables.delivered(repo.database, since=time.time() - _DAYS_OF_LANDINGS * DAY)
     return [describe.removed(Worktree(repo, each)) for each in records]
+
+
+def _with_processes(
+    worktrees: Sequence[Worktree], rows: Sequence[report.Worktree]
+) -> list[report.Worktree]:
+    found = servers.residents(each.folder for each in worktrees)
+
+    def completed(worktree: Worktree, row: report.Worktree) -> report.Worktree:
+        if not (inside := found.get(worktree.folder)):
+            return row
+        left = {
+            each.pid: each
+            for each in inside
+            if each.is_of(worktree.run.id) and row.state != "running"
+        }
+        commands = [each.row.command for each in left.values() if each.row.parent not in left]
+        ports = sorted({port for each in inside for port in each.ports})
+        return replace(row, listens=tuple(ports), left_running=tuple(commands))
+
+    return list(map(completed, worktrees, rows))
 
 
 def _fetch(repo: Repo, worktrees: Sequence[Worktree]) -> None:
@@ -301,7 +323,7 @@ def status(repo: Repo, request: StatusRequest) -> report.Worktree:
         return describe.removed(worktree)
     if request.fetch and not worktree.is_planned:
         _fetch(repo, [worktree])
-    alone = describe.describe(worktree)
+    (alone,) = _with_processes([worktree], [describe.describe(worktree)])
     if not reasons.has_changes(alone):
         return alone
     everyone = overview(repo)

@@ -150,6 +150,8 @@ def show_landings(
         message = (
             f"the test fails on {result.target} itself, so nothing landed and nobody is blamed"
         )
+        if in_the_way := next((each.why or "" for each in result.stayed), "").partition("; ")[2]:
+            message = f"{message}; {in_the_way}"
         hint = Hint(f"mend {result.target}, or land the fix alone", "land", [*options, "NAME"])
         raise AgentwtError("target-fails", message, hint)
     if result.stayed:

@@ -215,7 +215,7 @@ def _row(worktree: Worktree, depth: int, brief: bool) -> ListRow:
         "AGENT": worktree.agent.name if worktree.agent else "",
         "TITLE": _about(worktree),
     }
-    notes = (worktree.why, warning(worktree), pull_request(worktree))
+    notes = (worktree.why, warning(worktree), pull_request(worktree), running(worktree))
     return ListRow(worktree, cells, tuple(filter(None, notes)))
 
 
@@ -340,6 +340,7 @@ def details(out: Terminal, worktree: Worktree) -> None:
         "created": f"{_age(worktree.created)} ago",
         "keep": "gc never sweeps it" if worktree.state == "kept" else None,
         "ports": f"{worktree.port}-{worktree.port + 9}" if worktree.port else None,
+        "running": running(worktree),
         "owner": worktree.owner,
         "group": worktree.group,
         "command": command_line(worktree.command) or None,
@@ -368,6 +369,18 @@ def warning(worktree: Worktree, most: int = 3) -> str | None:
     """The other worktrees that it would conflict with."""
     others = worktree.conflicts_with
     return f"would conflict with {some(others, most)}" if others else None
+
+
+def running(worktree: Worktree) -> str | None:
+    """What its run has left behind, and the addresses of its servers."""
+    parts = []
+    if worktree.listens:
+        parts.append(f"serves {some([f'http://localhost:{port}' for port in worktree.listens], 3)}")
+    if worktree.left_running:
+        parts.append(
+            f"left running: {some([text.cut(each, 60) for each in worktree.left_running], 2)}"
+        )
+    return "; ".join(parts) or None
 
 
 def pull_request(worktree: Worktree) -> str | None:

@@ -39,7 +39,7 @@ def do_init(out: Terminal, request: InitRequest) -> None:
 
     with out.repo() as repo:
         plan = init.plan(repo, request)
-        out.reply = {"settings": plan.settings, "applied": False}
+        out.reply = {"settings": plan.shown, "applied": False}
         _show_plan(out, plan)
         has_changes = bool(plan.settings or plan.shared)
         is_agreed = not has_changes or request.yes or _is_confirmed(out, request)
@@ -75,7 +75,7 @@ def _check(out: Terminal, is_agreed: bool) -> None:
 
 def _show_plan(out: Terminal, plan: SettingsPlan) -> None:
     """A value is never cut short: it may be a command that the user is about to trust."""
-    for each in plan.settings:
+    for each in plan.shown:
         first, *more = each.value.split("\n")
         out.line(f"{each.key} = {first}", "bold")
         for line in more:

@@ -95,6 +95,15 @@ def _access(text: str) -> str:
     return text
 
 
+def _variable(text: str) -> str:
+    offsets = re.findall(r"\{port([^}]*)\}", text)
+    if not re.match(r"[A-Za-z_]\w*=", text, re.ASCII) or "\n" in text:
+        raise ValueError("KEY=VALUE, on one line")
+    if not all(re.fullmatch(r"(\+[0-9])?", each) for each in offsets):
+        raise ValueError("KEY=VALUE, with ports from {port} to {port+9}")
+    return text
+
+
 def _branch_prefix(text: str) -> str:
     if ref_problem(f"{text}x"):
         raise ValueError("the start of a branch name")
@@ -150,6 +159,7 @@ class Config:
     deps = ListSetting("deps")
     deps_size = Setting("depsSize", _size, "5g")
     include = ListSetting("include")
+    env = ListSetting("env", _variable)
     setup = ListSetting("setup")
     setup_timeout = Setting("setupTimeout", _interval, "never")
     teardown = ListSetting("teardown")

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from git_agent_wt.changes import staging
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.gate import bent_tests, ignored_sources
+from git_agent_wt.guard import servers
 from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.history.branches import NoRoom
 from git_agent_wt.landing import checks, explain
@@ -20,6 +23,7 @@ from git_agent_wt.landing.publish import MergeResult
 from git_agent_wt.landing.search import Decision, Stack, Stayed
 from git_agent_wt.landing.stacking import Stacks
 from git_agent_wt.runs import log_file
+from git_agent_wt.state import admins
 from git_agent_wt.state.records import LandingFailure
 from git_agent_wt.state.runs import TestResult
 from git_agent_wt.state.worktree import Worktree
@@ -101,9 +105,29 @@ class Outcomes:
             return Landing(name, earlier.outcome, tuple(earlier.partners), earlier.why, hint)
         if name in decision.stayed:
             return self._of_stayed(worktree, decision.stayed[name])
-        why = f"{self.stacks.target.name} itself fails"
+        why = "; ".join([f"{self.stacks.target.name} itself fails", *self._servers_in_the_way])
         output = self._target_output() if decision.target_fails else None
         return Landing(name, "blocked", why=why, output=output)
+
+    @cached_property
+    def _servers_in_the_way(self) -> list[str]:
+        """A test that finds its port taken fails on any tree."""
+        checkouts = [each.path for each in admins.checkouts(self.stacks.target.repo)]
+        named = (
+            set(re.findall(r"\d+", self._target_output() or ""))
+            if self.decision.target_fails
+            else set()
+        )
+        listening = [
+            (
+                str(port) not in named,
+                f"a process in {folder} listens on port {port}: {each.row.command[:60]}",
+            )
+            for folder, inside in servers.residents(checkouts).items()
+            for each in inside
+            for port in each.ports
+        ]
+        return [words for _, words in sorted(listening)[:2]]
 
     def _note(self, landings: Mapping[str, Landing]) -> None:
         """Stores what is now known against each worktree, and forgets what no longer is."""

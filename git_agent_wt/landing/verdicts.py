@@ -123,6 +123,6 @@ class Verdicts:
 
     def _key(self, trial: Trial) -> str:
         config = self._repo.config
-        set_up = (config.deps, config.setup, config.include, config.link, config.sparse)
+        set_up = (config.deps, config.setup, config.include, config.link, config.sparse, config.env)
         facts = ascii((*trial, self.command, self._scratch.timeout, set_up, config.submodules))
         return hashlib.sha256(facts.encode()).hexdigest()[:32]

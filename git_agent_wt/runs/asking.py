@@ -129,7 +129,12 @@ def _allowing_the_test(client: Client, turn: Turn, test: str | None) -> Turn:
 def _instructions(client: Client, turn: Turn, question: Question) -> str:
     """What follows the prompt: what the agent may run, and how it is to end."""
     about_the_test = _about_the_test(client, turn, question.test) if question.test else ""
-    return f"\n\n{about_the_test}{reply.instructions(question.is_repair)}\n"
+    return f"\n\n{about_the_test}{_about_ports(turn.worktree)}{reply.instructions(question.is_repair)}\n"
+
+
+def _about_ports(worktree: Worktree) -> str:
+    first = worktree.record.port or 0
+    return f"If you start a server, use a port from {first} to {first + 9}. Any other is someone else's.\n\n"
 
 
 def _about_the_test(client: Client, turn: Turn, test: str) -> str:

@@ -9,6 +9,7 @@ from functools import cache
 from git_agent_wt.changes import staging
 from git_agent_wt.errors import AgentwtError, explain
 from git_agent_wt.git import trees
+from git_agent_wt.state import git_hooks
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.runs import TestResult
 from git_agent_wt.state.worktree import Worktree
@@ -81,7 +82,8 @@ def supervise(worktree: Worktree, launch: Launch, relay: Relay | None = None) ->
     from git_agent_wt.runs import own_code
 
     with own_code.ensured(worktree) as variables:
-        launch = launch._replace(stdin=supervisor.NO_INPUT, variables={"CI": "true", **variables})
+        in_ci = {} if "CI" in git_hooks.configured(worktree) else {"CI": "true"}
+        launch = launch._replace(stdin=supervisor.NO_INPUT, variables={**in_ci, **variables})
         return supervisor.supervise(worktree, launch, relay)
 
 

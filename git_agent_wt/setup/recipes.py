@@ -56,6 +56,13 @@ _RULES = {
         _Rule("phpunit.xml.dist", "", "vendor/bin/phpunit"),
     ],
 }
+_MIGRATION_SCRIPTS = ("migrate", "db:migrate")
+_MIGRATIONS = (
+    _Rule("prisma/schema.prisma", "", "npx --no prisma migrate deploy"),
+    _Rule("bin/rails", "", "bin/rails db:prepare"),
+    _Rule("alembic.ini", "", f"{_PYTHON} -m alembic upgrade head"),
+    _Rule("artisan", "", "php artisan migrate --no-interaction"),
+)
 _MAKE = _Rule("Makefile", r"(?m)^test\s*:", "make test")
 _LAST_RULES = (_MAKE, _Rule("gradlew", "", "./gradlew test"), _Rule("pom.xml", "", "mvn test"))
 
@@ -257,6 +264,25 @@ def _django(folder: Path) -> ShellCommand | None:
     if any(_mentions(each, r"(?m)^[^#\n]*ManifestStaticFilesStorage") for each in settings):
         steps.insert(0, shell(_PYTHON, script, "collectstatic", "--noinput"))
     return ShellCommand(" && ".join(steps), path)
+
+
+def migration(top: Path) -> ShellCommand | None:
+    """The command that gives an empty database the project's tables."""
+    for path in _matching(top, ("manage.py", "[!.-]*/manage.py")):
+        return ShellCommand(shell(_PYTHON, path.relative_to(top), "migrate", "--noinput"), path)
+    scripts = lookup(settings_in(top / "package.json"), "scripts", dict)
+    for name in (each for each in _MIGRATION_SCRIPTS if each in scripts):
+        if "migrate dev" not in str(scripts[name]):  # which asks, and writes new migrations
+            return ShellCommand(f"npm run {name}", top / "package.json")
+    return _first_that_applies(top, _MIGRATIONS)
+
+
+def starts_a_server(top: Path) -> bool:
+    """Whether the project has a server of a kind that reads `PORT`."""
+    scripts = lookup(settings_in(top / "package.json"), "scripts", dict)
+    return bool(
+        scripts.keys() & {"start", "dev", "serve"} or _matching(top, ("Procfile", "bin/rails"))
+    )
 
 
 def _matching(folder: Path, patterns: Sequence[str]) -> list[Path]:

@@ -30,7 +30,7 @@ NAME = ".agentwt.gitconfig"
 SHARED = tuple(
     f"agentwt.{name}"
     for name in (
-        *("deps", "include", "link", "sparse", "submodules", "disposable"),
+        *("deps", "include", "link", "sparse", "submodules", "disposable", "env"),
         *("setup", "teardown", "setupTimeout", "test", "testTimeout", "testFiles", "mergeStyle"),
     )
 )

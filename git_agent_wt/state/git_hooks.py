@@ -12,6 +12,7 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.system import files
 
 CONFIG_HOOKS_SINCE = (2, 54)
+_PLACEHOLDER = re.compile(r"\{(?:(?P<slug>slug)|port(?P<offset>\+\d)?)\}")
 
 
 def variables(worktree: Worktree) -> dict[str, str]:
@@ -23,6 +24,27 @@ def variables(worktree: Worktree) -> dict[str, str]:
         "AGENTWT_BASE": worktree.base,
         "AGENTWT_MAIN": str(worktree.repo.home),
         "AGENTWT_PORT": str(worktree.record.port or ""),
+        "AGENTWT_SLUG": worktree.record.slug,
+    }
+
+
+def configured(worktree: Worktree) -> dict[str, str]:
+    """`agentwt.env`, filled in. An empty value unsets its key.
+
+    A worktree that the tool did not set up has no ports and no database, so it gets no placeholder.
+    """
+    port = worktree.record.port
+
+    def fill(match: re.Match[str]) -> str:
+        return (
+            worktree.record.slug if match["slug"] else str((port or 0) + int(match["offset"] or 0))
+        )
+
+    pairs = (each.split("=", 1) for each in worktree.repo.config.env)
+    return {
+        key: _PLACEHOLDER.sub(fill, value)
+        for key, value in pairs
+        if port or not _PLACEHOLDER.search(value)
     }
 
 
@@ -33,8 +55,9 @@ def environment(worktree: Worktree) -> dict[str, str]:
     ceilings = [str(worktree.folder.parent)]
     if inherited_ceilings := inherited.get("GIT_CEILING_DIRECTORIES"):
         ceilings.append(inherited_ceilings)
+    own = configured(worktree)
     return {
-        **inherited,
+        **{key: value for key, value in (inherited | own).items() if value or key not in own},
         **variables(worktree),
         "PWD": str(worktree.folder),
         "GIT_CEILING_DIRECTORIES": os.pathsep.join(ceilings),

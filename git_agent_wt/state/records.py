@@ -22,6 +22,7 @@ _OTHER_ID = r"[^/\0]+\.[0-9a-f]{12}"
 _OTHER = "~"
 """Starts the key of a worktree that the tool did not make. No name has it."""
 _HIGHEST_FIRST_PORT = 65526
+_LONGEST_STEM = 20
 START_REFS = "refs/agentwt/queued"
 
 Intent = Literal["creating", "removing", "restoring", "renaming"]
@@ -141,6 +142,8 @@ class Record(Value, frozen=True):
     owner: str | None = None
     group: str | None = None
     port: int | None = None
+    first_name: str | None = None
+    """What the worktree was called before any rename."""
     owes_setup: bool = False
     """`agentwt.setup` has yet to succeed here, so it runs before any command does."""
     installed: list[str] | None = None
@@ -230,6 +233,13 @@ class Record(Value, frozen=True):
     def start_ref(self) -> str:
         """The ref that does so while the worktree is planned, if its start is fixed."""
         return f"{START_REFS}/{self.id}"
+
+    @property
+    def slug(self) -> str:
+        """A form of its name that a database or Compose accepts. It is unique, and stays the same."""
+        words = re.findall(r"[a-z0-9]+", (self.first_name or self.name).lower())
+        stem = "_".join(words)[:_LONGEST_STEM].rstrip("_").lstrip("0123456789_")
+        return f"{stem or 'worktree'}_{self.id[-8:]}"
 
     @property
     def digest(self) -> str | None:

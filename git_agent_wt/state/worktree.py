@@ -311,7 +311,7 @@ class Worktree:
         """The worktree as it will be under that name, not yet stored."""
         path = records.stored_path(self.repo, self.folder.with_name(names.folder(name)))
         record = self.record._replace(name=name, path=path, intent=None, becoming=None)
-        return Worktree(self.repo, record)
+        return Worktree(self.repo, record._replace(first_name=self.record.first_name or self.name))
 
     def finish_rename(self, name: str) -> Worktree:
         """Gives the record that name."""

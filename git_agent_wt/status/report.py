@@ -158,6 +158,10 @@ class Worktree:
     removal: Removal | None = None
     paused: Paused | None = None
     delivery: Delivery | None = None
+    listens: tuple[int, ...] = ()
+    """The ports of the servers in its folder. Only `list` and `status` look for them."""
+    left_running: tuple[str, ...] = ()
+    """The commands that its latest run has left behind."""
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,8 @@ class UiRequest(Verb):
     `switch` does, `e` opens git's editor, `/` filters, `d` changes between dark and light, and `q`
     quits. It rings the bell when an agent starts waiting.
 
-    `R` reverts a task that has landed, and `g` goes on with those that are paused. `v` opens `review`, and `f` does `list --fetch`. `a` attaches to the agent's own screen if it
+    `R` reverts a task that has landed, and `g` goes on with those that are paused.
+    `v` opens `review`, and `f` does `list --fetch`. `a` attaches to the agent's own screen if it
     has one, and otherwise follows up, after any running turn.
 
     `n` asks in a new worktree, `t` tests, `m` lands or merges, `M` lands all, `x` removes, `r`

@@ -15,10 +15,10 @@ from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git.calls import Git, line_joined, nul_joined
-from git_agent_wt.state import registry
+from git_agent_wt.state import git_hooks, registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import files
+from git_agent_wt.system import env_files, files
 from git_agent_wt.wording import some
 
 _REPOSITORY = "a repository inside what is included was not copied"
@@ -83,8 +83,22 @@ def copy(worktree: Worktree, only_absent: bool = False) -> list[str]:
                 files.copy_tree(source / path, folder / path, on_file)
                 made.append(path)
     left_out = [path for path in matched if (source / path / ".git").exists()]
+    set_variables(worktree, made)
     _warn_of_copies(worktree, source, sorted({*made, *left_out}))
     return made
+
+
+def set_variables(worktree: Worktree, copies: Iterable[str]) -> None:
+    """Gives the env files among these copies the values of `agentwt.env`."""
+    folder = worktree.folder
+    if values := git_hooks.configured(worktree):
+        for path in (each for copy in copies for each in files.leaves(folder, copy)):
+            if (
+                env_files.is_one(path)
+                and (folder / path).is_file()
+                and not files.obstacle(folder, path)
+            ):
+                env_files.replace(folder / path, values)
 
 
 def _wanted(repo: Repo, source: Path, folder: Path, matched: list[str]) -> list[str]:

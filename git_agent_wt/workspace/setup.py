@@ -56,6 +56,25 @@ def catch_up_on_files(worktree: Worktree) -> None:
         setup_output.remember_copies(worktree, includes.copy(worktree, only_absent=True))
 
 
+def renew_variables(worktree: Worktree) -> None:
+    """Brings a restored worktree's copies of env files up to date, since its ports may be others."""
+    if not worktree.repo.config.env:
+        return
+    from git_agent_wt.state import provided
+    from git_agent_wt.system import env_files
+    from git_agent_wt.workspace import includes, setup_output
+
+    known = provided.load(worktree.admin)
+    copies = [
+        path
+        for path in known.fingerprints
+        if env_files.is_one(path) and (worktree.folder / path).exists()
+    ]
+    unchanged = [path for path in copies if known.is_unchanged(worktree.folder, path)]
+    includes.set_variables(worktree, copies)
+    setup_output.remember_copies(worktree, unchanged)
+
+
 def catch_up_on_dependencies(worktree: Worktree) -> None:
     """Installs what a resumed worktree lacks. A failure is a warning."""
     _run_beside_work(worktree, (), None)

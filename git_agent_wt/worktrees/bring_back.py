@@ -65,6 +65,7 @@ def make_ready(worktree: Worktree) -> AgentwtError | None:
         return None
     if not worktree.is_ours:
         return None
+    setup.renew_variables(worktree)
     if setup.is_configured(worktree.repo):
         worktree.owe_setup()
     failure = setup.run_if_owed(worktree)

@@ -83,7 +83,8 @@ def _veto(worktree: Worktree, overridden: bool) -> str | None:
         return objection
     was_set_up = worktree.is_ours and files.is_folder(worktree.folder)
     failure = setup.tear_down(worktree) if was_set_up else None
-    if failure and overridden:
+    # What kept set-up from its end, such as a server that is down, may well stop teardown too.
+    if failure and (overridden or worktree.record.owes_setup):
         worktree.repo.reporter.tell("warning", failure)
         return None
     return failure

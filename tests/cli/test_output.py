@@ -12,7 +12,8 @@ from tests.scratch import REMOTE, UNTIL_GO, git_shim, without_progress
 WORKTREE = """
 name path branch base target state owner group port created command exit_code changes behind landed
 conflicts title agent activity git_dir common_dir attention ours test target_conflicts pushed bytes
-wiped why conflicts_with tests fix_rounds fix_tokens fix_cost_usd pull_request removal paused delivery
+wiped why conflicts_with tests fix_rounds fix_tokens fix_cost_usd pull_request removal
+paused delivery listens left_running
 """
 RUN = "worktree outcome exit_code trash_id warnings ending reason ignored landing"
 ATTEMPT = """
@@ -235,7 +236,7 @@ def test_no_command_gives_more_than_three_hints(repo):
     [
         ("path w", 42, {"guard", "history", "landing", "runs", "timeline", "trash", "workspace"}),
         ("enter new", 60, {"guard", "status", "history", "landing", "runs", "timeline", "trash"}),
-        ("list", 68, {"history", "landing", "runs", "timeline", "trash"}),
+        ("list", 69, {"history", "landing", "runs", "timeline", "trash"}),
         ("gc", 110, {"runs", "setup"}),
         ("rm w", 76, {"changes", "landing", "runs", "timeline"}),
         ("run -- true", 121, {"landing", "setup"}),

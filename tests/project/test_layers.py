@@ -38,7 +38,7 @@ ONLY_IN = {
     "markdown_it": "runs.backlog.markdown",
     "dotenv": "system.env_files",
     "sqlite3": "state.database",
-    "psutil": "system.process_table",
+    "psutil": ("system.process_table", "guard.servers"),
     "click": "cli.",
     "textual": "cli.dashboard.",
     "mcp": "agents.mcp_",

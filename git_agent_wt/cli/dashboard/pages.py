@@ -122,6 +122,8 @@ def _facts(item: Worktree) -> Iterator[Line]:
             yield Line("g goes on with all that are paused", "hint")
         if warning := listing.warning(item):
             yield Line(warning, "warning")
+        if running := listing.running(item):
+            yield Line(running)
         if request := listing.pull_request(item):
             yield Line(request)
         if tests := listing.test_lines(item.tests):
