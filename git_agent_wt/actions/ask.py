@@ -264,7 +264,8 @@ def _order(repo: Repo, request: AskRequest, name: str, prompt: str, agent: str |
     if not (earlier := _earlier(repo, name)):
         return _new_order(repo, request.replace(resume=False), name, prompt, agent)
     has_no_folder = earlier.is_planned or earlier.record.has_only_a_conversation
-    if earlier.removal and not has_no_folder:  # whatever it was to do has ended with its removal
+    was_given_up = earlier.removal and not earlier.removal.is_a_landing and not has_no_folder
+    if was_given_up:
         return _new_order(repo, request.replace(resume=True), name, prompt, agent, earlier)
     if standing := earlier.record.standing:
         test = standing.test if request.test is None else request.test

@@ -144,7 +144,9 @@ def _for_services(repo: Repo, top: Path, proposed: list[Guess]) -> list[Guess]:
     guessed = {(each.key, each.value): each for each in services.guess(repo, top, taken)}
     new = [each for each in guessed.values() if each.value not in values(each.key)]
     extended = dict.fromkeys(each.key for each in new if each.key not in wanted)
-    has_no_limit = "agentwt.setupTimeout" not in wanted and not _present(repo, "agentwt.setupTimeout")
+    has_no_limit = "agentwt.setupTimeout" not in wanted and not _present(
+        repo, "agentwt.setupTimeout"
+    )
     if has_no_limit and "agentwt.setup" in extended:
         new.append(guesses.time_limit())
     return [*(each for key in extended for each in _as_set(repo, key)), *new]

@@ -123,7 +123,7 @@ def one_line(result: RunResult) -> str:
     worktree = result.worktree
     if not worktree.command and not result.ending and result.outcome != "running":
         return f"{worktree.name}: nothing has run there"
-    if worktree.paused:
+    if worktree.paused and worktree.why:
         return f"{worktree.name}: {worktree.why}"
     if worktree.state == "crashed":
         return f"{worktree.name}: crashed {result.marker}"

@@ -83,7 +83,7 @@ def go_on(resumptions: Sequence[Resumption], call: Dispatch, is_patient: bool) -
             going.append(worktree)
             continue
         run = _run_to_go_on_with(worktree)
-        task = _with_standing_options(worktree, task_of(worktree, run))
+        task = _with_standing_options(worktree, task_of(worktree, run))._replace(follow_up=None)
         if run.turn != "done":
             task = resumption.applied_to(task)
         run = run._replace(phase=resumption.phase or run.phase)
@@ -151,6 +151,7 @@ def _queued(worktree: Worktree, run: Run, task: Task, call: Dispatch) -> Run:
         lender=call.lender if is_an_agent else None,
         turn=run.turn,
         started=run.started,
+        landing=run.landing and run.landing._replace(answer=None),
     )
 
 

@@ -13,6 +13,7 @@ from git_agent_wt.guard.findings import Finding
 from git_agent_wt.guard.inspection import Caller, Inspection
 from git_agent_wt.runs import landing_requests, log_file
 from git_agent_wt.runs.job import Job, RunOptions
+from git_agent_wt.state.records import Reason
 from git_agent_wt.state.runs import FAILURES, KILLED, Ending, Outcome, Pause
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, report
@@ -79,13 +80,16 @@ def conclude(job: Job, outcome: Outcome) -> RunResult:
         changed = any((changes.commits, changes.files, seen.kinds & findings.CHANGES))
         is_unwanted = not changed or _is_a_failure_to_clean(job, worktree, outcome)
         reason = _reason_to_stay(job, worktree, seen, is_unwanted)
-        _note_pause(job, worktree, outcome, changed, stays=bool(reason or not is_unwanted))
-        if not reason and is_unwanted and worktree.record.pause and worktree.record.borrows_branch:
-            reason = "its task is paused"
+        _note_pause(worktree, outcome, changed)
+        if worktree.record.pause not in (None, KILLED) and worktree.record.borrows_branch:
+            reason = reason or "its task is paused"
         if reason or not is_unwanted:
             return _preserve(job, worktree, outcome, described, reason)
         _note_if_agent_waits(job, worktree, outcome)
-        removal = _clean_up(worktree, caller, seen, changed)
+        why: Reason = "failed" if changed else "unchanged"
+        # A task that was killed just after its landing has only its removal left.
+        has_landed = worktree.record.delivery and described and described.landed
+        removal = _clean_up(worktree, caller, seen, "merged" if has_landed else why)
         if isinstance(removal, str):
             return _preserve(job, worktree, outcome, described, removal)
         result = _result(worktree, outcome, describe.removed(worktree.again()))
@@ -105,19 +109,21 @@ def _conclude_planned(worktree: Worktree, outcome: Outcome) -> RunResult:
     return as_ended(worktree)
 
 
-def _note_pause(job: Job, worktree: Worktree, outcome: Outcome, changed: bool, stays: bool) -> None:
-    """Notes whether a task is over, unless something is known to be in its way."""
-    question = job.task.question
-    if worktree.record.pause != KILLED or (
-        question and question.is_repair and not job.task.standing
-    ):
+def _note_pause(worktree: Worktree, outcome: Outcome, changed: bool) -> None:
+    """Notes why a task has not been done, unless something is known to be in its way."""
+    if worktree.record.pause != KILLED:
         return
     if outcome.ending == "interrupted":
         worktree.note_pause(_INTERRUPTION)
     elif worktree.run.turn != "done" and not changed:
         worktree.note_pause(Pause("failed", "it failed with no change"))
-    elif not (stays and job.task.options.is_judged) and not leases.follow_ups(worktree):
-        worktree.note_pause(None)
+
+
+def _is_over(job: Job, worktree: Worktree) -> bool:
+    """Whether a preserved task has no landing, test or follow-up to come."""
+    is_a_repair = job.task.question and job.task.question.is_repair
+    has_more = is_a_repair or job.task.options.is_judged or leases.follow_ups(worktree)
+    return worktree.record.pause == KILLED and not has_more
 
 
 def _is_as_checked_out(worktree: Worktree, seen: Inspection) -> bool:
@@ -237,12 +243,12 @@ def _note_if_agent_waits(job: Job, worktree: Worktree, outcome: Outcome) -> None
 
 
 def _clean_up(
-    worktree: Worktree, caller: Caller, seen: Inspection, changed: bool
+    worktree: Worktree, caller: Caller, seen: Inspection, reason: Reason
 ) -> ExitResult | str:
     """Removes the worktree, or returns the reason why that could not be done."""
     policy = Policy(findings.CHANGES, caller)
     try:
-        removal = remove.remove(worktree, policy, "failed" if changed else "unchanged", seen)
+        removal = remove.remove(worktree, policy, reason, seen)
     except (AgentwtError, OSError) as error:
         left = worktree.reloaded()
         if not left or left.record.intent:
@@ -263,6 +269,8 @@ def _preserve(
         worktree.activate()
     else:
         worktree.preserve()
+    if _is_over(job, worktree):
+        worktree.note_pause(None)
     described = replace(
         described,
         state=describe.state_of(worktree),

@@ -276,6 +276,8 @@ class Worktree:
 
     def finish_removal(self, removed: Record) -> None:
         """Stores the record as the trash entry has it, with its removal."""
+        if removed.pause == KILLED and removed.removal and removed.removal.reason != "aborted":
+            removed = removed._replace(pause=None)  # its task is over, in the same step
         with self.repo.database.transaction():
             current = tables.with_id(self.repo.database, self.id) or self.record
             tables.write(self.repo.database, removed._replace(run=current.run))

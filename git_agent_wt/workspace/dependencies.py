@@ -157,7 +157,7 @@ def _recipe(site: _Site, project: ProjectFolder) -> _Recipe | None:
     reuse = project.ecosystem.reuse
     if not reuse or not site.repo.config.deps_size:
         return None
-    made_from = _recipe_of(project, reuse, site.top, site.git)
+    made_from = _recipe_of(project, reuse, site.top, site.git, site.repo.config.env)
     if not made_from or any(os.path.lexists(site.top / place) for place in made_from.places):
         return None
     return made_from
@@ -226,7 +226,9 @@ class _Recipe(NamedTuple):
     has_own_scripts: bool
 
 
-def _recipe_of(project: ProjectFolder, reuse: Reuse, top: Path, git: Git) -> _Recipe | None:
+def _recipe_of(
+    project: ProjectFolder, reuse: Reuse, top: Path, git: Git, variables: Sequence[str]
+) -> _Recipe | None:
     """The recipe in that checkout, or None if more than it may decide the result."""
     folder = top / project.folder
     installer = shutil.which(project.ecosystem.program)
@@ -241,7 +243,7 @@ def _recipe_of(project: ProjectFolder, reuse: Reuse, top: Path, git: Git) -> _Re
     manifests = [path for path in inputs if os.path.basename(path) == _MANIFEST]
     digests = {path: hashlib.sha256(data).hexdigest() for path, data in inputs.items()}
     version = files.signature(os.path.realpath(installer))
-    facts = (str(project), reuse, runtime, version, settings, digests)
+    facts = (str(project), reuse, runtime, version, settings, variables, digests)
     return _Recipe(
         key=hashlib.sha256(ascii(facts).encode()).hexdigest()[:24],
         places=[os.path.join(os.path.dirname(path), MODULES) for path in manifests],

@@ -125,7 +125,7 @@ class Night:
     # The morning.
 
     def wait(self):
-        self.repo.wt("wait --group g --timeout 2m", status=0 if self.rows() else None)
+        self.repo.wt("wait --group g --timeout 90s", status=0 if self.rows() else None)
 
     def go_on_to_the_end(self):
         self.repo.go()
