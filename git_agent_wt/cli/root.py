@@ -59,6 +59,16 @@ class Command(click.Command):
         last = [each.value for each in self.parameters.values() if each.follows_dashes]
         return [*super().collect_usage_pieces(ctx), *last]
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        rows = {each.opts[-1]: each.get_help_record(ctx) for each in options}
+        everyday = [rows.pop(flag) for flag in self.request_type.everyday]
+        rest = list(rows.values())
+        sections = {"Options": everyday, "Less common": rest} if everyday else {"Options": rest}
+        for heading, section in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl([row for row in section if row])
+
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         example = f"git agentwt {self.name} {self.blurb.example}".rstrip()
         formatter.write(f"\nExample:\n  {example}\n")

@@ -91,7 +91,7 @@ def announce(out: Terminal, result: RunResult, job: Job) -> None:
     if result.worktree.attention == "waiting" and not _lands(job, result):
         out.tell("note", f"it waits: {result.worktree.why}")
     if result.reason:
-        out.tell("note", f"it stays: {result.reason}")
+        out.tell("note", f"the worktree stays, since {result.reason}")
     if result.ignored:
         out.tell("note", f"ignored files went to the trash: {some(result.ignored)}")
     for hint in _next_steps(result, job):

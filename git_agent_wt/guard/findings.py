@@ -35,6 +35,17 @@ CLAIMS = frozenset({"running", "in-use", "owned", "locked"})
 """What `-ff` overrides as well."""
 OVERRIDABLE = WORK | CLAIMS | {"vetoed"}
 
+_SENTENCES = {
+    "nested-repo": "it holds another repository: {}",
+    "submodule": "a submodule holds work: {}",
+    "unknown": "it could not be checked: {}",
+    "running": "a run has not ended: {}",
+    "in-use": "it is in use {}",
+    "owned": "it is owned {}",
+    "locked": "it is locked {}",
+    "vetoed": "its removal was vetoed: {}",
+}
+
 
 class Process(NamedTuple):
     """A process that uses a worktree."""
@@ -52,6 +63,11 @@ class Finding:
     paths: tuple[str, ...] = ()
     commits: tuple[str, ...] = ()
     processes: tuple[Process, ...] = ()
+
+    @property
+    def sentence(self) -> str:
+        """The finding in words, about a worktree that is called "it"."""
+        return _SENTENCES.get(self.kind, f"{self.kind}: {{}}").format(self.message)
 
 
 class RefusedError(AgentwtError):

@@ -31,7 +31,7 @@ from git_agent_wt.landing.stacking import Rules, Stacks
 from git_agent_wt.landing.verdicts import Verdicts
 from git_agent_wt.landing.work import Work
 from git_agent_wt.runs import mending, testing
-from git_agent_wt.state import registry
+from git_agent_wt.state import others, registry
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status.report import Landing
@@ -67,6 +67,8 @@ def land(repo: Repo, request: LandRequest, own_run: str | None = None) -> LandRe
             return in_turn(repo, request, caller, worktrees)
 
     result = once(selected)
+    if request.everything:
+        _name_the_external(repo)
     if request.fix and not request.dry_run:
         result = _with_repairs(result, selected, once, repair.Terms(request.owner, test or None))
     return replace(result, warnings=tuple(repo.reporter.warnings))
@@ -100,6 +102,12 @@ def in_turn(
         return Lander(repo, request, selected, rules, terms, is_wanted).land()
 
 
+def _name_the_external(repo: Repo) -> None:
+    """`--all` leaves out the worktrees of other tools, since nobody has said that those are finished."""
+    if names := some([each.name for each in others.find(repo)], 3):
+        repo.reporter.tell("note", f"worktrees that other tools made land only by name: {names}")
+
+
 def _with_repairs(
     result: LandResult,
     selected: Sequence[Worktree],
@@ -111,8 +119,12 @@ def _with_repairs(
     with ExitStack() as held:
         ours = []
         for worktree in filter(None, (each.reloaded() for each in selected)):
-            is_for_an_agent = worktree.is_ours and worktree.name in stayed
-            if is_for_an_agent and (lease := leases.take_landing_lease(worktree)):
+            if worktree.name not in stayed:
+                continue
+            if not worktree.is_ours:
+                note = f"--fix starts no agent in {worktree.name}, which another tool made"
+                worktree.repo.reporter.tell("note", note)
+            elif lease := leases.take_landing_lease(worktree):
                 held.enter_context(lease)
                 ours.append(worktree)
         return repair.until_landed(result, ours, land_again, terms)

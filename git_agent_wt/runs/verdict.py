@@ -282,7 +282,7 @@ def _preserve(
 
 
 def _listed(found: Sequence[Finding]) -> str:
-    return "; ".join(f"{finding.kind}: {finding.message}" for finding in found)
+    return "; ".join(finding.sentence for finding in found)
 
 
 def _result(worktree: Worktree, outcome: Outcome, described: report.Worktree) -> RunResult:

@@ -64,7 +64,7 @@ def find(top: Path, reporter: Reporter) -> Found:
     aside = [path for path in paths if path.name in _LOCK_FILES and not _is_worked_on(path.parent)]
     if aside:
         names = some([str(path) for path in aside], 3)
-        reporter.tell("note", f"not put in agentwt.deps, going by the folder: {names}")
+        reporter.tell("note", f"agentwt.deps leaves out what looks like examples or tests: {names}")
     return Found(locked, unlocked)
 
 

@@ -83,6 +83,8 @@ class Verb:
     has_json: ClassVar[bool] = True
     parsing: ClassVar[dict[str, bool]] = {}
     """Settings for Click's parser."""
+    everyday: ClassVar[Sequence[str]] = ()
+    """The options that `-h` shows first, by their long flags. The rest get a heading of their own."""
 
     def __init__(self, **given: object) -> None:
         if unknown := [name for name in given if not hasattr(self, name)]:
@@ -188,9 +190,9 @@ class Starting(Verb):
     )
     resume: bool = option(
         "--resume",
-        "Reuse the worktree of that name, from the trash if need be.",
-        """It gets the included files and the dependencies that it lacks. If there is no such
-        worktree, it is made; only then do the options for a new one apply. With no
-        prompt, `ask` goes on with the tasks that are paused; see BACKLOGS.""",
+        "Go on in the worktree of that name, or with `ask` alone, with the paused tasks.",
+        """The worktree comes from the trash if need be, and gets the included files and the
+        dependencies that it lacks. If there is no such worktree, it is made; only then do the
+        options for a new one apply. For paused tasks, see BACKLOGS.""",
     )
     owner: str | None = OWNER

@@ -126,6 +126,11 @@ class AskRequest(Running):
     anything else, a warning names it. HOW AN AGENT'S TURN ENDS says which work counts as finished.
     A turn that is cut short exits 1. A client that has lost the conversation starts a new one."""
 
+    everyday = (
+        *("--name", "--tasks", "--land", "--fix", "--detach"),
+        *("--dry-run", "--resume", "--agent", "--count", "--carry"),
+    )
+
     words: Sequence[str] = argument("PROMPT|-", repeatable=True)
     name: str | None = option(
         "--name NAME", "The worktree to make, or to follow up in.", completes="worktrees", once=True

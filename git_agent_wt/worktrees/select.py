@@ -17,6 +17,8 @@ from git_agent_wt.wording import Hint, did_you_mean, some
 from git_agent_wt.worktrees import renaming
 
 _LONGEST_FILE_NAME = 240
+_CLIENTS_PREFIX = "worktree-"
+"""`claude -w NAME` puts this before NAME to name its branch."""
 
 
 class Selection(NamedTuple):
@@ -106,8 +108,14 @@ def removed(repo: Repo, word: str) -> list[Worktree]:
     if not meant:
         everything = tables.removed(repo.database)
         meant = [each for each in everything if each.branch == word]
+        meant = meant or [each for each in everything if _was_called(word, each)]
         meant = meant or [each for each in everything if records.lies_at(repo, each, word)]
     return [Worktree(repo, each) for each in reversed(meant)]
+
+
+def _was_called(word: str, record: records.Record) -> bool:
+    """Whether another tool made the worktree under that name."""
+    return not record.is_ours and record.branch == _CLIENTS_PREFIX + word
 
 
 def trashed(repo: Repo, word: str) -> Worktree | None:
@@ -276,7 +284,9 @@ def _on_branch(repo: Repo, word: str) -> Worktree | None:
     for worktree in Worktree.load_all(repo):
         if worktree.branch == word:
             return worktree
-    meant = [each for each in others.find(repo) if word in (each.name, each.branch)]
+    externals = others.find(repo)
+    meant = [each for each in externals if word in (each.name, each.branch)]
+    meant = meant or [each for each in externals if each.branch == _CLIENTS_PREFIX + word]
     if len(meant) > 1:
         folders = some([str(each.folder) for each in meant])
         raise AgentwtError("usage", f"'{word}' is checked out in {folders}; give the path of one")

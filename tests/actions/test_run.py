@@ -105,9 +105,9 @@ def test_a_timeout_ends_the_children_too(real):
 
 def test_a_background_child_keeps_the_worktree(real):
     reply = real.agent(f"({UNTIL_GO}) >/dev/null 2>&1 &")
-    assert (reply["outcome"], reply["reason"][:7], real.states()) == (
+    assert (reply["outcome"], reply["reason"][:15], real.states()) == (
         "preserved",
-        "in-use:",
+        "it is in use by",
         {"w": "preserved"},
     )
 

@@ -248,3 +248,9 @@ def test_short_commands_load_few_modules(real, line, most_modules, spared):
     ours = set(re.findall(r"(?m)^import 'git_agent_wt\.(\S+)'", said))
     assert {name.partition(".")[0] for name in ours} & spared == set()
     assert 0 < len(ours) <= most_modules
+
+
+def test_the_help_of_ask_has_its_everyday_options_first(repo):
+    everyday, _, rare = repo.wt("ask -h").out.partition("Less common:")
+    assert "--land" in everyday and "--tasks" in everyday and "--sparse" not in everyday
+    assert "--sparse" in rare and "--help" in rare and "--fix" not in rare

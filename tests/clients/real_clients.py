@@ -349,3 +349,12 @@ def test_claude_codes_unchanged_subagent_worktree_goes_with_the_session(repo, se
     repo.run("claude", "--allowedTools=Bash,Agent", "-p", "play:outer")
     assert "repo.agentwt/agent-" in (repo.home / "where").read_text()
     assert repo.states() == {}
+
+
+def test_a_worktree_that_claude_made_by_itself_lands_by_its_name(repo, server):
+    new = repo.path / ".claude/worktrees/login/login.txt"
+    server.plays["edit"] = [("write", str(new), "mended")]
+    repo.sh("claude -w login -p play:edit --permission-mode acceptEdits </dev/null")
+    assert "ready" in repo.wt("list").out
+    repo.wt("land login --test true")
+    assert (repo.git("show", "main:login.txt"), new.exists()) == ("mended", False)

@@ -1,6 +1,7 @@
 """Worktrees that plain git made."""
 
 import shutil
+import subprocess
 
 import pytest
 
@@ -221,3 +222,27 @@ def test_one_that_plain_git_removed_comes_back_though_its_name_is_taken(repo):
 def test_a_rewind_that_detaches_it_says_so(repo):
     add(repo, "touch new; git agentwt snapshot; commit f.txt one; git switch -qc other")
     assert "HEAD is detached, not on other" in repo.wt("rewind other:1").err
+
+
+def test_a_worktree_of_claude_w_goes_by_the_name_that_it_was_given(repo):
+    repo.sh("""
+    git worktree add -q .claude/worktrees/login -b worktree-login
+    echo mended >.claude/worktrees/login/login.txt
+    """)
+    assert "land only by name: worktree-login" in repo.wt("land --all --test true").err
+    failed = repo.wt("land login --fix --test", "! test -f login.txt", status=4)
+    assert "--fix starts no agent in worktree-login" in failed.err
+    repo.wt("land login --test true")
+    assert repo.git("show", "main:login.txt") == "mended"
+    repo.wt("undo login")
+    assert repo.sh("git ls-files login.txt; cat .claude/worktrees/login/login.txt") == "mended"
+
+
+def test_the_lock_of_a_claude_session_counts_while_that_session_lives(repo):
+    session = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+    reason = f"claude session login (pid {session.pid} start 1)"
+    repo.git("worktree", "add", "-q", "../login", "--lock", "--reason", reason)
+    assert reason in repo.wt("rm login", status=3).err
+    session.communicate()
+    repo.wt("rm login")
+    assert not (repo.path.parent / "login").exists()

@@ -142,7 +142,8 @@ def test_a_kill_during_that_setup_leaves_the_work_for_doctor(repo):
 def test_a_repository_that_setup_cloned_is_work_only_once_it_changes(repo):
     repo.git("config", "agentwt.setup", 'git clone -q "$AGENTWT_MAIN" build/dep')
     assert (repo.agent("git -C build/dep status")["outcome"], repo.traces()) == ("auto-cleaned", [])
-    assert repo.agent("echo x >build/dep/src/long.txt")["reason"] == "nested-repo: build/dep"
+    reason = repo.agent("echo x >build/dep/src/long.txt")["reason"]
+    assert reason == "it holds another repository: build/dep"
 
 
 def test_a_submodule_whose_commit_is_not_here_is_left_empty(repo):
