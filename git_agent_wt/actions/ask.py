@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,8 +24,9 @@ from git_agent_wt.state.runs import Phase
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.verbs.running import AskRequest, RunRequest
 from git_agent_wt.wording import Hint, count, did_you_mean, some
-from git_agent_wt.worktrees import conversations, select, starting
+from git_agent_wt.worktrees import conversations, planned, select, starting
 
+_WHILE_STARTING = 0.05
 _FOR_RESUMING = (
     "resume",
     "name",
@@ -369,8 +371,10 @@ def _attempts(stem: str, request: AskRequest) -> dict[str, str | None]:
 
 def _earlier(repo: Repo, name: str) -> Worktree | None:
     """The worktree in which a prompt with that name would be a follow-up, live or removed."""
-    if (planned := select.planned(repo, name)) and planned.conversation:
-        return planned
+    while (queued := select.planned(repo, name)) and planned.is_starting(queued):
+        time.sleep(_WHILE_STARTING)
+    if queued and queued.conversation:
+        return queued
     return (
         select.named(repo, name) or conversations.find(repo, name) or select.resumable(repo, name)
     )

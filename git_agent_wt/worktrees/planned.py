@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.git import names
+from git_agent_wt.guard import leases
 from git_agent_wt.state import lineage, tables
 from git_agent_wt.state.records import START_REFS, Record
 from git_agent_wt.state.repository import Repo
@@ -61,7 +62,13 @@ def _is_free(earlier: Worktree) -> bool:
     current = earlier.again()
     if current.removal:
         return current.record.has_only_a_conversation
-    return current.is_planned and current.run.stage != "started"
+    return current.is_planned and not is_starting(current)
+
+
+def is_starting(worktree: Worktree) -> bool:
+    """Whether a planned worktree has got its slot, and its folder is about to be made."""
+    run = worktree.run
+    return worktree.is_planned and run.stage == "started" and leases.is_alive(worktree.repo, run)
 
 
 def _replace(earlier: Worktree, successor: Worktree) -> None:

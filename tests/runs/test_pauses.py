@@ -201,6 +201,15 @@ def test_a_queued_task_has_no_folder_and_a_follow_up_joins_its_prompt(repo):
     assert re.match(r"(?s)Do two\n.*\nMore\n", prompt(repo, "two"))
 
 
+def test_a_task_that_was_killed_between_its_slot_and_its_folder_takes_a_follow_up(repo):
+    repo.wt(f"{write_backlog(repo, 'hangs', 'two')} --land --detach")
+    eventually(lambda: tasks(repo, "start"))
+    reboot(repo)
+    repo.sql("""UPDATE runs SET fields = replace(fields, '"queued"', '"started"')""")
+    repo.wt("ask --name two More")
+    assert landed(repo) == ["two"]
+
+
 def test_a_queued_task_keeps_what_was_carried_and_follows_its_parent(repo):
     repo.sh("echo private >carried")
     repo.agent("commit below below", "--name parent")

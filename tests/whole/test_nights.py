@@ -96,8 +96,10 @@ class Night:
         name, task = self.pick()
         self.stopped.pop(task, None)
         self.extra_turns[task] += 1
-        if task != "none":
-            self.repo.wt(f"ask --name {name} --queue --detach More")
+        asking = f"ask --name {name} --queue --detach More"
+        if task != "none" and (refused := self.repo.wt(asking, status=None)).status:
+            assert "has just started" in refused.err
+            self.repo.wt(asking)
 
     def stops(self):
         name, task = self.pick()
