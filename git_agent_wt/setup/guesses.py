@@ -58,7 +58,7 @@ def installs(
         source = os.path.relpath(command.source, top)
         if any(_installs(each, project) for each in setup):
             continue
-        why = f"install the dependencies that no lock file provides, going by {source}"
+        why = f"install the dependencies that no lock file provides, as {source} suggests"
         if project.place in repo.config.link:
             repo.reporter.tell("note", f"{source} is left out: agentwt.link has {project.place}")
         elif setup:
@@ -89,7 +89,7 @@ def test_command(repo: Repo, top: Path, tests: Sequence[ShellCommand]) -> Iterat
         repo.reporter.tell("note", "no test was found; land needs one: git config agentwt.test CMD")
         return
     sources = ", ".join(os.path.relpath(test.source, top) for test in tests)
-    yield Guess("agentwt.test", " && ".join(test.code for test in tests), f"going by {sources}")
+    yield Guess("agentwt.test", " && ".join(test.code for test in tests), f"found in {sources}")
 
 
 def included_files(repo: Repo, top: Path, patterns: Sequence[str]) -> Iterator[Guess]:

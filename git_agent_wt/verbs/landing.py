@@ -89,8 +89,8 @@ class MergeRequest(Merging):
     and your branch is never switched.
 
     By default it fast-forwards if it can, and otherwise makes a merge commit. If the worktree has
-    other commits that the target lacks, such as its base, only its own are copied over. Where the
-    copies would not add up to its changes, those land as one commit.
+    other commits that the target lacks, such as its base, only its own are copied over. If those
+    no longer apply one by one, as after a conflict was resolved in a merge, they land as one.
 
     Several worktrees land in order, each with an `undo` of its own. One that conflicts, or fails a
     hook, its set-up or the test, is skipped with those stacked on it, and the exit status is then

@@ -5,8 +5,8 @@ value must stay; a pinned list may grow; an argument may become repeatable; and 
 `requires` may only shrink.
 
 Each release wrote its own file, which holds what the earlier files lack: contract-1.json is from commit
-1a7f23d, contract-1.1.json from ad23391, and contract-1.2.json from release 1.2.0. To add release 1.3,
-gather its new facts here, and run `RECORD_CONTRACT=1.3 pytest tests/project/test_contract.py` on its code.
+1a7f23d, contract-1.1.json from ad23391, and each later one from its release. To add release 2.1,
+gather its new facts here, and run `RECORD_CONTRACT=2.1 pytest tests/project/test_contract.py` on its code.
 """
 
 import dataclasses
@@ -27,14 +27,14 @@ from mcp import Client, StdioServerParameters
 import git_agent_wt
 from git_agent_wt.cli.root import root
 from git_agent_wt.git import config
-from tests.scratch import PATIENCE, REMOTE, SUBMODULE, UNTIL_GO, executable
+from tests.scratch import PATIENCE, REMOTE, SUBMODULE, UNTIL_GO, eventually, executable
 
 HERE = Path(__file__).parent
 # What a later release has changed on purpose. The changelog has the upgrade step for each.
 CHANGED = {"agentwt.jobs": "4"}
 ALIASES = ("add", "ls", "remove")
 ERROR_CODES = """
-bad-config bad-name bad-revision cannot-confine cannot-start commit-failed conflict damaged git-failed internal
+bad-config bad-name bad-revision cannot-confine cannot-start commit-failed conflict damaged git-failed held internal
 interrupted io large-file lock-timeout missing name-taken newer-format no-attempt-succeeded no-commit no-remote
 no-target not-a-repository not-found not-installed not-landed read-only refused run-failed setup-failed
 target-fails test-failed timeout unhealthy unsupported usage
@@ -47,6 +47,7 @@ access=full agent=mine deps=npm depsSize=1g include=.env mergeStyle=squash mine.
 snapshotFileSize=1m timelineSize=1m
 claude.args=--verbose fetchTimeout=5s fixRounds=1 jobs=2 messageCommand=true messageTimeout=5s testFiles=checks/
 testTimeout=5m
+env=CI=
 """
 
 
@@ -357,6 +358,23 @@ def test_replies_about_backlogs_and_reviews(repo):
     check("replies about backlogs and reviews", replies.facts)
 
 
+def test_replies_about_nights(repo):
+    replies = Replies(repo)
+    ask = replies.ask
+    with_a_shell_as_agent(repo)
+    (repo.path / "TODO.md").write_text("- [x] Done\n- [ ] Open\n")
+    ask("ask --tasks TODO.md --dry-run")
+    repo.wt("ask --land --name lands", "touch lands")
+    repo.wt("ask --land --name slow --detach", f"touch slow; {UNTIL_GO}")
+    eventually((repo.folder("slow") / "slow").exists)
+    for line in ("stop --all", "list", "status lands", "undo lands --revert"):
+        ask(line)
+    repo.go()
+    ask("ask --resume --detach")
+    repo.wt("wait slow")
+    check("replies about nights", replies.facts)
+
+
 def test_replies_about_pull_requests(repo):
     """What a forge has said is stored, and so is told without one."""
     replies = Replies(repo)
@@ -483,7 +501,7 @@ def test_values_of_unset_settings():
 
 def test_every_setting_is_still_known(repo):
     for setting in [*SETTINGS.split(), "unheardof=1"]:
-        repo.git("config", *f"agentwt.{setting}".split("="))
+        repo.git("config", *f"agentwt.{setting}".split("=", 1))
     npm = executable(repo.home / "bin/npm", "true")  # doctor looks for it, because of `deps`
     env = {"PATH": f"{npm.parent}:{os.environ['PATH']}"}
     problems = repo.json("doctor", status=1, env=env)["problems"]

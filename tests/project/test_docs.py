@@ -1,7 +1,12 @@
 """The manual says what the product does."""
 
+import os
+import pty
 import re
+import subprocess
 import sys
+import termios
+from contextlib import suppress
 from typing import get_args
 
 import anyio
@@ -17,17 +22,7 @@ from tests.scratch import PROJECT, executable, without_progress
 PAGE = (PROJECT / "man/git-agentwt.1").read_text().replace("\\-", "-")
 SECTIONS = dict(part.split("\n", 1) for part in PAGE.split("\n.SH ")[1:])
 README = (PROJECT / "README.md").read_text()
-DAY, _INSTALLING, OTHER_COMMANDS = re.findall(r"(?s)```sh\n(.*?)```", README)
-AGENT_OF_THE_DAY = """
-case $AGENTWT_NAME:$(cat) in
-drop-node-6:*"Yes, drop it"*) echo dropped >node.txt ;;
-drop-node-6:*) echo 'Really?' ;;
-rename-signer:*"Keep the old name"*) git checkout -q main tests; echo signer >>names.txt ;;
-rename-signer:*) echo sealer >names.txt; echo 'grep sealer names.txt' >tests/names.sh ;;
-*) echo done >"$AGENTWT_NAME.txt" ;;
-esac
-[ -z "$(git status -s)" ] || echo '<commit-message>Do the task</commit-message>'
-"""
+_INSTALLING, WITH_CLAUDE_W, _TRYING, OTHER_COMMANDS = re.findall(r"(?s)```sh\n(.*?)```", README)
 
 
 def items(section):
@@ -57,46 +52,60 @@ def test_the_man_page_has_every_setting_finding_and_error_code():
     assert f'"git agentwt {__version__}"' in PAGE
 
 
-def test_the_readmes_sessions(repo):
-    def steady(text):
-        return [
-            re.sub(r"\b([\d.]+s|[0-9a-f]{7,8})\b", "*", line).split()
-            for line in without_progress(text).splitlines()
-            if line
-        ]
+def steady(text):
+    """Its words, without the times and ids that differ from run to run."""
+    return " ".join(re.sub(r"\b([\d.]+[sh]|[0-9a-f]{7,8})\b", "*", without_progress(text)).split())
 
-    sessions = re.findall(r"(?s)```console\n(.*?)```", README)
-    steps = re.findall(r"(?m)^\$ ((?:.*\\\n)*.*)\n((?:[^$].*\n)*)", "".join(sessions))
+
+def sessions(page):
+    """Each command of the page's console blocks, with its output."""
+    blocks = re.findall(r"(?s)```console\n(.*?)```", page)
+    return re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks))
+
+
+def test_the_session_of_the_safety_page(repo):
+    steps = sessions((PROJECT / "docs/safety.md").read_text())
     assert len(steps) > 4
     for line, shown in steps:
         assert steady(repo.sh(f"exec 2>&1; {line}", status=None)) == steady(shown)
 
 
-def test_the_readmes_day(repo, home):
-    executable(home / "bin/claude", AGENT_OF_THE_DAY)
-    executable(home / "bin/comment", 'echo "Keep the old name" | cat - "$1" >~/new; cp ~/new "$1"')
-    repo.sh("""
-    commit names.txt signer; commit tests/names.sh 'grep signer names.txt'
-    commit TODO.md "$(printf -- '- %s\\n' 'Add docs' 'Drop Node 6' 'Rename signer')"
-    git config agentwt.test 'sh tests/names.sh'
-    """)
-    hand_over, look, *rest = DAY.splitlines()
+def on_a_terminal(*command):
+    """What the command shows on a screen of 80 columns, without colours."""
+    keyboard, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    shown = b""
+    with subprocess.Popen(command, stdout=terminal, stderr=terminal) as process:
+        os.close(terminal)
+        with open(keyboard, "rb", buffering=0) as screen, suppress(OSError):
+            while chunk := screen.read(4096):
+                shown += chunk
+    assert process.returncode == 0, shown
+    return re.sub(r"\r|\x1b\[[\d;]*[mt]|\x1b\].*?\a", "", shown.decode())
 
-    def play(line):
-        return repo.sh(f"export PATH=~/bin:$PATH GIT_EDITOR=comment; {line}")
 
-    repo.wt("wait", *play(hand_over).split())
-    rows = [line.split()[:2] for line in play(look).splitlines()[1:-1]]
-    assert rows == [["drop-node-6", "waiting"], ["rename-signer", "waiting"]]
-    play("\n".join(rest))
-    assert repo.sh("cat add-docs.txt node.txt names.txt").split() == [
-        "done",
-        "dropped",
-        "sealer",
-        "signer",
-    ]
-    repo.wt("undo")
-    assert (repo.sh("cat names.txt"), list(repo.states())) == ("signer", ["rename-signer"])
+def test_the_readmes_day_is_the_demos(home):
+    """Rows come in the order in which the tasks ended, so each is looked for by itself."""
+    played = on_a_terminal("sh", PROJECT / "docs/demo.sh")
+    steps = sessions(README)
+    assert len(steps) == 4
+    for line, shown in steps:
+        output = steady(played.partition(f"$ {line}\n")[2].partition("\n$ ")[0])
+        rows = re.findall(r"(?m)^\S.*\n(?: .*\n)*", shown)
+        assert [row for row in rows if steady(row) not in output] == [], output
+    assert '\nRevert "Add an emoji mode"\nDrop the old currencies\n' in played
+
+
+def test_the_readmes_worktree_of_another_tool(repo, home):
+    """`make clients` plays this with the real Claude Code."""
+    making = "git worktree add -q .claude/worktrees/$2 -b worktree-$2"
+    executable(home / "bin/claude", f"{making}; echo mended >.claude/worktrees/$2/login.txt")
+    repo.git("config", "agentwt.test", "test -f login.txt")
+    *landing, undoing = WITH_CLAUDE_W.splitlines()
+    repo.sh("PATH=~/bin:$PATH\n" + "\n".join(landing))
+    assert repo.sh("cat login.txt; ls .claude/worktrees") == "mended"
+    repo.sh(undoing)
+    assert repo.sh("git ls-files login.txt; ls .claude/worktrees") == "login"
 
 
 def test_the_readmes_other_commands(repo, home):
@@ -104,7 +113,7 @@ def test_the_readmes_other_commands(repo, home):
     repo.sh("git config agentwt.test true; git agentwt init --check --yes")
     repo.sh("PATH=~/bin:$PATH\n" + OTHER_COMMANDS.replace("git agentwt ui", "git agentwt list"))
     assert repo.git("show", "main:a.txt") == "add-a-cache-2"
-    assert (len(repo.states()), repo.json("pool")["ready"]) == (1, 2)
+    assert len(repo.states()) == 1
 
 
 def test_links_lead_somewhere():
@@ -125,16 +134,6 @@ def test_the_screenshot(repo, home):
 def test_the_python_example(repo):
     (example,) = re.findall(r"(?s)```python\n(.*?)```", (PROJECT / "docs/scripting.md").read_text())
     assert repo.run(sys.executable, "-c", example).out.endswith("conflicts in ('hello.txt',)\n")
-
-
-def test_the_demo(repo):
-    played = repo.run("sh", PROJECT / "docs/demo.sh").out
-    assert "Should Windows XP go too?" in played
-    assert re.search(r"(?s)greet: .*not found.* failed .* landed +after 1 round of repair", played)
-    before, after = (
-        log.splitlines() for log in re.findall(r"(?s)\$ git log .*?\n(.*?)\n\n", played)
-    )
-    assert len(before) == 3 and after == before[1:]
 
 
 def test_the_architecture_names_modules_that_exist():

@@ -346,6 +346,25 @@ def test_a_pass_that_1_2_remembered_spares_no_test(latest):
     assert latest.json("land pushed --dry-run")["test_runs"] == 1
 
 
+def test_the_work_of_2_0_goes_on(home):
+    """make-state-2.0.0.sh describes this repository."""
+    repo = Forked(unpack("state-2.0.0.tar.gz", home))
+    repo.purge()
+    listed = repo.json("list")
+    whys = {each["name"]: each["why"] for each in listed["worktrees"]}
+    assert "test.sh" in whys["held"] and listed["warnings"] == []
+    assert [each["name"] for each in listed["waiting"]] == ["asks"]
+    assert "2 items have landed" in repo.wt("ask --tasks TODO.md --dry-run").err
+    (comment,) = repo.json("review drafted --dry-run", env={"GIT_EDITOR": "true"})["comments"]
+    assert comment["text"] == "Unsent"
+    repo.each("restore dropped", "restore plain", "undo echo-one-one --revert", "ask --resume")
+    kept = "plain/plain.txt .agentwt/dropped/dropped.txt .agentwt/echo-one-one/one.txt"
+    assert repo.sh(f"cat {kept}").split() == ["plain", "dropped", "one"]
+    assert repo.sh("cat two.txt busy.txt later.txt").split() == ["two", "busy", "later"]
+    repo.wt("ask --name carrier", "cp carried.txt copy.txt")
+    assert (repo.folder("carrier") / "copy.txt").read_text() == "carried\n"
+
+
 def test_state_from_before_the_release_opens_whole(home):
     """state-1.tar.gz is format 1 too, but a version that predates release 1.0.0 wrote it."""
     old = Scratch(unpack("state-1.tar.gz", home))

@@ -37,7 +37,7 @@ def todo_of(repo, name="alpha"):
 
 def test_the_example_in_the_docs(repo):
     page = (PROJECT / "docs/backlogs.md").read_text()
-    text, session = re.findall(r"(?s)```\w+\n(.*?)```", page)
+    text, session = re.findall(r"(?s)```(?:markdown|console)\n(.*?)```", page)
     (repo.path / "TODO.md").write_text(text)
     repo.git("config", "agentwt.agent", "claude")
     reply = repo.wt("ask --tasks TODO.md --dry-run", env=stand_in(repo, "claude"))
