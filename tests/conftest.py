@@ -10,6 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("tests.scratch", "tests.whole.ledger")
 
+from tests import folding_disk  # noqa: E402
 from tests.forge import server  # noqa: E402
 from tests.forked import Forked  # noqa: E402
 from tests.scratch import Scratch, eventually, kill_marked, require, started_here  # noqa: E402
@@ -144,6 +145,17 @@ def mount():
     yield mount
     for point in reversed(points):
         subprocess.run(["umount", "--lazy", point], capture_output=True)
+
+
+@pytest.fixture
+def mac(repo, home):
+    """A clone of the repository on a disk that ignores case and Unicode form."""
+    with folding_disk.mounted(home.parent) as disk:
+        repo.git("clone", "-q", "--template=", ".", disk / "repo")
+        clone = Forked(disk / "repo")
+        clone.git("remote", "remove", "origin")
+        yield clone
+        clone.settle()
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git import trees
+from git_agent_wt.git import spelling, trees
 from git_agent_wt.git.calls import Git, nul_joined
 from git_agent_wt.git.uncommitted import Reading, Status, copy_index, looking
 from git_agent_wt.state import provided, registry
@@ -130,6 +130,7 @@ def _staged(
     changed = [change.path for change in status.changes if change.unstaged]
     # Git refuses to look at a file that a folder or a link has replaced, or at one behind a link.
     gone = {path for path in changed if _is_replaced(folder, path)}
+    gone |= spelling.Disk(folder).aliases([*changed, *new], new).intersection(changed)
     present = [path for path in (*changed, *new) if path not in gone]
     with files.scratch_folder() as scratch:
         tree = write_tree(copy_index(looking(git), git_dir, scratch, status.flagged), gone, present)

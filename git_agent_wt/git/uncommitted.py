@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from git_agent_wt.git import spelling
 from git_agent_wt.git.calls import Git, GitError, Result, nul_joined
 from git_agent_wt.system import files
 
@@ -100,11 +101,28 @@ class Reading:
             flagged = self._flagged(self._flags.wait().raw) if self._flags else []
         finally:
             status = _parse(self._status.wait())
-        if not flagged:
-            return status
-        with files.scratch_folder() as scratch:
-            git = copy_index(self._git, self._git_dir, scratch, flagged)
-            return _parse(git(*_STATUS))._replace(flagged=flagged)
+        if flagged:
+            with files.scratch_folder() as scratch:
+                git = copy_index(self._git, self._git_dir, scratch, flagged)
+                status = _parse(git(*_STATUS))._replace(flagged=flagged)
+        return status._replace(changes=status.changes + self._respelled(status))
+
+    def _respelled(self, status: Status) -> list[Change]:
+        """The tracked files that now have an untracked twin's name, and that git takes for unchanged.
+
+        Git knows the twins of ASCII letters only, so it lists such a file under both names.
+        """
+        new = [path for path in status.untracked if not path.isascii()]
+        if not new or not spelling.is_ignored_in(self._folder):
+            return []
+        renamed = spelling.Places(self._folder, new)
+        listed = set(status.paths)
+        rows = (row.split("\t", 1) for row in self._git("ls-files", "--stage", "-z").fields)
+        return [
+            Change(path, staged=False, unstaged=True, blob=entry.split()[1])
+            for entry, path in rows
+            if path not in listed and path in renamed
+        ]
 
     def _flagged(self, listing: bytes) -> list[str]:
         """The files whose edits a flag hides from git: `h` is assume-unchanged, `S` skip-worktree, `s` both."""

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from git_agent_wt.git import names, spelling
 from git_agent_wt.git.uncommitted import LOOKING
 from git_agent_wt.guard.findings import Process
 from git_agent_wt.system import files, process_table
@@ -112,10 +113,13 @@ def _open_files() -> OpenFiles:
 
 
 def _with_a_file_in(folder: str, opened: OpenFiles) -> set[int]:
+    # The system gives the disk's spelling, which need not be that of a setting.
+    form = names.folded if spelling.is_ignored_in(Path(folder)) else str
+    folder = form(folder)
     return {
         pid
         for pid, paths in opened.items()
-        if any(files.is_within(path, folder) for path in paths.values())
+        if any(files.is_within(form(path), folder) for path in paths.values())
     }
 
 

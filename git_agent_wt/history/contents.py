@@ -9,11 +9,12 @@ import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from git_agent_wt.errors import AgentwtError
+from git_agent_wt.git import names, spelling
 from git_agent_wt.history.edits import Side
 from git_agent_wt.system import files
 
@@ -36,6 +37,14 @@ def fingerprint(top: Path, path: str) -> str | None:
         raise AgentwtError("io", f"{top / path} is neither a file nor a link")
     with (top / path).open("rb") as file:
         return describe(mode, hashlib.file_digest(file, "sha256").hexdigest())
+
+
+def of_each(
+    top: Path, paths: Collection[str], read: Callable[[Path, str], str | None] = fingerprint
+) -> dict[str, str | None]:
+    """Each path's fingerprint, as `read` gives it. Of twins that lead to one file, only one has it."""
+    aliases = spelling.Disk(top).aliases(paths)
+    return {path: None if path in aliases else read(top, path) for path in paths}
 
 
 def describe(mode: int, digest: str) -> str:
@@ -75,7 +84,7 @@ def folders_around(top: Path, paths: Iterable[str]) -> dict[str, int]:
     wanted = {each for path in paths for each in (path, *files.ancestors(path))}
     return {
         path: stat.S_IMODE((top / path).lstat().st_mode)
-        for path in wanted
+        for path in wanted - spelling.Disk(top).aliases(wanted)
         if files.is_folder(top / path) and not files.obstacle(top, path)
     }
 
@@ -86,10 +95,14 @@ def replace(top: Path, old: Side, new: Side, store: Path) -> list[str]:
     Returns the paths that were neither, and so were left alone: someone has edited them.
     """
     changing = [path for path in new.files if new.files[path] != old.files[path]]
-    deleted = [path for path in changing if not new.files[path]]
+    aliases = spelling.Disk(top).aliases(new.files)
+    deleted = [path for path in changing if not new.files[path] and path not in aliases]
     written = [path for path in changing if new.files[path]]
     edited = [path for path in deleted if not _replace_file(top, path, old, None, store)]
-    _remove_folders(top, old.folders.keys() - new.folders.keys())
+    written.sort(key=aliases.__contains__)  # an alias may find its content written already
+    leaving = old.folders.keys() - new.folders.keys()
+    _remove_folders(top, leaving)
+    _respell_folders(top, leaving, new.folders)
     _make_folders(top, new.folders)
     edited += [
         path for path in written if not _replace_file(top, path, old, new.files[path], store)
@@ -153,6 +166,16 @@ def _remove_folders(top: Path, paths: Iterable[str]) -> None:
         with suppress(OSError):
             if not files.obstacle(top, path) and not os.path.samefile(top / path, "."):
                 (top / path).rmdir()
+
+
+def _respell_folders(top: Path, leaving: Iterable[str], wanted: Iterable[str]) -> None:
+    """Gives a folder its twin's name, where other files in it have kept it from being removed."""
+    twins = spelling.by_folded(leaving)
+    for path in sorted(wanted):
+        if names.folded(path) in twins and not files.obstacle(top, path):
+            present = spelling.Disk(top).spelled(path)
+            if present != path and files.is_folder(top / present):
+                (top / present).rename(top / path)
 
 
 def _make_folders(top: Path, modes: Mapping[str, int]) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from git_agent_wt.git import index, trees
 from git_agent_wt.git.calls import Git, nul_joined
 from git_agent_wt.git.trees import Difference
-from git_agent_wt.history import contents
+from git_agent_wt.history import contents, twins
 from git_agent_wt.history.edits import Place, Side
 from git_agent_wt.system import files
 
@@ -24,6 +24,14 @@ def checked_out(
 
     A path that its sparse checkout leaves out gets no file, unless it is `needed`.
     """
+    twins.require_none(place.git, place.folder, tree, changes)
+    return as_it_was(place, tree, changes, store, needed)
+
+
+def as_it_was(
+    place: Place, tree: str, changes: Sequence[Difference], store: Path, needed: Container[str]
+) -> Side:
+    """`checked_out` for a tree that the checkout has had before, and so may have again."""
     arriving = [change for change in changes if change.new_mode != trees.ABSENT]
     optional = [change for change in arriving if change.path not in needed]
     left_out = outside_sparse_checkout(place, optional)

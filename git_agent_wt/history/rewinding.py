@@ -131,14 +131,15 @@ class Rewind(NamedTuple):
         in_head = survey.files_in(self.worktree, head, paths)
         changes = [_arrival(path, in_head.get(path)) for path in paths]
         # Leaving out a file that is there would need a flag in the index as well.
-        return from_tree.checked_out(Place.of(self.worktree), head, changes, store, in_head).files
+        return from_tree.as_it_was(Place.of(self.worktree), head, changes, store, in_head).files
 
     def _from_timeline(self, paths: Collection[str], store: Path) -> Mapping[str, str | None]:
         work = store / "work"
         self.layout.write(paths, work)
-        made = {path: contents.move_into(work, path, store) for path in paths}
+        held = filter(self.then.state.files.get, paths)  # any other may lead to its twin's file
+        made = {path: contents.move_into(work, path, store) for path in held}
         files.delete_tree(work)
-        return made
+        return dict.fromkeys(paths) | made
 
     def _entries(self) -> dict[str, list[str]]:
         """The index entries that make the index equal the HEAD of then, with what was staged."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from git_agent_wt.git import index, trees
 from git_agent_wt.git.calls import nul_joined
+from git_agent_wt.git.spelling import Places
 from git_agent_wt.git.trees import Difference
 from git_agent_wt.git.uncommitted import looking
 from git_agent_wt.history.edits import Edit, Place
@@ -63,7 +64,8 @@ def _is_exactly_old(place: Place, change: Difference) -> bool:
 
 def occupied(place: Place, changes: Sequence[Difference]) -> list[str]:
     """The new paths where an untracked or ignored file is. Git overwrites those if they are ignored."""
-    leaving = {change.path for change in changes if change.new_mode == trees.ABSENT}
+    deleted = (change.path for change in changes if change.new_mode == trees.ABSENT)
+    leaving = Places(place.folder, deleted)
     return [change.path for change in changes if _is_occupied(place, change, leaving)]
 
 
@@ -72,24 +74,26 @@ def blocked_by_other_files(edit: Edit) -> list[str]:
     if not edit.place:
         return []
     top = edit.place.folder
+    touched = Places(top, edit.before.files)
     blocked = []
     for path, content in edit.after.files.items():
         if content and not edit.before.files[path]:
             obstacle = files.obstacle(top, path)
             there = [str(obstacle.relative_to(top))] if obstacle else files.leaves(top, path)
-            if any(each not in edit.before.files for each in there):
+            if any(each not in touched for each in there):
                 blocked.append(path)
     return blocked
 
 
-def _is_occupied(place: Place, change: Difference, leaving: Collection[str]) -> bool:
+def _is_occupied(place: Place, change: Difference, leaving: Places) -> bool:
     top = place.folder
     if change.new_mode == trees.ABSENT:
         return False
     if obstacle := files.obstacle(top, change.path):
         return str(obstacle.relative_to(top)) not in leaving
     if not files.is_folder(top / change.path):
-        return change.old_mode == trees.ABSENT and os.path.lexists(top / change.path)
+        is_taken = change.old_mode == trees.ABSENT and os.path.lexists(top / change.path)
+        return is_taken and change.path not in leaving
     if change.new_mode == trees.GITLINK:
         return False
     return any(

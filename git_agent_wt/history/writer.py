@@ -10,6 +10,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from git_agent_wt.errors import ConflictError
@@ -34,7 +35,9 @@ def prepare(operation: Operation, place: Place | None, expected: Side, wanted: S
         return Edit(None, expected, wanted)
     top = place.folder
     before = expected._replace(
-        files={path: contents.set_aside(top, path, operation.store) for path in wanted.files},
+        files=contents.of_each(
+            top, wanted.files, partial(contents.set_aside, store=operation.store)
+        ),
         folders=contents.folders_around(top, wanted.files),
         entries=index.read(place.git, wanted.entries),
         notes=read_notes(place, wanted.notes),
@@ -83,9 +86,7 @@ def differences(repo: Repo, edit: Edit, side: Side) -> list[str]:
         return found
     if side.head and not place.has_head(side.head):
         found.append("HEAD")
-    found += _unlike(
-        {path: contents.fingerprint(place.folder, path) for path in side.files}, side.files
-    )
+    found += _unlike(contents.of_each(place.folder, side.files), side.files)
     found += _unlike(index.read(place.git, side.entries), side.entries)
     found += _unlike(read_notes(place, side.notes), side.notes)
     return list(dict.fromkeys(found))

@@ -16,6 +16,7 @@ from git_agent_wt.gate import bent_tests, ignored_sources
 from git_agent_wt.guard import servers
 from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.history.branches import NoRoom
+from git_agent_wt.history.twins import Clash
 from git_agent_wt.landing import checks, explain
 from git_agent_wt.landing.holds import Held
 from git_agent_wt.landing.plan import CommitsConflict
@@ -199,6 +200,8 @@ class Outcomes:
         if isinstance(error, NoRoom):
             why = f"{why}: {some(error.paths, 3)}; commit or move them first"
             return self._left_to_the_user(name, why, error.paths)
+        if isinstance(error, Clash):
+            return self._left_to_the_user(name, f"{why}; rename one of them first", error.paths)
         if isinstance(error, ConflictError):
             return self._of_conflict(worktree, error, why, others)
         if isinstance(error, RefusedError) and {each.kind for each in error.findings} <= _CLAIMS:

@@ -10,7 +10,7 @@ from git_agent_wt.changes.own_changes import Span
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.git import ancestry, commits, trees
 from git_agent_wt.git.calls import Git
-from git_agent_wt.history import branches
+from git_agent_wt.history import branches, twins
 from git_agent_wt.history.branches import Branch
 from git_agent_wt.landing import checks, messages, replay
 from git_agent_wt.landing.replay import Pick
@@ -108,6 +108,7 @@ def make(work: Work, target: Branch, manner: Manner) -> Plan:
     """Plans how the work lands. Raises ConflictError if it cannot be combined with the target."""
     plan = _shaped(work, target, manner)
     checks.require_no_bare_links(work.worktree, work.staged, plan.span.start, "merged")
+    twins.require_none(target.git, work.worktree.folder, plan.tree, target.changes_to(plan.tree))
     return _folded(plan) if plan.shape == "copies" and plan.style != "merge" else plan
 
 

@@ -28,6 +28,7 @@ def write_files(
     for path in paths:
         if not files.obstacle(top, path) and not files.is_folder(top / path):
             (top / path).unlink(missing_ok=True)
+    _remove_emptied_folders(top, set(paths).difference(contents))
     blobs = _base_blobs(worktree, {path for path in contents if not contents[path].is_stored})
     for path, content in contents.items():
         place = top / path
@@ -81,6 +82,14 @@ def latest_work(worktree: Worktree) -> FullSnapshot | None:
 def commit_on(git: Git, commit: str, head: str) -> trees.Merged:
     """The uncommitted work in a commit from `as_commit`, on top of `head`, which may have moved on since."""
     return trees.three_way(git, git("rev-parse", f"{commit}^").text, head, commit)
+
+
+def _remove_emptied_folders(top: Path, deleted: Collection[str]) -> None:
+    """A folder that stayed would keep its spelling for the files of its twin."""
+    folders = {folder for path in deleted for folder in files.ancestors(path)}
+    for folder in sorted(folders, reverse=True):
+        if not files.obstacle(top, folder):
+            files.remove_if_empty(top / folder)
 
 
 def _staged_submodules(snapshot: FullSnapshot) -> index.Entries:

@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from git_agent_wt.changes import own_changes
-from git_agent_wt.git import index, trees
+from git_agent_wt.git import index, spelling, trees
 from git_agent_wt.git.calls import Git
 from git_agent_wt.git.uncommitted import MERGE_NOTES, Status
 from git_agent_wt.state import lineage, provided
@@ -163,8 +163,12 @@ class _FileReader:
         in_base = base_files(self._worktree, {*changed, *new, *others})
         work = {*changed, *new}
         # Work comes first, as there may not be room for everything.
-        for path in [*sorted(work), *sorted(in_base.keys() - work)]:
+        paths = [*sorted(work), *sorted(in_base.keys() - work)]
+        aliases = self._aliases(paths, new)
+        for path in paths:
             try:
+                if path in aliases:
+                    raise FileNotFoundError(path)
                 self._read_one(path, in_base.get(path), is_new=path in new, is_changed=path in work)
             except (FileNotFoundError, NotADirectoryError):
                 if path in in_base:
@@ -178,6 +182,17 @@ class _FileReader:
             path: self._signatures[path] for path in self.files.keys() & self._signatures.keys()
         }
         files.write_json(self._timeline.folder / "signatures", known)
+
+    def _aliases(self, paths: Collection[str], new: Collection[str]) -> set[str]:
+        """The paths that only lead to a twin's file. It goes by the name that git now has for it."""
+        disk = spelling.Disk(self._worktree.folder)
+        if not disk.aliases(paths):
+            return set()
+        tracked = set(self._worktree.git("ls-files", "-z").fields)
+        renamed = spelling.Places(self._worktree.folder, new)
+        # Twins that are both tracked, as in a commit from Linux, both have the file.
+        aliases = disk.aliases(paths, new, tracked)
+        return {path for path in aliases if path not in tracked or path in renamed}
 
     def _read_one(self, path: str, base: BaseFile | None, is_new: bool, is_changed: bool) -> None:
         place = self._worktree.folder / path

@@ -234,12 +234,12 @@ def test_no_command_gives_more_than_three_hints(repo):
 @pytest.mark.parametrize(
     ("line", "most_modules", "spared"),
     [
-        ("path w", 42, {"guard", "history", "landing", "runs", "timeline", "trash", "workspace"}),
-        ("enter new", 60, {"guard", "status", "history", "landing", "runs", "timeline", "trash"}),
+        ("path w", 43, {"guard", "history", "landing", "runs", "timeline", "trash", "workspace"}),
+        ("enter new", 61, {"guard", "status", "history", "landing", "runs", "timeline", "trash"}),
         ("list", 69, {"history", "landing", "runs", "timeline", "trash"}),
-        ("gc", 110, {"runs", "setup"}),
-        ("rm w", 76, {"changes", "landing", "runs", "timeline"}),
-        ("run -- true", 121, {"landing", "setup"}),
+        ("gc", 111, {"runs", "setup"}),
+        ("rm w", 77, {"changes", "landing", "runs", "timeline"}),
+        ("run -- true", 122, {"landing", "setup"}),
     ],
 )
 def test_short_commands_load_few_modules(real, line, most_modules, spared):
