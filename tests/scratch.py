@@ -8,6 +8,7 @@ import signal
 import sqlite3
 import stat
 import subprocess
+import tempfile
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -35,6 +36,16 @@ BUMP = "(cd ~/lib; commit lib.txt newer); git -C lib pull -q; git commit -qam bu
 REMOTE = 'git init -q --bare "$HOME/origin"; git remote add origin "$HOME/origin"; git push -qu origin main\n'
 UNTIL_GO = 'until [ -e "$HOME/go" ]; do sleep 0.05; done'
 PATIENCE = 180
+
+
+def _odd_letter():
+    with suppress(OSError), tempfile.NamedTemporaryFile(prefix=b"\351"):
+        return r"\351"
+    return r"\303\251"
+
+
+ODD_LETTER = _odd_letter()
+"""An é for `printf`, which is not UTF-8 unless the disk demands that, as a Mac's does."""
 
 
 class Reply(NamedTuple):
@@ -265,6 +276,13 @@ def just_before(repo, words, script, when="true"):
     return git_shim(repo, f'case "$*" in *"{words}"*) {once} && ({racing}); esac')
 
 
+def with_constants(repo, module, **values):
+    """An environment in which the real executable has these constants, as it would on another system."""
+    script = f"import git_agent_wt.{module} as module\nvars(module).update({values!r})\n"
+    (repo.home / "sitecustomize.py").write_text(script)
+    return {"PYTHONPATH": str(repo.home)}
+
+
 def kinds(reply):
     return {finding["kind"] for finding in reply["findings"]}
 
@@ -304,6 +322,11 @@ def kill_marked(variable):
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         time.sleep(0.03)
+
+
+def require_any_bytes_in_names():
+    """Skips the test on a disk that takes only names in UTF-8."""
+    require("test", ODD_LETTER, "=", r"\351")
 
 
 def require(*command):

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import shutil
 import stat
+import sys
 from importlib import resources
 from pathlib import Path
 
@@ -101,6 +102,9 @@ end
 complete -c awt -f -a '(__awt_complete)'
 """
 _TARGET = "shell"
+_TERMINALS_LOG_IN = sys.platform == "darwin"
+_LOGIN_FILES = (".bash_profile", ".bash_login", ".profile")
+"""A bash that logs in reads the first of these that exists, and not `.bashrc`."""
 
 
 def _home(variable: str, default: str) -> Path:
@@ -187,7 +191,19 @@ def change_shell_function(installing: bool) -> list[Installed]:
             results.append(_take_out(path))
         elif shutil.which(program):
             results.append(_put_in(path, os.fsencode(line)))
-    return results
+    return results + _change_login_file(line, installing)
+
+
+def _change_login_file(line: str, installing: bool) -> list[Installed]:
+    """Adds the line for the bash of a Mac's terminal, or takes it out."""
+    paths = [Path.home() / name for name in _LOGIN_FILES]
+    present = [path for path in paths if path.exists()]
+    if not installing:
+        return [each for each in map(_take_out, present) if each.outcome != "unchanged"]
+    if not (_TERMINALS_LOG_IN and shutil.which("bash")):
+        return []
+    only_for_bash = f'[ "${{BASH##*/}}" != bash ] || {line}'  # sh reads `.profile` too
+    return [_put_in((present or paths)[0], os.fsencode(only_for_bash))]
 
 
 def _start_up_files() -> dict[str, Path]:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from git_agent_wt.system.locks import SPAWNING
 
 _HAS_PROC = sys.platform == "linux"
+_MOST_SECONDS_FOR_LSOF = 30
 _STARTS_HOOK = re.compile(r"\bgit[ -]agentwt hook\b")
 
 OpenFiles = dict[int, dict[str, str]]
@@ -111,7 +112,8 @@ def _proc_file(pid: int, name: str) -> str:
 def _row_from_psutil(pid: int) -> ProcessRow | None:
     import psutil
 
-    with suppress(psutil.Error, ValueError):
+    # On macOS, a process that ends or changes while it is read gives errors that are not psutil's.
+    with suppress(psutil.Error, ValueError, OSError, SystemError):
         facts = psutil.Process(pid).as_dict(["ppid", "cmdline", "environ", "status", "create_time"])
         if facts["status"] != psutil.STATUS_ZOMBIE:
             variables = (f"{name}={value}" for name, value in (facts["environ"] or {}).items())
@@ -127,7 +129,9 @@ def _row_from_psutil(pid: int) -> ProcessRow | None:
 
 def _open_files_from_lsof() -> OpenFiles:
     """Open files by process, from lsof. Each line is one field, named by its first letter. A file's name is last."""
-    listing = _output_of("lsof", "-n", "-P", "-w", "-F", "pftdn")
+    user = os.geteuid()
+    only_ours = ("-u", str(user)) if user else ()  # only root can see what others have open
+    listing = _output_of("lsof", "-n", "-P", "-w", "-F", "pftdn", *only_ours)
     opened: OpenFiles = {}
     paths: dict[str, str] = {}
     descriptor = kind = device = ""
@@ -173,7 +177,11 @@ def _output_of(*command: str) -> str:
             cwd="/",
             env={"PATH": search_path},
         )
-    output, _ = process.communicate()
+    try:
+        output, _ = process.communicate(timeout=_MOST_SECONDS_FOR_LSOF)
+    except subprocess.TimeoutExpired:
+        process.kill()  # and no wait, since one that hangs on a dead mount may not end
+        raise OSError(f"{command[0]} gave no answer in {_MOST_SECONDS_FOR_LSOF} seconds") from None
     if not output:
         raise OSError(f"{command[0]} listed no process")
     return os.fsdecode(output)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -20,6 +21,8 @@ _LEAST_SECONDS_BETWEEN = 1.0
 _SECONDS_BETWEEN_FULL_LOOKS = 300
 _MOST_SECONDS_BETWEEN_POLLS = 8
 _GIT_FILES = ("index", "HEAD", "logs/HEAD", "reftable/tables.list")
+_WATCHES_WHOLE_TREES = sys.platform == "darwin"
+"""FSEvents follows a tree at no cost, and fails on many paths. Inotify pays for each folder."""
 
 
 def watch(repo: Repo, name: str, worktree_id: str, lease: str, owner: str) -> None:
@@ -71,7 +74,7 @@ class Watcher:
         events = watchfiles.watch(
             *folders,
             watch_filter=None,
-            recursive=False,  # so that nothing is spent on ignored folders
+            recursive=_WATCHES_WHOLE_TREES,
             debounce=_GROUPING_MS,
             step=_QUIET_MS,
             rust_timeout=_ALIVE_CHECK_MS,
@@ -124,6 +127,8 @@ class Watcher:
 
     def _folders(self) -> set[str]:
         top, admin = self._worktree.folder, self._worktree.admin
+        if _WATCHES_WHOLE_TREES:
+            return {str(top), str(admin)}
         found = {str((admin / name).parent) for name in _GIT_FILES if (admin / name).exists()}
         for prefix, entries in files.walk(top, on_error=lambda prefix: None):
             found.add(str(top / prefix))
@@ -137,9 +142,14 @@ class Watcher:
     def _matters(self, path: str) -> bool:
         if files.is_within(path, self._worktree.admin):
             return os.path.relpath(path, self._worktree.admin) in _GIT_FILES
-        return self._inner(path) not in self._ignored
+        inner = self._inner(path)
+        folders = list(files.ancestors(inner))
+        is_in_a_repository = ".git" in map(os.path.basename, folders)
+        return not is_in_a_repository and self._ignored.isdisjoint([inner, *folders])
 
     def _changes_the_folders(self, path: str, folders: Collection[str]) -> bool:
+        if _WATCHES_WHOLE_TREES:
+            return False
         if path in folders or os.path.basename(path) == ".gitignore":
             return True
         return self._matters(path) and files.is_folder(Path(path))

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.scratch import require
+from tests.scratch import UNTIL_GO, eventually, executable, kinds, require, with_constants
 
 
 @pytest.mark.parametrize("script", ["cd src; exec cat", "exec 7<a.txt; cd /; exec cat"])
@@ -49,6 +49,55 @@ def test_lsof_and_psutil_see_what_proc_sees(repo, spawn, monkeypatch):
     assert processes.using(folder) == [(process.pid, "cat")]
     assert processes.of_runs(["mark"]) == {process.pid}
     assert os.getpid() not in processes.of_runs(["other"])
+
+
+def test_the_commands_find_and_stop_processes_without_proc(real, spawn):
+    require("lsof", "-v")
+    env = with_constants(real, "system.process_table", _HAS_PROC=False)
+    real.wt("run --name w --detach -- sh -c", f"touch made; {UNTIL_GO}", env=env)
+    eventually((real.folder() / "made").exists)
+    real.wt("stop w", env=env)
+    assert real.states() == {"w": "preserved"}
+    process = spawn("exec cat", real.folder())
+    assert "in-use" in kinds(real.json("rm w -f", status=3, env=env))
+    process.kill()
+    process.wait()
+    real.wt("rm w -f", env=env)
+
+
+@pytest.mark.parametrize("error", [SystemError, OSError])
+def test_a_process_that_psutil_cannot_read_hides_no_other(repo, spawn, monkeypatch, error):
+    import psutil
+
+    from git_agent_wt.system import process_table
+
+    unreadable = spawn("exec cat", repo.path).pid
+    cmdline = psutil.Process.cmdline
+
+    def failing(process):
+        if process.pid == unreadable:
+            raise error
+        return cmdline(process)
+
+    monkeypatch.setattr(process_table, "_HAS_PROC", False)
+    monkeypatch.setattr(psutil.Process, "cmdline", failing)
+    assert process_table.read().keys() & {unreadable, os.getpid()} == {os.getpid()}
+
+
+def test_an_lsof_that_hangs_keeps_the_worktree(real):
+    folder = real.enter()
+    lsof = executable(real.home / "bin/lsof", "exec sleep 20")
+    env = with_constants(real, "system.process_table", _HAS_PROC=False, _MOST_SECONDS_FOR_LSOF=1)
+    env["PATH"] = f"{lsof.parent}:{os.environ['PATH']}"
+    assert "lsof gave no answer" in real.wt("rm w", status=3, env=env).err
+    assert folder.is_dir()
+
+
+def test_a_process_counts_however_the_folder_is_spelled(mac, spawn):
+    from git_agent_wt.guard import processes
+
+    process = spawn("exec cat", mac.path / "src")
+    assert processes.using(mac.path.with_name("REPO")) == [(process.pid, "cat")]
 
 
 def test_one_that_leaves_during_a_slow_look_does_not_count(repo, spawn, monkeypatch):

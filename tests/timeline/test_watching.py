@@ -5,7 +5,14 @@ import signal
 
 import pytest
 
-from tests.scratch import UNTIL_GO, eventually, require, started_here
+from tests.scratch import (
+    UNTIL_GO,
+    eventually,
+    require,
+    require_any_bytes_in_names,
+    started_here,
+    with_constants,
+)
 
 
 def newest(repo):
@@ -54,11 +61,27 @@ def test_the_watcher_outlives_a_killed_supervisor_and_ends_with_the_agent(repo):
 
 
 def test_a_folder_that_events_cannot_name_is_polled(repo):
+    require_any_bytes_in_names()
     script = f"mkdir $(printf 'd\\377'); echo 1 >one; {UNTIL_GO}"
     run = repo.start("run --name w -- sh -c", script)
     noticed(repo, "one")
     repo.sh("echo 2 >two", cwd=repo.folder())
     noticed(repo, "two")
+    repo.go()
+    run.communicate()
+
+
+def test_whole_trees_are_watched_as_on_a_mac(repo):
+    env = os.environ | with_constants(repo, "timeline.watching", _WATCHES_WHOLE_TREES=True)
+    run = repo.start("run --name w -- sh -c", f"echo 1 >one; {UNTIL_GO}", env=env)
+    noticed(repo, "one")
+    repo.sh("mkdir -p deep/er; echo 2 >deep/er/two", cwd=repo.folder())
+    noticed(repo, "deep/er/two")
+    repo.sh("echo 3 >deep/er/three", cwd=repo.folder())
+    noticed(repo, "deep/er/three")
+    repo.sh("git add -A; git commit -qm work", cwd=repo.folder())
+    head = repo.git("rev-parse", "worktree-w")
+    eventually(lambda: newest(repo)["head"] == head)
     repo.go()
     run.communicate()
 
