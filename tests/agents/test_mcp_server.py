@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 from mcp import Client, StdioServerParameters
 
-from tests.scratch import UNTIL_GO
+from tests.scratch import ODD_LETTER, UNTIL_GO
 
 
 def connect(repo):
@@ -107,9 +107,10 @@ def test_a_session(repo):
             crossed = await call(client, "cross_test_worktrees", test="grep -qx y a.txt")
             assert crossed["recommended"] == "y"
             assert len((await call(client, "list_worktrees"))["worktrees"]) == 3
-            repo.sh("touch $(printf 'caf\\351')", cwd=repo.folder("x"))
-            assert "caf\\xe9" in await refusal(client, "exit_worktree", name="x", action="remove")
-            assert (await call(client, "diff_worktree", name="x"))["files"] == ["a.txt", "caf\\xe9"]
+            repo.sh(f"touch $(printf 'caf{ODD_LETTER}')", cwd=repo.folder("x"))
+            odd = "caf\\xe9" if ODD_LETTER == r"\351" else "café"
+            assert odd in await refusal(client, "exit_worktree", name="x", action="remove")
+            assert (await call(client, "diff_worktree", name="x"))["files"] == ["a.txt", odd]
             assert "NUL" in await refusal(client, "diff_worktree", name="x", paths=["\0"])
             assert "not a valid name" in await refusal(client, "enter_worktree", name="../x")
 

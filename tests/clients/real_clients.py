@@ -244,7 +244,7 @@ def test_full_access_is_confined_and_a_wipe_is_rewound(repo, server, client):
 def test_a_client_that_is_logged_out(repo, client, monkeypatch):
     for key in ("ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY"):
         monkeypatch.delenv(key)
-    repo.sh("sed -i '/^model_provider =/d' ~/.codex/config.toml")
+    repo.sh("perl -ni -e 'print unless /^model_provider =/' ~/.codex/config.toml")
     assert f"{client} is not logged in" in repo.wt(f"ask --agent {client} hello", status=1).err
     assert repo.traces() == []
 

@@ -82,9 +82,10 @@ def own_files(repo):
 
 def test_what_others_pushed_is_its_own_and_one_undo_takes_all_back(repo, pushed):
     repo.sh(
-        OTHERS + "commit o other; sed -i s/^1$/one/ src/long.txt; git commit -qam 1; git push -q"
+        OTHERS
+        + "commit o other; perl -pi -e 's/^1$/one/' src/long.txt; git commit -qam 1; git push -q"
     )
-    repo.sh("sed -i s/^30$/end/ src/long.txt; git commit -qam 30; touch .agentwt/w/pending")
+    repo.sh("perl -pi -e 's/^30$/end/' src/long.txt; git commit -qam 30; touch .agentwt/w/pending")
     before = repo.git("rev-parse", "worktree-w")
     assert repo.json("sync w --fetch")["warnings"] == []
     assert own_files(repo) == ["new", "o", "pending", "src/long.txt"]

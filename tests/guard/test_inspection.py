@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.scratch import REMOTE, SUBMODULE, UNTIL_GO, eventually, kinds, picture
+from tests.scratch import ODD_LETTER, REMOTE, SUBMODULE, UNTIL_GO, eventually, kinds, picture
 
 DIVERGE = 'commit a.txt mine; (cd "$MAIN"; commit a.txt theirs)\n'
 SQUASH = 'cd "$MAIN"; git merge -q --squash worktree-w; git commit -qm squashed\n'
@@ -21,7 +21,7 @@ REFUSED = {
     "deleted, and a changed mode": ("", "rm a.txt; chmod +x b.txt", "uncommitted"),
     "new, with odd names": (
         "",
-        "echo x >'new\nline'; echo x >-rf; echo x >$(printf 'caf\\351')",
+        f"echo x >'new\nline'; echo x >-rf; echo x >$(printf 'caf{ODD_LETTER}')",
         "untracked",
     ),
     "staged, then reverted on disk": (

@@ -112,7 +112,8 @@ def test_a_sync_leaves_no_prompt_for_a_later_push(repo):
 
 @pytest.mark.parametrize("verb", ["merge --squash", "land --no-test", "commit", "sync"])
 def test_the_command_describes_work_that_has_no_message(repo, verb):
-    is_queue_free = f"flock -n {repo.path}/.git/agentwt/flocks/merge true"
+    locking = 'open F, ">>", shift; exit !flock F, LOCK_EX | LOCK_NB'
+    is_queue_free = f"perl -MFcntl=:flock -e '{locking}' {repo.state}/flocks/merge"
     command = f"echo >>~/calls; {is_queue_free} && sed -n 's/^+n/N/p'"
     repo.git("config", "agentwt.messageCommand", command)
     repo.enter("w", "echo new line >new")

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.forge.server import Note
-from tests.scratch import UNTIL_GO, eventually, executable
+from tests.scratch import UNTIL_GO, eventually, executable, require_any_bytes_in_names
 
 EDITOR = """
 import os, sys
@@ -59,8 +59,9 @@ def places(reply):
 
 @pytest.mark.parametrize("saved", ["text.encode()", AS_ON_WINDOWS])
 def test_comments_keep_their_file_and_line(repo, saved):
+    require_any_bytes_in_names()
     repo.sh("seq 30 >old; echo file >turns; git add .; git commit -qm More")
-    repo.agent("mv old new; sed -i '2d; s/^20$/twenty/' new; ln -sf far turns")
+    repo.agent("sed '2d; s/^20$/twenty/' old >new; rm old; ln -sf far turns")
     folder = repo.folder()
     odd = os.fsdecode(b'-a "b":1:\n\t\xff.txt')
     (folder / odd).write_bytes(b"first \r\n\r\ndiff --git a\rb\xff\r\nlast")
@@ -103,9 +104,9 @@ def test_what_nobody_reads_is_summarised_and_work_cannot_hide(repo):
 @pytest.mark.parametrize("sync", ["sync w", "sync w --rebase"])
 def test_the_next_review_shows_only_its_own_news(repo, sync):
     repo.sh("seq 30 >long; git add .; git commit -qm Long")
-    repo.agent("sed -i 's/^1$/one/' long")
+    repo.agent("perl -pi -e 's/^1$/one/' long")
     review(repo)
-    repo.sh("sed -i 's/^30$/theirs/' long; git commit -qam Theirs; commit other theirs")
+    repo.sh("perl -pi -e 's/^30$/theirs/' long; git commit -qam Theirs; commit other theirs")
     repo.wt(sync)
     review(repo)
     assert shown(repo) == ""
@@ -136,7 +137,9 @@ def test_comments_outlive_a_failure_to_send(repo, real, mishap):
     repo.agent("echo code >new")
     typed = {"+code": "Mend it."}
     if mishap in ("agent", "detached"):
-        (repo.home / "turn").write_text("sed -i 1ifirst new; rm ~/turn; exit 1")
+        (repo.home / "turn").write_text(
+            "perl -pi -e 's/^code/first\\ncode/' new; rm ~/turn; exit 1"
+        )
         flags = "w --detach" if mishap == "detached" else "w"
         assert review(repo, flags, typed, status=None)["sent"] == (mishap == "detached")
         repo.wt("wait w")
@@ -147,7 +150,7 @@ def test_comments_outlive_a_failure_to_send(repo, real, mishap):
     elif mishap == "editor":
         review(repo, "w", typed, then="sys.exit(1)", status=1)
     elif mishap == "kill":
-        kill = """sed -i '/^+code/a Mend it.' "$1"; kill -9 $PPID; :"""
+        kill = """perl -pi -e 's/^[+]code$/+code\\nMend it./' "$1"; kill -9 $PPID; :"""
         assert real.wt("review w", env={"GIT_EDITOR": kill}, status=None).status
     else:
         review(repo, "w", typed, then="os.system('git agentwt rm -f w')", status=1)

@@ -89,10 +89,10 @@ def test_a_paused_sync_counts_its_own_files_and_is_ready_once_resolved(repo):
 
 def test_the_early_warning_is_a_real_merge_and_is_remembered(repo):
     repo.sh("seq 30 >n; git add n; git commit -qm n")
-    repo.enter("top", "sed -i 1s/.*/top/ n; git commit -qam top")
-    repo.wt("run --name child -- sed -i 1s/.*/child/ n", cwd=repo.folder("top"))
-    folder = repo.enter("loose", "sed -i 1s/.*/loose/ n")
-    repo.enter("far", "sed -i 30s/.*/far/ n")
+    repo.enter("top", "perl -pi -e 's/.*/top/ if $. == 1' n; git commit -qam top")
+    repo.wt("run --name child -- perl -pi -e 's/.*/child/ if $. == 1' n", cwd=repo.folder("top"))
+    folder = repo.enter("loose", "perl -pi -e 's/.*/loose/ if $. == 1' n")
+    repo.enter("far", "perl -pi -e 's/.*/far/ if $. == 30' n")
     repo.wt("fanout --name r1 --name r2 -- sh -c 'pwd >b.txt'")
     objects = picture(repo.path / ".git/objects")
     found = {name: row[0] for name, row in listed(repo, "conflicts_with").items() if row[0]}
@@ -101,7 +101,7 @@ def test_the_early_warning_is_a_real_merge_and_is_remembered(repo):
     assert picture(repo.path / ".git/objects") == objects
     assert "would conflict with loose" in repo.wt("list", env=git_shim(repo, 'echo "$*" >>~/c')).out
     assert "merge-tree" not in (repo.home / "c").read_text()
-    repo.sh("git checkout -q n; sed -i 15s/.*/loose/ n", cwd=folder)
+    repo.sh("git checkout -q n; perl -pi -e 's/.*/loose/ if $. == 15' n", cwd=folder)
     assert listed(repo, "conflicts_with")["top"] == ([],)
 
 

@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from tests.scratch import picture
+from tests.scratch import ODD_LETTER, picture
 
-WORK = """commit c.txt committed; echo staged >a.txt; git add a.txt; echo later >a.txt; rm b.txt
+WORK = f"""commit c.txt committed; echo staged >a.txt; git add a.txt; echo later >a.txt; rm b.txt
 mkdir dir; echo new >dir/new; chmod 751 dir/new; ln -s /nowhere link; chmod 600 src/long.txt
-printf 'caf\\351' >"$(printf 'odd\\351\\nname')"; : >intended; git add -N intended"""
+printf 'caf\\351' >"$(printf 'odd{ODD_LETTER}\\nname')"; : >intended; git add -N intended"""
 WRECK = "git reset -q --hard main; git clean -fdq; rm -rf src"
 
 
