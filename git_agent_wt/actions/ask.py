@@ -25,6 +25,7 @@ from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.verbs.running import AskRequest, RunRequest
 from git_agent_wt.wording import Hint, count, did_you_mean, some
 from git_agent_wt.worktrees import conversations, planned, select, starting
+from git_agent_wt.worktrees.starting import StartPoint
 
 _WHILE_STARTING = 0.05
 _FOR_RESUMING = (
@@ -280,8 +281,18 @@ def _order(repo: Repo, request: AskRequest, name: str, prompt: str, agent: str |
     order = _new_order(repo, request.replace(resume=True), name, prompt, agent, earlier)
     if has_no_folder and not request.dry_run:  # finding where to start may fetch or store
         how = conversations.with_earlier_options(earlier, order.how)
-        order = order._replace(how=how, point=starting.point_for(repo, how, earlier.target))
+        point = _stored_start(earlier, request) or starting.point_for(repo, how, earlier.target)
+        order = order._replace(how=how, point=point)
     return order._replace(earlier=earlier, phase=earlier.run.phase if earlier.is_planned else None)
+
+
+def _stored_start(earlier: Worktree, request: AskRequest) -> StartPoint | None:
+    """The start that was chosen for a queued task. What `--carry` took then may be nowhere else now."""
+    if not earlier.is_planned or request.base or request.pr or request.carry or request.on:
+        return None
+    if resuming.task_of(earlier).follows_target:
+        return None
+    return StartPoint(earlier.base, earlier.target, earlier.record.carried)
 
 
 def _new_order(

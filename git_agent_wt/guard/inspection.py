@@ -7,6 +7,7 @@ too.
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from git_agent_wt.guard.contents import Contents
 from git_agent_wt.guard.findings import WORK, Finding, about
 from git_agent_wt.state import admins, provided, registry
 from git_agent_wt.state.worktree import Worktree, our_branches
-from git_agent_wt.system import files
+from git_agent_wt.system import files, process_table
 from git_agent_wt.wording import count, some
 
 
@@ -137,9 +138,15 @@ def claims(worktree: Worktree, caller: Caller) -> list[Finding]:
     owner = leases.owner_of(worktree) if record.state == "active" else None
     if owner and owner != caller.owner:
         found.append(Finding("owned", f"by {owner}"))
-    if reason := registry.foreign_lock(worktree.admin):
+    if (reason := registry.foreign_lock(worktree.admin)) and not _is_left_behind(reason):
         found.append(Finding("locked", f"by git worktree lock: {reason}"))
     return found
+
+
+def _is_left_behind(lock_reason: str) -> bool:
+    """Whether the lock is that of a Claude Code session which has ended. With `-p`, it never unlocks."""
+    session = re.match(r"claude (?:session|agent) .* \(pid (\d{1,9})\b", lock_reason)
+    return bool(session and not process_table.one(int(session[1])))
 
 
 def _foreign(worktree: Worktree) -> Finding:

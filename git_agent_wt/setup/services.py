@@ -162,7 +162,9 @@ def _set_up(repo: Repo, top: Path, databases: Sequence[Database]) -> Iterator[Gu
             )
     if migration:
         yield Guess(
-            "agentwt.setup", migration.code, f"give it its tables, with the command in {migration.source.name}"
+            "agentwt.setup",
+            migration.code,
+            f"give it its tables, with the command in {migration.source.name}",
         )
     else:
         repo.reporter.tell(

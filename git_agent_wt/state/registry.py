@@ -13,12 +13,10 @@ from git_agent_wt.git.calls import Git
 from git_agent_wt.state import admins, others, records
 from git_agent_wt.state.repository import DEFAULT_ROOT, Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.system import files, process_table
+from git_agent_wt.system import files
 from git_agent_wt.wording import Hint, our_command, shell
 
 _LOCK_MARK = "managed by git agentwt"
-_CLAUDES_LOCK = re.compile(r"claude (?:session|agent) .* \(pid (\d{1,9})\b")
-"""Claude Code locks the worktrees that it makes, and with `-p` leaves the lock behind."""
 ROOT_RULES = "# written by git agentwt\n/*\n"
 """The `.gitignore` in a root that the project's own rules would show."""
 Link = Literal["sound", "moved", "missing", "broken", "foreign"]
@@ -33,11 +31,9 @@ def lock_reason(worktree: Worktree) -> str:
 
 
 def foreign_lock(admin: Path) -> str | None:
-    """The reason of a `git worktree lock` that is not ours, nor left by a session that has ended."""
+    """The reason of a `git worktree lock` that is not ours."""
     reason = files.read_line(admin / "locked")
     if reason is None or reason.startswith(_LOCK_MARK):
-        return None
-    if (session := _CLAUDES_LOCK.match(reason)) and not process_table.one(int(session[1])):
         return None
     return reason or "no reason given"
 

@@ -49,8 +49,9 @@ class InstallRequest(Verb):
     1.
 
     `shell` and `completion` serve bash, zsh and fish. `shell` sets up those that are installed,
-    with a line in `.bashrc` and `.zshrc`. `awt` has its own completion, and with it `merge`, `rm`
-    and `rename` take you out of a folder that goes. For `hooks`, see HOOKS."""
+    with a line in `.bashrc` and `.zshrc`, and on macOS in bash's login file. `awt` has its own
+    completion, and with it `merge`, `rm` and `rename` take you out of a folder that goes. For
+    `hooks`, see HOOKS."""
 
     targets: Sequence[str] = argument("TARGET...", required=True, repeatable=True, choices=TARGETS)
     for_user: bool = GLOBAL

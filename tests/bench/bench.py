@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from git_agent_wt.runs.clients import hooks
 from tests.bench.dependencies import dependencies
-from tests.bench.landing import early_warning, landing, test_runs
+from tests.bench.landing import beside_mergetrain, early_warning, landing, test_runs
 from tests.bench.many import listing, many, removed
 from tests.bench.measuring import (
     AS_SPARE,
@@ -30,6 +30,7 @@ from tests.bench.measuring import (
     sh,
 )
 from tests.bench.queued import queued, working_off
+from tests.bench.releases import against
 from tests.bench.timelines import timelines
 
 ADD = "git worktree add -b plain ../plain"
@@ -169,6 +170,7 @@ def main():
         for part in (
             landing,
             test_runs,
+            beside_mergetrain,
             listing,
             early_warning,
             small,
@@ -187,6 +189,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="*", help=f"{', '.join(parts)}; all but tenfold by default")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--against", metavar="BIN", help="only compare with the release in BIN")
     given = parser.parse_args()
     if unknown := set(given.part) - parts.keys():
         parser.error(f"no such part: {unknown.pop()}")
@@ -210,6 +213,8 @@ def main():
     )
     print(HEADER)
     try:
+        if given.against:
+            return against(given.against, given.rounds)
         for name in given.part or list(parts)[:-1]:
             parts[name](given.rounds)
     finally:

@@ -1,5 +1,7 @@
-"""`land` against `merge --test`, and what the early warning adds to `list`."""
+"""`land` against `merge --test` and a peer, its test runs, and what the early warning adds to `list`."""
 
+import json
+import shutil
 from pathlib import Path
 
 from tests.bench.measuring import figure, generate, measure, row, sh
@@ -86,3 +88,29 @@ def early_warning(rounds):
         1.1,
     )
     row("the same, 200 worktrees against 20", t["many"], t["pairs"], 10)
+
+
+def beside_mergetrain(rounds):
+    """It only validates, where we also publish and clean up."""
+    if not shutil.which("mergetrain"):
+        print("| `mergetrain` is not installed |")
+        return
+    theirs, repo = generate(100), generate(100)
+    gate = {"name": "test", "run": "echo >>~/runs; sleep 1; test ! -e bad"}
+    settings = {"version": 2, "project": {"name": "bench"}, "gates": [gate]}
+    (theirs / ".mergetrain.yaml").write_text(json.dumps(settings))
+    sh(theirs, "git add .; git commit -qm settings; echo .mergetrain/ >>.git/info/exclude")
+    sh(theirs, "git clone -q --bare . $PWD.git; git remote add origin $PWD.git; git fetch -q")
+    enqueue = f"""cd {theirs}; rm -rf .mergetrain $PWD.*/w*; git worktree prune
+    for w in {NAMES}; do
+        git worktree add -q -B $w $PWD.trees/$w main; (cd $PWD.trees/$w; {WORK})
+        mergetrain enqueue --task $w --branch $w --worktree $PWD.trees/$w
+    done; : >~/runs"""
+    validate = f"cd {theirs}; mergetrain validate"
+    t = measure(repo, rounds, [FINISH, ("land", LAND)], [enqueue, ("validate", validate)])
+    row("`land`, 16 green worktrees, against `mergetrain validate`", t["land"], t["validate"], 1)
+    figure("the test runs of `mergetrain`", runs(), None, "")
+    culprit = f"cd {theirs}.trees/w11; touch bad; git add bad; git commit -qm bad"
+    sh(theirs, enqueue.replace("mergetrain enq", f"[ $w != w11 ] || ({culprit}); mergetrain enq"))
+    sh(theirs, "mergetrain validate || true")
+    figure("the same with one culprit, whom the failure does not name", runs(), None, "")

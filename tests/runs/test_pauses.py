@@ -218,7 +218,7 @@ def test_a_queued_task_keeps_what_was_carried_and_follows_its_parent(repo):
         "ask --name carry --carry --detach 'Do carry'",
         "ask --name child --base parent --detach 'Do child'",
     )
-    repo.sh("rm carried; git agentwt merge parent")
+    repo.sh("rm carried; git agentwt merge parent; git agentwt ask --name carry --detach More")
     repo.purge()
     repo.go()
     repo.wt("wait carry child")
