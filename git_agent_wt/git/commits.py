@@ -52,13 +52,13 @@ def read(git: Git, ids: Sequence[str], encoding: str = "UTF-8") -> list[Commit]:
     """Reads commits in the order given, with their text in `encoding` whatever `git log` would use."""
     if not ids:
         return []
-    flags = ("--no-walk=unsorted", "--no-show-signature", "--no-mailmap", "--date=raw", "-z")
-    shown = (f"--encoding={encoding}", f"--format={'%x00'.join(_FIELDS)}")
-    fields = git.about(ids, "log", *flags, *shown, "--stdin", input=line_joined(ids)).fields
+    flags = ("--no-walk=unsorted", "--no-commit-header", "--date=raw")
+    shown = (f"--encoding={encoding}", f"--format={'%x00'.join(_FIELDS)}%x00")
+    fields = git.about(ids, "rev-list", *flags, *shown, "--stdin", input=line_joined(ids)).fields
     commits = []
     for first in range(0, len(fields), len(_FIELDS)):
         oid, tree, parents, name, email, date, message = fields[first : first + len(_FIELDS)]
-        commits.append(Commit(oid, tree, parents.split(), (name, email, date), message))
+        commits.append(Commit(oid.strip(), tree, parents.split(), (name, email, date), message))
     return commits
 
 

@@ -236,7 +236,7 @@ def test_no_command_gives_more_than_three_hints(repo):
     [
         ("path w", 43, {"guard", "history", "landing", "runs", "timeline", "trash", "workspace"}),
         ("enter new", 61, {"guard", "status", "history", "landing", "runs", "timeline", "trash"}),
-        ("list", 69, {"history", "landing", "runs", "timeline", "trash"}),
+        ("list", 70, {"history", "landing", "runs", "timeline", "trash"}),
         ("gc", 111, {"runs", "setup"}),
         ("rm w", 77, {"changes", "landing", "runs", "timeline"}),
         ("run -- true", 122, {"landing", "setup"}),
