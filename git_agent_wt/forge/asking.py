@@ -14,7 +14,15 @@ from git_agent_wt.forge import remotes
 from git_agent_wt.forge.calls import NoAnswer
 from git_agent_wt.forge.github import GitHub
 from git_agent_wt.forge.gitlab import GitLab
-from git_agent_wt.forge.project import FailedCheck, ListedPr, PrComment, Project, Site, site_of
+from git_agent_wt.forge.project import (
+    MOST_LOGS,
+    FailedCheck,
+    ListedPr,
+    PrComment,
+    Project,
+    Site,
+    site_of,
+)
 from git_agent_wt.forge.remotes import RemoteBranch
 from git_agent_wt.state.pull_request import PullRequest
 from git_agent_wt.state.repository import Repo
@@ -25,7 +33,6 @@ _KINDS = (GitHub, GitLab)
 _ODD_ANSWER = (ValueError, LookupError, TypeError, AttributeError)
 """What reading a reply raises if it has another shape than the one that was asked for."""
 _MOST_COMMENTS = 200
-_MOST_LOGS = 10
 _LONGEST_TEXT = 4000
 _LONGEST_NAME = 300
 _LOG_LINES = 60
@@ -73,7 +80,7 @@ def fetch(repo: Repo, worktrees: Sequence[Worktree], with_requests: bool = True)
                 remotes.fetch(repo, remote, pushed)
         for remote in dict.fromkeys(route.base_remote for route in routes if with_requests):
             with _noting(problems):
-                project = project_at(repo, site_of(repo, remote))
+                project = project_at(repo, site_for_requests(repo, remote))
                 look_up(project, [route for route in routes if route.base_remote == remote])
     _warn(repo, problems)
 
@@ -89,18 +96,25 @@ def feedback(worktree: Worktree) -> Feedback:
     checks: list[FailedCheck] = []
     with repo.reporter.progress("fetching"), _noting(problems):
         route = route_of(worktree)
-        project = project_at(repo, site_of(repo, route.base_remote))
+        project = project_at(repo, site_for_requests(repo, route.base_remote))
         if not (request := look_up(project, [route])[0]):
             raise NoAnswer(f"worktree '{worktree.name}' has no pull request")
         comments = [_bounded(each) for each in project.comments(request.number)]
         if request.checks and request.commit == _tip(worktree):
-            for name, log in islice(project.failed_checks(request.number), _MOST_LOGS):
+            for name, log in islice(project.failed_checks(request), MOST_LOGS):
                 checks.append(FailedCheck(_as_name(name), _end_of(log)))
     if len(comments) > _MOST_COMMENTS:
         problems.append(f"only {_MOST_COMMENTS} of {len(comments)} comments are taken")
         comments.sort(key=lambda comment: not comment.can_write)
     _warn(repo, problems)
     return Feedback(comments[:_MOST_COMMENTS], checks)
+
+
+def site_for_requests(repo: Repo, remote: str) -> Site:
+    """The site that takes a remote's requests: its own, or a parent that has no remote here."""
+    site = site_of(repo, remote)
+    chosen = remotes.chosen_repository(repo, remote)
+    return site._replace(path=chosen) if chosen and site.host else site
 
 
 def named_by_host(repo: Repo, site: Site) -> Project | None:
@@ -129,16 +143,17 @@ def fork_of(repo: Repo, site: Site, remote: str) -> Site | None:
 
 
 def look_up(project: Project, routes: Sequence[Route]) -> list[PullRequest | None]:
-    """Each one's pull request, from one call of the program. They are stored too."""
+    """Each one's pull request, from one listing. They are stored too."""
     if not project.site.host:
         raise NoAnswer(f"{project.site.path} is on no forge")
-    try:
-        listed = list(project.listed(sorted({route.to.branch for route in routes})))
-    except _ODD_ANSWER:
-        raise NoAnswer(f"the answer of {project.program} was not understood") from None
     pushed_to = {route.to.remote for route in routes}
     forks = {remote: fork_of(project.repo, project.site, remote) for remote in pushed_to}
-    found = [_its_request(route, forks[route.to.remote], listed) for route in routes]
+    try:
+        listed = list(project.listed(sorted({route.to.branch for route in routes})))
+        found = [_its_request(route, forks[route.to.remote], listed) for route in routes]
+        found = [project.confirmed(each) if each else None for each in found]
+    except _ODD_ANSWER:
+        raise NoAnswer(f"the answer of {project.program} was not understood") from None
     for route, request in zip(routes, found, strict=True):
         if route.worktree.admin.exists():
             route.worktree.note_pull_request(request)

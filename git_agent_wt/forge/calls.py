@@ -30,7 +30,7 @@ class Refused(NoAnswer):
         super().__init__(f"{program}: {' '.join(said.split())[:_LONGEST_COMPLAINT]}")
 
 
-def run(repo: Repo, *command: str) -> str:
+def run(repo: Repo, *command: str, **variables: str) -> str:
     """What the program prints. It runs in the main checkout, for `agentwt.fetchTimeout` at most."""
     program, seconds = command[0], repo.config.fetch_timeout
     environment = {
@@ -43,7 +43,7 @@ def run(repo: Repo, *command: str) -> str:
                 process = subprocess.Popen(
                     command,
                     cwd=repo.home,
-                    env=environment,
+                    env=environment | variables,
                     stdin=subprocess.DEVNULL,
                     stdout=stdout,
                     stderr=stderr,

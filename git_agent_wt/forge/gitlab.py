@@ -9,12 +9,20 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from git_agent_wt.forge import calls
 from git_agent_wt.forge.calls import literal, nodes
-from git_agent_wt.forge.project import FailedCheck, ListedPr, PrComment, Project, Proposal
+from git_agent_wt.forge.project import (
+    MOST_LOGS,
+    FailedCheck,
+    ListedPr,
+    PrComment,
+    Project,
+    Proposal,
+)
 from git_agent_wt.state.pull_request import Checks, PullRequest, Review, State
 
 _REQUESTS = """pageInfo { hasNextPage endCursor } nodes {
@@ -36,6 +44,7 @@ _DEVELOPER = 30
 class GitLab(Project):
     program = "glab"
     host_word = "gitlab"
+    host_variable = "GITLAB_HOST"
     login_check = ("auth", "status")
 
     def listed(self, branches: Sequence[str]) -> Iterator[ListedPr]:
@@ -53,20 +62,27 @@ class GitLab(Project):
         for discussion in self._all(f"{self._project}/merge_requests/{number}/discussions"):
             for note in discussion["notes"]:
                 if note["resolvable"] and not note["resolved"]:
-                    place, author = note.get("position") or {}, note["author"]
-                    path, line = place.get("new_path"), place.get("new_line")
-                    is_trusted = can_write(author.get("id"))
-                    yield PrComment(path, line, note["body"], author["username"], is_trusted)
+                    yield _comment(note, can_write(note["author"].get("id")))
 
-    def failed_checks(self, number: int) -> Iterator[FailedCheck]:
-        request = json.loads(self.api(f"{self._project}/merge_requests/{number}"))
-        if not (pipeline := request["head_pipeline"]):
-            return
+    def failed_checks(self, request: PullRequest) -> Iterator[FailedCheck]:
+        about = json.loads(self.api(f"{self._project}/merge_requests/{request.number}"))
+        if pipeline := about["head_pipeline"]:
+            yield from self._failures_in(pipeline, about["project_id"])
+
+    def _failures_in(self, pipeline: Any, usual_project: int) -> Iterator[FailedCheck]:
+        """The failed jobs of a pipeline, and of those that it has triggered."""
         # A fork's pipeline runs in the fork.
-        project = f"projects/{int(pipeline.get('project_id') or request['project_id'])}"
-        for job in self._all(f"{project}/pipelines/{int(pipeline['id'])}/jobs"):
-            if job["status"] == "failed" and not job["allow_failure"]:
-                yield FailedCheck(job["name"], self._log(project, int(job["id"])))
+        project_id = int(pipeline.get("project_id") or usual_project)
+        project = f"projects/{project_id}"
+        address = f"{project}/pipelines/{int(pipeline['id'])}"
+        for job in filter(_has_failed, self._all(f"{address}/jobs")):
+            yield FailedCheck(job["name"], self._log(project, int(job["id"])))
+        for trigger in filter(_has_failed, self._all(f"{address}/bridges")):
+            failures = []
+            if child := trigger["downstream_pipeline"]:
+                with suppress(calls.Refused):  # it may be in a project that the user cannot see
+                    failures = list(islice(self._failures_in(child, project_id), MOST_LOGS))
+            yield from failures or [FailedCheck(trigger["name"], "")]
 
     def propose(self, proposal: Proposal) -> str:
         flags = ["--target-branch", proposal.base] if proposal.base else []
@@ -75,7 +91,8 @@ class GitLab(Project):
         flags += ["--title", proposal.title, "--description", body, "--yes"]
         flags += ["--source-branch", proposal.branch]
         if self.site.host:
-            flags += ["--repo", self.site.url, "--head", (proposal.fork or self.site).url]
+            for flag, site in (("--repo", self.site), ("--head", proposal.fork or self.site)):
+                flags += [flag, site._replace(host=self.host).url]
         return self.run("mr", "create", *flags)
 
     def form(self, proposal: Proposal) -> str:
@@ -109,6 +126,18 @@ class GitLab(Project):
         with suppress(calls.Refused):
             return self.api(f"{project}/jobs/{job}/trace")
         return ""
+
+
+def _has_failed(job: Any) -> bool:
+    return job["status"] == "failed" and not job["allow_failure"]
+
+
+def _comment(note: Any, can_write: bool) -> PrComment:
+    place = note.get("position") or {}
+    is_old = bool(place.get("old_line")) and not place.get("new_line")
+    line = place.get("old_line" if is_old else "new_line")
+    author = note["author"]["username"]
+    return PrComment(place.get("new_path"), line, note["body"], author, can_write, is_old)
 
 
 def _request(node: Any) -> PullRequest:

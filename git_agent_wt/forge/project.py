@@ -6,11 +6,15 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from git_agent_wt.forge import calls
 from git_agent_wt.state.pull_request import PullRequest
 from git_agent_wt.state.repository import Repo
+
+MOST_LOGS = 10
+"""How many failed checks an agent is told of."""
 
 
 class Site(NamedTuple):
@@ -78,6 +82,8 @@ class PrComment(NamedTuple):
     author: str
     can_write: bool
     """Whether its author can write to the repository."""
+    is_on_old_line: bool = False
+    """Whether `line` counts in the file as it was before the work."""
 
 
 class FailedCheck(NamedTuple):
@@ -93,6 +99,8 @@ class Project(ABC):
     program: ClassVar[str]
     host_word: ClassVar[str]
     """What the names of most of its hosts contain."""
+    host_variable: ClassVar[str]
+    """The variable that names a host to the program. Unlike `api --hostname`, it takes a port."""
     login_check: ClassVar[tuple[str, ...]]
     """The arguments that succeed if the program is logged in to a host."""
 
@@ -100,28 +108,45 @@ class Project(ABC):
         self.repo = repo
         self.site = site
 
+    @cached_property
+    def host(self) -> str:
+        """The name that the program knows the site by. Its login may be stored without the port."""
+        full = self.site.host
+        bare = re.sub(r":\d+$", "", full)
+        is_known_bare = bare != full and not self._has_login(full) and self._has_login(bare)
+        return bare if is_known_bare else full
+
     def run(self, *arguments: str) -> str:
-        return calls.run(self.repo, self.program, *arguments)
+        variables = {self.host_variable: self.host} if ":" in self.host else {}
+        return calls.run(self.repo, self.program, *arguments, **variables)
 
     def api(self, *arguments: str) -> str:
-        return self.run("api", "--hostname", self.site.host, *arguments)
+        flags = [] if ":" in self.host else ["--hostname", self.host]
+        return self.run("api", *flags, *arguments)
 
     def is_logged_in(self) -> bool:
+        return self._has_login(self.host)
+
+    def _has_login(self, host: str) -> bool:
         with suppress(calls.NoAnswer):
-            self.run(*self.login_check, "--hostname", self.site.host)
+            calls.run(self.repo, self.program, *self.login_check, "--hostname", host)
             return True
         return False
 
+    def confirmed(self, request: PullRequest) -> PullRequest:
+        """A listed request, with whatever the listing cannot tell put right."""
+        return request
+
     @abstractmethod
     def listed(self, branches: Sequence[str]) -> Iterator[ListedPr]:
-        """The requests from any branch with one of these names, from one call."""
+        """The requests from any branch with one of these names."""
 
     @abstractmethod
     def comments(self, number: int) -> Iterator[PrComment]:
         """A request's unresolved comments."""
 
     @abstractmethod
-    def failed_checks(self, number: int) -> Iterator[FailedCheck]:
+    def failed_checks(self, request: PullRequest) -> Iterator[FailedCheck]:
         """A request's failed checks, with their whole logs."""
 
     @abstractmethod

@@ -99,13 +99,26 @@ def remote_for_requests(worktree: Worktree, pushed_to: str) -> str:
     repo = worktree.repo
     remotes = repo.config.remotes
     for remote in remotes:
-        marks = (repo.config.get(f"remote.{remote}.{each}-resolved") for each in ("gh", "glab"))
-        if "base" in marks:
+        if chosen_repository(repo, remote) is not None:
             return remote
     if "upstream" in remotes:
         return "upstream"
     lowest = (worktree, *lineage.live_parents(worktree))[-1]
     return on_remote(repo, lowest.target or repo.default_branch or "", pushed_to).remote
+
+
+def chosen_repository(repo: Repo, remote: str) -> str | None:
+    """The path of the repository for requests, as `gh` or `glab` has noted it on a remote.
+
+    It is empty if they mean the remote's own, and None if they have noted nothing there.
+    """
+    for key in ("gh-resolved", "glab-resolved-base", "glab-resolved"):
+        for mark in repo.config.values.get(f"remote.{remote}.{key}", ()):
+            if mark == "base":
+                return ""
+            if mark and mark.partition(":")[0] != "head":
+                return mark.removeprefix("base:")
+    return None
 
 
 def settings(repo: Repo, remote: str) -> list[str]:

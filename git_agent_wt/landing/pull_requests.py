@@ -18,6 +18,7 @@ from git_agent_wt.git import commits
 from git_agent_wt.landing import messages
 from git_agent_wt.state import lineage
 from git_agent_wt.state.pull_request import PullRequest
+from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.wording import count
 
@@ -39,7 +40,7 @@ def open_or_locate(worktree: Worktree, head: str, push_output: str) -> Address:
     """The open request of the pushed branch, or a new one. A failure only earns a warning."""
     repo = worktree.repo
     route = asking.route_of(worktree)
-    site = site_of(repo, route.base_remote)
+    site = asking.site_for_requests(repo, route.base_remote)
     proposal = None
     try:
         project = asking.project_at(repo, site)
@@ -77,23 +78,37 @@ def _proposal(route: Route, site: Site, head: str) -> Proposal:
     target = worktree.target_ref or f"refs/heads/{worktree.repo.default_branch}"
     span = own_changes.span(git, worktree, head, git.ids(target).get(target))
     fork = asking.fork_of(worktree.repo, site, route.to.remote)
-    base = _base(route)
+    base = _base(route, site)
     if base:
         _warn_of_other_commits(worktree, span, head, base)
     return Proposal(route.to.branch, fork, base and base.branch, *_text(worktree, span))
 
 
-def _base(route: Route) -> RemoteBranch | None:
-    """The nearest branch below the work that the remote has. With none, the forge chooses."""
+def _base(route: Route, site: Site) -> RemoteBranch | None:
+    """The nearest branch below the work that the site has. With none, the forge chooses."""
     repo, remote = route.worktree.repo, route.base_remote
     below = [RemoteBranch(remote, branch) for branch in _branches_below(route)]
     below = [each for each in below if each.name != route.to.name]
     if below:
         with suppress(NoAnswer):
-            listing = ("ls-remote", "--", remote, *(each.ref for each in below))
+            listing = (
+                "ls-remote",
+                "--",
+                _git_address(repo, remote, site),
+                *(each.ref for each in below),
+            )
             present = calls.run(repo, "git", *repo.git.prefix, *listing).split()
             below = [each for each in below if each.ref in present]
     return below[0] if below else None
+
+
+def _git_address(repo: Repo, remote: str, site: Site) -> str:
+    """How git reaches a site on a remote's host."""
+    own = site_of(repo, remote)
+    if own == site:
+        return remote
+    before, _, after = repo.git("remote", "get-url", "--", remote).text.rpartition(own.path)
+    return f"{before}{site.path}{after}"
 
 
 def _branches_below(route: Route) -> list[str]:

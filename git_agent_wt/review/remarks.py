@@ -48,7 +48,8 @@ def _all(worktree: Worktree) -> Iterator[Remark]:
         log = _end_that_fits(heading, _lines(check.log or "(it has no log)"))
         yield Remark(heading, log)
     for said in feedback.comments:
-        comment = Comment(said.path, said.line, code=_code(worktree, said.path, said.line))
+        its_line = None if said.is_on_old_line else _code(worktree, said.path, said.line)
+        comment = Comment(said.path, said.line, code=its_line, removed=said.is_on_old_line)
         who = said.author if said.can_write else f"{said.author}, who cannot write here,"
         heading = printable(f"{who} on {comment.place}")
         code = [] if comment.code is None else [f"> {comment.code}".rstrip()]

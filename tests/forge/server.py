@@ -19,7 +19,9 @@ FORK = "me/project"
 HOSTS = {"gh": "github.localhost", "glab": "gitlab.localhost"}
 COMPANY = "code.localhost"
 """A GitLab whose name does not say so."""
-PEOPLE = {"writer": 1, "reader": 2, "stranger": 3}
+PEOPLE = {"writer": 1, "reader": 2, "stranger": 3, "private_writer": 4}
+CANCELLED = "The operation was canceled."
+_CHILD = 1000
 _IDS = {PROJECT: 1, FORK: 2}
 _PAGE = 50
 
@@ -31,6 +33,7 @@ class Note:
     line: int | None = 1
     author: str = "writer"
     resolved: bool = False
+    is_on_old_line: bool = False
 
 
 @dataclass
@@ -45,8 +48,12 @@ class Request:
     state: str = "open"
     wants_changes: bool = False
     checks: dict[str, str | None] = field(default_factory=dict)
-    """By name: the log of one that has failed, or None for one that has passed."""
+    """By name: the log of one that has failed, None for one that has passed, or CANCELLED."""
     notes: list[Note] = field(default_factory=list)
+    superseded: tuple[str, ...] = ()
+    """On GitHub, the checks that failed in an earlier run on the same commit."""
+    has_child_pipeline: bool = False
+    """On GitLab, whether the jobs run in a pipeline that the request's own has triggered."""
 
     @property
     def has_failed(self):
@@ -65,6 +72,8 @@ class Forge(ThreadingHTTPServer):
         self.asked = []
         """The address of each call."""
         self.status = 200
+        self.unreadable = None
+        """A field of GitHub's that the token has no permission for."""
         self.is_awake = threading.Event()
         self.is_awake.set()
 
@@ -174,15 +183,35 @@ def _paged(items, cursor=None):
 
 def _github(forge, path, asked):
     if path == "/graphql":
+        if forge.unreadable and forge.unreadable in asked["query"]:
+            return {"errors": [{"message": "Resource not accessible by personal access token"}]}
+        if asked["query"].count("pullRequests(") * 2200 > 500_000:
+            return {"errors": [{"message": "This query requests too many nodes"}]}
         data = _github_data(forge, asked["query"], asked.get("variables") or {})
         return {"data": _only_named(data, asked["query"])}
     if found := re.fullmatch(rf"/repos/{PROJECT}/actions/jobs/(\d+)/logs", path):
         return forge.log(int(found[1]))
+    if path == f"/repos/{PROJECT}/actions/runs":
+        (number,) = [each.number for each in forge.requests if each.commit == asked["head_sha"]]
+        runs = [{"id": run, "workflow_id": 1, "event": "push"} for run in (number, 0)]
+        return {"workflow_runs": runs}
+    if found := re.fullmatch(rf"/repos/{PROJECT}/actions/runs/([1-9]\d*)/jobs", path):
+        jobs = [
+            {"id": job, "name": name, "conclusion": _conclusion(log).lower()}
+            for job, (name, log) in forge.requests[int(found[1]) - 1].jobs.items()
+        ]
+        return {"jobs": jobs}
     if found := re.fullmatch(rf"/repos/{PROJECT}/collaborators/(\w+)/permission", path):
         if found[1].startswith("untold"):
             raise ValueError("Must have push access to view collaborator permission.")
-        return {"permission": {"writer": "write", "reader": "read"}[found[1]]}
+        if found[1] not in PEOPLE:
+            raise LookupError
+        return {"permission": "write" if found[1].endswith("writer") else "read"}
     raise LookupError
+
+
+def _conclusion(log):
+    return {None: "SUCCESS", CANCELLED: "CANCELLED"}.get(log, "FAILURE")
 
 
 def _github_data(forge, query, variables):
@@ -216,6 +245,7 @@ def _github_data(forge, query, variables):
 def _github_request(request, cursor=None):
     def said(note):
         association = "NONE" if note.author.endswith("stranger") else "MEMBER"
+        association = "CONTRIBUTOR" if note.author == "private_writer" else association
         author = {"login": note.author}
         return {"author": author, "authorAssociation": association, "body": note.text}
 
@@ -224,17 +254,21 @@ def _github_request(request, cursor=None):
             "isResolved": note.resolved,
             "path": note.path,
             "line": note.line,
+            "diffSide": "LEFT" if note.is_on_old_line else "RIGHT",
             "comments": {"nodes": [said(note)]},
         }
         for note in request.notes
         if note.path
     ]
     reviews = [{"state": "COMMENTED", **said(note)} for note in request.notes if not note.path]
+    suite = {"workflowRun": {"event": "push", "workflow": {"name": "CI"}}}
+    runs = [*request.jobs.items(), *((1, (name, "")) for name in request.superseded)]
     checks = [
-        {"name": name, "databaseId": job, "conclusion": "SUCCESS" if log is None else "FAILURE"}
-        for job, (name, log) in request.jobs.items()
+        {"name": name, "databaseId": job, "conclusion": _conclusion(log), "checkSuite": suite}
+        for job, (name, log) in runs
     ]
-    rollup = {"state": "FAILURE" if request.has_failed else "SUCCESS", "contexts": _paged(checks)}
+    state = "FAILURE" if request.has_failed or request.superseded else "SUCCESS"
+    rollup = {"state": state, "contexts": _paged(checks)}
     return {
         "id": str(request.number),
         "number": request.number,
@@ -275,7 +309,19 @@ def _gitlab(forge, path, asked):
             return [{"notes": [_gitlab_note(e)]} for e in forge.requests[int(number) - 1].notes]
         case ["projects", _, "members", "all", user]:
             return {"access_level": {PEOPLE["writer"]: 30, PEOPLE["reader"]: 20}[int(user)]}
+        case ["projects", _, "pipelines", number, "bridges"]:
+            if int(number) > _CHILD or not forge.requests[int(number) - 1].has_child_pipeline:
+                return []
+            child = {"id": _CHILD + int(number), "project_id": _IDS[PROJECT]}
+            failed = {"status": "failed", "allow_failure": False}
+            return [
+                {"name": "child", "downstream_pipeline": child, **failed},
+                {"name": "never started", "downstream_pipeline": None, **failed},
+            ]
         case ["projects", _, "pipelines", number, "jobs"]:
+            request = forge.requests[int(number) % _CHILD - 1]
+            if request.has_child_pipeline and int(number) < _CHILD:
+                return []
             return [
                 {
                     "id": job,
@@ -283,7 +329,7 @@ def _gitlab(forge, path, asked):
                     "status": "success" if log is None else "failed",
                     "allow_failure": False,
                 }
-                for job, (name, log) in forge.requests[int(number) - 1].jobs.items()
+                for job, (name, log) in request.jobs.items()
             ]
         case ["projects", _, "jobs", job, "trace"]:
             return forge.log(int(job))
@@ -336,10 +382,11 @@ def _gitlab_node(request):
 
 
 def _gitlab_note(note):
+    side = "old_line" if note.is_on_old_line else "new_line"
     return {
         "body": note.text,
         "author": {"id": PEOPLE[note.author], "username": note.author},
         "resolvable": True,
         "resolved": note.resolved,
-        "position": note.path and {"new_path": note.path, "new_line": note.line},
+        "position": note.path and {"new_path": note.path, side: note.line},
     }

@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from tests.forge.server import COMPANY, FORK
+from tests.forge.server import COMPANY, FORK, PROJECT
 from tests.scratch import REMOTE
 
 only_gh = pytest.mark.parametrize("forge", ["gh"], indirect=True)
@@ -70,6 +72,52 @@ def test_a_company_host_gets_the_program_that_is_logged_in(repo, forge):
     repo.git("remote", "set-url", "origin", forge.remote().replace(forge.host, COMPANY))
     repo.enter("w", "commit new one")
     assert repo.json("push w --pr")["opened"] and len(forge.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("forge", "choosing"),
+    [
+        ("gh", f"git config remote.origin.gh-resolved {PROJECT}"),
+        ("glab", f"git config remote.origin.glab-resolved-base base:{PROJECT}"),
+        ("glab", f"git config remote.origin.glab-resolved {PROJECT}"),
+    ],
+    indirect=["forge"],
+)
+def test_the_chosen_repository_needs_no_remote(repo, forge, choosing):
+    repo.sh(f"git clone -q --bare . {forge.bare(FORK)}")
+    repo.git("remote", "set-url", "origin", forge.remote(FORK))
+    repo.sh(f"{choosing}; {LOW} git agentwt push low")
+    repo.enter("w", "commit new one", "--base low")
+    assert repo.json("push w --pr")["opened"]
+    assert [(each.source, each.base) for each in forge.requests] == [(FORK, "main")]
+    assert repo.json("status w --fetch")["worktree"]["pull_request"]["number"] == 1
+
+
+def at_a_port(repo, forge):
+    """Gives `origin` a port, and a worktree to push. Git itself reaches only the push address."""
+    repo.git("remote", "set-url", "origin", f"http://{forge.host}:8443/{PROJECT}.git")
+    repo.git("remote", "set-url", "--push", "origin", forge.remote())
+    repo.enter("w", "commit new one")
+
+
+def test_a_host_with_a_port_whose_login_has_none(repo, forge):
+    at_a_port(repo, forge)
+    if forge.program == "gh":
+        assert repo.json("push w --pr")["opened"]
+    else:  # glab itself opens none from such a clone
+        forge.add("worktree-w", repo.git("rev-parse", "worktree-w"))
+    assert repo.json("status w --fetch")["worktree"]["pull_request"]["number"] == 1
+
+
+@pytest.mark.parametrize("forge", ["glab"], indirect=True)
+def test_a_host_with_a_port_in_its_login(repo, forge):
+    at_a_port(repo, forge)
+    settings = forge.folder / "glab/config.yml"
+    login = json.loads(settings.read_text())["hosts"][forge.host]
+    settings.write_text(json.dumps({"hosts": {f"{forge.host}:8443": login}}))
+    assert repo.json("push w --pr")["opened"]
+    forge.requests[0].wants_changes = True
+    assert repo.json("status w --fetch")["worktree"]["attention"] == "waiting"
 
 
 def test_after_a_failure_there_is_the_form(repo, forge):
