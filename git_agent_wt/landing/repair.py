@@ -6,7 +6,6 @@ The caller holds neither the turn to land nor a lock, only each worktree's landi
 from __future__ import annotations
 
 import re
-import shutil
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -22,7 +21,8 @@ from git_agent_wt.git import trees
 from git_agent_wt.guard import leases
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.history import branches
-from git_agent_wt.landing import alone, queue, syncing
+from git_agent_wt.landing import alone, lock_files, queue, syncing
+from git_agent_wt.landing.lock_files import LockFile
 from git_agent_wt.landing.outcomes import LandResult
 from git_agent_wt.landing.syncing import Source
 from git_agent_wt.runs import job, lifecycle, log_file, mending
@@ -35,7 +35,7 @@ from git_agent_wt.timeline.log import FullSnapshot
 from git_agent_wt.verbs.landing import SyncRequest
 from git_agent_wt.verbs.running import Running
 from git_agent_wt.wording import count, our_command
-from git_agent_wt.workspace import ecosystems, supervisor
+from git_agent_wt.workspace import ecosystems
 from git_agent_wt.worktrees import going_back, locking, permission, starting
 
 LandAgain = Callable[[Sequence[Worktree]], LandResult]
@@ -47,6 +47,10 @@ _MOST_ROUNDS = 30
 _FAILS_ALONE = "The test fails with your work. Make it pass."
 _FAILS_ON_TARGET = (
     "Your work fails on top of the target branch, which your files now include. Make it pass."
+)
+_LOCK_FILES_CONFLICT = (
+    "The target branch was merged into your work, and making these lock files again would lose a "
+    "side's changes. Resolve their conflicts: keep the target's versions, and those that you changed."
 )
 _IN_SCRATCH = re.compile(r"/[^\s'\"()]*/merge-test-[0-9a-f]+/")
 """The folder in which the test ran. It has gone, and the agent must look in its own."""
@@ -263,18 +267,35 @@ class _Repair:
                 )
             head = worktree.git.ids("HEAD")["HEAD"]
             conflicts = self._bring_in(worktree, source, head, landing)
-            lock_files = _take_their_lock_files(worktree, conflicts)
-        others = [path for path in conflicts if path not in lock_files]
+            remade = lock_files.take_the_targets(worktree, conflicts)
+            sides = worktree.git.ids("HEAD", "MERGE_HEAD", "AUTO_MERGE") if conflicts else {}
+        others = [path for path in conflicts if path not in remade]
         if others:
-            sides = worktree.git.ids("HEAD", "MERGE_HEAD", "AUTO_MERGE")
-            self._ask(_conflict(others, lock_files, _purposes(worktree, head, source, others)))
-            _note_dropped_lines(self.worktree, sides, others, lock_files)
+            self._ask(_conflict(others, list(remade), _purposes(worktree, head, source, others)))
+            _note_dropped_lines(self.worktree, sides, others, remade)
         elif landing.outcome == "failed" and not conflicts:
             purposes = _purposes(worktree, head, source, ())
             self._ask(_failure(_FAILS_ON_TARGET, landing, self._terms.test, purposes))
-        for path, command in lock_files.items():
-            folder = str(PurePosixPath(path).parent)
-            supervisor.run_step(worktree, "the package manager", command, subfolder=folder)
+        for each in remade.values():
+            each.remake(worktree)
+        if unsettled := [each for each in remade.values() if not each.has_both_sides(worktree)]:
+            paths = [each.path for each in unsettled]
+            self._have_resolved(unsettled, _purposes(worktree, head, source, paths))
+            _note_dropped_lines(self.worktree, sides, [*others, *paths], remade.keys() - paths)
+
+    def _have_resolved(self, unsettled: Sequence[LockFile], purposes: str) -> None:
+        """Gives the agent the conflicts that the package manager could not settle."""
+        for each in unsettled:
+            each.put_in_conflict(self.worktree)
+        evidence = {
+            "The files in conflict": "\n".join(each.path for each in unsettled),
+            "What the other side was for": purposes,
+        }
+        self._ask(RepairRequest(_LOCK_FILES_CONFLICT, evidence))
+        for each in unsettled:
+            # A package manager may start afresh from a file that it cannot read.
+            if not conflict_markers.suspects(self.worktree.folder, [each.path]):
+                each.remake(self.worktree)
 
     def _bring_in(
         self, worktree: Worktree, source: Source, head: str, landing: Landing
@@ -349,18 +370,6 @@ def _note_dropped_lines(
         worktree.note_dropped_lines({path: found[path] for path in found if path not in remade})
 
 
-def _take_their_lock_files(worktree: Worktree, conflicts: Sequence[str]) -> dict[str, str]:
-    """Resolves each for the target. Returns the command that will add what the worktree needs."""
-    taken = {}
-    for path in conflicts:
-        row = ecosystems.of_lock_file(PurePosixPath(path).name)
-        if not row or not row.relock or not shutil.which(row.program):
-            continue
-        if not worktree.git("checkout", "MERGE_HEAD", "--", f":(literal){path}", ok=None).status:
-            taken[path] = row.relock
-    return taken
-
-
 def _purposes(worktree: Worktree, head: str, source: Source, paths: Sequence[str]) -> str:
     """The subjects of the latest commits that came in, the newest last."""
     flags = ("--no-merges", "--no-show-signature", "--reverse", f"-{_MOST_COMMITS}", "--format=%s")
@@ -368,11 +377,11 @@ def _purposes(worktree: Worktree, head: str, source: Source, paths: Sequence[str
     return worktree.repo.git("log", *flags, source.tip, f"^{head}", "--", *pathspecs).text
 
 
-def _conflict(paths: Sequence[str], lock_files: Mapping[str, str], purposes: str) -> RepairRequest:
+def _conflict(paths: Sequence[str], remade: Sequence[str], purposes: str) -> RepairRequest:
     task = "The target branch was merged into your work. Resolve the conflicts, keeping what both sides are for."
     evidence = {
         "The files in conflict": "\n".join(paths),
-        "The lock files to leave alone, as they are made again": "\n".join(lock_files),
+        "The lock files to leave alone, as they are made again": "\n".join(remade),
         "What the other side was for": purposes,
     }
     return RepairRequest(task, evidence)

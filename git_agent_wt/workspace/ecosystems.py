@@ -147,11 +147,14 @@ ECOSYSTEMS = {row.name: row for row in _ROWS}
 _RELOCK = {
     "pnpm": "pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts",
     "bun": "bun install --lockfile-only --ignore-scripts",
-    "yarn": "yarn install --ignore-scripts",
+    "yarn": "case $(yarn --version) in 1.*) yarn install --ignore-scripts ;; "
+    "*) yarn install --mode=update-lockfile ;; esac",
     "npm": "npm install --package-lock-only --ignore-scripts --no-audit --no-fund",
     "uv": f"{_OWN_PYTHON} uv lock",
-    "poetry": f"{_OWN_PYTHON} poetry lock --no-interaction",
-    "pipenv": f"{_OWN_PYTHON} pipenv lock",
+    "poetry": f"{_OWN_PYTHON} poetry lock --no-interaction "
+    "$(poetry --version | grep -q 'version 1[.]' && echo --no-update)",
+    # Where `lock` takes the newest of everything, `upgrade` goes by what the Pipfile has changed.
+    "pipenv": f"{_OWN_PYTHON} pipenv upgrade --dev",
     "cargo": "cargo update --workspace",
     "go": "go mod tidy",
     "bundler": "bundle lock",

@@ -1,5 +1,6 @@
 """Packages of our own making, served on loopback to the real installers."""
 
+import hashlib
 import io
 import json
 import tarfile
@@ -26,16 +27,44 @@ def npm_package(folder, name, **manifest):
             archive.addfile(member, io.BytesIO(text.encode()))
 
 
-def wheel(folder):
-    with zipfile.ZipFile(folder / WHEEL, "w") as archive:
-        about = "plain-1.0.dist-info"
-        archive.writestr("plain.py", "print('plain')\n")
-        archive.writestr(f"{about}/METADATA", "Metadata-Version: 2.1\nName: plain\nVersion: 1.0\n")
+def wheel(folder, name="plain", version="1.0"):
+    path = folder / f"{name}-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as archive:
+        about = f"{name}-{version}.dist-info"
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        archive.writestr(f"{name}.py", f"print('{name}')\n")
+        archive.writestr(f"{about}/METADATA", metadata)
         archive.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         archive.writestr(f"{about}/RECORD", "".join(f"{name},,\n" for name in archive.namelist()))
+    return path
+
+
+def publish(folder, address, name, version):
+    """Adds a release, to the npm registry at the top and to the Python index in `simple`."""
+    npm_package(folder, name, version=version)
+    archive = (folder / f"{name}.tgz").rename(folder / f"{name}-{version}.tgz")
+    shasum = hashlib.sha1(archive.read_bytes()).hexdigest()
+    dist = {"tarball": f"{address}/{archive.name}", "shasum": shasum}
+    listing = folder / name
+    versions = json.loads(listing.read_text())["versions"] if listing.exists() else {}
+    versions[version] = {"name": name, "version": version, "dist": dist}
+    about = {"name": name, "dist-tags": {"latest": version}, "versions": versions}
+    listing.write_text(json.dumps(about))
+
+    built = wheel(folder, name, version)
+    digest = hashlib.sha256(built.read_bytes()).hexdigest()
+    (folder / "simple" / name).mkdir(parents=True, exist_ok=True)
+    with (folder / "simple" / name / "index.html").open("a") as index:
+        print(f'<a href="{address}/{built.name}#sha256={digest}">{built.name}</a>', file=index)
 
 
 class Quiet(SimpleHTTPRequestHandler):
+    def send_header(self, keyword, value):
+        """Lets no client keep a listing, as a release may follow within the second."""
+        if keyword == "Last-Modified":
+            keyword, value = "Cache-Control", "no-store"
+        super().send_header(keyword, value)
+
     def log_message(self, *args):
         pass
 
