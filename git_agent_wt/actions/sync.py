@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from git_agent_wt.changes import foreign_commits
 from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.landing import syncing
 from git_agent_wt.landing import work as works
@@ -10,6 +11,7 @@ from git_agent_wt.runs import mending
 from git_agent_wt.state import lineage
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status import describe
 from git_agent_wt.verbs.landing import SyncRequest
 from git_agent_wt.wording import Hint
 from git_agent_wt.worktrees import locking, select, starting
@@ -36,36 +38,55 @@ def _with_fetch(chosen: Worktree, request: SyncRequest) -> Synced:
         has_source = worktree.target or request.source is not None
         source = _source(worktree, request.source) if has_source else None
         if source and request.source is None:
-            _say_if_behind(worktree, source)
+            source = _target_or_its_upstream(worktree, source)
         pushed = pushed_by_others.find(worktree)
         return syncing.bring_in(worktree, source, request, request.owner, pushed)
 
 
-def _say_if_behind(worktree: Worktree, target: Source) -> None:
-    """The target is the user's, so a fetch does not move it."""
+def _target_or_its_upstream(worktree: Worktree, target: Source) -> Source:
+    """Pushed work will meet the remote's target, and other work the user's, which no fetch moves."""
+    if not (upstream := _upstream_with_news(worktree, target)):
+        return target
+    if describe.is_on_a_remote(worktree):
+        return upstream
+    ahead = f"{upstream.name} has more than {target.name}"
+    hint = Hint(ahead, "sync", [worktree.name, "--from", upstream.name])
+    worktree.repo.reporter.tell("hint", hint)
+    return target
+
+
+def _upstream_with_news(worktree: Worktree, target: Source) -> Source | None:
+    """The target's upstream, if it has commits that the target has never had."""
     from git_agent_wt.forge import remotes
 
-    repo = worktree.repo
-    if not (upstream := remotes.upstream_of(repo, target.name)):
-        return
-    tip = repo.git.ids(upstream.tracking_ref).get(upstream.tracking_ref)
-    if tip and not repo.git.is_ancestor(tip, target.tip):
-        ahead = f"{upstream.name} has more than {target.name}"
-        repo.reporter.tell("hint", Hint(ahead, "sync", [worktree.name, "--from", upstream.name]))
+    git = worktree.repo.git
+    upstream = remotes.on_remote(worktree.repo, target.name, "origin")
+    if not (tip := git.ids(upstream.tracking_ref).get(upstream.tracking_ref)):
+        return None
+    once_had = foreign_commits.former_tips(git, worktree, target.ref)
+    if git.merge_base(tip, target.tip, *once_had) == tip:
+        return None
+    return Source(upstream.name, tip, upstream.tracking_ref)
 
 
 def conflict_error(repo: Repo, synced: Synced) -> ConflictError:
     """The error for a sync that has left conflicts."""
     worktree = select.one(repo, synced.name)
-    purpose = "or have its agent resolve it, and land it"
-    fixing = worktree.target and mending.hint(purpose, worktree, worktree.target)
     return ConflictError(
         f"{synced.source} conflicts with '{synced.name}'; the conflict is now in the worktree",
         synced.conflicts,
         f"resolve it in {worktree.folder}",
-        fixing or Hint("then land it", repo.landing_verb, [synced.name]),
+        _way_on(worktree),
         Hint("or go back", "undo", [str(synced.operation)]),
     )
+
+
+def _way_on(worktree: Worktree) -> Hint:
+    if describe.is_on_a_remote(worktree):
+        return Hint("then push it", "push", [worktree.name])
+    purpose = "or have its agent resolve it, and land it"
+    fixing = worktree.target and mending.hint(purpose, worktree, worktree.target)
+    return fixing or Hint("then land it", worktree.repo.landing_verb, [worktree.name])
 
 
 def _source(worktree: Worktree, revision: str | None) -> Source:

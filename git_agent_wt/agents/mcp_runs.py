@@ -169,12 +169,12 @@ def _ran(repo: Repo, earlier: Worktree) -> Ran:
         result.trash_id,
         list(result.warnings),
         output=mcp_wording.of_log(log_file.tail(worktree, _OUTPUT_BYTES), worktree.run.warnings),
-        message=_next_step(repo, result) + result.marker,
+        message=_next_step(worktree, result) + result.marker,
         landing=landing_of(result.landing) if result.landing else None,
     )
 
 
-def _next_step(repo: Repo, result: RunResult) -> str:
+def _next_step(worktree: Worktree, result: RunResult) -> str:
     if (paused := result.worktree.paused) and not paused.until:
         return f"It is paused: {paused.why}. To go on, call start_tasks with resume.\n"
     if result.outcome == "running":
@@ -190,8 +190,7 @@ def _next_step(repo: Repo, result: RunResult) -> str:
     if result.trash_id:
         return "Its work is in the trash: restore_worktree brings it back.\n"
     if result.outcome == "preserved":
-        landing = mcp_wording.landing_tool(repo)
-        return f"See its changes with diff_worktree, and land them with {landing}.\n"
+        return f"See its changes with diff_worktree, and {mcp_wording.way_to_deliver(worktree)}.\n"
     if result.worktree.agent and result.worktree.agent.answer:
         return "It changed nothing. To answer it, give run_agent its name and a prompt.\n"
     return ""

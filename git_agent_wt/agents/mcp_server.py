@@ -36,7 +36,7 @@ from git_agent_wt.agents.mcp_results import (
     Synced,
     landing_of,
 )
-from git_agent_wt.agents.mcp_wording import landing_tool
+from git_agent_wt.agents.mcp_wording import landing_tool, way_to_deliver
 from git_agent_wt.errors import AgentwtError
 from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.landing.cross import cross_test
@@ -64,7 +64,7 @@ _AFTER_STAYING = {
     "blocked": "Land a blocked worktree together with the one that it is stacked on.",
 }
 _INSTEAD_OF_FORCE = (
-    'Land the work with {tool}, or keep it with action "keep". '
+    'Either {delivering}, or keep it with action "keep". '
     "Only if it is not wanted, pass discard_changes: true; restore_worktree can undo that."
 )
 
@@ -117,7 +117,7 @@ async def exit_worktree(
         try:
             leave.raise_if_refused(repo, request, [result])
         except RefusedError as error:
-            hint = _INSTEAD_OF_FORCE.format(tool=landing_tool(repo))
+            hint = _INSTEAD_OF_FORCE.format(delivering=way_to_deliver(select.one(repo, name)))
             raise RefusedError(error.message, error.findings, hint) from None
         message = _with_warnings(repo, _what_became_of(repo, result))
         return Exited(str(result.path), result.branch, message, result.name, action)
@@ -263,8 +263,9 @@ async def sync_worktree(name: str, fetch: bool = False) -> Synced:
         synced = sync.sync(repo, request)
         message = f"It has all of {synced.source}."
         if synced.conflicts:
-            folder = select.one(repo, name).folder
-            message = f"Resolve the conflicts under {folder}, then call {landing_tool(repo)}."
+            worktree = select.one(repo, name)
+            then = way_to_deliver(worktree)
+            message = f"Resolve the conflicts under {worktree.folder}, then {then}."
         message += "".join(f" Warning: {each}." for each in repo.reporter.warnings)
         return Synced(
             synced.commit, synced.conflicts, synced.operation, _with_warnings(repo, message)

@@ -8,6 +8,8 @@ from git_agent_wt.errors import AgentwtError, ConflictError
 from git_agent_wt.guard import findings
 from git_agent_wt.guard.findings import RefusedError
 from git_agent_wt.state.repository import Repo
+from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status import describe
 from git_agent_wt.system.reporter import Reporter
 from git_agent_wt.wording import Hint, our_command, shell, some
 
@@ -31,6 +33,13 @@ _TOOLS = {
 def landing_tool(repo: Repo) -> str:
     """The tool to offer for landing a worktree."""
     return _TOOLS[repo.landing_verb]
+
+
+def way_to_deliver(worktree: Worktree) -> str:
+    """What to do with a worktree's finished work. No tool pushes."""
+    if describe.is_on_a_remote(worktree):
+        return f"have the user run `{our_command('push', worktree.name)}`, as its branch is pushed"
+    return f"land the work with {landing_tool(worktree.repo)}"
 
 
 def reworded(text: str | Hint) -> str:

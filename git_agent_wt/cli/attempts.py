@@ -22,8 +22,9 @@ from git_agent_wt.runs import log_file, verdict
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.runs import ALL_STOPPED
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.status import reasons
+from git_agent_wt.status import describe, reasons
 from git_agent_wt.wording import Hint, our_command, some
+from git_agent_wt.worktrees import select
 
 _TAIL_BYTES = 400
 _Cells = dict[str, object]
@@ -198,7 +199,7 @@ def cross_test(out: Terminal, repo: Repo, among: Sequence[Worktree], test: str |
     compare.require_measured(measured)
     if best := [each for each in measured if each.name == result.recommended]:
         group = compare.group_of_rivals(repo, among)
-        _hint(out, _steps_to_land(best[0], group, repo.landing_verb, len(measured) > 1, test))
+        _hint(out, _steps_to_land(repo, best[0], group, len(measured) > 1, test))
 
 
 def _cross_table(out: Terminal, results: Table, attempts: Sequence[str]) -> None:
@@ -232,8 +233,8 @@ def next_steps(
     steps = {}
     if ready:
         one = min(ready, key=_drawbacks)
-        steps = _steps_to_land(one, group, repo.landing_verb, len(ready) > 1)
-    if backlog and len(ready) > 1 and repo.landing_verb == "land":
+        steps = _steps_to_land(repo, one, group, len(ready) > 1)
+    if backlog and len(ready) > 1 and repo.landing_verb == "land" and "push one:" not in steps:
         steps.pop("land one:", None)
         steps["land all:"] = ["land", "--group", backlog]
     if failed := list(filter(_has_failed, attempts)):
@@ -248,12 +249,15 @@ def _hint(out: Terminal, steps: dict[str, list[str]]) -> None:
 
 
 def _steps_to_land(
-    one: Attempt, group: str | None, verb: str, has_others: bool, test: str | None = None
+    repo: Repo, one: Attempt, group: str | None, has_others: bool, test: str | None = None
 ) -> dict[str, list[str]]:
     steps = {"see one:": ["diff", one.name]}
     if one.conflicts:
         steps["sync one:"] = ["sync", one.name]
+    elif (worktree := select.live(repo, one.name)) and describe.is_on_a_remote(worktree):
+        steps["push one:"] = ["push", one.name]
     elif one.attention not in reasons.NEEDS_A_PERSON:
+        verb = repo.landing_verb
         steps["land one:"] = ["land", one.name, "--test", test] if test else [verb, one.name]
         if group and has_others:
             steps["land one:"].append("--discard-others")

@@ -215,7 +215,13 @@ def _row(worktree: Worktree, depth: int, brief: bool) -> ListRow:
         "AGENT": worktree.agent.name if worktree.agent else "",
         "TITLE": _about(worktree),
     }
-    notes = (worktree.why, warning(worktree), pull_request(worktree), running(worktree))
+    notes = (
+        worktree.why,
+        warning(worktree),
+        _unpushed(worktree),
+        pull_request(worktree),
+        running(worktree),
+    )
     return ListRow(worktree, cells, tuple(filter(None, notes)))
 
 
@@ -335,6 +341,7 @@ def details(out: Terminal, worktree: Worktree) -> None:
         "merge": _in_the_way(worktree),
         "tests": test_lines(worktree.tests),
         "test": worktree.test,
+        "remote": _unpushed(worktree),
         "request": pull_request(worktree),
         "url": worktree.pull_request and worktree.pull_request.url,
         "created": f"{_age(worktree.created)} ago",
@@ -381,6 +388,10 @@ def running(worktree: Worktree) -> str | None:
             f"left running: {some([text.cut(each, 60) for each in worktree.left_running], 2)}"
         )
     return "; ".join(parts) or None
+
+
+def _unpushed(worktree: Worktree) -> str | None:
+    return "it has unpushed work" if worktree.unpushed else None
 
 
 def pull_request(worktree: Worktree) -> str | None:

@@ -13,6 +13,7 @@ from git_agent_wt.runs import log_file
 from git_agent_wt.runs.clients import catalog
 from git_agent_wt.runs.job import Job
 from git_agent_wt.runs.verdict import RunResult
+from git_agent_wt.status import describe
 from git_agent_wt.status.report import Landing
 from git_agent_wt.system.relay import Relay
 from git_agent_wt.wording import count, landing_hint, our_command, some
@@ -189,7 +190,7 @@ def _next_steps(result: RunResult, job: Job) -> list[str]:
         steps.append(
             f"see it:  {our_command('diff', worktree.name)}   ({listing.changes(worktree)})"
         )
-        if job.worktree.record.borrows_branch:
+        if job.worktree.record.borrows_branch or describe.is_on_a_remote(job.worktree, worktree):
             steps.append(f"push it: {our_command('push', worktree.name)}")
         elif worktree.attention != "waiting":
             verb = job.worktree.repo.landing_verb

@@ -60,6 +60,7 @@ def just_made(worktree: Worktree) -> report.Worktree:
         behind=0 if worktree.target else None,
         landed=False,
         pushed=False,
+        unpushed=False,
         target_conflicts=() if worktree.target else None,
     )
 
@@ -71,6 +72,14 @@ def describe(worktree: Worktree, status: Status | None = None) -> report.Worktre
             from_record(worktree, state_of(worktree)), changes=Changes(0, 0), landed=False
         )
     return Describer(worktree.repo, [worktree]).describe(worktree, status, thorough=True)
+
+
+def is_on_a_remote(worktree: Worktree, described: report.Worktree | None = None) -> bool:
+    """Whether a worktree's branch has been pushed, so that hints offer `push` in place of landing."""
+    if not worktree.repo.config.remotes:
+        return False
+    described = described or describe(worktree)
+    return bool(described.pushed or described.unpushed)
 
 
 def state_of(worktree: Worktree) -> State:
@@ -245,6 +254,7 @@ def _with_measures(subject: ToMeasure, measures: Measures) -> Described:
         behind=measures.behind,
         landed=measures.landed,
         pushed=measures.pushed,
+        unpushed=measures.unpushed,
         test=measures.test,
         conflicts=tuple(measures.conflicts if measures.is_complete else unmerged),
         tests=TestLines(measures.tests_added, measures.tests_removed),

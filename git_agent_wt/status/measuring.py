@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from git_agent_wt.changes import conflicts, own_changes, trials
+from git_agent_wt.changes import conflicts, foreign_commits, own_changes, trials
 from git_agent_wt.changes.own_changes import Span
 from git_agent_wt.changes.test_files import TestFiles
 from git_agent_wt.changes.trials import Footprint, MergeSide
@@ -64,6 +64,7 @@ class Measures(stored.Value, frozen=True):
     tests_removed: int | None = None
     has_landing_failure: bool = False
     """Whether the worktree's files are still those that did not land."""
+    unpushed: bool | None = None
 
 
 _UNKNOWN = Measures(is_complete=False)
@@ -191,6 +192,9 @@ class Measurer:
                 pushed=self._is_pushed(worktree, head),
                 is_complete=landed is not None,
             )
+        is_all_out = measures.pushed or measures.landed or not (paths or commits)
+        unpushed = not is_all_out and self._was_pushed(worktree, head, committed.span)
+        measures = measures._replace(unpushed=unpushed)
         may_conflict = (behind or worktree.record.carried) and paths and not measures.landed
         if target and try_merging and not may_conflict:
             return measures._replace(target_conflicts=[])
@@ -256,9 +260,21 @@ class Measurer:
                 return landed.has_landed(git, worktree, head, places)
         return None
 
+    def _remote_tips(self, worktree: Worktree) -> set[str]:
+        return {self._tips[ref] for ref in _remote_copies(worktree) if ref in self._tips}
+
     def _is_pushed(self, worktree: Worktree, head: str) -> bool:
-        tips = {self._tips[ref] for ref in _remote_copies(worktree) if ref in self._tips}
-        return any(self._repo.git.is_ancestor(head, tip) for tip in tips)
+        return any(self._repo.git.is_ancestor(head, tip) for tip in self._remote_tips(worktree))
+
+    def _was_pushed(self, worktree: Worktree, head: str, span: Span) -> bool:
+        """Whether a remote has some version of this work, and not just a namesake's branch."""
+        git = self._repo.git
+        tips = self._remote_tips(worktree)
+        if not tips or worktree.record.borrows_branch:
+            return bool(tips)
+        once_had = foreign_commits.former_tips(git, worktree, worktree.ref)
+        shared = filter(None, (git.merge_base(tip, head, *once_had) for tip in tips))
+        return any(not git.is_ancestor(commit, span.start) for commit in shared)
 
     def _touches_tests(self, measures: Measures) -> bool:
         return any(path in self._test_files for path in measures.paths)

@@ -162,6 +162,8 @@ class Worktree:
     """The ports of the servers in its folder. Only `list` and `status` look for them."""
     left_running: tuple[str, ...] = ()
     """The commands that its latest run has left behind."""
+    unpushed: bool | None = None
+    """Whether its branch has been pushed, and it has work that the remote lacks."""
 
 
 @dataclass(frozen=True)

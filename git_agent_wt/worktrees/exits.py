@@ -13,6 +13,7 @@ from git_agent_wt.guard.findings import Finding, Kind, RefusedError
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
+from git_agent_wt.status import describe
 from git_agent_wt.trash.store import how_long_restorable
 from git_agent_wt.wording import Hint, count, landing_hint, shell
 from git_agent_wt.worktrees import select
@@ -107,7 +108,9 @@ def _ways_to_save(repo: Repo, refused: ExitResult, kinds: set[Kind]) -> list[str
     elif kinds & {"in-progress", "nested-repo", "submodule"} and is_there:
         hints.append(Hint("look at it", "exec", [name, "--", "git", "status"], gap=":  "))
     elif kinds & findings.CHANGES and (worktree := select.live(repo, name)):
-        hints.append(landing_hint("land it", repo.landing_verb, name, worktree.target, ":     "))
+        landing = landing_hint("land it", repo.landing_verb, name, worktree.target, ":     ")
+        pushing = Hint("push it", "push", [name], ":     ")
+        hints.append(pushing if describe.is_on_a_remote(worktree) else landing)
     if "locked" in kinds:
         hints.append(f"unlock it:   {shell('git', 'worktree', 'unlock', refused.path)}")
     return hints
