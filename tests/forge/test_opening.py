@@ -1,8 +1,11 @@
 import json
+import re
 
 import pytest
 
+from tests import shell_agent
 from tests.forge.server import COMPANY, FORK, PROJECT
+from tests.scratch import PROJECT as CHECKOUT
 from tests.scratch import REMOTE
 
 only_gh = pytest.mark.parametrize("forge", ["gh"], indirect=True)
@@ -118,6 +121,19 @@ def test_a_host_with_a_port_in_its_login(repo, forge):
     assert repo.json("push w --pr")["opened"]
     forge.requests[0].wants_changes = True
     assert repo.json("status w --fetch")["worktree"]["attention"] == "waiting"
+
+
+@only_gh
+def test_the_manuals_way_for_a_protected_main(repo, forge):
+    manual = (CHECKOUT / "docs/pull-requests.md").read_text()
+    _, steps = re.findall(r"(?s)```sh\n(.*?)```", manual)
+    shell_agent.configure(repo)
+    repo.sh("commit TODO.md '- touch one; exit\n- touch two; exit'; git push -q")
+    main = repo.git("rev-parse", "main")
+    repo.sh(steps)
+    assert [(each.branch, each.base) for each in forge.requests] == [("backlog", "main")]
+    assert shell_agent.added(repo, "origin/backlog") == {"TODO.md", "one", "two"}
+    assert repo.git("rev-parse", "main") == main
 
 
 def test_after_a_failure_there_is_the_form(repo, forge):
