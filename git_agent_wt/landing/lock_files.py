@@ -13,7 +13,7 @@ from git_agent_wt.git import trees
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.workspace import ecosystems, supervisor
 
-_WORD = re.compile(rb"""[^\s"',;(){}\[\]]+""")
+_WORD = re.compile(rb"""[^\s"',:;(){}\[\]]+""")
 _DIGIT = re.compile(rb"\d")
 _NO_PIN = re.compile(rb'^#.*|^content-hash = .*|"hash":\s*\{[^}]*\}', re.MULTILINE)
 """Comments, and Poetry's and pipenv's digests of the manifest."""

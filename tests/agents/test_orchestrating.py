@@ -10,7 +10,7 @@ from git_agent_wt.agents import mcp_wording
 from git_agent_wt.agents.mcp_server import server
 from git_agent_wt.wording import Hint
 from tests.agents.test_mcp_server import call, connect, refusal
-from tests.scratch import PATIENCE, UNTIL_GO, eventually
+from tests.scratch import PATIENCE, REMOTE, UNTIL_GO, eventually
 
 SCHEMA_BYTES_OF_RELEASE_1_1 = 27_699
 TASKS = {"quick": "touch new", "slow": f"echo mine >a.txt; touch ~/edited; {UNTIL_GO}"}
@@ -33,6 +33,17 @@ def test_a_tool_that_can_fetch_is_marked_as_writing_and_reaching_out():
     tools = anyio.run(server.list_tools)
     marks = [each.annotations for each in tools if "fetch" in each.input_schema["properties"]]
     assert [(each.read_only_hint, each.open_world_hint) for each in marks] == [(False, True)]
+
+
+def test_pushed_work_is_not_offered_for_landing(repo, shell):
+    repo.sh(REMOTE + "git agentwt ask --name w 'touch one'; git agentwt push w -m One")
+
+    async def session():
+        async with connect(repo) as client:
+            return await call(client, "run_agent", name="w", prompt="touch two")
+
+    message = anyio.run(session)["message"]
+    assert "git agentwt push w" in message and "land" not in message
 
 
 def test_through_mcp(repo, shell):
