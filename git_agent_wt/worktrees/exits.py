@@ -13,7 +13,6 @@ from git_agent_wt.guard.findings import Finding, Kind, RefusedError
 from git_agent_wt.guard.inspection import Caller
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
-from git_agent_wt.status import describe
 from git_agent_wt.trash.store import how_long_restorable
 from git_agent_wt.wording import Hint, count, landing_hint, shell
 from git_agent_wt.worktrees import select
@@ -98,6 +97,8 @@ def raise_if_refused(
 
 
 def _ways_to_save(repo: Repo, refused: ExitResult, kinds: set[Kind]) -> list[str | Hint]:
+    from git_agent_wt.status import describe
+
     name = refused.name
     is_there = refused.path.exists()
     hints: list[str | Hint] = []

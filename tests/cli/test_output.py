@@ -13,7 +13,7 @@ WORKTREE = """
 name path branch base target state owner group port created command exit_code changes behind landed
 conflicts title agent activity git_dir common_dir attention ours test target_conflicts pushed bytes
 wiped why conflicts_with tests fix_rounds fix_tokens fix_cost_usd pull_request removal
-paused delivery listens left_running
+paused delivery listens left_running unpushed
 """
 RUN = "worktree outcome exit_code trash_id warnings ending reason ignored landing"
 ATTEMPT = """
