@@ -40,7 +40,7 @@ _SENTENCES = {
     "submodule": "a submodule holds work: {}",
     "unknown": "it could not be checked: {}",
     "running": "a run has not ended: {}",
-    "in-use": "it is in use {}",
+    "in-use": "it is in-use {}",
     "owned": "it is owned {}",
     "locked": "it is locked {}",
     "vetoed": "its removal was vetoed: {}",

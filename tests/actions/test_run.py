@@ -107,7 +107,7 @@ def test_a_background_child_keeps_the_worktree(real):
     reply = real.agent(f"({UNTIL_GO}) >/dev/null 2>&1 &")
     assert (reply["outcome"], reply["reason"][:15], real.states()) == (
         "preserved",
-        "it is in use by",
+        "it is in-use by",
         {"w": "preserved"},
     )
 
