@@ -50,7 +50,7 @@ _SELF_EVIDENT = (
     "squash",
 )
 _CHECKED = ("type", "enum", "required")
-_NOT_SPELT_OUT = ("Activity", "Changes", "Paused", "PullRequest", "TestLines")
+_NOT_SPELT_OUT = ("Paused", "PullRequest", "TestLines")
 """Parts of a worktree that a schema only calls objects."""
 _NOT_MENTIONED = ("removal", "delivery")
 """Keys that only repeat the rest of a result."""
