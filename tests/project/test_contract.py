@@ -414,6 +414,7 @@ def test_what_commands_and_hooks_are_given(repo):
         for name, value in given:
             if name != "AGENTWT_RUN":  # the tool's own mark
                 shown = stand_ins.get(value, value.replace(str(repo.path), "MAIN"))
+                shown = re.sub(r"_[0-9a-f]{8}$", "_ID", shown)
                 facts[f"{file.name.removeprefix('given-')} {name}"] = shown
     facts["marker, preserved"] = preserved.err.splitlines()[-1]
     facts["marker, cleaned"] = repo.wt("run -- true").err.splitlines()[-1]
@@ -674,7 +675,7 @@ def test_python_attributes(real):
     }
     facts = {}
     for name, each in objects.items():
-        not_offered = [*dir(Exception), "culprit"]  # the last is for `land` itself
+        not_offered = [*dir(Exception), "advice", "culprit", "sentence", "setting"]
         facts[name] = [
             attribute
             for attribute in dir(each)
