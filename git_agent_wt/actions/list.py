@@ -11,13 +11,13 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from git_agent_wt.git.config import DAY
-from git_agent_wt.git.uncommitted import Status, read_each
+from git_agent_wt.git.uncommitted import Status
 from git_agent_wt.guard import servers
-from git_agent_wt.state import provided, registry, tables
+from git_agent_wt.state import registry, tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, reasons, report
-from git_agent_wt.status.describe import Described, Describer
+from git_agent_wt.status.describe import Described, Describer, quick_statuses
 from git_agent_wt.status.measuring import Cache
 from git_agent_wt.system import files
 from git_agent_wt.verbs.working import StatusRequest
@@ -190,7 +190,7 @@ def _described(repo: Repo, worktrees: Sequence[Worktree], cache: Cache) -> list[
     shares = [linked[first::_THREADS] for first in range(min(_THREADS, len(linked)))]
     statuses: dict[str, Status] = {}
     with ThreadPoolExecutor(_THREADS) as threads:
-        reading = threads.map(_quick_statuses, shares)
+        reading = threads.map(quick_statuses, shares)
         describer = Describer(repo, worktrees, cache)
         for share in reading:
             statuses |= share
@@ -209,15 +209,6 @@ def _described(repo: Repo, worktrees: Sequence[Worktree], cache: Cache) -> list[
         from git_agent_wt.status import neighbours
 
         return neighbours.related(repo, describer, rows, threads.map)
-
-
-def _quick_statuses(worktrees: Sequence[Worktree]) -> dict[str, Status]:
-    """Each worktree's status by its id. Empty if one call could not read them all."""
-    statuses = read_each([worktree.folder for worktree in worktrees]) or ()
-    return {
-        worktree.id: provided.without_provided(status, worktree.folder, worktree.admin)
-        for worktree, status in zip(worktrees, statuses, strict=False)
-    }
 
 
 def _failed_runs(repo: Repo, retried: set[str]) -> list[Worktree]:

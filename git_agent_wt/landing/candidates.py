@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.state import lineage, tables
+from git_agent_wt.state import lineage, registry, tables
 from git_agent_wt.state.repository import Repo
 from git_agent_wt.state.worktree import Worktree
 from git_agent_wt.status import describe, reasons, report
@@ -43,7 +43,10 @@ def named(repo: Repo, worktrees: Sequence[Worktree], into: str | None) -> Candid
 def finished(repo: Repo, among: Sequence[Worktree], into: str | None) -> Candidates:
     """The worktrees among these that have unlanded work and nobody at it, oldest first."""
     everyone = [each for each in select.settled(repo) if not each.record.scratch]
-    statuses = [None] * len(everyone)
+    known = describe.quick_statuses(
+        [each for each in everyone if registry.link_state(each) == "sound"]
+    )
+    statuses = [known.get(each.id) for each in everyone]
     described = describe.Describer(repo, everyone).describe_each(everyone, statuses)
     states = {each.subject.worktree.id: each.seen for each in described}
     with_work = [each for each in everyone if _may_have_work(states[each.id])]

@@ -89,26 +89,31 @@ class Database:
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
-        if current := getattr(self._thread, "connection", None):
+        if current := getattr(self._thread, "in_use", None):
             yield current
             return
-        with self._explaining_errors(), closing(self._connect()) as connection:
-            self._thread.connection = connection
+        with self._explaining_errors():
+            self._thread.in_use = connection = self._connect()
             try:
                 self._check_version(connection)
-                connection.execute("PRAGMA synchronous = NORMAL")
-                connection.execute(
-                    "PRAGMA secure_delete = ON"
-                )  # a row that forgets leaves no prompt
                 yield connection
             finally:
-                self._thread.connection = None
+                self._thread.in_use = None
+                connection.rollback()
 
     def _connect(self) -> sqlite3.Connection:
+        """This thread's connection. It is kept, since a new one parses the schema again."""
         if not self.path.is_file():
             raise stored.damaged(self.path, "it is missing")
-        address = f"{self.path.as_uri()}?mode=rw"
-        return sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)
+        opened = (os.getpid(), self.path.stat().st_ino)  # a rebuild puts another file in its place
+        if getattr(self._thread, "opened", None) != opened:
+            address = f"{self.path.as_uri()}?mode=rw"
+            new = sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)
+            new.execute("PRAGMA synchronous = NORMAL")
+            new.execute("PRAGMA secure_delete = ON")  # a row that forgets leaves no prompt
+            self._thread.kept, self._thread.opened = new, opened
+        connection: sqlite3.Connection = self._thread.kept
+        return connection
 
     def _check_version(self, connection: sqlite3.Connection) -> None:
         (version,) = connection.execute("PRAGMA user_version").fetchone()

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_agent_wt.errors import AgentwtError
-from git_agent_wt.git.uncommitted import Reading, Status
+from git_agent_wt.git.uncommitted import Reading, Status, read_each
 from git_agent_wt.guard import activity, leases
 from git_agent_wt.state import provided, registry
 from git_agent_wt.state.records import LandingFailure
@@ -275,6 +275,15 @@ def _pull_request_of(worktree: Worktree, status: Status | None) -> report.PullRe
         checks = known.checks
     as_of = report.moment(known.as_of)
     return report.PullRequest(known.number, known.url, known.state, checks, known.review, as_of)
+
+
+def quick_statuses(worktrees: Sequence[Worktree]) -> dict[str, Status]:
+    """Each worktree's status by its id. Empty if one call could not read them all."""
+    statuses = read_each([worktree.folder for worktree in worktrees]) or ()
+    return {
+        worktree.id: provided.without_provided(status, worktree.folder, worktree.admin)
+        for worktree, status in zip(worktrees, statuses, strict=False)
+    }
 
 
 def _status_of(worktree: Worktree, thorough: bool) -> Status | None:
