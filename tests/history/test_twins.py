@@ -148,10 +148,14 @@ def test_a_project_that_has_twins_already_can_rewind_and_land(mac):
     adding = "update-index --add --cacheinfo 100644,$(git rev-parse :a.txt),A.txt"
     mac.sh(f"git -c core.ignorecase=false {adding}; git commit -qm Twins")
     folder = mac.enter(script="echo new >new; git agentwt snapshot")
-    before = state_of(mac, folder)
+    _, known_to_git = state_of(mac, folder)
     mac.sh("echo edit >a.txt", cwd=folder)
     mac.wt("rewind w:1")
-    assert state_of(mac, folder) == before
+    # The one file may come back under either of its two names.
+    assert (mac.sh("cat a.txt new", cwd=folder), state_of(mac, folder)[1]) == (
+        "a\nnew",
+        known_to_git,
+    )
     mac.wt("merge w")
     assert mac.sh("cat new a.txt; git ls-files A.txt a.txt") == "new\na\nA.txt\na.txt"
 

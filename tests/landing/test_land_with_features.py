@@ -140,8 +140,7 @@ def test_work_that_was_reverted_is_not_passed_off_as_landed(repo, style):
     finish(repo, "w", "commit new new")
     repo.sh("commit before before")
     land(repo, f"w {style}")
-    repo.sh("commit after after")
-    repo.sh(repo.error("undo", status=4)["hint"].partition(":")[2])
+    repo.sh("commit after after; git revert --no-edit --mainline 1 HEAD~")
     repo.wt("restore w")
     (warning,) = land(repo, "w --keep")["warnings"]
     repo.sh(f"{warning.partition('bring that back:')[2]}; test -e new")

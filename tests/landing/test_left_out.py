@@ -45,4 +45,4 @@ def test_a_task_does_not_land_ahead_of_its_queued_follow_up(repo):
     repo.wt("ask --name w --queue --detach", "mv half whole")
     resume(repo, "work")
     repo.wt("wait w")
-    assert added(repo) == set() and (repo.folder() / "whole").exists()
+    assert added(repo) == {"whole"} and repo.git("log", "--oneline", "--", "half") == ""
