@@ -199,7 +199,10 @@ class Scratch:
         """Carries a statement out in the tool's database, if there is one, and returns its rows."""
         if not (self.state / "facts.db").exists():
             return []
-        with closing(sqlite3.connect(self.state / "facts.db", PATIENCE)) as database, database:
+        with (
+            closing(sqlite3.connect(self.state / "facts.db", timeout=PATIENCE)) as database,
+            database,
+        ):
             return database.execute(statement, values).fetchall()
 
     def row(self, name="w"):

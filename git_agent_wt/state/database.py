@@ -108,7 +108,7 @@ class Database:
         opened = (os.getpid(), self.path.stat().st_ino)  # a rebuild puts another file in its place
         if getattr(self._thread, "opened", None) != opened:
             address = f"{self.path.as_uri()}?mode=rw"
-            new = sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)
+            new = sqlite3.connect(address, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
             new.execute("PRAGMA synchronous = NORMAL")
             new.execute("PRAGMA secure_delete = ON")  # a row that forgets leaves no prompt
             self._thread.kept, self._thread.opened = new, opened
