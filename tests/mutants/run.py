@@ -51,6 +51,8 @@ class Copy:
         self.top = top
         self.python = top / ".venv/bin/python"
         subprocess.run(["cp", "-Rp", *COPIED, top], cwd=PROJECT, check=True)
+        # Some tests run an earlier release, which they take from the history.
+        subprocess.run(["git", "clone", "-q", "--bare", PROJECT, top / ".git"], check=True)
         self._install()
         self._require_that_it_is_loaded()
 
