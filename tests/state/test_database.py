@@ -53,6 +53,7 @@ def test_nothing_is_removed_and_doctor_rebuilds_it(repo, damage):
     assert {each["outcome"] for each in repo.json("land --all --no-test")["landings"]} == {
         "skipped"
     }
+    assert repo.row("late")["carried"]
     repo.each("restore trashed", "gc", "merge late")
     assert set(repo.states()) == {"w", "child", "new", "back", "trashed"}
     assert repo.git("ls-files", "late", "private") == "late"
