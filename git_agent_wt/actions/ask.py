@@ -128,12 +128,15 @@ def plan_tasks(repo: Repo, request: AskRequest) -> Plan:
             (each.group for each in unfinished if each.pause and not each.is_delivered), None
         )
         request = request.replace(group=group or names.generate("tasks", 5))
-    planned = _plan_backlog(repo, request.replace(resume=False), entries)
-    left_out = [*(each for backlog in backlogs for each in backlog.left_out), *planned.left_out]
+    backlog_plan = _plan_backlog(repo, request.replace(resume=False), entries)
+    left_out = [
+        *(each for backlog in backlogs for each in backlog.left_out),
+        *backlog_plan.left_out,
+    ]
     if backlogs:
-        taken = _what_was_taken(repo, request, planned)
+        taken = _what_was_taken(repo, request, backlog_plan)
         repo.reporter.tell("note", taken + reading.what_was_left(left_out))
-    return planned._replace(left_out=left_out)
+    return backlog_plan._replace(left_out=left_out)
 
 
 def _plan_to_resume(repo: Repo, request: AskRequest) -> Plan:
@@ -234,23 +237,23 @@ def _prompt_of_item(repo: Repo, entry: Entry, agent: str) -> str:
     return reading.for_a_built_in_client(prompt) if catalog.find(repo, agent).hear else prompt
 
 
-def _what_was_taken(repo: Repo, request: AskRequest, planned: Plan) -> str:
+def _what_was_taken(repo: Repo, request: AskRequest, taken: Plan) -> str:
     """Such as "12 tasks from TODO.md, 4 at a time with claude"."""
     sources = list(map(reading.as_shown, request.task_files))
     if request.tasks:
         sources.append("--task")
-    number = len(planned.orders) + len(planned.resumptions)
+    number = len(taken.orders) + len(taken.resumptions)
     parts = [f"{count(number, 'task')} from {some(sources)}"]
     questions = [
-        *(each.question for each in planned.orders),
-        *(each.agent for each in planned.resumptions),
+        *(each.question for each in taken.orders),
+        *(each.agent for each in taken.resumptions),
     ]
     if agents := sorted({each.agent for each in questions if each}):
         at_once = min(filter(None, (request.jobs, repo.config.jobs, number)))
         pace = f"{at_once} at a time " if at_once < number else ""
         parts.append(f"{pace}with {some(agents)}")
-    if planned.resumptions:
-        parts.append(f"{len(planned.resumptions)} going on after a pause")
+    if taken.resumptions:
+        parts.append(f"{len(taken.resumptions)} going on after a pause")
     return ", ".join(parts)
 
 

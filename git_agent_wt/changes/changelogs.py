@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from posixpath import basename
 
 from git_agent_wt.git import trees
@@ -24,20 +24,22 @@ def is_one(path: str) -> bool:
 
 def keep_both(git: Git, merged: Merged) -> Merged:
     """The merge, where a changelog in conflict keeps the lines of both sides."""
-    resolved = [
-        change
-        for path, stages in merged.stages.items()
-        if is_one(path) and (change := _union(git, path, stages))
-    ]
-    return without_conflicts(git, merged, resolved)
+    return _resolved(git, merged, _union)
 
 
 def take_out(git: Git, merged: Merged) -> Merged:
     """A revert, where a changelog in conflict loses just the lines that the reverted work had added."""
+    return _resolved(git, merged, _without_added)
+
+
+def _resolved(
+    git: Git, merged: Merged, resolve: Callable[[Git, str, Sequence[str]], Difference | None]
+) -> Merged:
+    """The merge, less the conflicts in changelogs that `resolve` can settle."""
     resolved = [
         change
         for path, stages in merged.stages.items()
-        if is_one(path) and (change := _without_added(git, path, stages))
+        if is_one(path) and (change := resolve(git, path, stages))
     ]
     return without_conflicts(git, merged, resolved)
 
