@@ -7,9 +7,12 @@ import json
 import logging
 import os
 import re
+import stat
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+
+from git_agent_wt.system import files
 
 _NAME = re.compile(r"\.env(rc|[._-].+)?|.+\.env|\.dev\.vars|\.flaskenv")
 _BOM = "\N{BYTE ORDER MARK}"
@@ -46,11 +49,9 @@ def replace(path: Path, values: Mapping[str, str]) -> None:
         key, written = binding.key or "", binding.original.string
         pieces.append(_with_value(written, values[key]) if key in values else written)
     if (changed := "".join(pieces)) != text:
-        mode = path.stat().st_mode
-        path.unlink()  # a copied link would lead to the user's own file
-        path.touch(mode & 0o600 | 0o200)
-        path.write_bytes(changed.encode(errors="surrogateescape"))
-        path.chmod(mode)
+        # This replaces a copied link, which would lead to the user's own file.
+        data = changed.encode(errors="surrogateescape")
+        files.write_atomically(path, data, stat.S_IMODE(path.stat().st_mode))
 
 
 def _with_value(binding: str, value: str) -> str:
